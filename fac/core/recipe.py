@@ -1,0 +1,50 @@
+"""What made a set of features: enough to make more, and to refuse to mix them with others."""
+
+from dataclasses import asdict, dataclass, replace
+
+from fac.core.digests import digest
+from fac.core.settings import Count, CountOrZero, NonNegative, Positive
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptSettings:
+    """How the backbone's last block is tuned on the labelled session."""
+
+    epochs: Count = 15
+    batch_size: Count = 64
+    learning_rate: Positive = 3e-4
+    weight_decay: NonNegative = 0.01
+    scale: Positive = 16.0  # of the cosine classifier's logits
+    views: Count = 1  # the first is the plain image, the others are random crops and flips
+    seed: CountOrZero = 0
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    settings: AdaptSettings
+    classes: int
+    images: int
+    labels_digest: str  # of the labelled images that were offered
+    sha256: str  # of the tuned parameters
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str
+    weights_path: str | None  # None for the weights that the name stands for
+    weights_sha256: str
+    image_size: int
+    crop: float  # the share of the shorter side that the centre crop keeps
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    pooling: str
+    adaptation: Adaptation | None = None
+
+    def digest(self) -> str:
+        """Equal for recipes that give the same features, wherever their weights lie."""
+        return digest(asdict(replace(self, weights_path=None)))
+
+    def __str__(self) -> str:
+        weights = f" with {self.weights_path}" if self.weights_path else ""
+        adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
+        return f"{self.backbone}{weights} at {self.image_size} px, {adapted}"

@@ -1,0 +1,50 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Final, Literal
+
+import numpy as np
+
+StrPath = str | PathLike[str]
+
+TEST: Final = "test"
+SessionKey = int | Literal["test"]
+
+# All that is remembered between sessions is named arrays, so that it is stored without pickle.
+State = Mapping[str, np.ndarray]
+
+
+def session_title(session: SessionKey) -> str:
+    return "the test set" if session == TEST else f"session {session}"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One image, or one row of imported features. An empty string means "none"."""
+
+    id: str
+    path: str = ""
+    source: str = ""  # the folder, manifest or feature file that listed it
+    label: str = ""  # supervision
+    truth: str = ""  # for evaluation only
+    group: str = ""
+    hash: str = ""  # SHA-256 of the content
+    stamp: str = ""  # the file's size and time when it was hashed
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A file that could not be read."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The category of each of n rows."""
+
+    categories: np.ndarray  # (n,) the best guess, however doubtful
+    confidence: np.ndarray  # (n,) from 0 to 1
+    status: np.ndarray  # (n,) "labelled", "confident" or "doubtful"
