@@ -1,0 +1,123 @@
+"""The classifier of Freeze and Cluster (its appendix C), in NumPy so that it needs no torch."""
+
+from dataclasses import dataclass
+from math import ceil, cos, pi
+from typing import Literal
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive
+from fac.core.types import State
+from fac.methods.gaussians import Gaussians
+from fac.methods.geometry import softmax, unit
+from fac.methods.protocols import Context
+
+# Normalised logits ignore the weights' length, but a step turns short weights further than long ones.
+_START_LENGTH = 0.2
+_CALIBRATION_ROWS = 512
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearHead:
+    """A linear layer trained by SGD on samples replayed from every category's Gaussian."""
+
+    replay: bool = True  # off: go on training the last head, on this session's rows alone
+    logit_norm: bool = True
+    temperature: Positive = 0.1
+    epochs: Count = 5
+    samples: Count = 32  # fresh ones for each category in each epoch
+    min_steps: CountOrZero = 400  # with few categories, more samples are drawn to reach this
+    batch_size: Count = 256
+    learning_rate: Positive = 0.1
+    momentum: Fraction = 0.9
+    weight_decay: NonNegative = 5e-4
+    ridge: NonNegative = 0.0  # added to the diagonal of each covariance
+    centre: bool = True  # subtract the mean of the categories
+    bias: bool = False
+    start: Literal["means", "random"] = "means"
+
+    def fit(
+        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
+    ) -> State:
+        random = context.random()
+        state = self._initial_state({} if self.replay else previous, gaussians, random)
+        velocity = {name: np.zeros_like(state[name]) for name in ["weights", "bias"][: 1 + self.bias]}
+        for epoch in range(self.epochs):
+            rows, targets = self._epoch(gaussians, features, categories, random)
+            inputs = _inputs(rows, state["centre"])
+            rate = self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2
+            order = random.permutation(len(targets))
+            with np.errstate(all="ignore"):
+                for batch in np.split(order, range(self.batch_size, len(order), self.batch_size)):
+                    gradients = self.gradients(state, inputs[batch], targets[batch])
+                    for name, speed in velocity.items():
+                        speed *= self.momentum
+                        speed += gradients[name] + self.weight_decay * state[name]
+                        state[name] -= rate * speed
+        if not np.isfinite(state["weights"]).all():
+            raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
+        checked = order[:_CALIBRATION_ROWS]
+        state["sharpness"] = _best_sharpness(_logits(state, inputs[checked]), targets[checked])
+        return state
+
+    def probabilities(self, state: State, features: np.ndarray) -> np.ndarray:
+        return softmax(state["sharpness"] * _logits(state, _inputs(features, state["centre"])))
+
+    def gradients(self, state: State, inputs: np.ndarray, targets: np.ndarray) -> State:
+        """Of the mean cross-entropy of z / (τ‖z‖), or of the plain logits z, by parameter (Eq. 5)."""
+        logits = _logits(state, inputs)
+        if self.logit_norm:
+            lengths = np.linalg.norm(logits, axis=1, keepdims=True) + 1e-7
+            logits /= lengths
+        errors = softmax(logits / self.temperature if self.logit_norm else logits)
+        errors[np.arange(len(targets)), targets] -= 1
+        if self.logit_norm:
+            errors -= logits * np.einsum("nc,nc->n", errors, logits)[:, None]
+            errors /= self.temperature * lengths
+        errors /= len(targets)
+        return {"weights": errors.T @ inputs, "bias": errors.sum(0)}
+
+    def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
+        means, width = unit(gaussians.means), gaussians.means.shape[1]
+        centre = kept.get("centre", means.mean(0) if self.centre else np.zeros(width, np.float32))
+        if self.start == "means":
+            weights = _START_LENGTH * unit(means - centre)
+        else:
+            weights = (random.uniform(-1, 1, means.shape) / width**0.5).astype(np.float32)
+        bias = np.zeros(len(means), np.float32)
+        if kept:
+            weights[: len(kept["bias"])], bias[: len(kept["bias"])] = kept["weights"], kept["bias"]
+        return {"centre": centre, "weights": weights, "bias": bias}
+
+    def _epoch(
+        self, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        least = self.min_steps * self.batch_size / self.epochs
+        if not self.replay:
+            repeats = max(1, ceil(least / len(features)))
+            return np.tile(features, (repeats, 1)), np.tile(categories, repeats)
+        total, width = gaussians.means.shape
+        each = max(self.samples, ceil(least / total))
+        return gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), np.arange(total).repeat(each)
+
+
+def _inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return unit(unit(features) - centre)
+
+
+def _logits(state: State, inputs: np.ndarray) -> np.ndarray:
+    return inputs @ state["weights"].T + state["bias"]
+
+
+def _best_sharpness(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The factor on the scores under which the targets are likeliest. It changes no prediction."""
+    # As in Platt scaling, the targets are softened, or separable samples would push it to infinity.
+    doubt = 1 / (len(targets) + 2)
+    expected = (1 - doubt) * scores[np.arange(len(targets)), targets] + doubt * scores.mean(1)
+    top = scores.max(1)
+
+    def loss(factor: float) -> float:
+        return (np.log(np.exp(factor * (scores - top[:, None])).sum(1)) + factor * (top - expected)).mean()
+
+    return np.array(min((np.geomspace(0.5, 32, 19) / (scores.std() + 1e-12)).tolist(), key=loss), np.float32)

@@ -1,0 +1,63 @@
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fac.core.arrays import as_classes, as_features, check_width
+from fac.core.errors import FacError
+from fac.core.types import Assignment
+from fac.loop import Model, classify, run_session
+from fac.methods.engines import choose_engine
+from fac.methods.presets import DEFAULT_METHOD, build_method
+from fac.methods.protocols import Context
+
+
+class Learner:
+    """The continual loop on plain arrays, with no store. It gives what `discover` gives.
+
+    ``method``, ``seed``, ``settings`` and ``device`` mean what they do there.
+    """
+
+    def __init__(
+        self,
+        method: str = DEFAULT_METHOD,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, object] | None = None,
+        device: str = "auto",
+    ) -> None:
+        self._method = build_method(method, settings or {})
+        self._seed = int(seed)
+        self._engine = choose_engine(device)
+        self._model = Model()
+        self._sessions = 0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each category so far, by id."""
+        return self._model.names
+
+    def learn(self, features: ArrayLike, labels: ArrayLike | None = None, *, k: int | None = None) -> Assignment:
+        """Take the next session: (n, d) features, and n labels if there are any.
+
+        A label of None, NaN, -1 or "" leaves its row unlabelled. ``k`` is the number of new
+        classes among the unlabelled rows, and is estimated when absent.
+        """
+        rows = self._checked(features)
+        texts = [""] * len(rows) if labels is None else as_classes(labels, len(rows), "labels")
+        context = Context(self._seed, self._sessions, self._engine)
+        self._model, assignment = run_session(self._method, self._model, rows, texts, k=k, context=context)
+        self._sessions += 1
+        return assignment
+
+    def predict(self, features: ArrayLike) -> Assignment:
+        """Classify (n, d) features among the categories so far. Nothing is learnt."""
+        if not self._sessions:
+            raise FacError("nothing has been learnt yet; call learn() with labelled features first")
+        return classify(self._method, self._model.head, self._checked(features))
+
+    def _checked(self, features: ArrayLike) -> np.ndarray:
+        rows = as_features(features, "the array")
+        if self._model.gaussians is not None:
+            check_width(rows, self._model.gaussians.means.shape[1], "the array", "use the same backbone throughout")
+        return rows
