@@ -1,0 +1,1 @@
+"""Decoding, embedding and adapting. `catalogue` and `images` import no torch."""

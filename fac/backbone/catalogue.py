@@ -1,0 +1,23 @@
+from dataclasses import dataclass
+
+DEFAULT_BACKBONE = "dinov2_vits14"
+
+# The field's convention for all of these: resize the shorter side to 256 and crop 224.
+IMAGE_SIZE, CROP = 224, 0.875
+
+
+@dataclass(frozen=True)
+class Entry:
+    timm_name: str
+    repository: str | None = None  # on the Hugging Face Hub, where it is not timm's own
+
+
+CATALOGUE = {
+    "dino_vitb16": Entry("vit_base_patch16_224.dino"),
+    "dino_vits16": Entry("vit_small_patch16_224.dino"),
+    "dinov2_vits14": Entry("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small"),
+    "dinov2_vitb14": Entry("vit_base_patch14_dinov2.lvd142m", "facebook/dinov2-base"),
+    "mae_vitb16": Entry("vit_base_patch16_224.mae"),
+    "resnet18": Entry("resnet18.a1_in1k"),
+    "resnet50": Entry("resnet50.a1_in1k"),
+}

@@ -1,0 +1,121 @@
+"""Running a split network over image files, with decoding overlapped with inference."""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+import torch
+from timm.layers import Attention
+
+from fac.backbone.hardware import Hardware
+from fac.backbone.images import UnreadableImageError, load_pixels
+from fac.backbone.split import ClassTokenTail, Split
+from fac.core.digests import random_stream
+from fac.core.errors import FacError
+from fac.core.recipe import Recipe
+from fac.core.types import Item, State
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: list[Item]  # those that could be read
+    rows: np.ndarray  # one for each of them
+    failures: list[tuple[Item, str]]
+
+
+class Encoder:
+    """The trunk runs in reduced precision. The tail's parameters stay float32, so that they can be tuned."""
+
+    def __init__(self, network: Split, recipe: Recipe, hardware: Hardware) -> None:
+        self.network, self.recipe, self.hardware = network, recipe, hardware
+        self._trunk = copy.deepcopy(network.trunk).to(hardware.device, hardware.dtype)
+        network.tail.to(hardware.device)
+        if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
+            # On a CPU, plain bfloat16 products are faster than torch's fused attention.
+            for module in self._trunk.modules():
+                if isinstance(module, Attention):
+                    module.fused_attn = False  # type: ignore[misc]
+        self._mean, self._std = (255 * torch.tensor(v, device=hardware.device) for v in (recipe.mean, recipe.std))
+        self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
+
+    def features(self, items: Sequence[Item]) -> Iterator[Batch]:
+        return self._run(items, lambda tokens: self.tail(tokens).cpu().numpy(), lambda item: None)
+
+    def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[Batch]:
+        """The trunk's output as float16. View 0 is the plain image; any other is a fixed random one."""
+        return self._run(
+            items,
+            lambda tokens: tokens.half().contiguous().cpu().numpy(),
+            lambda item: random_stream(seed, "view", view, item.hash) if view else None,
+        )
+
+    def finish(self, tokens: np.ndarray) -> np.ndarray:
+        """The features of images whose tokens are at hand."""
+        with torch.inference_mode():
+            return _finite(self.tail(torch.from_numpy(tokens)).cpu().numpy())
+
+    def tail(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Float32 features, with gradients where the caller wants them."""
+        device, dtype = self.hardware.device, self.hardware.dtype
+        # The class-token tail is too cheap to gain from rounding, and float16 gradients would vanish.
+        reduced = dtype == torch.bfloat16 and not isinstance(self.network.tail, ClassTokenTail)
+        with torch.autocast(device.type, dtype) if reduced else nullcontext():
+            return self.network.tail(tokens.to(device).float()).float()
+
+    def tuned_parameters(self) -> State:
+        assert self.network.tunable is not None
+        return {name: value.detach().cpu().numpy() for name, value in self.network.tunable.named_parameters()}
+
+    def load_tuned_parameters(self, parameters: State) -> None:
+        assert self.network.tunable is not None
+        for name, value in self.network.tunable.named_parameters():
+            value.copy_(torch.from_numpy(parameters[name]))
+
+    def _run(
+        self,
+        items: Sequence[Item],
+        finish: Callable[[torch.Tensor], np.ndarray],
+        randomness: Callable[[Item], np.random.Generator | None],
+    ) -> Iterator[Batch]:
+        hardware, recipe = self.hardware, self.recipe
+
+        def encode(part: Sequence[Item]) -> Batch:
+            read, pixels, failures = [], [], []
+            for item in part:
+                try:
+                    pixels.append(load_pixels(item.path, recipe.image_size, recipe.crop, randomness(item)))
+                    read.append(item)
+                except UnreadableImageError as error:
+                    failures.append((item, str(error)))
+            if not read:
+                return Batch([], np.empty(0), failures)
+            stacked = torch.from_numpy(np.stack(pixels))
+            with self._turn, torch.inference_mode():
+                # Channels stay last in memory, which is the order that convolutions run fastest in.
+                images = ((stacked.to(hardware.device) - self._mean) / self._std).permute(0, 3, 1, 2)
+                return Batch(read, _finite(finish(self._trunk(images.to(hardware.dtype)))), failures)
+
+        threads = torch.get_num_threads()
+        pool = ThreadPoolExecutor(hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_a_worker,))
+        running: deque[Future[Batch]] = deque()
+        try:
+            for start in range(0, len(items), hardware.batch_size):
+                running.append(pool.submit(encode, items[start : start + hardware.batch_size]))
+                if len(running) > 4 * hardware.workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+
+
+def _finite(rows: np.ndarray) -> np.ndarray:
+    if not np.isfinite(rows).all():
+        raise FacError("the backbone gave NaN or infinity; check the weights, or try --precision float32 --no-adapt")
+    return rows

@@ -1,0 +1,105 @@
+"""Cutting a timm model into a trunk that stays frozen and a tail that can be tuned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from timm.layers import Attention
+from timm.models.vision_transformer import Block, VisionTransformer
+from torch import nn
+from torch.nn import functional
+
+_STAGE_LISTS = ("blocks", "stages", "layers")
+_LAST_STAGES = ("layer4", "s4")
+
+
+@dataclass(frozen=True)
+class Split:
+    """``tail(trunk(images))`` is the model's pooled features."""
+
+    trunk: nn.Module
+    tail: nn.Module
+    tunable: nn.Module | None  # the last block, within the tail; None where the model could not be cut
+    width: int
+    token_values: int  # how many numbers the trunk gives for an image
+
+
+class VitTrunk(nn.Module):
+    def __init__(self, model: VisionTransformer) -> None:
+        super().__init__()
+        self.stem, self.blocks = model, model.blocks[:-1]
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.blocks(self.stem.norm_pre(self.stem._pos_embed(self.stem.patch_embed(images))))
+
+
+class VitTail(nn.Module):
+    def __init__(self, model: VisionTransformer) -> None:
+        super().__init__()
+        self.block, self.model = model.blocks[-1], model
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self.model.forward_head(self.model.norm(self.block(tokens)), pre_logits=True)
+
+
+class ClassTokenTail(nn.Module):
+    """The last block of a ViT, worked out for the class token alone.
+
+    One query needs no keys or values. For a head, q·(W_k x) = (W_kᵀ q)·x and Σ a W_v x = W_v Σ a x,
+    so each projection is applied once, not to every token. The first norm's scale and shift move
+    the same way, which leaves nothing of the size of the tokens to be differentiated. The shift and
+    the key bias add one number to all of a head's scores, and drop out of the softmax.
+    """
+
+    def __init__(self, model: VisionTransformer) -> None:
+        super().__init__()
+        self.block: Any = model.blocks[-1]
+        self.norm = nn.Sequential(model.norm, model.fc_norm)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        block, attention, norm = self.block, self.block.attn, self.block.norm1
+        count, _, width = tokens.shape
+        plain = functional.layer_norm(tokens, (width,), eps=norm.eps)
+        to_query, to_key, to_value = attention.qkv.weight.view(3, attention.num_heads, -1, width)
+        bias = to_query.new_zeros(3 * width) if attention.qkv.bias is None else attention.qkv.bias
+        query_bias, _, value_bias = bias.view(3, attention.num_heads, -1)
+        query = torch.einsum("nd,hed->nhe", plain[:, 0] * norm.weight + norm.bias, to_query) + query_bias
+        probe = torch.einsum("nhe,hed->nhd", query * attention.scale, to_key) * norm.weight
+        attended = (probe @ plain.mT).softmax(-1) @ plain
+        values = torch.einsum("nhd,hed->nhe", attended * norm.weight + norm.bias, to_value) + value_bias
+        token = tokens[:, 0] + block.ls1(attention.proj(values.reshape(count, width)))
+        return self.norm(token + block.ls2(block.mlp(block.norm2(token))))
+
+
+def split(model: nn.Module, image_size: int) -> Split:
+    """The cheapest cut that is seen to reproduce the model on a test image."""
+    image = torch.randn(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        expected = model(image)
+        for trunk, tail, tunable in _cuts(model):
+            try:
+                tokens = trunk(image)
+                features = tail(tokens)
+            except (RuntimeError, TypeError, ValueError, AttributeError):
+                continue
+            if features.shape == expected.shape and (features - expected).norm() <= 1e-4 * expected.norm():
+                return Split(trunk, tail, tunable, expected.shape[1], tokens.numel())
+    return Split(model, nn.Identity(), None, expected.shape[1], expected.numel())
+
+
+def _cuts(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:
+    if isinstance(model, VisionTransformer):
+        last = model.blocks[-1]
+        if type(last) is Block and type(last.attn) is Attention and model.global_pool == "token":
+            yield VitTrunk(model), ClassTokenTail(model), last
+        yield VitTrunk(model), VitTail(model), last
+    layers: list[nn.Module] = []
+    last_stage = None
+    for name, child in model.named_children():
+        is_list = name in _STAGE_LISTS and isinstance(child, nn.Sequential | nn.ModuleList)
+        layers += child.children() if is_list else [child]
+        if is_list or name in _LAST_STAGES:
+            last_stage = len(layers) - 1
+    if last_stage:
+        yield nn.Sequential(*layers[:last_stage]), nn.Sequential(*layers[last_stage:]), layers[last_stage]

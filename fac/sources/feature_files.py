@@ -1,0 +1,56 @@
+"""Features made elsewhere: ``.npy``, or ``.npz`` and HDF5 with the arrays named in `_ARRAYS`."""
+
+import zipfile
+import zlib
+from collections import Counter
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from fac.core.arrays import as_classes, as_features, as_texts
+from fac.core.digests import array_digest
+from fac.core.errors import FacError
+from fac.core.types import Item
+
+FEATURE_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
+_ARRAYS = ("features", "ids", "labels", "truth", "groups")
+
+
+def read_features(path: Path) -> tuple[list[Item], np.ndarray]:
+    """One item and one row of features an image. Without ``ids``, a row's id is its number."""
+    if not path.exists():
+        raise FacError(f"{path} does not exist; check the path")
+    if path.suffix.lower() not in FEATURE_SUFFIXES:
+        raise FacError(f"{path} is not a feature file; give .npz, .npy, .h5 or .hdf5, or use fac extract for photos")
+    try:
+        arrays = _load(path)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "Object arrays" in str(error):
+            raise FacError(f"{path} holds pickled objects, which can run code; save text with .astype(str)") from error
+        raise FacError(f"{path} is damaged, or is not a {path.suffix} file; save it again") from error
+    features = as_features(arrays["features"], str(path))
+    rows, source = len(features), str(path.resolve())
+    ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
+    for text, uses in Counter(ids).items():
+        if uses > 1 or not text:
+            raise FacError(f"{path} has the id {text!r} on {uses} of its rows; give each row an id of its own")
+    labels, truths, groups = (
+        as_classes(arrays[name], rows, f"{name!r} in {path}") if name in arrays else [""] * rows
+        for name in ("labels", "truth", "groups")
+    )
+    items = [
+        Item(id=text, source=source, label=label, truth=truth, group=group, hash=array_digest(row))
+        for text, label, truth, group, row in zip(ids, labels, truths, groups, features, strict=True)
+    ]
+    return items, features
+
+
+def _load(path: Path) -> dict[str, np.ndarray]:
+    if path.suffix.lower() == ".npy":
+        return {"features": np.load(path)}
+    with path.open("rb") as stream, (np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File)(stream) as file:
+        arrays = {name: file[name] for name in _ARRAYS if name in file}
+        if "features" not in arrays or any(isinstance(array, h5py.Group) for array in arrays.values()):
+            raise FacError(f"{path} holds {', '.join(file) or 'nothing'}; it needs an array named 'features'")
+        return {name: np.asarray(array[()]) for name, array in arrays.items()}

@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.types import Item, Skipped
+
+# Formats that Pillow cannot open are here too, so that they are reported and not passed over.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm"}
+    | {".jp2", ".avif", ".heic", ".heif"}
+)
+
+
+def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
+    """Every image below ``folder`` by id, labelled with its top sub-folder, and the folders that would not open."""
+    root = folder.resolve()
+    items: list[Item] = []
+    skipped: list[Skipped] = []
+
+    def visit(directory: Path, ancestors: frozenset[Path]) -> None:
+        if (real := directory.resolve()) in ancestors:  # a link back up the tree
+            return
+        try:
+            entries = [entry for entry in os.scandir(directory) if not entry.name.startswith(".")]
+        except OSError as error:
+            skipped.append(Skipped(str(directory), error.strerror or str(error)))
+            return
+        for entry in entries:
+            path = Path(entry.path)
+            if os.path.isdir(entry):  # noqa: PTH112 - unlike entry.is_dir(), it survives a link to itself
+                visit(path, ancestors | {real})
+            elif path.suffix.lower() in IMAGE_SUFFIXES:
+                parts = path.relative_to(root).parts
+                items.append(Item("/".join(parts), entry.path, str(root), label=parts[0] if parts[1:] else ""))
+
+    visit(root, frozenset())
+    if not items:
+        cause = f"cannot open {skipped[0].path}: {skipped[0].reason}" if skipped else f"no images in {folder}"
+        raise FacError(f"{cause}; give a folder with JPEG, PNG, WebP, TIFF, GIF or BMP files in it or below it")
+    return sorted(items, key=lambda item: item.id), skipped

@@ -1,0 +1,35 @@
+import stat
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from fac.core.files import file_digest
+from fac.core.progress import Progress
+from fac.core.types import Item, Skipped
+
+_FILES_A_TASK = 64
+
+
+def hash_files(items: Sequence[Item], seen: Iterable[Item], progress: Progress) -> tuple[list[Item], list[Skipped]]:
+    """The items with their content hashes. A ``seen`` file with the same size and times is not read again."""
+    known = {(item.path, item.stamp): item.hash for item in seen}
+
+    def hashed(item: Item) -> Item | Skipped:
+        path = Path(item.path)
+        try:
+            info = path.stat()
+            if not stat.S_ISREG(info.st_mode):
+                return Skipped(item.path, "not a regular file")
+            stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+            return replace(item, stamp=stamp, hash=known.get((item.path, stamp)) or file_digest(path))
+        except OSError as error:
+            return Skipped(item.path, error.strerror or str(error))
+
+    results: list[Item | Skipped] = []
+    tasks = [items[start : start + _FILES_A_TASK] for start in range(0, len(items), _FILES_A_TASK)]
+    with progress("Checking files", len(items), "files") as advance, ThreadPoolExecutor(4) as pool:
+        for done in pool.map(lambda task: [hashed(item) for item in task], tasks):
+            results += done
+            advance(len(done))
+    return [r for r in results if isinstance(r, Item)], [r for r in results if isinstance(r, Skipped)]

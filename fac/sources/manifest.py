@@ -1,0 +1,79 @@
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.types import TEST, Item, SessionKey
+from fac.sources.tables import Row, read_table
+
+_COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"})
+
+
+@dataclass(frozen=True)
+class _Entry:
+    line: int
+    item: Item
+    session: SessionKey | None
+    is_test: bool
+
+
+def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None = None) -> dict[SessionKey, list[Item]]:
+    """The images of each session. Relative paths start at ``root``, by default the manifest's folder.
+
+    A given ``session`` picks its rows from a manifest that says where they belong, and takes the
+    rows for which it does not.
+    """
+    source, base = str(manifest.resolve()), (root or manifest.parent).resolve()
+    rows = read_table(manifest, required="path", known=_COLUMNS)
+    entries = [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
+    has_split = any(row.cells.get("split") for row in rows)
+    sessions: dict[SessionKey, list[Item]] = {}
+    lines: dict[tuple[SessionKey, str], int] = {}
+    for entry in entries:
+        if session == TEST:
+            wanted = entry.is_test or (entry.session is None and not has_split)
+        else:
+            wanted = session is None or entry.session in (None, session)
+        if not wanted:
+            continue
+        key = TEST if entry.is_test else session if entry.session is None else entry.session
+        if key is None:
+            raise FacError(f"{manifest}, line {entry.line} has no session; add a session column or pass --session N")
+        if (first := lines.setdefault((key, entry.item.path), entry.line)) != entry.line:
+            raise FacError(f"{manifest} lists {entry.item.id} on lines {first} and {entry.line}; delete one of them")
+        sessions.setdefault(key, []).append(entry.item)
+    if not sessions:
+        which = f" for session {session}; check its session and split columns" if entries else "; add rows to it"
+        raise FacError(f"{manifest} lists no images{which}")
+    return sessions
+
+
+def _entry(row: Row, place: str, source: str, base: Path) -> _Entry:
+    cells = dict.fromkeys(_COLUMNS, "") | row.cells
+    if "\n" in cells["path"] or "\n" in cells["label"] + cells["truth"]:
+        raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")
+    path = Path(os.path.normpath(base / cells["path"].replace("\\", "/")))
+    item = Item(
+        id=(path.relative_to(base) if path.is_relative_to(base) else path).as_posix(),
+        path=str(path),
+        source=source,
+        label=cells["label"],
+        truth=cells["truth"],
+        group=cells["group"],
+        columns={name: cell for name, cell in cells.items() if name not in _COLUMNS},
+    )
+    if (split := cells["split"].lower()) not in ("", "train", TEST):
+        raise FacError(f"{place} has the split {cells['split']!r}; write train or test")
+    session = _session(cells["session"], place)
+    return _Entry(row.line, item, session, TEST in (split, session))
+
+
+def _session(cell: str, place: str) -> SessionKey | None:
+    if not cell:
+        return None
+    if cell.lower() == TEST:
+        return TEST
+    if number := re.fullmatch(r"([0-9]{1,6})(?:[.,]0{1,2})?", cell):
+        return int(number[1])
+    raise FacError(f"{place} has the session {cell!r}; write a whole number from 0, or test")

@@ -1,0 +1,79 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from fac.core.errors import FacError
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 30  # rows
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: dict[str, str]
+
+
+def read_table(path: Path, *, required: str, known: frozenset[str]) -> list[Row]:
+    """The rows below the header, which is the first row to name the ``required`` column.
+
+    Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
+    Cells are text, without the spaces around them.
+    """
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FacError(f"{path} is not UTF-8 text (byte {error.start}); save it as 'CSV UTF-8'") from error
+    if "\0" in text:
+        raise FacError(f"{path} is not UTF-8 text (it holds NUL bytes); save it as 'CSV UTF-8'")
+    delimiter, titles = _find_header(path, text, required)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        header = _names(path, next(islice(reader, titles, None)), known)
+        rows = []
+        line = reader.line_num + 1
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            if any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in header]:
+                rows.append(Row(line, _by_name(header, cells, f"{path}, line {line}", required)))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
+    return rows
+
+
+def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
+    """The delimiter, and how many rows stand above the header."""
+    found = []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=delimiter, skipinitialspace=True)
+        for position, record in enumerate(islice(reader, _HEADER_WITHIN)):
+            if required in [cell.strip().lower() for cell in record]:
+                found.append((position, delimiter))
+                break
+    if not found:
+        raise FacError(f"{path} has no {required!r} column; add a header row that names one")
+    position, delimiter = min(found, key=lambda place: place[0])
+    return delimiter, position
+
+
+def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
+    names = [cell.strip().lower() if cell.strip().lower() in known else cell.strip() for cell in record]
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
+    return names
+
+
+def _by_name(header: list[str], cells: list[str], place: str, required: str) -> dict[str, str]:
+    if any(cells[len(header) :]):
+        raise FacError(f"{place} has more cells than the header; put quotation marks around text with a separator")
+    cells += [""] * (len(header) - len(cells))
+    # A column without a name is the row number that pandas and R write.
+    named = {name: cell for name, cell in zip(header, cells, strict=False) if name}
+    if not named[required]:
+        raise FacError(f"{place} has no {required}; fill it in or delete the row")
+    return named

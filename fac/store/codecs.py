@@ -1,0 +1,65 @@
+"""The two kinds of file in a store. Each is written whole under another name, then renamed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import h5py
+import msgspec
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.files import replacing
+
+T = TypeVar("T")
+
+
+def write_json(path: Path, value: object) -> None:
+    content = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+    if not path.exists() or path.read_bytes() != content:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.DecodeError as error:
+        raise FacError(f"{path} is damaged ({error}); restore it from a backup") from error
+
+
+# No file changes once it has its name, so HDF5's locks, which many network file systems lack, are not needed.
+@contextmanager
+def writing_hdf5(path: Path) -> Iterator[h5py.File]:
+    with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+        yield file
+
+
+@contextmanager
+def reading_hdf5(path: Path, fix: str) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise FacError(f"{path} is missing or damaged; {fix}") from error
+
+
+def write_texts(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
+    encoded = np.array([text.encode(errors="surrogateescape") for text in texts], dtype=object)
+    group.create_dataset(name, data=encoded, dtype=h5py.string_dtype())
+
+
+def read_texts(dataset: h5py.Dataset) -> list[str]:
+    return dataset.asstr("utf-8", "surrogateescape")[()].tolist()
+
+
+def write_array(group: h5py.Group, name: str, array: np.ndarray) -> None:
+    if array.dtype.kind == "U":
+        write_texts(group, name, array.tolist())
+    else:
+        group.create_dataset(name, data=array)
+
+
+def read_array(dataset: h5py.Dataset) -> np.ndarray:
+    return np.array(read_texts(dataset), str) if h5py.check_string_dtype(dataset.dtype) else dataset[...]

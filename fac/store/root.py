@@ -1,0 +1,105 @@
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fac.core.errors import FacError, unknown
+from fac.core.files import PARTIAL_SUFFIX
+from fac.core.types import StrPath
+from fac.store.codecs import read_json, write_json
+from fac.store.runs import Results, Run
+from fac.store.spaces import Space
+
+FORMAT = 1
+_DEFAULT_SPACE = "default"
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: int
+    current_run: str | None = None
+
+
+class Store:
+    """A folder of feature spaces and runs. Opening it writes nothing."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self.folder = Path(folder)
+        self.results = Results(self.folder / "results")
+        self._header_path = self.folder / "store.json"
+        if self.folder.is_file():
+            raise FacError(f"{folder} is a file; --store takes a folder")
+        if (found := self._header().format) > FORMAT:
+            raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the store for one writer, making it if need be. Readers need not wait."""
+        from filelock import FileLock, Timeout
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout as error:
+            raise FacError(f"another fac command is writing to {self.folder}; wait for it to finish") from error
+        try:
+            write_json(self._header_path, self._header())
+            for part in ("spaces", "runs", "results"):
+                for left_by_a_crash in (self.folder / part).rglob(f".*{PARTIAL_SUFFIX}"):
+                    left_by_a_crash.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def spaces(self) -> list[Space]:
+        return [Space(path.parent) for path in sorted(self.folder.glob("spaces/*/space.json"))]
+
+    def space(self, name: str | None) -> Space:
+        """The space to write to, which may be new. Without a name: the only one, or ``default``."""
+        if name is None:
+            names = [space.name for space in self.spaces()]
+            if len(names) > 1 and _DEFAULT_SPACE not in names:
+                raise FacError(f"{self.folder} has the feature spaces {', '.join(names)}; choose one with --space")
+            name = names[0] if len(names) == 1 else _DEFAULT_SPACE
+        return Space(self.folder / "spaces" / _checked_name("space", name))
+
+    def existing_space(self, name: str | None) -> Space:
+        self.require_features()
+        if not (space := self.space(name)).exists:
+            raise unknown("feature space", space.name, (space.name for space in self.spaces()))
+        return space
+
+    def require_features(self) -> None:
+        if not self.spaces():
+            raise FacError(f"there are no features in {self.folder}; run fac extract or fac import, or check --store")
+
+    @property
+    def current_run(self) -> str | None:
+        name = self._header().current_run
+        return name if name and self._run_path(name).exists() else None
+
+    def run_names(self) -> list[str]:
+        return sorted((path.stem for path in self.folder.glob("runs/*.json")), key=lambda name: (len(name), name))
+
+    def run(self, name: str) -> Run | None:
+        return read_json(path, Run) if (path := self._run_path(name)).exists() else None
+
+    def save_run(self, name: str, run: Run) -> None:
+        write_json(self._run_path(name), run)
+
+    def make_current(self, name: str) -> None:
+        write_json(self._header_path, _Header(FORMAT, name))
+
+    def _header(self) -> _Header:
+        return read_json(self._header_path, _Header) if self._header_path.exists() else _Header(FORMAT)
+
+    def _run_path(self, name: str) -> Path:
+        return self.folder / "runs" / f"{_checked_name('run', name)}.json"
+
+
+def _checked_name(kind: str, name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,59}", name):
+        raise FacError(f"{name!r} cannot name a {kind}; use up to 60 letters, digits, dots, dashes and underscores")
+    return name

@@ -1,0 +1,104 @@
+"""Runs, and the results that they point at. Runs that agree up to a session share its result."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fac.core.types import Assignment, Item, State
+from fac.store.codecs import read_array, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
+
+
+@dataclass(frozen=True)
+class Step:
+    """One session of a run: all that decides its result, and the key that names it."""
+
+    method: str
+    settings: Mapping[str, Any]
+    seed: int
+    novel_only: bool
+    k: int | None  # None where it is estimated
+    images: str  # the session's digest
+    key: str
+
+
+@dataclass(frozen=True)
+class Run:
+    space: str
+    steps: tuple[Step, ...]  # sessions 0, 1, ...
+
+
+class Results:
+    """Each file holds a session's assignments, and those rows of the state that the session changed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __contains__(self, step: Step) -> bool:
+        return self._path(step).exists()
+
+    def write(self, step: Step, items: Sequence[Item], assignment: Assignment, before: State, after: State) -> None:
+        with writing_hdf5(self._path(step)) as file:
+            write_texts(file, "id", [item.id for item in items])
+            file["hash"] = np.array([item.hash for item in items], "S64")
+            for name, array in vars(assignment).items():
+                write_array(file, name, array)
+            for name, array in after.items():
+                group, rows = file.create_group(f"state/{name}"), _changed_rows(before.get(name), array)
+                write_array(group, "values", array if rows is None else array[rows])
+                if rows is not None:
+                    group["rows"], group.attrs["length"] = rows, len(array)
+
+    def images(self, step: Step) -> list[tuple[str, str]]:
+        """The id and hash of each row of the assignment."""
+        with self._reading(step) as file:
+            return list(zip(read_texts(file["id"]), read_texts(file["hash"]), strict=True))
+
+    def assignment(self, step: Step) -> Assignment:
+        with self._reading(step) as file:
+            return Assignment(*(read_array(file[name]) for name in ("categories", "confidence", "status")))
+
+    def state(self, steps: Sequence[Step], prefix: str = "") -> State:
+        """The arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
+        with self._reading(steps[-1]) as file:
+            names = [name for name in file["state"] if name.startswith(prefix)]
+        return {name: self._array(steps, name) for name in names}
+
+    def _array(self, steps: Sequence[Step], name: str) -> np.ndarray:
+        patches = []
+        for step in reversed(steps):
+            with self._reading(step) as file:
+                group = file["state"][name]
+                values = read_array(group["values"])
+                if "rows" not in group:
+                    break
+                patches.append((group["rows"][()], values, group.attrs["length"]))
+        if not patches:
+            return values
+        # Text from a later session may be longer than any before it.
+        array = np.empty((patches[0][2], *values.shape[1:]), np.result_type(values, *(new for _, new, _ in patches)))
+        array[: len(values)] = values
+        for rows, new, _ in reversed(patches):
+            array[rows] = new
+        return array
+
+    def _path(self, step: Step) -> Path:
+        return self._folder / f"{step.key}.h5"
+
+    def _reading(self, step: Step) -> AbstractContextManager[h5py.File]:
+        return reading_hdf5(self._path(step), "delete it if it is there, then run fac discover again")
+
+
+def _changed_rows(before: np.ndarray | None, after: np.ndarray) -> np.ndarray | None:
+    """The rows that differ or were appended, or None where the array is to be stored whole."""
+    if before is None or not after.ndim or not before.ndim or len(before) > len(after):
+        return None
+    same_type = before.dtype == after.dtype or before.dtype.kind == after.dtype.kind == "U"
+    if before.shape[1:] != after.shape[1:] or not same_type:
+        return None
+    changed = (before != after[: len(before)]).any(axis=tuple(range(1, after.ndim)))
+    return None if changed.all() else np.r_[np.flatnonzero(changed), len(before) : len(after)]

@@ -1,0 +1,96 @@
+import json
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import h5py
+import msgspec
+import numpy as np
+
+from fac.core.digests import digest
+from fac.core.errors import FacError
+from fac.core.text import counted
+from fac.core.types import Item, SessionKey, Skipped, session_title
+from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
+from fac.store.shards import Shards
+
+_TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What can be known of a session without reading its rows."""
+
+    images: int
+    labelled: int
+    classes: int  # among the labels
+    distinct_unlabelled: int
+    with_truth: int
+    skipped: int
+    digest: str  # of all that a method sees
+
+
+class Session:
+    """The images of one session, or of the test set, and their features in one space."""
+
+    def __init__(self, folder: Path, key: SessionKey) -> None:
+        self.key = key
+        self.folder = folder
+        self.shards = Shards(folder, "features")
+        self._table = folder / "images.h5"
+
+    @property
+    def exists(self) -> bool:
+        return self._table.exists()
+
+    def summary(self) -> Summary:
+        with self._reading() as file:
+            return msgspec.json.decode(file.attrs["summary"], type=Summary)
+
+    def items(self) -> list[Item]:
+        if not self.exists:
+            return []
+        with self._reading() as file:
+            texts = [read_texts(file[name]) for name in _TEXT_FIELDS]
+            columns = [json.loads(text) if text else {} for text in read_texts(file["columns"])]
+        return [Item(*row) for row in zip(*texts, columns, strict=True)]
+
+    def skipped(self) -> list[Skipped]:
+        if not self.exists:
+            return []
+        with self._reading() as file:
+            return list(map(Skipped, read_texts(file["skipped/path"]), read_texts(file["skipped/reason"])))
+
+    def features(self, items: Sequence[Item]) -> np.ndarray:
+        """(n, d) float32, a row for each of this session's ``items``."""
+        if missing := sum(item.hash not in self.shards for item in items):
+            raise FacError(
+                f"{session_title(self.key)} has lost the features of {counted(missing, 'image')}; "
+                "run fac extract or fac import for it again"
+            )
+        return self.shards.read([item.hash for item in items])
+
+    def write(self, items: Sequence[Item], skipped: Sequence[Skipped]) -> None:
+        """Make these the session's images. Their features must be in its shards already."""
+        if list(items) == self.items() and list(skipped) == self.skipped():
+            return
+        summary = Summary(
+            images=len(items),
+            labelled=sum(bool(item.label) for item in items),
+            classes=len({item.label for item in items} - {""}),
+            distinct_unlabelled=len({item.hash for item in items if not item.label}),
+            with_truth=sum(bool(item.truth) for item in items),
+            skipped=len(skipped),
+            digest=digest([(item.id, item.hash, item.label, item.group) for item in items]),
+        )
+        with writing_hdf5(self._table) as file:
+            file.attrs["summary"] = json.dumps(asdict(summary))
+            for name in _TEXT_FIELDS:
+                write_texts(file, name, [getattr(item, name) for item in items])
+            write_texts(file, "columns", [json.dumps(item.columns) if item.columns else "" for item in items])
+            write_texts(file, "skipped/path", [entry.path for entry in skipped])
+            write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
+
+    def _reading(self) -> AbstractContextManager[h5py.File]:
+        return reading_hdf5(self._table, f"delete it if it is there, then extract or import {session_title(self.key)}")

@@ -1,0 +1,85 @@
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fac.core.digests import digest
+from fac.store.codecs import read_texts, reading_hdf5, writing_hdf5
+
+_FIX = "delete it, then run fac extract or fac import for its session again"
+# A killed writer loses at most this much work.
+_SHARD_SECONDS = 10
+_SHARD_BYTES = 128 << 20
+
+
+class Shards:
+    """A folder of HDF5 files that map the content hashes of images to rows of numbers."""
+
+    def __init__(self, folder: Path, dataset: str) -> None:
+        self._folder = folder
+        self._dataset = dataset
+
+    @cached_property
+    def _places(self) -> dict[str, tuple[Path, int]]:
+        places = {}
+        for path in sorted(self._folder.glob(f"{self._dataset}-*.h5")):
+            with reading_hdf5(path, _FIX) as file:
+                places |= {content: (path, row) for row, content in enumerate(read_texts(file["hashes"]))}
+        return places
+
+    def __contains__(self, content: str) -> bool:
+        return content in self._places
+
+    def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
+        path = self._folder / f"{self._dataset}-{digest(*hashes)[:16]}.h5"
+        with writing_hdf5(path) as file:
+            file["hashes"] = np.array(hashes, "S64")
+            file[self._dataset] = rows
+        self._places.update({content: (path, row) for row, content in enumerate(hashes)})
+
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[Sequence[str], np.ndarray], None]]:
+        """Yield a function that takes a few rows at a time. They are saved in shards, on Ctrl-C too."""
+        waiting: list[tuple[Sequence[str], np.ndarray]] = []
+        size, saved_at = 0, time.monotonic()
+
+        def save() -> None:
+            nonlocal size, saved_at
+            if waiting:
+                self.add([h for hashes, _ in waiting for h in hashes], np.concatenate([rows for _, rows in waiting]))
+            waiting.clear()
+            size, saved_at = 0, time.monotonic()
+
+        def append(hashes: Sequence[str], rows: np.ndarray) -> None:
+            nonlocal size
+            waiting.append((hashes, rows))
+            size += rows.nbytes
+            if size >= _SHARD_BYTES or time.monotonic() - saved_at >= _SHARD_SECONDS:
+                save()
+
+        try:
+            yield append
+        finally:
+            save()
+
+    def read(self, hashes: Sequence[str]) -> np.ndarray:
+        """The rows of one or more hashes, in their order."""
+        wanted = defaultdict(list)
+        for position, content in enumerate(hashes):
+            path, row = self._places[content]
+            wanted[path].append((position, row))
+        result = np.empty(0)
+        for path, pairs in wanted.items():
+            with reading_hdf5(path, _FIX) as file:
+                dataset = file[self._dataset]
+                if not result.size:
+                    result = np.empty((len(hashes), *dataset.shape[1:]), dataset.dtype)
+                # HDF5 is slow at lists of rows, so small rows are read whole, and large ones singly.
+                readable = dataset[()] if dataset.ndim == 2 else dataset
+                for position, row in pairs:
+                    result[position] = readable[row]
+        return result

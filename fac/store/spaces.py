@@ -1,0 +1,68 @@
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from fac.core.recipe import Recipe
+from fac.core.types import TEST, SessionKey, State
+from fac.store.codecs import read_json, reading_hdf5, write_json, writing_hdf5
+from fac.store.sessions import Session
+from fac.store.shards import Shards
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What made a space's features."""
+
+    width: int
+    recipe: Recipe | None  # None for imported features
+
+    def digest(self) -> str:
+        return self.recipe.digest() if self.recipe else "imported"
+
+    def __str__(self) -> str:
+        return f"{self.recipe or 'imported features'}, {self.width} columns"
+
+
+class Space:
+    """Features that can be compared with each other, by session."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name = folder.name
+        self.folder = folder
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "space.json").exists()
+
+    def origin(self) -> Origin:
+        return read_json(self.folder / "space.json", Origin)
+
+    def describe(self, origin: Origin, adapter: State | None = None) -> None:
+        """Record what makes the features, with the tuned parameters if there are any."""
+        if adapter:
+            with writing_hdf5(self.folder / "adapter.h5") as file:
+                file.update(adapter)
+        write_json(self.folder / "space.json", origin)
+
+    def adapter(self) -> State:
+        with reading_hdf5(self.folder / "adapter.h5", "restore it, or extract again into a new --space") as file:
+            return {name: dataset[...] for name, dataset in file.items()}
+
+    def session(self, key: SessionKey) -> Session:
+        return Session(self.folder / (TEST if key == TEST else f"session-{key}"), key)
+
+    def sessions(self) -> list[Session]:
+        """The finished sessions in order, then the test set if there is one."""
+        names = (folder.name.removeprefix("session-") for folder in self.folder.glob("session-*"))
+        keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
+        return [session for key in keys if (session := self.session(key)).exists]
+
+    def remove_session(self, key: SessionKey) -> None:
+        shutil.rmtree(self.session(key).folder)
+
+    def tokens(self, maker: str) -> Shards:
+        """The cached output of the frozen trunk, for one ``maker``: a digest of the backbone and the view."""
+        return Shards(self.folder / "tokens" / maker[:16], "tokens")
+
+    def clear_tokens(self) -> None:
+        shutil.rmtree(self.folder / "tokens", ignore_errors=True)
