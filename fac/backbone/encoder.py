@@ -101,7 +101,9 @@ class Encoder:
                 return Batch(read, _finite(finish(self._trunk(images.to(hardware.dtype)))), failures)
 
         threads = torch.get_num_threads()
-        pool = ThreadPoolExecutor(hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_a_worker,))
+        pool = ThreadPoolExecutor(
+            hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_a_worker,)
+        )
         running: deque[Future[Batch]] = deque()
         try:
             for start in range(0, len(items), hardware.batch_size):

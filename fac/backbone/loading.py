@@ -68,4 +68,6 @@ def _check_patches(model: object, size: int, name: str) -> None:
     patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
     if isinstance(patch, tuple) and size % patch[0]:
         nearest = max(round(size / patch[0]), 2) * patch[0]
-        raise FacError(f"{name} cuts images into patches of {patch[0]} px; give a multiple, as in --image-size {nearest}")
+        raise FacError(
+            f"{name} cuts images into patches of {patch[0]} px; give a multiple, as in --image-size {nearest}"
+        )

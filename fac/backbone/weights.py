@@ -74,7 +74,9 @@ def _read(path: Path) -> Tensors:
     try:
         # Training checkpoints carry their arguments, which are plain data.
         with torch.serialization.safe_globals([argparse.Namespace]):
-            content: Any = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+            content: Any = (
+                load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+            )
         for wrapper in _WRAPPERS:
             if isinstance(content.get(wrapper), Mapping):
                 content = content[wrapper]

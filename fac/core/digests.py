@@ -1,7 +1,10 @@
 import hashlib
 import json
+from collections.abc import Iterable
 
 import numpy as np
+
+from fac.core.types import Item
 
 
 def digest(*values: object) -> str:
@@ -11,6 +14,10 @@ def digest(*values: object) -> str:
 
 def array_digest(*arrays: np.ndarray) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def labels_digest(items: Iterable[Item]) -> str:
+    return digest(sorted((item.hash, item.label) for item in items))
 
 
 def random_stream(seed: int, *purpose: object) -> np.random.Generator:

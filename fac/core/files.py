@@ -1,7 +1,8 @@
+import csv
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,3 +26,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_csv(path: Path, records: Iterable[Sequence[str]]) -> None:
+    # Without the byte-order mark, Excel reads UTF-8 as a local code page.
+    with (
+        replacing(path) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file,
+    ):
+        csv.writer(file).writerows(records)

@@ -24,7 +24,7 @@ class Adaptation:
     settings: AdaptSettings
     classes: int
     images: int
-    labels_digest: str  # of the labelled images that were offered
+    labels_digest: str  # of the images that it learnt from, and their labels
     sha256: str  # of the tuned parameters
 
 

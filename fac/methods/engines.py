@@ -46,7 +46,9 @@ class TorchEngine:
         points, means = torch.tensor(rows, device=self.device), torch.tensor(centres, device=self.device)
 
         def assign() -> tuple[torch.Tensor, torch.Tensor]:
-            nearest = [torch.addmm(means.square().sum(1), part, means.T, alpha=-2).min(1) for part in points.split(8192)]
+            nearest = [
+                torch.addmm(means.square().sum(1), part, means.T, alpha=-2).min(1) for part in points.split(8192)
+            ]
             return torch.cat([part.indices for part in nearest]), torch.cat([part.values for part in nearest])
 
         clusters, distances = assign()

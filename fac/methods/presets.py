@@ -23,6 +23,7 @@ PRESETS: dict[str, Mapping[str, object]] = {
     "fac": {"clusterer": "kmeans", "counter": "merge-distance", "memory": "gaussian", "head": "linear"},
 }
 DEFAULT_METHOD = "fac"
+NOVEL_ONLY_METHODS = frozenset({"fac"})
 
 
 @dataclass(frozen=True)

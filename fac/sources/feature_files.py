@@ -17,18 +17,13 @@ FEATURE_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
 _ARRAYS = ("features", "ids", "labels", "truth", "groups")
 
 
-def read_features(path: Path) -> tuple[list[Item], np.ndarray]:
+def read_features(path: Path, labels_file: Path | None = None) -> tuple[list[Item], np.ndarray]:
     """One item and one row of features an image. Without ``ids``, a row's id is its number."""
-    if not path.exists():
-        raise FacError(f"{path} does not exist; check the path")
-    if path.suffix.lower() not in FEATURE_SUFFIXES:
-        raise FacError(f"{path} is not a feature file; give .npz, .npy, .h5 or .hdf5, or use fac extract for photos")
-    try:
-        arrays = _load(path)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "Object arrays" in str(error):
-            raise FacError(f"{path} holds pickled objects, which can run code; save text with .astype(str)") from error
-        raise FacError(f"{path} is damaged, or is not a {path.suffix} file; save it again") from error
+    arrays = _read(path)
+    if labels_file:
+        if labels_file.suffix.lower() != ".npy":
+            raise FacError(f"{labels_file} is not an .npy file; save the labels with numpy.save")
+        arrays["labels"] = _read(labels_file)["features"]
     features = as_features(arrays["features"], str(path))
     rows, source = len(features), str(path.resolve())
     ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
@@ -36,7 +31,7 @@ def read_features(path: Path) -> tuple[list[Item], np.ndarray]:
         if uses > 1 or not text:
             raise FacError(f"{path} has the id {text!r} on {uses} of its rows; give each row an id of its own")
     labels, truths, groups = (
-        as_classes(arrays[name], rows, f"{name!r} in {path}") if name in arrays else [""] * rows
+        as_classes(arrays[name], rows, f"{name!r} for {path}") if name in arrays else [""] * rows
         for name in ("labels", "truth", "groups")
     )
     items = [
@@ -46,10 +41,26 @@ def read_features(path: Path) -> tuple[list[Item], np.ndarray]:
     return items, features
 
 
+def _read(path: Path) -> dict[str, np.ndarray]:
+    if not path.exists():
+        raise FacError(f"{path} does not exist; check the path")
+    if path.suffix.lower() not in FEATURE_SUFFIXES:
+        raise FacError(f"{path} is not a feature file; give .npz, .npy, .h5 or .hdf5, or use fac extract for photos")
+    try:
+        return _load(path)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if "Object arrays" in str(error):
+            raise FacError(f"{path} holds pickled objects, which can run code; save text with .astype(str)") from error
+        raise FacError(f"{path} is damaged, or is not a {path.suffix} file; save it again") from error
+
+
 def _load(path: Path) -> dict[str, np.ndarray]:
     if path.suffix.lower() == ".npy":
         return {"features": np.load(path)}
-    with path.open("rb") as stream, (np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File)(stream) as file:
+    with (
+        path.open("rb") as stream,
+        (np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File)(stream) as file,
+    ):
         arrays = {name: file[name] for name in _ARRAYS if name in file}
         if "features" not in arrays or any(isinstance(array, h5py.Group) for array in arrays.values()):
             raise FacError(f"{path} holds {', '.join(file) or 'nothing'}; it needs an array named 'features'")

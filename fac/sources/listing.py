@@ -8,10 +8,21 @@ from typing import Literal, get_args
 from fac.core.errors import FacError, unknown
 from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.folders import IMAGE_SUFFIXES, list_folder
-from fac.sources.manifest import read_manifest
+from fac.sources.manifest import manifest_items, read_manifest
 
 ClassRole = Literal["label", "truth", "ignore"]
-MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def is_manifest(source: Path) -> bool:
+    return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt")
+
+
+def list_all_photos(source: Path, root: Path | None = None) -> tuple[list[Item], list[Skipped]]:
+    """The photos of a source whatever their sessions, and the folders that would not open."""
+    if is_manifest(source):
+        return manifest_items(source, root), []
+    listed, closed = list_photos(source, 0, classes="ignore")
+    return listed[0], closed
 
 
 def list_photos(
@@ -22,11 +33,9 @@ def list_photos(
     ``classes`` says what sub-folders, or a manifest's labels, are. By default a manifest's labels
     are labels, and sub-folders are labels in session 0, truth in the test set, and otherwise nothing.
     """
-    if classes not in (None, *get_args(ClassRole)):
-        raise unknown("use of classes", str(classes), get_args(ClassRole))
     if not source.exists():
         raise FacError(f"{source} does not exist; check the path")
-    if source.is_file() and source.suffix.lower() in MANIFEST_SUFFIXES:
+    if is_manifest(source):
         listed = read_manifest(source, session, root)
         return {key: with_role(items, key, classes or "label") for key, items in listed.items()}, []
     if not source.is_dir() and source.suffix.lower() not in IMAGE_SUFFIXES:
@@ -43,6 +52,8 @@ def list_photos(
 
 def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> list[Item]:
     """The items with their labels kept, made truth or dropped. The test set has no labels, only truth."""
+    if role not in get_args(ClassRole):
+        raise unknown("use of classes", role, get_args(ClassRole))
     if role == "ignore":
         return [replace(item, label="") for item in items]
     if role == "truth" or session == TEST:

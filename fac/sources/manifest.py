@@ -15,7 +15,11 @@ class _Entry:
     line: int
     item: Item
     session: SessionKey | None
-    is_test: bool
+    split: str
+
+    @property
+    def is_test(self) -> bool:
+        return TEST in (self.split, self.session)
 
 
 def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None = None) -> dict[SessionKey, list[Item]]:
@@ -24,10 +28,8 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
     A given ``session`` picks its rows from a manifest that says where they belong, and takes the
     rows for which it does not.
     """
-    source, base = str(manifest.resolve()), (root or manifest.parent).resolve()
-    rows = read_table(manifest, required="path", known=_COLUMNS)
-    entries = [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
-    has_split = any(row.cells.get("split") for row in rows)
+    entries = _entries(manifest, root)
+    has_split = any(entry.split for entry in entries)
     sessions: dict[SessionKey, list[Item]] = {}
     lines: dict[tuple[SessionKey, str], int] = {}
     for entry in entries:
@@ -44,9 +46,19 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
             raise FacError(f"{manifest} lists {entry.item.id} on lines {first} and {entry.line}; delete one of them")
         sessions.setdefault(key, []).append(entry.item)
     if not sessions:
-        which = f" for session {session}; check its session and split columns" if entries else "; add rows to it"
-        raise FacError(f"{manifest} lists no images{which}")
+        raise FacError(f"{manifest} lists no images for session {session}; check its session and split columns")
     return sessions
+
+
+def manifest_items(manifest: Path, root: Path | None = None) -> list[Item]:
+    return [entry.item for entry in _entries(manifest, root)]
+
+
+def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
+    source, base = str(manifest.resolve()), (root or manifest.parent).resolve()
+    if not (rows := read_table(manifest, required="path", known=_COLUMNS)):
+        raise FacError(f"{manifest} lists no images; add rows to it")
+    return [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
 
 
 def _entry(row: Row, place: str, source: str, base: Path) -> _Entry:
@@ -65,8 +77,7 @@ def _entry(row: Row, place: str, source: str, base: Path) -> _Entry:
     )
     if (split := cells["split"].lower()) not in ("", "train", TEST):
         raise FacError(f"{place} has the split {cells['split']!r}; write train or test")
-    session = _session(cells["session"], place)
-    return _Entry(row.line, item, session, TEST in (split, session))
+    return _Entry(row.line, item, _session(cells["session"], place), split)
 
 
 def _session(cell: str, place: str) -> SessionKey | None:

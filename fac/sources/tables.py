@@ -50,7 +50,9 @@ def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
     """The delimiter, and how many rows stand above the header."""
     found = []
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=delimiter, skipinitialspace=True
+        )
         for position, record in enumerate(islice(reader, _HEADER_WITHIN)):
             if required in [cell.strip().lower() for cell in record]:
                 found.append((position, delimiter))

@@ -1,6 +1,6 @@
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from fac.store.runs import Results, Run
 from fac.store.spaces import Space
 
 FORMAT = 1
+DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
+_PARTS = ("spaces", "runs", "results")
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,32 @@ class Store:
             raise FacError(f"another fac command is writing to {self.folder}; wait for it to finish") from error
         try:
             write_json(self._header_path, self._header())
-            for part in ("spaces", "runs", "results"):
+            for part in _PARTS:
                 for left_by_a_crash in (self.folder / part).rglob(f".*{PARTIAL_SUFFIX}"):
                     left_by_a_crash.unlink()
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def writing_once_there(self) -> Iterator[Callable[[], None]]:
+        """As `writing`, but a store that does not exist is not made until the yielded function is called."""
+        with ExitStack() as stack:
+            if existed := self._header_path.exists():
+                stack.enter_context(self.writing())
+
+            def begin() -> None:
+                if not existed:
+                    stack.enter_context(self.writing())
+                    if self.spaces():
+                        raise FacError(f"another fac command has just made {self.folder}; run this one again")
+
+            yield begin
+
+    def size(self) -> int:
+        """In bytes."""
+        files = (path for part in _PARTS for path in (self.folder / part).rglob("[!.]*.*"))
+        return sum(path.stat().st_size for path in files if path.is_file())
 
     def spaces(self) -> list[Space]:
         return [Space(path.parent) for path in sorted(self.folder.glob("spaces/*/space.json"))]
@@ -80,11 +102,21 @@ class Store:
         name = self._header().current_run
         return name if name and self._run_path(name).exists() else None
 
-    def run_names(self) -> list[str]:
-        return sorted((path.stem for path in self.folder.glob("runs/*.json")), key=lambda name: (len(name), name))
+    def runs(self) -> dict[str, Run]:
+        paths = sorted(self.folder.glob("runs/[!.]*.json"), key=lambda path: (len(path.name), path.name))
+        return {path.stem: read_json(path, Run) for path in paths}
 
     def run(self, name: str) -> Run | None:
         return read_json(path, Run) if (path := self._run_path(name)).exists() else None
+
+    def existing_run(self, name: str | None) -> tuple[str, Run]:
+        """The named run, or else the current one."""
+        self.require_features()
+        if not (name := name or self.current_run) or not self.runs():
+            raise FacError(f"{self.folder} has no finished run; run fac discover first")
+        if (run := self.run(name)) is None:
+            raise unknown("run", name, self.runs())
+        return name, run
 
     def save_run(self, name: str, run: Run) -> None:
         write_json(self._run_path(name), run)

@@ -25,7 +25,7 @@ class Shards:
 
     @cached_property
     def _places(self) -> dict[str, tuple[Path, int]]:
-        places = {}
+        places: dict[str, tuple[Path, int]] = {}
         for path in sorted(self._folder.glob(f"{self._dataset}-*.h5")):
             with reading_hdf5(path, _FIX) as file:
                 places |= {content: (path, row) for row, content in enumerate(read_texts(file["hashes"]))}

@@ -57,6 +57,13 @@ class Space:
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
         return [session for key in keys if (session := self.session(key)).exists]
 
+    def clear(self) -> None:
+        """Forget the features, and what made them. Tokens say what made them, and can stay."""
+        for folder in (*self.folder.glob("session-*"), *self.folder.glob(TEST)):
+            shutil.rmtree(folder)
+        for name in ("space.json", "adapter.h5"):
+            (self.folder / name).unlink(missing_ok=True)
+
     def remove_session(self, key: SessionKey) -> None:
         shutil.rmtree(self.session(key).folder)
 

@@ -1,0 +1,63 @@
+"""The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from fac import __version__
+from fac.cli import features, runs
+from fac.cli.terminal import printable
+from fac.core.errors import FacError
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group("fac", cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="fac %(version)s")
+def commands() -> None:
+    """Sort batches of photos into the categories you know and the new ones in them.
+
+    \b
+      fac extract known/ --session 0     a sub-folder for each class
+      fac extract spring/ --session 1    no labels
+      fac discover --session 1
+      fac export --session 1 --out spring.csv
+      fac predict summer/ --out summer.csv
+    """
+
+
+for command in (
+    *(features.init, features.extract, features.import_),
+    *(runs.discover, runs.export, runs.predict, runs.evaluate, runs.status, runs.demo),
+):
+    commands.add_command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and turn every failure that input can cause into one line and an exit status."""
+    try:
+        return commands.main(arguments, "fac", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.UsageError as error:
+        return _fail(f"{error.format_message()} See {error.ctx.command_path if error.ctx else 'fac'} --help.", 2)
+    except FacError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        # HDF5 puts a page of detail where the system has a phrase.
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        return _fail(f"{error.filename}: {cause}" if error.filename else cause, 1)
+    except click.Abort:
+        print("Interrupted. What was finished is kept; run the command again to go on.", file=sys.stderr)
+        return 130
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"fac: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,101 @@
+"""The commands that fill a store."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fac
+from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE
+from fac.cli import options, render
+from fac.cli.terminal import progress, show
+
+
+@click.command()
+@click.option(
+    "--root", type=options.PATH, required=True, help="A folder of class folders, or a manifest with sessions."
+)
+@click.option("--sessions", type=int, metavar="T", help="How many groups to cut the classes into. Default: 4.")
+@click.option("--test-fraction", type=float, metavar="F", help="The share of each class to hold out. Default: 0.25.")
+@click.option("--seed", type=int, metavar="S", help="Decides the cut. Default: 0.")
+@click.option("--force", is_flag=True, help="Replace fac.toml and split.csv.")
+@click.option("--store", type=options.PATH, metavar="DIR", help="The store for fac.toml to name. Default: ./features.")
+@options.as_json
+def init(as_json: bool, **arguments: Any) -> None:
+    """Cut a labelled folder into a benchmark, and write fac.toml."""
+    show(fac.init(**arguments), render.setup, as_json=as_json)
+
+
+@click.command()
+@click.argument("source", type=options.PATH, required=False)
+@options.session
+@options.test
+@click.option(
+    "--backbone", metavar="NAME", help=f"{', '.join(CATALOGUE)}, or a timm name. Default: {DEFAULT_BACKBONE}."
+)
+@click.option("--weights", type=options.PATH, help="A local checkpoint for the backbone.")
+@click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees.")
+@click.option("--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels.")
+@options.labelled
+@options.truth
+@options.unlabelled
+@options.root
+@options.replace
+@options.settings
+@options.device
+@options.precision
+@options.space
+@options.store
+@options.as_json
+def extract(
+    source: Path | None,
+    session: int | None,
+    test: bool,
+    labelled: bool,
+    truth: bool,
+    unlabelled: bool,
+    root: Path | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Embed photos and add them to a session.
+
+    SOURCE is a folder or a CSV manifest; without it, the manifest in fac.toml. Sub-folders are
+    labels in session 0, truth in the test set, and otherwise ignored. The first call fixes the
+    backbone. Only new and changed files are embedded.
+    """
+    key = options.session_key(session, test)
+    classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)
+    if source is None:
+        from fac.uses.project import read_project
+
+        if (data := read_project(Path()).data) is None:
+            raise click.UsageError("Give a folder or a manifest, or run fac init first.")
+        source, root = Path(data.manifest).expanduser(), root or (Path(data.root).expanduser() if data.root else None)
+    intake = fac.extract(source, key, classes=classes, root=root, progress=progress, **arguments)
+    show(intake, render.intake, as_json=as_json)
+
+
+@click.command("import")
+@click.argument("file", type=options.PATH)
+@options.session
+@options.test
+@click.option("--labels", type=options.PATH, metavar="FILE.npy", help="A label for each row, if FILE has none.")
+@options.truth
+@options.unlabelled
+@options.replace
+@options.space
+@options.store
+@options.as_json
+def import_(
+    file: Path, session: int | None, test: bool, truth: bool, unlabelled: bool, as_json: bool, **arguments: Any
+) -> None:
+    """Add features made elsewhere to a session.
+
+    FILE is an .npy with a row for each image, or an .npz or HDF5 file with the array 'features'
+    and perhaps 'ids', 'labels', 'truth' and 'groups'.
+    """
+    if (key := options.session_key(session, test)) is None:
+        raise click.UsageError("Give --session N (0 for the labelled one) or --test.")
+    classes = options.class_role(labelled=False, truth=truth, unlabelled=unlabelled) or "label"
+    show(fac.import_features(file, key, classes=classes, **arguments), render.intake, as_json=as_json)

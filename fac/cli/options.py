@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from fac.core.types import SessionKey
+    from fac.sources.listing import ClassRole
+
+
+def _store_or_default(context: click.Context, option: click.Parameter, value: Path | None) -> Path:
+    from fac.store.root import DEFAULT_STORE
+    from fac.uses.project import read_project
+
+    return value or Path(read_project(Path()).store or DEFAULT_STORE).expanduser()
+
+
+def _as_settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{wrong[0]!r} is not NAME=VALUE.")
+    return {name.strip(): text.strip() for name, _, text in (value.partition("=") for value in values)}
+
+
+# Whether a path can be read is for the code that reads it to say.
+PATH = click.Path(path_type=Path, readable=False)
+SESSION = click.IntRange(min=0)
+
+store = click.option(
+    "--store",
+    type=PATH,
+    metavar="DIR",
+    callback=_store_or_default,
+    help="The feature store. Default: the one in fac.toml, or ./features.",
+)
+space = click.option("--space", metavar="NAME", help="The feature space, where a store has several backbones.")
+run = click.option("--run", metavar="NAME", help="The run. Default: the current one.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+out = click.option("--out", type=PATH, required=True, metavar="FILE.csv", help="Where to write the table.")
+settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_as_settings,
+    help="Change a setting. Repeatable.",
+)
+newest_session = click.option("--session", type=SESSION, metavar="N", help="Default: the newest.")
+session = click.option("--session", type=SESSION, metavar="N", help="The batch that these belong to; 0 is the first.")
+test = click.option("--test", is_flag=True, help="Add them to the test set, not to a session.")
+labelled = click.option("--labelled", is_flag=True, help="Learn from their classes, in any session.")
+truth = click.option("--truth", is_flag=True, help="Keep their classes for fac evaluate alone.")
+unlabelled = click.option("--unlabelled", is_flag=True, help="Ignore their classes.")
+replace = click.option("--replace", is_flag=True, help="Drop the session's other images.")
+root = click.option("--root", type=PATH, metavar="DIR", help="Where a manifest's paths start. Default: its folder.")
+device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
+precision = click.option("--precision", default="auto", metavar="NAME", help="auto, float32, bfloat16 or float16.")
+
+
+def session_key(number: int | None, is_test: bool) -> "SessionKey | None":
+    if is_test and number is not None:
+        raise click.UsageError("Give --session or --test, not both.")
+    return "test" if is_test else number
+
+
+def class_role(*, labelled: bool, truth: bool, unlabelled: bool) -> "ClassRole | None":
+    if labelled + truth + unlabelled > 1:
+        raise click.UsageError("Give only one of --labelled, --truth and --unlabelled.")
+    return "label" if labelled else "truth" if truth else "ignore" if unlabelled else None

@@ -1,0 +1,207 @@
+"""Each command's result, for people."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_low
+from typing import TYPE_CHECKING
+
+from fac.cli.terminal import say, table
+from fac.core.text import counted
+
+if TYPE_CHECKING:
+    from fac.core.types import Skipped
+    from fac.uses.demo import Demo
+    from fac.uses.discover import Discovery, Finding
+    from fac.uses.evaluate import Evaluation
+    from fac.uses.init import Setup
+    from fac.uses.intake import Intake
+    from fac.uses.status import Status
+    from fac.uses.table import Table
+
+_MOST_SKIPPED_SHOWN = 20
+_MOST_CATEGORIES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Written:
+    """A table that went to a file, in brief."""
+
+    out: str
+    run: str
+    images: int
+    statuses: dict[str, int]
+    names: dict[str, int]  # images in each category, the largest first
+    skipped: list[Skipped]
+
+    @classmethod
+    def of(cls, result: Table, out: Path) -> Written:
+        statuses, names = Counter(row.status for row in result.rows), Counter(row.name for row in result.rows)
+        return cls(str(out), result.run, len(result.rows), dict(statuses), dict(names.most_common()), result.skipped)
+
+
+def setup(result: Setup) -> None:
+    table(
+        ["Session", "Images", "Classes"], ([str(part.session), part.images, part.classes] for part in result.sessions)
+    )
+    say()
+    say(f"Wrote {result.project}, which names the manifest {result.manifest}. Next: fac extract")
+
+
+def intake(result: Intake) -> None:
+    table(
+        ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"],
+        ([str(s.session), s.images, s.classes, s.added, s.changed, s.removed, len(s.skipped)] for s in result.sessions),
+    )
+    say()
+    if result.embedded:
+        say(f"Embedded {counted(result.embedded, 'image')} on {result.hardware}.")
+    elif not any(change.added + change.changed + change.removed for change in result.sessions):
+        say("Nothing has changed.")
+    say(f"Space {result.space}: {result.features}.")
+    _skipped([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
+    _notes(result.notes)
+
+
+def discovery(result: Discovery) -> None:
+    _notes(result.notes)
+    table(
+        [
+            "Session",
+            "Images",
+            "In earlier categories",
+            "New categories",
+            "Count",
+            "Smallest/median/largest",
+            "Doubtful",
+        ],
+        map(_finding, result.sessions),
+    )
+    say()
+    newest = result.sessions[-1]
+    if newest.session and newest.new_categories:
+        sizes = sorted(((new.name, new.images) for new in newest.new_categories), key=lambda pair: -pair[1])
+        say(f"New in session {newest.session}: {_largest(sizes)}.")
+    elif newest.session:
+        say(f"Nothing new in session {newest.session}.")
+    reused = "" if any(finding.computed for finding in result.sessions) else " Nothing needed computing."
+    say(f"Run {result.run} (method {result.method}) knows {counted(result.categories, 'category')}.{reused}")
+
+
+def written(result: Written) -> None:
+    statuses = ", ".join(f"{number:,} {name}" for name, number in sorted(result.statuses.items()))
+    say(f"Wrote {counted(result.images, 'image')} to {result.out}, by run {result.run}: {statuses}.")
+    say(f"In {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
+    _skipped(result.skipped, "--json")
+
+
+def evaluation(result: Evaluation) -> None:
+    say(f"Run {result.run} on {counted(result.test_images, 'test image')}, in percent ({result.matching} matching):")
+    say()
+    figures = [result.last, result.old, result.new, result.forgetting, result.count_error]
+    table(["Last", "Old", "New", "Forgetting", "Count error"], [figures], text_columns=0)
+    say()
+    counts = ["-", *(f"{found}/{true}" for found, true in zip(result.found, result.true, strict=True))]
+    table(
+        ["After session", "Found/true", "Own images", "Test", *(f"on {number}" for number in range(len(counts)))],
+        (
+            [str(number), counts[number], result.assigned[number], result.overall[number], *row]
+            for number, row in enumerate(result.matrix)
+        ),
+    )
+    _notes(result.notes)
+
+
+def status(result: Status, *, list_skipped: bool) -> None:
+    if not result.spaces:
+        say(f"There are no features in {result.store}. Next: fac extract FOLDER --session 0")
+        return
+    say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB.")
+    for space in result.spaces:
+        say()
+        say(f"Space {space.name}: {space.features}.")
+        table(
+            ["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"],
+            ([str(s.session), s.images, s.labelled, s.classes, s.with_truth, len(s.skipped)] for s in space.sessions),
+        )
+        for entry in (entry for session in space.sessions for entry in session.skipped if list_skipped):
+            say(f"  {entry.path}: {entry.reason}")
+    if result.runs:
+        say()
+        rows = []
+        for run in result.runs:
+            name = run.name + " (current)" * (run.name == result.current_run)
+            counts = ",".join("auto" if k is None else str(k) for k in run.k)
+            rows.append([name, run.space, run.method, counts or None, str(run.seed), run.last_session, run.categories])
+        table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
+    say()
+    say(_next_step(result))
+
+
+def demo(result: Demo) -> None:
+    say("Handwritten digits: 4 are labelled in session 0, and sessions 1 and 2 each bring 3 more without labels.")
+    _heading("fac extract")
+    intake(result.intake)
+    _heading("fac discover")
+    discovery(result.discovery)
+    _heading("fac evaluate")
+    evaluation(result.evaluation)
+    say()
+    say(f"{result.table} gives each image's category. To go on from here: cd {Path(result.table).parent}; fac status")
+
+
+def _heading(text: str) -> None:
+    say()
+    say(f"== {text}")
+
+
+def _finding(finding: Finding) -> list[object]:
+    sizes = [category.images for category in finding.new_categories]
+    count = "labels" if finding.labelled == finding.images or not finding.session else "estimated"
+    return [
+        str(finding.session),
+        finding.images,
+        finding.in_earlier_categories,
+        len(sizes),
+        count if finding.k is None else "given",
+        f"{min(sizes)}/{median_low(sizes)}/{max(sizes)}" if sizes else None,
+        finding.doubtful,
+    ]
+
+
+def _next_step(result: Status) -> str:
+    run = next((run for run in result.runs if run.name == result.current_run), None)
+    space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
+    numbers = {session.session for session in space.sessions if isinstance(session.session, int)}
+    done = run.last_session if run else -1
+    if run and run.changed_sessions:
+        return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
+    if done + 1 not in numbers:
+        return f"Next: fac extract FOLDER --session {done + 1}" + (
+            ", or fac predict, export or evaluate" if run else ""
+        )
+    while done + 1 in numbers:
+        done += 1
+    return f"Next: fac discover --session {done}"
+
+
+def _largest(sizes: Sequence[tuple[str, int]]) -> str:
+    shown = ", ".join(f"{name} ({images:,})" for name, images in sizes[:_MOST_CATEGORIES_SHOWN])
+    return shown + (f" and {len(rest):,} more" if (rest := sizes[_MOST_CATEGORIES_SHOWN:]) else "")
+
+
+def _skipped(skipped: Sequence[Skipped], how_to_see_all: str) -> None:
+    if skipped:
+        say(f"Skipped {counted(len(skipped), 'file')}:")
+    for entry in skipped[:_MOST_SKIPPED_SHOWN]:
+        say(f"  {entry.path}: {entry.reason}")
+    if len(skipped) > _MOST_SKIPPED_SHOWN:
+        say(f"  … and {len(skipped) - _MOST_SKIPPED_SHOWN:,} more; {how_to_see_all} lists them all.")
+
+
+def _notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}.")

@@ -1,0 +1,98 @@
+"""The commands that learn from a store, and read what was learnt."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fac
+from fac.cli import options, render
+from fac.cli.terminal import progress, show
+
+_DEMO_FOLDER = Path("fac-demo")
+
+
+@click.command()
+@options.newest_session
+@click.option("--method", metavar="NAME", help="fac: Freeze and Cluster.")
+@click.option("--k", metavar="K[,K…]", help="New classes in every session, or in each from 1. Default: estimated.")
+@click.option("--novel-only/--may-return", default=None, help="Whether these sessions are free of known classes.")
+@click.option("--seed", type=int, metavar="S", help="Default: 0.")
+@options.settings
+@options.run
+@click.option("--device", default="auto", metavar="NAME", help="auto, cpu or cuda.")
+@options.space
+@options.store
+@options.as_json
+def discover(as_json: bool, **arguments: Any) -> None:
+    """Find the new categories in each session up to N.
+
+    Finished sessions are not run again, and later ones inherit their options, except --k. An option
+    that differs from what a finished session used starts a new run.
+    """
+    show(fac.discover(progress=progress, **arguments), render.discovery, as_json=as_json)
+
+
+@click.command()
+@options.newest_session
+@options.out
+@options.run
+@options.store
+@options.as_json
+def export(out: Path, as_json: bool, **arguments: Any) -> None:
+    """Write a session's images and their categories as CSV."""
+    show(render.Written.of(fac.export(out=out, **arguments), out), render.written, as_json=as_json)
+
+
+@click.command()
+@click.argument("source", type=options.PATH)
+@options.out
+@options.run
+@options.root
+@click.option("--weights", type=options.PATH, help="The store's own checkpoint, if it has moved.")
+@options.device
+@options.precision
+@options.store
+@options.as_json
+def predict(out: Path, as_json: bool, **arguments: Any) -> None:
+    """Sort photos into the categories so far, learning nothing.
+
+    SOURCE is a folder, a CSV manifest, one photo, or a feature file as for fac import.
+    """
+    show(render.Written.of(fac.predict(out=out, progress=progress, **arguments), out), render.written, as_json=as_json)
+
+
+@click.command()
+@options.newest_session
+@click.option(
+    "--matching",
+    type=click.Choice(["auto", "session", "pooled", "joint"]),
+    default="auto",
+    help="How categories are matched to classes. auto: once a session, or pooled if classes return.",
+)
+@options.run
+@options.store
+@options.as_json
+def evaluate(as_json: bool, **arguments: Any) -> None:
+    """Score a run on the test set."""
+    show(fac.evaluate(**arguments), render.evaluation, as_json=as_json)
+
+
+@click.command()
+@click.option("--skipped", is_flag=True, help="List every file that could not be read.")
+@options.store
+@options.as_json
+def status(skipped: bool, store: Path, as_json: bool) -> None:
+    """Show what a store holds, and what to do next."""
+    show(fac.status(store=store), partial(render.status, list_skipped=skipped), as_json=as_json)
+
+
+@click.command()
+@click.option("--store", type=options.PATH, metavar="DIR", default=_DEMO_FOLDER / "features", show_default=True)
+@options.as_json
+def demo(store: Path, as_json: bool) -> None:
+    """Run everything on handwritten digits, in ./fac-demo."""
+    from fac.uses.demo import demo
+
+    show(demo(_DEMO_FOLDER, store, progress), render.demo, as_json=as_json)

@@ -1,0 +1,45 @@
+"""What the user asked of the backbone, held against what a feature space already has."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fac.core.errors import FacError, unknown
+from fac.core.files import file_digest
+from fac.core.recipe import AdaptSettings, Recipe
+from fac.core.settings import configure
+
+
+@dataclass(frozen=True)
+class BackboneChoice:
+    """None means "as the space has it", or the default for a new space."""
+
+    name: str | None
+    weights: Path | None
+    image_size: int | None
+    adapt: bool | None
+    settings: Mapping[str, object]
+
+    def adapt_settings(self) -> AdaptSettings:
+        known = [f"adapt.{name}" for name in asdict(AdaptSettings())]
+        if strays := self.settings.keys() - set(known):
+            raise unknown("setting", min(strays), known)
+        return configure(AdaptSettings, {key.removeprefix("adapt."): v for key, v in self.settings.items()}, "adapt")
+
+    def conflict(self, recipe: Recipe) -> str | None:
+        """The request that ``recipe`` does not meet, as it is typed."""
+        if self.name not in (None, recipe.backbone):
+            return f"--backbone {self.name}"
+        if self.image_size not in (None, recipe.image_size):
+            return f"--image-size {self.image_size}"
+        if self.adapt not in (None, recipe.adaptation is not None):
+            return "--adapt" if self.adapt else "--no-adapt"
+        if self.weights and not self.weights.is_file():
+            raise FacError(f"the weights {self.weights} are not there; pass --weights with the checkpoint's path")
+        if self.weights and file_digest(self.weights) != recipe.weights_sha256:
+            return f"--weights {self.weights}"
+        wanted, had = asdict(self.adapt_settings()), asdict(recipe.adaptation.settings) if recipe.adaptation else {}
+        for key, value in self.settings.items():
+            if wanted[name := key.removeprefix("adapt.")] != had.get(name):
+                return f"--set {key}={value}"
+        return None

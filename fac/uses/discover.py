@@ -1,0 +1,169 @@
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.core.types import TEST, StrPath
+from fac.loop import Model, category_names, check_session, run_session
+from fac.methods.engines import choose_engine
+from fac.methods.presets import build_method
+from fac.methods.protocols import Context
+from fac.store.root import DEFAULT_STORE, Store
+from fac.store.runs import Run, Step
+from fac.store.spaces import Space
+from fac.uses.intake import checked_session
+from fac.uses.run_plan import ClassCounts, Request, explain_difference, first_difference, name_for, plan_steps
+
+
+@dataclass(frozen=True)
+class Category:
+    id: int
+    name: str
+    images: int  # in the session at hand
+
+
+@dataclass(frozen=True)
+class Finding:
+    session: int
+    images: int
+    labelled: int
+    doubtful: int
+    in_earlier_categories: int
+    new_categories: list[Category]
+    k: int | None  # as it was given
+    computed: bool  # False where the result was already in the store
+
+
+@dataclass(frozen=True)
+class Discovery:
+    run: str
+    space: str
+    method: str
+    categories: int
+    sessions: list[Finding]
+    notes: list[str]
+
+
+def discover(
+    session: int | None = None,
+    *,
+    store: StrPath = DEFAULT_STORE,
+    space: str | None = None,
+    run: str | None = None,
+    method: str | None = None,
+    k: ClassCounts | None = None,
+    novel_only: bool | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Discovery:
+    """Run whichever of sessions 0 to ``session`` (by default the newest) are not done, and make that run current.
+
+    ``k`` is the number of new classes in every session, or in each from session 1, and is estimated
+    where absent. Other arguments left out are inherited from the run. One that differs from what a
+    finished session used starts a new run, as changed images do; ``notes`` then says so.
+    """
+    home = Store(store)
+    home.require_features()
+    with home.writing():
+        name = run or home.current_run
+        base = home.run(name) if name else None
+        features = home.existing_space(space or (base.space if base else None))
+        finished = base.steps if base and base.space == features.name else ()
+        request = Request(method, seed, novel_only, settings or {}, k)
+        steps = plan_steps(request, features, finished, _last_session(session, features, finished))
+
+        notes = []
+        differs = first_difference(steps, finished)
+        if name is None or differs is not None or (base and not finished):
+            earlier, name = name, name_for(Run(features.name, tuple(steps)), home.runs(), run)
+            if base:
+                cause = (
+                    f"it is on the space {base.space}"
+                    if differs is None
+                    else explain_difference(differs, steps, finished)
+                )
+                started = "went back to the run" if home.run(name) else "started a new run,"
+                notes.append(f"{started} {name}, and kept {earlier} as it is: {cause}")
+        missing = [session for session, step in enumerate(steps) if step not in home.results]
+        for pending in missing:
+            _check(features, pending, steps[pending])
+        for done in _compute(home, features, steps, missing, device, progress):
+            _extend(home, name, Run(features.name, tuple(steps[: done + 1])))
+        _extend(home, name, Run(features.name, tuple(steps)))
+        home.make_current(name)
+    names = category_names(home.results.state(steps, "labels")["labels"].tolist())
+    return Discovery(name, features.name, steps[-1].method, len(names), _findings(home, steps, names, missing), notes)
+
+
+def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -> int:
+    if session is None:
+        return max([0, len(finished) - 1, *(table.key for table in space.sessions() if isinstance(table.key, int))])
+    if (key := checked_session(session)) == TEST:
+        raise FacError("the test set is never learnt from; give a session's number")
+    return int(key)
+
+
+def _check(space: Space, session: int, step: Step) -> None:
+    if not (table := space.session(session)).exists:
+        raise FacError(
+            f"these settings need session {session} to be run again, but its features are gone; "
+            "extract or import it again, or keep the run's settings"
+        )
+    summary = table.summary()
+    check_session(session, classes=summary.classes, unlabelled=summary.distinct_unlabelled, k=step.k)
+
+
+def _compute(
+    store: Store, space: Space, steps: Sequence[Step], missing: Sequence[int], device: str, progress: Progress
+) -> Iterator[int]:
+    """Run and save the missing sessions, yielding the number of each."""
+    if not missing:
+        return
+    engine, model = choose_engine(device), Model()
+    with progress("Discovering", len(missing), "sessions") as advance:
+        for session in missing:
+            if session and session - 1 not in missing:
+                model = Model.from_state(store.results.state(steps[:session]))
+            step, table, before = steps[session], space.session(session), model.to_state() if session else {}
+            items = table.items()
+            model, assignment = run_session(
+                build_method(step.method, step.settings),
+                model,
+                table.features(items),
+                [item.label for item in items],
+                k=step.k,
+                context=Context(step.seed, session, engine),
+            )
+            store.results.write(step, items, assignment, before, model.to_state())
+            advance(1)
+            yield session
+
+
+def _extend(store: Store, name: str, run: Run) -> None:
+    if len(run.steps) >= len(saved.steps if (saved := store.run(name)) else ()):
+        store.save_run(name, run)
+
+
+def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], computed: Sequence[int]) -> list[Finding]:
+    findings, known = [], 0
+    for session, step in enumerate(steps):
+        assignment = store.results.assignment(step)
+        sizes = np.bincount(assignment.categories, minlength=known).tolist()
+        findings.append(
+            Finding(
+                session,
+                images=len(assignment.categories),
+                labelled=int((assignment.status == "labelled").sum()),
+                doubtful=int((assignment.status == "doubtful").sum()),
+                in_earlier_categories=sum(sizes[:known]),
+                new_categories=[Category(new, names[new], sizes[new]) for new in range(known, len(sizes))],
+                k=step.k,
+                computed=session in computed,
+            )
+        )
+        known = len(sizes)
+    return findings

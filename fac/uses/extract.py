@@ -1,0 +1,189 @@
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fac.core.digests import labels_digest
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
+from fac.sources.hashing import hash_files
+from fac.sources.listing import ClassRole, is_manifest, list_photos
+from fac.store.root import DEFAULT_STORE, Store
+from fac.store.sessions import Session
+from fac.store.spaces import Origin, Space
+from fac.uses.backbone_choice import BackboneChoice
+from fac.uses.intake import Intake, SessionChange, checked_session, describe_change
+from fac.uses.photo_plan import PhotoPlan, donors, still_listed
+
+if TYPE_CHECKING:
+    from fac.backbone.encoder import Encoder
+
+
+def extract(
+    source: StrPath,
+    session: SessionKey | None = None,
+    *,
+    store: StrPath = DEFAULT_STORE,
+    space: str | None = None,
+    backbone: str | None = None,
+    weights: StrPath | None = None,
+    image_size: int | None = None,
+    adapt: bool | None = None,
+    settings: Mapping[str, object] | None = None,
+    classes: ClassRole | None = None,
+    root: StrPath | None = None,
+    replace: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress = silent,
+) -> Intake:
+    """Embed the new and changed photos of a folder or a CSV manifest, and add them to a session or ``"test"``.
+
+    The first call for a space fixes its backbone, and adapts it if session 0 has labels. ``classes``
+    says whether sub-folders are ``"label"``, ``"truth"`` or to ``"ignore"``. A manifest's paths start
+    at ``root``, by default its own folder. ``replace`` drops the session's other images.
+    """
+    path, home = Path(source), Store(store)
+    key = None if session is None else checked_session(session)
+    choice = BackboneChoice(backbone, None if weights is None else Path(weights), image_size, adapt, settings or {})
+    adapt_settings, target = choice.adapt_settings(), home.space(space)
+    listed, closed = list_photos(path, key, classes=classes, root=None if root is None else Path(root))
+    with home.writing_once_there() as begin_writing:
+        is_new = _starts_afresh(home, target, choice)
+        plans = _plans(target, path, listed, closed, replace=replace, progress=progress)
+        for plan in plans:
+            plan.check(path, needs_labels=classes in (None, "label"))
+        labelled = [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]
+        adapting = is_new and _will_adapt(choice, labelled, has_session_0=0 in listed)
+        others = target.sessions()
+        encoder = None
+        if is_new or any(_unseen(plan, others) for plan in plans):
+            # torch takes seconds to import, and a call that finds nothing new does without it.
+            from fac.uses import embedding
+
+            if is_new:
+                encoder = embedding.new_encoder(choice, adapt=adapting, device=device, precision=precision)
+            else:
+                encoder = embedding.stored_encoder(target, choice.weights, device=device, precision=precision)
+
+        begin_writing()
+        if encoder and is_new:
+            target.clear()
+            plans = [PhotoPlan(target.session(plan.session.key), plan.listed, plan.unread, []) for plan in plans]
+        if encoder and adapting:
+            embedding.adapt_once(encoder, target, labelled, adapt_settings, progress)
+        elif encoder:
+            target.describe(Origin(encoder.network.width, encoder.recipe))
+        # Rows are copied before any table changes, since a new split may empty the session that holds them.
+        for plan in plans:
+            for holder, hashes in donors(others, plan.lacking()).items():
+                plan.session.shards.add(hashes, holder.shards.read(hashes))
+        changes, embedded = [], 0
+        for plan in plans:
+            embedded += _embed(plan, encoder, target, progress) if encoder else 0
+            changes.append(plan.write(forget_skipped=replace))
+        if key is None:
+            changes += _drop_unlisted_sessions(target, path, listed)
+        target.clear_tokens()
+    notes = [note for plan in plans for note in plan.notes(str(path.resolve()))] + list(
+        _adaptation_notes(target, listed)
+    )
+    return Intake(
+        target.name, str(target.origin()), changes, notes, embedded, str(encoder.hardware) if encoder else None
+    )
+
+
+def _starts_afresh(store: Store, space: Space, choice: BackboneChoice) -> bool:
+    """Whether the space takes its backbone from this call. One in use must already have that backbone."""
+    if not space.exists:
+        if space.sessions():
+            raise FacError(f"{space.folder} has lost its space.json; restore it, or extract into another --space")
+        return True
+    if (recipe := space.origin().recipe) is None:
+        raise FacError(f"the space {space.name!r} holds imported features; extract into another --space")
+    if (conflict := choice.conflict(recipe)) is None:
+        return False
+    if space.sessions() or any(run.space == space.name for run in store.runs().values()):
+        raise FacError(
+            f"the space {space.name!r} holds {recipe}, which {conflict} does not match; "
+            "leave that out, or extract into another --space"
+        )
+    return True  # a first extraction was interrupted, and is being made differently
+
+
+def _plans(
+    space: Space,
+    source: Path,
+    listed: Mapping[SessionKey, list[Item]],
+    closed: list[Skipped],
+    *,
+    replace: bool,
+    progress: Progress,
+) -> list[PhotoPlan]:
+    rows = {session.key: session.items() for session in space.sessions()}
+    seen = [item for items in rows.values() for item in items]
+    plans = []
+    for key in sorted(listed, key=lambda key: (isinstance(key, str), key)):
+        hashed, unread = hash_files(listed[key], seen, progress)
+        kept = [] if replace else rows.get(key, [])
+        if is_manifest(source):
+            kept = still_listed(kept, str(source.resolve()), listed[key])
+        plans.append(PhotoPlan(space.session(key), hashed, closed + unread, kept))
+        plans[-1].retry_skipped()
+    return plans
+
+
+def _will_adapt(choice: BackboneChoice, labelled: Sequence[Item], *, has_session_0: bool) -> bool:
+    if choice.adapt is not False and not has_session_0:
+        raise FacError(
+            "the backbone is adapted on session 0, which is not there yet; extract it first, or pass --no-adapt"
+        )
+    if choice.adapt is False and choice.settings:
+        raise FacError(f"--set {min(choice.settings)} has no effect with --no-adapt; leave out one of them")
+    if not labelled and (choice.adapt or choice.settings):
+        raise FacError("the backbone cannot be adapted without labels in session 0; add some, or pass --no-adapt")
+    return bool(labelled) and choice.adapt is not False
+
+
+def _unseen(plan: PhotoPlan, sessions: Sequence[Session]) -> bool:
+    lacking = plan.lacking()
+    return len(lacking) > sum(map(len, donors(sessions, lacking).values()))
+
+
+def _embed(plan: PhotoPlan, encoder: "Encoder", space: Space, progress: Progress) -> int:
+    """Give the plan's session the features that it lacks. Returns how many images that took."""
+    from fac.uses import embedding
+
+    lacking = plan.lacking()
+    with plan.session.shards.appending() as append:
+        rest = embedding.finish_from_tokens(encoder, space, lacking, append)
+        failures = embedding.embed(encoder, rest, append, f"Embedding {session_title(plan.session.key)}", progress)
+    plan.failures |= failures
+    return len(lacking) - len(failures)
+
+
+def _drop_unlisted_sessions(
+    space: Space, manifest: Path, listed: Mapping[SessionKey, list[Item]]
+) -> list[SessionChange]:
+    """Take a manifest's rows out of the sessions that it no longer names."""
+    changes = []
+    for session in space.sessions():
+        before = [] if session.key in listed else session.items()
+        if (after := still_listed(before, str(manifest.resolve()), [])) != before:
+            changes.append(describe_change(session.key, before, after, []))
+            if after:
+                session.write(after, session.skipped())
+            else:
+                space.remove_session(session.key)
+    return changes
+
+
+def _adaptation_notes(space: Space, listed: Mapping[SessionKey, list[Item]]) -> Iterator[str]:
+    recipe = space.origin().recipe
+    if 0 in listed and recipe and recipe.adaptation:
+        labelled = [item for item in space.session(0).items() if item.label]
+        if labels_digest(labelled) != recipe.adaptation.labels_digest:
+            yield (
+                "the backbone stays as it was adapted, on an earlier session 0; "
+                "to adapt it on this one, extract into another --space"
+            )

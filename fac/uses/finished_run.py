@@ -1,0 +1,44 @@
+"""Reading what a run has learnt."""
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.types import TEST, Assignment, Item, StrPath
+from fac.loop import category_names, classify
+from fac.methods.presets import build_method
+from fac.store.root import Store
+from fac.uses.intake import checked_session
+
+
+class FinishedRun:
+    def __init__(self, store: StrPath, name: str | None) -> None:
+        self._store = Store(store)
+        self.name, run = self._store.existing_run(name)
+        self.space, self.steps = self._store.existing_space(run.space), run.steps
+
+    def session_number(self, session: int | None) -> int:
+        """``session`` if the run has reached it, or the newest for None."""
+        last = len(self.steps) - 1
+        key = last if session is None else checked_session(session)
+        if key == TEST:
+            raise FacError("the test set is not one of a run's sessions; use fac predict or fac evaluate")
+        if int(key) > last:
+            raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
+        return int(key)
+
+    def names(self) -> tuple[str, ...]:
+        return category_names(self._store.results.state(self.steps, "labels")["labels"].tolist())
+
+    def assigned(self, session: int) -> tuple[list[Item], Assignment]:
+        """The session's images as the run saw them. Of one that has since left the store, only id and hash remain."""
+        step = self.steps[session]
+        present = {(item.id, item.hash): item for item in self.space.session(session).items()}
+        items = [present.get(image) or Item(image[0], hash=image[1]) for image in self._store.results.images(step)]
+        return items, self._store.results.assignment(step)
+
+    def classify(self, features: np.ndarray, session: int) -> Assignment:
+        """With the classifier as it stood after ``session``."""
+        step = self.steps[session]
+        state = self._store.results.state(self.steps[: session + 1], "head.")
+        head = {name.removeprefix("head."): array for name, array in state.items()}
+        return classify(build_method(step.method, step.settings), head, features)

@@ -1,0 +1,89 @@
+"""How newly listed images join the ones that a session already has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.types import TEST, Item, SessionKey, Skipped
+
+
+@dataclass(frozen=True)
+class SessionChange:
+    session: SessionKey
+    images: int  # in the session now
+    classes: int  # among its labels
+    added: int
+    changed: int  # in content, label or truth
+    removed: int
+    skipped: list[Skipped]
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What `extract` or `import_features` did."""
+
+    space: str
+    features: str  # what made them
+    sessions: list[SessionChange]
+    notes: list[str]
+    embedded: int = 0  # images that went through the backbone
+    hardware: str | None = None
+
+
+def checked_session(session: object) -> SessionKey:
+    if isinstance(session, int | np.integer) and 0 <= session < 1_000_000:
+        return int(session)
+    if session == TEST:
+        return TEST
+    raise FacError(f"the session cannot be {session!r}; give a whole number from 0, or the test set")
+
+
+def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
+    """The session with ``listed`` in it. Rows that were there keep their places and ids.
+
+    A listed item takes over the row of its file; or the row of its id, if that has the same content
+    or came from the same source. Otherwise it is appended, as ``id~2``, ``id~3``… if its id is taken.
+    """
+    rows = {item.id: item for item in existing}
+    id_at = {item.path: item.id for item in existing if item.path}
+    claimed = {id_at[item.path] for item in listed if item.path in id_at}
+
+    def id_for(item: Item) -> str:
+        for name in (f"{item.id}~{number}" if number > 1 else item.id for number in count(1)):
+            holder = rows.get(name)
+            if holder is None or (name not in claimed and (holder.hash == item.hash or holder.source == item.source)):
+                break
+        return name
+
+    for item in listed:
+        name = id_at.get(item.path) or id_for(item)
+        rows[name] = replace(item, id=name)
+        claimed.add(name)
+    # A file that was renamed, or moved to another class folder, leaves no row behind.
+    appended = {(item.source, item.hash) for item in list(rows.values())[len(existing) :]}
+    return [item for item in rows.values() if item.id in claimed or (item.source, item.hash) not in appended]
+
+
+def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
+    if session == 0 and len(classes := labels - {""}) == 1:
+        raise FacError(
+            f"{origin} gives session 0 only one class, {classes.pop()!r}; it needs 2 labelled classes or more"
+        )
+
+
+def describe_change(
+    session: SessionKey, before: Sequence[Item], after: Sequence[Item], skipped: Sequence[Skipped]
+) -> SessionChange:
+    old, new = ({item.id: (item.hash, item.label, item.truth) for item in items} for items in (before, after))
+    return SessionChange(
+        session,
+        images=len(after),
+        classes=len({item.label for item in after} - {""}),
+        added=len(new.keys() - old.keys()),
+        changed=sum(old.get(name, content) != content for name, content in new.items()),
+        removed=len(old.keys() - new.keys()),
+        skipped=list(skipped),
+    )

@@ -1,0 +1,34 @@
+"""``fac.toml``: where a project's store and photos are. Its paths start at its own folder."""
+
+from pathlib import Path
+
+import msgspec
+
+from fac.core.errors import FacError
+from fac.core.files import replacing
+
+PROJECT_FILE = "fac.toml"
+
+
+class Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    manifest: str
+    root: str | None = None  # where the manifest's paths start; by default its own folder
+
+
+class Project(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    store: str | None = None
+    data: Data | None = None
+
+
+def read_project(folder: Path) -> Project:
+    if not (path := folder / PROJECT_FILE).exists():
+        return Project()
+    try:
+        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Project)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FacError(f"{path} cannot be read: {error}; correct it, or run fac init --force") from error
+
+
+def write_project(folder: Path, project: Project, comment: str) -> None:
+    with replacing(folder / PROJECT_FILE) as temporary:
+        temporary.write_bytes(f"# {comment}\n\n".encode() + msgspec.toml.encode(project))

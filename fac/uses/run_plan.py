@@ -1,0 +1,114 @@
+"""From what was asked for, and the run so far, to the steps to take and the run they belong to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from fac.core.digests import digest
+from fac.core.errors import FacError
+from fac.core.text import counted
+from fac.methods.presets import DEFAULT_METHOD, NOVEL_ONLY_METHODS, build_method
+from fac.store.runs import Run, Step
+from fac.store.spaces import Space
+
+# The number of new classes: one for all sessions, or one for each from session 1. "auto" estimates it.
+ClassCounts = int | str | Sequence[int | str | None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """None means "as the run has it", or else the default."""
+
+    method: str | None
+    seed: int | None
+    novel_only: bool | None
+    settings: Mapping[str, object]
+    k: ClassCounts | None
+
+
+def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: int) -> list[Step]:
+    """Sessions 0 to ``last``. What the request leaves open is as in ``finished``, or else as in the session before."""
+    counts = None if request.k is None else _class_counts(request.k, last)
+    steps: list[Step] = []
+    origin = space.origin().digest()
+    for session in range(last + 1):
+        done = finished[session] if session < len(finished) else None
+        like = done or (steps[-1] if steps else None)
+        name = request.method or (like.method if like else DEFAULT_METHOD)
+        same_method = like if like and like.method == name else None
+        method = build_method(name, same_method.settings if same_method else {}, request.settings)
+        seed = int(request.seed) if request.seed is not None else like.seed if like else 0
+        novel_only = _novel_only(request, name, same_method)
+        k = counts[session] if counts else done.k if done else None
+        images = _images(space, session, done)
+        # Session 0 has no known classes, so --novel-only changes nothing in it.
+        inputs = (images, name, method.settings, seed, novel_only and session > 0, k)
+        key = digest(steps[-1].key if steps else origin, *inputs)[:32]
+        steps.append(Step(name, method.settings, seed, novel_only, k, images, key))
+    return steps
+
+
+def first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
+    pairs = enumerate(zip(planned, finished, strict=False))
+    return next((session for session, (new, old) in pairs if new.key != old.key), None)
+
+
+def explain_difference(session: int, planned: Sequence[Step], finished: Sequence[Step]) -> str:
+    new, old = planned[session], finished[session]
+
+    def terms(step: Step) -> dict[str, object]:
+        flags = {"--method": step.method, "--seed": step.seed, "--k": _k_text(step.k), "--novel-only": step.novel_only}
+        return {**flags, **step.settings}
+
+    for name, value in terms(old).items():
+        if terms(new).get(name) != value and (session or name != "--novel-only"):
+            cause = f"session {session} was run with {name} {value}, not {terms(new).get(name)}"
+            if name == "--k" and len(planned) > len(finished):
+                kept = ",".join(_k_text(step.k) for step in [*finished[1:], *planned[len(finished) :]])
+                return f"{cause} (--k {kept} keeps it)"
+            return cause
+    return f"the {'images or labels' if new.images != old.images else 'features'} of session {session} have changed"
+
+
+def name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
+    """A run named ``stem-N`` that the plan agrees with, or else the first such name that is free."""
+    prefix = f"{stem[:55] if stem else 'run'}-"
+    for name, run in runs.items():
+        agrees = run.space == planned.space and first_difference(planned.steps, run.steps) is None
+        if agrees and re.fullmatch(re.escape(prefix) + r"\d+", name):
+            return name
+    return next(name for number in count(2 if stem else 1) if (name := f"{prefix}{number}") not in runs)
+
+
+def _novel_only(request: Request, method: str, like: Step | None) -> bool:
+    if method not in NOVEL_ONLY_METHODS:
+        return bool(like and like.novel_only) if request.novel_only is None else request.novel_only
+    if request.novel_only is False:
+        raise FacError(f"--method {method} assumes that no known class returns; leave out --may-return")
+    return True
+
+
+def _images(space: Space, session: int, done: Step | None) -> str:
+    if (table := space.session(session)).exists:
+        return table.summary().digest
+    if done:  # its features have been deleted, which later sessions do not mind
+        return done.images
+    raise FacError(f"session {session} has no features; run fac extract or fac import with --session {session} first")
+
+
+def _class_counts(k: ClassCounts, last: int) -> list[int | None]:
+    """The count for each of sessions 0 to ``last``; None where there is none."""
+    given = k.split(",") if isinstance(k, str) else np.array(k, object).reshape(-1).tolist()
+    texts = ["auto" if value is None else str(value).strip() for value in given]
+    if not texts or not all(re.fullmatch(r"auto|[0-9]{1,9}", text) for text in texts):
+        raise FacError(f"k cannot be {k!r}; give a whole number or 'auto', or one for each session, as in 50,49,50")
+    if 1 < len(texts) < last:
+        raise FacError(f"--k has {counted(len(texts), 'number')} for sessions 1 to {last}; give one, or one for each")
+    return [None, *(None if text == "auto" else int(text) for text in (texts * last)[:last])]
+
+
+def _k_text(k: int | None) -> str:
+    return "auto" if k is None else str(k)

@@ -1,0 +1,69 @@
+"""Images with their categories, as `export` and `predict` give them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.files import write_csv
+from fac.core.types import Assignment, Item, Skipped, StrPath
+
+_OWN_COLUMNS = ("id", "category", "name", "confidence", "status", "path")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    category: int
+    name: str
+    confidence: float
+    status: str
+    path: str
+    columns: Mapping[str, str]  # label, truth, group and the manifest's own, where there are any
+
+
+@dataclass(frozen=True)
+class Table:
+    run: str
+    rows: list[Row]
+    skipped: list[Skipped]
+
+    def write_csv(self, path: StrPath) -> None:
+        """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
+        extras = list(dict.fromkeys(name for row in self.rows for name in row.columns))
+        header = list(_OWN_COLUMNS)
+        for name in extras:
+            while name.lower() in _OWN_COLUMNS or name in header:
+                name = f"manifest_{name}"
+            header.append(name)
+        records = (
+            [row.id, str(row.category), row.name, f"{row.confidence:.4f}", row.status, row.path]
+            + [row.columns.get(name, "") for name in extras]
+            for row in self.rows
+        )
+        write_csv(Path(path), ([_as_text(cell) for cell in record] for record in (header, *records)))
+
+
+def make_rows(items: Sequence[Item], assignment: Assignment, names: Sequence[str]) -> list[Row]:
+    verdicts = zip(*(array.tolist() for array in vars(assignment).values()), strict=True)
+    rows = []
+    for item, (category, confidence, status) in zip(items, verdicts, strict=True):
+        given = {name: value for name in ("label", "truth", "group") if (value := getattr(item, name))}
+        rows.append(Row(item.id, category, names[category], confidence, status, item.path, {**given, **item.columns}))
+    return rows
+
+
+def check_output(out: StrPath | None, sources: Sequence[StrPath]) -> None:
+    """Refuse, before any work is done, a path that cannot take the table or that holds the input."""
+    if out is None:
+        return
+    if Path(out).is_dir():
+        raise FacError(f"{out} is a folder; give --out a file name, such as {Path(out) / 'categories.csv'}")
+    if Path(out).resolve() in {Path(source).resolve() for source in sources}:
+        raise FacError(f"{out} is where these images are listed; give --out another file name")
+
+
+def _as_text(cell: str) -> str:
+    is_formula = cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?", cell) else cell
