@@ -1,3 +1,5 @@
+import sys
+
 from fac.cli import main
 
-main()
+sys.exit(main())

@@ -1,0 +1,136 @@
+"""Tiny backbones, painted photos and separable features: real files throughout, and no network."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fac.cli import main
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+class Command:
+    """The `fac` command, run in the test's own folder."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def attempt(self, *words):
+        self._capsys.readouterr()
+        status = main([str(word) for word in words])
+        return Outcome(status, *self._capsys.readouterr())
+
+    def __call__(self, *words):
+        outcome = self.attempt(*words)
+        assert outcome.status == 0, outcome.err
+        return outcome.out
+
+    def json(self, *words):
+        return json.loads(self(*words, "--json"))
+
+    def rows(self, *words):
+        self(*words, "--out", "out.csv")
+        with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def refuses(self, *words):
+        """The message of a command that must fail in one line and leave every file as it was."""
+        before = snapshot(Path())
+        outcome = self.attempt(*words)
+        assert outcome.status != 0
+        assert outcome.out == ""
+        assert outcome.err.count("\n") == 1
+        assert snapshot(Path()) == before
+        return outcome.err
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if path.name != ".lock"}
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Command(capsys)
+
+
+def blobs(classes, each=20, *, seed=0, width=32, noise=0.25):
+    """Shuffled rows around one fixed centre for each class number, and the class of each."""
+    random = np.random.default_rng(seed)
+    centres = np.random.default_rng(1234).standard_normal((200, width))
+    truth = random.permutation(np.repeat(list(classes), each))
+    return (centres[truth] + noise * random.standard_normal((len(truth), width))).astype(np.float32), truth
+
+
+def save_session(path, classes, role="truth", **options):
+    features, truth = blobs(classes, **options)
+    ids = [f"{Path(path).stem}/{row}" for row in range(len(truth))]
+    np.savez(path, features=features, ids=ids, **{role: [f"class{number}" for number in truth]})
+    return path
+
+
+@pytest.fixture
+def imported(cli):
+    """A store of 6 labelled classes, two sessions of 4 and 3 new ones, and a test set."""
+    cli("import", save_session("s0.npz", range(6), "labels"), "--session", 0)
+    cli("import", save_session("s1.npz", range(6, 10), seed=1), "--session", 1)
+    cli("import", save_session("s2.npz", range(10, 13), seed=2), "--session", 2)
+    cli("import", save_session("test.npz", range(13), each=5, seed=3), "--test")
+    return cli
+
+
+COLOURS = {
+    "red": (220, 30, 30),
+    "green": (30, 200, 40),
+    "blue": (30, 40, 220),
+    "yellow": (230, 220, 30),
+    "black": (15, 15, 15),
+    "cyan": (30, 220, 220),
+}
+
+
+def paint(path, colour, seed=0):
+    random = np.random.default_rng([seed, *COLOURS[colour]])
+    pixels = np.clip(COLOURS[colour] + random.normal(0, 12, (40, 48, 3)), 0, 255).astype(np.uint8)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+
+
+def paint_classes(folder, colours, each=4, seed=0):
+    for colour in colours:
+        for number in range(each):
+            paint(Path(folder, colour, f"{number}.png"), colour, 100 * seed + number)
+    return folder
+
+
+def random_model(name, seed=0, **arguments):
+    import timm
+    import torch
+
+    torch.manual_seed(seed)
+    model = timm.create_model(name, num_classes=0, **arguments).eval()
+    with torch.no_grad():
+        # timm starts biases and some scales at zero, which would hide mistakes in their use.
+        for parameter in model.parameters():
+            parameter += 0.05 * torch.randn_like(parameter)
+    return model
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The options that choose a very small ViT from a local checkpoint."""
+    from safetensors.torch import save_file
+
+    path = tmp_path_factory.mktemp("weights") / "vit.safetensors"
+    save_file(random_model("test_vit", img_size=32).state_dict(), path)
+    return ["--backbone", "test_vit", "--weights", path, "--image-size", 32]

@@ -1,0 +1,127 @@
+"""One suite over every name table, then what is particular to single parts."""
+
+from dataclasses import is_dataclass
+
+import numpy as np
+import pytest
+import torch
+from conftest import blobs
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from fac.methods.engines import FaissEngine, TorchEngine
+from fac.methods.gaussians import GaussianMemory
+from fac.methods.geometry import unit
+from fac.methods.kmeans import KMeans
+from fac.methods.linear_head import LinearHead
+from fac.methods.merge_distance import merge_distances
+from fac.methods.presets import CLUSTERERS, COUNTERS, HEADS, MEMORIES, PRESETS, ROLES, build_method
+from fac.methods.protocols import Context
+
+seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
+
+
+@pytest.fixture
+def context():
+    return Context(0, 0, FaissEngine())
+
+
+@pytest.mark.parametrize("part", [part for table in ROLES.values() for part in table.values()])
+def test_a_part_is_its_frozen_settings(part):
+    assert is_dataclass(part)
+    assert hash(part()) == hash(part())
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_method_is_rebuilt_from_its_settings_as_text(name):
+    method = build_method(name)
+    assert build_method(name, {key: str(value) for key, value in method.settings.items()}) == method
+
+
+@pytest.mark.parametrize("part", CLUSTERERS.values())
+def test_a_clusterer_recovers_classes_and_leaves_no_cluster_empty(part, context):
+    features, truth = blobs(range(25), each=8)
+    clusters = part().cluster(features, 25, context)
+    assert adjusted_rand_score(truth, clusters) == 1
+    np.testing.assert_array_equal(clusters, part().cluster(features, 25, context))
+    for k in (1, 9, 10):
+        assert set(part().cluster(features[:10], k, context)) == set(range(k))
+
+
+@pytest.mark.parametrize("part", COUNTERS.values())
+@pytest.mark.parametrize("classes", [1, 4, 20])
+def test_a_counter_counts(part, classes, context):
+    state = part().calibrate(*blobs(range(10)), KMeans(), context)
+    assert abs(part().count(state, blobs(range(50, 50 + classes))[0], KMeans(), context) - classes) <= max(
+        1, classes // 10
+    )
+
+
+@pytest.mark.parametrize("part", MEMORIES.values())
+@seeded
+@given(seed=st.integers(0, 999), cut=st.integers(3, 29))
+def test_a_memory_takes_rows_in_any_batches(part, seed, cut):
+    rows, classes = np.random.default_rng(seed).standard_normal((30, 6)).astype(np.float32), np.arange(30) % 3
+    memory = part().update(part().update(None, rows[:cut], classes[:cut]), rows[cut:], classes[cut:])
+    for category, factor in enumerate(memory.factors):
+        own = unit(rows[classes == category])
+        np.testing.assert_allclose(memory.means[category], own.mean(0), atol=1e-5)
+        np.testing.assert_allclose(factor.T @ factor, np.cov(own.T), atol=1e-5)
+
+
+@pytest.mark.parametrize("part", HEADS.values())
+def test_a_head_keeps_old_categories_without_their_rows(part, context):
+    gaussians, state = None, {}
+    for classes in (range(2), range(2, 9)):
+        rows, truth = blobs(classes)
+        gaussians = GaussianMemory().update(gaussians, rows, truth)
+        state = part().fit(state, gaussians, rows, truth, context)
+    rows, truth = blobs(range(9), seed=1)
+    probabilities = part().probabilities(state, rows)
+    np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
+    np.testing.assert_array_equal(probabilities.argmax(1), truth)
+
+
+def test_replayed_samples_have_the_stored_covariance():
+    rows, truth = blobs([0], width=4, noise=1)
+    draws = GaussianMemory().update(None, rows, truth).sample(50_000, np.random.default_rng(0), ridge=0.1)[0]
+    np.testing.assert_allclose(np.cov(draws.T), np.cov(unit(rows).T) + 0.1 * np.eye(4), atol=0.01)
+
+
+@pytest.mark.parametrize("logit_norm", [True, False])
+def test_the_linear_heads_gradient_is_that_of_the_papers_loss(logit_norm):
+    random = np.random.default_rng(0)
+    state = {"weights": random.standard_normal((5, 8)), "bias": random.standard_normal(5)}
+    inputs, targets = random.standard_normal((12, 8)), random.integers(5, size=12)
+    tensors = {name: torch.tensor(array, requires_grad=True) for name, array in state.items()}
+    logits = torch.tensor(inputs) @ tensors["weights"].T + tensors["bias"]
+    if logit_norm:
+        logits = logits / (0.1 * logits.norm(dim=1, keepdim=True))
+    torch.nn.functional.cross_entropy(logits, torch.tensor(targets)).backward()
+
+    for name, gradient in LinearHead(logit_norm=logit_norm).gradients(state, inputs, targets).items():
+        np.testing.assert_allclose(gradient, tensors[name].grad, atol=1e-6)
+
+
+@seeded
+@given(seed=st.integers(0, 999), count=st.integers(1, 15))
+def test_merging_always_takes_the_closest_pair(seed, count):
+    sums = np.random.default_rng(seed).standard_normal((count, 4))
+    left, expected = list(sums), []
+    while len(left) > 1:
+        pairs = [(np.linalg.norm(unit(a) - unit(b)), i, j) for i, a in enumerate(left) for j, b in enumerate(left[:i])]
+        distance, i, j = min(pairs)
+        left[j] = left[j] + left.pop(i)
+        expected.append(distance)
+    np.testing.assert_allclose(merge_distances(sums), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+)
+def test_torch_clusters_as_faiss_does(device):
+    rows = unit(blobs(range(12), noise=1.2)[0])
+    ours, theirs = (engine.lloyd(rows, rows[:12], 50) for engine in (TorchEngine(device), FaissEngine()))
+    np.testing.assert_array_equal(ours[0], theirs[0])
+    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
