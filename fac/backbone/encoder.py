@@ -10,7 +10,6 @@ from threading import Lock
 
 import numpy as np
 import torch
-from timm.layers import Attention
 
 from fac.backbone.hardware import Hardware
 from fac.backbone.images import UnreadableImageError, load_pixels
@@ -35,11 +34,6 @@ class Encoder:
         self.network, self.recipe, self.hardware = network, recipe, hardware
         self._trunk = copy.deepcopy(network.trunk).to(hardware.device, hardware.dtype)
         network.tail.to(hardware.device)
-        if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
-            # On a CPU, plain bfloat16 products are faster than torch's fused attention.
-            for module in self._trunk.modules():
-                if isinstance(module, Attention):
-                    module.fused_attn = False  # type: ignore[misc]
         self._mean, self._std = (255 * torch.tensor(v, device=hardware.device) for v in (recipe.mean, recipe.std))
         self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
 
