@@ -11,9 +11,10 @@ import pytest
 import torch
 from conftest import paint_classes, random_model
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torchvision.transforms import functional as transforms
 
+from fac.backbone.attention import unfuse_attention
 from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
@@ -64,15 +65,33 @@ def test_adapting_tunes_the_last_block_alone_and_tightens_classes(cli, name):
     model = random_model(name, **({"img_size": 32} if "vit" in name else {}))
     save_file(model.state_dict(), "w.safetensors")
     options = [paint_classes("known", ["red", "blue", "cyan"]), "--session", 0, "--backbone", name]
+    options += ["--weights", "w.safetensors", "--image-size", 32]
     margins = []
     for flag in ("--no-adapt", "--adapt"):
-        cli("extract", *options, "--weights", "w.safetensors", "--image-size", 32, flag, "--space", flag[2:])
+        cli("extract", *options, flag, *["--set", "adapt.full_classes=3"] * (flag == "--adapt"), "--space", flag[2:])
         space = Store("features").existing_space(flag[2:])
         rows = torch.nn.functional.normalize(torch.tensor(space.session(0).features(space.session(0).items())))
         cosines, same = rows @ rows.T, torch.block_diag(*[torch.ones(4, 4)] * 3).bool()
         margins.append(cosines[same].mean() - cosines[~same].mean())
     assert margins[1] > margins[0]
     assert 0 < sum(array.size for array in space.adapter().values()) < sum(p.numel() for p in model.parameters())
+
+
+def test_few_classes_keep_a_small_part_of_the_tuning(cli, tiny):
+    options = [paint_classes("known", ["red", "blue"]), "--session", 0, *tiny]
+    start, steps = load_file(tiny[3])["blocks.5.mlp.fc1.weight"].numpy(), []
+    for full in (2, 4):
+        cli("extract", *options, "--set", f"adapt.full_classes={full}", "--space", full)
+        steps.append(Store("features").existing_space(str(full)).adapter()["mlp.fc1.weight"] - start)
+    assert np.abs(steps[0]).max() > 1e-3
+    np.testing.assert_allclose(steps[1], steps[0] / 4, atol=1e-6)
+
+
+def test_unfused_attention_gives_the_same_features():
+    model, images = random_model("test_vit", img_size=32), torch.randn(3, 3, 32, 32)
+    expected = model(images)
+    unfuse_attention(model)
+    torch.testing.assert_close(model(images), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_class_token_shortcut_has_the_whole_blocks_gradients():

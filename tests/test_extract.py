@@ -198,16 +198,18 @@ def test_an_interrupted_extraction_resumes(cli, tiny, adapt, stage):
     assert not Path("features/spaces/default/tokens").exists()
 
 
-def test_adapting_is_kept_and_used_ever_after(known, tiny):
-    known("extract", "known", "--session", 0, *tiny, "--no-adapt", "--space", "frozen")
-    known("extract", "known", "--session", 0, *tiny, "--space", "again")
+def test_adapting_is_kept_and_used_ever_after(cli, tiny):
+    options = [paint_classes("known", ["red", "green", "blue"]), "--session", 0, *tiny]
+    for space in ("default", "again"):
+        cli("extract", *options, "--set", "adapt.full_classes=3", "--space", space)
+    cli("extract", *options, "--no-adapt", "--space", "frozen")
     assert_same(stored(0), stored(0, space="again"))
     adapted, frozen = stored(0)["red/0.png"], stored(0, space="frozen")["red/0.png"]
 
     # The same pixels in another file go through the stored backbone afresh.
     Path("twin").mkdir()
     Path("twin/a.png").write_bytes(Path("known/red/0.png").read_bytes() + b"\0")
-    assert known.json("extract", "twin", "--session", 1)["embedded"] == 1
+    assert cli.json("extract", "twin", "--session", 1)["embedded"] == 1
     assert np.linalg.norm(stored(1)["a.png"] - adapted) < 0.1 * np.linalg.norm(adapted - frozen)
 
 

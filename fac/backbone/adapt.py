@@ -34,6 +34,7 @@ def tune_last_block(
     prototypes = functional.normalize(torch.from_numpy(sums)).to(device).requires_grad_()
     targets = torch.from_numpy(classes).to(device)
 
+    pretrained = [parameter.clone() for parameter in block.parameters()]
     parameters = [*block.requires_grad_().parameters(), prototypes]
     optimizer = torch.optim.AdamW(parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs * batches)
@@ -50,5 +51,9 @@ def tune_last_block(
                 schedule.step()
                 advance(len(batch))
     block.requires_grad_(False)
+    # A few classes need few directions, and tuning flattens the others, which new classes depend on.
+    undone = 1 - min(len(sums) / settings.full_classes, 1) ** 2
+    for parameter, start in zip(block.parameters(), pretrained, strict=True):
+        parameter.lerp_(start, undone)
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise FacError("adapting the backbone diverged; lower adapt.learning_rate")

@@ -11,6 +11,7 @@ from threading import Lock
 import numpy as np
 import torch
 
+from fac.backbone.attention import unfuse_attention
 from fac.backbone.hardware import Hardware
 from fac.backbone.images import UnreadableImageError, load_pixels
 from fac.backbone.split import ClassTokenTail, Split
@@ -34,6 +35,8 @@ class Encoder:
         self.network, self.recipe, self.hardware = network, recipe, hardware
         self._trunk = copy.deepcopy(network.trunk).to(hardware.device, hardware.dtype)
         network.tail.to(hardware.device)
+        if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
+            unfuse_attention(self._trunk)
         self._mean, self._std = (255 * torch.tensor(v, device=hardware.device) for v in (recipe.mean, recipe.std))
         self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
 

@@ -16,6 +16,7 @@ class AdaptSettings:
     weight_decay: NonNegative = 0.01
     scale: Positive = 16.0  # of the cosine classifier's logits
     views: Count = 1  # the first is the plain image, the others are random crops and flips
+    full_classes: Count = 20  # with fewer labelled classes, only part of the tuning is kept
     seed: CountOrZero = 0
 
 
