@@ -187,7 +187,6 @@ def test_users_text_stays_text_in_the_terminal(cli):
         (["discover", *PAPER, "--set", "head.epochs=0"], "head.epochs cannot be '0'"),
         (["discover", "--set", "colour=blue"], "unknown setting 'colour'"),
         (["discover", "--set", "epochs"], "NAME=VALUE"),
-        (["discover", *PAPER, "--may-return"], "assumes"),
         (["discover", "--run", "../up"], "cannot name a run"),
         (["discover", "--space", "other"], "unknown feature space"),
         (["discover", "--device", "tpu"], "unknown device"),

@@ -72,17 +72,18 @@ def discovery(result: Discovery) -> None:
         [
             "Session",
             "Images",
-            "In earlier categories",
+            "Returning",
             "New categories",
             "Count",
-            "Smallest/median/largest",
+            "Min/median/max",
             "Doubtful",
+            "Unfamiliar",
         ],
         map(_finding, result.sessions),
     )
     say()
     newest = result.sessions[-1]
-    if newest.session and newest.new_categories:
+    if newest.labelled < newest.images and newest.new_categories:
         sizes = sorted(((new.name, new.images) for new in newest.new_categories), key=lambda pair: -pair[1])
         say(f"New in session {newest.session}: {_largest(sizes)}.")
     elif newest.session:
@@ -160,7 +161,7 @@ def _heading(text: str) -> None:
 
 def _finding(finding: Finding) -> list[object]:
     sizes = [category.images for category in finding.new_categories]
-    count = "labels" if finding.labelled == finding.images or not finding.session else "estimated"
+    count = "labels" if finding.labelled == finding.images else "estimated"
     return [
         str(finding.session),
         finding.images,
@@ -169,6 +170,7 @@ def _finding(finding: Finding) -> list[object]:
         count if finding.k is None else "given",
         f"{min(sizes)}/{median_low(sizes)}/{max(sizes)}" if sizes else None,
         finding.doubtful,
+        finding.unfamiliar,
     ]
 
 

@@ -15,7 +15,7 @@ _DEMO_FOLDER = Path("fac-demo")
 
 @click.command()
 @options.newest_session
-@click.option("--method", metavar="NAME", help="fac: Freeze and Cluster.")
+@click.option("--method", metavar="NAME", help="graph, the default, or fac (Freeze and Cluster).")
 @click.option("--k", metavar="K[,K…]", help="New classes in every session, or in each from 1. Default: estimated.")
 @click.option("--novel-only/--may-return", default=None, help="Whether these sessions are free of known classes.")
 @click.option("--seed", type=int, metavar="S", help="Default: 0.")

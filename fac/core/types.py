@@ -47,4 +47,4 @@ class Assignment:
 
     categories: np.ndarray  # (n,) the best guess, however doubtful
     confidence: np.ndarray  # (n,) from 0 to 1
-    status: np.ndarray  # (n,) "labelled", "confident" or "doubtful"
+    status: np.ndarray  # (n,) "labelled", "confident", "doubtful" or "unfamiliar"

@@ -15,6 +15,9 @@ class Engine(Protocol):
     def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
         """Run k-means from the given centres. Returns each row's cluster and squared distance to it."""
 
+    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
+        """(n, k): the rows with the largest inner products with each row, largest first, itself included."""
+
 
 class FaissEngine:
     def __init__(self, *, gpu: bool = False) -> None:
@@ -34,6 +37,13 @@ class FaissEngine:
         kmeans.train(rows, init_centroids=np.ascontiguousarray(centres, np.float32))
         distances, clusters = kmeans.assign(rows)
         return clusters, distances
+
+    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
+        import faiss
+
+        if self._gpu is not None:
+            return faiss.knn_gpu(self._gpu, rows, rows, k, metric=faiss.METRIC_INNER_PRODUCT)[1]
+        return faiss.knn(rows, rows, k, metric=faiss.METRIC_INNER_PRODUCT)[1]
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,12 @@ class TorchEngine:
             if torch.equal(before, clusters):
                 break
         return clusters.cpu().numpy(), (distances + points.square().sum(1)).clamp(min=0).cpu().numpy()
+
+    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
+        import torch
+
+        points = torch.tensor(rows, device=self.device)
+        return torch.cat([(part @ points.T).topk(k).indices for part in points.split(1024)]).cpu().numpy()
 
 
 def choose_engine(device: str = "auto") -> Engine:

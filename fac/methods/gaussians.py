@@ -1,6 +1,7 @@
 """One Gaussian a category: all that is kept of a session's rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,23 @@ class Gaussians:
     # (categories, rank, d): the covariance's leading eigenvectors, each times the root of its
     # eigenvalue, so that covariance ≈ factor.T @ factor.
     factors: np.ndarray
+    spreads: np.ndarray  # (categories,) the summed squared distance of the rows from their mean
+    scatter: np.ndarray  # (d, d) the summed outer squares of all rows' offsets from their own category's mean
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom of `scatter`."""
+        return int(self.counts.sum()) - len(self.counts)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.average(self.means, 0, self.counts).astype(np.float32)
+
+    @cached_property
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenvalues and eigenvectors of the pooled within-category covariance."""
+        variances, directions = np.linalg.eigh(self.scatter / max(self.freedom, 1))
+        return np.maximum(variances, 0), directions
 
     def sample(self, each: int, random: np.random.Generator, *, ridge: float = 0) -> np.ndarray:
         """(categories, each, d) draws, with ``ridge`` added to the diagonal of every covariance."""
@@ -33,32 +51,40 @@ class GaussianMemory:
     rank: Count = 32
     normalise: bool = True  # describe the rows scaled to length 1
 
-    def update(self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray) -> Gaussians:
-        rows, width = unit(features) if self.normalise else features, features.shape[1]
-        known = 0 if gaussians is None else len(gaussians.counts)
+    def prepare(self, features: np.ndarray) -> np.ndarray:
+        return unit(features) if self.normalise else features
+
+    def update(self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+        """Sets of n and m rows scatter as each does, plus n·m / (n + m) times the squared step between their means."""
+        known, width = 0 if gaussians is None else len(gaussians.counts), rows.shape[1]
         total = max(known, categories.max() + 1)
-        counts, means = np.zeros(total, np.int64), np.zeros((total, width), np.float32)
+        counts, spreads = np.zeros(total, np.int64), np.zeros(total)
+        means = np.zeros((total, width), np.float32)
         factors = np.zeros((total, min(self.rank, width), width), np.float32)
         if gaussians is not None:
-            counts[:known], means[:known], factors[:known] = gaussians.counts, gaussians.means, gaussians.factors
+            counts[:known], spreads[:known] = gaussians.counts, gaussians.spreads
+            means[:known], factors[:known] = gaussians.means, gaussians.factors
+        offsets = []
         for category, group in members(categories).items():
-            means[category], factors[category] = add_rows(
-                counts[category], means[category], factors[category], rows[group]
-            )
-            counts[category] += len(group)
-        return Gaussians(counts, means, factors)
+            before, after = counts[category], counts[category] + len(group)
+            own_mean = rows[group].mean(0, dtype=np.float64)
+            step = own_mean - means[category]
+            added = np.vstack([rows[group] - own_mean, (before * len(group) / after) ** 0.5 * step])
+            together = np.vstack([added, (before - 1) ** 0.5 * factors[category]]) if before else added
+            factors[category] = _leading(together, factors.shape[1]) / max(after - 1, 1) ** 0.5
+            means[category] += step * len(group) / after
+            spreads[category] += np.square(added).sum()
+            counts[category] = after
+            offsets.append(added.astype(np.float32))
+        stacked = np.concatenate(offsets)
+        return Gaussians(counts, means, factors, spreads, stacked.T @ stacked + (gaussians.scatter if gaussians else 0))
 
 
-def add_rows(count: int, mean: np.ndarray, factor: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance factor of ``count`` earlier rows together with (n, d) new ones.
-
-    The joint scatter is the two scatters plus count·n / (count + n) times the outer square of the
-    step between the means. The result is exact while the factor's rank can hold it.
-    """
-    total, own_mean = count + len(rows), rows.mean(0, dtype=np.float64)
-    step, spread = own_mean - mean, rows - own_mean
-    if count:
-        spread = np.vstack([spread, (count - 1) ** 0.5 * factor, (count * len(rows) / total) ** 0.5 * step])
-    _, lengths, directions = np.linalg.svd(spread, full_matrices=False)
-    leading = (lengths[:, None] * directions)[: len(factor)] / max(total - 1, 1) ** 0.5
-    return mean + step * len(rows) / total, np.pad(leading, [(0, len(factor) - len(leading)), (0, 0)])
+def _leading(rows: np.ndarray, rank: int) -> np.ndarray:
+    """(rank, d): the leading right singular vectors, each times its singular value."""
+    if len(rows) <= rows.shape[1]:
+        leading = np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :rank].T @ rows
+    else:
+        squares, directions = np.linalg.eigh(rows.T @ rows)
+        leading = (directions * np.maximum(squares, 0) ** 0.5).T[::-1][:rank]
+    return np.pad(leading, [(0, rank - len(leading)), (0, 0)])

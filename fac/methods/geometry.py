@@ -9,7 +9,8 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    # Without the floor, tiny weights become subnormal numbers, which slow every later product.
+    weights = np.exp(np.maximum(logits - logits.max(-1, keepdims=True), -40))
     weights /= weights.sum(-1, keepdims=True)
     return weights
 
@@ -18,7 +19,40 @@ def members(groups: np.ndarray) -> dict[int, np.ndarray]:
     """The row numbers of each group that has any, in the groups' order."""
     order = np.argsort(groups, kind="stable")
     present, starts = np.unique(groups[order], return_index=True)
-    return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
+    return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def renumbered(groups: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 without gaps."""
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean row of each of the groups 0, 1, …, none of which is empty."""
+    sizes = np.bincount(groups)
+    sums = np.add.reduceat(rows[np.argsort(groups, kind="stable")], np.cumsum(sizes) - sizes)
+    return sums / sizes[:, None].astype(rows.dtype)
+
+
+def cosines_without_self(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(n, k): each unit-length row's cosine to the mean of each group, with its own share taken out of that mean."""
+    sums = shares.T @ rows
+    products = rows @ sums.T
+    lengths = np.square(sums).sum(1) - 2 * shares * products + np.square(shares)
+    return (products - shares) / np.sqrt(np.maximum(lengths, 1e-4))
+
+
+def one_hot(groups: np.ndarray, count: int) -> np.ndarray:
+    """(n, count). A row whose group is negative is all zeros."""
+    return (groups[:, None] == np.arange(count)).astype(np.float32)
+
+
+def fill_empty(clusters: np.ndarray, misfit: np.ndarray, k: int) -> np.ndarray:
+    """Give each empty cluster the worst-fitting row that another cluster can spare."""
+    for empty in np.setdiff1d(np.arange(k), clusters):
+        spare = np.bincount(clusters, minlength=k)[clusters] > 1
+        clusters[np.where(spare, misfit, -np.inf).argmax()] = empty
+    return clusters
 
 
 def distinct_rows(rows: np.ndarray) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.settings import Count
 from fac.core.text import counted
-from fac.methods.geometry import distinct_rows, unit
+from fac.methods.geometry import distinct_rows, fill_empty, unit
 from fac.methods.protocols import Context
 
 
@@ -23,7 +23,7 @@ class KMeans:
         starts = greedy_seeds(rows, k, self.restarts, context.random())
         tries = (context.engine.lloyd(rows, rows[start], self.iterations) for start in starts)
         clusters, distances = min(tries, key=lambda result: result[1].sum(dtype=np.float64))
-        return _fill_empty(clusters, distances, k)
+        return fill_empty(clusters, distances, k)
 
 
 def greedy_seeds(rows: np.ndarray, k: int, starts: int, random: np.random.Generator) -> np.ndarray:
@@ -49,11 +49,3 @@ def greedy_seeds(rows: np.ndarray, k: int, starts: int, random: np.random.Genera
         best = with_candidate.sum(2).argmin(1)
         seeds[:, position], nearest = candidates[each, best], with_candidate[each, best]
     return seeds
-
-
-def _fill_empty(clusters: np.ndarray, distances: np.ndarray, k: int) -> np.ndarray:
-    """Give each empty cluster the worst-fitting row that another cluster can spare."""
-    for empty in np.setdiff1d(np.arange(k), clusters):
-        spare = np.bincount(clusters, minlength=k)[clusters] > 1
-        clusters[np.where(spare, distances, -np.inf).argmax()] = empty
-    return clusters

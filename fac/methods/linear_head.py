@@ -11,7 +11,7 @@ from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positiv
 from fac.core.types import State
 from fac.methods.gaussians import Gaussians
 from fac.methods.geometry import softmax, unit
-from fac.methods.protocols import Context
+from fac.methods.protocols import Beliefs, Classifier, Context
 
 # Normalised logits ignore the weights' length, but a step turns short weights further than long ones.
 _START_LENGTH = 0.2
@@ -38,7 +38,13 @@ class LinearHead:
     start: Literal["means", "random"] = "means"
 
     def fit(
-        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
+        self,
+        previous: State,
+        gaussians: Gaussians,
+        features: np.ndarray,
+        categories: np.ndarray,
+        labelled: np.ndarray,
+        context: Context,
     ) -> State:
         random = context.random()
         state = self._initial_state({} if self.replay else previous, gaussians, random)
@@ -61,8 +67,12 @@ class LinearHead:
         state["sharpness"] = _best_sharpness(_logits(state, inputs[checked]), targets[checked])
         return state
 
-    def probabilities(self, state: State, features: np.ndarray) -> np.ndarray:
-        return softmax(state["sharpness"] * _logits(state, _inputs(features, state["centre"])))
+    def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
+        def beliefs(rows: np.ndarray, learnt: np.ndarray | None) -> Beliefs:
+            logits = state["sharpness"] * _logits(state, _inputs(rows, state["centre"]))
+            return Beliefs(softmax(logits), np.ones(len(gaussians.counts), np.float32), np.zeros(len(rows), bool))
+
+        return beliefs
 
     def gradients(self, state: State, inputs: np.ndarray, targets: np.ndarray) -> State:
         """Of the mean cross-entropy of z / (τ‖z‖), or of the plain logits z, by parameter (Eq. 5)."""

@@ -1,6 +1,7 @@
 """The class count of Freeze and Cluster (its section 4.2 and Algorithm 1)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ class MergeDistance:
 
     The threshold is the smallest at which the labelled session merges down to its true count.
     """
+
+    needs_labels: ClassVar[bool] = True
 
     overcluster: Count = 3  # sub-clusters for each labelled class
 

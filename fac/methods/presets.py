@@ -6,23 +6,57 @@ from typing import Any
 
 from fac.core.errors import unknown
 from fac.core.settings import configure
+from fac.methods.bursts import Bursts, SingleRows
+from fac.methods.evidence import EvidenceSplitter
 from fac.methods.gaussians import GaussianMemory
 from fac.methods.kmeans import KMeans
+from fac.methods.leiden import GraphCount, Leiden
 from fac.methods.linear_head import LinearHead
 from fac.methods.merge_distance import MergeDistance
-from fac.methods.protocols import Clusterer, Counter, Head, Memory
+from fac.methods.metrics import PlainMetric, WhitenedMetric
+from fac.methods.protocols import Clusterer, Counter, Grouper, Head, Memory, Metric, Splitter
+from fac.methods.subspace_head import SubspaceHead
 
-CLUSTERERS: dict[str, type[Clusterer]] = {"kmeans": KMeans}
-COUNTERS: dict[str, type[Counter]] = {"merge-distance": MergeDistance}
+GROUPERS: dict[str, type[Grouper]] = {"none": SingleRows, "bursts": Bursts}
+METRICS: dict[str, type[Metric]] = {"plain": PlainMetric, "whitened": WhitenedMetric}
+SPLITTERS: dict[str, type[Splitter]] = {"evidence": EvidenceSplitter}
+COUNTERS: dict[str, type[Counter]] = {"merge-distance": MergeDistance, "graph": GraphCount}
+CLUSTERERS: dict[str, type[Clusterer]] = {"kmeans": KMeans, "leiden": Leiden}
 MEMORIES: dict[str, type[Memory]] = {"gaussian": GaussianMemory}
-HEADS: dict[str, type[Head]] = {"linear": LinearHead}
-ROLES: dict[str, Mapping[str, type]] = {"clusterer": CLUSTERERS, "counter": COUNTERS, "memory": MEMORIES, "head": HEADS}
+HEADS: dict[str, type[Head]] = {"linear": LinearHead, "subspace": SubspaceHead}
+ROLES: dict[str, Mapping[str, type]] = {
+    "grouper": GROUPERS,
+    "metric": METRICS,
+    "splitter": SPLITTERS,
+    "counter": COUNTERS,
+    "clusterer": CLUSTERERS,
+    "memory": MEMORIES,
+    "head": HEADS,
+}
 
 # Settings are flat: "head" names a part, and "head.epochs" is one of that part's fields.
 PRESETS: dict[str, Mapping[str, object]] = {
-    "fac": {"clusterer": "kmeans", "counter": "merge-distance", "memory": "gaussian", "head": "linear"},
+    "graph": {
+        "grouper": "bursts",
+        "metric": "whitened",
+        "splitter": "evidence",
+        "counter": "graph",
+        "clusterer": "leiden",
+        "memory": "gaussian",
+        "head": "subspace",
+    },
+    "fac": {
+        "grouper": "none",
+        "metric": "plain",
+        "splitter": "evidence",
+        "counter": "merge-distance",
+        "clusterer": "kmeans",
+        "memory": "gaussian",
+        "head": "linear",
+    },
 }
-DEFAULT_METHOD = "fac"
+DEFAULT_METHOD = "graph"
+# These assume that no known class returns, unless they are told otherwise.
 NOVEL_ONLY_METHODS = frozenset({"fac"})
 
 
@@ -30,8 +64,11 @@ NOVEL_ONLY_METHODS = frozenset({"fac"})
 class Method:
     name: str
     settings: Mapping[str, object]  # all of them, defaults included
-    clusterer: Clusterer
+    grouper: Grouper
+    metric: Metric
+    splitter: Splitter
     counter: Counter
+    clusterer: Clusterer
     memory: Memory
     head: Head
 

@@ -1,7 +1,8 @@
 """What each kind of part does. A part is a frozen dataclass of its settings, and keeps no state."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fac.core.digests import random_stream
 from fac.core.types import State
 from fac.methods.engines import Engine
 from fac.methods.gaussians import Gaussians
+from fac.methods.view import View
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Context:
     session: int
     engine: Engine
     purpose: tuple[str, ...] = ()
+    memo: dict[str, np.ndarray] = field(default_factory=dict)  # what two parts of one session would both compute
 
     def within(self, purpose: str) -> Self:
         """The context for one step, whose random numbers no other step affects."""
@@ -28,12 +31,44 @@ class Context:
         return random_stream(self.seed, self.session, *self.purpose)
 
 
+class Grouper(Protocol):
+    def group(
+        self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
+    ) -> np.ndarray:
+        """(n,) numbers, equal for rows that are to count as one. ``groups`` are the user's, empty where absent."""
+
+
+class Metric(Protocol):
+    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+        """The space in which a session's rows are compared with each other and with the known categories."""
+
+
+# Called as propose(rows, k): k clusters of the rows, or as many as there seem to be for None.
+Propose = Callable[[np.ndarray, int | None], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Split:
+    categories: np.ndarray  # (n,) a known category, a new one numbered on from those, or -1 for a row to wait
+    state: State
+    earlier: Mapping[int, tuple[int, np.ndarray]]  # the count and mean of rows that waited for a new category
+
+
+class Splitter(Protocol):
+    def split(
+        self, state: State, rows: np.ndarray, gaussians: Gaussians, view: View, propose: Propose, k: int | None
+    ) -> Split:
+        """Decide which rows are of known categories, and cluster the others into k new ones."""
+
+
 class Clusterer(Protocol):
     def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
         """Split (n, d) rows into k groups, none empty. Returns (n,) group numbers from 0."""
 
 
 class Counter(Protocol):
+    needs_labels: ClassVar[bool]  # whether it can count only once calibrated
+
     def calibrate(self, features: np.ndarray, classes: np.ndarray, clusterer: Clusterer, context: Context) -> State:
         """Learn from the labelled session what `count` needs."""
 
@@ -42,15 +77,34 @@ class Counter(Protocol):
 
 
 class Memory(Protocol):
-    def update(self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray) -> Gaussians:
+    def prepare(self, features: np.ndarray) -> np.ndarray:
+        """The rows that the statistics describe, and that every other part is given."""
+
+    def update(self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Add rows to the statistics of their categories, new or old."""
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    probabilities: np.ndarray  # (n, categories), each row summing to 1
+    purity: np.ndarray  # (categories,) the chance that a row of a category is of that category's main class
+    unfamiliar: np.ndarray  # (n,) whether a row is unlike even its likeliest category
+
+
+# Called as classifier(rows, learnt). For a session's own rows, learnt is the category that each taught, or -1.
+Classifier = Callable[[np.ndarray, np.ndarray | None], Beliefs]
 
 
 class Head(Protocol):
     def fit(
-        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
+        self,
+        previous: State,
+        gaussians: Gaussians,
+        features: np.ndarray,
+        categories: np.ndarray,
+        labelled: np.ndarray,
+        context: Context,
     ) -> State:
-        """Learn every category so far, from the statistics and this session's rows."""
+        """Learn every category so far, from the statistics and this session's rows, of which some were labelled."""
 
-    def probabilities(self, state: State, features: np.ndarray) -> np.ndarray:
-        """(n, categories), each row summing to 1."""
+    def classifier(self, state: State, gaussians: Gaussians) -> Classifier: ...

@@ -25,7 +25,7 @@ class Summary:
     images: int
     labelled: int
     classes: int  # among the labels
-    distinct_unlabelled: int
+    distinct: int  # images that are not copies of one another
     with_truth: int
     skipped: int
     digest: str  # of all that a method sees
@@ -79,7 +79,7 @@ class Session:
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
             classes=len({item.label for item in items} - {""}),
-            distinct_unlabelled=len({item.hash for item in items if not item.label}),
+            distinct=len({item.hash for item in items}),
             with_truth=sum(bool(item.truth) for item in items),
             skipped=len(skipped),
             digest=digest([(item.id, item.hash, item.label, item.group) for item in items]),

@@ -6,7 +6,8 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import TEST, StrPath
-from fac.loop import Model, category_names, check_session, run_session
+from fac.loop.model import Model, category_names
+from fac.loop.session import check_session, run_session
 from fac.methods.engines import choose_engine
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
@@ -30,6 +31,7 @@ class Finding:
     images: int
     labelled: int
     doubtful: int
+    unfamiliar: int
     in_earlier_categories: int
     new_categories: list[Category]
     k: int | None  # as it was given
@@ -114,7 +116,9 @@ def _check(space: Space, session: int, step: Step) -> None:
             "extract or import it again, or keep the run's settings"
         )
     summary = table.summary()
-    check_session(session, classes=summary.classes, unlabelled=summary.distinct_unlabelled, k=step.k)
+    check_session(
+        build_method(step.method, step.settings), session, classes=summary.classes, distinct=summary.distinct, k=step.k
+    )
 
 
 def _compute(
@@ -135,7 +139,9 @@ def _compute(
                 model,
                 table.features(items),
                 [item.label for item in items],
+                [item.group for item in items],
                 k=step.k,
+                novel_only=step.novel_only,
                 context=Context(step.seed, session, engine),
             )
             store.results.write(step, items, assignment, before, model.to_state())
@@ -159,6 +165,7 @@ def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], compute
                 images=len(assignment.categories),
                 labelled=int((assignment.status == "labelled").sum()),
                 doubtful=int((assignment.status == "doubtful").sum()),
+                unfamiliar=int((assignment.status == "unfamiliar").sum()),
                 in_earlier_categories=sum(sizes[:known]),
                 new_categories=[Category(new, names[new], sizes[new]) for new in range(known, len(sizes))],
                 k=step.k,

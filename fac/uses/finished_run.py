@@ -4,7 +4,8 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.types import TEST, Assignment, Item, StrPath
-from fac.loop import category_names, classify
+from fac.loop.judging import classify
+from fac.loop.model import Model, category_names
 from fac.methods.presets import build_method
 from fac.store.root import Store
 from fac.uses.intake import checked_session
@@ -39,6 +40,5 @@ class FinishedRun:
     def classify(self, features: np.ndarray, session: int) -> Assignment:
         """With the classifier as it stood after ``session``."""
         step = self.steps[session]
-        state = self._store.results.state(self.steps[: session + 1], "head.")
-        head = {name.removeprefix("head."): array for name, array in state.items()}
-        return classify(build_method(step.method, step.settings), head, features)
+        model = Model.from_state(self._store.results.state(self.steps[: session + 1]))
+        return classify(build_method(step.method, step.settings), model, features)

@@ -6,9 +6,11 @@ from numpy.typing import ArrayLike
 from fac.core.arrays import as_classes, as_features, check_width
 from fac.core.errors import FacError
 from fac.core.types import Assignment
-from fac.loop import Model, classify, run_session
+from fac.loop.judging import classify
+from fac.loop.model import Model
+from fac.loop.session import run_session
 from fac.methods.engines import choose_engine
-from fac.methods.presets import DEFAULT_METHOD, build_method
+from fac.methods.presets import DEFAULT_METHOD, NOVEL_ONLY_METHODS, build_method
 from fac.methods.protocols import Context
 
 
@@ -37,24 +39,42 @@ class Learner:
         """The name of each category so far, by id."""
         return self._model.names
 
-    def learn(self, features: ArrayLike, labels: ArrayLike | None = None, *, k: int | None = None) -> Assignment:
-        """Take the next session: (n, d) features, and n labels if there are any.
+    def learn(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        k: int | None = None,
+        novel_only: bool | None = None,
+    ) -> Assignment:
+        """Take the next session: (n, d) features, with n labels and n groups if there are any.
 
-        A label of None, NaN, -1 or "" leaves its row unlabelled. ``k`` is the number of new
-        classes among the unlabelled rows, and is estimated when absent.
+        None, NaN, -1 or "" leaves a row without a label or a group. ``k`` is the number of new
+        classes, and is estimated when absent. ``novel_only`` says that no known class is among the rows.
         """
         rows = self._checked(features)
-        texts = [""] * len(rows) if labels is None else as_classes(labels, len(rows), "labels")
-        context = Context(self._seed, self._sessions, self._engine)
-        self._model, assignment = run_session(self._method, self._model, rows, texts, k=k, context=context)
+        texts = [
+            [""] * len(rows) if values is None else as_classes(values, len(rows), name)
+            for name, values in [("labels", labels), ("groups", groups)]
+        ]
+        self._model, assignment = run_session(
+            self._method,
+            self._model,
+            rows,
+            *texts,
+            k=k,
+            novel_only=self._method.name in NOVEL_ONLY_METHODS if novel_only is None else novel_only,
+            context=Context(self._seed, self._sessions, self._engine),
+        )
         self._sessions += 1
         return assignment
 
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""
         if not self._sessions:
-            raise FacError("nothing has been learnt yet; call learn() with labelled features first")
-        return classify(self._method, self._model.head, self._checked(features))
+            raise FacError("nothing has been learnt yet; call learn() first")
+        return classify(self._method, self._model, self._checked(features))
 
     def _checked(self, features: ArrayLike) -> np.ndarray:
         rows = as_features(features, "the array")

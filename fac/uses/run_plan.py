@@ -41,7 +41,8 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
         same_method = like if like and like.method == name else None
         method = build_method(name, same_method.settings if same_method else {}, request.settings)
         seed = int(request.seed) if request.seed is not None else like.seed if like else 0
-        novel_only = _novel_only(request, name, same_method)
+        usual = same_method.novel_only if same_method else name in NOVEL_ONLY_METHODS
+        novel_only = usual if request.novel_only is None else request.novel_only
         k = counts[session] if counts else done.k if done else None
         images = _images(space, session, done)
         # Session 0 has no known classes, so --novel-only changes nothing in it.
@@ -81,14 +82,6 @@ def name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
         if agrees and re.fullmatch(re.escape(prefix) + r"\d+", name):
             return name
     return next(name for number in count(2 if stem else 1) if (name := f"{prefix}{number}") not in runs)
-
-
-def _novel_only(request: Request, method: str, like: Step | None) -> bool:
-    if method not in NOVEL_ONLY_METHODS:
-        return bool(like and like.novel_only) if request.novel_only is None else request.novel_only
-    if request.novel_only is False:
-        raise FacError(f"--method {method} assumes that no known class returns; leave out --may-return")
-    return True
 
 
 def _images(space: Space, session: int, done: Step | None) -> str:

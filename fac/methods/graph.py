@@ -1,0 +1,92 @@
+"""A session as a graph of nearest neighbours, and ways to cut it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fac.core.digests import array_digest
+from fac.methods.geometry import renumbered, unit
+from fac.methods.protocols import Context
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MOST_NEIGHBOURS = 40
+_SMOOTHED_OVER = 5
+
+
+def neighbours(rows: np.ndarray, k: int, context: Context) -> np.ndarray:
+    """(n, k): the nearest other rows, nearest first. There are fewer columns where there are too few rows."""
+    found = context.engine.nearest(rows, min(k + 1, len(rows)))
+    # Among copies, a row need not come first in its own list, or appear in it.
+    others_first = np.argsort(found == np.arange(len(rows))[:, None], axis=1, kind="stable")
+    return np.take_along_axis(found, others_first[:, :-1], 1)
+
+
+def smoothed_neighbours(rows: np.ndarray, smoothing: float, context: Context) -> np.ndarray:
+    """As `neighbours`, after each row has moved toward its own nearest, which averages out some noise."""
+    key = f"neighbours {smoothing} {array_digest(rows)}"
+    if key not in context.memo:
+        if smoothing:
+            nearest = neighbours(rows, min(_SMOOTHED_OVER, -(-len(rows) // 8)), context)
+            rows = unit(rows + smoothing / nearest.shape[1] * sum(rows[column] for column in nearest.T))
+        context.memo[key] = neighbours(rows, _MOST_NEIGHBOURS, context)
+    return context.memo[key]
+
+
+def build_graph(nearest: np.ndarray, reach: float) -> "csr_array":
+    """Each row shares one unit of weight among its ``reach`` nearest, by 1/√rank. Mutual edges add up."""
+    from scipy.sparse import csr_array
+
+    count, columns = len(nearest), min(int(np.ceil(reach)), nearest.shape[1])
+    ranks = np.arange(columns)
+    # The last neighbour counts in part, so that the graph changes smoothly with the reach.
+    weights = np.minimum(reach - ranks, 1) / np.sqrt(ranks + 1)
+    edges = (np.tile(weights / weights.sum(), count), nearest[:, :columns].ravel(), np.arange(count + 1) * columns)
+    directed = csr_array(edges, shape=(count, count))
+    return (directed + directed.T).tocsr()
+
+
+def communities(graph: "csr_array", resolution: float, random: np.random.Generator, trials: int = 1) -> np.ndarray:
+    """Leiden's partition (Traag, Waltman and van Eck, 2019), by modularity at this resolution."""
+    from graspologic_native import leiden_csr
+
+    count, seed = graph.shape[0], int(random.integers(1, 2**62))
+    arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
+    _, found = leiden_csr(*arrays, count, resolution=resolution, seed=seed, trials=trials, iterations=min(trials, 2))
+    return renumbered(np.array([found[row] for row in range(count)]))
+
+
+def merge_linked(
+    graph: "csr_array", rows: np.ndarray, clusters: np.ndarray, resolution: float, ceiling: float, k: int | None
+) -> np.ndarray:
+    """Merge the most closely linked clusters until k are left or, for None, until no pair passes its bar.
+
+    A pair's link is the weight between them over the geometric mean of their volumes. Modularity's
+    bar for it grows with their size, and so cuts large classes up; here the bar stops at ``ceiling``.
+    """
+    from scipy.sparse import csr_array
+
+    member = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+    weights, directions = (member @ graph @ member.T).toarray(), unit(member @ rows)
+    volumes, merged = weights.sum(1), np.arange(len(weights))
+    # Where no edge joins any two clusters, the most alike go first.
+    weights += 1e-9 * (directions @ directions.T + 2)
+    np.fill_diagonal(weights, 0)
+    total = graph.sum()
+
+    def strength(own: np.ndarray) -> np.ndarray:
+        size = np.sqrt(volumes[own, None] * volumes)
+        return weights[own] / size / np.minimum(resolution * size / total, ceiling)
+
+    strengths = strength(merged)
+    for _ in range(len(weights) - (k or 1)):
+        kept, gone = np.unravel_index(strengths.argmax(), strengths.shape)
+        if k is None and strengths[kept, gone] < 1:
+            break
+        weights[kept] = weights[:, kept] = weights[kept] + weights[gone]
+        weights[gone] = weights[:, gone] = weights[kept, kept] = strengths[gone] = strengths[:, gone] = 0
+        volumes[kept] += volumes[gone]
+        strengths[kept] = strengths[:, kept] = strength(np.array([kept]))[0]
+        merged[merged == gone] = kept
+    return renumbered(merged[clusters])

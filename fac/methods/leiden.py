@@ -1,0 +1,94 @@
+"""Counting and clustering on the neighbour graph. Both of its scales follow the size of a class."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.settings import Count, CountOrZero, NonNegative, Positive
+from fac.core.text import counted
+from fac.core.types import State
+from fac.methods.geometry import cosines_without_self, fill_empty, one_hot, softmax, unit
+from fac.methods.graph import build_graph, communities, merge_linked, smoothed_neighbours
+from fac.methods.protocols import Clusterer, Context
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A class of this many rows is assumed at the start where no labelled class says better.
+_FIRST_GUESS = 30
+# About how fast the count found falls behind the count assumed, in logarithms; it sets the step.
+_SLOPE = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GraphSettings:
+    resolution: Positive = 0.11  # of modularity, for each class expected
+    reach: Positive = 2.7  # neighbours, over the root of a class's size
+    smoothing: NonNegative = 1.0
+    ceiling: Positive = 0.08  # clusters linked more closely than this are one, however large
+
+    def _graph(self, rows: np.ndarray, classes: float, context: Context) -> "csr_array":
+        size = len(rows) / classes
+        reach = max(min(self.reach * size**0.5, 0.7 * size), 1)
+        return build_graph(smoothed_neighbours(rows, self.smoothing, context), reach)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphCount(_GraphSettings):
+    """The count that agrees with itself: cut the graph as if for k classes, and about k clusters come out.
+
+    Where classes shade into each other, many counts nearly agree with themselves. The labelled
+    classes' size then tips the balance.
+    """
+
+    needs_labels: ClassVar[bool] = False
+
+    anchor: NonNegative = 0.5  # the pull of the labelled classes' size
+    rounds: Count = 6
+
+    def calibrate(self, features: np.ndarray, classes: np.ndarray, clusterer: Clusterer, context: Context) -> State:
+        return {"class_size": np.array(len(classes) / len(np.unique(classes)))}
+
+    def count(self, state: State, features: np.ndarray, clusterer: Clusterer, context: Context) -> int:
+        rows, random = unit(features), context.random()
+        if len(rows) < 4:
+            return 1
+        anchor = self.anchor if state else 0
+        assumed = expected = float(np.clip(len(rows) / state.get("class_size", _FIRST_GUESS), 1, len(rows) / 4))
+        counts = []
+        for _ in range(self.rounds):
+            graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed
+            clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
+            counts.append(max(int((np.bincount(clusters) >= 3).sum()), 1))
+            pull = np.log(counts[-1] / assumed) + anchor * np.log(expected / assumed)
+            assumed = np.clip(assumed * np.exp(pull / (_SLOPE + max(anchor, 0.3))), 1, len(rows) / 4)
+        return round(float(np.mean(counts[len(counts) // 2 :])))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leiden(_GraphSettings):
+    """Leiden's communities, merged down to k, then refined by each row's cosine to the means and its neighbours."""
+
+    trials: Count = 3
+    refinements: CountOrZero = 4
+    sharpness: Positive = 30.0  # of the cosines
+    votes: NonNegative = 2.0  # the weight of the neighbours
+
+    def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
+        rows, random = unit(features), context.random()
+        if k > len(rows):
+            raise FacError(f"{k} clusters cannot be made from {counted(len(rows), 'distinct image')}; lower --k")
+        if k in (1, len(rows)):
+            return np.arange(len(rows)) % k
+        graph = self._graph(rows, k, context)
+        usual = resolution = self.resolution * k
+        while (clusters := communities(graph, resolution, random, self.trials)).max() + 1 < k:
+            resolution *= max(1.2, (k / (clusters.max() + 1)) ** 2)
+        shares = one_hot(merge_linked(graph, rows, clusters, usual, self.ceiling, k), k)
+        walk = (graph / graph.sum(1)[:, None]).tocsr().astype(np.float32)
+        for _ in range(self.refinements):
+            votes = np.log(walk @ shares + 0.02)
+            shares = softmax(self.sharpness * cosines_without_self(rows, shares) + self.votes * votes)
+        return fill_empty(shares.argmax(1), -shares.max(1), k)

@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from fac.core.settings import Positive
+from fac.methods.gaussians import Gaussians
+from fac.methods.view import View, whitening
+
+Power = Annotated[float, msgspec.Meta(ge=0, le=2)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlainMetric:
+    """Cosines of the features as they are."""
+
+    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+        return View(np.zeros(rows.shape[1], np.float32))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhitenedMetric:
+    """Cosines after damping the directions in which known categories vary, such as pose and background."""
+
+    shrinkage: Positive = 0.8
+    power: Power = 1.0  # 0.5 is ordinary whitening
+
+    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+        if gaussians is None:
+            return View(rows.mean(0))
+        share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
+        centre = share * rows.mean(0) + (1 - share) * gaussians.centre
+        return View(centre, whitening(gaussians, self.shrinkage, self.power))

@@ -1,0 +1,111 @@
+"""Measure a method's accuracy, calibration and stability on cached features, and print Markdown tables.
+
+python tools/bench_discovery.py FOLDER [STUDY ...] [--validation] [--set NAME=VALUE]
+
+FOLDER holds data sets as streams.py describes them. One whose name ends in _adapted comes from a
+backbone tuned on its disjoint stream's session 0, and is used for that stream alone.
+"""
+
+import argparse
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import streams
+import studies
+from streams import Data, Runner
+from studies import Figures
+
+Rows = Iterator[tuple[str, Figures]]
+
+ABLATIONS: dict[str, list[dict[str, object]]] = {
+    "graph": [
+        {},
+        {"metric": "plain"},
+        {"clusterer": "kmeans"},
+        {"counter": "merge-distance", "clusterer": "kmeans"},
+        {"counter.anchor": 0},
+        {"counter.smoothing": 0, "clusterer.smoothing": 0},
+        {"counter.ceiling": 1000, "clusterer.ceiling": 1000},
+        {"clusterer.refinements": 0},
+        {"splitter.passes": 1},
+        {"head.width": 0},
+        {"head": "linear"},
+    ],
+    "fac": [{}, {"head.logit_norm": False}, {"head.replay": False}],
+}
+
+
+def ablation(sets: Mapping[str, Data], run: Runner) -> Rows:
+    """Means over the data sets, with one part changed. The method fac is given the true counts."""
+    run = replace(run, true_counts=run.method == "fac")
+    for change in ABLATIONS[run.method]:
+        runner = replace(run, settings={**run.settings, **change})
+        told = [runner(streams.disjoint(data).told()).score for data in sets.values()]
+        figures = {"Disjoint": np.mean([s.last for s in told]), "Count error": np.mean([s.count_error for s in told])}
+        if run.method != "fac":
+            figures["Recurring"] = np.mean([runner(streams.recurring(d)).score.last for d in _frozen(sets).values()])
+        yield " ".join(f"`{name}={value}`".lower() for name, value in change.items()) or "As it is", figures
+
+
+def shifts(sets: Mapping[str, Data], run: Runner) -> Rows:
+    """Disjoint sessions from one data set after another: 50 labelled classes, then 3, 50 or 200 new ones."""
+    large = {name: data for name, data in _frozen(sets).items() if len(data.order) >= 200}
+    for first, second in [(one, other) for one in large for other in large if one != other]:
+        for count in (3, 50, 200):
+            stream = streams.across([large[first], large[second]], [50, count])
+            told, untold = run(stream.told()).score, run(stream).score
+            figures = {"Found, `--novel-only`": told.found[0], "Found, told nothing": untold.found[0]}
+            yield f"{first}, then {count} of {second}", figures | {"Accuracy on them": untold.new or 0}
+
+
+def _frozen(sets: Mapping[str, Data]) -> dict[str, Data]:
+    return {name: data for name, data in sets.items() if not name.endswith("_adapted")}
+
+
+def _print_table(title: str | None, rows: Iterable[tuple[str, Figures]], *, mean: bool) -> None:
+    def line(name: str, cells: Iterable[object]) -> None:
+        print(
+            "|", " | ".join([name, *(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells)]), "|", flush=True
+        )
+
+    print(f"\n{title}\n")
+    seen: list[list[float]] = []
+    for name, figures in rows:
+        if not seen:
+            line("", figures)
+            line("---", ["---:"] * len(figures))
+        seen.append(list(figures.values()))
+        line(name, seen[-1])
+    if mean and seen:
+        line("**Mean**", np.mean(seen, 0).tolist())
+
+
+def main() -> None:
+    by_data, overall = studies.DISJOINT | studies.OTHERS, {"shifts": shifts, "ablation": ablation}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"by default all: {', '.join(by_data | overall)}")
+    parser.add_argument("--data", nargs="+", metavar="NAME", help="only these data sets")
+    parser.add_argument("--method", choices=ABLATIONS, default="graph")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--validation", action="store_true", help="test on held-out training rows; use this to tune")
+    options = parser.parse_args()
+    if strays := set(options.studies) - (by_data | overall).keys():
+        parser.error(f"unknown study {min(strays)}")
+    names = options.data or sorted(path.stem for path in options.folder.glob("*.npz"))
+    sets = {name: Data.load(options.folder / f"{name}.npz", validation=options.validation) for name in names}
+    run = Runner(options.method, dict(pair.split("=", 1) for pair in options.set), options.seed)
+
+    for name in options.studies or by_data | overall:
+        if name in overall:
+            _print_table(overall[name].__doc__, overall[name](sets, run), mean=False)
+        else:
+            study, chosen = by_data[name], sets if name in studies.DISJOINT else _frozen(sets)
+            _print_table(study.__doc__, ((title, study(data, run)) for title, data in chosen.items()), mean=True)
+
+
+if __name__ == "__main__":
+    main()

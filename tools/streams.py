@@ -1,0 +1,170 @@
+"""Cutting labelled features into streams of sessions, and running a method over one.
+
+A data set is an .npz of ``features`` (n, d), ``classes`` (n,) numbered from 0, ``train`` (n,) false
+for test rows, ``class_order`` and ``sessions``, the number of groups in its disjoint stream.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+import fac
+from fac.core.types import Assignment
+from fac.uses.scoring import Score
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: np.ndarray
+    truth: np.ndarray
+    labels: np.ndarray | None = None  # -1 for a row without one
+    groups: np.ndarray | None = None
+
+    def __add__(self, other: Self) -> "Batch":
+        return Batch(np.vstack([self.features, other.features]), np.r_[self.truth, other.truth])
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        return Batch(*(None if column is None else column[rows] for column in vars(self).values()))
+
+    def shuffled(self, seed: int = 0) -> "Batch":
+        return self.take(np.random.default_rng(seed).permutation(len(self.truth)))
+
+    def labelled(self) -> "Batch":
+        return replace(self, labels=self.truth)
+
+
+@dataclass(frozen=True)
+class Data:
+    train: Batch
+    test: Batch
+    order: np.ndarray
+    sessions: int
+
+    @classmethod
+    def load(cls, path: Path, *, validation: bool) -> Self:
+        """With ``validation``, every sixth training row of a class is tested on, and no test row is used."""
+        with np.load(path) as file:
+            rows, train = Batch(file["features"].astype(np.float32), file["classes"].astype(int)), file["train"]
+            order, sessions = file["class_order"], int(file["sessions"])
+        test = ~train
+        if validation:
+            test = np.zeros_like(train)
+            for name in order:
+                test[np.flatnonzero(train & (rows.truth == name))[2::6]] = True
+        return cls(rows.take(train & ~test), rows.take(test), order, sessions)
+
+    def rows(self, classes: Iterable[int], start: float = 0, stop: float = 1, most: int | None = None) -> Batch:
+        """The same stretch of each class's training rows."""
+        chosen: list[int] = []
+        for name in classes:
+            (own,) = np.nonzero(self.train.truth == name)
+            chosen.extend(own[round(start * len(own)) : round(stop * len(own))][:most])
+        return self.train.take(np.array(chosen, int))
+
+    def halves(self) -> list[np.ndarray]:
+        return np.split(self.order, [len(self.order) // 2])
+
+    def renumbered(self, first: int) -> "Data":
+        train, test = (Batch(batch.features, batch.truth + first) for batch in (self.train, self.test))
+        return Data(train, test, self.order + first, self.sessions)
+
+
+@dataclass(frozen=True)
+class Stream:
+    sessions: Sequence[Batch]
+    test: Batch
+    novel_only: bool = False  # whether the method is told that no class returns
+
+    @classmethod
+    def of(cls, test: Batch, first: Batch, *later: Batch) -> Self:
+        sessions = [batch.shuffled() for batch in (first.labelled(), *later)]
+        return cls(sessions, test.take(np.isin(test.truth, np.concatenate([batch.truth for batch in sessions]))))
+
+    def told(self) -> Self:
+        return replace(self, novel_only=True)
+
+
+def disjoint(data: Data) -> Stream:
+    """Equal groups of classes, one group a session."""
+    return Stream.of(data.test, *map(data.rows, np.array_split(data.order, data.sessions)))
+
+
+def mixed(data: Data) -> Stream:
+    """80% of the classes are labelled. One session has the last fifth of their rows, and the other classes."""
+    known, new = np.split(data.order, [len(data.order) * 4 // 5])
+    return Stream.of(data.test, data.rows(known, stop=0.8), data.rows(known, 0.8) + data.rows(new))
+
+
+def recurring(data: Data) -> Stream:
+    """Half of the classes are labelled. Five sessions each have new ones, and 5% of the rows of every earlier one."""
+    known, rest = data.halves()
+    batches = [data.rows(known, stop=0.75)]
+    for start, new in zip(np.arange(15, 20) / 20, np.array_split(rest, 5), strict=True):
+        batches.append(data.rows(new, stop=0.75) + data.rows(known, start, start + 0.05))
+        known = np.r_[known, new]
+    return Stream.of(data.test, *batches)
+
+
+def quiet(data: Data, new: int = 0, labelled: float = 0.6) -> Stream:
+    """Half of the classes are labelled. One session has the rest of their rows, and so many ``new`` classes."""
+    known, rest = data.halves()
+    return Stream.of(data.test, data.rows(known, stop=labelled), data.rows(known, labelled) + data.rows(rest[:new]))
+
+
+def trickle(data: Data, rare: int) -> Stream:
+    """Half of the classes are labelled. Five sessions have more of those, and two rows of each ``rare`` class."""
+    known, rest = data.halves()
+    owns = [np.flatnonzero(data.train.truth == name) for name in rest]
+    chosen = np.array([own[:10] for own in owns if len(own) >= 10], int)[:rare].reshape(-1, 5, 2)
+    batches = [
+        data.rows(known, 0.6 + 0.08 * turn, 0.68 + 0.08 * turn) + data.train.take(chosen[:, turn].ravel())
+        for turn in range(5)
+    ]
+    return Stream.of(data.test, data.rows(known, stop=0.6), *batches)
+
+
+def across(sets: Sequence[Data], classes: Sequence[int]) -> Stream:
+    """Disjoint sessions of so many classes each, from the data sets in turn; at most 50 rows a class."""
+    sets = [data.renumbered(10_000 * number) for number, data in enumerate(sets)]
+    used, batches = [0] * len(sets), []
+    for session, count in enumerate(classes):
+        turn = session % len(sets)
+        batches.append(sets[turn].rows(sets[turn].order[used[turn] :][:count], most=50))
+        used[turn] += count
+    tests = [data.test.take(_first_of_each(data.test.truth, 10)) for data in sets]
+    return Stream.of(sum(tests[1:], tests[0]), *batches)
+
+
+def _first_of_each(classes: np.ndarray, most: int) -> np.ndarray:
+    return np.concatenate([np.flatnonzero(classes == name)[:most] for name in np.unique(classes)])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    score: Score
+    assigned: list[Assignment]
+    predicted: Assignment
+    learner: fac.Learner
+
+
+@dataclass(frozen=True)
+class Runner:
+    method: str = "graph"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    true_counts: bool = False
+
+    def __call__(self, stream: Stream) -> Outcome:
+        learner = fac.Learner(self.method, seed=self.seed, settings=self.settings, device="cpu")
+        assigned, met = [], set[int]()
+        for batch in stream.sessions:
+            k = len(set(batch.truth.tolist()) - met) if self.true_counts and batch.labels is None else None
+            met |= set(batch.truth.tolist())
+            told = stream.novel_only
+            assigned.append(learner.learn(batch.features, batch.labels, groups=batch.groups, k=k, novel_only=told))
+        predicted = learner.predict(stream.test.features)
+        truth, given = [batch.truth for batch in stream.sessions], [result.categories for result in assigned]
+        return Outcome(fac.score(truth, given, stream.test.truth, predicted.categories), assigned, predicted, learner)
