@@ -7,16 +7,23 @@ backbone tuned on its disjoint stream's session 0, and is used for that stream a
 """
 
 import argparse
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from inspect import cleandoc
+from itertools import permutations, product
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import streams
 import studies
-from streams import Data, Runner
+from joblib import Parallel, delayed
+from streams import Data, Runner, Stream
 from studies import Figures
 
+from fac.uses.scoring import Score
+
+T = TypeVar("T")
 Rows = Iterator[tuple[str, Figures]]
 
 ABLATIONS: dict[str, list[dict[str, object]]] = {
@@ -28,6 +35,7 @@ ABLATIONS: dict[str, list[dict[str, object]]] = {
         {"counter.anchor": 0},
         {"counter.smoothing": 0, "clusterer.smoothing": 0},
         {"counter.ceiling": 1000, "clusterer.ceiling": 1000},
+        {"clusterer.fineness": 1, "clusterer.trials": 0},
         {"clusterer.refinements": 0},
         {"splitter.passes": 1},
         {"head.width": 0},
@@ -40,24 +48,33 @@ ABLATIONS: dict[str, list[dict[str, object]]] = {
 def ablation(sets: Mapping[str, Data], run: Runner) -> Rows:
     """Means over the data sets, with one part changed. The method fac is given the true counts."""
     run = replace(run, true_counts=run.method == "fac")
+    disjoint = [streams.disjoint(data).told() for data in sets.values()]
+    recurring = [streams.recurring(data) for data in _frozen(sets).values() if run.method != "fac"]
     for change in ABLATIONS[run.method]:
         runner = replace(run, settings={**run.settings, **change})
-        told = [runner(streams.disjoint(data).told()).score for data in sets.values()]
+        scores = list(_each(_score, disjoint + recurring, runner))
+        told, untold = scores[: len(disjoint)], scores[len(disjoint) :]
         figures = {"Disjoint": np.mean([s.last for s in told]), "Count error": np.mean([s.count_error for s in told])}
-        if run.method != "fac":
-            figures["Recurring"] = np.mean([runner(streams.recurring(d)).score.last for d in _frozen(sets).values()])
+        figures |= {"Recurring": np.mean([s.last for s in untold])} if untold else {}
         yield " ".join(f"`{name}={value}`".lower() for name, value in change.items()) or "As it is", figures
 
 
 def shifts(sets: Mapping[str, Data], run: Runner) -> Rows:
-    """Disjoint sessions from one data set after another: 50 labelled classes, then 3, 50 or 200 new ones."""
+    """50 labelled classes of one data set, then a session of 3, 50 or 200 classes of another."""
     large = {name: data for name, data in _frozen(sets).items() if len(data.order) >= 200}
-    for first, second in [(one, other) for one in large for other in large if one != other]:
-        for count in (3, 50, 200):
-            stream = streams.across([large[first], large[second]], [50, count])
-            told, untold = run(stream.told()).score, run(stream).score
-            figures = {"Found, `--novel-only`": told.found[0], "Found, told nothing": untold.found[0]}
-            yield f"{first}, then {count} of {second}", figures | {"Accuracy on them": untold.new or 0}
+    for (first, second), count in product(permutations(large, 2), (3, 50, 200)):
+        stream = streams.across([large[first], large[second]], [50, count])
+        told, untold = _each(_score, [stream.told(), stream], run)
+        figures = {"Found, `--novel-only`": told.found[0], "Found, told nothing": untold.found[0]}
+        yield f"{first}, then {count} of {second}", figures | {"Accuracy on them": untold.new or 0}
+
+
+def _score(stream: Stream, run: Runner) -> Score:
+    return run(stream).score
+
+
+def _each(measure: Callable[[Any, Runner], T], inputs: Iterable[object], run: Runner) -> Iterator[T]:
+    return Parallel(n_jobs=-1, return_as="generator")(delayed(measure)(one, run) for one in inputs)
 
 
 def _frozen(sets: Mapping[str, Data]) -> dict[str, Data]:
@@ -70,7 +87,7 @@ def _print_table(title: str | None, rows: Iterable[tuple[str, Figures]], *, mean
             "|", " | ".join([name, *(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells)]), "|", flush=True
         )
 
-    print(f"\n{title}\n")
+    print(f"\n{cleandoc(title or '')}\n")
     seen: list[list[float]] = []
     for name, figures in rows:
         if not seen:
@@ -104,7 +121,7 @@ def main() -> None:
             _print_table(overall[name].__doc__, overall[name](sets, run), mean=False)
         else:
             study, chosen = by_data[name], sets if name in studies.DISJOINT else _frozen(sets)
-            _print_table(study.__doc__, ((title, study(data, run)) for title, data in chosen.items()), mean=True)
+            _print_table(study.__doc__, zip(chosen, _each(study, chosen.values(), run), strict=True), mean=True)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,10 @@ def run_session(
 ) -> tuple[Model, Assignment]:
     """Learn (n, d) features whose n labels and groups are empty where unknown, and which hold k new classes."""
     check_session(method, context.session, classes=len(set(labels) - {""}), distinct=len(features), k=k)
-    every_row, every_label = method.memory.prepare(features), np.array(labels)
-    bursts = method.grouper.group(every_row, groups, model.gaussians, context)
+    # The rows are put in an order of their own, so that the one they came in has no effect.
+    order = np.argsort(features.sum(1, dtype=np.float64), kind="stable")
+    every_row, every_label = method.memory.prepare(features[order]), np.array(labels)[order]
+    bursts = method.grouper.group(every_row, [groups[row] for row in order], model.gaussians, context)
     unit_of, unit_labels = _units(bursts, every_label)
     rows, labelled = group_means(every_row, unit_of), unit_labels != ""
 
@@ -74,7 +76,8 @@ def run_session(
     in_company = (np.bincount(unit_of) > 1) & ~labelled
     judged = judge(method, model, every_row, categories[unit_of], in_company[unit_of])
     confidence = np.where(labelled[unit_of], np.float32(1), judged.confidence)
-    return model, Assignment(judged.categories, confidence, np.where(labelled[unit_of], "labelled", judged.status))
+    status, back = np.where(labelled[unit_of], "labelled", judged.status), np.argsort(order)
+    return model, Assignment(judged.categories[back], confidence[back], status[back])
 
 
 def _units(bursts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -47,14 +47,23 @@ def build_graph(nearest: np.ndarray, reach: float) -> "csr_array":
     return (directed + directed.T).tocsr()
 
 
-def communities(graph: "csr_array", resolution: float, random: np.random.Generator, trials: int = 1) -> np.ndarray:
+def communities(graph: "csr_array", resolution: float, random: np.random.Generator) -> np.ndarray:
     """Leiden's partition (Traag, Waltman and van Eck, 2019), by modularity at this resolution."""
     from graspologic_native import leiden_csr
 
     count, seed = graph.shape[0], int(random.integers(1, 2**62))
     arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
-    _, found = leiden_csr(*arrays, count, resolution=resolution, seed=seed, trials=trials, iterations=min(trials, 2))
+    _, found = leiden_csr(*arrays, count, resolution=resolution, seed=seed, max_local_moving_iterations=100)
     return renumbered(np.array([found[row] for row in range(count)]))
+
+
+def agreed_graph(graph: "csr_array", resolution: float, random: np.random.Generator, trials: int) -> "csr_array":
+    """Each edge weighted by the share of cuts that keep it whole (Poulin and Théberge, 2019). Its cuts vary less."""
+    agreed = graph.copy()
+    starts = np.repeat(np.arange(graph.shape[0]), np.diff(agreed.indptr))
+    cuts = (communities(graph, resolution, random) for _ in range(trials))
+    agreed.data *= 0.05 + sum(cut[starts] == cut[agreed.indices] for cut in cuts) / max(trials, 1)
+    return agreed
 
 
 def merge_linked(

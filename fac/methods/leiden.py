@@ -10,7 +10,7 @@ from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.text import counted
 from fac.core.types import State
 from fac.methods.geometry import cosines_without_self, fill_empty, one_hot, softmax, unit
-from fac.methods.graph import build_graph, communities, merge_linked, smoothed_neighbours
+from fac.methods.graph import agreed_graph, build_graph, communities, merge_linked, smoothed_neighbours
 from fac.methods.protocols import Clusterer, Context
 
 if TYPE_CHECKING:
@@ -24,10 +24,9 @@ _SLOPE = 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class _GraphSettings:
-    resolution: Positive = 0.11  # of modularity, for each class expected
+    resolution: Positive = 0.1  # of modularity, for each class expected
     reach: Positive = 2.7  # neighbours, over the root of a class's size
     smoothing: NonNegative = 1.0
-    ceiling: Positive = 0.08  # clusters linked more closely than this are one, however large
 
     def _graph(self, rows: np.ndarray, classes: float, context: Context) -> "csr_array":
         size = len(rows) / classes
@@ -45,8 +44,9 @@ class GraphCount(_GraphSettings):
 
     needs_labels: ClassVar[bool] = False
 
-    anchor: NonNegative = 0.5  # the pull of the labelled classes' size
-    rounds: Count = 6
+    anchor: NonNegative = 0.45  # the pull of the labelled classes' size
+    ceiling: Positive = 0.08  # clusters linked more closely than this are one, however large
+    rounds: Count = 12  # at most; it stops once the count holds still
 
     def calibrate(self, features: np.ndarray, classes: np.ndarray, clusterer: Clusterer, context: Context) -> State:
         return {"class_size": np.array(len(classes) / len(np.unique(classes)))}
@@ -62,16 +62,20 @@ class GraphCount(_GraphSettings):
             graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed
             clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
             counts.append(max(int((np.bincount(clusters) >= 3).sum()), 1))
+            if len(counts) >= 4 and np.ptp(counts[-3:]) <= 0.04 * counts[-1]:
+                return round(float(np.mean(counts[-3:])))
             pull = np.log(counts[-1] / assumed) + anchor * np.log(expected / assumed)
             assumed = np.clip(assumed * np.exp(pull / (_SLOPE + max(anchor, 0.3))), 1, len(rows) / 4)
-        return round(float(np.mean(counts[len(counts) // 2 :])))
+        return round(float(np.mean(counts[len(counts) // 3 :])))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Leiden(_GraphSettings):
-    """Leiden's communities, merged down to k, then refined by each row's cosine to the means and its neighbours."""
+    """A fine cut that many Leiden runs agree on, merged down to k, then refined by the means and the neighbours."""
 
-    trials: Count = 3
+    trials: CountOrZero = 6  # cuts that vote on each edge
+    fineness: Positive = 1.6  # times the resolution at which about k clusters come out
+    ceiling: Positive = 0.05  # the link at which two clusters are merged as readily however large they are
     refinements: CountOrZero = 4
     sharpness: Positive = 30.0  # of the cosines
     votes: NonNegative = 2.0  # the weight of the neighbours
@@ -83,8 +87,9 @@ class Leiden(_GraphSettings):
         if k in (1, len(rows)):
             return np.arange(len(rows)) % k
         graph = self._graph(rows, k, context)
-        usual = resolution = self.resolution * k
-        while (clusters := communities(graph, resolution, random, self.trials)).max() + 1 < k:
+        usual = self.resolution * k
+        agreed = agreed_graph(graph, resolution := self.fineness * usual, random, self.trials)
+        while (clusters := communities(agreed, resolution, random)).max() + 1 < k:
             resolution *= max(1.2, (k / (clusters.max() + 1)) ** 2)
         shares = one_hot(merge_linked(graph, rows, clusters, usual, self.ceiling, k), k)
         walk = (graph / graph.sum(1)[:, None]).tocsr().astype(np.float32)
