@@ -36,10 +36,11 @@ def test_the_count_is_estimated_without_k(imported):
     assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
 
 
-def test_earlier_features_are_never_needed_again(imported):
+@pytest.mark.parametrize("method", [PAPER, []])
+def test_earlier_features_are_never_needed_again(imported, method):
     shutil.copytree("features", "kept")
-    imported("discover", "--session", 2, *PAPER, "--store", "kept")
-    imported("discover", "--session", 1, *PAPER)
+    imported("discover", "--session", 2, *method, "--store", "kept")
+    imported("discover", "--session", 1, *method)
     for session in (0, 1):
         shutil.rmtree(f"features/spaces/default/session-{session}")
 
@@ -135,9 +136,10 @@ def test_replay_prevents_forgetting_and_logit_normalisation_can_be_left_out(cli)
     assert results["logit_norm"]["old"] > 80
 
 
-def test_plain_arrays_give_what_the_store_gives(imported):
-    fac.discover(method="fac", k=[4, None], seed=3)
-    learner = fac.Learner("fac", seed=3)
+@pytest.mark.parametrize("method", ["fac", "graph"])
+def test_plain_arrays_give_what_the_store_gives(imported, method):
+    fac.discover(method=method, k=[4, None], seed=3)
+    learner = fac.Learner(method, seed=3)
     with np.load("s0.npz") as first:
         learner.learn(first["features"], first["labels"])
     learner.learn(blobs(range(6, 10), seed=1)[0], k=4)

@@ -16,7 +16,19 @@ from fac.methods.geometry import unit
 from fac.methods.kmeans import KMeans
 from fac.methods.linear_head import LinearHead
 from fac.methods.merge_distance import merge_distances
-from fac.methods.presets import CLUSTERERS, COUNTERS, HEADS, MEMORIES, PRESETS, ROLES, build_method
+from fac.methods.metrics import WhitenedMetric
+from fac.methods.presets import (
+    CLUSTERERS,
+    COUNTERS,
+    GROUPERS,
+    HEADS,
+    MEMORIES,
+    METRICS,
+    PRESETS,
+    ROLES,
+    SPLITTERS,
+    build_method,
+)
 from fac.methods.protocols import Context
 
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -37,6 +49,36 @@ def test_a_part_is_its_frozen_settings(part):
 def test_a_method_is_rebuilt_from_its_settings_as_text(name):
     method = build_method(name)
     assert build_method(name, {key: str(value) for key, value in method.settings.items()}) == method
+
+
+@pytest.mark.parametrize("part", GROUPERS.values())
+def test_a_grouper_leaves_ordinary_rows_apart(part, context):
+    rows = unit(blobs(range(5))[0])
+    assert sorted(part().group(rows, [""] * 100, None, context)) == list(range(100))
+
+
+@pytest.mark.parametrize("part", METRICS.values())
+def test_a_metric_keeps_classes_apart(part):
+    known, truth = blobs(range(5))
+    rows, classes = blobs(range(5, 10))
+    for gaussians in (None, GaussianMemory().update(None, unit(known), truth)):
+        seen = part().view(gaussians, unit(rows))(unit(rows))
+        cosines, same = seen @ seen.T, classes[:, None] == classes
+        assert cosines[same].min() > cosines[~same].max()
+
+
+@pytest.mark.parametrize("part", SPLITTERS.values())
+def test_a_splitter_returns_known_rows_and_clusters_the_others(part, context):
+    known, truth = blobs(range(8))
+    gaussians, (rows, classes) = GaussianMemory().update(None, unit(known), truth), blobs(range(4, 11), seed=1)
+
+    def propose(seen, k):
+        return KMeans().cluster(seen, k or len(seen) // 20, context)
+
+    found = part().split({}, unit(rows), gaussians, WhitenedMetric().view(gaussians, unit(rows)), propose, None)
+    np.testing.assert_array_equal(found.categories[classes < 8], classes[classes < 8])
+    assert set(found.categories[classes >= 8]) == {8, 9, 10}
+    assert adjusted_rand_score(classes, found.categories) == 1
 
 
 @pytest.mark.parametrize("part", CLUSTERERS.values())
@@ -62,12 +104,15 @@ def test_a_counter_counts(part, classes, context):
 @seeded
 @given(seed=st.integers(0, 999), cut=st.integers(3, 29))
 def test_a_memory_takes_rows_in_any_batches(part, seed, cut):
-    rows, classes = np.random.default_rng(seed).standard_normal((30, 6)).astype(np.float32), np.arange(30) % 3
+    rows, classes = part().prepare(np.random.default_rng(seed).standard_normal((30, 6), np.float32)), np.arange(30) % 3
     memory = part().update(part().update(None, rows[:cut], classes[:cut]), rows[cut:], classes[cut:])
     for category, factor in enumerate(memory.factors):
-        own = unit(rows[classes == category])
+        own = rows[classes == category]
         np.testing.assert_allclose(memory.means[category], own.mean(0), atol=1e-5)
         np.testing.assert_allclose(factor.T @ factor, np.cov(own.T), atol=1e-5)
+    offsets = rows - memory.means[classes]
+    np.testing.assert_allclose(memory.scatter, offsets.T @ offsets, atol=1e-5)
+    np.testing.assert_allclose(memory.spreads, np.bincount(classes, np.square(offsets).sum(1)), atol=1e-5)
 
 
 @pytest.mark.parametrize("part", HEADS.values())
@@ -75,10 +120,10 @@ def test_a_head_keeps_old_categories_without_their_rows(part, context):
     gaussians, state = None, {}
     for classes in (range(2), range(2, 9)):
         rows, truth = blobs(classes)
-        gaussians = GaussianMemory().update(gaussians, rows, truth)
-        state = part().fit(state, gaussians, rows, truth, context)
+        gaussians = GaussianMemory().update(gaussians, unit(rows), truth)
+        state = part().fit(state, gaussians, unit(rows), truth, truth < 2, context)
     rows, truth = blobs(range(9), seed=1)
-    probabilities = part().probabilities(state, rows)
+    probabilities = part().classifier(state, gaussians)(unit(rows), None).probabilities
     np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
     np.testing.assert_array_equal(probabilities.argmax(1), truth)
 
@@ -86,7 +131,7 @@ def test_a_head_keeps_old_categories_without_their_rows(part, context):
 def test_replayed_samples_have_the_stored_covariance():
     rows, truth = blobs([0], width=4, noise=1)
     draws = GaussianMemory().update(None, rows, truth).sample(50_000, np.random.default_rng(0), ridge=0.1)[0]
-    np.testing.assert_allclose(np.cov(draws.T), np.cov(unit(rows).T) + 0.1 * np.eye(4), atol=0.01)
+    np.testing.assert_allclose(np.cov(draws.T), np.cov(rows.T) + 0.1 * np.eye(4), atol=0.03)
 
 
 @pytest.mark.parametrize("logit_norm", [True, False])
@@ -120,8 +165,9 @@ def test_merging_always_takes_the_closest_pair(seed, count):
 @pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 )
-def test_torch_clusters_as_faiss_does(device):
+def test_torch_does_what_faiss_does(device):
     rows = unit(blobs(range(12), noise=1.2)[0])
     ours, theirs = (engine.lloyd(rows, rows[:12], 50) for engine in (TorchEngine(device), FaissEngine()))
     np.testing.assert_array_equal(ours[0], theirs[0])
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
+    np.testing.assert_array_equal(TorchEngine(device).nearest(rows, 3), FaissEngine().nearest(rows, 3))

@@ -114,6 +114,12 @@ def quiet(data: Data, new: int = 0, labelled: float = 0.6) -> Stream:
     return Stream.of(data.test, data.rows(known, stop=labelled), data.rows(known, labelled) + data.rows(rest[:new]))
 
 
+def some(data: Data, returning: int, new: int) -> Stream:
+    """Half of the classes are labelled. One session has a few of them and a few new ones, with as many rows each."""
+    known, rest = data.halves()
+    return Stream.of(data.test, data.rows(known, stop=0.6), data.rows([*known[:returning], *rest[:new]], 0.6))
+
+
 def trickle(data: Data, rare: int) -> Stream:
     """Half of the classes are labelled. Five sessions have more of those, and two rows of each ``rare`` class."""
     known, rest = data.halves()

@@ -88,6 +88,8 @@ def discovery(result: Discovery) -> None:
         say(f"New in session {newest.session}: {_largest(sizes)}.")
     elif newest.session:
         say(f"Nothing new in session {newest.session}.")
+    if newest.waiting:
+        say(f"Rare classes may be building up: {counted(newest.waiting, 'image')} so far, too few to announce.")
     reused = "" if any(finding.computed for finding in result.sessions) else " Nothing needed computing."
     say(f"Run {result.run} (method {result.method}) knows {counted(result.categories, 'category')}.{reused}")
 

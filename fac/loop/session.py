@@ -114,7 +114,11 @@ def _sort(
         gaussians = method.memory.update(None, rows[labelled], np.unique(labels[labelled], return_inverse=True)[1])
     view = method.metric.view(gaussians, rows)
     seen = view(rows)
-    if labelled.all() or (context.session == 0 and method.counter.needs_labels) or (k == 0 and novel_only):
+    if (
+        labelled.all()
+        or (context.session == 0 and method.counter.needs_labels)
+        or (k == 0 and novel_only and gaussians is not None)
+    ):
         return _Sorted(nowhere, model.splitter, {}, seen)
     if model.gaussians is None or novel_only:
         return _Sorted(len(model.labels) + propose(seen, k or None), model.splitter, {}, seen)

@@ -32,6 +32,7 @@ class Finding:
     labelled: int
     doubtful: int
     unfamiliar: int
+    waiting: int  # images so far in rare classes that are too small to announce
     in_earlier_categories: int
     new_categories: list[Category]
     k: int | None  # as it was given
@@ -166,6 +167,7 @@ def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], compute
                 labelled=int((assignment.status == "labelled").sum()),
                 doubtful=int((assignment.status == "doubtful").sum()),
                 unfamiliar=int((assignment.status == "unfamiliar").sum()),
+                waiting=int(sum(map(np.sum, store.results.state(steps[: session + 1], "splitter.counts").values()))),
                 in_earlier_categories=sum(sizes[:known]),
                 new_categories=[Category(new, names[new], sizes[new]) for new in range(known, len(sizes))],
                 k=step.k,

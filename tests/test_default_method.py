@@ -1,0 +1,195 @@
+"""What plain `fac discover` promises, on classes that are far enough apart for each answer to be exact."""
+
+import numpy as np
+import pytest
+from conftest import blobs, save_session
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+import fac
+from fac.methods.presets import ROLES
+
+KNOWN = range(8)
+
+
+def taught(noise=0.25, **options):
+    learner = fac.Learner(**options)
+    learner.learn(*blobs(KNOWN, noise=noise))
+    return learner
+
+
+def joined(*parts):
+    return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
+
+
+def born(result):
+    return [len(session["new_categories"]) for session in result["sessions"]]
+
+
+@pytest.mark.parametrize("new", [3, 190])
+def test_new_classes_are_found_and_counted(new):
+    learner, (features, truth) = taught(), blobs(range(8, 8 + new), each=12, seed=1)
+    assert adjusted_rand_score(truth, learner.learn(features).categories) == 1
+    assert len(learner.names) == 8 + new
+
+
+def test_classes_of_unequal_size_stay_whole():
+    sizes = {10: 300, 11: 80, 12: 20, 13: 9, 14: 9}
+    features, truth = joined(*(blobs([name], each, seed=name) for name, each in sizes.items()))
+    assert adjusted_rand_score(truth, taught().learn(features).categories) == 1
+
+
+def test_returning_images_join_their_categories_discovered_ones_too():
+    learner, (features, truth) = taught(), blobs(range(6, 11), seed=1)
+    category_of = dict(zip(truth, learner.learn(features).categories, strict=True))
+    assert (category_of[6], category_of[7], len(learner.names)) == (6, 7, 11)
+
+    features, truth = joined(blobs([7, 8, 9], each=3, seed=2), blobs([11], seed=3))
+    assert learner.learn(features).categories.tolist() == [category_of.get(name, 11) for name in truth]
+
+
+def test_returning_images_move_their_category():
+    learner, (features, truth) = taught(), blobs(KNOWN, each=60, seed=1)
+    features[truth == 0] += 0.3 * np.random.default_rng(0).standard_normal(32)
+    before = learner.predict(features[truth == 0])
+    learner.learn(features)
+    assert len(learner.names) == 8
+    assert np.mean(before.status == "unfamiliar") > 0.5
+    assert np.mean(learner.predict(features[truth == 0]).status == "unfamiliar") < 0.1
+
+
+def test_nothing_new_is_said_so(cli):
+    cli("import", save_session("s0.npz", KNOWN, "labels", noise=0.8), "--session", 0)
+    cli("import", save_session("s1.npz", KNOWN, noise=0.8, seed=1), "--session", 1)
+    assert "Nothing new in session 1" in cli("discover")
+
+
+@pytest.mark.parametrize(("jitter", "grouped"), [(0, False), (0.02, False), (0.25, True)])
+def test_a_burst_counts_as_one_image(jitter, grouped):
+    usual, odd = blobs(KNOWN, seed=1)[0], blobs([50], each=1)[0]
+    features = np.vstack([usual, odd + jitter * np.random.default_rng(0).standard_normal((30, 32))])
+    groups = [None] * len(usual) + ["burst"] * 30 if grouped else None
+
+    careful, careless = taught(), taught(settings={"grouper": "none"})
+    assert set(careful.learn(features, groups=groups).status[-30:]) == {"unfamiliar"}
+    careless.learn(features, groups=groups)
+    assert len(careful.names) == 8 < len(careless.names)
+
+
+def test_a_rare_class_waits_in_the_store_until_it_can_be_announced(cli):
+    cli("import", save_session("s0.npz", KNOWN, "labels"), "--session", 0)
+    for session in range(1, 6):
+        features, truth = joined(blobs(KNOWN, each=5, seed=session), blobs([50], each=2, seed=session))
+        np.savez("s.npz", features=features, truth=truth)
+        cli("import", "s.npz", "--session", session)
+        result = cli.json("discover")
+    assert born(result) == [8, 0, 0, 0, 1, 0]
+    assert [session["waiting"] for session in result["sessions"]] == [0, 2, 4, 6, 0, 0]
+
+    def rare(session):
+        return {
+            (row["name"], row["status"]) for row in cli.rows("export", "--session", session) if row["truth"] == "50"
+        }
+
+    assert {status for _, status in rare(1)} == {"unfamiliar"}
+    assert {name for name, _ in rare(4) | rare(5)} == {"new-8"}
+    assert born(cli.json("discover", "--set", "splitter.rare=false")) == [8, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("k", [0, 2, 5])
+def test_k_is_kept_to_while_known_classes_return(k):
+    learner, (features, truth) = taught(), blobs(range(5, 11), seed=1)
+    categories = learner.learn(features, k=k).categories
+    assert len(learner.names) == 8 + k
+    np.testing.assert_array_equal(categories[truth < 8], truth[truth < 8])
+
+
+def test_novel_only_sends_no_image_to_a_known_category():
+    assert taught().learn(blobs(range(5, 11), seed=1)[0], novel_only=True).categories.min() == 8
+
+
+def test_a_few_labels_name_their_clusters_and_earlier_discoveries(cli):
+    cli("import", save_session("s0.npz", KNOWN, "labels"), "--session", 0)
+    cli("import", save_session("s1.npz", [8, 9], seed=1), "--session", 1)
+    features, truth = blobs([0, 9, 10, 11], seed=2)
+    labels = np.full(len(truth), "", "U9")
+    for name, label in [(0, "class0"), (9, "gull"), (10, "tern")]:
+        labels[np.flatnonzero(truth == name)[:2]] = label
+    np.savez("s2.npz", features=features, labels=labels, truth=truth)
+    cli("import", "s2.npz", "--session", 2)
+    assert born(cli.json("discover")) == [8, 2, 2]
+
+    rows = cli.rows("export", "--session", 2)
+    assert {(row["truth"], row["name"]) for row in rows} == {
+        ("0", "class0"),
+        ("9", "gull"),
+        ("10", "tern"),
+        ("11", "new-11"),
+    }
+    assert [row["status"] == "labelled" for row in rows] == (labels != "").tolist()
+    assert {row["name"] for row in cli.rows("export", "--session", 1) if row["truth"] == "class9"} == {"gull"}
+
+
+def test_a_label_outweighs_the_features():
+    learner, (features, truth) = taught(), blobs([0, 1], seed=1)
+    assert learner.learn(features, 1 - truth).categories.tolist() == (1 - truth).tolist()
+
+
+def test_the_first_session_needs_no_labels(cli):
+    cli("import", save_session("s0.npz", KNOWN), "--session", 0)
+    cli("import", save_session("s1.npz", range(5, 11), seed=1), "--session", 1)
+    cli("import", save_session("test.npz", range(11), seed=2), "--test")
+    assert "use the default method" in cli.refuses("discover", "--method", "fac")
+    assert born(cli.json("discover")) == [8, 3]
+    assert cli.json("evaluate")["last"] == 100
+
+
+def test_confidence_is_the_share_that_is_right_and_doubt_is_flagged():
+    features, truth = blobs(KNOWN, each=300, noise=2, seed=1)
+    predicted = taught(noise=2).predict(features)
+    right = predicted.categories == truth
+    assert 0.5 < right.mean() < 0.9
+    assert predicted.confidence.mean() == pytest.approx(right.mean(), abs=0.08)
+    assert right[predicted.status == "doubtful"].mean() < right[predicted.status == "confident"].mean() - 0.2
+
+
+def test_strangers_are_unfamiliar():
+    learner = taught()
+    assert set(learner.predict(blobs(range(20, 25))[0]).status) == {"unfamiliar"}
+    assert np.mean(learner.predict(blobs(KNOWN, seed=1)[0]).status == "confident") > 0.9
+
+
+def test_row_order_changes_nothing():
+    features = blobs(range(4, 20), noise=1.5, seed=1)[0]
+    forward, backward = taught(noise=1.5).learn(features), taught(noise=1.5).learn(features[::-1])
+    assert forward.categories.tolist() == backward.categories[::-1].tolist()
+    assert forward.confidence.tolist() == backward.confidence[::-1].tolist()
+
+
+@pytest.mark.parametrize("method", ["graph", "fac"])
+@pytest.mark.parametrize(("role", "part"), [(role, part) for role, table in ROLES.items() for part in table])
+def test_any_part_fits_either_method(method, role, part):
+    learner, (features, truth) = taught(method=method, settings={role: part}), blobs(range(5, 12), seed=1)
+    assert adjusted_rand_score(truth, learner.learn(features, novel_only=False).categories) > 0.9
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(seed=st.integers(0, 10**6))
+def test_degenerate_sessions_give_an_answer_or_a_clear_error(seed):
+    random, learner = np.random.default_rng(seed), fac.Learner()
+    width = random.choice([1, 2, 32])
+    for _ in range(3):
+        features, truth = blobs(range(random.integers(1, 5)), random.choice([1, 2, 9]), seed=seed, width=width)
+        features[: random.choice([0, 0, 1, 99])] = random.choice([0, 1])
+        labels = np.where(random.random(len(truth)) < random.choice([0, 0.3, 1]), truth + random.integers(3), -1)
+        groups = random.integers(3, size=len(truth)) if random.random() < 0.2 else None
+        options = {"k": random.choice([None, None, 0, 2]), "novel_only": random.random() < 0.3}
+        try:
+            results = [learner.learn(features, labels, groups=groups, **options), learner.predict(features)]
+        except fac.FacError:
+            continue
+        for result in results:
+            assert set(result.categories) <= set(range(len(learner.names)))
+            assert np.all((result.confidence >= 0) & (result.confidence <= 1))
+        assert [learner.names[c] for c in results[0].categories[labels >= 0]] == [str(n) for n in labels[labels >= 0]]

@@ -1,0 +1,87 @@
+"""Fit the weights in fac/methods/evidence.py: which signs mark a cluster as a new class?
+
+python tools/fit_evidence.py FOLDER
+
+FOLDER is as for bench_discovery.py. Only training rows are used.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import streams
+from joblib import Parallel, delayed
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from streams import Data, Stream
+
+from fac.methods.contest import SIGNS, Contest
+from fac.methods.engines import choose_engine
+from fac.methods.evidence import EvidenceSplitter
+from fac.methods.geometry import group_means, renumbered, unit
+from fac.methods.presets import build_method
+from fac.methods.protocols import Context
+from fac.methods.view import Known
+
+SHAPES: list[Callable[[Data], Stream]] = [
+    streams.disjoint,
+    streams.mixed,
+    streams.recurring,
+    *(partial(streams.quiet, new=new) for new in (0, 3, 1000)),
+    *(partial(streams.quiet, new=new, labelled=0.2) for new in (0, 10)),
+    *(
+        partial(streams.some, returning=returning, new=new)
+        for returning, new in [(3, 3), (10, 10), (5, 25), (25, 5), (3, 0), (15, 0), (0, 5), (0, 30)]
+    ),
+]
+
+
+def clusters_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """The signs of each cluster in the splitter's first pass over session 1, and whether most of its rows are new."""
+    method, splitter, context = build_method("graph"), EvidenceSplitter(), Context(0, 1, choose_engine("cpu"))
+    first, second = stream.sessions[:2]
+    gaussians = method.memory.update(None, unit(first.features), renumbered(first.truth))
+    view = method.metric.view(gaussians, unit(second.features))
+    contest = Contest(view(unit(second.features)), Known.of(gaussians, view), splitter.sharpness)
+    state = method.counter.calibrate(view(unit(first.features)), first.truth, method.clusterer, context)
+    count = method.counter.count(state, contest.rows, method.clusterer, context)
+    clusters = contest.thin(method.clusterer.cluster(contest.rows, count, context), splitter.min_size)
+    is_new = ~np.isin(second.truth, first.truth)[clusters >= 0, None]
+    return contest.signs(clusters), group_means(is_new.astype(float), clusters[clusters >= 0])[:, 0] > 0.5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    paths = sorted(path for path in parser.parse_args().folder.glob("*.npz") if not path.stem.endswith("_adapted"))
+    sets = [Data.load(path, validation=True) for path in paths]
+    cases = [(number, shape, seed) for number in range(len(sets)) for shape in range(len(SHAPES)) for seed in (0, 1)]
+    found = Parallel(n_jobs=-1)(
+        delayed(clusters_of)(
+            SHAPES[shape](replace(sets[n], order=np.random.default_rng(seed).permutation(sets[n].order)))
+        )
+        for n, shape, seed in cases
+    )
+    signs, is_new = map(np.concatenate, zip(*found, strict=True))
+    sources, shapes, _ = np.repeat(cases, [len(answers) for _, answers in found], 0).T
+    weights = np.bincount(shapes)[shapes] ** -0.5  # so that the shapes with many clusters do not decide alone
+    weighted = {"logisticregression__sample_weight": weights / weights.mean()}
+
+    model = make_pipeline(StandardScaler(with_mean=False), LogisticRegression(C=30))
+    folds = LeaveOneGroupOut().split(signs, groups=sources)
+    chances = cross_val_predict(model, signs, is_new, cv=folds, params=weighted, method="predict_proba")
+    scaler, fit = model.fit(signs, is_new, **weighted)
+    for name, weight in zip([*SIGNS, "base"], [*fit.coef_[0] / scaler.scale_, *fit.intercept_], strict=True):
+        print(f"{name}: {weight:.1f}")
+    loss, right = log_loss(is_new, chances), np.mean(chances.argmax(1) == is_new)
+    print(f"{len(signs)} clusters; each data set left out in turn: log loss {loss:.2f}, {right:.0%} right")
+
+
+if __name__ == "__main__":
+    main()
