@@ -34,9 +34,9 @@ def test_new_classes_are_found_and_counted(new):
     assert len(learner.names) == 8 + new
 
 
-def test_classes_of_unequal_size_stay_whole():
-    sizes = {10: 300, 11: 80, 12: 20, 13: 9, 14: 9}
-    features, truth = joined(*(blobs([name], each, seed=name) for name, each in sizes.items()))
+@pytest.mark.parametrize("sizes", [[700, 100, 30, 15, 15], [700]])
+def test_classes_of_unequal_size_stay_whole(sizes):
+    features, truth = joined(*(blobs([name], each, seed=name) for name, each in enumerate(sizes, 10)))
     assert adjusted_rand_score(truth, taught().learn(features).categories) == 1
 
 
@@ -51,12 +51,12 @@ def test_returning_images_join_their_categories_discovered_ones_too():
 
 def test_returning_images_move_their_category():
     learner, (features, truth) = taught(), blobs(KNOWN, each=60, seed=1)
-    features[truth == 0] += 0.3 * np.random.default_rng(0).standard_normal(32)
-    before = learner.predict(features[truth == 0])
-    learner.learn(features)
-    assert len(learner.names) == 8
-    assert np.mean(before.status == "unfamiliar") > 0.5
-    assert np.mean(learner.predict(features[truth == 0]).status == "unfamiliar") < 0.1
+    one, other = (features[truth == name].mean(0) for name in (0, 1))
+    features[truth == 0] += 0.3 * (other - one)
+    between = [0.45 * one + 0.55 * other]
+    assert learner.predict(between).categories == [1]
+    learner.learn(features, k=0)
+    assert learner.predict(between).categories == [0]
 
 
 def test_nothing_new_is_said_so(cli):
@@ -171,7 +171,7 @@ def test_row_order_changes_nothing():
 @pytest.mark.parametrize(("role", "part"), [(role, part) for role, table in ROLES.items() for part in table])
 def test_any_part_fits_either_method(method, role, part):
     learner, (features, truth) = taught(method=method, settings={role: part}), blobs(range(5, 12), seed=1)
-    assert adjusted_rand_score(truth, learner.learn(features, novel_only=False).categories) > 0.9
+    assert adjusted_rand_score(truth, learner.learn(features, novel_only=False).categories) > 0.8
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -23,26 +23,31 @@ def neighbours(rows: np.ndarray, k: int, context: Context) -> np.ndarray:
     return np.take_along_axis(found, others_first[:, :-1], 1)
 
 
-def smoothed_neighbours(rows: np.ndarray, smoothing: float, context: Context) -> np.ndarray:
-    """As `neighbours`, after each row has moved toward its own nearest, which averages out some noise."""
-    key = f"neighbours {smoothing} {array_digest(rows)}"
-    if key not in context.memo:
+def smoothed_neighbours(rows: np.ndarray, smoothing: float, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    """`neighbours` and their cosines, after each row has moved toward its own nearest to average out some noise."""
+    key = f"{smoothing} {array_digest(rows)}"
+    if f"neighbours {key}" not in context.memo:
         if smoothing:
             nearest = neighbours(rows, min(_SMOOTHED_OVER, -(-len(rows) // 8)), context)
             rows = unit(rows + smoothing / nearest.shape[1] * sum(rows[column] for column in nearest.T))
-        context.memo[key] = neighbours(rows, _MOST_NEIGHBOURS, context)
-    return context.memo[key]
+        nearest = context.memo[f"neighbours {key}"] = neighbours(rows, _MOST_NEIGHBOURS, context)
+        context.memo[f"cosines {key}"] = np.column_stack([np.vecdot(rows, rows[column]) for column in nearest.T])
+    return context.memo[f"neighbours {key}"], context.memo[f"cosines {key}"]
 
 
-def build_graph(nearest: np.ndarray, reach: float) -> "csr_array":
-    """Each row shares one unit of weight among its ``reach`` nearest, by 1/√rank. Mutual edges add up."""
+def build_graph(nearest: np.ndarray, cosines: np.ndarray, reach: float, gap: float) -> "csr_array":
+    """Each row shares one unit of weight among its ``reach`` nearest, by 1/√rank. Mutual edges add up.
+
+    A small class has fewer rows than that, so a neighbour whose cosine is ``gap`` below the fourth's hardly counts.
+    """
     from scipy.sparse import csr_array
 
     count, columns = len(nearest), min(int(np.ceil(reach)), nearest.shape[1])
-    ranks = np.arange(columns)
+    ranks, falls = np.arange(columns), cosines[:, [min(3, columns - 1)]] - cosines[:, :columns]
     # The last neighbour counts in part, so that the graph changes smoothly with the reach.
-    weights = np.minimum(reach - ranks, 1) / np.sqrt(ranks + 1)
-    edges = (np.tile(weights / weights.sum(), count), nearest[:, :columns].ravel(), np.arange(count + 1) * columns)
+    weights = np.minimum(reach - ranks, 1) / np.sqrt(ranks + 1) * np.clip(2 - 2 * falls / gap, 1e-3, 1)
+    weights /= weights.sum(1, keepdims=True)
+    edges = (weights.ravel(), nearest[:, :columns].ravel(), np.arange(count + 1) * columns)
     directed = csr_array(edges, shape=(count, count))
     return (directed + directed.T).tocsr()
 

@@ -9,6 +9,7 @@ from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.text import counted
 from fac.core.types import State
+from fac.methods.fragments import join_fragments
 from fac.methods.geometry import cosines_without_self, fill_empty, one_hot, softmax, unit
 from fac.methods.graph import agreed_graph, build_graph, communities, merge_linked, smoothed_neighbours
 from fac.methods.protocols import Clusterer, Context
@@ -27,11 +28,13 @@ class _GraphSettings:
     resolution: Positive = 0.1  # of modularity, for each class expected
     reach: Positive = 2.7  # neighbours, over the root of a class's size
     smoothing: NonNegative = 1.0
+    gap: Positive = 0.6  # the fall in cosine past which a neighbour is taken to be of another class
+    separation: NonNegative = 2.2  # below it, clusters are pieces of one class; see join_fragments
 
     def _graph(self, rows: np.ndarray, classes: float, context: Context) -> "csr_array":
         size = len(rows) / classes
         reach = max(min(self.reach * size**0.5, 0.7 * size), 1)
-        return build_graph(smoothed_neighbours(rows, self.smoothing, context), reach)
+        return build_graph(*smoothed_neighbours(rows, self.smoothing, context), reach, self.gap)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,7 @@ class GraphCount(_GraphSettings):
         for _ in range(self.rounds):
             graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed
             clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
+            clusters = join_fragments(rows, clusters, self.separation, 1)
             counts.append(max(int((np.bincount(clusters) >= 3).sum()), 1))
             if len(counts) >= 4 and np.ptp(counts[-3:]) <= 0.04 * counts[-1]:
                 return round(float(np.mean(counts[-3:])))
@@ -91,6 +95,7 @@ class Leiden(_GraphSettings):
         agreed = agreed_graph(graph, resolution := self.fineness * usual, random, self.trials)
         while (clusters := communities(agreed, resolution, random)).max() + 1 < k:
             resolution *= max(1.2, (k / (clusters.max() + 1)) ** 2)
+        clusters = join_fragments(rows, clusters, self.separation, k)
         shares = one_hot(merge_linked(graph, rows, clusters, usual, self.ceiling, k), k)
         walk = (graph / graph.sum(1)[:, None]).tocsr().astype(np.float32)
         for _ in range(self.refinements):

@@ -27,8 +27,11 @@ class WhitenedMetric:
     power: Power = 1.0  # 0.5 is ordinary whitening
 
     def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+        # A class that fills the session lies at its plain mean, where it would have no direction left.
+        weights = np.square(rows - rows.mean(0)).sum(1) + 1e-12
+        middle = weights @ rows / weights.sum()
         if gaussians is None:
-            return View(rows.mean(0))
+            return View(middle)
         share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
-        centre = share * rows.mean(0) + (1 - share) * gaussians.centre
+        centre = share * middle + (1 - share) * gaussians.centre
         return View(centre, whitening(gaussians, self.shrinkage, self.power))

@@ -31,7 +31,7 @@ def demo(folder: Path, store: Path, progress: Progress) -> Demo:
     _write_digits(folder / "digits")
     setup = init(folder / "digits", sessions=3, folder=folder, store=store, force=True)
     intake = extract(setup.manifest, root=setup.root, store=store, image_size=_IMAGE_SIZE, progress=progress)
-    discovery = discover(store=store, method="fac", k=3, progress=progress)
+    discovery = discover(store=store, progress=progress)
     table = folder / "session-2.csv"
     export(out=table, store=store)
     return Demo(intake, discovery, evaluate(store=store), str(table))
