@@ -24,7 +24,7 @@ from streams import Data, Stream
 from fac.methods.contest import SIGNS, Contest
 from fac.methods.engines import choose_engine
 from fac.methods.evidence import EvidenceSplitter
-from fac.methods.geometry import group_means, renumbered, unit
+from fac.methods.geometry import renumbered, unit
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
 from fac.methods.view import Known
@@ -34,7 +34,8 @@ SHAPES: list[Callable[[Data], Stream]] = [
     streams.mixed,
     streams.recurring,
     *(partial(streams.quiet, new=new) for new in (0, 3, 1000)),
-    *(partial(streams.quiet, new=new, labelled=0.2) for new in (0, 10)),
+    *(partial(streams.quiet, new=new, labelled=share) for new, share in [(0, 0.2), (10, 0.2), (0, 0.8), (5, 0.9)]),
+    partial(streams.trickle, rare=0),
     *(
         partial(streams.some, returning=returning, new=new)
         for returning, new in [(3, 3), (10, 10), (5, 25), (25, 5), (3, 0), (15, 0), (0, 5), (0, 30)]
@@ -52,8 +53,8 @@ def clusters_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     state = method.counter.calibrate(view(unit(first.features)), first.truth, method.clusterer, context)
     count = method.counter.count(state, contest.rows, method.clusterer, context)
     clusters = contest.thin(method.clusterer.cluster(contest.rows, count, context), splitter.min_size)
-    is_new = ~np.isin(second.truth, first.truth)[clusters >= 0, None]
-    return contest.signs(clusters), group_means(is_new.astype(float), clusters[clusters >= 0])[:, 0] > 0.5
+    votes = np.where(np.isin(second.truth, first.truth), -1, 1)
+    return contest.signs(clusters), np.bincount(clusters + 1, votes)[1:] > 0
 
 
 def main() -> None:

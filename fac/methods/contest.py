@@ -32,7 +32,7 @@ class Contest:
 
         gain          how much nearer its rows are to its mean than each is to its likeliest category
         distinctness  from 0, where one category explains them all as well as that mean, to 1
-        novelty       the square of the mean distinctness of the session's clustered rows, unless given
+        novelty       the share of the session that is in clusters, times their squared mean distinctness
         excess        the logarithm of its share of the session over its rival's share of the past
         """
         known, signs = self.known, np.zeros((clusters.max() + 1, len(SIGNS)))
@@ -50,7 +50,8 @@ class Contest:
             )
             signs[cluster] = gain, distinctness, 0, min(excess, 2)
         if len(signs):
-            signs[:, 2] = signs[clusters[clusters >= 0], 1].mean() ** 2 if novelty is None else novelty
+            clustered = clusters >= 0
+            signs[:, 2] = clustered.mean() * signs[clusters[clustered], 1].mean() ** 2 if novelty is None else novelty
         return signs
 
     def _compete(self, clusters: np.ndarray, conformity: float) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from fac.methods.provisional import hold_rare
 from fac.methods.view import Known, View
 
 # The log-odds that a cluster is new, for each of its signs, as tools/fit_evidence.py fits them.
-_WEIGHTS, _BASE = [25.3, 0.9, 8.7, 2.1], -7.9
+_WEIGHTS, _BASE = [24.5, 0.9, 10.2, 2.1], -8.1
 # A cluster less distinct than this is its rival category, however new the rest of the session is.
 _SAME_BELOW = 0.1
 
@@ -24,7 +24,7 @@ _SAME_BELOW = 0.1
 class EvidenceSplitter:
     """Cluster the session, keep the clusters that are new, and let each row choose between those and the known."""
 
-    caution: Annotated[float, msgspec.Meta(ge=-100, le=100)] = -0.5  # the log-odds that a new cluster must pass
+    caution: Annotated[float, msgspec.Meta(ge=-100, le=100)] = -1.0  # the log-odds that a new cluster must pass
     sharpness: Positive = 30.0  # of the cosines
     conformity: NonNegative = 1.0  # how strongly a session of mostly new classes draws each row toward them
     passes: Count = 2

@@ -11,6 +11,8 @@ _MOST_WAITING = 500
 _MOST_STRAYS = 2000
 # A stray must have this share of the cosine that a true member could expect.
 _LEAST_LIKENESS = 0.65
+# And this share of the cosine that it has to the nearest row that is no stray.
+_ISOLATION = 0.8
 
 
 def hold_rare(
@@ -55,8 +57,11 @@ class _Strays:
     def __init__(self, seen: np.ndarray, known: Known, categories: np.ndarray, margin: float) -> None:
         fit, shortfall = _fit(seen, known, categories)
         self.rows = np.argsort(-shortfall)[: min(int((shortfall > margin).sum()), _MOST_STRAYS)]
-        self._seen, self._to_beat = seen[self.rows], fit[self.rows, None] + margin
-        self._cohesion = float(np.median(known.cohesion))
+        self._seen, self._cohesion = seen[self.rows], float(np.median(known.cohesion))
+        # A known class's outliers have neighbours among its ordinary rows, and a rare class's rows have none.
+        nearest = (self._seen @ np.delete(seen, self.rows, 0).T).max(1, initial=0)
+        needed = np.maximum((fit[self.rows] + margin) / self._cohesion**0.5, _ISOLATION * nearest / self._cohesion)
+        self._needed = np.maximum(needed, _LEAST_LIKENESS)[:, None]
 
     def join(self, joined: np.ndarray, directions: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Give each stray that has no waiting class yet the one that suits it best, if any does."""
@@ -76,8 +81,7 @@ class _Strays:
 
     def _advantages(self, directions: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Positive where a stray suits the mean of so few rows as a member might, and better than its category."""
-        likeness = self._seen @ directions.T / typical_cosine(self._cohesion, counts)
-        return np.minimum(likeness - _LEAST_LIKENESS, likeness * self._cohesion**0.5 - self._to_beat)
+        return self._seen @ directions.T / typical_cosine(self._cohesion, counts) - self._needed
 
 
 def _fit(seen: np.ndarray, known: Known, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

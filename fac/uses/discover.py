@@ -32,7 +32,7 @@ class Finding:
     labelled: int
     doubtful: int
     unfamiliar: int
-    waiting: int  # images so far in rare classes that are too small to announce
+    waiting: int  # images so far in provisional classes of 4 or more, which are not yet announced
     in_earlier_categories: int
     new_categories: list[Category]
     k: int | None  # as it was given
@@ -167,7 +167,7 @@ def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], compute
                 labelled=int((assignment.status == "labelled").sum()),
                 doubtful=int((assignment.status == "doubtful").sum()),
                 unfamiliar=int((assignment.status == "unfamiliar").sum()),
-                waiting=int(sum(map(np.sum, store.results.state(steps[: session + 1], "splitter.counts").values()))),
+                waiting=_waiting(store, steps[: session + 1]),
                 in_earlier_categories=sum(sizes[:known]),
                 new_categories=[Category(new, names[new], sizes[new]) for new in range(known, len(sizes))],
                 k=step.k,
@@ -176,3 +176,8 @@ def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], compute
         )
         known = len(sizes)
     return findings
+
+
+def _waiting(store: Store, steps: Sequence[Step]) -> int:
+    # Pairs form by chance in most sessions, and are not worth a mention.
+    return sum(int(counts[counts >= 4].sum()) for counts in store.results.state(steps, "splitter.counts").values())
