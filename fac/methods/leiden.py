@@ -47,7 +47,7 @@ class GraphCount(_GraphSettings):
 
     needs_labels: ClassVar[bool] = False
 
-    anchor: NonNegative = 0.45  # the pull of the labelled classes' size
+    anchor: NonNegative = 0.6  # the pull of the labelled classes' size
     ceiling: Positive = 0.08  # clusters linked more closely than this are one, however large
     rounds: Count = 12  # at most; it stops once the count holds still
 

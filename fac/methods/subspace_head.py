@@ -14,7 +14,7 @@ from fac.methods.view import Known, View, whitening
 # What is assumed until labels say otherwise, and how many labelled rows that assumption is worth.
 _USUAL_SHARPNESS, _USUAL_SHORTFALL, _ASSUMED_ROWS = 25.0, 0.25, 30
 _UNFAMILIAR_SHARE = 0.03  # of the labelled rows
-_FOLDS, _ENOUGH_HELD_OUT = 5, 400
+_FOLDS, _ENOUGH_HELD_OUT, _TELLING_MISTAKES = 5, 400, 3
 _ROWS_AT_ONCE, _CATEGORIES_AT_ONCE = 4096, 64
 
 
@@ -30,7 +30,7 @@ class SubspaceHead:
     width: NonNegative = 0.3  # 0 leaves the nearest mean
     ridge: Positive = 0.6
     prior: NonNegative = 0.01  # the weight of the logarithm of a category's size
-    most_sharpness: Positive = 35.0  # rows that the backbone was tuned on look more certain than fresh ones
+    most_sharpness: Positive = 35.0
 
     def fit(
         self,
@@ -59,18 +59,22 @@ class SubspaceHead:
     def _calibration(self, state: State, rows: np.ndarray, classes: np.ndarray, context: Context) -> State:
         """The sharpness under which held-out labelled rows are likeliest, and the shortfall that few of them pass."""
         sharpnesses = np.geomspace(self.most_sharpness / 8, self.most_sharpness, 24, dtype=np.float32)
-        losses, shortfalls = np.zeros(len(sharpnesses)), list[float]()
+        losses, shortfalls, mistakes = np.zeros(len(sharpnesses)), list[float](), 0
         classes = renumbered(classes)
         for held in _folds(classes, context.random()):
             scorer = _Scorer(self, GaussianMemory().update(None, np.delete(rows, held, 0), np.delete(classes, held)))
             scores, cosines = scorer.scores(rows[held], None)
             shortfalls.extend(scorer.shortfall(cosines, scores.argmax(1)))
             own = np.arange(len(held)), classes[held]
+            mistakes += int((scores.argmax(1) != classes[held]).sum())
             losses -= [np.log(softmax(sharpness * scores)[own]).sum() for sharpness in sharpnesses]
         if not shortfalls:
             return {}
         best = len(losses) - 1 - losses[::-1].argmin()
-        measured = {"sharpness": sharpnesses[best], "shortfall": np.quantile(shortfalls, 1 - _UNFAMILIAR_SHARE)}
+        # Only mistakes tell how sharp to be, and rows that the backbone was tuned on make almost none.
+        trust = mistakes / (mistakes + _TELLING_MISTAKES)
+        sharpness = trust * sharpnesses[best] + (1 - trust) * state["sharpness"]
+        measured = {"sharpness": sharpness, "shortfall": np.quantile(shortfalls, 1 - _UNFAMILIAR_SHARE)}
         share = len(shortfalls) / (len(shortfalls) + state["rows"])
         blended = {name: np.array(share * value + (1 - share) * state[name]) for name, value in measured.items()}
         return {**blended, "rows": np.array(state["rows"] + len(shortfalls))}
