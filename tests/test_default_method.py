@@ -160,7 +160,7 @@ def test_strangers_are_unfamiliar():
     assert np.mean(learner.predict(blobs(KNOWN, seed=1)[0]).status == "confident") > 0.9
 
 
-def test_row_order_changes_nothing():
+def test_row_order_does_not_decide():
     features = blobs(range(4, 20), noise=1.5, seed=1)[0]
     forward, backward = taught(noise=1.5).learn(features), taught(noise=1.5).learn(features[::-1])
     assert forward.categories.tolist() == backward.categories[::-1].tolist()

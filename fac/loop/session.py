@@ -45,7 +45,7 @@ def run_session(
 ) -> tuple[Model, Assignment]:
     """Learn (n, d) features whose n labels and groups are empty where unknown, and which hold k new classes."""
     check_session(method, context.session, classes=len(set(labels) - {""}), distinct=len(features), k=k)
-    # The rows are put in an order of their own, so that the one they came in has no effect.
+    # The rows are put in an order of their own, so that the one they came in matters only for ties.
     order = np.argsort(features.sum(1, dtype=np.float64), kind="stable")
     every_row, every_label = method.memory.prepare(features[order]), np.array(labels)[order]
     bursts = method.grouper.group(every_row, [groups[row] for row in order], model.gaussians, context)
