@@ -131,6 +131,19 @@ def test_a_few_labels_name_their_clusters_and_earlier_discoveries(cli):
     assert {row["name"] for row in cli.rows("export", "--session", 1) if row["truth"] == "class9"} == {"gull"}
 
 
+@pytest.mark.parametrize("unlabelled", [0, 5])
+def test_two_labelled_images_name_a_discovery_only_if_they_are_like_it(unlabelled):
+    learner = fac.Learner()
+    learner.learn(*blobs(range(2)))
+    features, truth = blobs(range(2, 8), seed=1)
+    category_of = dict(zip(truth, learner.learn(features).categories, strict=True))
+
+    features, truth = joined(blobs([3, 50, 51, 52], each=2, seed=2), blobs([0], each=5, seed=2))
+    learner.learn(features[: 8 + unlabelled], np.where(truth > 0, truth, -1)[: 8 + unlabelled])
+    assert learner.names[category_of[3]] == "3"
+    assert learner.names[8:] == ("50", "51", "52")
+
+
 def test_a_label_outweighs_the_features():
     learner, (features, truth) = taught(), blobs([0, 1], seed=1)
     assert learner.learn(features, 1 - truth).categories.tolist() == (1 - truth).tolist()

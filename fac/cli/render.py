@@ -83,7 +83,7 @@ def discovery(result: Discovery) -> None:
     )
     say()
     newest = result.sessions[-1]
-    if newest.labelled < newest.images and newest.new_categories:
+    if (newest.session or newest.labelled < newest.images) and newest.new_categories:
         sizes = sorted(((new.name, new.images) for new in newest.new_categories), key=lambda pair: -pair[1])
         say(f"New in session {newest.session}: {_largest(sizes)}.")
     elif newest.session:

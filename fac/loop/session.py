@@ -10,10 +10,11 @@ from fac.core.text import counted
 from fac.core.types import Assignment
 from fac.loop.judging import judge
 from fac.loop.model import Model
-from fac.methods.claims import claim
+from fac.methods.claims import claim, homes
 from fac.methods.geometry import group_means
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Split
+from fac.methods.view import Known
 
 
 def check_session(method: Method, session: int, *, classes: int, distinct: int, k: int | None) -> None:
@@ -114,13 +115,15 @@ def _sort(
         gaussians = method.memory.update(None, rows[labelled], np.unique(labels[labelled], return_inverse=True)[1])
     view = method.metric.view(gaussians, rows)
     seen = view(rows)
-    if (
-        labelled.all()
-        or (context.session == 0 and method.counter.needs_labels)
-        or (k == 0 and novel_only and gaussians is not None)
-    ):
+    if labelled.all():
+        found = nowhere if model.gaussians is None or novel_only else homes(seen, Known.of(model.gaussians, view))
+        return _Sorted(found, model.splitter, {}, seen)
+    if (context.session == 0 and method.counter.needs_labels) or (k == 0 and novel_only and gaussians is not None):
         return _Sorted(nowhere, model.splitter, {}, seen)
     if model.gaussians is None or novel_only:
         return _Sorted(len(model.labels) + propose(seen, k or None), model.splitter, {}, seen)
     split = method.splitter.split(model.splitter, rows, model.gaussians, view, propose, k)
-    return _Sorted(split.categories, split.state, split.earlier, seen)
+    # The splitter leaves a lone row in its likeliest category, however poor the fit.
+    claiming, found = labelled & (split.categories < len(model.labels)), split.categories.copy()
+    found[claiming] = homes(seen[claiming], Known.of(model.gaussians, view))
+    return _Sorted(found, split.state, split.earlier, seen)

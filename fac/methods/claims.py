@@ -5,6 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from fac.methods.geometry import group_means, members, unit
+from fac.methods.view import Known
+
+# A labelled row speaks for a category only with this share of the cosine that its members have.
+_LEAST_FIT = 0.7
+
+
+def homes(seen: np.ndarray, known: Known) -> np.ndarray:
+    """The category that each row is most like, or -1 where it is not like enough."""
+    cosines = seen @ known.directions.T
+    best = cosines.argmax(1)
+    return np.where(cosines.max(1) >= _LEAST_FIT * known.typical[best], best, -1)
 
 
 def claim(
@@ -24,8 +35,8 @@ def claim(
     places = [np.unique(found[labelled][group], return_counts=True) for group in members(numbers).values()]
     for number in sorted(range(len(places)), key=lambda number: -places[number][1].max()):
         where, votes = places[number]
-        if 2 * votes.max() >= votes.sum() and (place := int(where[votes.argmax()])) >= 0:
-            claimants.setdefault(place, []).append(number)
+        if 2 * votes[best := np.where(where >= 0, votes, 0).argmax()] >= votes.sum() and where[best] >= 0:
+            claimants.setdefault(int(where[best]), []).append(number)
 
     renamed = {own[0]: place for place, own in claimants.items() if place < len(known) and not known[place]}
     category_of = np.empty(len(new_labels), np.int64)
