@@ -11,7 +11,7 @@ from fac.core.types import Assignment
 from fac.loop.judging import judge
 from fac.loop.model import Model
 from fac.methods.claims import claim, homes
-from fac.methods.geometry import group_means
+from fac.methods.geometry import group_means, renumbered
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Split
 from fac.methods.view import Known
@@ -112,7 +112,7 @@ def _sort(
     if not len(rows):
         return _Sorted(nowhere, model.splitter, {}, rows)
     if gaussians is None and labelled.any():
-        gaussians = method.memory.update(None, rows[labelled], np.unique(labels[labelled], return_inverse=True)[1])
+        gaussians = method.memory.update(None, rows[labelled], renumbered(labels[labelled]))
     view = method.metric.view(gaussians, rows)
     seen = view(rows)
     if labelled.all():

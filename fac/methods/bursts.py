@@ -37,7 +37,7 @@ class Bursts:
         nearest = neighbours(unit(rows), _LINKS_A_ROW, context)
         gaps = np.array([np.square(rows - rows[column]).sum(1) for column in nearest.T]).T.reshape(nearest.shape)
         if gaussians is not None and gaussians.freedom:
-            usual = 2 * gaussians.spreads.sum() / gaussians.freedom
+            usual = 2 * gaussians.variance
         else:  # with no class to measure, a row's farthest listed neighbour stands in for another of its class
             usual = 2 * np.median(gaps.max(1, initial=0))
         row, column = np.nonzero(gaps <= self.closeness * usual)

@@ -57,4 +57,4 @@ class EvidenceSplitter:
         categories = np.where(clusters >= 0, len(gaussians.counts) + clusters, contest.likeliest)
         if k is not None or not self.rare:
             return Split(categories, state, {})
-        return hold_rare(state, rows, view, contest.known, categories, margin=self.rare_margin, size=self.rare_size)
+        return hold_rare(state, rows, view, contest, categories, margin=self.rare_margin, size=self.rare_size)

@@ -25,6 +25,11 @@ class Gaussians:
         return int(self.counts.sum()) - len(self.counts)
 
     @property
+    def variance(self) -> float:
+        """The usual squared distance of a row from its category's mean."""
+        return self.spreads.sum() / max(self.freedom, 1)
+
+    @property
     def centre(self) -> np.ndarray:
         return np.average(self.means, 0, self.counts).astype(np.float32)
 

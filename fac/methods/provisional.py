@@ -3,6 +3,7 @@
 import numpy as np
 
 from fac.core.types import State
+from fac.methods.contest import Contest
 from fac.methods.geometry import cosines_without_self, group_means, members, one_hot
 from fac.methods.protocols import Split
 from fac.methods.view import Known, View, typical_cosine
@@ -16,7 +17,7 @@ _ISOLATION = 0.8
 
 
 def hold_rare(
-    state: State, rows: np.ndarray, view: View, known: Known, categories: np.ndarray, *, margin: float, size: int
+    state: State, rows: np.ndarray, view: View, contest: Contest, categories: np.ndarray, *, margin: float, size: int
 ) -> Split:
     """Take out of ``categories`` the stray rows that are much more like each other, or like a waiting class.
 
@@ -26,7 +27,7 @@ def hold_rare(
     counts = state.get("counts", np.zeros(0, np.int64))
     means = state.get("means", np.zeros((0, rows.shape[1]), np.float32))
     # The more rows there are, the more of them resemble each other by chance.
-    strays = _Strays(view(rows), known, categories, margin * max(np.log(len(rows) / 20), 1))
+    strays = _Strays(contest.rows, contest.known, categories, margin * max(np.log(len(rows) / 20), 1))
     joined = strays.join(np.full(len(strays.rows), -1), view(means), counts)
     pairs = strays.pairs(joined < 0)
     joined[pairs] = len(counts) + np.arange(len(pairs))[:, None]
@@ -34,7 +35,7 @@ def hold_rare(
     joined = strays.join(joined, view(means), np.r_[counts, [2] * len(pairs)])
 
     counts, categories = np.pad(counts, (0, len(pairs))), categories.copy()
-    earlier, born = {}, max(len(known.counts), categories.max() + 1)
+    earlier, born = {}, max(len(contest.known.counts), categories.max() + 1)
     for entry, group in members(joined).items():
         if entry < 0:
             continue

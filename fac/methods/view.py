@@ -1,6 +1,7 @@
 """A linear view of feature space, and the known categories as they look in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,18 +55,17 @@ class Known:
         gain = 1.0
         if view.transform is not None:
             gain = float(((gaussians.scatter @ view.transform) * view.transform).sum() / np.trace(gaussians.scatter))
-        usual = gaussians.spreads.sum() / max(gaussians.freedom, 1)
-        noise = gain * (gaussians.spreads + _PRIOR_ROWS * usual) / (counts - 1 + _PRIOR_ROWS)
+        noise = gain * (gaussians.spreads + _PRIOR_ROWS * gaussians.variance) / (counts - 1 + _PRIOR_ROWS)
         signal = np.maximum(np.square(means).sum(1) - noise / counts, 1e-3 * noise + 1e-12)
         own = signal / (signal + noise)
         cohesion = (own * (counts - 1) + _PRIOR_ROWS * np.median(own)) / (counts - 1 + _PRIOR_ROWS)
         return cls(counts, means, np.sqrt(signal + noise).astype(np.float32), cohesion.astype(np.float32))
 
-    @property
+    @cached_property
     def directions(self) -> np.ndarray:
         return unit(self.means)
 
-    @property
+    @cached_property
     def typical(self) -> np.ndarray:
         """The cosine to each category's mean that a fresh member can expect."""
         return typical_cosine(self.cohesion, self.counts)
