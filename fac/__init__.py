@@ -22,12 +22,16 @@ if TYPE_CHECKING:
     from fac.uses.init import init
     from fac.uses.learner import Learner
     from fac.uses.predict import predict
+    from fac.uses.report.report import report
+    from fac.uses.review.review import Review
     from fac.uses.scoring import score
+    from fac.uses.similar import similar
     from fac.uses.status import status
 
 __all__ = [
     "FacError",
     "Learner",
+    "Review",
     "discover",
     "evaluate",
     "export",
@@ -36,8 +40,10 @@ __all__ = [
     "init",
     "predict",
     "register",
+    "report",
     "reproduce",
     "score",
+    "similar",
     "status",
     "sweep",
 ]
@@ -45,7 +51,9 @@ __all__ = [
 _MODULES = {
     "FacError": "fac.core.errors",
     "Learner": "fac.uses.learner",
+    "Review": "fac.uses.review.review",
     "register": "fac.methods.parts",
+    "report": "fac.uses.report.report",
     "reproduce": "fac.uses.bench.reproduce",
     "score": "fac.uses.scoring",
     "sweep": "fac.uses.bench.sweep",

@@ -18,13 +18,14 @@ from fac.backbone.attention import unfuse_attention
 from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
+from fac.core.types import Item
 from fac.store.root import Store
 
 
 def photos_and_features():
     session = Store("features").existing_space(None).session(0)
     items = session.items()
-    pixels = np.stack([load_pixels(item.path, 32, 0.875) for item in items])
+    pixels = np.stack([load_pixels(item, 32, 0.875) for item in items])
     images = transforms.normalize(
         torch.tensor(pixels).permute(0, 3, 1, 2) / 255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
     )
@@ -120,7 +121,7 @@ def test_the_crop_is_the_fields_usual_one(tmp_path):
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(12, 18, 3), dtype=np.uint8)).resize((600, 400))
     image.save(tmp_path / "a.png")
     expected = transforms.center_crop(transforms.resize(image, 256, transforms.InterpolationMode.BICUBIC), 224)
-    assert np.abs(load_pixels(str(tmp_path / "a.png"), 224, 0.875) - np.array(expected, int)).max() <= 1
+    assert np.abs(load_pixels(Item("a", str(tmp_path / "a.png")), 224, 0.875) - np.array(expected, int)).max() <= 1
 
 
 def test_a_checkpoint_with_a_tensor_missing_is_refused(cli, tiny):

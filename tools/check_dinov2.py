@@ -26,7 +26,7 @@ def relative_error(backbone: str, photos: Path) -> float:
     batches = Encoder(network, recipe, choose_hardware("cpu", "float32")).features(items)
     ours = np.concatenate([batch.rows for batch in batches])
 
-    pixels = np.stack([load_pixels(item.path, recipe.image_size, recipe.crop) for item in items])
+    pixels = np.stack([load_pixels(item, recipe.image_size, recipe.crop) for item in items])
     images = torch.tensor((pixels / 255 - recipe.mean) / recipe.std, dtype=torch.float32).permute(0, 3, 1, 2)
     with torch.inference_mode():
         theirs = AutoModel.from_pretrained(CATALOGUE[backbone].repository, use_kernels=False)(

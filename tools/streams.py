@@ -174,3 +174,12 @@ class Runner:
         predicted = learner.predict(stream.test.features)
         truth, given = [batch.truth for batch in stream.sessions], [result.categories for result in assigned]
         return Outcome(fac.score(truth, given, stream.test.truth, predicted.categories), assigned, predicted, learner)
+
+
+def imported(stream: Stream, store: Path) -> list[np.ndarray]:
+    """Fill a store. An image's id is its row number. Returns each session's true classes as text."""
+    for session, batch in [*enumerate(stream.sessions), ("test", stream.test)]:
+        labels = {} if batch.labels is None else {"labels": batch.labels}
+        np.savez(file := store / f"{session}.npz", features=batch.features, truth=batch.truth, **labels)
+        fac.import_features(file, session, store=store)
+    return [batch.truth.astype(str) for batch in stream.sessions]

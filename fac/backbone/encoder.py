@@ -48,7 +48,7 @@ class Encoder:
     def pixels(self, item: Item, view: int, seed: int = 0) -> np.ndarray:
         """View 0 is the plain image; any other is a fixed random one."""
         random = random_stream(seed, "view", view, item.hash) if view else None
-        return load_pixels(item.path, self.recipe.image_size, self.recipe.crop, random)
+        return load_pixels(item, self.recipe.image_size, self.recipe.crop, random)
 
     def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[Batch]:
         return self._run(items, lambda tokens: self.tail(tokens).cpu().numpy(), view, 0)

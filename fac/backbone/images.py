@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from fac.core.types import Item
 
 _SMALLEST_VIEW = 0.5  # of the area, for a random view
 
@@ -12,9 +14,9 @@ class UnreadableImageError(Exception):
     """The message is the reason, for the list of skipped files."""
 
 
-def load_pixels(path: str, size: int, crop: float, random: np.random.Generator | None = None) -> np.ndarray:
+def load_pixels(item: Item, size: int, crop: float, random: np.random.Generator | None = None) -> np.ndarray:
     """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view."""
-    image = _open(path, at_least=round(2 * size / crop))
+    image = open_image(item, at_least=round(2 * size / crop))
     if random is None:
         side, across, down = crop * min(image.size), 0.5, 0.5
     else:
@@ -24,25 +26,44 @@ def load_pixels(path: str, size: int, crop: float, random: np.random.Generator |
     return pixels[:, ::-1] if random is not None and random.random() < 0.5 else pixels
 
 
-def why_unreadable(path: str) -> str | None:
+def why_unreadable(item: Item) -> str | None:
     try:
-        _open(path, at_least=1)
+        open_image(item, at_least=1)
     except UnreadableImageError as error:
         return str(error)
     return None
 
 
-def _open(path: str, at_least: int) -> Image.Image:
+def open_image(item: Item, at_least: int) -> Image.Image:
+    """Upright, in RGB, and cut to its box. It may be scaled down, to no less than ``at_least`` a side."""
     try:
-        with Image.open(path) as file:
+        with Image.open(item.path) as file:
+            left, top, right, bottom = _edges(item.box, file)
             # A large JPEG decodes several times faster at a fraction of its size.
-            file.draft(None, (at_least, at_least))
-            return _as_rgb(ImageOps.exif_transpose(file))
+            needed = round(at_least / min(right - left, bottom - top))
+            file.draft(None, (needed, needed))
+            image = _as_rgb(ImageOps.exif_transpose(file))
+        if not item.box:
+            return image
+        x, y = min(round(left * image.width), image.width - 1), min(round(top * image.height), image.height - 1)
+        return image.crop((x, y, max(round(right * image.width), x + 1), max(round(bottom * image.height), y + 1)))
     except UnidentifiedImageError as error:
-        empty = not Path(path).stat().st_size
+        empty = not Path(item.path).stat().st_size
         raise UnreadableImageError("the file is empty" if empty else "not an image format that Pillow reads") from error
     except Exception as error:  # Pillow's decoders raise many kinds, from SyntaxError to struct.error
         raise UnreadableImageError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
+
+
+def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom, as fractions of the upright frame."""
+    if not box:
+        return 0, 0, 1, 1
+    numbers = np.array(box.split(","), float).reshape(2, 2)
+    size = file.size[::-1] if file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else file.size
+    edges = np.clip(numbers.cumsum(0) / (size if numbers.max() > 1 else 1), 0, 1)
+    if (edges[0] >= edges[1]).any():
+        raise UnreadableImageError(f"the box {box} lies outside its {size[0]} x {size[1]} pixels")
+    return tuple(edges.ravel().tolist())
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

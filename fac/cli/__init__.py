@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from fac import __version__
-from fac.cli import bench, features, runs
+from fac.cli import bench, features, review, runs
 from fac.cli.terminal import printable
 from fac.core.errors import FacError
 
@@ -26,6 +26,8 @@ def commands() -> None:
       fac extract known/ --session 0     a sub-folder for each class
       fac extract spring/ --session 1    no labels
       fac discover --session 1
+      fac report --out report.html       see what is new
+      fac review                         name it, and correct it
       fac export --session 1 --out spring.csv
       fac predict summer/ --out summer.csv
     """
@@ -33,7 +35,16 @@ def commands() -> None:
 
 for command in (
     *(features.init, features.extract, features.import_),
-    *(runs.discover, runs.export, runs.predict, runs.evaluate, runs.status),
+    *(
+        runs.discover,
+        review.report,
+        review.review,
+        runs.export,
+        runs.predict,
+        review.similar,
+        runs.evaluate,
+        runs.status,
+    ),
     *(bench.sweep, bench.reproduce, runs.demo),
 ):
     commands.add_command(command)

@@ -43,7 +43,10 @@ store = click.option(
 space = click.option("--space", metavar="NAME", help="The feature space, where a store has several backbones.")
 run = click.option("--run", metavar="NAME", help="The run. Default: the current one.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-out = click.option("--out", type=PATH, required=True, metavar="FILE.csv", help="Where to write the table.")
+out = click.option("--out", type=PATH, metavar="FILE.csv", help="Write a table, with a row for each image.")
+folders = click.option("--folders", type=PATH, metavar="DIR", help="Make a folder of links for each category, in DIR.")
+copy = click.option("--copy", is_flag=True, help="Fill the folders with copies, not links.")
+moved_weights = click.option("--weights", type=PATH, help="The backbone's own checkpoint, if it has moved.")
 settings = click.option(
     "--set",
     "settings",

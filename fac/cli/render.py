@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING
 
-from fac.cli.terminal import say, table
+from fac.cli.terminal import say, say_notes, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -28,26 +28,37 @@ _MOST_CATEGORIES_SHOWN = 6
 
 @dataclass(frozen=True)
 class Written:
-    """A table that went to a file, in brief."""
+    """A table that went to files, in brief."""
 
-    out: str
+    files: list[str]
+    model: str | None
     run: str
     images: int
     statuses: dict[str, int]
     names: dict[str, int]  # images in each category, the largest first
     skipped: list[Skipped]
+    notes: list[str]
 
     @classmethod
-    def of(cls, result: Table, out: Path) -> Written:
+    def of(cls, result: Table, files: Sequence[Path | None], model: Path | None = None) -> Written:
         statuses, names = Counter(row.status for row in result.rows), Counter(row.name for row in result.rows)
-        return cls(str(out), result.run, len(result.rows), dict(statuses), dict(names.most_common()), result.skipped)
+        places = [str(path) for path in files if path], str(model) if model else None
+        return cls(
+            *places,
+            result.run,
+            len(result.rows),
+            dict(statuses),
+            dict(names.most_common()),
+            result.skipped,
+            result.notes,
+        )
 
 
 def setup(result: Setup) -> None:
     rows = ([str(part.session), part.images, part.classes, part.new_classes] for part in result.sessions)
     table(["Session", "Images", "Classes", "New"], rows)
     say()
-    _notes(result.notes)
+    say_notes(result.notes)
     say(f"Wrote {result.project}, which names the manifest {result.manifest}. Next: fac extract")
 
 
@@ -63,11 +74,11 @@ def intake(result: Intake) -> None:
         say("Nothing has changed.")
     say(f"Space {result.space}: {result.features}.")
     _skipped([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
-    _notes(result.notes)
+    say_notes(result.notes)
 
 
 def discovery(result: Discovery) -> None:
-    _notes(result.notes)
+    say_notes(result.notes)
     table(
         [
             "Session",
@@ -95,10 +106,16 @@ def discovery(result: Discovery) -> None:
 
 
 def written(result: Written) -> None:
-    statuses = ", ".join(f"{number:,} {name}" for name, number in sorted(result.statuses.items()))
-    say(f"Wrote {counted(result.images, 'image')} to {result.out}, by run {result.run}: {statuses}.")
-    say(f"In {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
-    _skipped(result.skipped, "--json")
+    if result.files:
+        statuses = ", ".join(f"{number:,} {name}" for name, number in sorted(result.statuses.items()))
+        say(
+            f"Wrote {counted(result.images, 'image')} to {' and '.join(result.files)}, by run {result.run}: {statuses}."
+        )
+        say(f"In {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
+        _skipped(result.skipped, "--json")
+    if result.model:
+        say(f"Wrote run {result.run}'s model. On any machine: fac predict PHOTOS --model {result.model} --out FILE")
+    say_notes(result.notes)
 
 
 def evaluation(result: Evaluation) -> None:
@@ -120,7 +137,7 @@ def evaluation(result: Evaluation) -> None:
         say()
         probes = ([str(number), probe.kmeans, probe.linear] for number, probe in enumerate(result.probes))
         table(["Features after session", "k-means", "Linear probe"], probes)
-    _notes(result.notes)
+    say_notes(result.notes)
 
 
 def status(result: Status, *, list_skipped: bool) -> None:
@@ -147,6 +164,8 @@ def status(result: Status, *, list_skipped: bool) -> None:
             rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
         table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
     say()
+    if result.decisions:
+        say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
     say(_next_step(result))
 
 
@@ -159,7 +178,8 @@ def demo(result: Demo) -> None:
     _heading("fac evaluate")
     evaluation(result.evaluation)
     say()
-    say(f"{result.table} gives each image's category. To go on from here: cd {Path(result.table).parent}; fac status")
+    say(f"To name the new digits: cd {Path(result.report).parent}; fac review")
+    say(f"To see what was found, open {result.report} in a browser.")
 
 
 def _heading(text: str) -> None:
@@ -191,7 +211,7 @@ def _next_step(result: Status) -> str:
         return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
     if done + 1 not in numbers:
         return f"Next: fac extract FOLDER --session {done + 1}" + (
-            ", or fac predict, export or evaluate" if run else ""
+            ", or fac report, review, predict or export" if run else ""
         )
     while done + 1 in numbers:
         done += 1
@@ -210,8 +230,3 @@ def _skipped(skipped: Sequence[Skipped], how_to_see_all: str) -> None:
         say(f"  {entry.path}: {entry.reason}")
     if len(skipped) > _MOST_SKIPPED_SHOWN:
         say(f"  … and {len(skipped) - _MOST_SKIPPED_SHOWN:,} more; {how_to_see_all} lists them all.")
-
-
-def _notes(notes: Sequence[str]) -> None:
-    for note in notes:
-        say(f"Note: {note}.")

@@ -44,32 +44,57 @@ def discover(as_json: bool, **arguments: Any) -> None:
 
 @click.command()
 @options.newest_session
+@click.option("--all", "every", is_flag=True, help="The images of every session.")
 @options.out
+@options.folders
+@options.copy
+@click.option("--features", type=options.PATH, metavar="FILE.npy", help="Write the features, and FILE.ids.csv.")
+@click.option("--model", type=options.PATH, metavar="FILE", help="Write a model for fac predict --model.")
 @options.run
+@options.plugin
 @options.store
 @options.as_json
-def export(out: Path, as_json: bool, **arguments: Any) -> None:
-    """Write a session's images and their categories as CSV."""
-    show(render.Written.of(fac.export(out=out, **arguments), out), render.written, as_json=as_json)
+def export(session: int | None, every: bool, as_json: bool, **arguments: Any) -> None:
+    """Write out a session's categories, folders or features, or the model."""
+    from fac.uses.export import ids_file
+
+    if every and session is not None:
+        raise click.UsageError("Give --session or --all, not both.")
+    files = _outputs(arguments, "out", "folders", "features", "model")[:3]
+    table = fac.export("all" if every else session, progress=progress, **arguments)
+    files.append(arguments["features"] and ids_file(arguments["features"]))
+    show(render.Written.of(table, files, arguments["model"]), render.written, as_json=as_json)
 
 
 @click.command()
 @click.argument("source", type=options.PATH)
 @options.out
+@options.folders
+@options.copy
+@click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
 @options.run
 @options.root
-@click.option("--weights", type=options.PATH, help="The store's own checkpoint, if it has moved.")
+@options.moved_weights
 @options.plugin
 @options.device
 @options.precision
 @options.store
 @options.as_json
-def predict(out: Path, as_json: bool, **arguments: Any) -> None:
+def predict(as_json: bool, **arguments: Any) -> None:
     """Sort photos into the categories so far, learning nothing.
 
     SOURCE is a folder, a CSV manifest, one photo, or a feature file as for fac import.
     """
-    show(render.Written.of(fac.predict(out=out, progress=progress, **arguments), out), render.written, as_json=as_json)
+    files = _outputs(arguments, "out", "folders")
+    show(render.Written.of(fac.predict(progress=progress, **arguments), files), render.written, as_json=as_json)
+
+
+def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
+    if not any(paths := [arguments[name] for name in names]):
+        raise click.UsageError(f"Say what to write, with {' or '.join(f'--{name}' for name in names)}.")
+    if arguments["copy"] and not arguments["folders"]:
+        raise click.UsageError("--copy goes with --folders DIR.")
+    return paths
 
 
 @click.command()

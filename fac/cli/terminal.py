@@ -24,6 +24,11 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
+def say_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}.")
+
+
 def show(result: T, render: Callable[[T], None], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result, indent=2, default=_fields))

@@ -28,9 +28,14 @@ class Item:
     label: str = ""  # supervision
     truth: str = ""  # for evaluation only
     group: str = ""
-    hash: str = ""  # SHA-256 of the content
+    hash: str = ""  # SHA-256 of the content, box included
     stamp: str = ""  # the file's size and time when it was hashed
+    box: str = ""  # "left,top,width,height" within the file: in pixels, or as fractions if none is above 1
     columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.path, self.box
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +53,11 @@ class Assignment:
     categories: np.ndarray  # (n,) the best guess, however doubtful
     confidence: np.ndarray  # (n,) from 0 to 1
     status: np.ndarray  # (n,) "labelled", "confident", "doubtful" or "unfamiliar"
+
+
+@dataclass(frozen=True)
+class Placement(Assignment):
+    """A session's own rows, with what review needs to take them out of the statistics again."""
+
+    taught: np.ndarray  # (n,) the category whose statistics hold the row, or -1
+    units: np.ndarray  # (n,) from 0; equal for rows that counted as one

@@ -31,7 +31,7 @@ def judge(
 ) -> Assignment:
     """The head's belief in each row's ``learnt`` category, or in its likeliest where it has none.
 
-    The rows that ``may_leave`` were given their category as members of a burst or group.
+    The rows that ``may_leave`` were placed as members of a burst or group. ``learnt`` gives positions, not ids.
     """
     assert model.gaussians is not None
     classifier = method.head.classifier(model.head, model.gaussians)
@@ -46,4 +46,4 @@ def judge(
         confidence[part] = chances[each, categories[part]] * beliefs.purity[categories[part]]
         unfamiliar[part] = beliefs.unfamiliar
     status = np.where(confidence < _DOUBTFUL_BELOW, "doubtful", "confident")
-    return Assignment(categories, confidence, np.where(unfamiliar, "unfamiliar", status))
+    return Assignment(np.array(model.ids)[categories], confidence, np.where(unfamiliar, "unfamiliar", status))

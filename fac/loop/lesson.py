@@ -25,6 +25,7 @@ class Lesson:
     categories: np.ndarray  # -1 where it is for the head to say
     labelled: np.ndarray
     in_company: np.ndarray  # whether it was placed as one of a burst or group
+    units: np.ndarray  # equal for those of one burst or group
     order: np.ndarray  # where it stood in the session
 
 
@@ -70,14 +71,15 @@ def prepare_lesson(
             category = np.bincount(categories[is_open][split.categories == cluster]).argmax()
             taught, targets = np.vstack([taught, *[mean] * count]), np.r_[targets, [category] * count]
             trusted = np.r_[trusted, [False] * count]
-        model = replace(model, labels=tuple(names), gaussians=method.memory.update(model.gaussians, taught, targets))
+        model = replace(model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets))
         if context.session == 0 and labelled.any():
             seen = method.metric.view(model.gaussians, taught)(taught) if trained else split.seen[placed]
             model = replace(model, counter=method.counter.calibrate(seen, targets, context.within("count")))
         material = taught, targets, trusted
 
     in_company = (np.bincount(unit_of) > 1) & ~labelled
-    return Lesson(model, material, every_row, categories[unit_of], labelled[unit_of], in_company[unit_of], order)
+    by_image = categories[unit_of], labelled[unit_of], in_company[unit_of]
+    return Lesson(model, material, every_row, *by_image, unit_of, order)
 
 
 def _units(bursts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -12,9 +12,14 @@ _GROUPS = ("splitter", "counter", "trainer", "backbone", "head")
 
 @dataclass(frozen=True)
 class Model:
-    """All that is carried from one session to the next. A category's id is its position."""
+    """All that is carried from one session to the next.
+
+    Parts know a category by its position. That is also its id, until review merges one away.
+    """
 
     labels: tuple[str, ...] = ()  # of each category; empty for a discovered one
+    ids: tuple[int, ...] = ()
+    issued: int = 0  # how many ids have been given out
     gaussians: Gaussians | None = None
     splitter: State = field(default_factory=dict)
     counter: State = field(default_factory=dict)
@@ -24,13 +29,18 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return category_names(self.labels)
+        return tuple(map(category_name, self.ids, self.labels))
+
+    def with_labels(self, labels: Sequence[str]) -> Self:
+        """Labels beyond the known categories' are of new ones."""
+        issued = self.issued + len(labels) - len(self.labels)
+        return replace(self, labels=tuple(labels), ids=(*self.ids, *range(self.issued, issued)), issued=issued)
 
     def to_state(self) -> State:
         statistics = {part.name: getattr(self.gaussians, part.name) for part in fields(Gaussians)}
         groups = {"gaussians": statistics, **{group: getattr(self, group) for group in _GROUPS}}
         arrays = {f"{group}.{name}": array for group, state in groups.items() for name, array in state.items()}
-        return {"labels": np.array(self.labels), **arrays}
+        return {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued), **arrays}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -38,8 +48,9 @@ class Model:
             return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
 
         parts = {name: group(f"{name}.") for name in _GROUPS}
-        return cls(tuple(state["labels"].tolist()), Gaussians(**group("gaussians.")), **parts)
+        labels, ids = (tuple(state[name].tolist()) for name in ("labels", "ids"))
+        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians.")), **parts)
 
 
-def category_names(labels: Sequence[str]) -> tuple[str, ...]:
-    return tuple(label or f"new-{category}" for category, label in enumerate(labels))
+def category_name(category: int, label: str) -> str:
+    return label or f"new-{category}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.core.types import Assignment, State
+from fac.core.types import Placement, State
 from fac.loop.judging import judge
 from fac.loop.lesson import Lesson, prepare_lesson
 from fac.loop.model import Model
@@ -42,14 +42,14 @@ def run_session(
     k: int | None,
     novel_only: bool,
     context: Context,
-) -> tuple[Model, Assignment]:
+) -> tuple[Model, Placement]:
     """Learn n images whose labels and groups are empty where unknown, and which hold k new classes."""
     check_session(method, context.session, classes=len(set(labels) - {""}), distinct=len(labels), k=k)
     lesson = prepare_lesson(method, model, images, labels, groups, k=k, novel_only=novel_only, context=context)
     return learn_head(method, lesson, model.head, context)
 
 
-def learn_head(method: Method, lesson: Lesson, previous: State, context: Context) -> tuple[Model, Assignment]:
+def learn_head(method: Method, lesson: Lesson, previous: State, context: Context) -> tuple[Model, Placement]:
     """Fit the head, which was ``previous`` until now, and let it judge the session's images."""
     model = replace(lesson.model, head=previous)
     if lesson.material and model.gaussians:
@@ -58,4 +58,5 @@ def learn_head(method: Method, lesson: Lesson, previous: State, context: Context
     judged = judge(method, model, lesson.rows, lesson.categories, lesson.in_company)
     confidence = np.where(lesson.labelled, np.float32(1), judged.confidence)
     status, back = np.where(lesson.labelled, "labelled", judged.status), np.argsort(lesson.order)
-    return model, Assignment(judged.categories[back], confidence[back], status[back])
+    taught = np.array([*model.ids, -1])[lesson.categories]
+    return model, Placement(*(column[back] for column in (judged.categories, confidence, status, taught, lesson.units)))

@@ -100,6 +100,49 @@ class GaussianMemory:
         stacked = np.concatenate(offsets)
         return Gaussians(counts, means, factors, spreads, stacked.T @ stacked + (gaussians.scatter if gaussians else 0))
 
+    def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+        """Exact, except that what remains of a covariance is kept along its old eigenvectors."""
+        counts, means, spreads = gaussians.counts.copy(), gaussians.means.copy(), gaussians.spreads.copy()
+        factors, offsets = gaussians.factors.copy(), []
+        for category, group in members(categories).items():
+            before, own_mean = counts[category], rows[group].mean(0, dtype=np.float64)
+            counts[category] = after = max(before - len(group), 0)
+            means[category] = (before * means[category] - len(group) * own_mean) / after if after else 0
+            step = own_mean - means[category]
+            taken = np.vstack([rows[group] - own_mean, (after * len(group) / before) ** 0.5 * step])
+            spreads[category] = max(spreads[category] - np.square(taken).sum(), 0) * (after > 1)
+            factors[category] = (
+                _less((before - 1) ** 0.5 * factors[category], taken) / (after - 1) ** 0.5 if after > 1 else 0
+            )
+            offsets.append(taken.astype(np.float32))
+        stacked = np.concatenate(offsets)
+        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked)
+
+    def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
+        counts, spreads = np.bincount(into, gaussians.counts, total), np.bincount(into, gaussians.spreads, total)
+        means, factors = (np.zeros((total, *old.shape[1:]), np.float32) for old in (gaussians.means, gaussians.factors))
+        scatter = gaussians.scatter
+        for category, group in members(into).items():
+            sizes = gaussians.counts[group := group[gaussians.counts[group] > 0]]
+            if len(group) == 1:
+                means[category], factors[category] = gaussians.means[group[0]], gaussians.factors[group[0]]
+            elif len(group):
+                means[category] = np.average(gaussians.means[group], 0, sizes)
+                steps = np.sqrt(sizes)[:, None] * (gaussians.means[group] - means[category])
+                together = np.vstack([steps, *(np.sqrt(sizes - 1)[:, None, None] * gaussians.factors[group])])
+                factors[category] = _leading(together, factors.shape[1]) / (sizes.sum() - 1) ** 0.5
+                spreads[category] += np.square(steps).sum()
+                scatter = scatter + (steps.T @ steps).astype(np.float32)
+        return Gaussians(counts.astype(np.int64), means, factors, spreads, scatter)
+
+
+def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """A factor of keptᵀkept - takenᵀtaken, within the span of ``kept``, whose rows are orthogonal."""
+    axes = unit(kept)
+    along = taken @ axes.T
+    squares, turns = np.linalg.eigh(np.diag(np.square(kept).sum(1)) - along.T @ along)
+    return (turns * np.maximum(squares, 0) ** 0.5).T[::-1] @ axes
+
 
 def _leading(rows: np.ndarray, rank: int) -> np.ndarray:
     """(rank, d): the leading right singular vectors, each times its singular value."""

@@ -60,12 +60,14 @@ class GraphCount(_GraphSettings):
             return 1
         anchor = self.anchor if state else 0
         assumed = expected = float(np.clip(len(rows) / state.get("class_size", _FIRST_GUESS), 1, len(rows) / 4))
-        counts = []
+        counts, tried = [], []
         for _ in range(self.rounds):
             graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed
             clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
             clusters = join_fragments(rows, clusters, self.separation, 1)
             counts.append(max(int((np.bincount(clusters) >= 3).sum()), 1))
+            tried.append(assumed)
+            context.evidence["rounds"] = np.c_[tried, counts]
             if len(counts) >= 4 and np.ptp(counts[-3:]) <= 0.04 * counts[-1]:
                 return round(float(np.mean(counts[-3:])))
             pull = np.log(counts[-1] / assumed) + anchor * np.log(expected / assumed)

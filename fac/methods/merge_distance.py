@@ -36,6 +36,8 @@ class MergeDistance:
         # Small sub-clusters have noisy centres, so the threshold holds only at the size it was set for.
         subclusters = int(np.ceil(len(features) / state["rows_per_subcluster"]))
         distances = _overcluster_and_merge(features, subclusters, context)
+        left = np.arange(len(distances), 0, -1)
+        context.evidence["merges"] = np.c_[left, distances, np.full(len(left), state["threshold"])]
         merges = np.append(distances > state["threshold"], True).argmax()
         return int(len(distances) + 1 - merges)
 

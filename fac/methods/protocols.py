@@ -26,6 +26,7 @@ class Context:
     purpose: tuple[str, ...] = ()
     memo: dict[str, np.ndarray] = field(default_factory=dict)  # what two parts of one session would both compute
     notes: list[str] = field(default_factory=list)
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)  # how the count was reached, for the report
     prototypes: np.ndarray | None = None  # (categories, d) the trainer's direction for each, if there is a trainer
     views: np.ndarray | None = None  # for a clusterer: (1 + augmented views, n, d) of the rows that it is given
     shelf: Shelf | None = None  # for a head, where others learn from the same lessons
@@ -145,6 +146,12 @@ class Memory(Protocol):
     def update(self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Add rows to the statistics of their categories, new or old."""
 
+    def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+        """Undo `update` for these rows. A category may be left with a count of 0."""
+
+    def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
+        """The statistics of ``total`` categories, each made of those that go ``into`` it."""
+
 
 @dataclass(frozen=True)
 class Beliefs:
@@ -170,3 +177,9 @@ class Head(Protocol):
         """Learn every category so far, from the statistics and this session's rows, of which some were labelled."""
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier: ...
+
+
+@runtime_checkable
+class Revisable(Head, Protocol):
+    def revise(self, state: State, origins: np.ndarray, named: np.ndarray) -> State:
+        """The state for categories that review has redrawn or ``named``, each from the earlier one in ``origins``."""

@@ -56,6 +56,9 @@ class SubspaceHead:
 
         return beliefs
 
+    def revise(self, state: State, origins: np.ndarray, named: np.ndarray) -> State:
+        return {**state, "purity": state["purity"][origins], "labelled": named}
+
     def _calibration(self, state: State, rows: np.ndarray, classes: np.ndarray, context: Context) -> State:
         """The sharpness under which held-out labelled rows are likeliest, and the shortfall that few of them pass."""
         sharpnesses = np.geomspace(self.most_sharpness / 8, self.most_sharpness, 24, dtype=np.float32)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from fac.core.errors import FacError
 from fac.core.types import TEST, Item, SessionKey
+from fac.sources.boxes import BOX_COLUMNS, read_box
 from fac.sources.tables import Row, read_table
 
-_COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"})
+_COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
     entries = _entries(manifest, root)
     has_split = any(entry.split for entry in entries)
     sessions: dict[SessionKey, list[Item]] = {}
-    lines: dict[tuple[SessionKey, str], int] = {}
+    lines: dict[tuple[SessionKey, str, str], int] = {}
     for entry in entries:
         if session == TEST:
             wanted = entry.is_test or (entry.session is None and not has_split)
@@ -42,7 +43,7 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
         key = TEST if entry.is_test else session if entry.session is None else entry.session
         if key is None:
             raise FacError(f"{manifest}, line {entry.line} has no session; add a session column or pass --session N")
-        if (first := lines.setdefault((key, entry.item.path), entry.line)) != entry.line:
+        if (first := lines.setdefault((key, *entry.item.place), entry.line)) != entry.line:
             raise FacError(f"{manifest} lists {entry.item.id} on lines {first} and {entry.line}; delete one of them")
         sessions.setdefault(key, []).append(entry.item)
     if not sessions:
@@ -66,13 +67,15 @@ def _entry(row: Row, place: str, source: str, base: Path) -> _Entry:
     if "\n" in cells["path"] or "\n" in cells["label"] + cells["truth"]:
         raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")
     path = Path(os.path.normpath(base / cells["path"].replace("\\", "/")))
+    box = read_box(cells, place)
     item = Item(
-        id=(path.relative_to(base) if path.is_relative_to(base) else path).as_posix(),
+        id=(path.relative_to(base) if path.is_relative_to(base) else path).as_posix() + f"#{box}" * bool(box),
         path=str(path),
         source=source,
         label=cells["label"],
         truth=cells["truth"],
         group=cells["group"],
+        box=box,
         columns={name: cell for name, cell in cells.items() if name not in _COLUMNS},
     )
     if (split := cells["split"].lower()) not in ("", "train", TEST):

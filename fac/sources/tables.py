@@ -18,7 +18,7 @@ class Row:
     cells: dict[str, str]
 
 
-def read_table(path: Path, *, required: str, known: frozenset[str]) -> list[Row]:
+def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> list[Row]:
     """The rows below the header, which is the first row to name the ``required`` column.
 
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
@@ -39,7 +39,9 @@ def read_table(path: Path, *, required: str, known: frozenset[str]) -> list[Row]
         for record in reader:
             cells = [cell.strip() for cell in record]
             if any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in header]:
-                rows.append(Row(line, _by_name(header, cells, f"{path}, line {line}", required)))
+                rows.append(Row(line, _by_name(header, cells, f"{path}, line {line}")))
+                if not (rows[-1].cells[required] or may_be_blank):
+                    raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
             line = reader.line_num + 1
     except csv.Error as error:
         raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
@@ -70,12 +72,9 @@ def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
     return names
 
 
-def _by_name(header: list[str], cells: list[str], place: str, required: str) -> dict[str, str]:
+def _by_name(header: list[str], cells: list[str], place: str) -> dict[str, str]:
     if any(cells[len(header) :]):
         raise FacError(f"{place} has more cells than the header; put quotation marks around text with a separator")
     cells += [""] * (len(header) - len(cells))
     # A column without a name is the row number that pandas and R write.
-    named = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    if not named[required]:
-        raise FacError(f"{place} has no {required}; fill it in or delete the row")
-    return named
+    return {name: cell for name, cell in zip(header, cells, strict=False) if name}

@@ -54,9 +54,11 @@ def read_texts(dataset: h5py.Dataset) -> list[str]:
     return dataset.asstr("utf-8", "surrogateescape")[()].tolist()
 
 
-def write_array(group: h5py.Group, name: str, array: np.ndarray) -> None:
+def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bool = False) -> None:
     if array.dtype.kind == "U":
         write_texts(group, name, array.tolist())
+    elif compress and array.ndim > 1:
+        group.create_dataset(name, data=array, compression="gzip", shuffle=True, fletcher32=True)
     else:
         group.create_dataset(name, data=array)
 

@@ -9,6 +9,7 @@ from fac.core.errors import FacError, unknown
 from fac.core.files import PARTIAL_SUFFIX
 from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json
+from fac.store.reviews import Reviews
 from fac.store.runs import Results, Run
 from fac.store.spaces import Space
 
@@ -17,8 +18,8 @@ T = TypeVar("T")
 FORMAT = 1
 DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
-_PARTS = ("spaces", "runs", "results")
-_CACHES = ("tokens", "trials")  # can be deleted, and are written without the lock
+_PARTS = ("spaces", "runs", "results", "reviews")
+_CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Store:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
         self.results = Results(self.folder / "results")
+        self.reviews = Reviews(self.folder / "reviews")
+        self.thumbnails = self.folder / "thumbnails"
         self.tokens = self.folder / "tokens"
         self._header_path = self.folder / "store.json"
         if self.folder.is_file():

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from fac.core.types import Assignment, Item, State
+from fac.core.types import Item, Placement, State
 from fac.store.codecs import read_array, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
 
@@ -26,6 +26,7 @@ class Step:
     key: str
     truth: str = ""  # in a supervised run, a digest of the true classes that stood in for labels
     views: int = 0  # augmented ones, of each image
+    reviews: tuple[int, ...] = ()  # the entries of the review log that were applied just before it
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Results:
         self,
         step: Step,
         items: Sequence[Item],
-        assignment: Assignment,
+        placement: Placement,
         notes: Sequence[str],
+        evidence: State,
         before: State,
         after: State,
     ) -> None:
@@ -56,8 +58,9 @@ class Results:
             write_texts(file, "notes", notes)
             write_texts(file, "id", [item.id for item in items])
             file["hash"] = np.array([item.hash for item in items], "S64")
-            for name, array in vars(assignment).items():
+            for name, array in vars(placement).items():
                 write_array(file, name, array)
+            file.create_group("evidence").update(evidence)
             for name, array in after.items():
                 group, rows = file.create_group(f"state/{name}"), _changed_rows(before.get(name), array)
                 write_array(group, "values", array if rows is None else array[rows])
@@ -69,15 +72,24 @@ class Results:
         with self._reading(step) as file:
             return list(zip(read_texts(file["id"]), read_texts(file["hash"]), strict=True))
 
-    def assignment(self, step: Step) -> Assignment:
+    def hashes(self, step: Step) -> np.ndarray:
+        """(n,) as bytes."""
         with self._reading(step) as file:
-            return Assignment(*(read_array(file[name]) for name in ("categories", "confidence", "status")))
+            return file["hash"][()]
+
+    def placement(self, step: Step) -> Placement:
+        with self._reading(step) as file:
+            return Placement(*(read_array(file[column.name]) for column in fields(Placement)))
+
+    def evidence(self, step: Step) -> State:
+        with self._reading(step) as file:
+            return {name: dataset[()] for name, dataset in file["evidence"].items()}
 
     def notes(self, step: Step) -> list[str]:
         with self._reading(step) as file:
             return read_texts(file["notes"])
 
-    def state(self, steps: Sequence[Step], prefix: str = "") -> State:
+    def state(self, steps: Sequence[Step], prefix: str | tuple[str, ...] = "") -> State:
         """The arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
         with self._reading(steps[-1]) as file:
             names = [name for name in file["state"] if name.startswith(prefix)]
@@ -94,8 +106,7 @@ class Results:
                 patches.append((group["rows"][()], values, group.attrs["length"]))
         if not patches:
             return values
-        # Text from a later session may be longer than any before it.
-        array = np.empty((patches[0][2], *values.shape[1:]), np.result_type(values, *(new for _, new, _ in patches)))
+        array = np.empty((patches[0][2], *values.shape[1:]), values.dtype)
         array[: len(values)] = values
         for rows, new, _ in reversed(patches):
             array[rows] = new
@@ -110,10 +121,9 @@ class Results:
 
 def _changed_rows(before: np.ndarray | None, after: np.ndarray) -> np.ndarray | None:
     """The rows that differ or were appended, or None where the array is to be stored whole."""
-    if before is None or not after.ndim or not before.ndim or len(before) > len(after):
+    if before is None or after.ndim < 2 or (before.shape[1:], before.dtype) != (after.shape[1:], after.dtype):
         return None
-    same_type = before.dtype == after.dtype or before.dtype.kind == after.dtype.kind == "U"
-    if before.shape[1:] != after.shape[1:] or not same_type:
+    if len(before) > len(after):
         return None
     changed = (before != after[: len(before)]).any(axis=tuple(range(1, after.ndim)))
     return None if changed.all() else np.r_[np.flatnonzero(changed), len(before) : len(after)]

@@ -51,6 +51,9 @@ class Space:
         write_json(self.folder / "space.json", origin)
 
     def adapter(self) -> State:
+        """Empty where the backbone was not adapted."""
+        if not (recipe := self.origin().recipe) or not recipe.adaptation:
+            return {}
         with reading_hdf5(self.folder / "adapter.h5", "restore it, or extract again into a new --space") as file:
             return {name: dataset[...] for name, dataset in file.items()}
 
@@ -62,6 +65,10 @@ class Space:
         names = (folder.name.removeprefix("session-") for folder in self.folder.glob("session-*"))
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
         return [session for key in keys if (session := self.session(key)).exists]
+
+    def stamp(self) -> list[tuple[str, int]]:
+        """Changes when any session's list of images does."""
+        return sorted((path.parent.name, path.stat().st_mtime_ns) for path in self.folder.glob("*/images.h5"))
 
     def clear(self) -> None:
         """Forget the features, and what made them. Tokens say what made them, and can stay."""
@@ -86,6 +93,11 @@ class Space:
         if lost := next((item for item in items if item.hash not in rows), None):
             raise FacError(f"the features of {lost.id} are lost; run fac extract or fac import for it again")
         return np.stack([rows[item.hash] for item in items])
+
+    def holds(self, items: Sequence[Item]) -> np.ndarray:
+        """(n,) whether each image's features are here."""
+        held = {content for hashes in donors(self.sessions(), items).values() for content in hashes}
+        return np.array([item.hash in held for item in items], bool)
 
     def view(self, number: int) -> Shards:
         """The features of each image's augmented view ``number``, from 1, whichever session it is in."""

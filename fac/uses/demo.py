@@ -10,10 +10,10 @@ from sklearn.datasets import load_digits
 from fac.core.progress import Progress
 from fac.uses.discover import Discovery, discover
 from fac.uses.evaluate import Evaluation, evaluate
-from fac.uses.export import export
 from fac.uses.extract import extract
 from fac.uses.init import init
 from fac.uses.intake import Intake
+from fac.uses.report.report import report
 
 _IMAGE_SIZE = 112
 
@@ -23,7 +23,7 @@ class Demo:
     intake: Intake
     discovery: Discovery
     evaluation: Evaluation
-    table: str
+    report: str
 
 
 def demo(folder: Path, store: Path, progress: Progress) -> Demo:
@@ -32,9 +32,8 @@ def demo(folder: Path, store: Path, progress: Progress) -> Demo:
     setup = init(folder / "digits", sessions=3, folder=folder, store=store, force=True)
     intake = extract(setup.manifest, root=setup.root, store=store, image_size=_IMAGE_SIZE, progress=progress)
     discovery = discover(store=store, progress=progress)
-    table = folder / "session-2.csv"
-    export(out=table, store=store)
-    return Demo(intake, discovery, evaluate(store=store), str(table))
+    page = report(folder / "report.html", store=store, progress=progress)
+    return Demo(intake, discovery, evaluate(store=store), page.out)
 
 
 def _write_digits(folder: Path) -> None:

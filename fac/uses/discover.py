@@ -7,7 +7,7 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath
-from fac.loop.model import Model, category_names
+from fac.loop.model import Model
 from fac.loop.session import check_session, run_session
 from fac.methods.engines import choose_engine
 from fac.methods.presets import build_method
@@ -18,6 +18,8 @@ from fac.store.spaces import Space
 from fac.uses.feed import Feed, check_tunable
 from fac.uses.figures import given_labels
 from fac.uses.intake import checked_session
+from fac.uses.review.history import History
+from fac.uses.review.ledger import Ledger
 from fac.uses.run_plan import ClassCounts, Request, explain_difference, first_difference, name_for, plan_steps
 
 
@@ -82,7 +84,8 @@ def discover(
         features = home.existing_space(space or (base.space if base else None))
         finished = base.steps if base and base.space == features.name else ()
         request = Request(method, seed, novel_only, settings or {}, k, supervised)
-        steps = plan_steps(request, features, finished, _last_session(session, features, finished))
+        log = home.reviews.read()
+        steps = plan_steps(request, features, finished, _last_session(session, features, finished), log)
 
         notes = []
         differs = first_difference(steps, finished)
@@ -99,13 +102,18 @@ def discover(
         missing = [session for session, step in enumerate(steps) if step not in home.results]
         for pending in missing:
             _check(features, pending, steps[pending])
-        for done in _compute(home, features, steps, missing, device, progress):
+        history = History(home, features, log)
+        for done in _compute(home, features, history, steps, missing, device, progress):
             _extend(home, name, Run(features.name, tuple(steps[: done + 1])))
         _extend(home, name, Run(features.name, tuple(steps)))
         home.make_current(name)
-    notes += session_notes([home.results.notes(step) for step in steps])
-    names = category_names(home.results.state(steps, "labels")["labels"].tolist())
-    return Discovery(name, features.name, steps[-1].method, len(names), _findings(home, steps, names, missing), notes)
+    whole = home.existing_run(name)[1].steps
+    history.reach(whole, len(whole))
+    notes += session_notes([home.results.notes(step) for step in steps]) + history.notes()
+    findings = [_finding(home, steps[: number + 1], history.ledger, number in missing) for number in range(len(steps))]
+    return Discovery(
+        name, features.name, steps[-1].method, sum(len(finding.new_categories) for finding in findings), findings, notes
+    )
 
 
 def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -> int:
@@ -129,7 +137,13 @@ def _check(space: Space, session: int, step: Step) -> None:
 
 
 def _compute(
-    store: Store, space: Space, steps: Sequence[Step], missing: Sequence[int], device: str, progress: Progress
+    store: Store,
+    space: Space,
+    history: History,
+    steps: Sequence[Step],
+    missing: Sequence[int],
+    device: str,
+    progress: Progress,
 ) -> Iterator[int]:
     """Run and save the missing sessions, yielding the number of each."""
     if not missing:
@@ -142,17 +156,18 @@ def _compute(
                 model = Model.from_state(store.results.state(steps[:session]))
             step, table, before = steps[session], space.session(session), model.to_state() if session else {}
             items, context = table.items(), Context(step.seed, session, engine)
-            model, assignment = run_session(
+            history.reach(steps, session)
+            model, placement = run_session(
                 method,
-                model,
+                history.revised(method, model, device) if session else model,
                 feed.images(items, table.features(items), step.views),
-                given_labels(items, supervised=bool(step.truth)),
+                history.current_labels(given_labels(items, supervised=bool(step.truth))),
                 [item.group for item in items],
                 k=step.k,
                 novel_only=step.novel_only,
                 context=context,
             )
-            store.results.write(step, items, assignment, context.notes, before, model.to_state())
+            store.results.write(step, items, placement, context.notes, context.evidence, before, model.to_state())
             advance(1)
             yield session
 
@@ -162,29 +177,25 @@ def _extend(store: Store, name: str, run: Run) -> None:
         store.save_run(name, run)
 
 
-def _findings(store: Store, steps: Sequence[Step], names: Sequence[str], computed: Sequence[int]) -> list[Finding]:
-    findings, known = [], 0
-    for session, step in enumerate(steps):
-        assignment = store.results.assignment(step)
-        sizes = np.bincount(assignment.categories, minlength=known).tolist()
-        findings.append(
-            Finding(
-                session,
-                images=len(assignment.categories),
-                labelled=int((assignment.status == "labelled").sum()),
-                doubtful=int((assignment.status == "doubtful").sum()),
-                unfamiliar=int((assignment.status == "unfamiliar").sum()),
-                waiting=_waiting(store, steps[: session + 1]),
-                in_earlier_categories=sum(sizes[:known]),
-                new_categories=[Category(new, names[new], sizes[new]) for new in range(known, len(sizes))],
-                k=step.k,
-                computed=session in computed,
-            )
-        )
-        known = len(sizes)
-    return findings
+def _finding(store: Store, steps: Sequence[Step], ledger: Ledger, computed: bool) -> Finding:
+    session = len(steps) - 1
+    assignment = ledger.assignment(session)
+    sizes = np.bincount(assignment.categories, minlength=ledger.issued).tolist()
+    born = [Category(new, ledger.name(new), sizes[new]) for new in ledger.labels if ledger.born[new] == session]
+    return Finding(
+        session,
+        images=len(assignment.categories),
+        labelled=int((assignment.status == "labelled").sum()),
+        doubtful=int((assignment.status == "doubtful").sum()),
+        unfamiliar=int((assignment.status == "unfamiliar").sum()),
+        waiting=waiting_images(store, steps),
+        in_earlier_categories=len(assignment.categories) - sum(category.images for category in born),
+        new_categories=born,
+        k=steps[-1].k,
+        computed=computed,
+    )
 
 
-def _waiting(store: Store, steps: Sequence[Step]) -> int:
+def waiting_images(store: Store, steps: Sequence[Step]) -> int:
     # Pairs form by chance in most sessions, and are not worth a mention.
     return sum(int(counts[counts >= 4].sum()) for counts in store.results.state(steps, "splitter.counts").values())

@@ -16,7 +16,7 @@ from fac.backbone.loading import load_backbone
 from fac.core.digests import array_digest, labels_digest
 from fac.core.errors import FacError
 from fac.core.progress import Progress
-from fac.core.recipe import Adaptation, AdaptSettings
+from fac.core.recipe import Adaptation, AdaptSettings, Recipe
 from fac.core.types import Item, State
 from fac.methods.neural.proxy_losses import cosine_softmax, proxy_anchor
 from fac.store.spaces import Origin, Space
@@ -33,24 +33,26 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str, precision: 
     return Encoder(network, recipe, hardware)
 
 
-def stored_encoder(
-    space: Space, weights: Path | None, *, device: str, precision: str, tuned: State | None = None
-) -> Encoder:
-    """The backbone that made the space's features, with the parameters that a run has ``tuned`` since.
+def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:
+    """The backbone that made the space's features. ``weights`` is where its checkpoint lies now, if it moved."""
+    recipe = space.origin().recipe
+    assert recipe is not None
+    return reopened_encoder(recipe, space.adapter(), {}, weights, device, precision)
 
-    ``weights`` is where its checkpoint lies now, if it moved.
-    """
-    hardware, recipe = choose_hardware(device, precision), space.origin().recipe
-    if recipe is None:
-        raise FacError(f"the space {space.name!r} holds imported features and has no backbone; give a feature file")
+
+def reopened_encoder(
+    recipe: Recipe, adapter: State, tuned: State, weights: Path | None, device: str, precision: str
+) -> Encoder:
+    """With its adapted last block, and the parameters that a run has ``tuned`` since."""
+    hardware = choose_hardware(device, precision)
     weights = weights or (Path(recipe.weights_path) if recipe.weights_path else None)
     network, loaded = load_backbone(recipe.backbone, weights, recipe.image_size)
     if loaded.weights_sha256 != recipe.weights_sha256:
         raise FacError(
-            f"the weights of {weights or recipe.backbone} have changed since the space {space.name!r} was made; "
+            f"the weights of {weights or recipe.backbone} have changed since the features were made; "
             "pass the earlier ones with --weights, or extract into another --space"
         )
-    for module, parameters in [(network.tunable, recipe.adaptation and space.adapter()), (network.model, tuned)]:
+    for module, parameters in [(network.tunable, adapter), (network.model, tuned)]:
         if module is not None and parameters:
             module.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()}, strict=False)
     return Encoder(network, replace(recipe, weights_path=loaded.weights_path), hardware)

@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+import numpy as np
+
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import TEST, StrPath
@@ -39,10 +41,10 @@ def evaluate(
     last, space, method = finished.session_number(session), finished.space, finished.method()
     test = space.session(TEST)
     test_items, truth, assigned, notes = with_truth(test.items()), [], [], []
+    final = finished.history(last + 1)
     for number in range(last + 1):
-        items, assignment = finished.assigned(number)
-        truth.append(true_classes(number, items))
-        assigned.append(assignment.categories)
+        truth.append(true_classes(number, final.items(number)))
+        assigned.append(final.ledger.assignment(number).categories)
         if unknown := truth[-1].count(""):
             notes.append(f"session {number} has {counted(unknown, 'image')} without a true class")
 
@@ -51,10 +53,16 @@ def evaluate(
     every = [item for table in space.sessions() if table.key != TEST for item in table.items()] if probe else []
     prober = Prober(space, feed, every, test_items, choose_engine(device)) if probe else None
     with progress("Evaluating", last + 1, "sessions") as advance:
-        for model in map(finished.model, range(last + 1)):
-            predicted.append(classify(method, model, images.under(model.backbone).features).categories)
+        history, successors = finished.history(0), np.array([*map(final.ledger.successor, range(final.ledger.issued))])
+        for number in range(last + 1):
+            model = finished.model(history.reach(finished.steps, number + 1), device)
+            predicted.append(successors[classify(method, model, images.under(model.backbone).features).categories])
             probes += [prober(method, model)] if prober else []
             advance(1)
+    if final.decided:
+        notes.append(f"these figures include {counted(final.decided, 'review decision')}; fac sweep ignores review")
+        # Review moves images into categories of later sessions.
+        matching = "pooled" if matching == "auto" else matching
     figures = figures_of(truth, assigned, [item.truth for item in test_items], predicted, matching)
     if left_out := test.summary().images - figures.test_images:
         notes.append(f"left out: {counted(left_out, 'test image')} of no class in sessions 0 to {last}")

@@ -1,11 +1,14 @@
 """Reading what a run has learnt."""
 
+from collections.abc import Mapping
+
 from fac.core.errors import FacError
-from fac.core.types import TEST, Assignment, Item, StrPath
-from fac.loop.model import Model, category_names
+from fac.core.types import TEST, StrPath
+from fac.loop.model import Model
 from fac.methods.presets import Method, build_method
 from fac.store.root import Store
 from fac.uses.intake import checked_session
+from fac.uses.review.history import History
 
 
 class FinishedRun:
@@ -24,24 +27,23 @@ class FinishedRun:
             raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
         return int(key)
 
-    def names(self) -> tuple[str, ...]:
-        return category_names(self.store.results.state(self.steps, "labels")["labels"].tolist())
-
-    def assigned(self, session: int) -> tuple[list[Item], Assignment]:
-        """The session's images as the run saw them. Of one that has since left the store, only id and hash remain."""
-        step = self.steps[session]
-        present = {(item.id, item.hash): item for item in self.space.session(session).items()}
-        items = [present.get(image) or Item(image[0], hash=image[1]) for image in self.store.results.images(step)]
-        return items, self.store.results.assignment(step)
+    def history(self, sessions: int | None = None) -> History:
+        """The run with its review, by default as things stand now."""
+        history = History(self.store, self.space, self.store.reviews.read())
+        return history.reach(self.steps, len(self.steps) if sessions is None else sessions)
 
     def method(self) -> Method:
         """A request applies to all of a run's sessions, so they have the same one."""
         step = self.steps[-1]
-        method = build_method(step.method, step.settings)
-        if any(method.settings[name] != value for name, value in step.settings.items() if name.endswith(".code")):
-            raise FacError(f"a part of your own has been edited since the run {self.name}; run fac discover again")
-        return method
+        return unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
 
-    def model(self, session: int) -> Model:
-        """As it stood after ``session``."""
-        return Model.from_state(self.store.results.state(self.steps[: session + 1]))
+    def model(self, history: History, device: str) -> Model:
+        """As it stood at that point of the history."""
+        return history.revised(self.method(), Model.from_state(self.store.results.state(history.steps)), device)
+
+
+def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:
+    method = build_method(name, settings)
+    if any(method.settings[setting] != value for setting, value in settings.items() if setting.endswith(".code")):
+        raise FacError(f"a part of your own has been edited since {since}")
+    return method

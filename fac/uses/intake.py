@@ -44,12 +44,12 @@ def checked_session(session: object) -> SessionKey:
 def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
     """The session with ``listed`` in it. Rows that were there keep their places and ids.
 
-    A listed item takes over the row of its file; or the row of its id, if that has the same content
+    A listed item takes over the row of its file and box; or the row of its id, if that has the same content
     or came from the same source. Otherwise it is appended, as ``id~2``, ``id~3``… if its id is taken.
     """
     rows = {item.id: item for item in existing}
-    id_at = {item.path: item.id for item in existing if item.path}
-    claimed = {id_at[item.path] for item in listed if item.path in id_at}
+    id_at = {item.place: item.id for item in existing if item.path}
+    claimed = {id_at[item.place] for item in listed if item.place in id_at}
 
     def id_for(item: Item) -> str:
         for name in (f"{item.id}~{number}" if number > 1 else item.id for number in count(1)):
@@ -59,7 +59,7 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
         return name
 
     for item in listed:
-        name = id_at.get(item.path) or id_for(item)
+        name = id_at.get(item.place) or id_for(item)
         rows[name] = replace(item, id=name)
         claimed.add(name)
     # A file that was renamed, or moved to another class folder, leaves no row behind.

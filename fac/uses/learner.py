@@ -71,7 +71,7 @@ class Learner:
         ]
         used = [] if views is None or not self._method.uses_views else as_views(views, rows, "the array")
         context = Context(self._seed, self._sessions, self._engine)
-        self._model, assignment = run_session(
+        self._model, placed = run_session(
             self._method,
             self._model,
             Images(np.stack([rows, *used])),
@@ -81,7 +81,7 @@ class Learner:
             context=context,
         )
         self._sessions, self._width, self._notes = self._sessions + 1, rows.shape[1], context.notes
-        return assignment
+        return Assignment(placed.categories, placed.confidence, placed.status)
 
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""

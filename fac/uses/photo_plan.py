@@ -29,7 +29,7 @@ class PhotoPlan:
         """Note which files that were skipped before still fail, so that they alone load no backbone."""
         skipped = {entry.path for entry in self.session.skipped()}
         for item in self.lacking():
-            if item.path in skipped and (reason := why_unreadable(item.path)):
+            if item.path in skipped and (reason := why_unreadable(item)):
                 self.failures[item.hash] = reason
 
     def rows(self) -> list[Item]:
@@ -81,7 +81,7 @@ class PhotoPlan:
 
     def _readable(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
-            if item.hash not in self.session.shards and (reason := why_unreadable(item.path)):
+            if item.hash not in self.session.shards and (reason := why_unreadable(item)):
                 self.failures[item.hash] = reason
             else:
                 yield item
@@ -89,5 +89,5 @@ class PhotoPlan:
 
 def still_listed(rows: Sequence[Item], manifest: str, listed: Sequence[Item]) -> list[Item]:
     """The rows, less those that came from the manifest and have been taken out of it."""
-    ids, paths = {item.id for item in listed}, {item.path for item in listed}
-    return [row for row in rows if row.source != manifest or row.id in ids or row.path in paths]
+    ids, places = {item.id for item in listed}, {item.place for item in listed}
+    return [row for row in rows if row.source != manifest or row.id in ids or row.place in places]

@@ -1,27 +1,26 @@
-from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
-from fac.core.types import Item, Skipped, State, StrPath
-from fac.loop.judging import classify
+from fac.core.types import Skipped, StrPath
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
-from fac.sources.hashing import hash_files
 from fac.sources.listing import list_all_photos
 from fac.store.root import DEFAULT_STORE
-from fac.store.sessions import donors
-from fac.store.spaces import Space
 from fac.uses.finished_run import FinishedRun
-from fac.uses.table import Table, check_output, make_rows
+from fac.uses.folder_export import check_folder, write_folders
+from fac.uses.outside_photos import Backbone, embed_outside
+from fac.uses.sorter import Sorter
+from fac.uses.table import Table, check_output
 
 
 def predict(
     source: StrPath,
     *,
     out: StrPath | None = None,
+    folders: StrPath | None = None,
+    copy: bool = False,
+    model: StrPath | None = None,
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
     root: StrPath | None = None,
@@ -32,56 +31,34 @@ def predict(
 ) -> Table:
     """Sort a folder, a manifest, a photo or a feature file into the categories so far. The store is not changed.
 
-    With ``out``, the table is also written there as CSV. ``weights`` is where the store's own
-    checkpoint lies now, if it has moved.
+    ``out``, ``folders`` and ``copy`` are as in `export`. With ``model``, a file that `export` wrote,
+    no store is needed. ``weights`` is where the backbone's own checkpoint lies now, if it has moved.
     """
-    path, finished = Path(source), FinishedRun(store, run)
-    check_output(out, [path])
-    method, model = finished.method(), finished.model(finished.session_number(None))
+    path = Path(source)
+    if model is not None and run is not None:
+        raise FacError("a model file holds one run; leave out --run or --model")
+    check_output(out, [path, *([] if model is None else [model])])
+    check_folder(folders, [path])
+    finished = FinishedRun(store, run) if model is None else None
+    sorter = Sorter.of_run(finished) if finished else Sorter.load(str(model))
     skipped: list[Skipped] = []
     if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
-        if model.backbone:
-            raise FacError(f"the run {finished.name} has tuned its own backbone, so it needs photos, not features")
+        if sorter.model.backbone:
+            raise FacError(f"the run {sorter.run} has tuned its own backbone, so it needs photos, not features")
         items, (features, *_) = read_features(path)
-        check_width(features, finished.space.origin().width, str(path), "use the backbone that made the store")
+        check_width(features, sorter.origin.width, str(path), "use the backbone that made them")
     else:
         listed, closed = list_all_photos(path, None if root is None else Path(root))
-        hashed, unread = hash_files(listed, [], progress)
-        checkpoint = None if weights is None else Path(weights)
-        rows, failures = _embed(finished.space, model.backbone, hashed, checkpoint, device, precision, progress)
-        skipped = (
-            closed + unread + [Skipped(item.path, failures[item.hash]) for item in hashed if item.hash in failures]
+        title = f"the space {finished.space.name!r}" if finished else f"the model {model}"
+        backbone = Backbone(
+            title, sorter.origin.recipe, sorter.adapter, sorter.model.backbone, weights, device, precision
         )
-        if not (items := [item for item in hashed if item.hash in rows]):
-            raise FacError(f"no image of {path} can be read ({skipped[0].path}: {skipped[0].reason}); check the files")
-        features = np.stack([rows[item.hash] for item in items])
-    assignment = classify(method, model, features)
-    table = Table(finished.name, make_rows(items, assignment, finished.names()), skipped)
+        cached = finished.space.sessions() if finished and not sorter.model.backbone else []
+        items, features, unread = embed_outside(listed, backbone, cached, progress)
+        skipped = closed + unread
+    table = Table(sorter.run, sorter.rows(items, features), skipped)
+    if folders is not None:
+        table = write_folders(table, Path(folders), copy=copy, progress=progress)
     if out is not None:
         table.write_csv(out)
     return table
-
-
-def _embed(
-    space: Space,
-    tuned: State,
-    items: Sequence[Item],
-    weights: Path | None,
-    device: str,
-    precision: str,
-    progress: Progress,
-) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """By hash: features, from the store where it has them, and why the other images could not be read."""
-    rows: dict[str, np.ndarray] = {}
-
-    def keep(hashes: Sequence[str], features: np.ndarray) -> None:
-        rows.update(zip(hashes, features, strict=True))
-
-    for holder, hashes in donors([] if tuned else space.sessions(), items).items():
-        keep(hashes, holder.shards.read(hashes))
-    if not (unseen := list({item.hash: item for item in items if item.hash not in rows}.values())):
-        return rows, {}
-    from fac.uses import embedding
-
-    encoder = embedding.stored_encoder(space, weights, device=device, precision=precision, tuned=tuned)
-    return rows, embedding.embed(encoder, unseen, keep, "Embedding", progress)

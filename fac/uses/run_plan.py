@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import accumulate, count
 from operator import or_
 
+import msgspec
 import numpy as np
 
+from fac.core.decisions import Entry
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.text import counted
@@ -16,6 +18,7 @@ from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
 from fac.uses.figures import true_classes
+from fac.uses.review.history import due
 
 # The number of new classes: one for all sessions, or one for each from session 1. "auto" estimates it,
 # and "true" counts the true classes.
@@ -34,7 +37,7 @@ class Request:
     supervised: bool | None
 
 
-def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: int) -> list[Step]:
+def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: int, log: list[Entry]) -> list[Step]:
     """Sessions 0 to ``last``. What the request leaves open is as in ``finished``, or else as in the session before."""
     sessions = (space.session(number).items() for number in range(last + 1))
     counts = None if request.k is None else class_counts(request.k, last, sessions)
@@ -59,9 +62,19 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
             views = max(views, space.views_of(items)) * method.uses_views
         # Session 0 has no known classes, so --novel-only changes nothing in it.
         inputs = (images, name, method.settings, seed, novel_only and session > 0, k, truth, views)
-        key = digest(steps[-1].key if steps else origin, *inputs)[:32]
-        steps.append(Step(name, method.settings, seed, novel_only, k, images, key, truth, views))
+        inputs_key, reviews = digest(steps[-1].key if steps else origin, *inputs), due(log, steps)
+        # A decision made since a session was finished applies after it, and is no reason to repeat it.
+        then = [entry for entry in reviews if done and entry.number in done.reviews]
+        reviews = then if done and _key(inputs_key, then) == done.key else reviews
+        key, numbers = _key(inputs_key, reviews), tuple(entry.number for entry in reviews)
+        steps.append(Step(name, method.settings, seed, novel_only, k, images, key, truth, views, numbers))
     return steps
+
+
+def _key(inputs: str, reviews: Sequence[Entry]) -> str:
+    return digest(inputs, [(entry.number, entry.sessions, msgspec.to_builtins(entry.decisions)) for entry in reviews])[
+        :32
+    ]
 
 
 def first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
@@ -83,6 +96,8 @@ def explain_difference(session: int, planned: Sequence[Step], finished: Sequence
                 kept = ",".join(_k_text(step.k) for step in [*finished[1:], *planned[len(finished) :]])
                 return f"{cause} (--k {kept} keeps it)"
             return cause
+    if new.images == old.images and set(old.reviews) - set(new.reviews):
+        return f"session {session} was run with a review decision that has been undone"
     changed = "images or labels" if (new.images, new.truth) != (old.images, old.truth) else "features"
     return f"the {changed} of session {session} have changed"
 

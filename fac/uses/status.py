@@ -1,10 +1,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fac.core.decisions import Entry
 from fac.core.types import SessionKey, Skipped, StrPath
+from fac.store.reviews import standing
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
+from fac.uses.review.history import History
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Status:
     spaces: list[SpaceStatus]
     runs: list[RunStatus]
     current_run: str | None
+    decisions: int  # made in review, and not undone
 
 
 def status(*, store: StrPath = DEFAULT_STORE) -> Status:
@@ -56,8 +60,16 @@ def status(*, store: StrPath = DEFAULT_STORE) -> Status:
         SpaceStatus(space.name, str(space.origin()), [_session_status(session) for session in space.sessions()])
         for space in home.spaces()
     ]
-    runs = [_run_status(home, name, run) for name, run in home.runs().items()]
-    return Status(str(home.folder), home.size(), spaces, runs, home.current_run)
+    log = home.reviews.read()
+    runs = [_run_status(home, name, run, log) for name, run in home.runs().items()]
+    return Status(
+        str(home.folder),
+        home.size(),
+        spaces,
+        runs,
+        home.current_run,
+        sum(len(entry.decisions) for entry in standing(log)),
+    )
 
 
 def _session_status(session: Session) -> SessionStatus:
@@ -65,7 +77,7 @@ def _session_status(session: Session) -> SessionStatus:
     return SessionStatus(session.key, held.images, held.labelled, held.classes, held.with_truth, session.skipped())
 
 
-def _run_status(store: Store, name: str, run: Run) -> RunStatus:
+def _run_status(store: Store, name: str, run: Run, log: list[Entry]) -> RunStatus:
     space, last = store.space(run.space), run.steps[-1]
     tables = [(number, space.session(number), step) for number, step in enumerate(run.steps)]
     return RunStatus(
@@ -77,6 +89,6 @@ def _run_status(store: Store, name: str, run: Run) -> RunStatus:
         last.settings,
         k=[step.k for step in run.steps[1:]],
         last_session=len(run.steps) - 1,
-        categories=len(store.results.state(run.steps, "labels")["labels"]),
+        categories=len(History(store, space, log).reach(run.steps, len(run.steps)).ledger.labels),
         changed_sessions=[n for n, table, step in tables if table.exists and table.summary().digest != step.images],
     )

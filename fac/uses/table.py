@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fac.core.errors import FacError
@@ -20,7 +20,7 @@ class Row:
     confidence: float
     status: str
     path: str
-    columns: Mapping[str, str]  # label, truth, group and the manifest's own, where there are any
+    columns: Mapping[str, str]  # label, truth, group, box and the manifest's own, where there are any
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Table:
     run: str
     rows: list[Row]
     skipped: list[Skipped]
+    notes: list[str] = field(default_factory=list)
 
     def write_csv(self, path: StrPath) -> None:
         """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
@@ -45,23 +46,23 @@ class Table:
         write_csv(Path(path), ([as_text(cell) for cell in record] for record in (header, *records)))
 
 
-def make_rows(items: Sequence[Item], assignment: Assignment, names: Sequence[str]) -> list[Row]:
+def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int, str]) -> list[Row]:
     verdicts = zip(*(array.tolist() for array in vars(assignment).values()), strict=True)
     rows = []
     for item, (category, confidence, status) in zip(items, verdicts, strict=True):
-        given = {name: value for name in ("label", "truth", "group") if (value := getattr(item, name))}
+        given = {name: value for name in ("label", "truth", "group", "box") if (value := getattr(item, name))}
         rows.append(Row(item.id, category, names[category], confidence, status, item.path, {**given, **item.columns}))
     return rows
 
 
 def check_output(out: StrPath | None, sources: Sequence[StrPath]) -> None:
-    """Refuse, before any work is done, a path that cannot take the table or that holds the input."""
+    """Refuse, before any work is done, a path that cannot take a file or that holds the input."""
     if out is None:
         return
     if Path(out).is_dir():
-        raise FacError(f"{out} is a folder; give --out a file name, such as {Path(out) / 'categories.csv'}")
+        raise FacError(f"{out} is a folder; give a file name within it")
     if Path(out).resolve() in {Path(source).resolve() for source in sources}:
-        raise FacError(f"{out} is where these images are listed; give --out another file name")
+        raise FacError(f"{out} is one of the inputs; give another file name")
 
 
 def as_text(cell: str) -> str:

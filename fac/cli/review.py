@@ -1,0 +1,202 @@
+"""The commands for looking at what was found, and correcting it."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+import fac
+from fac.cli import options
+from fac.cli.terminal import progress, say, say_notes, show, table
+from fac.core.text import counted
+
+if TYPE_CHECKING:
+    from fac.uses.report.report import Report
+    from fac.uses.review.desk import Outcome
+    from fac.uses.review.log import Logged
+    from fac.uses.review.review import Question, Review
+    from fac.uses.similar import Lookalike
+
+_MOST_DECISIONS_SHOWN = 30
+
+
+@click.command()
+@click.option("--out", type=options.PATH, default="report.html", metavar="FILE.html", help="Default: report.html.")
+@options.newest_session
+@options.run
+@options.plugin
+@options.store
+@options.as_json
+def report(as_json: bool, **arguments: Any) -> None:
+    """Write one page that shows what was found. It works offline."""
+    show(fac.report(progress=progress, **arguments), _report, as_json=as_json)
+
+
+@click.group(invoke_without_command=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free.")
+@click.option("--browser/--no-browser", default=True, help="Whether to open the page. Default: yes, from a terminal.")
+@options.run
+@options.plugin
+@options.store
+@click.pass_context
+def review(context: click.Context, port: int, browser: bool, run: str | None, store: Path) -> None:
+    """Name, merge, split and correct categories, in your browser.
+
+    Each decision is saved as it is made, and holds in later sessions and in fac predict.
+    """
+    if context.invoked_subcommand:
+        return
+
+    def ready(address: str) -> None:
+        say(f"Review at {address}")
+        say("Each decision is saved as you make it. Press Ctrl-C here to stop.")
+        sys.stdout.flush()
+        if browser and sys.stdout.isatty():
+            click.launch(address)
+
+    fac.Review(store=store, run=run).serve(ready, port=port)
+
+
+@review.command()
+@click.argument("file", type=options.PATH)
+@options.run
+@options.store
+@options.as_json
+def apply(file: Path, as_json: bool, **arguments: Any) -> None:
+    """Carry out the decisions in a CSV file: all of them, or none.
+
+    \b
+    category,action,value,session,id
+    17,name,little egret,,
+    21,merge,17,,
+    ,move,little egret,1,IMG_0417.jpg
+
+    A category takes name, merge, distinct, split, junk and confirm. An image takes move, label, split,
+    junk and confirm.
+    """
+    show(_opened(arguments).apply(file), _applied, as_json=as_json)
+
+
+@review.command()
+@click.option("--top", type=click.IntRange(min=1), default=20, metavar="N", help="Default: 20.")
+@options.run
+@options.store
+@options.as_json
+def questions(top: int, as_json: bool, **arguments: Any) -> None:
+    """List what is most worth a look."""
+    show(_opened(arguments).questions(top), _questions, as_json=as_json)
+
+
+@review.command()
+@options.run
+@options.store
+@options.as_json
+def log(as_json: bool, **arguments: Any) -> None:
+    """List every decision, and whether it holds in this run."""
+    show(_opened(arguments).log(), _log, as_json=as_json)
+
+
+@review.command()
+@click.argument("entry", type=int, required=False)
+@options.run
+@options.store
+@options.as_json
+def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
+    """Take back the newest entry of the log, or the one with that number."""
+    show(_opened(arguments).undo(entry), _undone, as_json=as_json)
+
+
+@click.command()
+@click.argument("image")
+@click.option("--top", type=click.IntRange(min=1), default=10, metavar="N", help="Default: 10.")
+@click.option("--session", type=options.SESSION, metavar="N", help="The session, if several have that id.")
+@options.run
+@options.space
+@options.moved_weights
+@options.device
+@options.precision
+@options.store
+@options.as_json
+def similar(as_json: bool, **arguments: Any) -> None:
+    """List the images in the store that look most like one.
+
+    IMAGE is any photo, or the id of an image in the store.
+    """
+    show(fac.similar(**arguments), _lookalikes, as_json=as_json)
+
+
+def _opened(arguments: dict[str, Any]) -> Review:
+    """--store and --run may stand before the sub-command or after it."""
+    context = click.get_current_context()
+    assert context.parent is not None
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    }
+    return fac.Review(**{name: context.parent.params[name] for name in arguments} | given)
+
+
+def _report(result: Report) -> None:
+    say(result.headline)
+    say_notes(result.notes)
+    say(f"Wrote {result.out} ({result.bytes / 1e6:.1f} MB). To name or correct what it shows: fac review")
+
+
+def _decisions(result: Outcome) -> None:
+    for text in result.decisions[:_MOST_DECISIONS_SHOWN]:
+        say(f"  {text}")
+    if rest := result.decisions[_MOST_DECISIONS_SHOWN:]:
+        say(f"  … and {len(rest):,} more; fac review log lists them all.")
+    say_notes(result.notes)
+
+
+def _applied(result: Outcome) -> None:
+    if result.decisions:
+        say(f"Made {counted(len(result.decisions), 'decision')} in run {result.run}, which fac review undo takes back:")
+    else:
+        say(f"Nothing has changed: run {result.run} is already as the file has it.")
+    _decisions(result)
+
+
+def _undone(result: Outcome) -> None:
+    say(f"Took back {counted(len(result.decisions), 'decision')}:")
+    _decisions(result)
+
+
+def _questions(result: list[Question]) -> None:
+    def words(question: Question) -> str:
+        if question.other is None:
+            return f"What is {question.image[1]}?"
+        return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?"
+
+    rows = ([own.kind, own.name, words(own), str(own.image[0]), own.stands_for] for own in result)
+    table(["Kind", "Category", "Question", "Session", "Images"], rows, text_columns=3)
+    say()
+    say("To answer them: fac review" if result else "There is nothing to ask.")
+
+
+def _log(result: list[Logged]) -> None:
+    if not result:
+        say("Nothing has been decided yet. Next: fac review")
+        return
+    rows = (
+        [
+            str(own.entry),
+            own.time[:16].replace("T", " "),
+            own.source,
+            own.text,
+            own.state + f": {own.reason}" * bool(own.reason),
+        ]
+        for own in result
+    )
+    table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
+
+
+def _lookalikes(result: list[Lookalike]) -> None:
+    rows = ([f"{own.similarity:.3f}", str(own.session), own.name, own.id] for own in result)
+    table(["Similarity", "Session", "Category", "Image"], rows, text_columns=4)

@@ -1,0 +1,56 @@
+"""What a person decided in review, in terms of images, so that any run over them can take it over."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Decisions know an image by so many digits of its content hash.
+HASH_DIGITS = 16
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A category as it stood when a decision was made."""
+
+    id: int
+    label: str
+    size: int
+    images: tuple[str, ...]  # a sample
+
+
+@dataclass(frozen=True)
+class Decision:
+    """name      ``category`` is called ``name``
+    merge     ``category`` joins ``target``
+    distinct  ``category`` and ``target`` differ
+    junk      ``category`` is junk
+    keep      ``category`` is right as it is
+    move      ``images`` belong to ``target``, and their ``followers`` go with them
+    split     ``images`` and ``followers`` leave what remains of ``category``, as ``new_id`` called ``name``
+    discard   ``images`` are junk
+    """
+
+    action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "discard"]
+    text: str  # in words, for the log
+    category: Mark | None = None
+    target: Mark | None = None
+    name: str = ""
+    images: tuple[str, ...] = ()  # those that the person vouched for
+    followers: tuple[str, ...] = ()
+    new_id: int = 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One click, one file of decisions, or the undoing of an earlier entry."""
+
+    number: int  # from 1
+    time: str
+    source: str  # "page", "python" or a file's name
+    sessions: tuple[int, ...]  # how many images each session of the run had
+    decisions: tuple[Decision, ...] = ()
+    undoes: int | None = None
+
+    @property
+    def after(self) -> int:
+        """The session that it follows, in any run."""
+        return len(self.sessions) - 1

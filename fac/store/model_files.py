@@ -1,0 +1,52 @@
+"""An exported model: one HDF5 file of arrays and JSON, which stands without its store."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fac.core.errors import FacError
+from fac.core.types import State, StrPath
+from fac.store.codecs import read_array, reading_hdf5, write_array, writing_hdf5
+from fac.store.spaces import Origin
+
+MODEL_FORMAT = 1
+_FIX = "give --model a file from fac export --model"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    run: str
+    method: str
+    settings: Mapping[str, Any]
+    origin: Origin
+    junk: Sequence[int]
+    verdicts: Mapping[str, tuple[int, str]]
+
+
+def write_model(path: StrPath, card: ModelCard, state: State, adapter: State) -> None:
+    with writing_hdf5(Path(path)) as file:
+        file.attrs["fac_model_format"] = MODEL_FORMAT
+        file["card"] = msgspec.json.encode(card)
+        for group, arrays in [(file.create_group("state"), state), (file.create_group("adapter"), adapter)]:
+            for name, array in arrays.items():
+                write_array(group, name, array, compress=True)
+
+
+def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
+    """Its card, the model's state, and the backbone's tuned parameters."""
+    with reading_hdf5(Path(path), _FIX) as file:
+        if (found := file.attrs.get("fac_model_format")) is None:
+            raise FacError(f"{path} is not a model; {_FIX}")
+        if found > MODEL_FORMAT:
+            raise FacError(f"{path} has format {found}, and this fac reads up to {MODEL_FORMAT}; upgrade fac")
+        try:
+            card = msgspec.json.decode(file["card"][()], type=ModelCard)
+        except msgspec.DecodeError as error:
+            raise FacError(f"{path} is damaged ({error}); export it again") from error
+        state, adapter = (
+            {name: read_array(dataset) for name, dataset in file[group].items()} for group in ("state", "adapter")
+        )
+        return card, state, adapter

@@ -1,0 +1,1 @@
+"""The page that shows a run: written to a file by `report`, or served for review."""

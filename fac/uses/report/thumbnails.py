@@ -1,0 +1,42 @@
+"""Small pictures of a store's images. Those once made are kept, and so outlast the photos' moving."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+
+from fac.backbone.images import UnreadableImageError, open_image
+from fac.core.files import replacing
+from fac.core.types import Item
+from fac.sources.hashing import is_unchanged
+
+_SIDE, _QUALITY = 160, 60
+_LARGE_SIDE, _LARGE_QUALITY = 1400, 85
+
+
+def thumbnail(folder: Path, item: Item) -> bytes | None:
+    """As WebP. None where there is none in ``folder``, and the photo is gone or has changed."""
+    path = folder / item.hash[:2] / f"{item.hash}.webp"
+    with suppress(OSError):
+        if kept := path.read_bytes():
+            return kept
+    if made := _picture(item, _SIDE, _QUALITY):
+        with suppress(OSError), replacing(path, durable=False) as temporary:  # a store may be read-only
+            temporary.write_bytes(made)
+    return made
+
+
+def enlargement(folder: Path, item: Item) -> bytes | None:
+    return _picture(item, _LARGE_SIDE, _LARGE_QUALITY) or thumbnail(folder, item)
+
+
+def _picture(item: Item, side: int, quality: int) -> bytes | None:
+    """Encoded afresh, so that nothing but pixels leaves the file: not even where it was taken."""
+    if not is_unchanged(item):
+        return None
+    try:
+        image = open_image(item, at_least=side)
+    except UnreadableImageError:
+        return None
+    image.thumbnail((side, side))
+    image.save(encoded := io.BytesIO(), "WEBP", quality=quality, method=2, exif=b"", xmp=b"", icc_profile=None)
+    return encoded.getvalue()
