@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,10 @@ class Command:
         with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
 
+    def decide(self, *rows):
+        """Apply a review file of rows (category, action, value, session, id), which may be cut short."""
+        return self("review", "apply", review_file(*rows))
+
     def refuses(self, *words):
         """The message of a command that must fail in one line and leave every file as it was."""
         before = snapshot(Path())
@@ -52,6 +57,18 @@ class Command:
         assert outcome.err.count("\n") == 1
         assert snapshot(Path()) == before
         return outcome.err
+
+
+def review_file(*rows):
+    with Path("review.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("category", "action", "value", "session", "id"), *rows])
+    return "review.csv"
+
+
+def categories_by_truth(rows):
+    """The category that most rows of each true class are in."""
+    pairs = Counter((row["truth"], row["category"]) for row in rows)
+    return {truth: category for (truth, category), _ in reversed(pairs.most_common())}
 
 
 def snapshot(folder):
@@ -96,6 +113,9 @@ def imported(cli):
     cli("import", save_session("test.npz", range(13), each=5, seed=3), "--test")
     return cli
 
+
+# Each would be run, or would break out of its place, if it were taken for anything but text.
+AWKWARD_NAMES = ["../x", "F/A-18", "=1+1", "</script><img src=x onerror=alert(1)>", "[bold]é鷺[/bold]", "$data {0}"]
 
 COLOURS = {
     "red": (220, 30, 30),

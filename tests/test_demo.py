@@ -1,6 +1,7 @@
 """The one test that downloads weights: DINOv2 ViT-S/14, 88 MB."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -11,4 +12,7 @@ def test_the_demo_finds_the_unlabelled_digits(cli):
     assert result["intake"]["embedded"] == 1797
     assert result["evaluation"]["old"] > 90
     assert result["evaluation"]["new"] > 50
-    assert "Nothing has changed" in cli("demo")
+    assert Path(result["report"]).stat().st_size > 100_000
+    again = cli("demo")
+    assert "Nothing has changed" in again
+    assert result["report"] in again.splitlines()[-1]

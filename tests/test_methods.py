@@ -236,7 +236,7 @@ def test_tuning_belongs_to_the_run(photos, tiny, method, settings):
 def test_predict_and_the_probe_use_the_runs_own_backbone(photos):
     photos("discover", "--method", "slca", "--k", 2, "--set", "trainer.learning_rate=0.03", "--set", "trainer.epochs=5")
     run = FinishedRun("features", None)
-    method, model, items = run.method(), run.model(2), run.space.session("test").items()
+    method, model, items = run.method(), run.model(run.history(), "cpu"), run.space.session("test").items()
     images = Feed(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
     cached, own = (classify(method, model, seen.features).confidence for seen in (images, images.under(model.backbone)))
 

@@ -6,10 +6,11 @@ the cells then share the category's rows out as k-means would, with every anchor
 
 import numpy as np
 
-from fac.methods.geometry import group_means, one_hot, renumbered, unit
+from fac.methods.geometry import cosines_without_self, group_means, one_hot, renumbered, unit
 
 _MOST_ROWS, _MOST_ANCHORS = 1000, 200  # that cells are drawn among; the others join the nearest cell
 _SMOOTHED_OVER, _FIRST_MEMBERS, _ROUNDS = 3, 4, 3
+_LEAST_LIKENESS = 0.4  # to the new cell, as a share of that to the nearest other
 
 
 class Cells:
@@ -31,8 +32,8 @@ class Cells:
         gains = np.maximum(self._cosines - reach, 0).sum(0) - (1 - reach[:, 0])
         return int(self._drawn[np.where(self._held, -np.inf, gains).argmax()])
 
-    def around(self, row: int) -> np.ndarray:
-        """(n,) each row's cell, where the free ``row`` starts the last."""
+    def around(self, row: int, *, chosen: bool) -> np.ndarray:
+        """(n,) each row's cell, where the free ``row`` starts the last. It stays there if a person has ``chosen`` it."""
         seed = self._smoothed @ self._rows[row]
         here = np.flatnonzero(self._drawn == row)
         fixed = np.full(len(self._drawn), -1)
@@ -51,6 +52,11 @@ class Cells:
         every = (self._rows @ unit(shares.T @ self._smoothed).T).argmax(1)
         every[(self._anchors >= 0) & (every == count - 1)] = 0
         every[self._drawn], every[row] = cells, count - 1
+        # Smoothing lends a lone stray the looks of its neighbours, who are nothing like it.
+        plain = cosines_without_self(self._rows, one_hot(every, count))
+        unlike = (every == count - 1) & (plain[:, -1] < _LEAST_LIKENESS * plain[:, :-1].max(1))
+        unlike[row] &= not chosen and unlike.sum() < (every == count - 1).sum()
+        every[unlike] = plain[unlike, :-1].argmax(1)
         return renumbered(every)
 
 

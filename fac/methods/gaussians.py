@@ -137,10 +137,10 @@ class GaussianMemory:
 
 
 def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """A factor of keptᵀkept - takenᵀtaken, within the span of ``kept``, whose rows are orthogonal."""
-    axes = unit(kept)
+    """A factor of keptᵀkept - takenᵀtaken, within the span of ``kept``."""
+    _, lengths, axes = np.linalg.svd(kept, full_matrices=False)
     along = taken @ axes.T
-    squares, turns = np.linalg.eigh(np.diag(np.square(kept).sum(1)) - along.T @ along)
+    squares, turns = np.linalg.eigh(np.diag(np.square(lengths)) - along.T @ along)
     return (turns * np.maximum(squares, 0) ** 0.5).T[::-1] @ axes
 
 

@@ -35,6 +35,10 @@ class Candidate:
     def worth(self) -> float:
         return self.stake * (1 if self.kind == "name" else _chance(self.kind, self.signs))
 
+    @property
+    def is_likely(self) -> bool:
+        return self.worth >= _LEAST_CHANCE * self.stake
+
 
 @dataclass(frozen=True)
 class Settled:
@@ -64,9 +68,7 @@ class Queue:
                 if category not in self._within or self._within[category][0] is not border:
                     self._within[category] = border, list(_splits_and_doubts(category, shape, border))
                 found += self._within[category][1]
-        return sorted(
-            (own for own in found if own.worth >= _LEAST_CHANCE * own.stake), key=lambda candidate: -candidate.worth
-        )
+        return sorted(found, key=lambda candidate: -candidate.worth)
 
 
 def _splits_and_doubts(category: int, shape: Shape, border: Border) -> Iterator[Candidate]:

@@ -3,18 +3,18 @@
 It works on the cached features, in the default method's view, and so is the same for any method.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fac.methods.cells import Cells, gaps, last_gap
-from fac.methods.gaussians import GaussianMemory
+from fac.methods.gaussians import GaussianMemory, Gaussians
 from fac.methods.geometry import cosines_without_self, members, renumbered, unit
 from fac.methods.metrics import WhitenedMetric
 
 FREE, LABELLED, VOUCHED = 0, 1, 2  # what is known of an image
-_NEIGHBOURS = 4
+_NEIGHBOURS, _HIDDEN_CLASSES = 4, 4
 _MOST_MEASURED = 20_000  # rows that the view is measured on
 
 
@@ -63,7 +63,7 @@ class Shape:
         standing[place] = FREE
         if len(standing) == 1:
             return None
-        return self._part(self._cells(standing, but=place), place)
+        return self._part(self._cells(standing, but=place).around(place, chosen=True))
 
     @property
     def _unlabelled(self) -> np.ndarray:
@@ -77,11 +77,10 @@ class Shape:
 
     def _loosest(self, standing: np.ndarray) -> Part | None:
         cells = self._cells(standing)
-        return None if (start := cells.loosest()) is None else self._part(cells, start)
+        return None if (start := cells.loosest()) is None else self._part(cells.around(start, chosen=False))
 
-    def _part(self, cells: Cells, start: int) -> Part:
-        rows, found = self._seen[self.images], cells.around(start)
-        own = np.flatnonzero(found == found.max())
+    def _part(self, found: np.ndarray) -> Part:
+        rows, own = self._seen[self.images], np.flatnonzero(found == found.max())
         order = np.argsort(-rows[own] @ rows[own].mean(0), kind="stable")
         return Part(self.images[own[order]], last_gap(rows, found, self._usual))
 
@@ -103,8 +102,8 @@ class Survey:
         self.seen, self._usual = rows, 0.5
         if len(measured):
             groups = renumbered(categories[measured])
-            gaussians = GaussianMemory(rank=1).update(None, rows[measured], groups)
-            self.seen = WhitenedMetric().view(gaussians, rows[measured])(rows)
+            gaussians = GaussianMemory(rank=_HIDDEN_CLASSES).update(None, rows[measured], groups)
+            self.seen = WhitenedMetric().view(_without_own_directions(gaussians), rows[measured])(rows)
             sums, sizes = (self.seen[measured[group]].sum(0) for group in members(groups).values()), gaussians.counts
             pairs = sum(float(own @ own) for own in sums) - len(measured)
             self._usual = (pairs + self._usual) / ((sizes * (sizes - 1)).sum() + 1)
@@ -158,6 +157,15 @@ class Survey:
         return np.flatnonzero(
             np.isin(self._units, self._units[images]) & (self._categories == self._categories[images[0]])
         )
+
+
+def _without_own_directions(gaussians: Gaussians) -> Gaussians:
+    """A direction in which one category alone varies may part two classes in it, and must not be damped."""
+    variances, directions = gaussians.axes
+    factors = np.vstack(gaussians.factors * np.sqrt(gaussians.counts - 1, dtype=np.float32)[:, None, None])
+    totals = gaussians.freedom * (variances + variances.mean()) + 1e-12
+    own = factors[(np.square(factors @ directions) / totals).sum(1) > 0.5]
+    return replace(gaussians, scatter=gaussians.scatter - own.T @ own)
 
 
 def _one_of_each(images: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -76,7 +76,8 @@ class Desk:
         ledger = self.ledger
         named = {category for category, label in ledger.labels.items() if label}
         self.survey()
-        return self._queue.questions(Settled(named, ledger.junk, ledger.kept, ledger.distinct))
+        queue = self._queue.questions(Settled(named, ledger.junk, ledger.kept, ledger.distinct))
+        return [question for question in queue if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """For "are these two the same?", the other side's images. None where the question is "what is this?"."""

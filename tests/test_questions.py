@@ -1,0 +1,92 @@
+"""The queue asks about what is wrong, and its answers put it right."""
+
+import numpy as np
+import pytest
+from conftest import blobs
+
+import fac
+
+
+def store_of(cli, classes, **options):
+    """Six labelled classes and a session of others. Returns the truth of an image, whose id is its row."""
+    truths = []
+    for session, (own, role) in enumerate([(range(6), "labels"), (classes, "truth")]):
+        features, truth = blobs(own, seed=session, **options)
+        np.savez("rows.npz", features=features, **{role: truth})
+        cli("import", "rows.npz", "--session", session)
+        truths.append(truth)
+    return lambda image: str(truths[image[0]][int(image[1])])
+
+
+def answer(review, question, truth):
+    own = truth(question.image)
+    return review.answer(question, own if question.other is None else own == truth(question.other))
+
+
+def test_a_class_that_was_found_twice_is_the_likeliest_merge(cli):
+    truth = store_of(cli, [0, 6, 7, 8])
+    cli("discover", "--novel-only", "--k", 4)
+    review = fac.Review()
+    (question,) = review.questions(1, kind="merge")
+    assert (truth(question.image), question.other_name) == ("0", "0")
+    review.answer(question, False)
+    assert question not in review.questions(100)
+    review.undo()
+    review.answer(question, True)
+    assert {row.name for row in fac.export().rows if row.columns["truth"] == "0"} == {"0"}
+
+
+def test_two_classes_in_one_category_are_the_likeliest_split(cli):
+    truth = store_of(cli, range(6, 10))
+    cli("discover", "--novel-only", "--k", 3)
+    review = fac.Review()
+    (question,) = review.questions(1, kind="split")
+    assert truth(question.image) != truth(question.other)
+    assert question.stands_for == 20
+    review.answer(question, False)
+    assert len({(row.category, row.columns["truth"]) for row in fac.export().rows}) == 4
+    assert len({row.category for row in fac.export().rows}) == 4
+
+
+def test_a_stray_is_the_most_doubtful_image_and_moves_alone(cli):
+    store_of(cli, range(6, 9))
+    np.savez("stray.npz", features=blobs([20], each=1)[0], ids=["stray"], truth=["20"])
+    cli("import", "stray.npz", "--session", 1)
+    cli("discover", "--novel-only", "--k", 3)
+    review = fac.Review()
+    (question,) = review.questions(1, kind="doubt")
+    assert question.image == (1, "stray")
+    review.answer(question, "vagrant")
+    assert [row.id for row in fac.export().rows if row.name == "vagrant"] == ["stray"]
+
+
+@pytest.mark.parametrize("k", [4, 12])
+def test_three_answers_a_class_name_every_image_rightly(cli, k):
+    truth = store_of(cli, range(6, 14))
+    cli("discover", "--novel-only", "--k", k)
+    review = fac.Review()
+    for _ in range(3 * 8):
+        for question in review.questions(1):
+            assert answer(review, question, truth).decisions
+    assert all(row.name == row.columns["truth"] for row in fac.export().rows)
+
+
+def test_every_answer_settles_its_question_so_the_queue_ends(cli):
+    truth = store_of(cli, range(6, 10), each=6, noise=1.2)
+    cli("discover", "--novel-only", "--k", 3)
+    review, asked = fac.Review(), set()
+    while queue := review.questions(1):
+        key = queue[0].kind, queue[0].image, queue[0].other
+        assert key not in asked
+        asked.add(key)
+        assert answer(review, queue[0], truth).decisions
+    assert len(asked) >= 4
+
+
+def test_the_command_lists_questions_and_an_answer_must_fit(cli):
+    store_of(cli, range(6, 9))
+    cli("discover")
+    assert cli("review", "questions", "--top", 2).count("What is ") == 2
+    review = fac.Review()
+    with pytest.raises(fac.FacError, match="takes a name"):
+        review.answer(review.questions(kind="name")[0], True)
