@@ -144,6 +144,18 @@ def across(sets: Sequence[Data], classes: Sequence[int]) -> Stream:
     return Stream.of(sum(tests[1:], tests[0]), *batches)
 
 
+def eleven_sessions(folder: Path) -> Stream:
+    """550 classes of birds, Tiny-ImageNet and cars. A fixed random layer widens the rows to 768 columns."""
+    sets = [Data.load(folder / f"{name}.npz", validation=False) for name in ("cub", "tiny", "cars")]
+    stream = across(sets, [50] * 11)
+    mixing = np.random.default_rng(0).standard_normal((384, 384), np.float32) / np.float32(384**0.5)
+    *sessions, test = (
+        replace(batch, features=np.hstack([batch.features, np.tanh(batch.features @ mixing)]))
+        for batch in [*stream.sessions, stream.test]
+    )
+    return Stream(sessions, test, novel_only=True)
+
+
 def _first_of_each(classes: np.ndarray, most: int) -> np.ndarray:
     return np.concatenate([np.flatnonzero(classes == name)[:most] for name in np.unique(classes)])
 

@@ -33,7 +33,7 @@ class Cells:
         return int(self._drawn[np.where(self._held, -np.inf, gains).argmax()])
 
     def around(self, row: int, *, chosen: bool) -> np.ndarray:
-        """(n,) each row's cell, where the free ``row`` starts the last. It stays there if a person has ``chosen`` it."""
+        """(n,) each row's cell, where the free ``row`` starts the last. It stays there if a person chose it."""
         seed = self._smoothed @ self._rows[row]
         here = np.flatnonzero(self._drawn == row)
         fixed = np.full(len(self._drawn), -1)

@@ -16,7 +16,7 @@ Kind = Literal["merge", "split", "name", "doubt"]
 KINDS = get_args(Kind)
 
 # The log-odds of a mistake for each of its signs, and then their base, as tools/fit_questions.py fits them.
-WEIGHTS = {"merge": [-8.8, 6.6, -0.9, -2.3], "split": [6.5, -7.0, -0.5, -0.7], "doubt": [-5.5, -3.0, -0.2]}
+WEIGHTS = {"merge": [-8.8, 6.7, -0.9, -2.3], "split": [6.5, -7.3, -0.5, -0.7], "doubt": [-5.1, -3.1, -0.3]}
 _MOVED_RIGHTLY = 0.6  # the net share of a part's images that moving it puts right
 _NAMING = 0.3  # for each image: a name finds merges that no sign shows, and gives other categories' strays a home
 _DOUBTS_A_CATEGORY, _LEAST_CHANCE = 3, 0.1
