@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from fac.core.errors import FacError
 from fac.methods.affinity import AffinityPropagation
-from fac.methods.engines import FaissEngine
+from fac.methods.engines import CpuEngine
 from fac.methods.fecam import FeCAM
 from fac.methods.gaussians import GaussianMemory
 from fac.methods.geometry import unit
@@ -39,7 +39,7 @@ ROWS, COLUMNS = range(6), range(4)
 
 @pytest.fixture
 def context():
-    return Context(0, 0, FaissEngine())
+    return Context(0, 0, CpuEngine())
 
 
 def softmax(row, temperature=1.0):
@@ -243,7 +243,7 @@ def test_the_fine_split_mends_what_the_threshold_gets_wrong(fine):
     rest = unit(np.eye(8)[is_new.astype(int)] + 0.1 * random.standard_normal((200, 8)))
     rows = np.column_stack([cosines, rest * np.sqrt(1 - cosines[:, None] ** 2)]).astype(np.float32)
     context, known = (
-        Context(0, 1, FaissEngine(), prototypes=np.eye(9)[:1]),
+        Context(0, 1, CpuEngine(), prototypes=np.eye(9)[:1]),
         GaussianMemory().update(None, rows, np.zeros(200, int)),
     )
 

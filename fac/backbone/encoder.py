@@ -11,7 +11,7 @@ from threading import Lock
 import numpy as np
 import torch
 
-from fac.backbone.attention import unfuse_attention
+from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import Hardware
 from fac.backbone.images import UnreadableImageError, load_pixels
 from fac.backbone.split import ClassTokenTail, Split
@@ -38,11 +38,15 @@ class Encoder:
 
     def __init__(self, network: Split, recipe: Recipe, hardware: Hardware) -> None:
         self.network, self.recipe, self.hardware = network, recipe, hardware
-        self._trunk = copy.deepcopy(network.trunk).to(hardware.device, hardware.dtype)
+        self._trunk = copy.deepcopy(network.trunk)
+        if hardware.device.type == "cpu":
+            speed_up(self._trunk, hardware.dtype)
+        self._trunk.to(hardware.device, hardware.dtype)
         network.tail.to(hardware.device)
-        if hardware.device.type == "cpu" and hardware.dtype == torch.bfloat16:
-            unfuse_attention(self._trunk)
-        self._mean, self._std = (255 * torch.tensor(v, device=hardware.device) for v in (recipe.mean, recipe.std))
+        # One for each pixel of a row, since arithmetic over three numbers at a time is slow.
+        self._mean, self._std = (
+            255 * torch.tensor([values] * recipe.image_size, device=hardware.device) for values in (recipe.mean, recipe.std)
+        )
         self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
 
     def pixels(self, item: Item, view: int, seed: int = 0) -> np.ndarray:
@@ -51,11 +55,27 @@ class Encoder:
         return load_pixels(item, self.recipe.image_size, self.recipe.crop, random)
 
     def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[Batch]:
-        return self._run(items, lambda tokens: self.tail(tokens).cpu().numpy(), view, 0)
+        return self._run(items, self.tail, view, 0)
 
     def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[Batch]:
         """The trunk's output as float16."""
-        return self._run(items, lambda tokens: tokens.half().contiguous().cpu().numpy(), view, seed)
+        return self._run(items, lambda tokens: tokens.half().contiguous(), view, seed)
+
+    def run(self, pixels: np.ndarray, finish: Callable[[torch.Tensor], torch.Tensor]) -> np.ndarray:
+        """What ``finish`` makes of the trunk's output for decoded images. Several threads may call it at once."""
+        stacked = torch.from_numpy(pixels)
+        with torch.inference_mode():
+            if self.hardware.device.type == "cuda":
+                stacked = stacked.pin_memory()
+            with self._turn:
+                rows = finish(self._trunk(self._standardised(stacked).to(self.hardware.dtype)))
+                # While this thread waits for the card, the next may queue its work there.
+                is_queued, rows = rows.is_cuda, rows.to("cpu", non_blocking=rows.is_cuda)
+                if is_queued:
+                    done = torch.cuda.current_stream(self.hardware.device).record_event()
+            if is_queued:
+                done.synchronize()
+        return _finite(rows.numpy().copy())
 
     def finish(self, tokens: np.ndarray) -> np.ndarray:
         """The features of images whose tokens are at hand."""
@@ -79,11 +99,12 @@ class Encoder:
         return {name: value.detach().cpu().numpy() for name, value in self.network.tunable.named_parameters()}
 
     def _standardised(self, pixels: torch.Tensor) -> torch.Tensor:
+        device = self.hardware.device
         # Channels stay last in memory, which is the order that convolutions run fastest in.
-        return ((pixels.to(self.hardware.device) - self._mean) / self._std).permute(0, 3, 1, 2)
+        return ((pixels.to(device, non_blocking=device.type == "cuda") - self._mean) / self._std).permute(0, 3, 1, 2)
 
     def _run(
-        self, items: Sequence[Item], finish: Callable[[torch.Tensor], np.ndarray], view: int, seed: int
+        self, items: Sequence[Item], finish: Callable[[torch.Tensor], torch.Tensor], view: int, seed: int
     ) -> Iterator[Batch]:
         hardware = self.hardware
 
@@ -97,10 +118,7 @@ class Encoder:
                     failures.append((item, str(error)))
             if not read:
                 return Batch([], np.empty(0), failures)
-            stacked = torch.from_numpy(np.stack(pixels))
-            with self._turn, torch.inference_mode():
-                tokens = self._trunk(self._standardised(stacked).to(hardware.dtype))
-                return Batch(read, _finite(finish(tokens)), failures)
+            return Batch(read, self.run(np.stack(pixels), finish), failures)
 
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(

@@ -2,6 +2,7 @@ import re
 from dataclasses import dataclass
 
 import torch
+from loky import cpu_count
 
 from fac.core.errors import FacError, unknown
 
@@ -29,7 +30,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     dtype = _PRECISIONS.get(precision) or _fastest_dtype(chosen)
     cores = torch.get_num_threads()
     if chosen.type != "cpu":
-        return Hardware(chosen, dtype, batch_size=64, workers=min(max(cores, 2), 16), threads_a_worker=1)
+        return Hardware(chosen, dtype, batch_size=128, workers=min(max(cpu_count(), 2), 32), threads_a_worker=1)
     # Small batches side by side stay in each core's cache, and one decodes while another multiplies.
     threads = -(-cores // _MOST_CPU_STREAMS)
     return Hardware(chosen, dtype, batch_size=4 * threads, workers=cores // threads, threads_a_worker=threads)

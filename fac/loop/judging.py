@@ -4,12 +4,12 @@ import numpy as np
 
 from fac.core.types import Assignment
 from fac.loop.model import Model
+from fac.methods.arrays import slices
 from fac.methods.presets import Method
 
 _DOUBTFUL_BELOW = 0.5
 # A row leaves the category of its burst or group if another is this many times likelier.
 _DISSENT = 100
-_ROWS_AT_ONCE = 4096
 
 
 def prepared(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
@@ -37,8 +37,7 @@ def judge(
     classifier = method.head.classifier(model.head, model.gaussians)
     categories = np.full(len(rows), -1) if learnt is None else learnt.copy()
     confidence, unfamiliar = np.empty(len(rows), np.float32), np.empty(len(rows), bool)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
+    for part in slices(len(rows)):
         beliefs = classifier(rows[part], None if learnt is None else learnt[part])
         chances, each = beliefs.probabilities, np.arange(len(beliefs.probabilities))
         leaves = may_leave[part] & (chances.max(1) > _DISSENT * chances[each, categories[part]])

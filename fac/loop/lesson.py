@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.loop.judging import prepared
 from fac.loop.model import Model
-from fac.loop.sorting import sort_rows
+from fac.loop.sorting import only, sample, sort_rows
 from fac.methods.claims import claim
 from fac.methods.geometry import group_means
 from fac.methods.images import Images
@@ -43,38 +43,44 @@ def prepare_lesson(
     """Group the bursts, sort them into categories, train what is trained, and update the statistics."""
     # The rows are put in an order of their own, so that the one they came in matters only for ties.
     order = np.argsort(images.features.sum(1, dtype=np.float64), kind="stable")
-    images, every_label = images.take(order).under(model.backbone), np.array(labels)[order]
-    every_view = prepared(method, model, images.views)
+    model, arrays = model.on(context.engine.arrays), context.engine.arrays
+    images, every_label = images.under(model.backbone), np.array(labels)[order]
+    every_view = prepared(method, model, images.views[:, order])
     bursts = method.grouper.group(every_view[0], [groups[row] for row in order], model.gaussians, context)
     unit_of, unit_labels = _units(bursts, every_label)
-    views, labelled = np.stack([group_means(rows, unit_of) for rows in every_view]), unit_labels != ""
+    are_single, labelled = np.array_equal(unit_of, np.arange(len(unit_of))), unit_labels != ""
+    views = every_view if are_single else np.stack([group_means(rows, unit_of) for rows in every_view])
 
     category_of = {label: category for category, label in enumerate(model.labels) if label}
     categories = np.array([category_of.get(label, -1) for label in unit_labels.tolist()])
     is_open, context = categories < 0, replace(context, prototypes=model.trainer.get("prototypes"))
-    split = sort_rows(method, model, views[:, is_open], unit_labels[is_open], k, novel_only, context)
+    split = sort_rows(method, model, views if is_open.all() else views[:, is_open], unit_labels[is_open], k, novel_only, context)
     names, categories[is_open] = claim(split.seen, split.categories, unit_labels[is_open], model.labels)
     model, material, every_row, rows = replace(model, splitter=split.state), None, every_view[0], views[0]
 
     if (placed := categories >= 0).any():
         firsts = np.unique(unit_of, return_index=True)[1][placed]
         guessed = (categories >= len(model.labels)) & (np.array(names)[categories] == "")
-        task = Task(images.take(firsts), categories[placed], guessed[placed], model.gaussians, method.clusterer)
-        if trained := method.trainer.train(model.trainer, task, context.within("train")):
+        trained = None
+        if method.settings["trainer"] != "none":
+            given = images.take(order[firsts]), categories[placed], guessed[placed]
+            trained = method.trainer.train(model.trainer, Task(*given, model.gaussians, method.clusterer), context.within("train"))
+        if trained:
             model = replace(model, trainer=trained.state, backbone=images.network.weights() if images.network else {})
-            every_row = prepared(method, model, images.under(model.backbone, plain_only=True).features)
+            every_row = prepared(method, model, images.under(model.backbone, plain_only=True).features[order])
             rows, categories[placed] = group_means(every_row, unit_of), trained.categories
 
-        taught, targets, trusted = rows[placed], categories[placed], labelled[placed]
+        taught, targets, trusted = only(rows, placed), categories[placed], labelled[placed]
         # The rows that waited for a category are gone, and their mean stands in for each.
         for cluster, (count, mean) in split.earlier.items():
             category = np.bincount(categories[is_open][split.categories == cluster]).argmax()
             taught, targets = np.vstack([taught, *[mean] * count]), np.r_[targets, [category] * count]
             trusted = np.r_[trusted, [False] * count]
-        model = replace(model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets))
+        model = replace(model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets, arrays))
         if context.session == 0 and labelled.any():
-            seen = method.metric.view(model.gaussians, taught)(taught) if trained else split.seen[placed]
-            model = replace(model, counter=method.counter.calibrate(seen, targets, context.within("count")))
+            seen = method.metric.view(model.gaussians, taught)(taught) if trained else only(split.seen, placed)
+            drawn, own = sample(len(seen), context.within("count"))
+            model = replace(model, counter=method.counter.calibrate(seen[drawn], targets[drawn], own))
         material = taught, targets, trusted
 
     in_company = (np.bincount(unit_of) > 1) & ~labelled

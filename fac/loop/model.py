@@ -1,11 +1,12 @@
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from fac.core.types import State
-from fac.methods.gaussians import Gaussians
+from fac.methods.arrays import Arrays
+from fac.methods.gaussians import STATISTICS, Gaussians
 
 _GROUPS = ("splitter", "counter", "trainer", "backbone", "head")
 
@@ -36,8 +37,11 @@ class Model:
         issued = self.issued + len(labels) - len(self.labels)
         return replace(self, labels=tuple(labels), ids=(*self.ids, *range(self.issued, issued)), issued=issued)
 
+    def on(self, arrays: Arrays) -> Self:
+        return replace(self, gaussians=self.gaussians and replace(self.gaussians, arrays=arrays))
+
     def to_state(self) -> State:
-        statistics = {part.name: getattr(self.gaussians, part.name) for part in fields(Gaussians)}
+        statistics = {name: getattr(self.gaussians, name) for name in STATISTICS}
         groups = {"gaussians": statistics, **{group: getattr(self, group) for group in _GROUPS}}
         arrays = {f"{group}.{name}": array for group, state in groups.items() for name, array in state.items()}
         return {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued), **arrays}

@@ -6,11 +6,15 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.loop.model import Model
+from fac.methods.arrays import in_parts
 from fac.methods.claims import homes
-from fac.methods.geometry import renumbered
+from fac.methods.geometry import group_means, renumbered, unit
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Finder, Split
-from fac.methods.view import Known
+from fac.methods.view import Known, View
+
+# A larger session is counted and clustered on a random sample, which bounds the time and memory of every part.
+MOST_SORTED = 50_000
 
 
 @dataclass(frozen=True)
@@ -33,31 +37,77 @@ def sort_rows(
     if not len(rows):
         return Sorted(nowhere, model.splitter, {}, rows)
     if gaussians is None and labelled.any():
-        gaussians = method.memory.update(None, rows[labelled], renumbered(labels[labelled]))
+        classes = renumbered(labels[labelled])
+        gaussians = method.memory.update(None, only(rows, labelled), classes, context.engine.arrays)
     view = method.metric.view(gaussians, rows)
     seen = view(rows)
-
-    def propose(chosen: np.ndarray, count: int | None) -> np.ndarray:
-        count = count or method.counter.count(model.counter, seen[chosen], context.within("count"))
-        own = replace(context.within("cluster"), views=view(views[:, chosen]) if len(views) > 1 else None)
-        if count is not None:
-            return method.clusterer.cluster(seen[chosen], count, own)
-        if not isinstance(method.clusterer, Finder):
-            raise FacError(
-                f"the clusterer {method.settings['clusterer']} needs the number of new classes in session "
-                f"{context.session}; give --k, or a counter, as in --set counter=graph"
-            )
-        return method.clusterer.find(seen[chosen], own)
-
     if labelled.all():
         found = nowhere if model.gaussians is None or novel_only else homes(seen, Known.of(model.gaussians, view))
         return Sorted(found, model.splitter, {}, seen)
     if (context.session == 0 and method.counter.needs_labels) or (k == 0 and novel_only and gaussians is not None):
         return Sorted(nowhere, model.splitter, {}, seen)
-    if model.gaussians is None or novel_only:
-        return Sorted(len(model.labels) + propose(np.ones(len(rows), bool), k or None), model.splitter, {}, seen)
-    split = method.splitter.split(model.splitter, rows, model.gaussians, view, propose, k, context.within("split"))
-    # The splitter leaves a lone row in its likeliest category, however poor the fit.
-    claiming, found = labelled & (split.categories < len(model.labels)), split.categories.copy()
-    found[claiming] = homes(seen[claiming], Known.of(model.gaussians, view))
+
+    drawn, context = sample(len(rows), context)
+    split = _split(method, model, views[:, drawn], seen[drawn], view, k, novel_only, context)
+    found, known = split.categories.copy(), None if novel_only else model.gaussians and Known.of(model.gaussians, view)
+    if context.share < 1:
+        context.note(f"the categories were found among {MOST_SORTED:,} of the images, and the others joined the nearest")
+        found = _extended(seen, drawn, found, len(model.labels), known)
+    if known:  # the splitter leaves a lone row in its likeliest category, however poor the fit
+        claiming = labelled & (found < len(model.labels))
+        found[claiming] = homes(seen[claiming], known)
     return Sorted(found, split.state, split.earlier, seen)
+
+
+def only(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """``rows[wanted]``, without a copy of a large session where all are wanted."""
+    return rows if wanted.all() else rows[wanted]
+
+
+def sample(count: int, context: Context) -> tuple[slice | np.ndarray, Context]:
+    """The rows that are counted and clustered, and the context for that."""
+    if count <= MOST_SORTED:
+        return slice(None), context
+    drawn = context.within("sample").random().choice(count, MOST_SORTED, replace=False)
+    return np.sort(drawn), replace(context, share=MOST_SORTED / count)
+
+
+def _extended(
+    seen: np.ndarray, drawn: slice | np.ndarray, found: np.ndarray, first_new: int, known: Known | None
+) -> np.ndarray:
+    """The categories ``found`` for the drawn rows, and for each other row the one with the nearest mean."""
+    new, clusters = np.unique(found[found >= first_new], return_inverse=True)
+    directions = unit(group_means(seen[drawn][found >= first_new], clusters)) if len(new) else seen[:0]
+    if known:
+        new, directions = np.r_[:first_new, new], np.vstack([known.directions, directions])
+    every = new[in_parts(lambda part: (part @ directions.T).argmax(1), seen)]
+    every[drawn] = found
+    return every
+
+
+def _split(
+    method: Method,
+    model: Model,
+    views: np.ndarray,
+    seen: np.ndarray,
+    view: View,
+    k: int | None,
+    novel_only: bool,
+    context: Context,
+) -> Split:
+    def propose(chosen: np.ndarray, count: int | None) -> np.ndarray:
+        rows = only(seen, chosen)
+        count = count or method.counter.count(model.counter, rows, context.within("count"))
+        own = replace(context.within("cluster"), views=view(views[:, chosen]) if len(views) > 1 else None)
+        if count is not None:
+            return method.clusterer.cluster(rows, count, own)
+        if not isinstance(method.clusterer, Finder):
+            raise FacError(
+                f"the clusterer {method.settings['clusterer']} needs the number of new classes in session "
+                f"{context.session}; give --k, or a counter, as in --set counter=graph"
+            )
+        return method.clusterer.find(rows, own)
+
+    if model.gaussians is None or novel_only:
+        return Split(len(model.labels) + propose(np.ones(len(seen), bool), k or None), model.splitter, {})
+    return method.splitter.split(model.splitter, views[0], model.gaussians, view, propose, k, context.within("split"))

@@ -1,15 +1,17 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fac.core.settings import Fraction
+from fac.methods.arrays import in_parts, slices
+from fac.methods.engines import exact_nearest
 from fac.methods.gaussians import Gaussians
 from fac.methods.geometry import renumbered, unit
 from fac.methods.graph import neighbours
 from fac.methods.protocols import Context
 
-_LINKS_A_ROW = 6
+_LINKS_A_ROW, _SEARCHED_WIDTH, _MEASURED = 6, 128, 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,18 +33,34 @@ class Bursts:
     def group(
         self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
     ) -> np.ndarray:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        nearest = neighbours(unit(rows), _LINKS_A_ROW, context)
-        gaps = np.array([np.square(rows - rows[column]).sum(1) for column in nearest.T]).T.reshape(nearest.shape)
         if gaussians is not None and gaussians.freedom:
             usual = 2 * gaussians.variance
         else:  # with no class to measure, a row's farthest listed neighbour stands in for another of its class
-            usual = 2 * np.median(gaps.max(1, initial=0))
-        row, column = np.nonzero(gaps <= self.closeness * usual)
+            some = rows[:: -(-len(rows) // _MEASURED)]
+            farthest = exact_nearest(unit(some), min(_LINKS_A_ROW + 1, len(rows)), unit(rows))[0][:, -1]
+            usual = 2 * np.median(np.square(some - rows[farthest]).sum(1))
         first: dict[str, int] = {}
         leaders = [first.setdefault(name, position) if name else position for position, name in enumerate(groups)]
-        ends = np.r_[row, np.arange(len(rows))], np.r_[nearest[row, column], leaders]
-        links = coo_array((np.ones(len(ends[0])), ends), shape=(len(rows), len(rows)))
-        return renumbered(connected_components(links, directed=False)[1])
+        links = [(np.arange(len(rows)), np.array(leaders)), *_close_pairs(rows, self.closeness * usual, context)]
+        own, other = (np.concatenate(ends) for ends in zip(*links, strict=True))
+        if (own == other).all():
+            return np.arange(len(rows))
+
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        graph = coo_array((np.ones(len(own)), (own, other)), shape=(len(rows), len(rows)))
+        return renumbered(connected_components(graph, directed=False)[1])
+
+
+def _close_pairs(rows: np.ndarray, limit: float, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Near-identical rows are still nearest to each other in a random projection, which is quicker to search."""
+    projection = np.random.default_rng(0).standard_normal((rows.shape[1], _SEARCHED_WIDTH), np.float32)
+    narrow = in_parts(lambda part: unit(unit(part) @ projection), rows) if rows.shape[1] > _SEARCHED_WIDTH else None
+    nearest, _ = neighbours(unit(rows) if narrow is None else narrow, _LINKS_A_ROW, context)
+    for part in slices(len(rows)):
+        own = np.arange(len(rows))[part]
+        for column in nearest.T:
+            gaps = np.vecdot(offsets := rows[own] - rows[column[own]], offsets)
+            yield own[gaps <= limit], column[own[gaps <= limit]]
+            own = own[gaps <= 2 * limit]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fac.methods.arrays import in_parts
 from fac.methods.geometry import group_means, members, unit
 from fac.methods.view import Known
 
@@ -13,9 +14,13 @@ _LEAST_FIT = 0.7
 
 def homes(seen: np.ndarray, known: Known) -> np.ndarray:
     """The category that each row is most like, or -1 where it is not like enough."""
-    cosines = seen @ known.directions.T
-    best = cosines.argmax(1)
-    return np.where(cosines.max(1) >= _LEAST_FIT * known.typical[best], best, -1)
+
+    def home(part: np.ndarray) -> np.ndarray:
+        cosines = part @ known.directions.T
+        best = cosines.argmax(1)
+        return np.where(cosines.max(1) >= _LEAST_FIT * known.typical[best], best, -1)
+
+    return in_parts(home, seen)
 
 
 def claim(
@@ -32,7 +37,8 @@ def claim(
     categories = np.where(found < len(known), found, -1)
     new_labels, numbers = np.unique(labels[labelled], return_inverse=True)
     claimants: dict[int, list[int]] = {}
-    places = [np.unique(found[labelled][group], return_counts=True) for group in members(numbers).values()]
+    guesses = found[labelled]
+    places = [np.unique(guesses[group], return_counts=True) for group in members(numbers).values()]
     for number in sorted(range(len(places)), key=lambda number: -places[number][1].max()):
         where, votes = places[number]
         if 2 * votes[best := np.where(where >= 0, votes, 0).argmax()] >= votes.sum() and where[best] >= 0:
@@ -45,7 +51,7 @@ def claim(
         names[category_of[number] : category_of[number] + 1] = [label]
     categories[labelled] = category_of[numbers]
 
-    directions = unit(group_means(seen[labelled], numbers)) if labelled.any() else seen[:0]
+    directions = unit(group_means(seen[labelled], numbers)) if 0 < labelled.sum() < len(seen) else seen[:0]
     for place, group in members(found).items():
         rest, rivals = group[~labelled[group]], claimants.get(place)
         if not len(rest) or place < 0 or (place < len(known) and known[place]):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fac.methods.arrays import slices
 from fac.methods.geometry import cosines_without_self, members, one_hot, softmax
 from fac.methods.view import Known, typical_cosine
 
@@ -13,10 +14,13 @@ _DISTINCT_AT = 0.25
 class Contest:
     def __init__(self, rows: np.ndarray, known: Known, sharpness: float) -> None:
         self.rows, self.known, self._sharpness = rows, known, sharpness
-        self._cosines = rows @ known.directions.T
-        logits = sharpness * self._cosines + np.log(known.counts / known.counts.sum()).astype(np.float32)
-        self.likeliest, self._known_logit = logits.argmax(1), _log_sum_exp(logits)
-        self.shortfall = known.typical[self.likeliest] - self._cosines[np.arange(len(rows)), self.likeliest]
+        priors = np.log(known.counts / known.counts.sum()).astype(np.float32)
+        self.likeliest, self._known_logit = np.empty(len(rows), np.int64), np.empty(len(rows), np.float32)
+        for part in slices(len(rows)):
+            logits = sharpness * (rows[part] @ known.directions.T) + priors
+            self.likeliest[part], self._known_logit[part] = logits.argmax(1), _log_sum_exp(logits)
+        self._fit = np.vecdot(rows, known.directions[self.likeliest])
+        self.shortfall = known.typical[self.likeliest] - self._fit
 
     def thin(self, clusters: np.ndarray, min_size: int) -> np.ndarray:
         """Take out of the clusters the rows that are almost surely of known categories."""
@@ -41,10 +45,10 @@ class Contest:
                 continue
             own = cosines_without_self(self.rows[group], np.ones((len(group), 1), np.float32)).mean()
             # Each category is judged as if its mean, too, rested on this many rows.
-            cosines = self._cosines[group] * typical_cosine(known.cohesion, max(len(group) - 1, 1)) / known.typical
-            rivals = self.likeliest[group]
-            gain = own - cosines[np.arange(len(group)), rivals].mean()
-            distinctness = np.clip((own - cosines.mean(0).max()) / max(own, 0.05) / _DISTINCT_AT, 0, 1)
+            scales = typical_cosine(known.cohesion, max(len(group) - 1, 1)) / known.typical
+            rivals, best = self.likeliest[group], (scales * (known.directions @ self.rows[group].mean(0))).max()
+            gain = own - (self._fit[group] * scales[rivals]).mean()
+            distinctness = np.clip((own - best) / max(own, 0.05) / _DISTINCT_AT, 0, 1)
             excess = np.log(
                 len(group) / len(clusters) * known.counts.sum() / known.counts[np.bincount(rivals).argmax()]
             )

@@ -1,4 +1,4 @@
-"""The one interface to faiss, and its twin in torch. Both libraries are imported late."""
+"""k-means and neighbour search on each kind of hardware. faiss and torch are imported late."""
 
 import shutil
 import sys
@@ -9,6 +9,15 @@ from typing import Protocol
 import numpy as np
 
 from fac.core.errors import FacError, unknown
+from fac.methods.arrays import HOST, Arrays, fetch, slices
+from fac.methods.lloyd import fits_at_once, lloyd_together
+
+# Above this many rows a CPU searches only the nearest cells of an index. docs/speed.md has the measurement.
+MOST_SEARCHED_EXACTLY = 16_000
+_CELLS_SEARCHED = 16
+_PRODUCTS_AT_ONCE = 1 << 24
+
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 class Engine(Protocol):
@@ -16,96 +25,127 @@ class Engine(Protocol):
     def device(self) -> str:
         """Where the parts that use torch are to run."""
 
-    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
-        """Run k-means from the given centres. Returns each row's cluster and squared distance to it."""
+    @property
+    def arrays(self) -> Arrays: ...
 
-    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
-        """(n, k): the rows with the largest inner products with each row, largest first, itself included."""
+    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
+        """Run k-means from (starts, k, d) centres. Returns (starts, n) clusters, and squared distances to them."""
+
+    def nearest(self, rows: np.ndarray, k: int) -> Pair:
+        """(n, k): the rows with the largest inner products with each, itself included, largest first; and those."""
 
 
-class FaissEngine:
-    def __init__(self, *, gpu: bool = False) -> None:
+class CpuEngine:
+    """NumPy for a usual session, where its matrix products are the faster, and faiss for a large one."""
+
+    device, arrays = "cpu", HOST
+
+    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
+        if fits_at_once(len(rows), centres.shape[1]):
+            return lloyd_together(rows, centres, iterations)
+        return faiss_lloyd(rows, centres, iterations)
+
+    def nearest(self, rows: np.ndarray, k: int) -> Pair:
+        return approximate_nearest(rows, k) if len(rows) > MOST_SEARCHED_EXACTLY else exact_nearest(rows, k)
+
+
+class FaissGpuEngine:
+    def __init__(self) -> None:
         import faiss
 
         # faiss.Kmeans(gpu=True) would take every card, and allocate anew for each clustering.
-        self._gpu = faiss.StandardGpuResources() if gpu else None
+        self._gpu = faiss.StandardGpuResources()
+        self.device = "cuda" if _torch_sees_gpu() else "cpu"
+        self.arrays = Arrays("cuda") if self.device == "cuda" else HOST
 
-    @property
-    def device(self) -> str:
-        return "cuda" if self._gpu is not None and _torch_sees_gpu() else "cpu"
+    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
+        return faiss_lloyd(rows, centres, iterations, self._gpu)
 
-    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, rows: np.ndarray, k: int) -> Pair:
         import faiss
 
-        k, width = centres.shape
-        # The point limits turn off faiss's silent subsampling and its warning about small clusters.
-        kmeans = faiss.Kmeans(width, k, niter=iterations, min_points_per_centroid=1, max_points_per_centroid=len(rows))
-        if self._gpu is not None:
-            kmeans.index = faiss.index_cpu_to_gpu(self._gpu, 0, kmeans.index)
-        kmeans.train(rows, init_centroids=np.ascontiguousarray(centres, np.float32))
-        distances, clusters = kmeans.assign(rows)
-        return clusters, distances
-
-    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
-        import faiss
-
-        if self._gpu is not None:
-            return faiss.knn_gpu(self._gpu, rows, rows, k, metric=faiss.METRIC_INNER_PRODUCT)[1]
-        return faiss.knn(rows, rows, k, metric=faiss.METRIC_INNER_PRODUCT)[1]
+        products, found = faiss.knn_gpu(self._gpu, rows, rows, k, metric=faiss.METRIC_INNER_PRODUCT, device=0)
+        return found, products
 
 
 @dataclass(frozen=True)
 class TorchEngine:
     device: str = "cpu"
 
-    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
-        import torch
+    @property
+    def arrays(self) -> Arrays:
+        return Arrays(self.device)
 
-        points, means = torch.tensor(rows, device=self.device), torch.tensor(centres, device=self.device)
+    def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
+        return lloyd_together(self.arrays.put(rows), self.arrays.put(centres), iterations)
 
-        def assign() -> tuple[torch.Tensor, torch.Tensor]:
-            nearest = [
-                torch.addmm(means.square().sum(1), part, means.T, alpha=-2).min(1) for part in points.split(8192)
-            ]
-            return torch.cat([part.indices for part in nearest]), torch.cat([part.values for part in nearest])
+    def nearest(self, rows: np.ndarray, k: int) -> Pair:
+        points = self.arrays.put(rows)
+        tops = [(points[part] @ points.T).topk(k) for part in _blocks(rows)]
+        return np.vstack([fetch(top.indices) for top in tops]), np.vstack([fetch(top.values) for top in tops])
 
-        clusters, distances = assign()
-        for _ in range(iterations):
-            sizes = torch.bincount(clusters, minlength=len(means))[:, None]
-            # Unlike index_add_, index_put_ sums in a fixed order on a GPU; on a CPU it is the reverse.
-            sums = torch.zeros_like(means)
-            if points.is_cuda:
-                sums.index_put_((clusters,), points, accumulate=True)
-            else:
-                sums.index_add_(0, clusters, points)
-            means = torch.where(sizes > 0, sums / sizes.clamp(min=1), means)
-            before, (clusters, distances) = clusters, assign()
-            if torch.equal(before, clusters):
-                break
-        return clusters.cpu().numpy(), (distances + points.square().sum(1)).clamp(min=0).cpu().numpy()
 
-    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
-        import torch
+def exact_nearest(rows: np.ndarray, k: int, among: np.ndarray | None = None) -> Pair:
+    among, found, products = rows if among is None else among, [], []
+    for block in slices(len(rows), max(_PRODUCTS_AT_ONCE // len(among), 1)):
+        every = rows[block] @ among.T
+        for part in slices(len(every), 128):
+            found.append(np.sort(np.argpartition(every[part], -k, 1)[:, -k:]))
+            products.append(np.take_along_axis(every[part], found[-1], 1))
+    order = np.argsort(-np.vstack(products), kind="stable")
+    return np.take_along_axis(np.vstack(found), order, 1), np.take_along_axis(np.vstack(products), order, 1)
 
-        points = torch.tensor(rows, device=self.device)
-        return torch.cat([(part @ points.T).topk(k).indices for part in points.split(1024)]).cpu().numpy()
+
+def approximate_nearest(rows: np.ndarray, k: int) -> Pair:
+    import faiss
+
+    index = faiss.index_factory(rows.shape[1], f"IVF{int(2 * len(rows) ** 0.5)},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = 1, 64, _CELLS_SEARCHED
+    index.train(rows)
+    index.add(rows)
+    # The rows of one cell search the same cells, which then stay in the processor's cache.
+    order = np.argsort(index.quantizer.assign(rows, 1)[:, 0], kind="stable")
+    found, products = np.empty((len(rows), k), np.int64), np.empty((len(rows), k), np.float32)
+    for part in slices(len(rows)):
+        products[order[part]], found[order[part]] = index.search(rows[order[part]], k)
+    if (short := found[:, -1] < 0).any():  # their cells held fewer than k rows
+        found[short], products[short] = exact_nearest(rows[short], k, rows)
+    return found, products
+
+
+def faiss_lloyd(rows: np.ndarray, centres: np.ndarray, iterations: int, gpu: object = None) -> Pair:
+    import faiss
+
+    ends, (_, k, width) = [], centres.shape
+    for start in centres:
+        # The point limits turn off faiss's silent subsampling and its warning about small clusters.
+        kmeans = faiss.Kmeans(width, k, niter=iterations, min_points_per_centroid=1, max_points_per_centroid=len(rows))
+        if gpu is not None:
+            kmeans.index = faiss.index_cpu_to_gpu(gpu, 0, kmeans.index)
+        kmeans.train(rows, init_centroids=np.ascontiguousarray(start, np.float32))
+        ends.append(kmeans.assign(rows))
+    return np.stack([clusters for _, clusters in ends]), np.stack([distances for distances, _ in ends])
 
 
 def choose_engine(device: str = "auto") -> Engine:
-    """A CUDA card if there is one, through faiss where its build allows; otherwise faiss on the CPU."""
+    """A CUDA card if there is one, through faiss where its build allows; otherwise the CPU."""
     if device not in ("auto", "cpu", "cuda"):
         raise unknown("device for clustering", device, ("auto", "cpu", "cuda"))
     # On macOS, faiss and torch crash when they share a process, and photos need torch.
     has_faiss = sys.platform != "darwin" and find_spec("faiss") is not None
-    if device != "cpu":
+    # Without a driver there is no need to spend seconds on imports to ask.
+    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
         if has_faiss and _faiss_sees_gpu():
-            return FaissEngine(gpu=True)
-        # Without a driver there is no need to spend seconds on importing torch to ask.
-        if (device == "cuda" or shutil.which("nvidia-smi")) and _torch_sees_gpu():
+            return FaissGpuEngine()
+        if _torch_sees_gpu():
             return TorchEngine("cuda")
         if device == "cuda":
             raise FacError("no CUDA GPU was found; leave out --device, or use --device cpu")
-    return FaissEngine() if has_faiss else TorchEngine()
+    return CpuEngine() if has_faiss else TorchEngine()
+
+
+def _blocks(rows: np.ndarray) -> list[slice]:
+    return slices(len(rows), max(4 * _PRODUCTS_AT_ONCE // len(rows), 1))
 
 
 def _faiss_sees_gpu() -> bool:

@@ -12,15 +12,16 @@ def join_fragments(rows: np.ndarray, clusters: np.ndarray, separation: float, le
     means must differ, beyond sampling noise, by ``separation`` / √D of the variance within clusters.
     """
     means, sizes = group_means(rows, clusters).astype(np.float64), np.bincount(clusters)
-    offsets = rows - means.astype(rows.dtype)[clusters]
-    variance = np.square(offsets).sum() / max(len(rows) - len(means), 1)
+    spread = np.vecdot(rows, rows).sum(dtype=np.float64) - sizes @ np.vecdot(means, means)
+    variance = max(spread, 0) / max(len(rows) - len(means), 1)
     # The mean squared product of two offsets is variance² / D, for the dimensions that the rows really fill.
     step = -(-len(rows) // 512)
-    products = (offsets[::step] @ offsets[::step].T)[clusters[::step, None] != clusters[::step]]
+    offsets = rows[::step] - means.astype(rows.dtype)[clusters[::step]]
+    products = (offsets @ offsets.T)[clusters[::step, None] != clusters[::step]]
     bar = separation * np.sqrt(np.square(products).sum() / max(len(products), 1))
 
     def gaps(own: np.ndarray) -> np.ndarray:
-        squares = np.square(means).sum(1) - variance / np.maximum(sizes, 1)
+        squares = np.vecdot(means, means) - variance / np.maximum(sizes, 1)
         found = squares[own, None] + squares - 2 * means[own] @ means.T
         return np.where((own[:, None] == np.arange(len(means))) | (sizes == 0), np.inf, found)
 

@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fac.core.settings import Count
+from fac.methods.arrays import HOST, Array, Arrays, fetch, library
 from fac.methods.geometry import members, unit
+
+
+STATISTICS = ("counts", "means", "factors", "spreads", "scatter")
+_OFFSETS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,7 @@ class Gaussians:
     factors: np.ndarray
     spreads: np.ndarray  # (categories,) the summed squared distance of the rows from their mean
     scatter: np.ndarray  # (d, d) the summed outer squares of all rows' offsets from their own category's mean
+    arrays: Arrays = HOST  # where work on them is done; they themselves are NumPy's
 
     @property
     def freedom(self) -> int:
@@ -55,6 +62,11 @@ class Gaussians:
         variances, directions = np.linalg.eigh(self.covariance)
         return np.maximum(variances, 0), directions
 
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """For a part to keep what it works out from these statistics, and needs again."""
+        return {}
+
     def sample(self, each: int, random: np.random.Generator, *, ridge: float = 0) -> np.ndarray:
         """(categories, each, d) draws, with ``ridge`` added to the diagonal of every covariance."""
         categories, rank, _ = self.factors.shape
@@ -75,7 +87,9 @@ class GaussianMemory:
     def prepare(self, features: np.ndarray) -> np.ndarray:
         return unit(features) if self.normalise else features
 
-    def update(self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+    def update(
+        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, arrays: Arrays = HOST
+    ) -> Gaussians:
         """Sets of n and m rows scatter as each does, plus n·m / (n + m) times the squared step between their means."""
         known, width = 0 if gaussians is None else len(gaussians.counts), rows.shape[1]
         total = max(known, categories.max() + 1)
@@ -85,20 +99,23 @@ class GaussianMemory:
         if gaussians is not None:
             counts[:known], spreads[:known] = gaussians.counts, gaussians.spreads
             means[:known], factors[:known] = gaussians.means, gaussians.factors
-        offsets = []
-        for category, group in members(categories).items():
-            before, after = counts[category], counts[category] + len(group)
-            own_mean = rows[group].mean(0, dtype=np.float64)
-            step = own_mean - means[category]
-            added = np.vstack([rows[group] - own_mean, (before * len(group) / after) ** 0.5 * step])
-            together = np.vstack([added, (before - 1) ** 0.5 * factors[category]]) if before else added
+        there, scatter = arrays.put(rows), arrays.put(np.zeros((width, width), np.float32))
+        xp, groups, offsets = library(there), members(categories), []
+        for position, (category, group) in enumerate(groups.items(), 1):
+            before, after = int(counts[category]), int(counts[category]) + len(group)
+            own = xp.asarray(there[group], dtype=xp.float64)
+            step = (own_mean := own.mean(0)) - arrays.put(means[category])
+            added = xp.vstack([own - own_mean, (before * len(group) / after) ** 0.5 * step])
+            together = xp.vstack([added, (before - 1) ** 0.5 * arrays.put(factors[category])]) if before else added
             factors[category] = _leading(together, factors.shape[1]) / max(after - 1, 1) ** 0.5
-            means[category] += step * len(group) / after
-            spreads[category] += np.square(added).sum()
+            means[category] += fetch(step) * len(group) / after
+            spreads[category] += float(xp.linalg.vecdot(added, added).sum())
             counts[category] = after
-            offsets.append(added.astype(np.float32))
-        stacked = np.concatenate(offsets)
-        return Gaussians(counts, means, factors, spreads, stacked.T @ stacked + (gaussians.scatter if gaussians else 0))
+            offsets.append(xp.asarray(added, dtype=xp.float32))
+            if position == len(groups) or sum(map(len, offsets)) >= _OFFSETS_AT_ONCE:
+                stacked, offsets = xp.vstack(offsets), []
+                scatter += stacked.T @ stacked
+        return Gaussians(counts, means, factors, spreads, fetch(scatter) + (gaussians.scatter if gaussians else 0), arrays)
 
     def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Exact, except that what remains of a covariance is kept along its old eigenvectors."""
@@ -116,7 +133,7 @@ class GaussianMemory:
             )
             offsets.append(taken.astype(np.float32))
         stacked = np.concatenate(offsets)
-        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked)
+        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked, gaussians.arrays)
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
         counts, spreads = np.bincount(into, gaussians.counts, total), np.bincount(into, gaussians.spreads, total)
@@ -133,7 +150,7 @@ class GaussianMemory:
                 factors[category] = _leading(together, factors.shape[1]) / (sizes.sum() - 1) ** 0.5
                 spreads[category] += np.square(steps).sum()
                 scatter = scatter + (steps.T @ steps).astype(np.float32)
-        return Gaussians(counts.astype(np.int64), means, factors, spreads, scatter)
+        return Gaussians(counts.astype(np.int64), means, factors, spreads, scatter, gaussians.arrays)
 
 
 def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -144,11 +161,13 @@ def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
     return (turns * np.maximum(squares, 0) ** 0.5).T[::-1] @ axes
 
 
-def _leading(rows: np.ndarray, rank: int) -> np.ndarray:
+def _leading(rows: Array, rank: int) -> np.ndarray:
     """(rank, d): the leading right singular vectors, each times its singular value."""
+    eigh, found = library(rows).linalg.eigh, np.zeros((rank, rows.shape[1]))
     if len(rows) <= rows.shape[1]:
-        leading = np.linalg.eigh(rows @ rows.T)[1][:, ::-1][:, :rank].T @ rows
+        leading = eigh(rows @ rows.T)[1][:, -rank:].T @ rows
     else:
-        squares, directions = np.linalg.eigh(rows.T @ rows)
-        leading = (directions * np.maximum(squares, 0) ** 0.5).T[::-1][:rank]
-    return np.pad(leading, [(0, rank - len(leading)), (0, 0)])
+        squares, directions = eigh(rows.T @ rows)
+        leading = (directions * squares.clip(0) ** 0.5).T[-rank:]
+    found[: len(leading)] = fetch(leading)[::-1]
+    return found

@@ -1,17 +1,24 @@
 import numpy as np
 
+from fac.methods.arrays import Array, library
 
-def unit(rows: np.ndarray) -> np.ndarray:
+
+def unit(rows: Array) -> Array:
     """Rows scaled to length 1. A row of zeros stays as it is."""
     # Squares of float32 values can overflow or vanish, so they are summed in float64.
-    lengths = np.sqrt(np.einsum("...d,...d->...", rows, rows, dtype=np.float64))[..., None]
-    return rows / np.where(lengths > 0, lengths, 1).astype(rows.dtype)
+    if isinstance(rows, np.ndarray):
+        lengths = np.sqrt(np.einsum("...d,...d->...", rows, rows, dtype=np.float64))[..., None]
+    else:
+        lengths = rows.double().norm(dim=-1, keepdim=True)
+    return rows / library(rows).asarray(lengths + (lengths == 0), dtype=rows.dtype)
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
+def softmax(logits: Array) -> Array:
+    xp = library(logits)
     # Without the floor, tiny weights become subnormal numbers, which slow every later product.
-    weights = np.exp(np.maximum(logits - logits.max(-1, keepdims=True), -40))
-    weights /= weights.sum(-1, keepdims=True)
+    weights = (logits - xp.amax(logits, -1)[..., None]).clip(-40)
+    xp.exp(weights, out=weights)
+    weights /= weights.sum(-1)[..., None]
     return weights
 
 
@@ -29,9 +36,13 @@ def renumbered(groups: np.ndarray) -> np.ndarray:
 
 def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The mean row of each of the groups 0, 1, …, none of which is empty."""
+    from scipy.sparse import csr_array
+
     sizes = np.bincount(groups)
-    sums = np.add.reduceat(rows[np.argsort(groups, kind="stable")], np.cumsum(sizes) - sizes)
-    return sums / sizes[:, None].astype(rows.dtype)
+    member = csr_array((np.ones(len(groups), rows.dtype), np.argsort(groups, kind="stable"), np.r_[0, sizes.cumsum()]))
+    means = member @ rows
+    means /= sizes[:, None].astype(rows.dtype)
+    return means
 
 
 def cosines_without_self(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -56,4 +67,4 @@ def fill_empty(clusters: np.ndarray, misfit: np.ndarray, k: int) -> np.ndarray:
 
 
 def distinct_rows(rows: np.ndarray) -> int:
-    return len({row.tobytes() for row in rows})
+    return len({hash(row.tobytes()) for row in rows})

@@ -1,11 +1,14 @@
 """A session as a graph of nearest neighbours, and ways to cut it."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fac.core.digests import array_digest
-from fac.methods.geometry import renumbered, unit
+from fac.methods.geometry import group_means, renumbered, unit
 from fac.methods.protocols import Context
 
 if TYPE_CHECKING:
@@ -15,24 +18,28 @@ _MOST_NEIGHBOURS = 40
 _SMOOTHED_OVER = 5
 
 
-def neighbours(rows: np.ndarray, k: int, context: Context) -> np.ndarray:
-    """(n, k): the nearest other rows, nearest first. There are fewer columns where there are too few rows."""
-    found = context.engine.nearest(rows, min(k + 1, len(rows)))
+def neighbours(rows: np.ndarray, k: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    """(n, k): the nearest other rows, nearest first, and their cosines. Too few rows give fewer columns."""
+    found, cosines = context.engine.nearest(rows, min(k + 1, len(rows)))
     # Among copies, a row need not come first in its own list, or appear in it.
-    others_first = np.argsort(found == np.arange(len(rows))[:, None], axis=1, kind="stable")
-    return np.take_along_axis(found, others_first[:, :-1], 1)
+    others = np.argsort(found == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
+    return np.take_along_axis(found, others, 1), np.take_along_axis(cosines, others, 1)
 
 
 def smoothed_neighbours(rows: np.ndarray, smoothing: float, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """`neighbours` and their cosines, after each row has moved toward its own nearest to average out some noise."""
-    key = f"{smoothing} {array_digest(rows)}"
-    if f"neighbours {key}" not in context.memo:
+    """`neighbours`, after each row has moved toward its own nearest to average out some noise."""
+    from scipy.sparse import csr_array
+
+    key = f"neighbours {smoothing} {array_digest(rows @ np.linspace(1, 2, rows.shape[1], dtype=rows.dtype))}"
+    if key not in context.memo:
         if smoothing:
-            nearest = neighbours(rows, min(_SMOOTHED_OVER, -(-len(rows) // 8)), context)
-            rows = unit(rows + smoothing / nearest.shape[1] * sum(rows[column] for column in nearest.T))
-        nearest = context.memo[f"neighbours {key}"] = neighbours(rows, _MOST_NEIGHBOURS, context)
-        context.memo[f"cosines {key}"] = np.column_stack([np.vecdot(rows, rows[column]) for column in nearest.T])
-    return context.memo[f"neighbours {key}"], context.memo[f"cosines {key}"]
+            nearest, _ = neighbours(rows, min(_SMOOTHED_OVER, -(-len(rows) // 8)), context)
+            count, columns = nearest.shape
+            weights = np.full(nearest.size, smoothing / columns, rows.dtype)
+            pull = csr_array((weights, nearest.ravel(), np.arange(count + 1) * columns), shape=(count, count))
+            rows = unit(rows + pull @ rows)
+        context.memo[key] = neighbours(rows, _MOST_NEIGHBOURS, context)
+    return context.memo[key]
 
 
 def build_graph(nearest: np.ndarray, cosines: np.ndarray, reach: float, gap: float) -> "csr_array":
@@ -54,21 +61,25 @@ def build_graph(nearest: np.ndarray, cosines: np.ndarray, reach: float, gap: flo
 
 def communities(graph: "csr_array", resolution: float, random: np.random.Generator) -> np.ndarray:
     """Leiden's partition (Traag, Waltman and van Eck, 2019), by modularity at this resolution."""
-    from graspologic_native import leiden_csr
-
-    count, seed = graph.shape[0], int(random.integers(1, 2**62))
-    arrays = graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data
-    _, found = leiden_csr(*arrays, count, resolution=resolution, seed=seed, max_local_moving_iterations=100)
-    return renumbered(np.array([found[row] for row in range(count)]))
+    return _leiden(graph, resolution, int(random.integers(1, 2**62)))
 
 
 def agreed_graph(graph: "csr_array", resolution: float, random: np.random.Generator, trials: int) -> "csr_array":
     """Each edge weighted by the share of cuts that keep it whole (Poulin and Théberge, 2019). Its cuts vary less."""
     agreed = graph.copy()
     starts = np.repeat(np.arange(graph.shape[0]), np.diff(agreed.indptr))
-    cuts = (communities(graph, resolution, random) for _ in range(trials))
-    agreed.data *= 0.05 + sum(cut[starts] == cut[agreed.indices] for cut in cuts) / max(trials, 1)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        cuts = pool.map(partial(_leiden, graph, resolution), [int(random.integers(1, 2**62)) for _ in range(trials)])
+        agreed.data *= 0.05 + sum(cut[starts] == cut[agreed.indices] for cut in cuts) / max(trials, 1)
     return agreed
+
+
+def _leiden(graph: "csr_array", resolution: float, seed: int) -> np.ndarray:
+    from graspologic_native import leiden_csr
+
+    count, arrays = graph.shape[0], (graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data)
+    _, found = leiden_csr(*arrays, count, resolution=resolution, seed=seed, max_local_moving_iterations=100)
+    return renumbered(np.array([found[row] for row in range(count)]))
 
 
 def merge_linked(
@@ -82,12 +93,12 @@ def merge_linked(
     from scipy.sparse import csr_array
 
     member = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
-    weights, directions = (member @ graph @ member.T).toarray(), unit(member @ rows)
+    weights, directions = (member @ graph @ member.T).toarray(), unit(group_means(rows, clusters))
     volumes, merged = weights.sum(1), np.arange(len(weights))
     # Where no edge joins any two clusters, the most alike go first.
-    weights += 1e-9 * (directions @ directions.T + 2)
+    weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
     np.fill_diagonal(weights, 0)
-    total = graph.sum()
+    total = graph.data.sum()
 
     def strength(own: np.ndarray) -> np.ndarray:
         size = np.sqrt(volumes[own, None] * volumes)

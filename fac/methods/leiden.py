@@ -52,14 +52,15 @@ class GraphCount(_GraphSettings):
     rounds: Count = 12  # at most; it stops once the count holds still
 
     def calibrate(self, features: np.ndarray, classes: np.ndarray, context: Context) -> State:
-        return {"class_size": np.array(len(classes) / len(np.unique(classes)))}
+        return {"class_size": np.array(len(classes) / len(np.unique(classes)) / context.share)}
 
     def count(self, state: State, features: np.ndarray, context: Context) -> int:
         rows, random = unit(features), context.random()
         if len(rows) < 4:
             return 1
         anchor = self.anchor if state else 0
-        assumed = expected = float(np.clip(len(rows) / state.get("class_size", _FIRST_GUESS), 1, len(rows) / 4))
+        class_size = state["class_size"] * context.share if state else _FIRST_GUESS
+        assumed = expected = float(np.clip(len(rows) / class_size, 1, len(rows) / 4))
         counts, tried = [], []
         for _ in range(self.rounds):
             graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed

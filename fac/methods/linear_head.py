@@ -1,6 +1,6 @@
-"""The classifier of Freeze and Cluster (its appendix C), in NumPy so that it needs no torch."""
+"""The classifier of Freeze and Cluster (its appendix C). On a CPU it needs no torch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, cos, pi
 from typing import Literal
@@ -10,10 +10,12 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from fac.core.types import State
+from fac.methods.arrays import Array, fetch, in_parts, library, slices
 from fac.methods.confidence import CALIBRATION_ROWS, best_sharpness, softmax_classifier
 from fac.methods.gaussians import Gaussians
 from fac.methods.geometry import softmax, unit
 from fac.methods.protocols import Classifier, Context
+from fac.methods.replay import Replay
 
 # Normalised logits ignore the weights' length, but a step turns short weights further than long ones.
 _START_LENGTH = 0.2
@@ -47,46 +49,46 @@ class LinearHead:
         labelled: np.ndarray,
         context: Context,
     ) -> State:
-        random = context.random()
-        state = self._initial_state({} if self.replay else previous, gaussians, random)
-        velocity = {name: np.zeros_like(state[name]) for name in ["weights", "bias"][: 1 + self.bias]}
-        epochs: Iterable[Sequence[np.ndarray]] = (
-            self._epoch(gaussians, features, categories, state["centre"], random) for _ in range(self.epochs)
-        )
+        random, put = context.random(), gaussians.arrays.put
+        start = self._initial_state({} if self.replay else previous, gaussians, random)
+        trained = {name: put(start[name]) for name in ["weights", "bias"][: 1 + self.bias]}
+        velocity = {name: 0 * value for name, value in trained.items()}
+        epochs: Iterable[Sequence[Array]] = self._epochs(gaussians, features, categories, start["centre"], random, are_kept=bool(context.shelf))
         if context.shelf and self.replay:
             drawn_by = self.epochs, self._each(len(gaussians.counts)), self.ridge, self.centre, self.start
             epochs = context.shelf.shared((context.session, *drawn_by), epochs)
-        for epoch, (inputs, targets) in enumerate(epochs):
+        for epoch, (inputs, targets, order) in enumerate(epochs):
             rate = self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2
             with np.errstate(all="ignore"):
-                for start in range(0, len(targets), self.batch_size):
-                    batch = slice(start, start + self.batch_size)
-                    gradients = self.gradients(state, inputs[batch], targets[batch])
-                    for name, speed in velocity.items():
-                        speed *= self.momentum
-                        speed += gradients[name] + self.weight_decay * state[name]
-                        state[name] -= rate * speed
+                for batch in (order[part] for part in slices(len(order), self.batch_size)):
+                    for name, step in self.gradients(trained, inputs[batch], targets[batch]).items():
+                        velocity[name] *= self.momentum
+                        velocity[name] += step
+                        velocity[name] += _scaled(trained[name], self.weight_decay, step)
+                        trained[name] -= _scaled(velocity[name], rate, step)
+        state = start | {name: fetch(value) for name, value in trained.items()}
         if not np.isfinite(state["weights"]).all():
             raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
-        state["sharpness"] = best_sharpness(_logits(state, inputs[:CALIBRATION_ROWS]), targets[:CALIBRATION_ROWS])
+        checked = order[:CALIBRATION_ROWS]
+        state["sharpness"] = best_sharpness(fetch(_logits(trained, inputs[checked])), fetch(targets[checked]))
         return state
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         return softmax_classifier(lambda rows: _logits(state, _inputs(rows, state["centre"])), state["sharpness"])
 
-    def gradients(self, state: State, inputs: np.ndarray, targets: np.ndarray) -> State:
-        """Of the mean cross-entropy of z / (τ‖z‖), or of z / τ, by parameter (Eq. 5)."""
-        logits = _logits(state, inputs)
+    def gradients(self, state: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
+        """Of the mean cross-entropy of z / (τ‖z‖), or of z / τ, for each parameter in ``state`` (Eq. 5)."""
+        logits, xp, scale = _logits(state, inputs), library(inputs), 1 / (self.temperature * len(targets))
         if self.logit_norm:
-            lengths = np.linalg.norm(logits, axis=1, keepdims=True) + 1e-7
+            lengths = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
             logits /= lengths
         errors = softmax(logits / self.temperature)
-        errors[np.arange(len(targets)), targets] -= 1
+        errors[xp.arange(len(targets), device=inputs.device), targets] -= 1
         if self.logit_norm:
-            errors -= logits * np.einsum("nc,nc->n", errors, logits)[:, None]
-            errors /= lengths
-        errors /= self.temperature * len(targets)
-        return {"weights": errors.T @ inputs, "bias": errors.sum(0)}
+            logits *= xp.linalg.vecdot(errors, logits)[:, None]
+            errors -= logits
+        errors *= scale / lengths if self.logit_norm else scale
+        return {"weights": errors.T @ inputs} | ({"bias": errors.sum(0)} if "bias" in state else {})
 
     def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
         means, width = unit(gaussians.means), gaussians.means.shape[1]
@@ -100,40 +102,44 @@ class LinearHead:
             weights[: len(kept["bias"])], bias[: len(kept["bias"])] = kept["weights"], kept["bias"]
         return {"centre": centre, "weights": weights, "bias": bias}
 
-    def _epoch(
+    def _epochs(
         self,
         gaussians: Gaussians,
         features: np.ndarray,
         categories: np.ndarray,
         centre: np.ndarray,
         random: np.random.Generator,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Its inputs and targets, shuffled."""
-        if self.replay:
-            total, width = gaussians.means.shape
-            rows = gaussians.sample(each := self._each(total), random, ridge=self.ridge).reshape(-1, width)
-            targets = np.arange(total).repeat(each)
-        else:
+        *,
+        are_kept: bool,
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Each one's inputs and targets, and the order in which it takes them."""
+        put, (total, width) = gaussians.arrays.put, gaussians.means.shape
+        if not self.replay:
             repeats = max(1, ceil(self.min_steps * self.batch_size / self.epochs / len(features)))
-            rows, targets = np.tile(features, (repeats, 1)), np.tile(categories, repeats)
-        order = random.permutation(len(targets))
-        return _inputs(rows, centre)[order], targets[order]
+            inputs, targets = put(_inputs(features, centre)), put(categories)
+            for _ in range(self.epochs):
+                yield inputs, targets, put(random.permutation(repeats * len(features)) % len(features))
+            return
+        inputs, replay, targets = None, Replay(gaussians, centre), put(np.arange(total).repeat(each := self._each(total)))
+        for _ in range(self.epochs):
+            if self.ridge:
+                inputs = put(_inputs(gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), centre))
+            else:
+                inputs = replay.draw(each, random, None if are_kept else inputs)
+            yield inputs, targets, put(random.permutation(len(targets)))
 
     def _each(self, categories: int) -> int:
         return max(self.samples, ceil(self.min_steps * self.batch_size / self.epochs / categories))
 
 
 def _inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """unit(unit(features) - centre), in one buffer: replay makes a hundred thousand rows a session."""
-    inputs = features * _inverse_lengths(features)
-    inputs -= centre
-    inputs *= _inverse_lengths(inputs)
-    return inputs
+    return in_parts(lambda part: unit(unit(part) - centre), features)
 
 
-def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
-    return 1 / np.maximum(np.sqrt(np.vecdot(rows, rows)), 1e-30)[:, None]
+def _scaled(array: Array, factor: float, spare: Array) -> Array:
+    return library(array).multiply(array, factor, out=spare)
 
 
-def _logits(state: State, inputs: np.ndarray) -> np.ndarray:
-    return inputs @ state["weights"].T + state["bias"]
+def _logits(state: Mapping[str, Array], inputs: Array) -> Array:
+    logits = inputs @ state["weights"].T
+    return logits + state["bias"] if "bias" in state else logits

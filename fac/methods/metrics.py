@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 
 from fac.core.settings import Positive
+from fac.methods.arrays import in_parts
 from fac.methods.gaussians import Gaussians
 from fac.methods.view import View, whitening
 
@@ -28,10 +29,11 @@ class WhitenedMetric:
 
     def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
         # A class that fills the session lies at its plain mean, where it would have no direction left.
-        weights = np.square(rows - rows.mean(0)).sum(1) + 1e-12
+        mean = rows.mean(0)
+        weights = in_parts(lambda part: np.vecdot(offsets := part - mean, offsets), rows) + 1e-12
         middle = weights @ rows / weights.sum()
         if gaussians is None:
             return View(middle)
         share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
         centre = share * middle + (1 - share) * gaussians.centre
-        return View(centre, whitening(gaussians, self.shrinkage, self.power))
+        return View(centre, whitening(gaussians, self.shrinkage, self.power), gaussians.arrays)

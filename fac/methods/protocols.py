@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from fac.core.digests import random_stream
 from fac.core.types import State
+from fac.methods.arrays import HOST, Arrays
 from fac.methods.engines import Engine
 from fac.methods.gaussians import Gaussians
 from fac.methods.geometry import group_means
@@ -24,11 +25,12 @@ class Context:
     session: int
     engine: Engine
     purpose: tuple[str, ...] = ()
-    memo: dict[str, np.ndarray] = field(default_factory=dict)  # what two parts of one session would both compute
+    memo: dict[str, Any] = field(default_factory=dict)  # what two parts of one session would both compute
     notes: list[str] = field(default_factory=list)
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # how the count was reached, for the report
     prototypes: np.ndarray | None = None  # (categories, d) the trainer's direction for each, if there is a trainer
     views: np.ndarray | None = None  # for a clusterer: (1 + augmented views, n, d) of the rows that it is given
+    share: float = 1  # of the session that the part is given, where that is a random sample
     shelf: Shelf | None = None  # for a head, where others learn from the same lessons
 
     def note(self, text: str) -> None:
@@ -143,7 +145,9 @@ class Memory(Protocol):
     def prepare(self, features: np.ndarray) -> np.ndarray:
         """The rows that the statistics describe, and that every other part is given."""
 
-    def update(self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+    def update(
+        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, arrays: Arrays = HOST
+    ) -> Gaussians:
         """Add rows to the statistics of their categories, new or old."""
 
     def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:

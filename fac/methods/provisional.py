@@ -3,6 +3,7 @@
 import numpy as np
 
 from fac.core.types import State
+from fac.methods.arrays import slices
 from fac.methods.contest import Contest
 from fac.methods.geometry import cosines_without_self, group_means, members, one_hot
 from fac.methods.protocols import Split
@@ -60,7 +61,9 @@ class _Strays:
         self.rows = np.argsort(-shortfall)[: min(int((shortfall > margin).sum()), _MOST_STRAYS)]
         self._seen, self._cohesion = seen[self.rows], float(np.median(known.cohesion))
         # A known class's outliers have neighbours among its ordinary rows, and a rare class's rows have none.
-        nearest = (self._seen @ np.delete(seen, self.rows, 0).T).max(1, initial=0)
+        ordinary, nearest = np.delete(np.arange(len(seen)), self.rows), np.zeros(len(self.rows), np.float32)
+        for part in slices(len(ordinary)):
+            nearest = np.maximum(nearest, (self._seen @ seen[ordinary[part]].T).max(1))
         needed = np.maximum((fit[self.rows] + margin) / self._cohesion**0.5, _ISOLATION * nearest / self._cohesion)
         self._needed = np.maximum(needed, _LEAST_LIKENESS)[:, None]
 

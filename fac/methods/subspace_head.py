@@ -6,6 +6,7 @@ import numpy as np
 
 from fac.core.settings import NonNegative, Positive
 from fac.core.types import State
+from fac.methods.arrays import Array, fetch, library, slices
 from fac.methods.gaussians import GaussianMemory, Gaussians
 from fac.methods.geometry import members, renumbered, softmax, unit
 from fac.methods.protocols import Beliefs, Classifier, Context
@@ -15,7 +16,7 @@ from fac.methods.view import Known, View, whitening
 _USUAL_SHARPNESS, _USUAL_SHORTFALL, _ASSUMED_ROWS = 25.0, 0.25, 30
 _UNFAMILIAR_SHARE = 0.03  # of the labelled rows
 _FOLDS, _ENOUGH_HELD_OUT, _TELLING_MISTAKES = 5, 400, 3
-_ROWS_AT_ONCE, _CATEGORIES_AT_ONCE = 4096, 64
+_MOST_CALIBRATED, _MOST_HELD_OUT, _CATEGORIES_AT_ONCE = 100_000, 4096, 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class SubspaceHead:
     ) -> State:
         assumed = {"sharpness": _USUAL_SHARPNESS, "shortfall": _USUAL_SHORTFALL, "rows": _ASSUMED_ROWS}
         state = dict(previous) or {name: np.array(value) for name, value in assumed.items()}
-        state |= self._calibration(state, features[labelled], categories[labelled], context)
+        state |= self._calibration(state, features, np.where(labelled, categories, -1), context)
         return {**state, **self._purity(state, gaussians, features, categories, labelled)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
@@ -63,9 +64,12 @@ class SubspaceHead:
         """The sharpness under which held-out labelled rows are likeliest, and the shortfall that few of them pass."""
         sharpnesses = np.geomspace(self.most_sharpness / 8, self.most_sharpness, 24, dtype=np.float32)
         losses, shortfalls, mistakes = np.zeros(len(sharpnesses)), list[float](), 0
-        classes = renumbered(classes)
+        used = np.flatnonzero(classes >= 0)
+        used = used if len(used) <= _MOST_CALIBRATED else context.random().choice(used, _MOST_CALIBRATED, replace=False)
+        rows, classes, arrays = rows[used], renumbered(classes[used]), context.engine.arrays
         for held in _folds(classes, context.random()):
-            scorer = _Scorer(self, GaussianMemory().update(None, np.delete(rows, held, 0), np.delete(classes, held)))
+            rest = np.delete(rows, held, 0), np.delete(classes, held)
+            scorer = _Scorer(self, GaussianMemory().update(None, *rest, arrays))
             scores, cosines = scorer.scores(rows[held], None)
             shortfalls.extend(scorer.shortfall(cosines, scores.argmax(1)))
             own = np.arange(len(held)), classes[held]
@@ -88,8 +92,7 @@ class SubspaceHead:
         """How surely each category's rows belong to it. One whose rows could be elsewhere is likely a mixture."""
         total, scorer, sureness = len(gaussians.counts), _Scorer(self, gaussians), np.ones(len(rows))
         guessed = np.flatnonzero(~labelled)
-        for start in range(0, len(guessed), _ROWS_AT_ONCE):
-            part = guessed[start : start + _ROWS_AT_ONCE]
+        for part in (guessed[own] for own in slices(len(guessed))):
             chances = softmax(float(state["sharpness"]) * scorer.scores(rows[part], categories[part])[0])
             sureness[part] = chances[np.arange(len(part)), categories[part]]
         purity, has_label = np.zeros(total, np.float32), np.bincount(categories[labelled], minlength=total) > 0
@@ -106,7 +109,7 @@ def _folds(classes: np.ndarray, random: np.random.Generator) -> Iterator[np.ndar
         return
     dealt = np.concatenate([random.permutation(group)[: len(group) * (len(group) > 1)] for group in groups.values()])
     for fold in range(min(_FOLDS, len(dealt))):
-        yield random.permutation(dealt[fold::_FOLDS])[:_ROWS_AT_ONCE]
+        yield random.permutation(dealt[fold::_FOLDS])[:_MOST_HELD_OUT]
         if (fold + 1) * len(dealt) >= _FOLDS * _ENOUGH_HELD_OUT:
             return
 
@@ -114,26 +117,30 @@ def _folds(classes: np.ndarray, random: np.random.Generator) -> Iterator[np.ndar
 class _Scorer:
     def __init__(self, head: SubspaceHead, gaussians: Gaussians) -> None:
         self._head, self._gaussians = head, gaussians
-        # A lone category has no direction from its own mean.
-        centre = gaussians.centre * (len(gaussians.counts) > 1)
-        self._view = View(centre, whitening(gaussians, head.shrinkage, 0.5))
-        self._known = Known.of(gaussians, self._view)
+        if gaussians.derived.get("shrinkage") != head.shrinkage:
+            # A lone category has no direction from its own mean.
+            centre = gaussians.centre * (len(gaussians.counts) > 1)
+            view = View(centre, whitening(gaussians, head.shrinkage, 0.5), gaussians.arrays)
+            gaussians.derived.update(shrinkage=head.shrinkage, view=view, known=Known.of(gaussians, view))
+        self._view, self._known, self._put = gaussians.derived["view"], gaussians.derived["known"], gaussians.arrays.put
+        self._directions = self._put(self._known.directions)
 
     def scores(self, rows: np.ndarray, learnt: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The scores, and the cosines to the means. Rows that were learnt from are judged by the means without them."""
         known, shifted = self._known, self._view.shift(rows)
-        seen = unit(shifted)
-        scores = cosines = seen @ known.directions.T
+        seen, xp = unit(shifted), library(shifted)
+        scores = cosines = fetch(seen @ self._directions.T)
         if learnt is not None:
             own = np.flatnonzero((learnt >= 0) & (known.counts[learnt] > 1))
-            others = known.means[learnt[own]] * known.counts[learnt[own], None] - shifted[own]
-            cosines[own, learnt[own]] = (unit(others) * seen[own]).sum(1)
+            lengths = fetch(xp.linalg.vecdot(shifted, seen))[own].astype(np.float64)
+            sums = (np.linalg.norm(known.means, axis=1) * known.counts)[learnt[own]]
+            along = sums * cosines[own, learnt[own]]
+            left = np.sqrt(np.maximum(np.square(sums) - 2 * along * lengths + np.square(lengths), 1e-24))
+            cosines[own, learnt[own]] = np.clip((along - lengths) / left, -1, 1)
         elif self._head.width:
-            along = [
-                np.square(seen @ part.reshape(-1, part.shape[2]).T).reshape(len(rows), len(part), -1).sum(2)
-                for part in self._subspaces
-            ]
-            squares = cosines * np.abs(cosines) + self._head.width * np.hstack(along)
+            parts = ((seen @ part.reshape(-1, part.shape[2]).T).reshape(len(rows), len(part), -1) for part in self._subspaces)
+            spread = np.hstack([fetch(xp.linalg.vecdot(part, part)) for part in parts])
+            squares = cosines * np.abs(cosines) + self._head.width * spread
             scores = np.sign(squares) * np.sqrt(np.abs(squares))
         return scores + self._head.prior * np.log(known.counts, dtype=np.float32), cosines
 
@@ -142,15 +149,15 @@ class _Scorer:
         return self._known.typical[categories] - cosines[np.arange(len(cosines)), categories]
 
     @cached_property
-    def _subspaces(self) -> list[np.ndarray]:
+    def _subspaces(self) -> list[Array]:
         """(FFᵀ + ridge)^-½ F for each category, in parts of (categories, rank, d)."""
-        known, parts = self._known, []
-        scales, directions = (np.sqrt(known.counts - 1) / known.radii).astype(np.float32), known.directions
-        for start in range(0, len(scales), _CATEGORIES_AT_ONCE):
-            own = slice(start, start + _CATEGORIES_AT_ONCE)
-            factors = self._gaussians.factors[own] * scales[own, None, None]
+        known, parts, xp = self._known, [], library(self._directions)
+        scales = (np.sqrt(known.counts - 1) / known.radii).astype(np.float32)
+        for own in slices(len(scales), _CATEGORIES_AT_ONCE):
+            factors = self._put(self._gaussians.factors[own] * scales[own, None, None])
             factors = self._view.stretch(factors.reshape(-1, factors.shape[2])).reshape(factors.shape)
-            factors -= (factors @ directions[own, :, None]) * directions[own, None]
-            gram = factors.astype(np.float64) @ factors.mT + self._head.ridge * np.eye(factors.shape[1])
-            parts.append(np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32) @ factors)
+            factors -= (factors @ self._directions[own, :, None]) * self._directions[own, None]
+            exact = xp.asarray(factors, dtype=xp.float64)
+            gram = exact @ exact.mT + self._put(self._head.ridge * np.eye(factors.shape[1]))
+            parts.append(xp.asarray(xp.linalg.inv(xp.linalg.cholesky(gram)), dtype=xp.float32) @ factors)
         return parts

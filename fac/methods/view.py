@@ -6,38 +6,64 @@ from typing import Self
 
 import numpy as np
 
+from fac.methods.arrays import HOST, Array, Arrays, fetch, in_parts, library
 from fac.methods.gaussians import Gaussians
 from fac.methods.geometry import unit
 
 # A category's cohesion is drawn toward that of the others with the weight of this many rows.
 _PRIOR_ROWS = 3
+# Below this floor, rounding may leave a covariance without a Cholesky factor.
+_LEAST_FACTORED = 0.01
 
 
 @dataclass(frozen=True)
 class View:
     centre: np.ndarray  # (d,)
     transform: np.ndarray | None = None  # (d, d)
+    arrays: Arrays = HOST
 
-    def shift(self, rows: np.ndarray) -> np.ndarray:
-        return self.stretch(rows - self.centre)
+    def shift(self, rows: np.ndarray) -> Array:
+        return self.stretch(self.arrays.put(rows - self.centre))
 
-    def stretch(self, offsets: np.ndarray) -> np.ndarray:
-        return offsets if self.transform is None else offsets @ self.transform
+    def stretch(self, offsets: Array) -> Array:
+        return offsets if self.transform is None else offsets @ self._transform
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return unit(self.shift(rows))
+        flat = rows.reshape(-1, rows.shape[-1])
+        return in_parts(lambda part: unit(self.shift(part)), flat).reshape(rows.shape)
+
+    @cached_property
+    def _transform(self) -> Array:
+        assert self.transform is not None
+        return self.arrays.put(self.transform)
 
 
 def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarray | None:
-    """(W / w + λ)^-power, for the pooled within-category covariance W of mean eigenvalue w.
+    """(W / w + λ)^-power up to a rotation, for the pooled within-category covariance W of mean eigenvalue w.
 
     λ is ``shrinkage``, raised where W rests on few rows. None where the categories have no spread.
     """
-    variances, directions = gaussians.axes
-    if not variances.mean() > 1e-12:
+    covariance = gaussians.covariance
+    if not (usual := float(covariance.diagonal().mean())) > 1e-12:
         return None
-    floor = shrinkage * (1 + len(variances) / gaussians.freedom)
-    return (directions * (variances / variances.mean() + floor) ** -power).astype(np.float32)
+    floor = shrinkage * (1 + len(covariance) / max(gaussians.freedom, 1))
+    if power in (0.5, 1) and floor >= _LEAST_FACTORED:  # a Cholesky factor takes a fifth of the time of eigenvectors
+        shrunk = gaussians.arrays.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
+        root = _lower_inverse(library(shrunk).linalg.cholesky(shrunk))
+        return fetch(root.T if power == 0.5 else root.T @ root)
+    variances, directions = gaussians.axes
+    return (directions * (variances / usual + floor) ** -power).astype(np.float32)
+
+
+def _lower_inverse(lower: Array) -> Array:
+    """By halves. NumPy has no triangular solver, and SciPy's would start a second pool of threads against NumPy's."""
+    xp, half = library(lower), len(lower) // 2
+    if half < 32:
+        return xp.linalg.inv(lower)
+    inverse = xp.zeros_like(lower)
+    inverse[:half, :half], inverse[half:, half:] = map(_lower_inverse, (lower[:half, :half], lower[half:, half:]))
+    inverse[half:, :half] = -inverse[half:, half:] @ lower[half:, :half] @ inverse[:half, :half]
+    return inverse
 
 
 @dataclass(frozen=True)
@@ -51,10 +77,11 @@ class Known:
 
     @classmethod
     def of(cls, gaussians: Gaussians, view: View) -> Self:
-        counts, means = gaussians.counts, view.shift(gaussians.means)
+        counts, means = gaussians.counts, fetch(view.shift(gaussians.means))
         gain = 1.0
         if view.transform is not None:
-            gain = float(((gaussians.scatter @ view.transform) * view.transform).sum() / np.trace(gaussians.scatter))
+            stretched = fetch(view.stretch(view.arrays.put(gaussians.scatter)))
+            gain = float((stretched * view.transform).sum() / np.trace(gaussians.scatter))
         noise = gain * (gaussians.spreads + _PRIOR_ROWS * gaussians.variance) / (counts - 1 + _PRIOR_ROWS)
         signal = np.maximum(np.square(means).sum(1) - noise / counts, 1e-3 * noise + 1e-12)
         own = signal / (signal + noise)

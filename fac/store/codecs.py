@@ -51,7 +51,7 @@ def write_texts(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
 
 
 def read_texts(dataset: h5py.Dataset) -> list[str]:
-    return dataset.asstr("utf-8", "surrogateescape")[()].tolist()
+    return [text.decode("utf-8", "surrogateescape") for text in dataset[()].tolist()]
 
 
 def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bool = False) -> None:

@@ -53,7 +53,7 @@ class Session:
             return []
         with self._reading() as file:
             texts = [read_texts(file[name]) for name in _TEXT_FIELDS]
-            columns = [json.loads(text or "{}") for text in read_texts(file["columns"])]
+            columns = [json.loads(text) if text else {} for text in read_texts(file["columns"])]
         return [Item(*row) for row in zip(*texts, columns, strict=True)]
 
     def skipped(self) -> list[Skipped]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fac.core.errors import FacError
 from fac.core.types import TEST, StrPath
 from fac.loop.model import Model
+from fac.methods.engines import choose_engine
 from fac.methods.presets import Method, build_method
 from fac.store.root import Store
 from fac.uses.intake import checked_session
@@ -39,7 +40,8 @@ class FinishedRun:
 
     def model(self, history: History, device: str) -> Model:
         """As it stood at that point of the history."""
-        return history.revised(self.method(), Model.from_state(self.store.results.state(history.steps)), device)
+        learnt = Model.from_state(self.store.results.state(history.steps))
+        return history.revised(self.method(), learnt, device).on(choose_engine(device).arrays)
 
 
 def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:

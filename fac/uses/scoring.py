@@ -6,7 +6,6 @@ from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from fac.core.errors import FacError, unknown
 
@@ -103,6 +102,8 @@ def _arrivals(sessions: Sequence[np.ndarray]) -> list[set[Hashable]]:
 
 def _match_newcomers(truth: np.ndarray, categories: np.ndarray, fixed: Match) -> Match:
     """The best one-to-one match of the categories that ``fixed`` lacks to the classes that it leaves free."""
+    from scipy.optimize import linear_sum_assignment
+
     names, rows = np.unique(categories, return_inverse=True)
     classes, columns = np.unique(truth, return_inverse=True)
     overlap = np.zeros((len(names), len(classes)))
