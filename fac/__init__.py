@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fac.methods.parts import register
     from fac.uses.bench.reproduce import reproduce
     from fac.uses.bench.sweep import sweep
+    from fac.uses.clean import clean
     from fac.uses.discover import discover
     from fac.uses.evaluate import evaluate
     from fac.uses.export import export
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
     from fac.uses.scoring import score
     from fac.uses.similar import similar
     from fac.uses.status import status
+    from fac.uses.verify import verify
 
 __all__ = [
     "FacError",
     "Learner",
     "Review",
+    "clean",
     "discover",
     "evaluate",
     "export",
@@ -46,6 +49,7 @@ __all__ = [
     "similar",
     "status",
     "sweep",
+    "verify",
 ]
 
 _MODULES = {

@@ -14,8 +14,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms import functional as transforms
 
-from fac.backbone.attention import unfuse_attention
 from fac.backbone.catalogue import CATALOGUE
+from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
 from fac.core.types import Item
@@ -97,11 +97,12 @@ def test_few_classes_keep_a_small_part_of_the_tuning(cli, tiny):
     np.testing.assert_allclose(steps[1], steps[0] / 4, atol=1e-6)
 
 
-def test_unfused_attention_gives_the_same_features():
-    model, images = random_model("test_vit", img_size=32), torch.randn(3, 3, 32, 32)
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+def test_rearranged_blocks_give_the_same_features(dtype, error):
+    model, images = random_model("test_vit", img_size=32).requires_grad_(False), torch.randn(3, 3, 32, 32)
     expected = model(images)
-    unfuse_attention(model)
-    torch.testing.assert_close(model(images), expected, atol=1e-4, rtol=1e-4)
+    speed_up(model, dtype)
+    assert (model.to(dtype)(images.to(dtype)) - expected).norm() < error * expected.norm()
 
 
 def test_the_class_token_shortcut_has_the_whole_blocks_gradients():

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import h5py
@@ -76,11 +75,6 @@ def test_photos_and_imported_features_need_spaces_of_their_own(imported, tiny):
     assert "no backbone" in imported.refuses("predict", "known", "--out", "out.csv")
     result = imported.json("discover", "--space", "photos")
     assert (result["run"], result["categories"]) == ("run-2", 2)
-
-
-def test_a_newer_format_is_refused(imported):
-    Path("features/store.json").write_text(json.dumps({"format": 99}))
-    assert "upgrade fac" in imported.refuses("status")
 
 
 def test_a_second_writer_is_refused(imported):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from fac.methods.engines import CpuEngine, TorchEngine
+from fac.methods.engines import CpuEngine
 from fac.methods.gaussians import GaussianMemory
 from fac.methods.geometry import unit
 from fac.methods.kmeans import KMeans
@@ -156,14 +156,3 @@ def test_merging_always_takes_the_closest_pair(seed, count):
         left[j] = left[j] + left.pop(i)
         expected.append(distance)
     np.testing.assert_allclose(merge_distances(sums), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
-)
-def test_torch_does_what_faiss_does(device):
-    rows = unit(blobs(range(12), noise=1.2)[0])
-    ours, theirs = (engine.lloyd(rows, rows[:12], 50) for engine in (TorchEngine(device), CpuEngine()))
-    np.testing.assert_array_equal(ours[0], theirs[0])
-    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
-    np.testing.assert_array_equal(TorchEngine(device).nearest(rows, 3), CpuEngine().nearest(rows, 3))

@@ -77,9 +77,9 @@ def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch)
 
 
 def test_an_interrupted_sweep_goes_on(noisy, monkeypatch):
-    from fac.uses.bench import bench
+    from fac.uses.bench import dispatch
 
-    done, run_head = [], bench.run_head
+    done, run_head = [], dispatch.run_head
 
     def interrupted(*arguments):
         if len(done) == 3:
@@ -89,7 +89,7 @@ def test_an_interrupted_sweep_goes_on(noisy, monkeypatch):
 
     Path("sweep.toml").write_text(HEADS)
     with monkeypatch.context() as patch:
-        patch.setattr(bench, "run_head", interrupted)
+        patch.setattr(dispatch, "run_head", interrupted)
         assert noisy.attempt("sweep", "sweep.toml", "--jobs", 1).status == 130
     assert sweep(noisy, HEADS)["work"]["computed"] == 1
 

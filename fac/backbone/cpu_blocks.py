@@ -1,6 +1,7 @@
 """A frozen ViT's blocks, rearranged to run faster on an x86 CPU."""
 
 import platform
+from typing import Any
 
 import torch
 from timm.layers import Attention, LayerScale, Mlp
@@ -15,9 +16,10 @@ def speed_up(network: nn.Module, dtype: torch.dtype) -> None:
     for block in list(network.modules()):
         if type(block) is not Block or type(block.attn) is not Attention or type(block.mlp) is not Mlp:
             continue
-        attention, mlp = block.attn, block.mlp
+        attention: Any = block.attn
+        mlp: Any = block.mlp
         if dtype == torch.bfloat16:  # where plain products are faster than torch's fused attention
-            attention.fused_attn = False  # type: ignore[misc]
+            attention.fused_attn = False
             attention.k_norm = nn.Sequential(attention.k_norm, _Centre())
         if can_pack:
             is_gelu = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"

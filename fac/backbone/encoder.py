@@ -45,14 +45,15 @@ class Encoder:
         network.tail.to(hardware.device)
         # One for each pixel of a row, since arithmetic over three numbers at a time is slow.
         self._mean, self._std = (
-            255 * torch.tensor([values] * recipe.image_size, device=hardware.device) for values in (recipe.mean, recipe.std)
+            255 * torch.tensor([values] * recipe.image_size, device=hardware.device)
+            for values in (recipe.mean, recipe.std)
         )
         self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
 
     def pixels(self, item: Item, view: int, seed: int = 0) -> np.ndarray:
         """View 0 is the plain image; any other is a fixed random one."""
         random = random_stream(seed, "view", view, item.hash) if view else None
-        return load_pixels(item, self.recipe.image_size, self.recipe.crop, random)
+        return load_pixels(item, self.recipe.image_size, self.recipe.crop, random, pad=self.recipe.fit == "pad")
 
     def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[Batch]:
         return self._run(items, self.tail, view, 0)

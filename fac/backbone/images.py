@@ -1,22 +1,42 @@
 """From a file to the square of pixels that a backbone takes."""
 
+import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from fac.core.types import Item
 
 _SMALLEST_VIEW = 0.5  # of the area, for a random view
+# A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class UnreadableImageError(Exception):
     """The message is the reason, for the list of skipped files."""
 
 
-def load_pixels(item: Item, size: int, crop: float, random: np.random.Generator | None = None) -> np.ndarray:
-    """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view."""
+def load_pixels(
+    item: Item, size: int, crop: float, random: np.random.Generator | None = None, *, pad: bool = False
+) -> np.ndarray:
+    """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view.
+
+    With ``pad``, the whole frame is first made square with bars of its own mean colour, and nothing is cropped.
+    """
     image = open_image(item, at_least=round(2 * size / crop))
+    if pad:
+        image, crop = _padded(image, size if random is None else 2 * size), 1
     if random is None:
         side, across, down = crop * min(image.size), 0.5, 0.5
     else:
@@ -24,6 +44,17 @@ def load_pixels(item: Item, size: int, crop: float, random: np.random.Generator 
     left, top = across * (image.width - side), down * (image.height - side)
     pixels = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))
     return pixels[:, ::-1] if random is not None and random.random() < 0.5 else pixels
+
+
+def elongation(item: Item) -> float:
+    """Its longer side over its shorter, from the file's header; 1 where that cannot be read."""
+    try:
+        with _opened(item) as file:
+            left, top, right, bottom = _edges(item.box, file)
+            sides = np.multiply(_upright_size(file), (right - left, bottom - top))
+        return sides.max() / sides.min()
+    except Exception:  # reading its pixels will say why
+        return 1
 
 
 def why_unreadable(item: Item) -> str | None:
@@ -37,19 +68,23 @@ def why_unreadable(item: Item) -> str | None:
 def open_image(item: Item, at_least: int) -> Image.Image:
     """Upright, in RGB, and cut to its box. It may be scaled down, to no less than ``at_least`` a side."""
     try:
-        with Image.open(item.path) as file:
+        with _opened(item) as file:
             left, top, right, bottom = _edges(item.box, file)
             # A large JPEG decodes several times faster at a fraction of its size.
             needed = round(at_least / min(right - left, bottom - top))
             file.draft(None, (needed, needed))
-            image = _as_rgb(ImageOps.exif_transpose(file))
+            file.load()  # which turns a TIFF or HEIF upright by itself
+            turn, image = _TURNS.get(_orientation(file)), _as_rgb(file)
+        image = image if turn is None else image.transpose(turn)
         if not item.box:
             return image
         x, y = min(round(left * image.width), image.width - 1), min(round(top * image.height), image.height - 1)
         return image.crop((x, y, max(round(right * image.width), x + 1), max(round(bottom * image.height), y + 1)))
     except UnidentifiedImageError as error:
         empty = not Path(item.path).stat().st_size
-        raise UnreadableImageError("the file is empty" if empty else "not an image format that Pillow reads") from error
+        raise UnreadableImageError("the file is empty" if empty else "not an image, or of an unknown kind") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(f"larger than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels") from error
     except Exception as error:  # Pillow's decoders raise many kinds, from SyntaxError to struct.error
         raise UnreadableImageError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
 
@@ -59,16 +94,54 @@ def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
     if not box:
         return 0, 0, 1, 1
     numbers = np.array(box.split(","), float).reshape(2, 2)
-    size = file.size[::-1] if file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else file.size
+    size = _upright_size(file)
     edges = np.clip(numbers.cumsum(0) / (size if numbers.max() > 1 else 1), 0, 1)
     if (edges[0] >= edges[1]).any():
         raise UnreadableImageError(f"the box {box} lies outside its {size[0]} x {size[1]} pixels")
     return tuple(edges.ravel().tolist())
 
 
+def _opened(item: Item) -> Image.Image:
+    # A camera's 100 megapixels, or its odd metadata, are nothing to warn of.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    return Image.open(item.path, formats=_formats())
+
+
+@cache
+def _formats() -> list[str]:
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _orientation(file: Image.Image) -> int:
+    try:
+        return int(file.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged metadata is no reason to lose the picture
+        return 1
+
+
+def _upright_size(file: Image.Image) -> tuple[int, int]:
+    """Pillow gives a TIFF's as it will be once turned."""
+    return file.size[::-1] if file.format != "TIFF" and _orientation(file) in (5, 6, 7, 8) else file.size
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):  # converting would clip it to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # converting would clip these to white or to black
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+        scales = (1, 255, 65535) if image.mode == "F" else (65535,)
+        white = next((scale for scale in scales if values.max() <= 1.05 * scale), values.max())
+        image = Image.fromarray(np.clip(np.round(values * (255 / white)), 0, 255).astype(np.uint8))
     if image.has_transparency_data:  # converting would uncover whatever lies under the transparent parts
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _padded(image: Image.Image, side: int) -> Image.Image:
+    width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
+    small = image.resize((width, height), Image.Resampling.BICUBIC)
+    square = Image.new("RGB", (side, side), small.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
+    square.paste(small, ((side - width) // 2, (side - height) // 2))
+    return square

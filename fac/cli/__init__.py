@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from fac import __version__
-from fac.cli import bench, features, review, runs
+from fac.cli import bench, features, review, runs, upkeep
 from fac.cli.terminal import printable
 from fac.core.errors import FacError
 
@@ -34,18 +34,10 @@ def commands() -> None:
 
 
 for command in (
-    *(features.init, features.extract, features.import_),
-    *(
-        runs.discover,
-        review.report,
-        review.review,
-        runs.export,
-        runs.predict,
-        review.similar,
-        runs.evaluate,
-        runs.status,
-    ),
-    *(bench.sweep, bench.reproduce, runs.demo),
+    *(features.init, features.extract, features.import_, runs.discover),
+    *(review.report, review.review, runs.export, runs.predict, review.similar),
+    *(runs.evaluate, bench.sweep, bench.reproduce),
+    *(upkeep.status, upkeep.verify, upkeep.clean, runs.demo),
 ):
     commands.add_command(command)
 
@@ -65,7 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # HDF5 puts a page of detail where the system has a phrase.
         cause = os.strerror(error.errno) if error.errno else str(error)
         return _fail(f"{error.filename}: {cause}" if error.filename else cause, 1)
-    except click.Abort:
+    except MemoryError:
+        return _fail("the machine ran out of memory; what was finished is kept. Use smaller sessions.", 1)
+    except (click.Abort, KeyboardInterrupt):
         print("Interrupted. What was finished is kept; run the command again to go on.", file=sys.stderr)
         return 130
 

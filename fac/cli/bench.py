@@ -28,6 +28,8 @@ _fresh = click.option("--fresh", is_flag=True, help="Run finished trials again."
 @click.argument("file", type=options.PATH)
 @_out
 @_jobs
+@options.scheduler
+@options.shard
 @_fresh
 @options.plugin
 @options.loop_device
@@ -58,6 +60,7 @@ def sweep(file: Path, out: Path | None, as_json: bool, **arguments: Any) -> None
 @click.option("--unadapted-space", metavar="NAME", help="For rows without adaptation. Default: found by its backbone.")
 @_out
 @_jobs
+@options.scheduler
 @_fresh
 @options.plugin
 @options.loop_device
@@ -86,15 +89,17 @@ def _tables(titles: dict[str, str]) -> None:
 def _results(results: Results) -> None:
     from fac.uses.bench.tables import all_notes, cells
 
-    header, *rows = cells(results)
-    say(results.title)
-    say()
-    table(header, rows)
-    say()
+    if results.rows:
+        header, *rows = cells(results)
+        say(results.title)
+        say()
+        table(header, rows)
+        say()
     for note in all_notes(results):
         say(f"Note: {note}.")
     work = results.work
     failed = f", {work.failed:,} failed" * bool(work.failed)
     shared = f" from {counted(work.stages, 'clustering')}" * (work.stages < work.computed)
     say(f"{counted(work.trials, 'trial')}: {work.computed:,} run now{shared}{failed}.")
-    say(f"Tables and plots are in {Path(results.files[0]).parent}.")
+    if results.files:
+        say(f"Tables and plots are in {Path(results.files[0]).parent}.")

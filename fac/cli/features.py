@@ -52,6 +52,11 @@ def init(as_json: bool, **arguments: Any) -> None:
 )
 @click.option("--weights", type=options.PATH, help="A local checkpoint for the backbone.")
 @click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees.")
+@click.option(
+    "--fit",
+    type=click.Choice(["crop", "pad"]),
+    help="crop (the default) shows the backbone the central square, and pad the whole frame.",
+)
 @click.option("--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels.")
 @options.labelled
 @options.truth
@@ -63,6 +68,8 @@ def init(as_json: bool, **arguments: Any) -> None:
 @options.settings
 @options.device
 @options.precision
+@options.scheduler
+@options.shard
 @options.space
 @options.store
 @options.as_json

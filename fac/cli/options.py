@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 def _store_or_default(context: click.Context, option: click.Parameter, value: Path | None) -> Path:
+    if context.resilient_parsing:  # the shell is completing a word
+        return Path()
     from fac.store.root import DEFAULT_STORE
     from fac.uses.project import read_project
 
@@ -24,9 +26,10 @@ def _as_settings(context: click.Context, option: click.Parameter, values: tuple[
 
 
 def _load_plugins(context: click.Context, option: click.Parameter, paths: tuple[Path, ...]) -> None:
-    from fac.uses.plugins import load_plugins
+    if paths and not context.resilient_parsing:  # pressing Tab must not run them
+        from fac.uses.plugins import load_plugins
 
-    load_plugins(paths)
+        load_plugins(paths)
 
 
 # Whether a path can be read is for the code that reads it to say.
@@ -68,6 +71,8 @@ plugin = click.option(
 dataset = click.option(
     "--dataset", metavar="NAME", help="cub200, cars196, tiny-imagenet, inat550, mit67, dogs, aircraft or cifar100."
 )
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+shard = click.option("--shard", metavar="I/N", help="Do share I of N, from 1, as one job of an array.")
 loop_device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu or cuda.")
 newest_session = click.option("--session", type=SESSION, metavar="N", help="Default: the newest.")
 session = click.option("--session", type=SESSION, metavar="N", help="The batch that these belong to; 0 is the first.")

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from fac.uses.evaluate import Evaluation
     from fac.uses.init import Setup
     from fac.uses.intake import Intake
-    from fac.uses.status import Status
     from fac.uses.table import Table
 
 _MOST_SKIPPED_SHOWN = 20
@@ -63,11 +62,12 @@ def setup(result: Setup) -> None:
 
 
 def intake(result: Intake) -> None:
-    table(
-        ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"],
-        ([str(s.session), s.images, s.classes, s.added, s.changed, s.removed, len(s.skipped)] for s in result.sessions),
-    )
-    say()
+    if changes := result.sessions:
+        table(
+            ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"],
+            ([str(s.session), s.images, s.classes, s.added, s.changed, s.removed, len(s.skipped)] for s in changes),
+        )
+        say()
     if result.embedded:
         say(f"Embedded {counted(result.embedded, 'image')} on {result.hardware}.")
     elif not any(change.added + change.changed + change.removed for change in result.sessions):
@@ -140,35 +140,6 @@ def evaluation(result: Evaluation) -> None:
     say_notes(result.notes)
 
 
-def status(result: Status, *, list_skipped: bool) -> None:
-    if not result.spaces:
-        say(f"There are no features in {result.store}. Next: fac extract FOLDER --session 0")
-        return
-    say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB.")
-    for space in result.spaces:
-        say()
-        say(f"Space {space.name}: {space.features}.")
-        table(
-            ["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"],
-            ([str(s.session), s.images, s.labelled, s.classes, s.with_truth, len(s.skipped)] for s in space.sessions),
-        )
-        for entry in (entry for session in space.sessions for entry in session.skipped if list_skipped):
-            say(f"  {entry.path}: {entry.reason}")
-    if result.runs:
-        say()
-        rows = []
-        for run in result.runs:
-            name = run.name + " (current)" * (run.name == result.current_run)
-            counts = ",".join("auto" if k is None else str(k) for k in run.k)
-            method = run.method + ", supervised" * run.supervised
-            rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
-        table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
-    say()
-    if result.decisions:
-        say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
-    say(_next_step(result))
-
-
 def demo(result: Demo) -> None:
     say("Handwritten digits: 4 are labelled in session 0, and sessions 1 and 2 each bring 3 more without labels.")
     _heading("fac extract")
@@ -200,22 +171,6 @@ def _finding(finding: Finding) -> list[object]:
         finding.doubtful,
         finding.unfamiliar,
     ]
-
-
-def _next_step(result: Status) -> str:
-    run = next((run for run in result.runs if run.name == result.current_run), None)
-    space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
-    numbers = {session.session for session in space.sessions if isinstance(session.session, int)}
-    done = run.last_session if run else -1
-    if run and run.changed_sessions:
-        return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
-    if done + 1 not in numbers:
-        return f"Next: fac extract FOLDER --session {done + 1}" + (
-            ", or fac report, review, predict or export" if run else ""
-        )
-    while done + 1 in numbers:
-        done += 1
-    return f"Next: fac discover --session {done}"
 
 
 def _largest(sizes: Sequence[tuple[str, int]]) -> str:

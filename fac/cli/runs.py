@@ -1,6 +1,5 @@
 """The commands that learn from a store, and read what was learnt."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -116,15 +115,6 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Score a run on the test set."""
     show(fac.evaluate(progress=progress, **arguments), render.evaluation, as_json=as_json)
-
-
-@click.command()
-@click.option("--skipped", is_flag=True, help="List every file that could not be read.")
-@options.store
-@options.as_json
-def status(skipped: bool, store: Path, as_json: bool) -> None:
-    """Show what a store holds, and what to do next."""
-    show(fac.status(store=store), partial(render.status, list_skipped=skipped), as_json=as_json)
 
 
 @click.command()

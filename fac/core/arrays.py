@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fac.core.errors import FacError
+from fac.core.limits import MOST_COLUMNS
 from fac.core.text import counted
 
 MOST_VIEWS = 32
@@ -16,6 +17,10 @@ def as_features(values: ArrayLike, origin: str) -> np.ndarray:
         raise FacError(f"{origin} holds {array.dtype} values as features; they must be real numbers")
     if array.ndim != 2 or not len(array) or array.shape[1] < 2:
         raise FacError(f"{origin} has features of shape {array.shape}; give one row an image, and 2 columns or more")
+    if array.shape[1] > MOST_COLUMNS:
+        raise FacError(
+            f"{origin} has {array.shape[1]:,} feature columns, and the limit is {MOST_COLUMNS:,}; reduce them"
+        )
     with np.errstate(over="ignore"):
         features = np.ascontiguousarray(array, np.float32)
     for bad, fault in [(~np.isfinite(features).all(1), "NaN or infinity"), (~features.any(1), "only zeros")]:

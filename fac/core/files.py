@@ -3,7 +3,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
@@ -20,8 +20,33 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
         temporary.replace(path)
+        if durable:
+            _sync_folder(path.parent)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that after a power cut no file is there without those that were written before it."""
+    with suppress(OSError):  # not every system lets a folder be opened or synced
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def size_of(*paths: Path) -> int:
+    """Of files, and of the files within folders, in bytes."""
+    total = 0
+    for file in (file for path in paths for file in (path, *path.rglob("*"))):
+        with suppress(FileNotFoundError):  # another command may be at work
+            total += file.stat().st_size if file.is_file() else 0
+    return total
 
 
 def file_digest(path: Path) -> str:

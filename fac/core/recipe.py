@@ -6,6 +6,9 @@ from typing import Literal
 from fac.core.digests import digest
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 
+# What the backbone sees of a frame: its central square, or all of it between plain bars.
+Fit = Literal["crop", "pad"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class AdaptSettings:
@@ -41,6 +44,7 @@ class Recipe:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     pooling: str
+    fit: Fit = "crop"
     adaptation: Adaptation | None = None
 
     def digest(self) -> str:
@@ -53,4 +57,4 @@ class Recipe:
     def __str__(self) -> str:
         weights = f" with {self.weights_path}" if self.weights_path else ""
         adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
-        return f"{self.backbone}{weights} at {self.image_size} px, {adapted}"
+        return f"{self.backbone}{weights} at {self.image_size} px{', padded' * (self.fit == 'pad')}, {adapted}"

@@ -54,7 +54,9 @@ def prepare_lesson(
     category_of = {label: category for category, label in enumerate(model.labels) if label}
     categories = np.array([category_of.get(label, -1) for label in unit_labels.tolist()])
     is_open, context = categories < 0, replace(context, prototypes=model.trainer.get("prototypes"))
-    split = sort_rows(method, model, views if is_open.all() else views[:, is_open], unit_labels[is_open], k, novel_only, context)
+    split = sort_rows(
+        method, model, views if is_open.all() else views[:, is_open], unit_labels[is_open], k, novel_only, context
+    )
     names, categories[is_open] = claim(split.seen, split.categories, unit_labels[is_open], model.labels)
     model, material, every_row, rows = replace(model, splitter=split.state), None, every_view[0], views[0]
 
@@ -64,7 +66,9 @@ def prepare_lesson(
         trained = None
         if method.settings["trainer"] != "none":
             given = images.take(order[firsts]), categories[placed], guessed[placed]
-            trained = method.trainer.train(model.trainer, Task(*given, model.gaussians, method.clusterer), context.within("train"))
+            trained = method.trainer.train(
+                model.trainer, Task(*given, model.gaussians, method.clusterer), context.within("train")
+            )
         if trained:
             model = replace(model, trainer=trained.state, backbone=images.network.weights() if images.network else {})
             every_row = prepared(method, model, images.under(model.backbone, plain_only=True).features[order])
@@ -76,7 +80,9 @@ def prepare_lesson(
             category = np.bincount(categories[is_open][split.categories == cluster]).argmax()
             taught, targets = np.vstack([taught, *[mean] * count]), np.r_[targets, [category] * count]
             trusted = np.r_[trusted, [False] * count]
-        model = replace(model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets, arrays))
+        model = replace(
+            model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets, arrays)
+        )
         if context.session == 0 and labelled.any():
             seen = method.metric.view(model.gaussians, taught)(taught) if trained else only(split.seen, placed)
             drawn, own = sample(len(seen), context.within("count"))

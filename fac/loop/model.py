@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from fac.core.types import State
-from fac.methods.arrays import Arrays
+from fac.methods.arrays import HOST, Arrays
 from fac.methods.gaussians import STATISTICS, Gaussians
 
 _GROUPS = ("splitter", "counter", "trainer", "backbone", "head")
@@ -53,7 +53,7 @@ class Model:
 
         parts = {name: group(f"{name}.") for name in _GROUPS}
         labels, ids = (tuple(state[name].tolist()) for name in ("labels", "ids"))
-        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians.")), **parts)
+        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians."), arrays=HOST), **parts)
 
 
 def category_name(category: int, label: str) -> str:

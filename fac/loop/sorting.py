@@ -49,9 +49,12 @@ def sort_rows(
 
     drawn, context = sample(len(rows), context)
     split = _split(method, model, views[:, drawn], seen[drawn], view, k, novel_only, context)
-    found, known = split.categories.copy(), None if novel_only else model.gaussians and Known.of(model.gaussians, view)
+    found = split.categories.copy()
+    known = Known.of(model.gaussians, view) if model.gaussians and not novel_only else None
     if context.share < 1:
-        context.note(f"the categories were found among {MOST_SORTED:,} of the images, and the others joined the nearest")
+        context.note(
+            f"the categories were found among {MOST_SORTED:,} of the images, and the others joined the nearest"
+        )
         found = _extended(seen, drawn, found, len(model.labels), known)
     if known:  # the splitter leaves a lone row in its likeliest category, however poor the fit
         claiming = labelled & (found < len(model.labels))

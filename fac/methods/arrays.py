@@ -28,7 +28,7 @@ HOST = Arrays()
 
 
 def fetch(array: Array) -> np.ndarray:
-    return array if isinstance(array, np.ndarray | np.generic) else array.cpu().numpy()
+    return np.asarray(array) if isinstance(array, np.ndarray | np.generic) else array.cpu().numpy()
 
 
 def library(array: Array) -> Any:

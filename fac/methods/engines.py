@@ -4,7 +4,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -99,7 +99,8 @@ def exact_nearest(rows: np.ndarray, k: int, among: np.ndarray | None = None) -> 
 def approximate_nearest(rows: np.ndarray, k: int) -> Pair:
     import faiss
 
-    index = faiss.index_factory(rows.shape[1], f"IVF{int(2 * len(rows) ** 0.5)},Flat", faiss.METRIC_INNER_PRODUCT)
+    width, cells = rows.shape[1], int(2 * len(rows) ** 0.5)
+    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, cells, faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = 1, 64, _CELLS_SEARCHED
     index.train(rows)
     index.add(rows)
@@ -113,7 +114,7 @@ def approximate_nearest(rows: np.ndarray, k: int) -> Pair:
     return found, products
 
 
-def faiss_lloyd(rows: np.ndarray, centres: np.ndarray, iterations: int, gpu: object = None) -> Pair:
+def faiss_lloyd(rows: np.ndarray, centres: np.ndarray, iterations: int, gpu: Any = None) -> Pair:
     import faiss
 
     ends, (_, k, width) = [], centres.shape

@@ -10,7 +10,6 @@ from fac.core.settings import Count
 from fac.methods.arrays import HOST, Array, Arrays, fetch, library
 from fac.methods.geometry import members, unit
 
-
 STATISTICS = ("counts", "means", "factors", "spreads", "scatter")
 _OFFSETS_AT_ONCE = 8192
 
@@ -115,7 +114,9 @@ class GaussianMemory:
             if position == len(groups) or sum(map(len, offsets)) >= _OFFSETS_AT_ONCE:
                 stacked, offsets = xp.vstack(offsets), []
                 scatter += stacked.T @ stacked
-        return Gaussians(counts, means, factors, spreads, fetch(scatter) + (gaussians.scatter if gaussians else 0), arrays)
+        return Gaussians(
+            counts, means, factors, spreads, fetch(scatter) + (gaussians.scatter if gaussians else 0), arrays
+        )
 
     def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Exact, except that what remains of a covariance is kept along its old eigenvectors."""

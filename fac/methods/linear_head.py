@@ -53,7 +53,9 @@ class LinearHead:
         start = self._initial_state({} if self.replay else previous, gaussians, random)
         trained = {name: put(start[name]) for name in ["weights", "bias"][: 1 + self.bias]}
         velocity = {name: 0 * value for name, value in trained.items()}
-        epochs: Iterable[Sequence[Array]] = self._epochs(gaussians, features, categories, start["centre"], random, are_kept=bool(context.shelf))
+        epochs: Iterable[Sequence[Array]] = self._epochs(
+            gaussians, features, categories, start["centre"], random, are_kept=bool(context.shelf)
+        )
         if context.shelf and self.replay:
             drawn_by = self.epochs, self._each(len(gaussians.counts)), self.ridge, self.centre, self.start
             epochs = context.shelf.shared((context.session, *drawn_by), epochs)
@@ -120,7 +122,11 @@ class LinearHead:
             for _ in range(self.epochs):
                 yield inputs, targets, put(random.permutation(repeats * len(features)) % len(features))
             return
-        inputs, replay, targets = None, Replay(gaussians, centre), put(np.arange(total).repeat(each := self._each(total)))
+        inputs, replay, targets = (
+            None,
+            Replay(gaussians, centre),
+            put(np.arange(total).repeat(each := self._each(total))),
+        )
         for _ in range(self.epochs):
             if self.ridge:
                 inputs = put(_inputs(gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), centre))

@@ -138,7 +138,9 @@ class _Scorer:
             left = np.sqrt(np.maximum(np.square(sums) - 2 * along * lengths + np.square(lengths), 1e-24))
             cosines[own, learnt[own]] = np.clip((along - lengths) / left, -1, 1)
         elif self._head.width:
-            parts = ((seen @ part.reshape(-1, part.shape[2]).T).reshape(len(rows), len(part), -1) for part in self._subspaces)
+            parts = (
+                (seen @ part.reshape(-1, part.shape[2]).T).reshape(len(rows), len(part), -1) for part in self._subspaces
+            )
             spread = np.hstack([fetch(xp.linalg.vecdot(part, part)) for part in parts])
             squares = cosines * np.abs(cosines) + self._head.width * spread
             scores = np.sign(squares) * np.sqrt(np.abs(squares))

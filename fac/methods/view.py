@@ -1,5 +1,6 @@
 """A linear view of feature space, and the known categories as they look in it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,8 +13,6 @@ from fac.methods.geometry import unit
 
 # A category's cohesion is drawn toward that of the others with the weight of this many rows.
 _PRIOR_ROWS = 3
-# Below this floor, rounding may leave a covariance without a Cholesky factor.
-_LEAST_FACTORED = 0.01
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,11 @@ def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarra
     if not (usual := float(covariance.diagonal().mean())) > 1e-12:
         return None
     floor = shrinkage * (1 + len(covariance) / max(gaussians.freedom, 1))
-    if power in (0.5, 1) and floor >= _LEAST_FACTORED:  # a Cholesky factor takes a fifth of the time of eigenvectors
+    if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
         shrunk = gaussians.arrays.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
-        root = _lower_inverse(library(shrunk).linalg.cholesky(shrunk))
-        return fetch(root.T if power == 0.5 else root.T @ root)
+        with suppress(library(shrunk).linalg.LinAlgError):  # rounding may leave it without one
+            root = _lower_inverse(library(shrunk).linalg.cholesky(shrunk))
+            return fetch(root.T if power == 0.5 else root.T @ root)
     variances, directions = gaussians.axes
     return (directions * (variances / usual + floor) ** -power).astype(np.float32)
 

@@ -11,13 +11,16 @@ import numpy as np
 from fac.core.arrays import as_classes, as_features, as_texts, as_views
 from fac.core.digests import array_digest
 from fac.core.errors import FacError
-from fac.core.types import Item
+from fac.core.limits import check_images
+from fac.core.types import Item, SessionKey
 
 FEATURE_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
 _ARRAYS = ("features", "ids", "labels", "truth", "groups", "views")
 
 
-def read_features(path: Path, labels_file: Path | None = None) -> tuple[list[Item], list[np.ndarray]]:
+def read_features(
+    path: Path, labels_file: Path | None = None, session: SessionKey | None = None
+) -> tuple[list[Item], list[np.ndarray]]:
     """One item an image; their features, then those of any augmented views. By default a row's id is its number."""
     arrays = _read(path)
     if labels_file:
@@ -26,6 +29,8 @@ def read_features(path: Path, labels_file: Path | None = None) -> tuple[list[Ite
         arrays["labels"] = _read(labels_file)["features"]
     features = as_features(arrays["features"], str(path))
     rows, source = len(features), str(path.resolve())
+    if session is not None:
+        check_images(session, rows)
     ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
     for text, uses in Counter(ids).items():
         if uses > 1 or not text:

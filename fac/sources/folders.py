@@ -4,11 +4,12 @@ from pathlib import Path
 from fac.core.errors import FacError
 from fac.core.types import Item, Skipped
 
-# Formats that Pillow cannot open are here too, so that they are reported and not passed over.
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm"}
     | {".jp2", ".avif", ".heic", ".heif"}
 )
+# Where archives, network drives and Windows keep thumbnails and deleted files.
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"})
 
 
 def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
@@ -21,7 +22,7 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
         if (real := directory.resolve()) in ancestors:  # a link back up the tree
             return
         try:
-            entries = [entry for entry in os.scandir(directory) if not entry.name.startswith(".")]
+            entries = [entry for entry in os.scandir(directory) if not _is_hidden(entry.name)]
         except OSError as error:
             skipped.append(Skipped(str(directory), error.strerror or str(error)))
             return
@@ -36,5 +37,9 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
     visit(root, frozenset())
     if not items:
         cause = f"cannot open {skipped[0].path}: {skipped[0].reason}" if skipped else f"no images in {folder}"
-        raise FacError(f"{cause}; give a folder with JPEG, PNG, WebP, TIFF, GIF or BMP files in it or below it")
+        raise FacError(f"{cause}; give a folder with JPEG, PNG, HEIC, WebP, TIFF, GIF or BMP files in it or below it")
     return sorted(items, key=lambda item: item.id), skipped
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS

@@ -1,16 +1,19 @@
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fac.core.digests import digest
 from fac.core.files import file_digest
 from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
 
-_FILES_A_TASK = 64
+_FILES_A_TASK, _MOST_TASKS = 64, 2000
+
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 def content_hash(item: Item) -> str:
@@ -27,28 +30,42 @@ def is_unchanged(item: Item) -> bool:
         return False
 
 
-def hash_files(items: Sequence[Item], seen: Iterable[Item], progress: Progress) -> tuple[list[Item], list[Skipped]]:
-    """The items with their content hashes. A ``seen`` file with the same size and times is not read again."""
-    known = {(item.place, item.stamp): item.hash for item in seen}
+def hash_files(
+    items: Sequence[Item], seen: Iterable[Item], progress: Progress, spread: Map | None = None
+) -> tuple[list[Item], list[Skipped]]:
+    """The items with their content hashes. A ``seen`` file with the same size and times is not read again.
 
-    def hashed(item: Item) -> Item | Skipped:
-        path = Path(item.path)
+    ``spread`` stands in for ``map``, to have other machines read the files.
+    """
+    known = {item.place: item for item in seen}
+    marked = [
+        replace(item, stamp=was.stamp, hash=was.hash) if (was := known.get(item.place)) else item for item in items
+    ]
+    size = _FILES_A_TASK if spread is None else max(_FILES_A_TASK, len(items) // _MOST_TASKS)
+    results: list[Item | Skipped] = []
+    pool = ThreadPoolExecutor(4)
+    try:
+        with progress("Checking files", len(items), "files") as advance:
+            for done in (spread or pool.map)(
+                _hashed, [marked[start : start + size] for start in range(0, len(items), size)]
+            ):
+                results += done
+                advance(len(done))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [r for r in results if isinstance(r, Item)], [r for r in results if isinstance(r, Skipped)]
+
+
+def _hashed(items: Sequence[Item]) -> list[Item | Skipped]:
+    def one(item: Item) -> Item | Skipped:
         try:
-            info = path.stat()
-            if not stat.S_ISREG(info.st_mode):
+            if not stat.S_ISREG((info := Path(item.path).stat()).st_mode):
                 return Skipped(item.path, "not a regular file")
-            stamp = _stamp(info)
-            return replace(item, stamp=stamp, hash=known.get((item.place, stamp)) or content_hash(item))
+            return item if item.stamp == _stamp(info) else replace(item, stamp=_stamp(info), hash=content_hash(item))
         except OSError as error:
             return Skipped(item.path, error.strerror or str(error))
 
-    results: list[Item | Skipped] = []
-    tasks = [items[start : start + _FILES_A_TASK] for start in range(0, len(items), _FILES_A_TASK)]
-    with progress("Checking files", len(items), "files") as advance, ThreadPoolExecutor(4) as pool:
-        for done in pool.map(lambda task: [hashed(item) for item in task], tasks):
-            results += done
-            advance(len(done))
-    return [r for r in results if isinstance(r, Item)], [r for r in results if isinstance(r, Skipped)]
+    return [one(item) for item in items]
 
 
 def _stamp(info: os.stat_result) -> str:

@@ -1,5 +1,7 @@
 """The two kinds of file in a store. Each is written whole under another name, then renamed."""
 
+import io
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,8 @@ from fac.core.files import replacing
 
 T = TypeVar("T")
 
+_BLOCK = 512  # bytes before the HDF5 data, which hold its checksum
+
 
 def write_json(path: Path, value: object) -> None:
     content = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
@@ -22,18 +26,40 @@ def write_json(path: Path, value: object) -> None:
             temporary.write_bytes(content)
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json(path: Path, kind: type[T], fix: str = "restore it from a backup") -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except msgspec.DecodeError as error:
-        raise FacError(f"{path} is damaged ({error}); restore it from a backup") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FacError(f"{path} is damaged ({error}); {fix}") from error
 
 
 # No file changes once it has its name, so HDF5's locks, which many network file systems lack, are not needed.
 @contextmanager
 def writing_hdf5(path: Path) -> Iterator[h5py.File]:
-    with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
+    """It is put together in memory, since HDF5 does not recover from a write that fails, as on a full disk."""
+    with h5py.File(buffer := io.BytesIO(), "w", userblock_size=_BLOCK) as file:
         yield file
+    content = buffer.getbuffer()
+    seal = _seal(zlib.crc32(content[_BLOCK:]))
+    content[: len(seal)] = seal
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def is_intact(path: Path) -> bool:
+    """Whether an HDF5 file is there, and every byte of it as it was written."""
+    try:
+        with path.open("rb") as file:
+            block, checksum = file.read(_BLOCK), 0
+            while part := file.read(1 << 22):
+                checksum = zlib.crc32(part, checksum)
+    except OSError:
+        return False
+    return block.startswith(_seal(checksum))
+
+
+def _seal(checksum: int) -> bytes:
+    return f"fac crc32 {checksum:08x}\n".encode()
 
 
 @contextmanager
@@ -41,7 +67,7 @@ def reading_hdf5(path: Path, fix: str) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, RuntimeError) as error:
         raise FacError(f"{path} is missing or damaged; {fix}") from error
 
 

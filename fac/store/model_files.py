@@ -9,7 +9,7 @@ import msgspec
 
 from fac.core.errors import FacError
 from fac.core.types import State, StrPath
-from fac.store.codecs import read_array, reading_hdf5, write_array, writing_hdf5
+from fac.store.codecs import is_intact, read_array, reading_hdf5, write_array, writing_hdf5
 from fac.store.spaces import Origin
 
 MODEL_FORMAT = 1
@@ -42,6 +42,8 @@ def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
             raise FacError(f"{path} is not a model; {_FIX}")
         if found > MODEL_FORMAT:
             raise FacError(f"{path} has format {found}, and this fac reads up to {MODEL_FORMAT}; upgrade fac")
+        if not is_intact(Path(path)):
+            raise FacError(f"{path} is damaged; copy or export it again")
         try:
             card = msgspec.json.decode(file["card"][()], type=ModelCard)
         except msgspec.DecodeError as error:

@@ -9,24 +9,28 @@ class Reviews:
     """The log of review decisions: a file an entry. Nothing in it is ever changed, not even by undoing."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def read(self) -> list[Entry]:
-        numbers = (path.stem for path in self._folder.glob("*.json"))
-        last = max((int(number) for number in numbers if number.isdecimal()), default=0)
-        if lost := next((number for number in range(1, last) if number not in self), None):
-            raise FacError(f"{self._path(lost)} is missing from the review log; restore it from a backup")
-        return [read_json(self._path(number), Entry) for number in range(1, last + 1)]
+        return [self.entry(number) for number in range(1, self.last() + 1)]
+
+    def last(self) -> int:
+        return max((int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()), default=0)
+
+    def entry(self, number: int) -> Entry:
+        if number not in self:
+            raise FacError(f"{self.path(number)} is missing from the review log; restore it from a backup")
+        return read_json(self.path(number), Entry)
 
     def __contains__(self, number: int) -> bool:
-        return self._path(number).exists()
+        return self.path(number).exists()
 
     def append(self, entry: Entry) -> None:
         assert entry.number not in self
-        write_json(self._path(entry.number), entry)
+        write_json(self.path(entry.number), entry)
 
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number:06}.json"
+    def path(self, number: int) -> Path:
+        return self.folder / f"{number:06}.json"
 
 
 def standing(log: list[Entry]) -> list[Entry]:

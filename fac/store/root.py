@@ -1,14 +1,17 @@
 import re
+import shutil
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from fac.core.errors import FacError, unknown
-from fac.core.files import PARTIAL_SUFFIX
+from fac.core.files import PARTIAL_SUFFIX, size_of
 from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json
+from fac.store.locking import sole_writer
 from fac.store.reviews import Reviews
 from fac.store.runs import Results, Run
 from fac.store.spaces import Space
@@ -19,12 +22,20 @@ FORMAT = 1
 DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
 _PARTS = ("spaces", "runs", "results", "reviews")
-_CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
+CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
+_HEADER_FIX = "delete it, then pick the current run with fac discover --run NAME"
+_SECONDS_TO_WRITE = 600  # at most, for one file
 
 
 @dataclass(frozen=True)
-class _Header:
+class _Version:
+    """All that can be assumed of a later format's header."""
+
     format: int
+
+
+@dataclass(frozen=True)
+class _Header(_Version):
     current_run: str | None = None
 
 
@@ -40,28 +51,19 @@ class Store:
         self._header_path = self.folder / "store.json"
         if self.folder.is_file():
             raise FacError(f"{folder} is a file; --store takes a folder")
-        if (found := self._header().format) > FORMAT:
+        if (
+            self._header_path.exists()
+            and (found := read_json(self._header_path, _Version, _HEADER_FIX).format) > FORMAT
+        ):
             raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the store for one writer, making it if need be. Readers need not wait."""
-        from filelock import FileLock, Timeout
-
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise FacError(f"another fac command is writing to {self.folder}; wait for it to finish") from error
-        try:
+        with sole_writer(self.folder):
             write_json(self._header_path, self._header())
-            for part in _PARTS:
-                for left_by_a_crash in (self.folder / part).rglob(f".*{PARTIAL_SUFFIX}"):
-                    left_by_a_crash.unlink()
             yield
-        finally:
-            lock.release()
 
     @contextmanager
     def writing_once_there(self) -> Iterator[Callable[[], None]]:
@@ -80,11 +82,27 @@ class Store:
 
     def size(self) -> int:
         """In bytes."""
-        files = (path for part in (*_PARTS, *_CACHES) for path in (self.folder / part).rglob("[!.]*.*"))
-        return sum(path.stat().st_size for path in files if path.is_file())
+        return size_of(*(self.folder / part for part in (*_PARTS, *CACHES)))
 
-    def spaces(self) -> list[Space]:
-        return [Space(path.parent) for path in sorted(self.folder.glob("spaces/*/space.json"))]
+    def arrays_files(self) -> list[Path]:
+        return sorted(path for part in (*_PARTS, *CACHES) for path in (self.folder / part).rglob("[!.]*.h5"))
+
+    def abandoned_files(self) -> list[Path]:
+        """Half-written by a command that was killed. A recent one may be a worker's, which needs no lock."""
+        found = []
+        for path in (path for part in (*_PARTS, *CACHES) for path in (self.folder / part).rglob(f".*{PARTIAL_SUFFIX}")):
+            with suppress(FileNotFoundError):
+                found += [path] * (time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE)
+        return found
+
+    def empty_cache(self, name: str) -> None:
+        assert name in CACHES
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def spaces(self, *, with_lost: bool = False) -> list[Space]:
+        """``with_lost`` adds those that have sessions, but no longer say what made them."""
+        found = (Space(path) for path in sorted(self.folder.glob("spaces/[!.]*/")))
+        return [space for space in found if space.exists or (with_lost and space.sessions())]
 
     def space(self, name: str | None) -> Space:
         """The space to write to, which may be new. Without a name: the only one, or ``default``."""
@@ -108,14 +126,16 @@ class Store:
     @property
     def current_run(self) -> str | None:
         name = self._header().current_run
-        return name if name and self._run_path(name).exists() else None
+        return name if name and self.run_path(name).exists() else None
+
+    def run_names(self) -> list[str]:
+        return sorted((path.stem for path in self.folder.glob("runs/[!.]*.json")), key=lambda name: (len(name), name))
 
     def runs(self) -> dict[str, Run]:
-        paths = sorted(self.folder.glob("runs/[!.]*.json"), key=lambda path: (len(path.name), path.name))
-        return {path.stem: read_json(path, Run) for path in paths}
+        return {name: read_json(self.run_path(name), Run) for name in self.run_names()}
 
     def run(self, name: str) -> Run | None:
-        return read_json(path, Run) if (path := self._run_path(name)).exists() else None
+        return read_json(path, Run) if (path := self.run_path(name)).exists() else None
 
     def existing_run(self, name: str | None) -> tuple[str, Run]:
         """The named run, or else the current one."""
@@ -127,21 +147,24 @@ class Store:
         return name, run
 
     def save_run(self, name: str, run: Run) -> None:
-        write_json(self._run_path(name), run)
+        write_json(self.run_path(name), run)
 
     def make_current(self, name: str) -> None:
         write_json(self._header_path, _Header(FORMAT, name))
 
     def trial(self, key: str, kind: type[T]) -> T | None:
-        return read_json(path, kind) if (path := self.folder / "trials" / f"{key}.json").exists() else None
+        """None where it has yet to be run, or to be run again."""
+        with suppress(FileNotFoundError, FacError):
+            return read_json(self.folder / "trials" / f"{key}.json", kind)
+        return None
 
     def save_trial(self, key: str, outcome: object) -> None:
         write_json(self.folder / "trials" / f"{key}.json", outcome)
 
     def _header(self) -> _Header:
-        return read_json(self._header_path, _Header) if self._header_path.exists() else _Header(FORMAT)
+        return read_json(self._header_path, _Header, _HEADER_FIX) if self._header_path.exists() else _Header(FORMAT)
 
-    def _run_path(self, name: str) -> Path:
+    def run_path(self, name: str) -> Path:
         return self.folder / "runs" / f"{_checked_name('run', name)}.json"
 
 

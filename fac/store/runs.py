@@ -42,7 +42,7 @@ class Results:
         self._folder = folder
 
     def __contains__(self, step: Step) -> bool:
-        return self._path(step).exists()
+        return self.path(step).exists()
 
     def write(
         self,
@@ -54,7 +54,7 @@ class Results:
         before: State,
         after: State,
     ) -> None:
-        with writing_hdf5(self._path(step)) as file:
+        with writing_hdf5(self.path(step)) as file:
             write_texts(file, "notes", notes)
             write_texts(file, "id", [item.id for item in items])
             file["hash"] = np.array([item.hash for item in items], "S64")
@@ -96,27 +96,33 @@ class Results:
         return {name: self._array(steps, name) for name in names}
 
     def _array(self, steps: Sequence[Step], name: str) -> np.ndarray:
-        patches = []
+        """From the newest session back, each filling the rows that no later one has changed."""
+        array = wanted = None
         for step in reversed(steps):
             with self._reading(step) as file:
                 group = file["state"][name]
                 values = read_array(group["values"])
-                if "rows" not in group:
-                    break
-                patches.append((group["rows"][()], values, group.attrs["length"]))
-        if not patches:
-            return values
-        array = np.empty((patches[0][2], *values.shape[1:]), values.dtype)
-        array[: len(values)] = values
-        for rows, new, _ in reversed(patches):
-            array[rows] = new
+                if array is None and "rows" not in group:
+                    return values
+                if array is None or wanted is None:
+                    array = np.empty((group.attrs["length"], *values.shape[1:]), values.dtype)
+                    wanted = np.ones(len(array), bool)
+                rows = group["rows"][()] if "rows" in group else np.arange(len(values))
+            array[rows[wanted[rows]]] = values[wanted[rows]]
+            wanted[rows] = False
+            if not wanted.any():
+                break
+        assert array is not None
         return array
 
-    def _path(self, step: Step) -> Path:
+    def paths(self) -> list[Path]:
+        return sorted(self._folder.glob("[!.]*.h5"))
+
+    def path(self, step: Step) -> Path:
         return self._folder / f"{step.key}.h5"
 
     def _reading(self, step: Step) -> AbstractContextManager[h5py.File]:
-        return reading_hdf5(self._path(step), "delete it if it is there, then run fac discover again")
+        return reading_hdf5(self.path(step), "delete it if it is there, then run fac discover again")
 
 
 def _changed_rows(before: np.ndarray | None, after: np.ndarray) -> np.ndarray | None:

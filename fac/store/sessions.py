@@ -16,6 +16,7 @@ from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
 _TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
+_HASHED_FIELDS = ("path", "box", "stamp", "hash")
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ class Session:
         self.key = key
         self.folder = folder
         self.shards = Shards(folder, "features")
-        self._table = folder / "images.h5"
+        self.table_path = folder / "images.h5"
 
     @property
     def exists(self) -> bool:
-        return self._table.exists()
+        return self.table_path.exists()
 
     def summary(self) -> Summary:
         with self._reading() as file:
@@ -53,7 +54,7 @@ class Session:
             return []
         with self._reading() as file:
             texts = [read_texts(file[name]) for name in _TEXT_FIELDS]
-            columns = [json.loads(text) if text else {} for text in read_texts(file["columns"])]
+            columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in read_texts(file["columns"])]
         return [Item(*row) for row in zip(*texts, columns, strict=True)]
 
     def skipped(self) -> list[Skipped]:
@@ -67,7 +68,7 @@ class Session:
         if missing := sum(item.hash not in self.shards for item in items):
             raise FacError(
                 f"{session_title(self.key)} has lost the features of {counted(missing, 'image')}; "
-                "run fac extract or fac import for it again"
+                "fac verify says how to rebuild them"
             )
         return self.shards.read([item.hash for item in items])
 
@@ -84,7 +85,7 @@ class Session:
             skipped=len(skipped),
             digest=digest([(item.id, item.hash, item.label, item.group) for item in items]),
         )
-        with writing_hdf5(self._table) as file:
+        with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
             for name in _TEXT_FIELDS:
                 write_texts(file, name, [getattr(item, name) for item in items])
@@ -92,8 +93,28 @@ class Session:
             write_texts(file, "skipped/path", [entry.path for entry in skipped])
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
 
+    def note_hashed(self, items: Sequence[Item]) -> None:
+        """Keep what a job of an array has learnt of its files, so that listing them need not read them again."""
+        with writing_hdf5(self.folder / f"hashed-{digest([item.place for item in items])[:16]}.h5") as file:
+            for name in _HASHED_FIELDS:
+                write_texts(file, name, [getattr(item, name) for item in items])
+
+    def hashed_ahead(self) -> list[Item]:
+        items = []
+        for path in self.folder.glob("hashed-*.h5"):
+            with reading_hdf5(path, "delete it") as file:
+                rows = zip(*(read_texts(file[name]) for name in _HASHED_FIELDS), strict=True)
+                items += [Item("", path, hash=content, stamp=stamp, box=box) for path, box, stamp, content in rows]
+        return items
+
+    def forget_hashed(self) -> None:
+        for path in self.folder.glob("hashed-*.h5"):
+            path.unlink()
+
     def _reading(self) -> AbstractContextManager[h5py.File]:
-        return reading_hdf5(self._table, f"delete it if it is there, then extract or import {session_title(self.key)}")
+        return reading_hdf5(
+            self.table_path, f"delete it if it is there, then extract or import {session_title(self.key)}"
+        )
 
 
 def donors(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:

@@ -11,7 +11,7 @@ from fac.core.digests import digest
 from fac.core.recipe import Recipe
 from fac.store.codecs import read_texts, reading_hdf5, writing_hdf5
 
-_FIX = "delete it, then run fac extract or fac import for its session again"
+_FIX = "fac verify says how to rebuild it"
 # A killed writer loses at most this much work.
 _SHARD_SECONDS = 10
 _SHARD_BYTES = 128 << 20
@@ -36,11 +36,21 @@ class Shards:
         return content in self._places
 
     def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
-        path = self._folder / f"{self._dataset}-{digest(*hashes)[:16]}.h5"
-        with writing_hdf5(path) as file:
-            file["hashes"] = np.array(hashes, "S64")
-            file[self._dataset] = rows
-        self._places.update({content: (path, row) for row, content in enumerate(hashes)})
+        most = max(_SHARD_BYTES // rows[0].nbytes, 1)
+        for start in range(0, len(rows), most):
+            own = hashes[start : start + most]
+            with writing_hdf5(path := self._folder / f"{self._dataset}-{digest(*own)[:16]}.h5") as file:
+                file["hashes"] = np.array(own, "S64")
+                file[self._dataset] = rows[start : start + most]
+            if "_places" in vars(self):
+                self._places.update({content: (path, row) for row, content in enumerate(own)})
+
+    def elsewhere(self) -> "Shards":
+        """For another process to add to. `look_again` then finds what it has added."""
+        return Shards(self._folder.absolute(), self._dataset)
+
+    def look_again(self) -> None:
+        vars(self).pop("_places", None)
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Sequence[str], np.ndarray], None]]:
@@ -80,9 +90,12 @@ class Shards:
                 if not result.size:
                     result = np.empty((len(hashes), *dataset.shape[1:]), dataset.dtype)
                 # HDF5 is slow at lists of rows, so small rows are read whole, and large ones singly.
-                readable = dataset[()] if dataset.ndim == 2 else dataset
-                for position, row in pairs:
-                    result[position] = readable[row]
+                if dataset.ndim == 2:
+                    positions, rows = np.array(pairs).T
+                    result[positions] = dataset[()][rows]
+                else:
+                    for position, row in pairs:
+                        result[position] = dataset[row]
         return result
 
 

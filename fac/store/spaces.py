@@ -34,37 +34,39 @@ class Space:
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.folder = folder
+        self.origin_path, self.adapter_path = folder / "space.json", folder / "adapter.h5"
         self.scratch_tokens = folder / "tokens"  # while adapting, where the store keeps none
 
     @property
     def exists(self) -> bool:
-        return (self.folder / "space.json").exists()
+        return self.origin_path.exists()
 
     def origin(self) -> Origin:
-        return read_json(self.folder / "space.json", Origin)
+        return read_json(self.origin_path, Origin)
 
     def describe(self, origin: Origin, adapter: State | None = None) -> None:
         """Record what makes the features, with the tuned parameters if there are any."""
         if adapter:
-            with writing_hdf5(self.folder / "adapter.h5") as file:
+            with writing_hdf5(self.adapter_path) as file:
                 file.update(adapter)
-        write_json(self.folder / "space.json", origin)
+        write_json(self.origin_path, origin)
 
     def adapter(self) -> State:
         """Empty where the backbone was not adapted."""
         if not (recipe := self.origin().recipe) or not recipe.adaptation:
             return {}
-        with reading_hdf5(self.folder / "adapter.h5", "restore it, or extract again into a new --space") as file:
+        with reading_hdf5(self.adapter_path, "restore it, or extract again into a new --space") as file:
             return {name: dataset[...] for name, dataset in file.items()}
 
     def session(self, key: SessionKey) -> Session:
         return Session(self.folder / (TEST if key == TEST else f"session-{key}"), key)
 
-    def sessions(self) -> list[Session]:
-        """The finished sessions in order, then the test set if there is one."""
+    def sessions(self, *, with_unlisted: bool = False) -> list[Session]:
+        """The finished sessions in order, then the test set if there is one. Unlisted ones have only features."""
         names = (folder.name.removeprefix("session-") for folder in self.folder.glob("session-*"))
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
-        return [session for key in keys if (session := self.session(key)).exists]
+        found = map(self.session, keys)
+        return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]
 
     def stamp(self) -> list[tuple[str, int]]:
         """Changes when any session's list of images does."""
@@ -74,8 +76,8 @@ class Space:
         """Forget the features, and what made them. Tokens say what made them, and can stay."""
         for folder in (*self.folder.glob("session-*"), *self.folder.glob(TEST), *self.folder.glob("view-*")):
             shutil.rmtree(folder)
-        for name in ("space.json", "adapter.h5"):
-            (self.folder / name).unlink(missing_ok=True)
+        for path in (self.origin_path, self.adapter_path):
+            path.unlink(missing_ok=True)
 
     def remove_session(self, key: SessionKey) -> None:
         shutil.rmtree(self.session(key).folder)

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import get_args
 
 from fac.core.errors import FacError, unknown
 from fac.core.files import file_digest
-from fac.core.recipe import AdaptSettings, Recipe
+from fac.core.recipe import AdaptSettings, Fit, Recipe
 from fac.core.settings import configure
 
 
@@ -17,8 +18,13 @@ class BackboneChoice:
     name: str | None
     weights: Path | None
     image_size: int | None
+    fit: Fit | None
     adapt: bool | None
     settings: Mapping[str, object]
+
+    def __post_init__(self) -> None:
+        if self.fit not in (None, *get_args(Fit)):
+            raise unknown("fit", str(self.fit), get_args(Fit))
 
     def adapt_settings(self) -> AdaptSettings:
         known = [f"adapt.{name}" for name in asdict(AdaptSettings())]
@@ -32,6 +38,8 @@ class BackboneChoice:
             return f"--backbone {self.name}"
         if self.image_size not in (None, recipe.image_size):
             return f"--image-size {self.image_size}"
+        if self.fit not in (None, recipe.fit):
+            return f"--fit {self.fit}"
         if self.adapt not in (None, recipe.adaptation is not None):
             return "--adapt" if self.adapt else "--no-adapt"
         if self.weights and not self.weights.is_file():

@@ -8,7 +8,7 @@ from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath
 from fac.loop.model import Model
-from fac.loop.session import check_session, run_session
+from fac.loop.session import check_room, check_session, run_session
 from fac.methods.engines import choose_engine
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
@@ -134,6 +134,7 @@ def _check(space: Space, session: int, step: Step) -> None:
     classes = len({item.truth or item.label for item in table.items()} - {""}) if step.truth else summary.classes
     check_tunable(space, method.trainer.tune)
     check_session(method, session, classes=classes, distinct=summary.distinct, k=step.k)
+    check_room(method, session, rows=summary.images, width=space.origin().width, categories=classes, k=step.k)
 
 
 def _compute(

@@ -21,7 +21,6 @@ from fac.core.types import Item, State
 from fac.methods.neural.proxy_losses import cosine_softmax, proxy_anchor
 from fac.store.spaces import Origin, Space
 from fac.uses.backbone_choice import BackboneChoice
-from fac.uses.extra_caches import Lacking
 from fac.uses.token_cache import TokenCache
 
 
@@ -30,7 +29,7 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str, precision: 
     network, recipe = load_backbone(choice.name or DEFAULT_BACKBONE, choice.weights, choice.image_size)
     if adapt and network.tunable is None:
         raise FacError(f"no last block to tune was found in {recipe.backbone}; pass --no-adapt")
-    return Encoder(network, recipe, hardware)
+    return Encoder(network, replace(recipe, fit=choice.fit or "crop"), hardware)
 
 
 def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:
@@ -77,18 +76,6 @@ def embed(
         if keep:
             return failures
     return drain(encoder.features(items, view=view), sink, progress(description, len(items), "images"))
-
-
-def fill_extras(encoder: Encoder, space: Space, lacking: Lacking, kept: Path | None, progress: Progress) -> Failures:
-    failures: Failures = {}
-    for view, (without_features, without_tokens) in lacking.items():
-        description = f"Embedding view {view}" if view else "Caching tokens"
-        if kept:
-            failures |= TokenCache(encoder, kept).fill(without_tokens, view, description, progress)
-        with space.view(view).appending() as append:
-            tokens = kept or space.scratch_tokens
-            failures |= embed(encoder, without_features, append, description, progress, view=view, tokens=tokens)
-    return failures
 
 
 def adapt_once(

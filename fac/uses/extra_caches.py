@@ -1,6 +1,6 @@
 """What `extract` can cache beside an image's features: those of its augmented views, and its tokens."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from fac.core.arrays import MOST_VIEWS
@@ -11,6 +11,7 @@ from fac.core.types import TEST, Item
 from fac.store.root import Store
 from fac.store.shards import has_tokens, token_shards
 from fac.store.spaces import Space
+from fac.uses.embedder import Embedder
 
 # By view: the images that lack its features, and those that lack its tokens.
 Lacking = Mapping[int, tuple[list[Item], list[Item]]]
@@ -27,7 +28,7 @@ def kept_tokens(store: Store, recipe: Recipe | None, *, asked: bool) -> Path | N
     return store.tokens if recipe and (asked or has_tokens(store.tokens, recipe)) else None
 
 
-def lacking_extras(space: Space, views: int, tokens: Path | None) -> Lacking:
+def _lacking(space: Space, views: int, tokens: Path | None) -> Lacking:
     """A space keeps as many views as it has ever been asked for. Test images need none."""
     recipe, views = space.origin().recipe, max(views, space.view_count)
     if not recipe or not (views or tokens):
@@ -43,9 +44,16 @@ def lacking_extras(space: Space, views: int, tokens: Path | None) -> Lacking:
     return lacking
 
 
-def extras_notes(lacking: Lacking, failures: Mapping[str, str]) -> Iterator[str]:
+def fill_extras(embedder: Embedder, space: Space, views: int, kept: Path | None) -> list[str]:
+    """Cache what is lacking, and return notes on that."""
+    lacking, failures = _lacking(space, views, kept), dict[str, str]()
+    for view, (without_features, without_tokens) in lacking.items():
+        title = f"Embedding view {view}" if view else "Caching tokens"
+        failures |= embedder.fill(None, without_tokens, title, view=view, kept=kept)
+        failures |= embedder.fill(space.view(view), without_features, title, view=view, kept=kept)
     done = {item.hash for lists in lacking.values() for items in lists for item in items} - failures.keys()
-    if done:
-        yield f"cached the views or tokens of {counted(len(done), 'image')}"
+    notes = [f"cached the views or tokens of {counted(len(done), 'image')}"] * bool(done)
     if failures:
-        yield f"the views or tokens of {counted(len(failures), 'image')} are missing ({next(iter(failures.values()))})"
+        reason = next(iter(failures.values()))
+        notes.append(f"the views or tokens of {counted(len(failures), 'image')} are missing ({reason})")
+    return notes

@@ -1,9 +1,11 @@
 from collections.abc import Mapping, Sequence
+from dataclasses import replace as replaced
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fac.core.errors import FacError
+from fac.core.limits import check_images
 from fac.core.progress import Progress, silent
+from fac.core.recipe import Fit
 from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
 from fac.sources.hashing import hash_files
 from fac.sources.listing import ClassRole, is_manifest, list_photos
@@ -11,12 +13,12 @@ from fac.store.root import DEFAULT_STORE, Store
 from fac.store.sessions import Session, donors
 from fac.store.spaces import Origin, Space
 from fac.uses.backbone_choice import BackboneChoice
-from fac.uses.extra_caches import checked_views, extras_notes, kept_tokens, lacking_extras
+from fac.uses.cluster import Cluster, Shard, connected
+from fac.uses.embedder import Embedder, Setup
+from fac.uses.extra_caches import checked_views, fill_extras, kept_tokens
+from fac.uses.extract_shard import extract_shard
 from fac.uses.intake import Intake, SessionChange, checked_session, describe_change
-from fac.uses.photo_plan import PhotoPlan, still_listed
-
-if TYPE_CHECKING:
-    from fac.backbone.encoder import Encoder
+from fac.uses.photo_plan import PhotoPlan, long_frame_notes, still_listed
 
 
 def extract(
@@ -28,6 +30,7 @@ def extract(
     backbone: str | None = None,
     weights: StrPath | None = None,
     image_size: int | None = None,
+    fit: Fit | None = None,
     adapt: bool | None = None,
     settings: Mapping[str, object] | None = None,
     classes: ClassRole | None = None,
@@ -37,6 +40,8 @@ def extract(
     keep_tokens: bool = False,
     device: str = "auto",
     precision: str = "auto",
+    scheduler: str | None = None,
+    shard: str | None = None,
     progress: Progress = silent,
 ) -> Intake:
     """Embed the new and changed photos of a folder or a CSV manifest, and add them to a session or ``"test"``.
@@ -46,65 +51,83 @@ def extract(
     at ``root``, by default its own folder. ``replace`` drops the session's other images.
 
     ``views`` caches so many augmented views of each image, and ``keep_tokens`` the input of the last
-    block, for the methods that train on them. Both then hold for later calls.
+    block, for the methods that train on them. Both then hold for later calls. ``fit="pad"`` shows the
+    backbone whole frames, not their central squares.
+
+    The photos are read and embedded by the workers of a Dask ``scheduler``, if one is given. With
+    ``shard="I/N"`` only that share is embedded, for a later call without it to add to the session.
     """
     path, home = Path(source), Store(store)
     key = None if session is None else checked_session(session)
-    choice = BackboneChoice(backbone, None if weights is None else Path(weights), image_size, adapt, settings or {})
+    checkpoint, share = None if weights is None else Path(weights), Shard.parse(shard, scheduler)
+    choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {})
     adapt_settings, target, view_count = choice.adapt_settings(), home.space(space), checked_views(views)
+    setup = Setup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
     listed, closed = list_photos(path, key, classes=classes, root=None if root is None else Path(root))
-    with home.writing_once_there() as begin_writing:
-        is_new = _starts_afresh(home, target, choice)
-        plans = _plans(target, path, listed, closed, replace=replace, progress=progress)
+    for own, items in listed.items():
+        check_images(own, len(items))
+    if share:
+        if _starts_afresh(home, target, choice):
+            raise FacError(
+                "--shard needs the backbone to be fixed; first extract session 0, or any one photo, without it"
+            )
+        embedder = Embedder(setup, None, progress)
+        return extract_shard(
+            home, target, listed, share, embedder, views=view_count, keep_tokens=keep_tokens, progress=progress
+        )
+
+    with connected(scheduler) as cluster, home.writing_once_there() as begin_writing:
+        is_new, embedder = _starts_afresh(home, target, choice), Embedder(setup, cluster, progress)
+        plans = _plans(target, path, listed, closed, cluster, replace=replace, progress=progress)
         for plan in plans:
             plan.check(path, needs_labels=classes in (None, "label"))
         labelled = [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]
-        adapting = is_new and _will_adapt(choice, labelled, has_session_0=0 in listed)
-        others = target.sessions()
-        encoder = None
-        if is_new or any(_unseen(plan, others) for plan in plans):
-            # torch takes seconds to import, and a call that finds nothing new does without it.
+        adapting, others = is_new and _will_adapt(choice, labelled, has_session_0=0 in listed), target.sessions()
+        if is_new:
             from fac.uses import embedding
 
-            if is_new:
-                encoder = embedding.new_encoder(choice, adapt=adapting, device=device, precision=precision)
-            else:
-                encoder = embedding.stored_encoder(target, choice.weights, device=device, precision=precision)
-
-        begin_writing()
-        if encoder and is_new:
+            here = "cpu" if cluster and not adapting else device
+            encoder = embedder.encoder = embedding.new_encoder(choice, adapt=adapting, device=here, precision=precision)
+            begin_writing()
             target.clear()
             plans = [PhotoPlan(target.session(plan.session.key), plan.listed, plan.unread, []) for plan in plans]
-        kept = kept_tokens(home, encoder.recipe if encoder else target.origin().recipe, asked=keep_tokens)
-        if encoder and adapting:
-            embedding.adapt_once(encoder, target, labelled, adapt_settings, kept or target.scratch_tokens, progress)
-        elif encoder:
-            target.describe(Origin(encoder.network.width, encoder.recipe))
+            if adapting:
+                tokens = kept_tokens(home, encoder.recipe, asked=keep_tokens) or target.scratch_tokens
+                embedding.adapt_once(encoder, target, labelled, adapt_settings, tokens, progress)
+            else:
+                target.describe(Origin(encoder.network.width, encoder.recipe))
+        else:
+            if any(_unseen(plan, others) for plan in plans):
+                embedder.prepare()
+            begin_writing()
+        recipe = target.origin().recipe
+        if recipe and checkpoint and recipe.weights_path != (moved := str(checkpoint.absolute())):
+            target.describe(replaced(target.origin(), recipe=replaced(recipe, weights_path=moved)))
         # Rows are copied before any table changes, since a new split may empty the session that holds them.
         for plan in plans:
             for holder, hashes in donors(others + _twins(home, target), plan.lacking()).items():
                 plan.session.shards.add(hashes, holder.shards.read(hashes))
-        changes, embedded = [], 0
+
+        changes, embedded, kept = [], 0, kept_tokens(home, recipe, asked=keep_tokens)
         for plan in plans:
-            embedded += _embed(plan, encoder, target, kept, progress) if encoder else 0
+            lacking, title = plan.lacking(), f"Embedding {session_title(plan.session.key)}"
+            plan.failures |= (failures := embedder.fill(plan.session.shards, lacking, title, kept=kept))
+            embedded += len(lacking) - len(failures)
             changes.append(plan.write(forget_skipped=replace))
         if key is None:
             changes += _drop_unlisted_sessions(target, path, listed)
         notes = [note for plan in plans for note in plan.notes(str(path.resolve()))]
-        if lacking := lacking_extras(target, view_count, kept):
-            from fac.uses import embedding
-
-            encoder = encoder or embedding.stored_encoder(target, choice.weights, device=device, precision=precision)
-            notes += extras_notes(lacking, embedding.fill_extras(encoder, target, lacking, kept, progress))
+        notes += fill_extras(embedder, target, view_count, kept)
         target.clear_scratch()
+
+    if embedded and recipe and recipe.fit == "crop" and fit is None:
+        notes += long_frame_notes([item for plan in plans for item in plan.listed])
     if 0 in listed and not target.adapted_within(target.session(0).items()):
         notes.append(
             "the backbone stays as it was adapted, on an earlier session 0; "
             "to adapt it on this one, extract into another --space"
         )
-    return Intake(
-        target.name, str(target.origin()), changes, notes, embedded, str(encoder.hardware) if encoder else None
-    )
+    return Intake(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
 
 
 def _starts_afresh(store: Store, space: Space, choice: BackboneChoice) -> bool:
@@ -130,6 +153,7 @@ def _plans(
     source: Path,
     listed: Mapping[SessionKey, list[Item]],
     closed: list[Skipped],
+    cluster: Cluster | None,
     *,
     replace: bool,
     progress: Progress,
@@ -138,7 +162,10 @@ def _plans(
     seen = [item for items in rows.values() for item in items]
     plans = []
     for key in sorted(listed, key=lambda key: (isinstance(key, str), key)):
-        hashed, unread = hash_files(listed[key], seen, progress)
+        ahead = space.session(key).hashed_ahead()
+        hashed, unread = hash_files(
+            listed[key], seen + rows.get(key, []) + ahead, progress, cluster.map if cluster else None
+        )
         kept = [] if replace else rows.get(key, [])
         if is_manifest(source):
             kept = still_listed(kept, str(source.resolve()), listed[key])
@@ -168,18 +195,6 @@ def _twins(store: Store, space: Space) -> list[Session]:
     """The sessions of the other spaces whose backbone gives the same features."""
     alike = (other for other in store.spaces() if other.origin().digest() == space.origin().digest())
     return [session for other in alike if other.name != space.name for session in other.sessions()]
-
-
-def _embed(plan: PhotoPlan, encoder: "Encoder", space: Space, kept: Path | None, progress: Progress) -> int:
-    """Give the plan's session the features that it lacks. Returns how many images that took."""
-    from fac.uses import embedding
-
-    lacking, title = plan.lacking(), f"Embedding {session_title(plan.session.key)}"
-    with plan.session.shards.appending() as append:
-        tokens = kept or space.scratch_tokens
-        failures = embedding.embed(encoder, lacking, append, title, progress, tokens=tokens, keep=kept is not None)
-    plan.failures |= failures
-    return len(lacking) - len(failures)
 
 
 def _drop_unlisted_sessions(

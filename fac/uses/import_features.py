@@ -2,6 +2,7 @@ from pathlib import Path
 
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
+from fac.core.limits import check_images
 from fac.core.types import SessionKey, StrPath
 from fac.sources.feature_files import read_features
 from fac.sources.listing import ClassRole, with_role
@@ -27,7 +28,7 @@ def import_features(
     ``classes`` and ``replace`` mean what they do in `extract`.
     """
     key, root = checked_session(session), Store(store)
-    items, (features, *views) = read_features(Path(file), None if labels is None else Path(labels))
+    items, (features, *views) = read_features(Path(file), None if labels is None else Path(labels), key)
     items = with_role(items, key, classes)
     target = root.space(space)
     with root.writing_once_there() as begin_writing:
@@ -38,6 +39,7 @@ def import_features(
         table = target.session(key)
         before = table.items()
         after = merge_items([] if replace else before, items)
+        check_images(key, len(after))
         check_classes(key, {item.label for item in after}, str(file))
 
         begin_writing()
@@ -45,6 +47,6 @@ def import_features(
         for view, rows in enumerate([features, *views]):
             shards = target.view(view) if view else table.shards
             if fresh := {item.hash: row for row, item in enumerate(items) if item.hash not in shards}:
-                shards.add(list(fresh), rows[list(fresh.values())])
+                shards.add(list(fresh), rows if len(fresh) == len(rows) else rows[list(fresh.values())])
         table.write(after, [])
     return Intake(target.name, str(origin), [describe_change(key, before, after, [])], [])

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fac.backbone.images import why_unreadable
+from fac.backbone.images import elongation, why_unreadable
 from fac.core.errors import FacError
+from fac.core.limits import check_images
 from fac.core.text import counted
 from fac.core.types import Item, Skipped, session_title
 from fac.store.sessions import Session
 from fac.uses.intake import SessionChange, check_classes, describe_change, merge_items
+
+_MEASURED_FRAMES = 40
 
 
 @dataclass
@@ -37,6 +40,7 @@ class PhotoPlan:
 
     def check(self, source: Path, *, needs_labels: bool) -> None:
         """Refuse a source that gives the session nothing, or too few classes. Opens as few files as it can."""
+        check_images(self.session.key, len(self.rows()))
         kept_paths = {item.path for item in self.kept}
         if not any(entry.path in kept_paths for entry in self.unread) and not any(self._readable(self.listed)):
             first = self.skipped()[0]
@@ -69,6 +73,7 @@ class PhotoPlan:
         seen = {entry.path for entry in self.unread} | {item.path for item in self.listed}
         others = [entry for entry in self.session.skipped() if entry.path not in seen and Path(entry.path).exists()]
         self.session.write(after, sorted(skipped + ([] if forget_skipped else others), key=lambda entry: entry.path))
+        self.session.forget_hashed()
         return describe_change(self.session.key, before, after, skipped)
 
     def notes(self, source: str) -> Iterator[str]:
@@ -85,6 +90,17 @@ class PhotoPlan:
                 self.failures[item.hash] = reason
             else:
                 yield item
+
+
+def long_frame_notes(items: Sequence[Item]) -> list[str]:
+    """Judged by the headers of a sample."""
+    sample = items[:: len(items) // _MEASURED_FRAMES + 1]
+    if 4 * (long := sum(elongation(item) >= 2 for item in sample)) < max(len(sample), 1):
+        return []
+    return [
+        f"about {long / len(sample):.0%} of these images are at least twice as long as they are wide, and the backbone "
+        "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
+    ]
 
 
 def still_listed(rows: Sequence[Item], manifest: str, listed: Sequence[Item]) -> list[Item]:

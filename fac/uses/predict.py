@@ -9,7 +9,7 @@ from fac.sources.listing import list_all_photos
 from fac.store.root import DEFAULT_STORE
 from fac.uses.finished_run import FinishedRun
 from fac.uses.folder_export import check_folder, write_folders
-from fac.uses.outside_photos import Backbone, embed_outside
+from fac.uses.outside_photos import Backbone, Outside
 from fac.uses.sorter import Sorter
 from fac.uses.table import Table, check_output
 
@@ -41,12 +41,14 @@ def predict(
     check_folder(folders, [path])
     finished = FinishedRun(store, run) if model is None else None
     sorter = Sorter.of_run(finished) if finished else Sorter.load(str(model))
+    sorter = sorter.on(device)
     skipped: list[Skipped] = []
     if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
         if sorter.model.backbone:
             raise FacError(f"the run {sorter.run} has tuned its own backbone, so it needs photos, not features")
         items, (features, *_) = read_features(path)
         check_width(features, sorter.origin.width, str(path), "use the backbone that made them")
+        rows = sorter.rows(items, features)
     else:
         listed, closed = list_all_photos(path, None if root is None else Path(root))
         title = f"the space {finished.space.name!r}" if finished else f"the model {model}"
@@ -54,9 +56,10 @@ def predict(
             title, sorter.origin.recipe, sorter.adapter, sorter.model.backbone, weights, device, precision
         )
         cached = finished.space.sessions() if finished and not sorter.model.backbone else []
-        items, features, unread = embed_outside(listed, backbone, cached, progress)
-        skipped = closed + unread
-    table = Table(sorter.run, sorter.rows(items, features), skipped)
+        outside = Outside(backbone, cached, progress)
+        rows = [row for items, features in outside.features(listed) for row in sorter.rows(items, features)]
+        skipped = closed + outside.skipped
+    table = Table(sorter.run, rows, skipped)
     if folders is not None:
         table = write_folders(table, Path(folders), copy=copy, progress=progress)
     if out is not None:

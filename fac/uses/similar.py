@@ -12,7 +12,7 @@ from fac.methods.geometry import unit
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 from fac.uses.finished_run import FinishedRun
-from fac.uses.outside_photos import Backbone, embed_outside
+from fac.uses.outside_photos import Backbone, Outside
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def similar(
         backbone = Backbone(
             f"the space {features.name!r}", features.origin().recipe, features.adapter(), {}, weights, device, precision
         )
-        wanted = embed_outside([own], backbone, features.sessions(), silent)[1][0]
+        ((_, (wanted,)),) = Outside(backbone, features.sessions(), silent).features([own])
     else:
         session, own = _by_id(features, session, str(image))
         wanted = features.features([own])[0]

@@ -9,6 +9,7 @@ from fac.core.decisions import HASH_DIGITS
 from fac.core.types import Assignment, Item, State, StrPath
 from fac.loop.judging import classify
 from fac.loop.model import Model
+from fac.methods.engines import choose_engine
 from fac.methods.presets import Method
 from fac.store.model_files import ModelCard, read_model, write_model
 from fac.store.spaces import Origin
@@ -37,6 +38,10 @@ class Sorter:
         card, state, adapter = read_model(path)
         method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
         return cls(card.run, method, Model.from_state(state), card.origin, adapter, card.junk, card.verdicts)
+
+    def on(self, device: str) -> "Sorter":
+        """Any device but the first CUDA card is the backbone's alone."""
+        return replace(self, model=self.model.on(choose_engine(device).arrays)) if device in ("auto", "cuda") else self
 
     def save(self, path: StrPath) -> None:
         card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)

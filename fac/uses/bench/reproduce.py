@@ -31,6 +31,7 @@ def reproduce(
     seeds: int = 3,
     settings: Mapping[str, object] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     fresh: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -49,7 +50,8 @@ def reproduce(
     check_folder(out)
     paper, home, settings = published_tables()[table], Store(store), settings or {}
     column = dataset if dataset in paper.datasets else paper.datasets[0]
-    bench, main = Bench(home, jobs=jobs, device=device, fresh=fresh, progress=progress), home.existing_space(space)
+    bench = Bench(home, jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    main = home.existing_space(space)
     plain = home.existing_space(unadapted_space) if unadapted_space else _unadapted(home, main)
     if not paper.adapted and plain and (unadapted_space or not space):
         main = plain

@@ -11,6 +11,8 @@ from fac.uses.bench.grid import Variant, expand, read_sweep
 from fac.uses.bench.outputs import check_folder, write_outputs
 from fac.uses.bench.results import LOWER_IS_BETTER, Results, Row, gather, title_of
 from fac.uses.bench.tables import plain
+from fac.uses.bench.workers import Failure
+from fac.uses.cluster import Shard
 from fac.uses.plugins import load_plugins
 
 _USUAL_COLUMNS = ("last", "old", "new", "forgetting", "count_error", "pseudo_labels")
@@ -23,6 +25,8 @@ def sweep(
     out: StrPath | None = None,
     store: StrPath = DEFAULT_STORE,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    shard: str | None = None,
     fresh: bool = False,
     device: str = "auto",
     progress: Progress = silent,
@@ -30,10 +34,12 @@ def sweep(
     """Run the grids of a TOML file, or of a dict like one, on the store's features, and rank the results.
 
     Trials that any sweep has finished are not run again, unless ``fresh``. The store's runs are left
-    as they are. With ``out``, tables and plots are written to that folder.
+    as they are. With ``out``, tables and plots are written to that folder. Trials run on the workers
+    of a Dask ``scheduler``, if one is given. With ``shard="I/N"`` only that share of them is run and
+    saved, and there are no rows: a later call without it gathers them.
     """
     source = file if isinstance(file, Mapping) else Path(file)
-    spec = read_sweep(source)
+    spec, share = read_sweep(source), Shard.parse(shard, scheduler)
     columns = list(dict.fromkeys([spec.rank_by, *(spec.columns or _USUAL_COLUMNS + _PROBE_COLUMNS * spec.probe)]))
     for figure in columns:
         title_of(figure)
@@ -43,8 +49,12 @@ def sweep(
     load_plugins((source.parent if isinstance(source, Path) else Path()) / plugin for plugin in spec.plugins)
     variants = expand(spec.grid if isinstance(spec.grid, list) else [spec.grid])
 
-    bench = Bench(Store(store), jobs=jobs, device=device, fresh=fresh, progress=progress)
-    ends, work = bench.run(variants, spec.matching, probe=spec.probe)
+    bench = Bench(Store(store), jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    ends, work = bench.run(variants, spec.matching, probe=spec.probe, shard=share)
+    if share:
+        failures = dict.fromkeys(end.reason for own in ends for end in own.values() if isinstance(end, Failure))
+        gather_them = f"shard {share} is done; once all are, run the same command without --shard for the table"
+        return Results("", columns, [], work, [*(f"a trial failed: {reason}" for reason in failures), gather_them])
     names = _names([variant for variant, _ in variants])
     rows = [gather(name, variant.axes(), own) for name, (variant, _), own in zip(names, variants, ends, strict=True)]
 

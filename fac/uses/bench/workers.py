@@ -30,7 +30,7 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
     if (workers := workers or cpu_count()) == 1:
         while queue:
             tag, job = queue.popleft()
-            yield tag, _attempt(job)
+            yield tag, attempt(job)
         return
 
     # One process to an executor: when a process dies, its executor fails every job that it holds.
@@ -43,7 +43,7 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
             while queue and len(running) < workers:
                 tag, job = queue.popleft()
                 executor = idle.pop() if idle else ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=variables)
-                running[executor.submit(_attempt, job)] = tag, executor
+                running[executor.submit(attempt, job)] = tag, executor
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 tag, executor = running.pop(future)
                 if isinstance(error := future.exception(), BrokenExecutor):
@@ -56,7 +56,7 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
             executor.shutdown(kill_workers=True)
 
 
-def _attempt(job: Callable[[], T]) -> T | Failure:
+def attempt(job: Callable[[], T]) -> T | Failure:
     try:
         return job()
     except FacError as error:

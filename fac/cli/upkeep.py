@@ -1,0 +1,121 @@
+"""The commands that look after a store."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fac
+from fac.cli import options
+from fac.cli.terminal import progress, say, show, table
+from fac.core.text import counted
+
+if TYPE_CHECKING:
+    from fac.uses.clean import Cleaning, Usage
+    from fac.uses.status import Status
+    from fac.uses.verify import Verification
+
+
+@click.command()
+@click.option("--skipped", is_flag=True, help="List every file that could not be read.")
+@options.store
+@options.as_json
+def status(skipped: bool, store: Path, as_json: bool) -> None:
+    """Show what a store holds, and what to do next."""
+    show(fac.status(store=store), partial(_status, list_skipped=skipped), as_json=as_json)
+
+
+@click.command()
+@options.store
+@options.as_json
+def verify(store: Path, as_json: bool) -> int:
+    """Find damaged and missing files, and say how to rebuild them.
+
+    It changes nothing, and exits with 1 if it finds any.
+    """
+    show(result := fac.verify(store=store, progress=progress), _verification, as_json=as_json)
+    return int(bool(result.faults))
+
+
+@click.command()
+@click.option("--run", "runs", multiple=True, metavar="NAME", help="Remove this run. Repeatable.")
+@click.option("--old-runs", is_flag=True, help="Remove every run but the current one.")
+@click.option(
+    "--cache", "caches", multiple=True, metavar="NAME", help="Empty tokens, trials or thumbnails. Repeatable."
+)
+@click.option("--leftovers", is_flag=True, help="Remove what killed commands left behind.")
+@options.store
+@options.as_json
+def clean(as_json: bool, **arguments: Any) -> None:
+    """Show what takes disk space, and remove old runs or caches.
+
+    Without an option it removes nothing. Features, review decisions and the current run always stay.
+    """
+    show(fac.clean(**arguments), _cleaning, as_json=as_json)
+
+
+def _verification(result: Verification) -> None:
+    for fault in result.faults:
+        say(f"{fault.path}: {fault.problem}")
+        say(f"  To mend it, {fault.fix}")
+    found = f"found {counted(len(result.faults), 'fault')}" if result.faults else "nothing is damaged or missing"
+    say(f"Checked {counted(result.files, 'file')}: {found}.")
+
+
+def _cleaning(result: Cleaning) -> None:
+    def row(own: Usage) -> list[object]:
+        title = {"shared": "results that runs share", "reviews": "review decisions"}.get(own.kind, own.kind)
+        return [f"{title} {own.name}", f"fac clean --{own.kind} {own.name}" if own.removable else "", own.bytes / 1e6]
+
+    if result.removed or result.freed:
+        say(f"Removed {', '.join(result.removed) or 'leftovers'}, which freed {result.freed / 1e6:,.1f} MB.")
+        say()
+    table(["What", "To remove it", "MB"], map(row, result.usage), text_columns=2)
+
+
+def _status(result: Status, *, list_skipped: bool) -> None:
+    if not result.spaces:
+        say(f"There are no features in {result.store}. Next: fac extract FOLDER --session 0")
+        return
+    say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB; fac clean shows what takes it.")
+    for space in result.spaces:
+        say()
+        say(f"Space {space.name}: {space.features}.")
+        table(
+            ["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"],
+            ([str(s.session), s.images, s.labelled, s.classes, s.with_truth, len(s.skipped)] for s in space.sessions),
+        )
+        for entry in (entry for session in space.sessions for entry in session.skipped if list_skipped):
+            say(f"  {entry.path}: {entry.reason}")
+    if result.runs:
+        say()
+        rows = []
+        for run in result.runs:
+            name = run.name + " (current)" * (run.name == result.current_run)
+            counts = ",".join("auto" if k is None else str(k) for k in run.k)
+            method = run.method + ", supervised" * run.supervised
+            rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
+        table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
+    say()
+    if result.decisions:
+        say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
+    say(_next_step(result))
+
+
+def _next_step(result: Status) -> str:
+    run = next((run for run in result.runs if run.name == result.current_run), None)
+    space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
+    numbers = {session.session for session in space.sessions if isinstance(session.session, int)}
+    done = run.last_session if run else -1
+    if run and run.changed_sessions:
+        return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
+    if done + 1 not in numbers:
+        return f"Next: fac extract FOLDER --session {done + 1}" + (
+            ", or fac report, review, predict or export" if run else ""
+        )
+    while done + 1 in numbers:
+        done += 1
+    return f"Next: fac discover --session {done}"

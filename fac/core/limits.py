@@ -1,0 +1,17 @@
+"""The largest input that is taken. docs/speed.md gives what has been measured within these limits."""
+
+from fac.core.errors import FacError
+from fac.core.types import SessionKey, session_title
+
+MOST_IMAGES = 1_000_000  # in a session
+MOST_COLUMNS = 8192
+MOST_NEW_CLASSES = 5000  # in a session
+MOST_CATEGORIES = 20_000
+
+
+def check_images(session: SessionKey, images: int) -> None:
+    if images > MOST_IMAGES:
+        raise FacError(
+            f"{session_title(session)} would have {images:,} images, and the limit is {MOST_IMAGES:,}; "
+            "divide them among several sessions"
+        )

@@ -1,0 +1,85 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fac.core.errors import FacError, unknown
+from fac.core.files import size_of
+from fac.core.types import StrPath
+from fac.store.root import CACHES, DEFAULT_STORE, Store
+
+
+@dataclass(frozen=True)
+class Usage:
+    kind: str  # "space", "run", "cache", "reviews", "shared" (by several runs) or "leftovers"
+    name: str
+    bytes: int
+    removable: bool
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    removed: list[str]
+    freed: int  # bytes
+    usage: list[Usage]  # afterwards
+
+
+def clean(
+    *,
+    runs: Sequence[str] = (),
+    old_runs: bool = False,
+    caches: Sequence[str] = (),
+    leftovers: bool = False,
+    store: StrPath = DEFAULT_STORE,
+) -> Cleaning:
+    """Say what takes disk space, after removing what is named. Features, review and the current run always stay.
+
+    ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"`` or ``"thumbnails"``.
+    ``leftovers`` are the files of killed commands; they go with any other removal too.
+    """
+    home = Store(store)
+    home.require_features()
+    runs, caches = ([names] if isinstance(names, str) else list(names) for names in (runs, caches))
+    if not (runs or old_runs or caches or leftovers):
+        return Cleaning([], 0, _usage(home))
+    if strays := set(caches) - set(CACHES):
+        raise unknown("cache", min(strays), CACHES)
+    with home.writing():
+        before, known = home.size(), home.runs()
+        if strays := set(runs) - known.keys():
+            raise unknown("run", min(strays), known)
+        if home.current_run in runs:
+            raise FacError(f"{home.current_run} is the current run; first pick another with fac discover --run NAME")
+        if old_runs and known and not home.current_run:
+            raise FacError("no run is the current one; pick the one to keep with fac discover --run NAME")
+        gone = [name for name in known if name in runs or (old_runs and name != home.current_run)]
+        # A run goes before its results, so that an interruption leaves none that lacks them.
+        for name in gone:
+            home.run_path(name).unlink()
+        for path in _leftovers(home):
+            path.unlink(missing_ok=True)
+        for name in caches:
+            home.empty_cache(name)
+        return Cleaning([*gone, *caches], before - home.size(), _usage(home))
+
+
+def _usage(store: Store) -> list[Usage]:
+    users: dict[Path, list[str]] = {}
+    for name, run in store.runs().items():
+        for step in run.steps:
+            users.setdefault(store.results.path(step), []).append(name)
+    usage = [Usage("space", space.name, size_of(space.folder), False) for space in store.spaces()]
+    for name in store.run_names():
+        alone = size_of(*(path for path, names in users.items() if names == [name]))
+        usage.append(Usage("run", name, alone, name != store.current_run))
+    others = [
+        Usage("shared", "", size_of(*(path for path, names in users.items() if names[1:])), False),
+        Usage("reviews", "", size_of(store.reviews.folder), False),
+        *(Usage("cache", name, size_of(store.folder / name), True) for name in CACHES),
+        Usage("leftovers", "", size_of(*_leftovers(store)), True),
+    ]
+    return usage + [own for own in others if own.bytes]
+
+
+def _leftovers(store: Store) -> list[Path]:
+    used = {store.results.path(step) for run in store.runs().values() for step in run.steps}
+    return [*(path for path in store.results.paths() if path not in used), *store.abandoned_files()]

@@ -1,0 +1,131 @@
+"""The torch path against the CPU's: on CPU tensors everywhere, and on a GPU where there is one."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+from conftest import QUICK, blobs, paint_classes
+
+import fac
+from fac.methods.engines import CpuEngine, FaissGpuEngine, TorchEngine, faiss_lloyd
+from fac.methods.gaussians import GaussianMemory
+from fac.methods.geometry import softmax, unit
+from fac.methods.kmeans import KMeans
+from fac.methods.linear_head import LinearHead
+from fac.methods.protocols import Context
+from fac.methods.replay import Replay
+from fac.methods.subspace_head import SubspaceHead
+from fac.methods.view import whitening
+from fac.store.root import Store
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu), pytest.param("faiss", marks=needs_gpu)])
+def engine(request):
+    if request.param != "faiss":
+        return TorchEngine(request.param)
+    if not find_spec("faiss") or not __import__("faiss").get_num_gpus():
+        pytest.skip("faiss-gpu is not installed")
+    return FaissGpuEngine()
+
+
+@pytest.fixture
+def data():
+    rows, classes = blobs(range(12), noise=1.2, width=80)
+    return unit(rows), classes
+
+
+def test_neighbours_and_k_means(engine, data):
+    rows = data[0]
+    for ours, expected in zip(engine.nearest(rows, 4), CpuEngine().nearest(rows, 4), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)
+    ours, expected = (KMeans(restarts=1).cluster(rows, 12, Context(0, 0, own)) for own in (engine, CpuEngine()))
+    np.testing.assert_array_equal(ours, expected)
+
+
+@pytest.mark.skipif(not find_spec("faiss"), reason="faiss is not installed")
+@pytest.mark.parametrize("iterations", [1, 2, 50])
+def test_all_starts_at_once_end_where_faiss_takes_each(data, iterations):
+    starts = data[0][:36].reshape(3, 12, -1)
+    ours, theirs = CpuEngine().lloyd(data[0], starts, iterations), faiss_lloyd(data[0], starts, iterations)
+    np.testing.assert_array_equal(ours[0], theirs[0])
+    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
+
+
+def test_statistics(engine, data):
+    def learnt(arrays):
+        first = GaussianMemory(rank=8).update(None, data[0][:150], data[1][:150], arrays)
+        return GaussianMemory(rank=8).update(first, data[0][150:], data[1][150:], arrays)
+
+    ours, expected = learnt(engine.arrays), learnt(CpuEngine().arrays)
+    for name in ("counts", "means", "spreads", "scatter", "variances"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(expected, name), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "head", [SubspaceHead(), LinearHead(min_steps=40, bias=True), LinearHead(min_steps=40, replay=False)]
+)
+def test_heads(engine, data, head):
+    gaussians, beliefs = GaussianMemory().update(None, *data), []
+    for own in (engine, CpuEngine()):
+        there = replace(gaussians, arrays=own.arrays)
+        state = head.fit({}, there, *data, data[1] < 6, Context(0, 0, own))
+        beliefs.append([head.classifier(state, there)(data[0], learnt).probabilities for learnt in (None, data[1])])
+    np.testing.assert_allclose(*beliefs, atol=2e-3)
+
+
+@pytest.mark.parametrize("method", ["graph", "fac"])
+def test_the_whole_loop(engine, method, monkeypatch):
+    found = []
+    for own in (engine, CpuEngine()):
+        monkeypatch.setattr("fac.uses.learner.choose_engine", lambda device, own=own: own)
+        learner = fac.Learner(method, settings={"head.min_steps": QUICK["head.min_steps"]} if method == "fac" else {})
+        learner.learn(*blobs(range(6)))
+        learner.learn(blobs(range(6, 11), seed=1)[0], k=5 if method == "fac" else None)
+        found.append(learner.predict(blobs(range(11), seed=2)[0]).categories)
+    assert len(set(zip(*found, strict=True))) == len(set(found[0])) == 11
+
+
+def test_replay_gives_the_draws_that_it_stands_for(data):
+    gaussians = GaussianMemory().update(None, *data)
+    centre = unit(gaussians.means).mean(0)
+    plain = unit(unit(gaussians.sample(9, np.random.default_rng(0))) - centre).reshape(-1, 80)
+    np.testing.assert_allclose(Replay(gaussians, centre).draw(9, np.random.default_rng(0), None), plain, atol=1e-5)
+
+
+@pytest.mark.parametrize("power", [0.5, 1])
+def test_whitening_by_a_factor_measures_as_eigenvectors_do(data, power):
+    gaussians = GaussianMemory().update(None, *data)
+    quick, plain = whitening(gaussians, 0.1, power), whitening(gaussians, 0.1, power + 1e-7)
+    np.testing.assert_allclose(quick @ quick.T, plain @ plain.T, atol=1e-3)
+
+
+def test_a_row_of_zeros_and_huge_logits_are_safe_in_torch():
+    assert unit(torch.tensor([[0.0, 0.0], [3e30, 4e30]])).flatten().tolist() == pytest.approx([0, 0, 0.6, 0.8])
+    assert softmax(torch.tensor([[1e9, 0.0]])).flatten().tolist() == pytest.approx([1, 0])
+
+
+@needs_gpu
+def test_photos_on_a_gpu(cli, tiny):
+    found = []
+    for device in ("cuda", "cpu"):
+        where = ["--device", device, "--store", device]
+        cli("extract", paint_classes("known", ["red", "green"], each=8), "--session", 0, *tiny, *where)
+        cli("extract", paint_classes("spring", ["blue", "cyan"], each=8), "--session", 1, *where)
+        cli("discover", "--novel-only", "--k", 2, *where)
+        assert len({row["name"] for row in cli.rows("predict", "spring", *where)}) == 2
+        session = Store(device).existing_space(None).session(1)
+        found.append(unit(session.features(session.items())))
+    assert np.vecdot(*found).min() > 0.99
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_gpu_that_is_not_there_is_an_error(imported, tiny):
+    assert "no CUDA GPU" in imported.refuses("discover", "--device", "cuda")
+    imported("discover")
+    photos = "extract", paint_classes("known", ["red", "green"]), "--session", 0, "--space", "photos", *tiny
+    for words in (photos, ["predict", "test.npz", "--out", "new.csv"], ["evaluate"]):
+        assert "no CUDA GPU" in imported.refuses(*words, "--device", "cuda")

@@ -1,0 +1,194 @@
+"""Commands that are killed, interrupted, short of disk or in each other's way lose nothing."""
+
+import errno
+import fcntl
+import io
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import sys
+import threading
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import paint_classes, review_file, snapshot
+
+import fac
+from fac.cli import main
+from fac.store.root import Store
+
+KILLS = int(os.environ.get("FAC_TEST_KILLS", "25"))  # of each command
+
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(
+    [
+        "pytest",
+        "fac.cli",
+        "fac.uses.embedding",
+        "torch._dynamo",
+        "fac.uses.extract",
+        "fac.uses.bench.sweep",
+        "scipy.optimize",
+        "matplotlib.figure",
+        "matplotlib.backends.backend_pdf",
+    ]
+)
+
+
+def run_with_fault(words, fault, pipe):
+    """In a child. A fault is a signal at the nth touch of the store or after some seconds, or a limit on files."""
+    touches, start = [], time.monotonic()
+
+    def watch(event, arguments):
+        if event in ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir") and "features" in str(arguments[0]):
+            touches.append(event)
+            if len(touches) == fault.get("touch"):
+                os.kill(os.getpid(), fault["signal"])
+
+    sys.addaudithook(watch)
+    if "seconds" in fault:
+        timer = threading.Timer(fault["seconds"], os.kill, (os.getpid(), fault["signal"]))
+        timer.daemon = True
+        timer.start()
+    if "bytes" in fault:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (fault["bytes"], fault["bytes"]))
+    if fault.get("lockless"):
+        fcntl.flock = refuse_to_lock
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+        status = main(words)
+    pipe.send(
+        {"status": status, "errors": errors.getvalue(), "touches": len(touches), "seconds": time.monotonic() - start}
+    )
+
+
+def refuse_to_lock(*arguments):
+    raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+
+class Child:
+    def __init__(self, words, **fault):
+        self._pipe, theirs = processes.Pipe()
+        self._process = processes.Process(target=run_with_fault, args=([*map(str, words)], fault, theirs))
+        self._process.start()
+
+    def end(self):
+        self._process.join(120)
+        return {"status": self._process.exitcode} if self._process.exitcode else self._pipe.recv()
+
+
+def extraction(cli, tiny):
+    paint_classes("photos", ["red", "green", "blue", "cyan"], each=6)
+    cli("init", "--root", "photos", "--sessions", 2)
+
+    def result():
+        space = Store("features").existing_space(None)
+        return space.origin(), [(own.items(), own.features(own.items()).round(4).tolist()) for own in space.sessions()]
+
+    return ["extract", *tiny, "--set", "adapt.epochs=2", "--precision", "float32"], result
+
+
+def discovery(cli, tiny):
+    cli("discover", "--session", 0)
+    return ["discover"], lambda: (fac.export("all"), fac.predict("test.npz"))
+
+
+def sweep(cli, tiny):
+    Path("sweep.toml").write_text('[grid]\nmethod = "graph"\nseed = [0, 1, 2]\n"head.width" = [0.0, 0.3]')
+    return ["sweep", "sweep.toml", "--jobs", 1], lambda: Path("results/sweep/results.md").read_text()
+
+
+def review(cli, tiny):
+    cli("discover")
+    cli.decide((6, "name", "heron"))
+    words = ["review", "apply", review_file((7, "merge", "heron"), (8, "split"), ("", "junk", "", 2, "s2/3"))]
+    return words, lambda: (fac.export("all"), fac.predict("test.npz"), [line.text for line in fac.Review().log()])
+
+
+class Job:
+    """A command, the store that it starts from, and what it gives when nothing goes wrong."""
+
+    def __init__(self, cli, words, result):
+        self._cli, self.words, self._result = cli, words, result
+        Path("features").mkdir(exist_ok=True)
+        shutil.copytree("features", "start")
+        self._finished = snapshot(Path("features"))
+        self.unbroken = Child(words).end()
+        assert self.unbroken["status"] == 0
+        self._expected = result()
+        self.reset()
+
+    def reset(self):
+        shutil.rmtree("features")
+        shutil.rmtree("results", ignore_errors=True)
+        shutil.copytree("start", "features")
+
+    def check_and_reset(self):
+        self._cli("status")
+        now = snapshot(Path("features"))
+        assert all(now[path] == content for path, content in self._finished.items() if path.parent.name != "runs")
+        if fac.status().spaces:
+            assert all("still being extracted" in fault.problem for fault in fac.verify().faults)
+        assert Child(self.words).end()["status"] == 0
+        assert self._result() == self._expected
+        assert not fac.verify().faults
+        self.reset()
+
+
+@pytest.fixture(params=[extraction, discovery, sweep, review])
+def job(request, cli, tiny, monkeypatch):
+    if request.param is not extraction:
+        request.getfixturevalue("imported")
+    return Job(cli, *request.param(cli, tiny))
+
+
+def test_a_kill_at_any_point(job):
+    random, survived = np.random.default_rng(0), 0
+    while survived < KILLS:
+        when = {"seconds": random.uniform(0, job.unbroken["seconds"])}
+        if survived % 3:
+            when = {"touch": random.integers(job.unbroken["touches"]) + 1}
+        survived += Child(job.words, signal=signal.SIGKILL, **when).end()["status"] == -signal.SIGKILL
+        job.check_and_reset()
+
+
+def test_ctrl_c(job):
+    for share in (0.3, 0.8):
+        ended = Child(job.words, signal=signal.SIGINT, touch=round(share * job.unbroken["touches"])).end()
+        assert ended["status"] == 130
+        assert ended["errors"].strip().startswith("Interrupted.")
+        job.check_and_reset()
+
+
+def test_a_disk_that_takes_no_more(job):
+    failures = 0
+    for room in (20, 400, 15_000):
+        if (ended := Child(job.words, bytes=room).end())["status"]:
+            failures += 1
+            assert (ended["status"], ended["errors"].count("\n")) == (1, 1)
+            assert "too large" in ended["errors"]
+            assert not list(Path("features").rglob("*.partial"))
+        job.check_and_reset()
+    assert failures
+
+
+@pytest.mark.parametrize("lockless", [False, True])
+def test_two_at_once(job, lockless):
+    ends = [child.end() for child in [Child(job.words, lockless=lockless), Child(job.words, lockless=lockless)]]
+    assert any(ended["status"] == 0 for ended in ends)
+    assert all(ended["status"] == 0 or "another fac command" in ended["errors"] for ended in ends)
+    job.check_and_reset()
+
+
+def test_without_locks_a_marker_keeps_writers_apart_and_outlasts_no_kill(imported, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", refuse_to_lock)
+    with Store("features").writing():
+        assert ".writing" in Child(["discover"], lockless=True).end()["errors"]
+    touches = Child(["discover"], lockless=True).end()["touches"]
+    Child(["discover", "--seed", 1], lockless=True, signal=signal.SIGKILL, touch=touches // 2).end()
+    assert Path("features/.writing").exists()
+    imported("discover", "--seed", 1)

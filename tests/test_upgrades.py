@@ -1,0 +1,78 @@
+"""What each released format stored opens whole. tools/make_fixture.py wrote the fixtures, which must never change."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import h5py
+import pytest
+
+import fac
+from fac.store.model_files import MODEL_FORMAT, read_model
+from fac.store.root import FORMAT, Store
+
+FIXTURES = Path(__file__).parent / "fixtures"
+RUNS = ["paper", "proxies", "reviewed", "photos"]
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def expected(request, cli):
+    shutil.copytree(FIXTURES / f"format-{request.param}", ".", dirs_exist_ok=True)
+    Path("store").rename("features")
+    return json.loads(Path("expected.json").read_text())
+
+
+def assert_rows(table, expected):
+    assert [[row.id, row.category, row.name, row.status] for row in table.rows] == [row[:4] for row in expected]
+    assert [row.confidence for row in table.rows] == pytest.approx([row[4] for row in expected], abs=0.01)
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_gives_what_it_gave_and_is_not_repeated(cli, expected, run):
+    assert_rows(fac.export("all", run=run), expected[run][0])
+    assert_rows(fac.predict("photos" if run == "photos" else "test.npz", run=run), expected[run][1])
+    again = fac.discover(run=run)
+    assert (again.run, any(session.computed for session in again.sessions)) == (run, False)
+
+
+@pytest.mark.parametrize("run", RUNS[:3])
+def test_a_model_predicts_what_it_did(expected, run):
+    shutil.rmtree("features")
+    assert_rows(fac.predict("test.npz", model=f"{run}.fac"), expected[run][1])
+
+
+def test_a_backbone_and_its_views_are_whole(expected):
+    space, (card, _, adapter) = Store("features").existing_space("photos"), read_model("photos.fac")
+    assert card.origin == space.origin()
+    assert len(adapter) == len(space.adapter()) > 10
+    assert all((array == space.adapter()[name]).all() for name, array in adapter.items())
+    assert space.views_of(space.session(1).items()) == len(space.session(1).skipped()) == 1
+
+
+def test_review_holds_and_the_run_goes_on(cli, expected):
+    assert list(map(asdict, fac.Review().log())) == expected["log"]
+    assert not fac.verify().faults
+    cli("import", "3.npz", "--session", 3)
+    cli("discover")
+    rows = cli.rows("export")
+    assert {row["name"] for row in rows if row["truth"] == "4"} < {"grey héron", "egret"}
+    assert len({row["name"] for row in rows}) == 3
+    cli("report")
+
+
+def test_a_newer_store_or_model_is_refused_by_every_command(cli, expected):
+    with h5py.File("paper.fac", "r+") as file:
+        file.attrs["fac_model_format"] = MODEL_FORMAT + 1
+    assert "upgrade fac" in cli.refuses("predict", "test.npz", "--model", "paper.fac", "--out", "new.csv")
+    Path("features/store.json").write_text(json.dumps({"format": FORMAT + 1, "current_run": ["of another shape"]}))
+    for words in (
+        "status",
+        "verify",
+        "clean --old-runs",
+        "discover",
+        "report",
+        "review log",
+        "import 3.npz --session 3",
+    ):
+        assert "upgrade fac" in cli.refuses(*words.split())

@@ -1,0 +1,115 @@
+"""Write the fixture of a new format version, once, for tests/test_upgrades.py to open in every later one.
+
+python tools/make_fixture.py tests/fixtures/format-N
+
+Its data is synthetic, and its backbone a very small ViT with random weights, which are not kept.
+"""
+
+import json
+import shutil
+import sys
+from contextlib import chdir
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import timm
+from PIL import Image
+from safetensors.torch import save_file
+
+import fac
+from fac.store.root import Store
+
+RUNS = {
+    "paper": {"method": "fac", "k": "true"},
+    "proxies": {"method": "proxy-anchor", "k": "true", "settings": {"trainer.width": 8}},
+    "reviewed": {},
+}
+
+
+def main() -> None:
+    (folder := Path(sys.argv[1]).resolve()).mkdir()
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        _features(random := np.random.default_rng(0))
+        _photos(random)
+        _without_paths(Store("features"), scratch)
+        for name, options in RUNS.items():
+            fac.discover(2, space="default", run=name, **options) if name != "reviewed" else _reviewed()
+        fac.discover(space="photos", run="photos", novel_only=True, k=1)
+        fac.discover(run="reviewed")
+        expected = {"log": list(map(asdict, fac.Review().log()))}
+        for name in [*RUNS, "photos"]:
+            exported = fac.export("all", run=name, model=f"{name}.fac")
+            predicted = fac.predict("photos/1" if name == "photos" else "test.npz", run=name)
+            expected[name] = [[_cells(row) for row in table.rows] for table in (exported, predicted)]
+        Path("expected.json").write_text(json.dumps(expected))
+        shutil.copytree("features", folder / "store", ignore=shutil.ignore_patterns(".lock"))
+        shutil.copytree("photos/1", folder / "photos")
+        for path in [*Path().glob("*.fac"), "expected.json", "test.npz", "3.npz"]:
+            shutil.copy(path, folder)
+
+
+def _cells(row) -> list:
+    return [row.id, row.category, row.name, row.status, round(row.confidence, 4)]
+
+
+def _features(random: np.random.Generator) -> None:
+    centres = random.standard_normal((12, 16))
+    for session, classes in {0: range(4), 1: range(3, 8), 2: range(8, 10), 3: [4, 10, 11], "test": range(10)}.items():
+        truth = np.repeat(classes, 2 if session == "test" else 10)
+        rows = centres[truth] + 0.2 * random.standard_normal((len(truth), 16))
+        np.savez(f"{session}.npz", features=rows.astype(np.float32), **{"truth" if session else "labels": truth})
+        if session != 3:
+            fac.import_features(f"{session}.npz", session)
+
+
+def _photos(random: np.random.Generator) -> None:
+    save_file(timm.create_model("test_vit", num_classes=0, img_size=32).state_dict(), "vit.safetensors")
+    for place, colour in {"0/red": (200, 0, 0), "0/green": (0, 200, 0), "1/blue": (0, 0, 200)}.items():
+        Path("photos", place).mkdir(parents=True)
+        for number in range(3):
+            Image.fromarray((colour + random.integers(50, size=(8, 8, 3))).astype(np.uint8)).save(
+                f"photos/{place}/{number}.png"
+            )
+    Path("photos/1/broken.jpg").write_text("not a photo")
+    for session in (0, 1):
+        fac.extract(
+            f"photos/{session}",
+            session,
+            space="photos",
+            backbone="test_vit",
+            weights="vit.safetensors",
+            image_size=32,
+            views=1,
+        )
+
+
+def _without_paths(store: Store, scratch: str) -> None:
+    """Paths into the temporary folder become relative."""
+    for space in store.spaces():
+        space.origin_path.write_text(space.origin_path.read_text().replace(f"{scratch}/", ""))
+        for session in space.sessions():
+            items = [
+                replace(own, path=own.path.removeprefix(f"{scratch}/"), source=own.source.removeprefix(f"{scratch}/"))
+                for own in session.items()
+            ]
+            session.write(items, [replace(own, path=own.path.removeprefix(f"{scratch}/")) for own in session.skipped()])
+
+
+def _reviewed() -> None:
+    """Every kind of decision: some that a session has learnt from, some since, and one undone."""
+    fac.discover(1, space="default", run="reviewed", method="graph")
+    review = fac.Review()
+    for decision in [("name", 4, "grey héron"), ("merge", 5, 4), ("distinct", 6, 4), ("junk", 7), ("confirm", 6)]:
+        review.decide(*decision)
+    fac.discover(2)
+    review.decide("split", 4, "egret")
+    review.decide("move", value=0, image=(2, "0"))
+    review.decide("junk", image=(2, "1"))
+    review.decide("name", 8, "a mistake")
+    review.undo()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,201 @@
+"""Extraction and adaptation. Imports and downloads are not timed."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from speed.loop import eleven_sessions
+from speed.measure import apart, header, in_turns, row
+
+BACKBONE, PHOTOS, ADAPTED_PHOTOS = "dinov2_vits14", 600, 256
+
+
+def extraction(options: Namespace) -> None:
+    paths = [item.path for item in _photos(options.photos, PHOTOS)]
+    rivals = {"A plain float32 timm loop": (_plain_loop,), "`fac extract`": (_with_fac, "auto")}
+    rivals["`fac extract --precision float32`"] = _with_fac, "float32"
+    if find_spec("openvino"):
+        rivals["OpenVINO, once compiled, with fac's decoding"] = (_with_openvino,)
+    runs = {name: partial(apart, function, paths, *rest) for name, (function, *rest) in rivals.items()}
+    times = in_turns(runs | {"products": partial(apart, _product_rate)}, options.repeats)
+    products, plain = times.pop("products"), next(iter(times.values()))
+    header("JPEG files to features", "Images/s", "Times as fast", "Least cosine", "Peak MB")
+    for name, own in times.items():
+        cosine = (
+            np.vecdot(own.result, plain.result) / np.prod(np.linalg.norm([own.result, plain.result], axis=2), 0)
+        ).min()
+        row(
+            name,
+            f"{len(paths) / own.seconds:.1f}",
+            f"{plain.seconds / own.seconds:.2f}",
+            f"{cosine:.4f}",
+            f"{own.megabytes:,.0f}",
+        )
+    # 11 whole blocks of 257 tokens; the last is worked out for one token alone.
+    operations = 2 * (11 * (12 * 257 * 384**2 + 2 * 257**2 * 384) + 256 * 588 * 384)
+    ours, peak = operations * len(paths) / times["`fac extract`"].seconds, products.result / products.seconds
+    print(f"\n{ours / 1e9:.0f} GFLOP/s: {ours / peak:.0%} of the {peak / 1e9:.0f} of large products in that precision")
+
+
+def adaptation(options: Namespace) -> None:
+    rivals = {
+        "The trunk runs in every epoch": partial(apart, _adapt, options.photos, False),
+        "Cached tokens, their making included": partial(apart, _adapt, options.photos, True),
+    }
+    times = in_turns(rivals, 1)
+    header(f"15 epochs on {ADAPTED_PHOTOS} photos", "Seconds", "Times as fast", "Peak MB")
+    for name, own in times.items():
+        row(
+            name,
+            f"{own.seconds:.1f}",
+            f"{next(iter(times.values())).seconds / own.seconds:.1f}",
+            f"{own.megabytes:,.0f}",
+        )
+
+
+def on_a_gpu(options: Namespace) -> None:
+    """The parity tests, then the loop if there are features, then ViT-B/16 with random weights on decoded batches."""
+    from fac.backbone.hardware import choose_hardware
+
+    choose_hardware("cuda")
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", Path(__file__).parents[2] / "tests/test_devices.py"], check=True
+    )
+    if options.features:
+        eleven_sessions(Namespace(**vars(options) | {"device": "cuda"}))
+    decoded = apart(decoded_batches, "cuda", 200)
+    print(f"\nViT-B/16: {decoded.result / decoded.seconds:,.0f} images/s from decoded batches")
+
+
+def decoded_batches(device: str, batches: int) -> tuple[float, int]:
+    import timm
+
+    from fac.backbone.encoder import Encoder
+    from fac.backbone.hardware import choose_hardware
+    from fac.backbone.split import split
+    from fac.core.recipe import Recipe
+
+    network = split(timm.create_model("vit_base_patch16_224", num_classes=0).eval().requires_grad_(False), 224)
+    recipe, hardware = Recipe("", None, "", 224, 1, (0.5,) * 3, (0.5,) * 3, "token"), choose_hardware(device)
+    encoder = Encoder(network, recipe, hardware)
+    pixels = np.random.default_rng(0).integers(256, size=(hardware.batch_size, 224, 224, 3), dtype=np.uint8)
+    with ThreadPoolExecutor(hardware.workers) as pool:
+        for _ in ("warming up", "timed"):
+            start = time.perf_counter()
+            images = sum(map(len, pool.map(lambda _: encoder.run(pixels, encoder.tail), range(batches))))
+    return time.perf_counter() - start, images
+
+
+def _photos(folder: Path, count: int) -> list:
+    from fac.sources.folders import list_folder
+
+    every = list_folder(folder)[0]
+    return [every[row] for row in np.random.default_rng(0).permutation(len(every))[:count]]
+
+
+def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
+    import torch
+    from PIL import Image
+    from torchvision import transforms
+
+    from fac.backbone.loading import load_backbone
+
+    start, (network, recipe) = time.perf_counter(), load_backbone(BACKBONE, None, None)
+    resize = transforms.Resize(256, transforms.InterpolationMode.BICUBIC)
+    steps = resize, transforms.CenterCrop(224), transforms.ToTensor(), transforms.Normalize(recipe.mean, recipe.std)
+    prepare, rows = transforms.Compose(steps), []
+    with torch.inference_mode():
+        for first in range(0, len(paths), 32):
+            rows.append(network.model(torch.stack([prepare(Image.open(p).convert("RGB")) for p in paths[first:][:32]])))
+    return time.perf_counter() - start, torch.cat(rows).numpy()
+
+
+def _with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
+    import fac.uses.embedding
+    from fac.core.files import write_csv
+    from fac.store.root import Store
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_csv(manifest := Path(folder, "photos.csv"), [["path"], *([path] for path in paths)])
+        extract, start = fac.extract, time.perf_counter()
+        extract(manifest, 1, store=folder, backbone=BACKBONE, adapt=False, device="cpu", precision=precision)
+        seconds, session = time.perf_counter() - start, Store(folder).existing_space(None).session(1)
+        return seconds, session.features(session.items())
+
+
+def _with_openvino(paths: list[str]) -> tuple[float, np.ndarray]:
+    sys.modules["openvino_telemetry"] = None  # it would report this run to its maker
+    import openvino
+    import torch
+
+    from fac.backbone.images import load_pixels
+    from fac.backbone.loading import load_backbone
+    from fac.core.types import Item
+
+    warnings.simplefilter("ignore")
+    network, recipe = load_backbone(BACKBONE, None, None)
+    model = openvino.convert_model(network.model, example_input=torch.zeros(1, 3, 224, 224), input=[1, 3, 224, 224])
+    compiled = openvino.Core().compile_model(
+        model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(os.cpu_count())}
+    )
+    mean, std = (255 * np.array(values, np.float32)[:, None, None] for values in (recipe.mean, recipe.std))
+    queue, rows = openvino.AsyncInferQueue(compiled, 2 * os.cpu_count()), np.empty((len(paths), network.width))
+    queue.set_callback(lambda request, place: rows.__setitem__(place, request.get_output_tensor().data[0]))
+    start = time.perf_counter()
+    for place, path in enumerate(paths):
+        pixels = np.ascontiguousarray(load_pixels(Item("", path), 224, recipe.crop).transpose(2, 0, 1))
+        queue.start_async([((pixels - mean) / std)[None]], place)
+    queue.wait_all()
+    return time.perf_counter() - start, rows
+
+
+def _product_rate() -> tuple[float, float]:
+    import torch
+
+    from fac.backbone.hardware import choose_hardware
+
+    square = torch.randn(2048, 2048).to(choose_hardware("cpu").dtype)
+    for _ in ("warming up", "timed"):
+        start = time.perf_counter()
+        for _ in range(20):
+            square @ square
+    return time.perf_counter() - start, 20 * 2 * 2048**3
+
+
+def _adapt(folder: Path, cached: bool) -> tuple[float, None]:
+    import torch._dynamo  # noqa: F401 - the optimiser imports it
+
+    from fac.backbone.adapt import tune_last_block
+    from fac.backbone.encoder import Encoder
+    from fac.backbone.hardware import choose_hardware
+    from fac.backbone.loading import load_backbone
+    from fac.core.progress import silent
+    from fac.core.recipe import AdaptSettings
+    from fac.methods.neural.proxy_losses import cosine_softmax
+    from fac.sources.hashing import hash_files
+    from fac.uses.token_cache import TokenCache
+
+    items = hash_files(_photos(folder, ADAPTED_PHOTOS), [], silent)[0]
+    encoder = Encoder(*load_backbone(BACKBONE, None, None), choose_hardware("cpu"))
+    classes = np.unique([item.label for item in items], return_inverse=True)[1]
+
+    def tokens(view: int, images: np.ndarray) -> np.ndarray:
+        return np.concatenate([batch.rows for batch in encoder.tokens([items[i] for i in images], view=view, seed=0)])
+
+    with tempfile.TemporaryDirectory() as scratch:
+        start, cache = time.perf_counter(), TokenCache(encoder, Path(scratch))
+        if cached:
+            cache.fill(items, 0, "", silent)
+        source = cache.reader([item.hash for item in items], 1) if cached else tokens
+        tune_last_block(encoder, source, classes, AdaptSettings(), partial(cosine_softmax, scale=16), silent)
+        return time.perf_counter() - start, None

@@ -1,0 +1,59 @@
+import shlex
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+import streams
+
+import fac
+from speed.measure import FAC, Measured, command, header, in_turns, row
+
+
+def discover(store: Path, *flags: object) -> Measured:
+    for part in ("runs", "results"):
+        shutil.rmtree(store / part, ignore_errors=True)
+    return command(*FAC, "discover", "--store", store, *flags)
+
+
+def eleven_sessions(options: Namespace) -> None:
+    plain = command(*shlex.split(options.baseline)) if options.baseline else None
+    loop_seconds = plain and float(plain.result.split()[-2])
+    header("11 sessions", "Seconds", "Times as fast", "Peak MB", "Last")
+    if plain:
+        row(
+            "Baseline",
+            f"{loop_seconds:.1f}",
+            1,
+            f"{plain.megabytes:,.0f}",
+            *plain.result.partition("last")[2].split()[:1],
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        streams.imported(streams.eleven_sessions(options.features), store := Path(folder))
+        for flags in ("--novel-only", "--method fac --k 50"):
+            run = partial(discover, store, *flags.split(), "--device", options.device)
+            (ours,) = in_turns({flags: run}, options.repeats).values()
+            ratio, last = f"{loop_seconds / ours.seconds:.0f}" if plain else "", fac.evaluate(store=store).last
+            row(f"`{flags}`", f"{ours.seconds:.1f}", ratio, f"{ours.megabytes:,.0f}", f"{last:.1f}")
+
+
+def start_up(options: Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        streams.imported(streams.eleven_sessions(options.features), store := Path(folder))
+        discover(store, "--novel-only")
+        rivals = {
+            "`import numpy, h5py`": partial(command, sys.executable, "-c", "import numpy, h5py"),
+            "`fac --help`": partial(command, *FAC, "--help"),
+            "`discover` with 11 sessions done": partial(command, *FAC, "discover", "--store", store),
+        }
+        times = in_turns(rivals, 5 * options.repeats)
+    header("Command", "Seconds", "Times as long", "Peak MB")
+    for name, own in times.items():
+        row(
+            name,
+            f"{own.seconds:.2f}",
+            f"{own.seconds / next(iter(times.values())).seconds:.1f}",
+            f"{own.megabytes:.0f}",
+        )
