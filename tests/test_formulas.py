@@ -14,6 +14,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from fac.core.errors import FacError
 from fac.methods.affinity import AffinityPropagation
+from fac.methods.contest import SIGNS, Contest
 from fac.methods.engines import CpuEngine
 from fac.methods.fecam import FeCAM
 from fac.methods.gaussians import GaussianMemory
@@ -26,6 +27,7 @@ from fac.methods.neural.training import Source
 from fac.methods.protocols import Context, Task
 from fac.methods.prototype_heads import CosineHead, NearestMean
 from fac.methods.ranpac import RanPAC, best_ridge
+from fac.methods.view import Known, View
 
 RANDOM = np.random.default_rng(0)
 COSINES, OTHERS, FEATURES = (
@@ -251,3 +253,10 @@ def test_the_fine_split_mends_what_the_threshold_gets_wrong(fine):
         {}, rows, known, None, lambda mask, k: np.zeros(mask.sum(), int), None, context
     )
     assert (split.categories != is_new).sum() == (0 if fine else 10)
+
+
+def test_a_cluster_is_not_doubted_for_being_one_of_many():
+    (known, classes), (rows, clusters) = blobs(range(3), each=50), blobs(range(3, 153), each=10)
+    view = View(np.zeros(32, np.float32))
+    contest = Contest(unit(rows), Known.of(GaussianMemory().update(None, unit(known), classes), view), 30)
+    assert np.abs(contest.signs(clusters - 3)[:, SIGNS.index("excess")]).max() < 0.1

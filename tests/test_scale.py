@@ -1,15 +1,26 @@
 """The paths that large input takes, with their thresholds lowered, and the limits."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import psutil
 import pytest
 from conftest import blobs, paint_classes, save_session
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_info
 
 import fac
+from fac.methods.bursts import _components
 from fac.methods.engines import CpuEngine, approximate_nearest, exact_nearest
 from fac.methods.geometry import unit
 from fac.methods.kmeans import KMeans
 from fac.methods.protocols import Context
+from fac.store.root import Store
+from fac.uses import run_steps
 
 
 def test_approximate_neighbours_are_nearly_the_exact_ones():
@@ -60,7 +71,7 @@ def test_input_past_a_limit_is_refused(imported, tiny, monkeypatch):
     np.save("long.npy", np.ones((1_000_001, 2), np.float16))
     assert "the limit is 1,000,000" in imported.refuses("import", "long.npy", "--session", 0, "--space", "long")
     assert "the limit for one session is 5,000" in imported.refuses("discover", "--k", 5001)
-    monkeypatch.setattr("fac.loop.session.MOST_CATEGORIES", 5)
+    monkeypatch.setattr("fac.loop.checks.MOST_CATEGORIES", 5)
     assert "limit of 5 categories" in imported.refuses("discover")
     monkeypatch.setattr("fac.core.limits.MOST_IMAGES", 90)
     assert "100 images" in imported.refuses("import", save_session("more.npz", [6], seed=5), "--session", 1)
@@ -73,3 +84,39 @@ def test_a_session_that_cannot_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: small)
     with pytest.raises(fac.FacError, match="needs about 5 GB of memory, and this machine has 1 GB"):
         fac.Learner().learn(blobs(range(100), each=500, width=4)[0], k=5000)
+
+
+@pytest.mark.parametrize("method", ["graph", "fac"])
+def test_sessions_in_a_relay_end_as_they_do_one_by_one(imported, method):
+    options = {"method": method, "settings": {"head.min_steps": 40} if method == "fac" else {}}
+    shutil.copytree("features", "singly")
+    fac.discover(**options)
+    for session in range(3):
+        fac.discover(session, store="singly", **options)
+    assert fac.export("all") == fac.export("all", store="singly")
+    stores = Store("features"), Store("singly")
+    np.testing.assert_equal(*(own.results.state(own.existing_run(None)[1].steps) for own in stores))
+
+
+@pytest.mark.parametrize("step", ["prepare_lesson", "learn_head"])
+def test_a_session_that_fails_in_a_relay_costs_none_before_it(imported, monkeypatch, step):
+    real = getattr(run_steps, step)
+
+    def failing(*arguments, **named):
+        if named.get("context", arguments[-1]).session == 1:
+            raise fac.FacError("no")
+        return real(*arguments, **named)
+
+    threads = threadpool_info()
+    monkeypatch.setattr(run_steps, step, failing)
+    assert imported.attempt("discover").status == 1
+    assert (fac.status().runs[0].last_session, len(list(Path("features/results").iterdir()))) == (0, 1)
+    assert all(own in threadpool_info() for own in threads)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), min_size=1, max_size=40))
+def test_chains_of_frames_are_joined_as_scipy_joins_them(links):
+    own, other = np.array(links).T
+    expected = connected_components(coo_array((np.ones(len(own)), (own, other)), shape=(30, 30)), directed=False)[1]
+    np.testing.assert_array_equal(_components(30, own, other), expected)

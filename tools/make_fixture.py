@@ -24,7 +24,6 @@ from fac.store.root import Store
 RUNS = {
     "paper": {"method": "fac", "k": "true"},
     "proxies": {"method": "proxy-anchor", "k": "true", "settings": {"trainer.width": 8}},
-    "reviewed": {},
 }
 
 
@@ -35,17 +34,18 @@ def main() -> None:
         _photos(random)
         _without_paths(Store("features"), scratch)
         for name, options in RUNS.items():
-            fac.discover(2, space="default", run=name, **options) if name != "reviewed" else _reviewed()
+            fac.discover(2, space="default", run=name, **options)
+        _reviewed()
         fac.discover(space="photos", run="photos", novel_only=True, k=1)
         fac.discover(run="reviewed")
         expected = {"log": list(map(asdict, fac.Review().log()))}
-        for name in [*RUNS, "photos"]:
+        for name in [*RUNS, "reviewed", "photos"]:
             exported = fac.export("all", run=name, model=f"{name}.fac")
             predicted = fac.predict("photos/1" if name == "photos" else "test.npz", run=name)
             expected[name] = [[_cells(row) for row in table.rows] for table in (exported, predicted)]
         Path("expected.json").write_text(json.dumps(expected))
         shutil.copytree("features", folder / "store", ignore=shutil.ignore_patterns(".lock"))
-        shutil.copytree("photos/1", folder / "photos")
+        shutil.copytree("photos/1", folder / "photos", ignore=shutil.ignore_patterns("broken.*"))
         for path in [*Path().glob("*.fac"), "expected.json", "test.npz", "3.npz"]:
             shutil.copy(path, folder)
 
@@ -100,11 +100,13 @@ def _without_paths(store: Store, scratch: str) -> None:
 def _reviewed() -> None:
     """Every kind of decision: some that a session has learnt from, some since, and one undone."""
     fac.discover(1, space="default", run="reviewed", method="graph")
-    review = fac.Review()
-    for decision in [("name", 4, "grey héron"), ("merge", 5, 4), ("distinct", 6, 4), ("junk", 7), ("confirm", 6)]:
+    review, of_class = fac.Review(), {row.columns["truth"]: row.category for row in fac.export(1).rows}
+    heron, egret, third, junk = (of_class[name] for name in "4567")
+    review.decide("name", heron, "grey héron")
+    for decision in [("merge", egret, heron), ("distinct", third, heron), ("junk", junk), ("confirm", third)]:
         review.decide(*decision)
     fac.discover(2)
-    review.decide("split", 4, "egret")
+    review.decide("split", heron, "egret")
     review.decide("move", value=0, image=(2, "0"))
     review.decide("junk", image=(2, "1"))
     review.decide("name", 8, "a mistake")

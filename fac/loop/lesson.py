@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fac.loop.checks import check_room, check_session
 from fac.loop.judging import prepared
 from fac.loop.model import Model
 from fac.loop.sorting import only, sample, sort_rows
 from fac.methods.claims import claim
-from fac.methods.geometry import group_means
+from fac.methods.geometry import distinct_rows, group_means
 from fac.methods.images import Images
 from fac.methods.presets import Method
-from fac.methods.protocols import Context, Task
+from fac.methods.protocols import Context, Learning, Task
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ def prepare_lesson(
     context: Context,
 ) -> Lesson:
     """Group the bursts, sort them into categories, train what is trained, and update the statistics."""
+    distinct, (count, width) = distinct_rows(images.features) if k else len(labels), images.features.shape
+    check_session(method, context.session, classes=len(set(labels) - {""}), distinct=distinct, k=k)
+    check_room(method, context.session, rows=count, width=width, categories=len(model.labels), k=k)
     # The rows are put in an order of their own, so that the one they came in matters only for ties.
     order = np.argsort(images.features.sum(1, dtype=np.float64), kind="stable")
     model, arrays = model.on(context.engine.arrays), context.engine.arrays
@@ -63,13 +67,10 @@ def prepare_lesson(
     if (placed := categories >= 0).any():
         firsts = np.unique(unit_of, return_index=True)[1][placed]
         guessed = (categories >= len(model.labels)) & (np.array(names)[categories] == "")
-        trained = None
-        if method.settings["trainer"] != "none":
+        if trains := isinstance(method.trainer, Learning):
             given = images.take(order[firsts]), categories[placed], guessed[placed]
-            trained = method.trainer.train(
-                model.trainer, Task(*given, model.gaussians, method.clusterer), context.within("train")
-            )
-        if trained:
+            task = Task(*given, model.gaussians, method.clusterer)
+            trained = method.trainer.train(model.trainer, task, context.within("train"))
             model = replace(model, trainer=trained.state, backbone=images.network.weights() if images.network else {})
             every_row = prepared(method, model, images.under(model.backbone, plain_only=True).features[order])
             rows, categories[placed] = group_means(every_row, unit_of), trained.categories
@@ -84,7 +85,7 @@ def prepare_lesson(
             model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets, arrays)
         )
         if context.session == 0 and labelled.any():
-            seen = method.metric.view(model.gaussians, taught)(taught) if trained else only(split.seen, placed)
+            seen = method.metric.view(model.gaussians, taught)(taught) if trains else only(split.seen, placed)
             drawn, own = sample(len(seen), context.within("count"))
             model = replace(model, counter=method.counter.calibrate(seen[drawn], targets[drawn], own))
         material = taught, targets, trusted

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fac.methods.threads import side_by_side
+
 # A NumPy array or a torch tensor, used only in ways that the two have in common.
 Array = Any
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _FEWEST_HALVED = 4096, 512
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,17 @@ def slices(count: int, size: int = _ROWS_AT_ONCE) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
+def halves(count: int) -> list[slice]:
+    """For `side_by_side`. Few rows stay whole, and many are cut further."""
+    return slices(max(count, 1), min(_ROWS_AT_ONCE, max(-(-count // 2), _FEWEST_HALVED)))
+
+
 def in_parts(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.ndarray:
     """``function(rows)`` for one that treats each row alone, without temporaries of the size of all the rows."""
-    first = fetch(function(rows[:_ROWS_AT_ONCE]))
-    if len(rows) <= _ROWS_AT_ONCE:
-        return first
+    parts = halves(len(rows))
+    if len(parts) < 2:
+        return fetch(function(rows))
+    first = fetch(function(rows[:1]))
     result = np.empty((len(rows), *first.shape[1:]), first.dtype)
-    result[:_ROWS_AT_ONCE] = first
-    for part in slices(len(rows))[1:]:
-        result[part] = fetch(function(rows[part]))
+    side_by_side(lambda part: result.__setitem__(part, fetch(function(rows[part]))), parts)
     return result

@@ -43,14 +43,17 @@ class Bursts:
         leaders = [first.setdefault(name, position) if name else position for position, name in enumerate(groups)]
         links = [(np.arange(len(rows)), np.array(leaders)), *_close_pairs(rows, self.closeness * usual, context)]
         own, other = (np.concatenate(ends) for ends in zip(*links, strict=True))
-        if (own == other).all():
-            return np.arange(len(rows))
+        return _components(len(rows), own, other)
 
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
 
-        graph = coo_array((np.ones(len(own)), (own, other)), shape=(len(rows), len(rows)))
-        return renumbered(connected_components(graph, directed=False)[1])
+def _components(count: int, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """As SciPy's connected_components, whose import takes longer than a session."""
+    first = np.arange(count)
+    while (first[own] != first[other]).any():
+        np.minimum.at(first, np.maximum(first[own], first[other]), np.minimum(first[own], first[other]))
+        while (first[first] != first).any():
+            first = first[first]
+    return renumbered(first)
 
 
 def _close_pairs(rows: np.ndarray, limit: float, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:

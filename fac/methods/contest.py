@@ -56,6 +56,8 @@ class Contest:
         if len(signs):
             clustered = clusters >= 0
             signs[:, 2] = clustered.mean() * signs[clusters[clustered], 1].mean() ** 2 if novelty is None else novelty
+            # Where new clusters outnumber the known categories, each one's share is small for that reason alone.
+            signs[:, 3] += signs[:, 2] * np.log(max(len(signs) / len(known.counts), 1))
         return signs
 
     def _compete(self, clusters: np.ndarray, conformity: float) -> tuple[np.ndarray, np.ndarray]:

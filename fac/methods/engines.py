@@ -11,11 +11,12 @@ import numpy as np
 from fac.core.errors import FacError, unknown
 from fac.methods.arrays import HOST, Arrays, fetch, slices
 from fac.methods.lloyd import fits_at_once, lloyd_together
+from fac.methods.threads import side_by_side
 
 # Above this many rows a CPU searches only the nearest cells of an index. docs/speed.md has the measurement.
 MOST_SEARCHED_EXACTLY = 16_000
 _CELLS_SEARCHED = 16
-_PRODUCTS_AT_ONCE = 1 << 24
+_PRODUCTS_AT_ONCE, _ROWS_AT_ONCE = 1 << 24, 256
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -86,14 +87,29 @@ class TorchEngine:
 
 
 def exact_nearest(rows: np.ndarray, k: int, among: np.ndarray | None = None) -> Pair:
-    among, found, products = rows if among is None else among, [], []
-    for block in slices(len(rows), max(_PRODUCTS_AT_ONCE // len(among), 1)):
-        every = rows[block] @ among.T
-        for part in slices(len(every), 128):
-            found.append(np.sort(np.argpartition(every[part], -k, 1)[:, -k:]))
-            products.append(np.take_along_axis(every[part], found[-1], 1))
-    order = np.argsort(-np.vstack(products), kind="stable")
-    return np.take_along_axis(np.vstack(found), order, 1), np.take_along_axis(np.vstack(products), order, 1)
+    found, products = np.empty((len(rows), k), np.int64), np.empty((len(rows), k), rows.dtype)
+    others = rows if among is None else among
+    gram = _gram(rows) if among is None and len(rows) ** 2 <= _PRODUCTS_AT_ONCE else None
+
+    def search(part: slice) -> None:
+        every = rows[part] @ others.T if gram is None else gram[part]
+        best = np.sort(np.argpartition(every, -k, 1)[:, -k:])
+        found[part] = np.take_along_axis(best, np.argsort(-np.take_along_axis(every, best, 1), kind="stable"), 1)
+        products[part] = np.take_along_axis(every, found[part], 1)
+
+    side_by_side(search, slices(len(rows), min(_ROWS_AT_ONCE, max(_PRODUCTS_AT_ONCE // len(others), 1))))
+    return found, products
+
+
+def _gram(rows: np.ndarray) -> np.ndarray:
+    gram = np.empty((len(rows), len(rows)), rows.dtype)
+
+    def fill(part: slice) -> None:
+        np.matmul(rows[part], rows[part.start :].T, out=gram[part, part.start :])
+        gram[part.stop :, part] = gram[part, part.stop :].T
+
+    side_by_side(fill, slices(len(rows), _ROWS_AT_ONCE))
+    return gram
 
 
 def approximate_nearest(rows: np.ndarray, k: int) -> Pair:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fac.core.settings import Count
-from fac.methods.arrays import HOST, Array, Arrays, fetch, library
+from fac.methods.arrays import HOST, Array, Arrays, fetch, library, slices
 from fac.methods.geometry import members, unit
+from fac.methods.threads import side_by_side
 
 STATISTICS = ("counts", "means", "factors", "spreads", "scatter")
 _OFFSETS_AT_ONCE = 8192
@@ -96,27 +97,33 @@ class GaussianMemory:
         means = np.zeros((total, width), np.float32)
         factors = np.zeros((total, min(self.rank, width), width), np.float32)
         if gaussians is not None:
-            counts[:known], spreads[:known] = gaussians.counts, gaussians.spreads
-            means[:known], factors[:known] = gaussians.means, gaussians.factors
-        there, scatter = arrays.put(rows), arrays.put(np.zeros((width, width), np.float32))
-        xp, groups, offsets = library(there), members(categories), []
-        for position, (category, group) in enumerate(groups.items(), 1):
-            before, after = int(counts[category]), int(counts[category]) + len(group)
-            own = xp.asarray(there[group], dtype=xp.float64)
+            counts[:known], spreads[:known], means[:known] = gaussians.counts, gaussians.spreads, gaussians.means
+            side_by_side(lambda own: np.copyto(factors[:known][own], gaussians.factors[own]), slices(known, 64))
+        there, groups = arrays.put(rows), members(categories)
+        xp = library(there)
+
+        def learn(category: int) -> Array:
+            """Returns offsets whose outer squares the pooled scatter gains."""
+            before, size = int(counts[category]), len(groups[category])
+            own, after = xp.asarray(there[groups[category]], dtype=xp.float64), before + size
             step = (own_mean := own.mean(0)) - arrays.put(means[category])
-            added = xp.vstack([own - own_mean, (before * len(group) / after) ** 0.5 * step])
+            added = xp.vstack([own - own_mean, (before * size / after) ** 0.5 * step])
             together = xp.vstack([added, (before - 1) ** 0.5 * arrays.put(factors[category])]) if before else added
             factors[category] = _leading(together, factors.shape[1]) / max(after - 1, 1) ** 0.5
-            means[category] += fetch(step) * len(group) / after
+            means[category] += fetch(step) * size / after
             spreads[category] += float(xp.linalg.vecdot(added, added).sum())
             counts[category] = after
-            offsets.append(xp.asarray(added, dtype=xp.float32))
-            if position == len(groups) or sum(map(len, offsets)) >= _OFFSETS_AT_ONCE:
-                stacked, offsets = xp.vstack(offsets), []
-                scatter += stacked.T @ stacked
-        return Gaussians(
-            counts, means, factors, spreads, fetch(scatter) + (gaussians.scatter if gaussians else 0), arrays
-        )
+            return xp.asarray(added, dtype=xp.float32)
+
+        def scatter_of(chosen: np.ndarray) -> np.ndarray:
+            offsets = xp.vstack([learn(category) for category in chosen.tolist()])
+            return fetch(offsets.T @ offsets)
+
+        batches = np.array_split(list(groups), min(max(len(rows) // _OFFSETS_AT_ONCE + 1, 2), len(groups)))
+        scatter = np.zeros((width, width), np.float32) if gaussians is None else gaussians.scatter
+        for pair in slices(len(batches), 2):
+            scatter = scatter + sum(side_by_side(scatter_of, batches[pair]))
+        return Gaussians(counts, means, factors, spreads, scatter, arrays)
 
     def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Exact, except that what remains of a covariance is kept along its old eigenvectors."""

@@ -1,6 +1,7 @@
 import numpy as np
 
-from fac.methods.arrays import Array, library
+from fac.methods.arrays import Array, halves, library
+from fac.methods.threads import side_by_side
 
 
 def unit(rows: Array) -> Array:
@@ -47,10 +48,15 @@ def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def cosines_without_self(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(n, k): each unit-length row's cosine to the mean of each group, with its own share taken out of that mean."""
-    sums = shares.T @ rows
-    products = rows @ sums.T
-    lengths = np.square(sums).sum(1) - 2 * shares * products + np.square(shares)
-    return (products - shares) / np.sqrt(np.maximum(lengths, 1e-4))
+    parts = halves(len(rows))
+    sums = np.add.reduce(side_by_side(lambda part: shares[part].T @ rows[part], parts))
+
+    def cosines(part: slice) -> np.ndarray:
+        products, own = rows[part] @ sums.T, shares[part]
+        lengths = np.square(sums).sum(1) - 2 * own * products + np.square(own)
+        return (products - own) / np.sqrt(np.maximum(lengths, 1e-4))
+
+    return np.vstack(side_by_side(cosines, parts))
 
 
 def one_hot(groups: np.ndarray, count: int) -> np.ndarray:

@@ -93,10 +93,11 @@ def merge_linked(
     from scipy.sparse import csr_array
 
     member = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
-    weights, directions = (member @ graph @ member.T).toarray(), unit(group_means(rows, clusters))
+    weights = (member @ graph @ member.T).toarray()
     volumes, merged = weights.sum(1), np.arange(len(weights))
-    # Where no edge joins any two clusters, the most alike go first.
-    weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
+    if k is not None:  # where no edge joins any two clusters, the most alike go first
+        directions = unit(group_means(rows, clusters))
+        weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
     np.fill_diagonal(weights, 0)
     total = graph.data.sum()
 

@@ -1,6 +1,7 @@
 """Counting and clustering on the neighbour graph. Both of its scales follow the size of a class."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from fac.methods.fragments import join_fragments
 from fac.methods.geometry import cosines_without_self, fill_empty, one_hot, softmax, unit
 from fac.methods.graph import agreed_graph, build_graph, communities, merge_linked, smoothed_neighbours
 from fac.methods.protocols import Context
+from fac.methods.threads import side_by_side
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 _FIRST_GUESS = 30
 # About how fast the count found falls behind the count assumed, in logarithms; it sets the step.
 _SLOPE = 0.5
+# A round averages so many cuts, and the count has settled once a step changes it by less than this share.
+_CUTS_A_ROUND, _SETTLED = 2, 0.04
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +53,7 @@ class GraphCount(_GraphSettings):
 
     anchor: NonNegative = 0.6  # the pull of the labelled classes' size
     ceiling: Positive = 0.08  # clusters linked more closely than this are one, however large
-    rounds: Count = 12  # at most; it stops once the count holds still
+    rounds: Count = 8  # at most; it stops once the count holds still
 
     def calibrate(self, features: np.ndarray, classes: np.ndarray, context: Context) -> State:
         return {"class_size": np.array(len(classes) / len(np.unique(classes)) / context.share)}
@@ -61,19 +65,22 @@ class GraphCount(_GraphSettings):
         anchor = self.anchor if state else 0
         class_size = state["class_size"] * context.share if state else _FIRST_GUESS
         assumed = expected = float(np.clip(len(rows) / class_size, 1, len(rows) / 4))
-        counts, tried = [], []
+        tried, counts = [], []
         for _ in range(self.rounds):
-            graph, resolution = self._graph(rows, assumed, context), self.resolution * assumed
-            clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
-            clusters = join_fragments(rows, clusters, self.separation, 1)
-            counts.append(max(int((np.bincount(clusters) >= 3).sum()), 1))
+            count = partial(self._count, rows, self._graph(rows, assumed, context), self.resolution * assumed)
             tried.append(assumed)
-            context.evidence["rounds"] = np.c_[tried, counts]
-            if len(counts) >= 4 and np.ptp(counts[-3:]) <= 0.04 * counts[-1]:
-                return round(float(np.mean(counts[-3:])))
+            counts.append(np.mean(side_by_side(count, random.spawn(_CUTS_A_ROUND))))
             pull = np.log(counts[-1] / assumed) + anchor * np.log(expected / assumed)
             assumed = np.clip(assumed * np.exp(pull / (_SLOPE + max(anchor, 0.3))), 1, len(rows) / 4)
-        return round(float(np.mean(counts[len(counts) // 3 :])))
+            if is_settled := len(tried) > 1 and abs(np.log(assumed / tried[-1])) <= _SETTLED:
+                break
+        context.evidence["rounds"] = np.c_[tried, counts]
+        near = np.abs(np.log(np.divide(tried, tried[-1]))) <= 3 * _SETTLED
+        return round(float(np.mean(np.array(counts)[near] if is_settled else counts[len(counts) // 3 :])))
+
+    def _count(self, rows: np.ndarray, graph: "csr_array", resolution: float, random: np.random.Generator) -> int:
+        clusters = merge_linked(graph, rows, communities(graph, resolution, random), resolution, self.ceiling, None)
+        return max(int((np.bincount(join_fragments(rows, clusters, self.separation, 1)) >= 3).sum()), 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -122,11 +122,8 @@ class LinearHead:
             for _ in range(self.epochs):
                 yield inputs, targets, put(random.permutation(repeats * len(features)) % len(features))
             return
-        inputs, replay, targets = (
-            None,
-            Replay(gaussians, centre),
-            put(np.arange(total).repeat(each := self._each(total))),
-        )
+        each, replay = self._each(total), Replay(gaussians, centre)
+        inputs, targets = None, put(np.arange(total).repeat(each))
         for _ in range(self.epochs):
             if self.ridge:
                 inputs = put(_inputs(gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), centre))

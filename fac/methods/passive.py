@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fac.core.types import State
-from fac.methods.protocols import Context, Task, Trained, Tune
+from fac.methods.protocols import Context, Tune
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,9 +17,6 @@ class Frozen:
 
     def project(self, state: State, features: np.ndarray) -> np.ndarray:
         return features
-
-    def train(self, state: State, task: Task, context: Context) -> Trained | None:
-        return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -137,7 +137,10 @@ class Trainer(Protocol):
     def project(self, state: State, features: np.ndarray) -> np.ndarray:
         """What becomes of the backbone's features before any other part sees them."""
 
-    def train(self, state: State, task: Task, context: Context) -> Trained | None:
+
+@runtime_checkable
+class Learning(Trainer, Protocol):
+    def train(self, state: State, task: Task, context: Context) -> Trained:
         """Learn the representation further. The images' network, if they have one, is changed in place."""
 
 

@@ -49,20 +49,25 @@ def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarra
     if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
         shrunk = gaussians.arrays.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
         with suppress(library(shrunk).linalg.LinAlgError):  # rounding may leave it without one
-            root = _lower_inverse(library(shrunk).linalg.cholesky(shrunk))
+            root = _inverse_root(shrunk)
             return fetch(root.T if power == 0.5 else root.T @ root)
     variances, directions = gaussians.axes
     return (directions * (variances / usual + floor) ** -power).astype(np.float32)
 
 
-def _lower_inverse(lower: Array) -> Array:
-    """By halves. NumPy has no triangular solver, and SciPy's would start a second pool of threads against NumPy's."""
-    xp, half = library(lower), len(lower) // 2
+def _inverse_root(matrix: Array) -> Array:
+    """The inverse of its Cholesky factor, by halves.
+
+    NumPy would work in float64 and has no triangular solver, and SciPy would start a second pool of threads.
+    """
+    xp, half = library(matrix), len(matrix) // 2
     if half < 32:
-        return xp.linalg.inv(lower)
-    inverse = xp.zeros_like(lower)
-    inverse[:half, :half], inverse[half:, half:] = map(_lower_inverse, (lower[:half, :half], lower[half:, half:]))
-    inverse[half:, :half] = -inverse[half:, half:] @ lower[half:, :half] @ inverse[:half, :half]
+        return xp.linalg.inv(xp.linalg.cholesky(matrix))
+    inverse = xp.zeros_like(matrix)
+    inverse[:half, :half] = top = _inverse_root(matrix[:half, :half])
+    below = matrix[half:, :half] @ top.T
+    inverse[half:, half:] = bottom = _inverse_root(matrix[half:, half:] - below @ below.T)
+    inverse[half:, :half] = -bottom @ below @ top
     return inverse
 
 

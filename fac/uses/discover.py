@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,20 +7,14 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath
-from fac.loop.model import Model
-from fac.loop.session import check_room, check_session, run_session
-from fac.methods.engines import choose_engine
-from fac.methods.presets import build_method
-from fac.methods.protocols import Context
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
-from fac.uses.feed import Feed, check_tunable
-from fac.uses.figures import given_labels
 from fac.uses.intake import checked_session
 from fac.uses.review.history import History
 from fac.uses.review.ledger import Ledger
 from fac.uses.run_plan import ClassCounts, Request, explain_difference, first_difference, name_for, plan_steps
+from fac.uses.run_steps import run_steps
 
 
 @dataclass(frozen=True)
@@ -100,11 +94,14 @@ def discover(
                 started = "went back to the run" if home.run(name) else "started a new run,"
                 notes.append(f"{started} {name}, and kept {earlier} as it is: {cause}")
         missing = [session for session, step in enumerate(steps) if step not in home.results]
-        for pending in missing:
-            _check(features, pending, steps[pending])
         history = History(home, features, log)
-        for done in _compute(home, features, history, steps, missing, device, progress):
-            _extend(home, name, Run(features.name, tuple(steps[: done + 1])))
+        with progress("Discovering", len(missing), "sessions") as advance:
+
+            def ended(done: int) -> None:
+                _extend(home, name, Run(features.name, tuple(steps[: done + 1])))
+                advance(1)
+
+            run_steps(home, features, history, steps, missing, ended, device, progress)
         _extend(home, name, Run(features.name, tuple(steps)))
         home.make_current(name)
     whole = home.existing_run(name)[1].steps
@@ -122,55 +119,6 @@ def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -
     if (key := checked_session(session)) == TEST:
         raise FacError("the test set is never learnt from; give a session's number")
     return int(key)
-
-
-def _check(space: Space, session: int, step: Step) -> None:
-    if not (table := space.session(session)).exists:
-        raise FacError(
-            f"these settings need session {session} to be run again, but its features are gone; "
-            "extract or import it again, or keep the run's settings"
-        )
-    summary, method = table.summary(), build_method(step.method, step.settings)
-    classes = len({item.truth or item.label for item in table.items()} - {""}) if step.truth else summary.classes
-    check_tunable(space, method.trainer.tune)
-    check_session(method, session, classes=classes, distinct=summary.distinct, k=step.k)
-    check_room(method, session, rows=summary.images, width=space.origin().width, categories=classes, k=step.k)
-
-
-def _compute(
-    store: Store,
-    space: Space,
-    history: History,
-    steps: Sequence[Step],
-    missing: Sequence[int],
-    device: str,
-    progress: Progress,
-) -> Iterator[int]:
-    """Run and save the missing sessions, yielding the number of each."""
-    if not missing:
-        return
-    engine, model, method = choose_engine(device), Model(), build_method(steps[-1].method, steps[-1].settings)
-    feed = Feed(store, space, method.trainer.tune, engine.device, progress)
-    with progress("Discovering", len(missing), "sessions") as advance:
-        for session in missing:
-            if session and session - 1 not in missing:
-                model = Model.from_state(store.results.state(steps[:session]))
-            step, table, before = steps[session], space.session(session), model.to_state() if session else {}
-            items, context = table.items(), Context(step.seed, session, engine)
-            history.reach(steps, session)
-            model, placement = run_session(
-                method,
-                history.revised(method, model, device) if session else model,
-                feed.images(items, table.features(items), step.views),
-                history.current_labels(given_labels(items, supervised=bool(step.truth))),
-                [item.group for item in items],
-                k=step.k,
-                novel_only=step.novel_only,
-                context=context,
-            )
-            store.results.write(step, items, placement, context.notes, context.evidence, before, model.to_state())
-            advance(1)
-            yield session
 
 
 def _extend(store: Store, name: str, run: Run) -> None:

@@ -72,9 +72,8 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
 
 
 def _key(inputs: str, reviews: Sequence[Entry]) -> str:
-    return digest(inputs, [(entry.number, entry.sessions, msgspec.to_builtins(entry.decisions)) for entry in reviews])[
-        :32
-    ]
+    decided = [(entry.number, entry.sessions, msgspec.to_builtins(entry.decisions)) for entry in reviews]
+    return digest(inputs, decided)[:32]
 
 
 def first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:

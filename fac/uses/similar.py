@@ -60,11 +60,8 @@ def similar(
         for table in features.sessions():
             items = table.items()
             for cosine, item in zip((unit(table.features(items)) @ unit(wanted)).tolist(), items, strict=True):
-                if (
-                    (item.path, item.box) != (own.path, "")
-                    if session is None
-                    else (table.key, item.id) != (session, own.id)
-                ):
+                is_own = item.place == own.place if session is None else (table.key, item.id) == (session, own.id)
+                if not is_own:
                     yield min(cosine, 1), table.key, item
 
     history = finished.history() if finished else None

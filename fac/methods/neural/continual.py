@@ -50,7 +50,7 @@ class _Continual:
     def project(self, state: State, features: np.ndarray) -> np.ndarray:
         return features
 
-    def train(self, state: State, task: Task, context: Context) -> Trained | None:
+    def train(self, state: State, task: Task, context: Context) -> Trained:
         source, width = Source(task.images, context), task.images.features.shape[1]
         objective = task.clusterer if isinstance(task.clusterer, Objective) and task.guessed.any() else None
         guessed = task.guessed & (objective is not None)

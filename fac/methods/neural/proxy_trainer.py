@@ -41,7 +41,7 @@ class ProxyTrainer:
     def project(self, state: State, features: np.ndarray) -> np.ndarray:
         return unit(features) @ state["projection"].T + state["bias"] if state else features
 
-    def train(self, state: State, task: Task, context: Context) -> Trained | None:
+    def train(self, state: State, task: Task, context: Context) -> Trained:
         source, known = Source(task.images, context), len(state.get("prototypes", ()))
         start = state or self._first_projection(task.images.features.shape[1], source)
         proxies = source.parameter(_with_new_proxies(state, task, unit(self.project(start, task.images.features))))

@@ -14,7 +14,7 @@ from fac.core.types import State
 from fac.loop.judging import classify_prepared, prepared
 from fac.loop.lesson import Lesson, prepare_lesson
 from fac.loop.model import Model
-from fac.loop.session import check_session, learn_head
+from fac.loop.session import learn_head
 from fac.methods.engines import choose_engine
 from fac.methods.presets import Method, build_method
 from fac.methods.protocols import Context
@@ -94,9 +94,6 @@ def run_stage(plan: Plan, store: Store, device: str) -> Stage:
     lessons, probes, notes, test_rows = [], [], [], list[np.ndarray]()
     for session, (items, k, views) in enumerate(zip(stream.sessions, plan.counts, plan.views, strict=True)):
         labels = given_labels(items, supervised=plan.supervised)
-        check_session(
-            method, session, classes=len(set(labels) - {""}), distinct=len({item.hash for item in items}), k=k
-        )
         images, context = feed.images(items, space.features(items), views), Context(plan.seed, session, engine)
         if plan.novel_only and any(stream.classes[session] & earlier for earlier in stream.classes[:session]):
             context.note("known classes return, and the method assumes that none do; novel_only = false tells it")

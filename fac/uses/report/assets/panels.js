@@ -35,7 +35,7 @@ function countTab() {
 }
 
 function roundsChart(rounds) {
-  const [least, most] = [Math.min, Math.max].map((pick) => pick(...rounds.map(([, count]) => count)));
+  const [least, most] = [Math.min, Math.max].map((pick) => pick(...rounds.map(([, count]) => Math.round(count))));
   const about = `Each round assumes a number of classes, groups the images that may be new at that scale, and counts the groups. ${least === most ? `Every round found ${most}, so the count is firm.` : `The rounds found ${least} to ${most}; the narrower that range, the firmer the count.`} Groups that turn out to be known categories are then dropped.`;
   const series = ["Found", "Assumed"].map((name, place) => ({ name, points: rounds.map((round, turn) => [turn + 1, round[1 - place]]) }));
   return chart("How the count settled", about, series, { title: "Round", whole: true }, { title: "Classes", whole: true, from: 0 });

@@ -1,0 +1,196 @@
+"""The manual's examples run as they stand, on painted photos and a very small ViT, and its links lead somewhere."""
+
+import re
+import shlex
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import COLOURS, blobs, paint, paint_classes, settings_flags
+from test_benchmarks import cub200
+
+import fac
+from fac.backbone.catalogue import CATALOGUE, Entry
+from fac.cli import commands
+from fac.uses.project import read_project
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# Those that wait for a browser or for a cluster have tests of their own. Here they are only parsed.
+WAITING = re.compile(r"^fac review$|--scheduler")
+# The papers' larger tables run at one seed, and train for less long.
+BRIEFLY = ["--seeds", 1, "--jobs", 1, *settings_flags({"trainer.epochs": 1})]
+QUICKER = {
+    "fac-2": BRIEFLY + settings_flags({"clusterer.epochs": 2, "head.min_steps": 5, "head.width": 50}),
+    "proxy-anchor-6": BRIEFLY,
+}
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def run_line(cli, line):
+    for command in line.split(" && "):
+        words = [re.sub("^~/", "", word) for word in shlex.split(command, comments=True)]
+        if words[:1] != ["fac"]:
+            continue
+        if WAITING.search(shlex.join(words)):
+            commands.commands[words[1]].make_context(words[1], words[2:])
+        elif "$SLURM_ARRAY_TASK_ID" in command:
+            for job in range(1, 1 + int(re.search(r"_ID/(\d+)", command)[1])):
+                cli(*(word.replace("$SLURM_ARRAY_TASK_ID", str(job)) for word in words[1:]))
+        else:
+            cli(*words[1:], *QUICKER.get(words[-1], []))
+
+
+def run_page(cli, page, part=slice(None)):
+    names = {}
+    for kind, text in blocks(page)[part]:
+        if kind == "python":
+            exec(text, names)
+        elif kind == "toml":
+            Path(text.split()[1] if text.startswith("#") else "fac.toml").write_text(text)
+        elif kind == "csv":
+            Path("example.csv").write_text(text)
+        else:
+            for line in text.splitlines():
+                run_line(cli, line)
+    return names
+
+
+@pytest.fixture
+def manual(cli, tiny, monkeypatch):
+    """Every backbone's name stands for the small one, and the folders that the manual speaks of are there."""
+    for name in CATALOGUE:
+        monkeypatch.setitem(CATALOGUE, name, Entry("test_vit", "local"))
+    monkeypatch.setattr("fac.backbone.loading.IMAGE_SIZE", 32)
+    monkeypatch.setattr("fac.backbone.loading.download", lambda *_: tiny[3])
+    paint_classes("known", ["red", "green"], each=8)
+    paint_classes("spring", ["red", "blue"], each=8, seed=1)
+    paint_classes("summer", ["blue"], seed=2)
+    paint_classes("birds", COLOURS, each=8)
+    for number in range(3):
+        paint(f"named/little-egret/{number}.png", "blue", 300 + number)
+    cub200(Path("data/CUB_200_2011"))
+    return cli
+
+
+def names_in(path):
+    return {line.split(",")[2] for line in Path(path).read_text("utf-8-sig").splitlines()[1:]}
+
+
+def test_the_guide_and_the_pages_that_follow_it(manual):
+    run_page(manual, "guide")
+    assert names_in("summer.csv") == {"little-egret"}
+    assert sorted(path.name for path in Path("spring-sorted").iterdir()) == ["little-egret", "red"]
+
+    Path("summer").rename("photos")
+    run_page(manual, "exports")
+    assert names_in("photos.csv") == {"little-egret"}
+    run_page(manual, "upkeep")
+    assert not Path("features/thumbnails").exists()
+
+
+def test_the_readme(manual, monkeypatch):
+    run_page(manual, "README", slice(2))
+    assert names_in("summer.csv") == {"new-2"}
+    Path("research").mkdir()
+    Path("data").rename("research/data")
+    monkeypatch.chdir("research")
+    run_page(manual, "sweeps", slice(1))
+    run_page(manual, "README", slice(2, None))
+    assert {path.parent.name for path in Path("results").glob("*/results.md")} == {"fac-2", "sweep"}
+
+
+def test_the_researchers_tutorial(manual):
+    run_page(manual, "research")
+    assert [run.name for run in fac.status().runs] == ["mixed", "paper", "untold"]
+    assert fac.evaluate(run="paper").last == 100
+    assert Path("results/heads/results.csv").read_text().count("\n") == 4
+
+
+@pytest.mark.parametrize("page", ["datasets", "sweeps"])
+def test_the_public_benchmarks(manual, page):
+    run_page(manual, page)
+    assert read_project(Path()).data.dataset == "cub200"
+    assert fac.evaluate().last == 100 if page == "datasets" else len(list(Path("results").iterdir())) == 2
+
+
+def test_the_python_page(manual):
+    names = run_page(manual, "python")
+    assert names["result"].old > 90
+    assert "little egret" in {row.name for row in fac.export().rows}
+
+
+def test_long_frames_and_a_manifest(manual):
+    run_page(manual, "inputs")
+    assert "padded" in fac.status().spaces[0].features
+    for number, path in enumerate(["2024/IMG_0001.jpg", "2025/IMG_0417.jpg", "2025/IMG_0418.jpg"]):
+        paint(path, "cyan", number)
+    assert [row["site"] for row in manual.rows("predict", "example.csv")] == ["weir", "ford", "ford"]
+
+
+def test_the_review_file(cli):
+    features, truth = blobs(range(22), each=6)
+    ids = ["IMG_0417.jpg", *map(str, range(1, 35))][: (truth >= 17).sum()]
+    np.savez("0.npz", features=features[truth < 17], labels=np.char.add("class", truth[truth < 17].astype(str)))
+    np.savez("1.npz", features=features[truth >= 17], ids=ids)
+    for session in (0, 1):
+        cli("import", f"{session}.npz", "--session", session)
+    cli("discover", "--k", 5)
+    run_page(cli, "review")
+    cli("review", "apply", "example.csv")
+    names = [row.name for row in fac.export().rows]
+    assert names[0] == "little egret"
+    assert names.count("little egret") >= 12
+
+
+def test_the_project_file(cli):
+    run_page(cli, "commands")
+    assert read_project(Path()).data.root == "../birds"
+
+
+def test_job_arrays(manual):
+    manual("extract", "known", "--session", 0)
+    Path("sweep.toml").write_text('[grid]\nmethod = "ncm"\nk = "true"\nseed = [0, 1]')
+    manual("extract", "spring", "--test")
+    Path("summer").rename("survey")
+    for line in (line for kind, text in blocks("clusters") if not kind for line in text.splitlines()):
+        run_line(manual, line.replace("--session 1", "--session 1 --truth"))
+    assert fac.status().spaces[0].sessions[1].images == 4
+    assert Path("results/sweep/results.md").exists()
+
+
+def test_cached_weights_need_no_network(cli, tiny, monkeypatch, tmp_path):
+    hub = tmp_path / "hub" / "models--maker--vit"
+    (hub / "snapshots/1").mkdir(parents=True)
+    (hub / "snapshots/1/model.safetensors").write_bytes(tiny[3].read_bytes())
+    (hub / "refs").mkdir()
+    (hub / "refs/main").write_text("1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.parent))
+    monkeypatch.setitem(CATALOGUE, "cached", Entry("test_vit", "maker/vit"))
+    attempts = []
+
+    def refuse(*arguments):
+        attempts.append(arguments)
+        raise OSError
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, "--backbone", "cached", "--image-size", 32)
+    cli("discover")
+    cli("report")
+    assert {row["name"] for row in cli.rows("predict", paint_classes("later", ["red"], seed=1))} == {"red"}
+    assert not attempts
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text("utf-8")):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
