@@ -19,6 +19,9 @@ from fac.methods.replay import Replay
 
 # Normalised logits ignore the weights' length, but a step turns short weights further than long ones.
 _START_LENGTH = 0.2
+# From here up, the powers of normalised logits need no guard against overflow or underflow.
+_SAFE_TEMPERATURE = 0.05
+_NUMBERS_IN_CACHE = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,10 +67,7 @@ class LinearHead:
             with np.errstate(all="ignore"):
                 for batch in (order[part] for part in slices(len(order), self.batch_size)):
                     for name, step in self.gradients(trained, inputs[batch], targets[batch]).items():
-                        velocity[name] *= self.momentum
-                        velocity[name] += step
-                        velocity[name] += _scaled(trained[name], self.weight_decay, step)
-                        trained[name] -= _scaled(velocity[name], rate, step)
+                        self._descend(trained[name], velocity[name], step, rate)
         state = start | {name: fetch(value) for name, value in trained.items()}
         if not np.isfinite(state["weights"]).all():
             raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
@@ -84,13 +84,27 @@ class LinearHead:
         if self.logit_norm:
             lengths = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
             logits /= lengths
-        errors = softmax(logits / self.temperature)
+        if self.logit_norm and self.temperature >= _SAFE_TEMPERATURE:
+            errors = xp.exp(logits * (1 / self.temperature))
+            errors *= 1 / errors.sum(1)[:, None]
+        else:
+            errors = softmax(logits / self.temperature)
         errors[xp.arange(len(targets), device=inputs.device), targets] -= 1
         if self.logit_norm:
             logits *= xp.linalg.vecdot(errors, logits)[:, None]
             errors -= logits
         errors *= scale / lengths if self.logit_norm else scale
         return {"weights": errors.T @ inputs} | ({"bias": errors.sum(0)} if "bias" in state else {})
+
+    def _descend(self, value: Array, velocity: Array, gradient: Array, rate: float) -> None:
+        """One step of SGD in place, which spoils the gradient. On a CPU, a few rows at a time stay in its cache."""
+        rows = max(_NUMBERS_IN_CACHE // value[0].size, 1) if isinstance(value, np.ndarray) else len(value)
+        for part in slices(len(value), rows):
+            own, speed, spare = value[part], velocity[part], gradient[part]
+            speed *= self.momentum
+            speed += spare
+            speed += _scaled(own, self.weight_decay, spare)
+            own -= _scaled(speed, rate, spare)
 
     def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
         means, width = unit(gaussians.means), gaussians.means.shape[1]

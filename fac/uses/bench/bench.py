@@ -41,13 +41,8 @@ class Bench:
         if scheduler is None and choose_engine(device).device != "cpu":
             jobs = jobs or 1  # they would share one card
         self._store = store if scheduler is None else Store(store.folder.absolute())
-        self._jobs, self._scheduler, self._device, self._fresh, self._progress = (
-            jobs,
-            scheduler,
-            device,
-            fresh,
-            progress,
-        )
+        self._jobs, self._scheduler, self._device = jobs, scheduler, device
+        self._fresh, self._progress = fresh, progress
         self.stream = cache(self._stream)
 
     def run(

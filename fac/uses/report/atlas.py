@@ -37,8 +37,7 @@ def draw_atlas(survey: Survey, categories: np.ndarray) -> Atlas:
     if len(distinct) >= 4:
         each = len(rows) / len(np.unique(categories[rows]))
         perplexity = min(np.clip(each, 8, 30), (len(distinct) - 1) / 3)
-        places = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=0).fit_transform(distinct)[
-            copies.ravel()
-        ]
+        embedding = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=0)
+        places = embedding.fit_transform(distinct)[copies.ravel()]
     places = places.astype(float) - places.min(0, initial=np.inf)
     return Atlas(rows, places / np.maximum(places.max(0, initial=0), 1e-9))

@@ -106,10 +106,8 @@ class History:
             every = self.items()
             rows = rows[self._space.holds([every[row] for row in rows])]
         if len(rows):
-            items, feed = (
-                [every[row] for row in rows],
-                Feed(self._store, self._space, method.trainer.tune, engine.device, silent),
-            )
+            items = [every[row] for row in rows]
+            feed = Feed(self._store, self._space, method.trainer.tune, engine.device, silent)
             features = feed.images(items, self._space.features(items)).under(model.backbone).features
             features = prepared(method, model, features)
         origins = np.array([old[_origin(ledger, category, old)] for category in ledger.labels])

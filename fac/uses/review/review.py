@@ -53,9 +53,8 @@ class Review:
         if kind not in (None, *KINDS):
             raise unknown("kind of question", str(kind), KINDS)
         self._desk.refresh()
-        return [
-            self._question(own) for own in [own for own in self._desk.questions() if kind in (None, own.kind)][:most]
-        ]
+        wanted = [own for own in self._desk.questions() if kind in (None, own.kind)]
+        return [self._question(own) for own in wanted[:most]]
 
     def answer(self, question: Question, answer: str | bool) -> Outcome:
         """True or False where the question has an ``other`` image, and otherwise a name."""
