@@ -139,3 +139,10 @@ def test_progress_is_plain_lines_in_a_pipe(imported, monkeypatch):
         f"Discovering: {n}/3 sessions" for n in (1, 2, 3)
     ]
     assert not {"\x1b", "\r"} & set(outcome.out + outcome.err)
+
+
+def test_a_name_that_the_output_cannot_spell_is_escaped(imported):
+    imported("discover")
+    imported.decide((6, "name", "鷺"))
+    words, plain = [sys.executable, "-m", "fac", "review", "log"], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u9dfa" in subprocess.run(words, env=plain, capture_output=True, check=True).stdout

@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from conftest import paint_classes
 
+from fac import FacError
+from fac.sources.boxes import BOX_COLUMNS, read_box
+
 CLEAN = """path,label,truth,session,split,group,Site name
 p/red/0.png,007,,0,train,a,Río Claro
 p/red/1.png,007,,0,train,a,Río Claro
@@ -90,3 +93,12 @@ def test_no_table_is_written_over_its_manifest(cli, extract):
 )
 def test_a_faulty_manifest_is_refused_by_line(cli, extract, text, cause):
     assert cause in extract(text, call=cli.refuses)
+
+
+def test_a_box_may_have_exponents_but_no_points_for_thousands():
+    def box(text):
+        return read_box(dict.fromkeys(BOX_COLUMNS, "") | {"box": text}, "here")
+
+    assert box("1.05e+01 2.0E+01 1.3e+03 12.125") == "10.5,20,1300,12.125"
+    with pytest.raises(FacError, match="thousands"):
+        box("10 20 1.300 200")

@@ -348,3 +348,15 @@ def test_a_lost_log_entry_is_an_error_and_not_a_different_result(cli, found):
     cli.decide((7, "name", "egret"))
     Path("features/reviews/000001.json").unlink()
     assert "missing from the review log" in cli.refuses("export", "--out", "new.csv")
+
+
+def test_names_that_look_the_same_are_the_same(cli):
+    features, classes = blobs(range(3), each=10)
+    spellings = ["grey héron", "grey\xa0héron", "grey he\u0301ron"]
+    np.savez(
+        "0.npz", features=features, labels=[spellings[row % 3] if own else "gull" for row, own in enumerate(classes)]
+    )
+    cli("import", "0.npz", "--session", 0)
+    cli("discover")
+    cli.decide(("gull", "name", "black\xa0gull"))
+    assert {row["name"] for row in cli.rows("export")} == {"grey héron", "black gull"}

@@ -1,5 +1,6 @@
 """The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -44,6 +45,8 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and turn every failure that input can cause into one line and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end a command where the output cannot spell it
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return commands.main(arguments, "fac", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:

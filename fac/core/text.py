@@ -1,4 +1,10 @@
 from collections.abc import Sequence
+from unicodedata import normalize
+
+
+def as_name(text: str) -> str:
+    """Names that look the same are the same: macOS spells accents differently, and pasted text has no-break spaces."""
+    return normalize("NFC", text).replace("\xa0", " ")
 
 
 def counted(number: int, noun: str) -> str:

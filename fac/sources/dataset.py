@@ -3,10 +3,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
-from unicodedata import normalize
 
 from fac.core.digests import random_stream
 from fac.core.errors import FacError, unknown
+from fac.core.text import as_name
 from fac.core.types import Item
 from fac.sources.protocols import shuffled_classes
 from fac.sources.tables import read_table
@@ -46,10 +46,9 @@ class Dataset:
             return shuffled_classes(classes, seed)
         if not (path := Path(choice)).is_file():
             raise FacError(f"{path} is not a file; give --class-order a classes.csv, or the word listed")
-        # macOS spells the accents in a folder's name differently from a spreadsheet.
-        spelt, lines = {normalize("NFC", name): name for name in classes}, dict[str, int]()
+        spelt, lines = {as_name(name): name for name in classes}, dict[str, int]()
         for row in read_table(path, required="class", known=frozenset({"class"})):
-            if (name := spelt.get(normalize("NFC", row.cells["class"]))) is None:
+            if (name := spelt.get(as_name(row.cells["class"]))) is None:
                 raise FacError(f"{path}, line {row.line}: {unknown('class', row.cells['class'], classes)}"[:300])
             if lines.setdefault(name, row.line) != row.line:
                 raise FacError(f"{path} has {name!r} on lines {lines[name]} and {row.line}; delete one of them")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from fac.core.errors import FacError, unknown
+from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.folders import IMAGE_SUFFIXES, list_folder
 from fac.sources.manifest import manifest_items, read_manifest
@@ -54,8 +55,14 @@ def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> li
     """The items with their labels kept, made truth or dropped. The test set has no labels, only truth."""
     if role not in get_args(ClassRole):
         raise unknown("use of classes", role, get_args(ClassRole))
+    items = [
+        item
+        if (item.label + item.truth).isascii()
+        else replace(item, label=as_name(item.label), truth=as_name(item.truth))
+        for item in items
+    ]
     if role == "ignore":
         return [replace(item, label="") for item in items]
     if role == "truth" or session == TEST:
         return [replace(item, label="", truth=item.truth or item.label) for item in items]
-    return list(items)
+    return items

@@ -1,12 +1,12 @@
 """Which category each image of a run is in, as the sessions placed it and review then corrected it."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from fac.core.decisions import HASH_DIGITS
+from fac.core.text import as_name
 from fac.core.types import Assignment, Placement
 from fac.loop.model import category_name
 
@@ -158,4 +158,4 @@ class Ledger:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return as_name(name).casefold()

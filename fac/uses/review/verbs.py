@@ -9,7 +9,7 @@ import numpy as np
 
 from fac.core.decisions import Decision
 from fac.core.errors import FacError, unknown
-from fac.core.text import counted
+from fac.core.text import as_name, counted
 from fac.methods.survey import Part, Survey
 from fac.uses.review.carry import mark
 from fac.uses.review.ledger import Ledger
@@ -176,7 +176,7 @@ def _is_automatic(name: str) -> bool:
 
 
 def _checked(value: int | str) -> str:
-    if not (name := str(value).strip()) or len(name) > _LONGEST_NAME:
+    if not (name := as_name(str(value)).strip()) or len(name) > _LONGEST_NAME:
         raise FacError(f"a name must have 1 to {_LONGEST_NAME} characters, and this one has {len(name):,}")
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise FacError(f"the name {name!r} has a line break or a control character; remove it")
