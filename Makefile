@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m compileall -q fac  # pip does this for every package but an editable one
 	touch $@
 
 demo: install

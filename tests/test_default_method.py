@@ -40,6 +40,21 @@ def test_classes_of_unequal_size_stay_whole(sizes):
     assert adjusted_rand_score(truth, taught().learn(features).categories) == 1
 
 
+def test_whitening_does_not_drown_classes_that_differ_where_rows_vary_most():
+    random = np.random.default_rng(0)
+    axes = 4 * np.eye(16, 256)
+
+    def rows(classes, each):
+        truth = np.arange(classes).repeat(each)
+        along = random.standard_normal((classes, 16))[truth] + 0.5 * random.standard_normal((len(truth), 16))
+        return along @ axes + 0.7 * random.standard_normal((len(truth), 256)), truth
+
+    learner = fac.Learner()
+    learner.learn(*rows(60, 40))
+    features, truth = rows(12, 40)
+    assert adjusted_rand_score(truth, learner.learn(features, novel_only=True).categories) > 0.9
+
+
 def test_returning_images_join_their_categories_discovered_ones_too():
     learner, (features, truth) = taught(), blobs(range(6, 11), seed=1)
     category_of = dict(zip(truth, learner.learn(features).categories, strict=True))

@@ -9,11 +9,14 @@ The peers come with pip install ".[bench]".
 """
 
 import argparse
+import compileall
 import os
 import platform
 from pathlib import Path
 
 from speed import backbone, clustering, growth, loop
+
+import fac
 
 PARTS = {
     "loop": loop.eleven_sessions,
@@ -38,6 +41,8 @@ def main() -> None:
     options = parser.parse_args()
     if strays := set(options.parts) - PARTS.keys():
         parser.error(f"unknown part {min(strays)}")
+    # As pip does for the peers. An editable install may otherwise be compiled at every start.
+    compileall.compile_dir(Path(fac.__file__).parent, quiet=1)
     print(f"{platform.platform()}, {os.cpu_count()} cores")
     for name in options.parts or [name for name in PARTS if name != "gpu"]:
         print(f"\n## {name}\n", flush=True)

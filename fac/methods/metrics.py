@@ -4,12 +4,17 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from fac.core.digests import random_stream
 from fac.core.settings import Positive
 from fac.methods.arrays import in_parts
 from fac.methods.gaussians import Gaussians
 from fac.methods.view import View, whitening
 
 Power = Annotated[float, msgspec.Meta(ge=0, le=2)]
+
+# Ordinary whitening takes over where it parts the known categories this many times as clearly.
+_CLEARER = 2
+_PROBES = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,4 +41,26 @@ class WhitenedMetric:
             return View(middle)
         share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
         centre = share * middle + (1 - share) * gaussians.centre
-        return View(centre, whitening(gaussians, self.shrinkage, self.power), gaussians.arrays)
+        transform = whitening(gaussians, self.shrinkage, self.power)
+        if self.power == 1 and transform is not None and _lifts_mostly_noise(gaussians, transform):
+            transform = whitening(gaussians, self.shrinkage, 0.5)
+        return View(centre, transform, gaussians.arrays)
+
+
+def _lifts_mostly_noise(gaussians: Gaussians, inverse: np.ndarray) -> bool:
+    """As where classes differ only in the directions that vary most. Each wrong merge would then damp those further.
+
+    A transform's clarity is the spread of the means after it, over the deviation of the product of two rows' offsets.
+    """
+    chosen = np.argsort(-gaussians.counts, kind="stable")[:_PROBES]
+    means, counts = gaussians.means[chosen] - gaussians.centre, gaussians.counts[chosen]
+    probes = random_stream(0, "probes").standard_normal((_PROBES, len(inverse)), np.float32)
+
+    def clarity(squares: np.ndarray, varied: np.ndarray) -> float:
+        """From the means' squared lengths, and the probes times the covariance, after the transform."""
+        spread = np.average(squares - np.vecdot(probes, varied).mean() / counts, weights=counts)
+        return float(spread / (np.linalg.norm(varied) + 1e-30))
+
+    moved, varied = means @ inverse, probes @ gaussians.covariance @ inverse
+    ordinary, full = clarity(np.vecdot(means, moved), varied), clarity(np.vecdot(moved, moved), varied @ inverse)
+    return ordinary > max(_CLEARER * full, 0)
