@@ -1,5 +1,7 @@
 """The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -45,6 +47,9 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and turn every failure that input can cause into one line and an exit status."""
+    if arguments is None:  # the process is ours, and a short one would spend a sixth of its time looking for garbage
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end a command where the output cannot spell it
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

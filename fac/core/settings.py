@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
@@ -17,10 +18,12 @@ Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 T = TypeVar("T")
 
+_type_hints = cache(get_type_hints)
+
 
 def configure(kind: type[T], values: Mapping[str, object], prefix: str) -> T:
     """Build the dataclass ``kind`` from values, or their text, that users know as ``prefix.name``."""
-    hints = get_type_hints(kind, include_extras=True)
+    hints = _type_hints(kind, include_extras=True)
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     checked: dict[str, Any] = {}
     for name, value in values.items():

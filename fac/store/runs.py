@@ -92,18 +92,19 @@ class Results:
     def state(self, steps: Sequence[Step], prefix: str | tuple[str, ...] = "") -> State:
         """The arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
         with self._reading(steps[-1]) as file:
-            names = [name for name in file["state"] if name.startswith(prefix)]
-        return {name: self._array(steps, name) for name in names}
+            groups = {name: file["state"][name] for name in file["state"] if name.startswith(prefix)}
+            return {
+                name: self._pieced(steps, name) if "rows" in group else read_array(group["values"])
+                for name, group in groups.items()
+            }
 
-    def _array(self, steps: Sequence[Step], name: str) -> np.ndarray:
+    def _pieced(self, steps: Sequence[Step], name: str) -> np.ndarray:
         """From the newest session back, each filling the rows that no later one has changed."""
         array = wanted = None
         for step in reversed(steps):
             with self._reading(step) as file:
                 group = file["state"][name]
                 values = read_array(group["values"])
-                if array is None and "rows" not in group:
-                    return values
                 if array is None or wanted is None:
                     array = np.empty((group.attrs["length"], *values.shape[1:]), values.dtype)
                     wanted = np.ones(len(array), bool)
