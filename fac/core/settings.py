@@ -1,6 +1,6 @@
 """Settings are frozen dataclasses whose annotations carry their limits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -18,7 +18,7 @@ Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 T = TypeVar("T")
 
-_type_hints = cache(get_type_hints)
+_type_hints: Callable[..., dict[str, Any]] = cache(get_type_hints)
 
 
 def configure(kind: type[T], values: Mapping[str, object], prefix: str) -> T:
