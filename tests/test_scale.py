@@ -23,6 +23,16 @@ from fac.store.root import Store
 from fac.uses import run_steps
 
 
+@pytest.mark.parametrize("k", [1, 6, 41, 700])
+@pytest.mark.parametrize("distinct", [1, 5, 350, 700])
+def test_exact_neighbours_are_those_of_a_full_sort(k, distinct):
+    rows = np.resize(np.random.default_rng(0).integers(-9, 10, (distinct, 16)), (700, 16)).astype(np.float32)
+    found, products = exact_nearest(rows, k)
+    np.testing.assert_array_equal(products, -np.sort(-rows @ rows.T)[:, :k])
+    np.testing.assert_array_equal(products, np.vecdot(rows[:, None], rows[found]))
+    assert {len(set(own)) for own in found} == {k}
+
+
 def test_approximate_neighbours_are_nearly_the_exact_ones():
     rows = unit(blobs(range(100), each=30, noise=0.8)[0])
     (found, products), (exact, _) = approximate_nearest(rows, 10), exact_nearest(rows, 10)

@@ -93,12 +93,27 @@ def exact_nearest(rows: np.ndarray, k: int, among: np.ndarray | None = None) -> 
 
     def search(part: slice) -> None:
         every = rows[part] @ others.T if gram is None else gram[part]
-        best = np.sort(np.argpartition(every, -k, 1)[:, -k:])
-        found[part] = np.take_along_axis(best, np.argsort(-np.take_along_axis(every, best, 1), kind="stable"), 1)
+        found[part] = _largest(every, k)
         products[part] = np.take_along_axis(every, found[part], 1)
 
     side_by_side(search, slices(len(rows), min(_ROWS_AT_ONCE, max(_PRODUCTS_AT_ONCE // len(others), 1))))
     return found, products
+
+
+def _largest(values: np.ndarray, k: int) -> np.ndarray:
+    """The columns of each row's k largest values, largest first."""
+    count, width = values.shape
+    if size := width // (groups := 4 * k + 64):
+        # The k-th largest of some groups' maxima is a bar that at least k values pass, and few more unless they tie.
+        bars = np.partition(values[:, : size * groups].reshape(count, size, groups).max(1), -k, 1)[:, [-k]]
+        rows, columns = np.divmod(np.flatnonzero(values >= bars), width)
+        passed = np.bincount(rows, minlength=count)
+        if k <= passed.min() and passed.max() <= groups:
+            finalists, starts = np.full((count, passed.max()), np.inf), passed.cumsum() - passed
+            finalists[rows, np.arange(len(rows)) - starts[rows]] = -values[rows, columns]
+            return columns[starts[:, None] + np.argsort(finalists, kind="stable")[:, :k]]
+    best = np.sort(np.argpartition(values, -k, 1)[:, -k:])
+    return np.take_along_axis(best, np.argsort(-np.take_along_axis(values, best, 1), kind="stable"), 1)
 
 
 def _gram(rows: np.ndarray) -> np.ndarray:

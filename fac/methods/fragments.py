@@ -17,8 +17,8 @@ def join_fragments(rows: np.ndarray, clusters: np.ndarray, separation: float, le
     # The mean squared product of two offsets is variance² / D, for the dimensions that the rows really fill.
     step = -(-len(rows) // 512)
     offsets = rows[::step] - means.astype(rows.dtype)[clusters[::step]]
-    products = (offsets @ offsets.T)[clusters[::step, None] != clusters[::step]]
-    bar = separation * np.sqrt(np.square(products).sum() / max(len(products), 1))
+    products = (offsets @ offsets.T) * (are_apart := clusters[::step, None] != clusters[::step])
+    bar = separation * np.sqrt(np.vdot(products, products) / max(np.count_nonzero(are_apart), 1))
 
     def gaps(own: np.ndarray) -> np.ndarray:
         squares = np.vecdot(means, means) - variance / np.maximum(sizes, 1)

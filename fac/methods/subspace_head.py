@@ -121,30 +121,43 @@ class _Scorer:
             # A lone category has no direction from its own mean.
             centre = gaussians.centre * (len(gaussians.counts) > 1)
             view = View(centre, whitening(gaussians, head.shrinkage, 0.5), gaussians.arrays)
-            gaussians.derived.update(shrinkage=head.shrinkage, view=view, known=Known.of(gaussians, view))
+            gaussians.derived.update(shrinkage=head.shrinkage, view=view, known=Known.of(gaussians, view), last=[])
         self._view, self._known, self._put = gaussians.derived["view"], gaussians.derived["known"], gaussians.arrays.put
         self._directions = self._put(self._known.directions)
+        self._last: list[np.ndarray] = gaussians.derived["last"]
 
     def scores(self, rows: np.ndarray, learnt: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The scores, and the cosines to the means. Rows that were learnt from are judged by the means without them."""
-        known, shifted = self._known, self._view.shift(rows)
-        seen, xp = unit(shifted), library(shifted)
-        scores = cosines = fetch(seen @ self._directions.T)
         if learnt is not None:
-            own = np.flatnonzero((learnt >= 0) & (known.counts[learnt] > 1))
-            lengths = fetch(xp.linalg.vecdot(shifted, seen))[own].astype(np.float64)
-            sums = (np.linalg.norm(known.means, axis=1) * known.counts)[learnt[own]]
-            along = sums * cosines[own, learnt[own]]
-            left = np.sqrt(np.maximum(np.square(sums) - 2 * along * lengths + np.square(lengths), 1e-24))
-            cosines[own, learnt[own]] = np.clip((along - lengths) / left, -1, 1)
-        elif self._head.width:
-            parts = (
-                (seen @ part.reshape(-1, part.shape[2]).T).reshape(len(rows), len(part), -1) for part in self._subspaces
-            )
-            spread = np.hstack([fetch(xp.linalg.vecdot(part, part)) for part in parts])
-            squares = cosines * np.abs(cosines) + self._head.width * spread
-            scores = np.sign(squares) * np.sqrt(np.abs(squares))
-        return scores + self._head.prior * np.log(known.counts, dtype=np.float32), cosines
+            scores = cosines = self._cosines_without(rows, learnt)
+        else:
+            seen = unit(self._view.shift(rows))
+            scores = cosines = fetch(seen @ self._directions.T)
+            if self._head.width:
+                squares = cosines * np.abs(cosines) + self._head.width * self._spread(seen)
+                scores = np.sign(squares) * np.sqrt(np.abs(squares))
+        return scores + self._head.prior * np.log(self._known.counts, dtype=np.float32), cosines
+
+    def _cosines_without(self, rows: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+        """The last answer is kept, since a session's rows are judged right after the fit has scored them."""
+        if self._last and all(map(np.array_equal, self._last, (learnt, rows))):
+            return self._last[2]
+        known, shifted = self._known, self._view.shift(rows)
+        cosines = fetch((seen := unit(shifted)) @ self._directions.T)
+        own = np.flatnonzero((learnt >= 0) & (known.counts[learnt] > 1))
+        lengths = fetch(library(seen).linalg.vecdot(shifted, seen))[own].astype(np.float64)
+        sums = (np.linalg.norm(known.means, axis=1) * known.counts)[learnt[own]]
+        along = sums * cosines[own, learnt[own]]
+        left = np.sqrt(np.maximum(np.square(sums) - 2 * along * lengths + np.square(lengths), 1e-24))
+        cosines[own, learnt[own]] = np.clip((along - lengths) / left, -1, 1)
+        self._last[:] = learnt, rows, cosines
+        return cosines
+
+    def _spread(self, seen: Array) -> np.ndarray:
+        parts = (
+            (seen @ part.reshape(-1, part.shape[2]).T).reshape(len(seen), len(part), -1) for part in self._subspaces
+        )
+        return np.hstack([fetch(library(seen).linalg.vecdot(part, part)) for part in parts])
 
     def shortfall(self, cosines: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """How much further each row is from its category than members usually are."""
