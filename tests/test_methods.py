@@ -240,7 +240,7 @@ def test_predict_and_the_probe_use_the_runs_own_backbone(photos):
     images = Feed(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
     cached, own = (classify(method, model, seen.features).confidence for seen in (images, images.under(model.backbone)))
 
-    predicted = {row["id"]: float(row["confidence"]) for row in photos.rows("predict", "all", "--precision", "float32")}
+    predicted = {row["id"]: float(row["confidence"]) for row in photos.rows("predict", "all")}
     assert np.abs([predicted[item.id] for item in items] - own).max() < 0.2 * np.abs(cached - own).max()
     assert [probe["linear"] for probe in photos.json("evaluate", "--probe")["probes"]] == [100] * 3
     np.save("x.npy", images.features)

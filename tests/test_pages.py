@@ -144,7 +144,7 @@ def test_images_are_moved_junked_and_split_off_on_the_page(page, cli, photos, se
 
 
 def test_questions_are_answered_from_the_keyboard(page, cli, photos, served):
-    cli.decide((photos["cyan"], "merge", photos["blue"]))
+    cli.decide((photos["yellow"], "merge", photos["blue"]))  # opposites, which any random backbone tells apart
     page.goto(served)
     expect(page.locator(".card")).to_have_count(4)
     page.keyboard.press("2")
@@ -152,7 +152,7 @@ def test_questions_are_answered_from_the_keyboard(page, cli, photos, served):
     expect(page.get_by_role("heading", name="Are these two the same?")).to_be_visible()
     page.keyboard.press("n")
     expect(page.get_by_role("status")).to_contain_text("Split")
-    assert names(cli, "blue").isdisjoint(names(cli, "cyan"))
+    assert names(cli, "blue").isdisjoint(names(cli, "yellow"))
     page.get_by_label("Ask about").select_option("name")
     page.get_by_label("Your answer").focus()
     for name in ("first", "second", "third"):
