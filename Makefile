@@ -14,8 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/fac demo
 
+# Idle threads must sleep: while they spin, two workers on two cores are slower than one.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check fac tests tools
