@@ -11,24 +11,24 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fac.core.errors import FacError
-    from fac.methods.parts import register
-    from fac.uses.bench.reproduce import reproduce
-    from fac.uses.bench.sweep import sweep
-    from fac.uses.clean import clean
-    from fac.uses.discover import discover
-    from fac.uses.evaluate import evaluate
-    from fac.uses.export import export
-    from fac.uses.extract import extract
-    from fac.uses.import_features import import_features
-    from fac.uses.init import init
-    from fac.uses.learner import Learner
-    from fac.uses.predict import predict
-    from fac.uses.report.report import report
-    from fac.uses.review.review import Review
-    from fac.uses.scoring import score
-    from fac.uses.similar import similar
-    from fac.uses.status import status
-    from fac.uses.verify import verify
+    from fac.evaluation.evaluate import evaluate
+    from fac.evaluation.scoring import score
+    from fac.exchange.export import export
+    from fac.exchange.predict import predict
+    from fac.experiments.reproduce import reproduce
+    from fac.experiments.sweep import sweep
+    from fac.extraction.extract import extract
+    from fac.extraction.import_features import import_features
+    from fac.learner.learner import Learner
+    from fac.methods.registry import register
+    from fac.pages.report import report
+    from fac.project.init import init
+    from fac.review.review import Review
+    from fac.review.similar import similar
+    from fac.runs.discover import discover
+    from fac.upkeep.clean import clean
+    from fac.upkeep.status import status
+    from fac.upkeep.verify import verify
 
 __all__ = [
     "FacError",
@@ -54,20 +54,31 @@ __all__ = [
 
 _MODULES = {
     "FacError": "fac.core.errors",
-    "Learner": "fac.uses.learner",
-    "Review": "fac.uses.review.review",
-    "register": "fac.methods.parts",
-    "report": "fac.uses.report.report",
-    "reproduce": "fac.uses.bench.reproduce",
-    "score": "fac.uses.scoring",
-    "sweep": "fac.uses.bench.sweep",
+    "Learner": "fac.learner.learner",
+    "Review": "fac.review.review",
+    "clean": "fac.upkeep.clean",
+    "discover": "fac.runs.discover",
+    "evaluate": "fac.evaluation.evaluate",
+    "export": "fac.exchange.export",
+    "extract": "fac.extraction.extract",
+    "import_features": "fac.extraction.import_features",
+    "init": "fac.project.init",
+    "predict": "fac.exchange.predict",
+    "register": "fac.methods.registry",
+    "report": "fac.pages.report",
+    "reproduce": "fac.experiments.reproduce",
+    "score": "fac.evaluation.scoring",
+    "similar": "fac.review.similar",
+    "status": "fac.upkeep.status",
+    "sweep": "fac.experiments.sweep",
+    "verify": "fac.upkeep.verify",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'fac' has no attribute {name!r}")
-    return getattr(import_module(_MODULES.get(name, f"fac.uses.{name}")), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

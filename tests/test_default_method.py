@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import fac
-from fac.methods.parts import ROLES
+from fac.methods.registry import ROLES
 
 KNOWN = range(8)
 

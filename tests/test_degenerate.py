@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fac
+from fac.compute.vectors import renumbered
 from fac.core.types import Item, Placement
-from fac.methods.gaussians import STATISTICS, GaussianMemory
-from fac.methods.geometry import renumbered
+from fac.methods.memory.gaussians import STATISTICS, GaussianMemory
 from fac.store.root import Store
 from fac.store.runs import Step
 

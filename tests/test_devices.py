@@ -9,15 +9,15 @@ import torch
 from conftest import QUICK, blobs, paint_classes
 
 import fac
-from fac.methods.engines import CpuEngine, FaissGpuEngine, TorchEngine, faiss_lloyd
-from fac.methods.gaussians import GaussianMemory
-from fac.methods.geometry import softmax, unit
-from fac.methods.kmeans import KMeans
-from fac.methods.linear_head import LinearHead
+from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine, faiss_lloyd
+from fac.compute.vectors import softmax, unit
+from fac.methods.clustering.kmeans import KMeans
+from fac.methods.heads.linear import LinearHead
+from fac.methods.heads.subspace import SubspaceHead
+from fac.methods.memory.gaussians import GaussianMemory
+from fac.methods.memory.replay import Replay
 from fac.methods.protocols import Context
-from fac.methods.replay import Replay
-from fac.methods.subspace_head import SubspaceHead
-from fac.methods.view import whitening
+from fac.methods.whitening.projection import whitening
 from fac.store.root import Store
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -81,7 +81,7 @@ def test_heads(engine, data, head):
 def test_the_whole_loop(engine, method, monkeypatch):
     found = []
     for own in (engine, CpuEngine()):
-        monkeypatch.setattr("fac.uses.learner.choose_engine", lambda device, own=own: own)
+        monkeypatch.setattr("fac.learner.learner.choose_engine", lambda device, own=own: own)
         learner = fac.Learner(method, settings={"head.min_steps": QUICK["head.min_steps"]} if method == "fac" else {})
         learner.learn(*blobs(range(6)))
         learner.learn(blobs(range(6, 11), seed=1)[0], k=5 if method == "fac" else None)

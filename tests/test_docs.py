@@ -13,7 +13,7 @@ from test_benchmarks import cub200
 import fac
 from fac.backbone.catalogue import CATALOGUE, Entry
 from fac.cli import commands
-from fac.uses.project import read_project
+from fac.project.config import read_project
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -10,7 +10,7 @@ from conftest import AWKWARD_NAMES, COLOURS, paint, paint_classes, snapshot
 from PIL import Image
 
 import fac
-from fac.methods.geometry import unit
+from fac.compute.vectors import unit
 from fac.store.root import Store
 
 

@@ -29,10 +29,10 @@ processes.set_forkserver_preload(
     [
         "pytest",
         "fac.cli",
-        "fac.uses.embedding",
+        "fac.extraction.embedding",
         "torch._dynamo",
-        "fac.uses.extract",
-        "fac.uses.bench.sweep",
+        "fac.extraction.extract",
+        "fac.experiments.sweep",
         "scipy.optimize",
         "matplotlib.figure",
         "matplotlib.backends.backend_pdf",

@@ -12,22 +12,23 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
+from fac.compute.engines import CpuEngine
+from fac.compute.vectors import unit
 from fac.core.errors import FacError
-from fac.methods.affinity import AffinityPropagation
-from fac.methods.contest import SIGNS, Contest
-from fac.methods.engines import CpuEngine
-from fac.methods.fecam import FeCAM
-from fac.methods.gaussians import GaussianMemory
-from fac.methods.geometry import unit
-from fac.methods.images import Images
-from fac.methods.neural import objectives, proxy_losses
-from fac.methods.neural.continual import FRoST, LwF, Step
-from fac.methods.neural.proxy_splitter import ProxySplitter
-from fac.methods.neural.training import Source
+from fac.methods.clustering import objectives
+from fac.methods.clustering.affinity import AffinityPropagation
+from fac.methods.heads.fecam import FeCAM
+from fac.methods.heads.prototype import CosineHead, NearestMean
+from fac.methods.heads.ranpac import RanPAC, best_ridge
+from fac.methods.memory.gaussians import GaussianMemory
+from fac.methods.novelty.proxy import ProxySplitter
+from fac.methods.novelty.scores import SIGNS, Contest
 from fac.methods.protocols import Context, Task
-from fac.methods.prototype_heads import CosineHead, NearestMean
-from fac.methods.ranpac import RanPAC, best_ridge
-from fac.methods.view import Known, View
+from fac.methods.trainers import losses as proxy_losses
+from fac.methods.trainers.continual import FRoST, LwF, Step
+from fac.methods.trainers.images import Images
+from fac.methods.trainers.sgd import Source
+from fac.methods.whitening.projection import Known, View
 
 RANDOM = np.random.default_rng(0)
 COSINES, OTHERS, FEATURES = (

@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 
 import fac
 from fac.backbone.images import load_pixels
+from fac.compute.vectors import unit
 from fac.core.types import Item
-from fac.methods.geometry import unit
 from fac.store.root import Store
 
 FIXTURES = Path(__file__).parent / "fixtures"  # its HEIC files are SCENE, upright and turned

@@ -10,11 +10,11 @@ from sklearn.metrics import adjusted_rand_score
 
 import fac
 from fac.core.progress import silent
-from fac.loop.judging import classify
+from fac.learner.classification import classify
 from fac.methods.presets import PRESETS, build_method
+from fac.runs.finished_run import FinishedRun
+from fac.runs.loader import Feed
 from fac.store.root import Store
-from fac.uses.feed import Feed
-from fac.uses.finished_run import FinishedRun
 
 CACHED = {name: (name, {}) for name in ["graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}
 CACHED |= {name: (name, {"trainer.tune": "none"}) for name in ["frost", "lwf", "slca"]}

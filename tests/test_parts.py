@@ -10,17 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from fac.methods.engines import CpuEngine
-from fac.methods.gaussians import GaussianMemory
-from fac.methods.geometry import unit
-from fac.methods.kmeans import KMeans
-from fac.methods.linear_head import LinearHead
-from fac.methods.merge_distance import merge_distances
-from fac.methods.metrics import WhitenedMetric
-from fac.methods.neural.objectives import Objective
-from fac.methods.parts import ROLES, find_part
+from fac.compute.engines import CpuEngine
+from fac.compute.vectors import unit
+from fac.methods.clustering.kmeans import KMeans
+from fac.methods.clustering.objectives import Objective
+from fac.methods.counting.merge_distance import merge_distances
+from fac.methods.heads.linear import LinearHead
+from fac.methods.memory.gaussians import GaussianMemory
 from fac.methods.presets import PRESETS, build_method
 from fac.methods.protocols import Context
+from fac.methods.registry import ROLES, find_part
+from fac.methods.whitening.whitened import WhitenedMetric
 
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 

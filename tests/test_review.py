@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fac
-from fac.methods.gaussians import GaussianMemory
-from fac.methods.geometry import renumbered, unit
-from fac.uses.finished_run import FinishedRun
+from fac.compute.vectors import renumbered, unit
+from fac.methods.memory.gaussians import GaussianMemory
+from fac.runs.finished_run import FinishedRun
 
 
 @pytest.fixture

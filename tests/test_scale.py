@@ -14,13 +14,13 @@ from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_info
 
 import fac
-from fac.methods.bursts import _components
-from fac.methods.engines import CpuEngine, approximate_nearest, exact_nearest
-from fac.methods.geometry import unit
-from fac.methods.kmeans import KMeans
+from fac.compute.engines import CpuEngine, approximate_nearest, exact_nearest
+from fac.compute.vectors import unit
+from fac.methods.clustering.kmeans import KMeans
+from fac.methods.grouping.bursts import _components
 from fac.methods.protocols import Context
+from fac.runs import execution
 from fac.store.root import Store
-from fac.uses import run_steps
 
 
 @pytest.mark.parametrize("k", [1, 6, 41, 700])
@@ -46,8 +46,8 @@ def test_a_row_whose_cells_are_too_small_is_searched_exactly():
 
 
 def test_k_means_tries_its_starts_on_a_sample(monkeypatch):
-    monkeypatch.setattr("fac.methods.kmeans._MOST_TRIED", 100)
-    monkeypatch.setattr("fac.methods.lloyd._MOST_PAIRS", 3000)
+    monkeypatch.setattr("fac.methods.clustering.kmeans._MOST_TRIED", 100)
+    monkeypatch.setattr("fac.compute.lloyd._MOST_PAIRS", 3000)
     rows, classes = blobs(range(8), each=100)
     clusters = KMeans().cluster(rows, 8, Context(0, 0, CpuEngine()))
     assert len(set(zip(clusters, classes, strict=True))) == 8
@@ -55,8 +55,8 @@ def test_k_means_tries_its_starts_on_a_sample(monkeypatch):
 
 @pytest.mark.parametrize(("method", "returning"), [("graph", 0), ("graph", 4), ("fac", 0)])
 def test_a_large_session_is_clustered_on_a_sample(monkeypatch, method, returning):
-    monkeypatch.setattr("fac.loop.sorting.MOST_SORTED", 400)
-    monkeypatch.setattr("fac.methods.engines.MOST_SEARCHED_EXACTLY", 300)
+    monkeypatch.setattr("fac.learner.discovery.MOST_SORTED", 400)
+    monkeypatch.setattr("fac.compute.engines.MOST_SEARCHED_EXACTLY", 300)
     learner = fac.Learner(method, settings={"head.min_steps": 40} if method == "fac" else {})
     learner.learn(*blobs(range(8), each=100))
     rows, classes = blobs(range(8 - returning, 18), each=500, seed=1)
@@ -71,7 +71,7 @@ def test_prediction_in_parts_gives_the_same_table(cli, tiny, monkeypatch):
     cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, "--no-adapt", *tiny)
     cli("discover")
     whole = cli.rows("predict", paint_classes("later", ["red", "green"], each=6, seed=1))
-    monkeypatch.setattr("fac.uses.outside_photos._PHOTOS_AT_ONCE", 4)
+    monkeypatch.setattr("fac.extraction.unstored_photos._PHOTOS_AT_ONCE", 4)
     assert cli.rows("predict", "later") == whole
 
 
@@ -81,7 +81,7 @@ def test_input_past_a_limit_is_refused(imported, tiny, monkeypatch):
     np.save("long.npy", np.ones((1_000_001, 2), np.float16))
     assert "the limit is 1,000,000" in imported.refuses("import", "long.npy", "--session", 0, "--space", "long")
     assert "the limit for one session is 5,000" in imported.refuses("discover", "--k", 5001)
-    monkeypatch.setattr("fac.loop.checks.MOST_CATEGORIES", 5)
+    monkeypatch.setattr("fac.learner.checks.MOST_CATEGORIES", 5)
     assert "limit of 5 categories" in imported.refuses("discover")
     monkeypatch.setattr("fac.core.limits.MOST_IMAGES", 90)
     assert "100 images" in imported.refuses("import", save_session("more.npz", [6], seed=5), "--session", 1)
@@ -110,7 +110,7 @@ def test_sessions_in_a_relay_end_as_they_do_one_by_one(imported, method):
 
 @pytest.mark.parametrize("step", ["prepare_lesson", "learn_head"])
 def test_a_session_that_fails_in_a_relay_costs_none_before_it(imported, monkeypatch, step):
-    real = getattr(run_steps, step)
+    real = getattr(execution, step)
 
     def failing(*arguments, **named):
         if named.get("context", arguments[-1]).session == 1:
@@ -118,7 +118,7 @@ def test_a_session_that_fails_in_a_relay_costs_none_before_it(imported, monkeypa
         return real(*arguments, **named)
 
     threads = threadpool_info()
-    monkeypatch.setattr(run_steps, step, failing)
+    monkeypatch.setattr(execution, step, failing)
     assert imported.attempt("discover").status == 1
     assert (fac.status().runs[0].last_session, len(list(Path("features/results").iterdir()))) == (0, 1)
     assert all(own in threadpool_info() for own in threads)

@@ -6,8 +6,8 @@ import pytest
 from conftest import save_session
 
 import fac
-from fac.uses.figures import figures_of
-from fac.uses.scoring import forgetting
+from fac.evaluation.figures import figures_of
+from fac.evaluation.scoring import forgetting
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "acceptance" / "streams.py"
 

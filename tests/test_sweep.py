@@ -8,9 +8,9 @@ from conftest import COLOURS, paint_classes, save_session, snapshot
 from PIL import Image
 
 import fac
-from fac.uses.bench.grid import make_variant
-from fac.uses.bench.published import published_tables
-from fac.uses.bench.results import title_of
+from fac.experiments.grid import make_variant
+from fac.experiments.published import published_tables
+from fac.experiments.results import title_of
 
 HEADS = """
 [grid]
@@ -61,7 +61,7 @@ def test_a_trial_is_what_discover_and_evaluate_give(noisy, jobs):
 
 
 def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch):
-    from fac.methods.kmeans import KMeans
+    from fac.methods.clustering.kmeans import KMeans
 
     calls, cluster = [], KMeans.cluster
     monkeypatch.setattr(
@@ -77,7 +77,7 @@ def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch)
 
 
 def test_an_interrupted_sweep_goes_on(noisy, monkeypatch):
-    from fac.uses.bench import dispatch
+    from fac.experiments import dispatch
 
     done, run_head = [], dispatch.run_head
 

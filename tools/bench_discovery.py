@@ -21,7 +21,7 @@ from joblib import Parallel, delayed
 from streams import Data, Runner, Stream
 from studies import Figures
 
-from fac.uses.scoring import Score
+from fac.evaluation.scoring import Score
 
 T = TypeVar("T")
 Rows = Iterator[tuple[str, Figures]]

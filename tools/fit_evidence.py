@@ -1,4 +1,4 @@
-"""Fit the weights in fac/methods/evidence.py: which signs mark a cluster as a new class?
+"""Fit the weights in fac/methods/novelty/evidence.py: which signs mark a cluster as a new class?
 
 python tools/fit_evidence.py FOLDER
 
@@ -21,13 +21,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from streams import Data, Stream
 
-from fac.methods.contest import SIGNS, Contest
-from fac.methods.engines import choose_engine
-from fac.methods.evidence import EvidenceSplitter
-from fac.methods.geometry import renumbered, unit
+from fac.compute.engines import choose_engine
+from fac.compute.vectors import renumbered, unit
+from fac.methods.novelty.evidence import EvidenceSplitter
+from fac.methods.novelty.scores import SIGNS, Contest
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
-from fac.methods.view import Known
+from fac.methods.whitening.projection import Known
 
 SHAPES: list[Callable[[Data], Stream]] = [
     streams.disjoint,

@@ -1,4 +1,4 @@
-"""Fit the weights in fac/methods/questions.py: which signs mark a likely merge, split or misplaced image?
+"""Fit the weights in fac/review/questions.py: which signs mark a likely merge, split or misplaced image?
 
 python tools/fit_questions.py FOLDER
 
@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from fac.methods.questions import Queue, Settled
-from fac.methods.survey import FREE, LABELLED, Survey
+from fac.review.questions import Queue, Settled
+from fac.review.structure import FREE, LABELLED, Survey
 
 # The last two make the mistakes that the default method seldom does: a class found twice, and cut up by k-means.
 CASES = [

@@ -13,7 +13,7 @@ import numpy as np
 
 import fac
 from fac.core.types import Assignment
-from fac.uses.scoring import Score
+from fac.evaluation.scoring import Score
 
 
 @dataclass(frozen=True)

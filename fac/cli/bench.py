@@ -13,7 +13,7 @@ from fac.cli.terminal import progress, say, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.uses.bench.results import Results
+    from fac.experiments.results import Results
 
 _RESULTS = Path("results")
 
@@ -71,8 +71,8 @@ def reproduce(table: str | None, dataset: str | None, out: Path | None, as_json:
 
     Without TABLE, list them. --dataset picks the published figures; by default it is fac.toml's.
     """
-    from fac.uses.bench.published import published_tables
-    from fac.uses.project import read_project
+    from fac.experiments.published import published_tables
+    from fac.project.config import read_project
 
     if table is None:
         show({name: paper.title for name, paper in published_tables().items()}, _tables, as_json=as_json)
@@ -87,7 +87,7 @@ def _tables(titles: dict[str, str]) -> None:
 
 
 def _results(results: Results) -> None:
-    from fac.uses.bench.tables import all_notes, cells
+    from fac.experiments.tables import all_notes, cells
 
     if results.rows:
         header, *rows = cells(results)

@@ -93,7 +93,7 @@ def extract(
     key = options.session_key(session, test)
     classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)
     if source is None:
-        from fac.uses.project import read_project
+        from fac.project.config import read_project
 
         if (data := read_project(Path()).data) is None:
             raise click.UsageError("Give a folder or a manifest, or run fac init first.")

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 def _store_or_default(context: click.Context, option: click.Parameter, value: Path | None) -> Path:
     if context.resilient_parsing:  # the shell is completing a word
         return Path()
+    from fac.project.config import read_project
     from fac.store.root import DEFAULT_STORE
-    from fac.uses.project import read_project
 
     return value or Path(read_project(Path()).store or DEFAULT_STORE).expanduser()
 
@@ -27,7 +27,7 @@ def _as_settings(context: click.Context, option: click.Parameter, values: tuple[
 
 def _load_plugins(context: click.Context, option: click.Parameter, paths: tuple[Path, ...]) -> None:
     if paths and not context.resilient_parsing:  # pressing Tab must not run them
-        from fac.uses.plugins import load_plugins
+        from fac.project.plugins import load_plugins
 
         load_plugins(paths)
 

@@ -14,12 +14,12 @@ from fac.core.text import counted
 
 if TYPE_CHECKING:
     from fac.core.types import Skipped
-    from fac.uses.demo import Demo
-    from fac.uses.discover import Discovery, Finding
-    from fac.uses.evaluate import Evaluation
-    from fac.uses.init import Setup
-    from fac.uses.intake import Intake
-    from fac.uses.table import Table
+    from fac.evaluation.evaluate import Evaluation
+    from fac.exchange.table import Table
+    from fac.experiments.demo import Demo
+    from fac.extraction.session_changes import Intake
+    from fac.project.init import Setup
+    from fac.runs.discover import Discovery, Finding
 
 _MOST_SKIPPED_SHOWN = 20
 _MOST_CATEGORIES_SHOWN = 6

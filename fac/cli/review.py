@@ -15,11 +15,11 @@ from fac.cli.terminal import progress, say, say_notes, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.uses.report.report import Report
-    from fac.uses.review.desk import Outcome
-    from fac.uses.review.log import Logged
-    from fac.uses.review.review import Question, Review
-    from fac.uses.similar import Lookalike
+    from fac.pages.report import Report
+    from fac.review.log import Logged
+    from fac.review.review import Question, Review
+    from fac.review.session import Outcome
+    from fac.review.similar import Lookalike
 
 _MOST_DECISIONS_SHOWN = 30
 

@@ -55,7 +55,7 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @options.as_json
 def export(session: int | None, every: bool, as_json: bool, **arguments: Any) -> None:
     """Write out a session's categories, folders or features, or the model."""
-    from fac.uses.export import ids_file
+    from fac.exchange.export import ids_file
 
     if every and session is not None:
         raise click.UsageError("Give --session or --all, not both.")
@@ -122,6 +122,6 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 @options.as_json
 def demo(store: Path, as_json: bool) -> None:
     """Run everything on handwritten digits, in ./fac-demo."""
-    from fac.uses.demo import demo
+    from fac.experiments.demo import demo
 
     show(demo(_DEMO_FOLDER, store, progress), render.demo, as_json=as_json)

@@ -14,9 +14,9 @@ from fac.cli.terminal import progress, say, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.uses.clean import Cleaning, Usage
-    from fac.uses.status import Status
-    from fac.uses.verify import Verification
+    from fac.upkeep.clean import Cleaning, Usage
+    from fac.upkeep.status import Status
+    from fac.upkeep.verify import Verification
 
 
 @click.command()

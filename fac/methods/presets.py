@@ -6,9 +6,9 @@ from typing import Any
 
 from fac.core.errors import FacError, unknown
 from fac.core.settings import configure
-from fac.methods.own_parts import ADAPTERS
-from fac.methods.parts import ROLES, find_part
 from fac.methods.protocols import Clusterer, Counter, Grouper, Head, Memory, Metric, Splitter, Trainer
+from fac.methods.registry import ROLES, find_part
+from fac.methods.user_parts import ADAPTERS
 
 # Settings are flat: "head" names a part, and "head.epochs" is one of that part's fields.
 _FAC: dict[str, object] = {

@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from fac.compute.arrays import HOST, Arrays
+from fac.compute.engines import Engine
+from fac.compute.vectors import group_means
 from fac.core.digests import random_stream
 from fac.core.types import State
-from fac.methods.arrays import HOST, Arrays
-from fac.methods.engines import Engine
-from fac.methods.gaussians import Gaussians
-from fac.methods.geometry import group_means
-from fac.methods.images import Images
-from fac.methods.shelf import Shelf
-from fac.methods.view import View
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.memory.replay_cache import Shelf
+from fac.methods.trainers.images import Images
+from fac.methods.whitening.projection import View
 
 
 @dataclass(frozen=True)

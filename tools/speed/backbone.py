@@ -121,7 +121,7 @@ def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
 
 
 def _with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
-    import fac.uses.embedding
+    import fac.extraction.embedding
     from fac.core.files import write_csv
     from fac.store.root import Store
 
@@ -181,9 +181,9 @@ def _adapt(folder: Path, cached: bool) -> tuple[float, None]:
     from fac.backbone.loading import load_backbone
     from fac.core.progress import silent
     from fac.core.recipe import AdaptSettings
-    from fac.methods.neural.proxy_losses import cosine_softmax
+    from fac.extraction.token_cache import TokenCache
+    from fac.methods.trainers.losses import cosine_softmax
     from fac.sources.hashing import hash_files
-    from fac.uses.token_cache import TokenCache
 
     items = hash_files(_photos(folder, ADAPTED_PHOTOS), [], silent)[0]
     encoder = Encoder(*load_backbone(BACKBONE, None, None), choose_hardware("cpu"))

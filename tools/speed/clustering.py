@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import streams
 
-from fac.methods.engines import choose_engine
-from fac.methods.geometry import group_means, renumbered, unit
-from fac.methods.kmeans import KMeans
+from fac.compute.engines import choose_engine
+from fac.compute.vectors import group_means, renumbered, unit
+from fac.methods.clustering.kmeans import KMeans
 from fac.methods.protocols import Context
 from speed.measure import apart, header, in_turns, row
 

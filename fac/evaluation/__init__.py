@@ -1,0 +1,1 @@
+"""Matching categories to true classes, and the papers' metrics."""

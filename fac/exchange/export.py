@@ -1,0 +1,74 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from fac.core.errors import FacError
+from fac.core.files import replacing
+from fac.core.progress import Progress, silent
+from fac.core.types import StrPath
+from fac.exchange.folders import check_folder, write_folders
+from fac.exchange.predictor import Sorter
+from fac.exchange.table import Table, check_output, make_rows
+from fac.runs.finished_run import FinishedRun
+from fac.store.root import DEFAULT_STORE
+
+
+def export(
+    session: int | Literal["all"] | None = None,
+    *,
+    out: StrPath | None = None,
+    folders: StrPath | None = None,
+    copy: bool = False,
+    features: StrPath | None = None,
+    model: StrPath | None = None,
+    store: StrPath = DEFAULT_STORE,
+    run: str | None = None,
+    progress: Progress = silent,
+) -> Table:
+    """Each image of a session (by default the newest) with the category that it was given then, and in review since.
+
+    ``out`` takes the table as CSV. ``folders`` gets a folder for each category, of links to the photos
+    or, with ``copy``, of copies. ``features`` is an ``.npy`` file, whose rows are listed beside it in
+    ``NAME.ids.csv``. ``model`` takes the whole run's newest model, which `predict` runs without the store.
+    """
+    finished = FinishedRun(store, run)
+    numbers = range(len(finished.steps)) if session == "all" else [finished.session_number(session)]
+    history = finished.history()
+    items = [item for number in numbers for item in history.items(number)]
+    sources = list({item.source for item in history.items() if item.source})
+    ids = None if features is None else ids_file(features)
+    files = [Path(path) for path in (out, features, ids, model) if path is not None]
+    if len({path.resolve() for path in files}) < len(files):
+        raise FacError("two of the outputs are the same file; give each a name of its own")
+    for path in files:
+        check_output(path, sources)
+    check_folder(folders, sources)
+    matrix = None if features is None else finished.space.features(items)
+    sorter = None if model is None else Sorter.of_run(finished)
+
+    rows = [
+        replace(row, columns={"session": str(number), **row.columns}) if session == "all" else row
+        for number in numbers
+        for row in make_rows(history.items(number), history.ledger.assignment(number), history.ledger.names)
+    ]
+    skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
+    table = Table(finished.name, rows, skipped, history.notes())
+    if folders is not None:
+        table = write_folders(table, Path(folders), copy=copy, progress=progress)
+    if features is not None and matrix is not None:
+        with replacing(Path(features)) as temporary, temporary.open("wb") as file:
+            np.save(file, matrix)
+    for listing in (out, ids):
+        if listing is not None:
+            table.write_csv(listing)
+    if sorter and model is not None:
+        sorter.save(model)
+    return table
+
+
+def ids_file(features: StrPath) -> Path:
+    if (path := Path(features)).suffix.lower() != ".npy":
+        raise FacError(f"features are written as a NumPy file, so {features} must end in .npy")
+    return path.with_suffix(".ids.csv")

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+from fac.core.arrays import check_width
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.core.types import Skipped, StrPath
+from fac.exchange.folders import check_folder, write_folders
+from fac.exchange.predictor import Sorter
+from fac.exchange.table import Table, check_output
+from fac.extraction.unstored_photos import Backbone, Outside
+from fac.runs.finished_run import FinishedRun
+from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
+from fac.sources.listing import list_all_photos
+from fac.store.root import DEFAULT_STORE
+
+
+def predict(
+    source: StrPath,
+    *,
+    out: StrPath | None = None,
+    folders: StrPath | None = None,
+    copy: bool = False,
+    model: StrPath | None = None,
+    store: StrPath = DEFAULT_STORE,
+    run: str | None = None,
+    root: StrPath | None = None,
+    weights: StrPath | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress = silent,
+) -> Table:
+    """Sort a folder, a manifest, a photo or a feature file into the categories so far. The store is not changed.
+
+    ``out``, ``folders`` and ``copy`` are as in `export`. With ``model``, a file that `export` wrote,
+    no store is needed. ``weights`` is where the backbone's own checkpoint lies now, if it has moved.
+    """
+    path = Path(source)
+    if model is not None and run is not None:
+        raise FacError("a model file holds one run; leave out --run or --model")
+    check_output(out, [path, *([] if model is None else [model])])
+    check_folder(folders, [path])
+    finished = FinishedRun(store, run) if model is None else None
+    sorter = Sorter.of_run(finished) if finished else Sorter.load(str(model))
+    sorter = sorter.on(device)
+    skipped: list[Skipped] = []
+    if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
+        if sorter.model.backbone:
+            raise FacError(f"the run {sorter.run} has tuned its own backbone, so it needs photos, not features")
+        items, (features, *_) = read_features(path)
+        check_width(features, sorter.origin.width, str(path), "use the backbone that made them")
+        rows = sorter.rows(items, features)
+    else:
+        listed, closed = list_all_photos(path, None if root is None else Path(root))
+        title = f"the space {finished.space.name!r}" if finished else f"the model {model}"
+        backbone = Backbone(
+            title, sorter.origin.recipe, sorter.adapter, sorter.model.backbone, weights, device, precision
+        )
+        cached = finished.space.sessions() if finished and not sorter.model.backbone else []
+        outside = Outside(backbone, cached, progress)
+        rows = [row for items, features in outside.features(listed) for row in sorter.rows(items, features)]
+        skipped = closed + outside.skipped
+    table = Table(sorter.run, rows, skipped)
+    if folders is not None:
+        table = write_folders(table, Path(folders), copy=copy, progress=progress)
+    if out is not None:
+        table.write_csv(out)
+    return table

@@ -1,0 +1,59 @@
+"""All that it takes to sort new images, from a run or from an exported model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fac.compute.engines import choose_engine
+from fac.core.decisions import HASH_DIGITS
+from fac.core.types import Assignment, Item, State, StrPath
+from fac.exchange.table import Row, make_rows
+from fac.learner.classification import classify
+from fac.learner.model import Model
+from fac.methods.presets import Method
+from fac.runs.finished_run import FinishedRun, unedited_method
+from fac.store.model_files import ModelCard, read_model, write_model
+from fac.store.spaces import Origin
+
+
+@dataclass(frozen=True)
+class Sorter:
+    run: str
+    method: Method
+    model: Model
+    origin: Origin
+    adapter: State  # the space's tuned parameters
+    junk: Sequence[int]
+    verdicts: Mapping[str, tuple[int, str]]  # as in the ledger
+
+    @classmethod
+    def of_run(cls, finished: FinishedRun) -> "Sorter":
+        history, space = finished.history(), finished.space
+        learnt = finished.method(), finished.model(history, "cpu"), space.origin(), space.adapter()
+        return cls(finished.name, *learnt, sorted(history.ledger.junk), history.ledger.verdicts())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Sorter":
+        card, state, adapter = read_model(path)
+        method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
+        return cls(card.run, method, Model.from_state(state), card.origin, adapter, card.junk, card.verdicts)
+
+    def on(self, device: str) -> "Sorter":
+        """Any device but the first CUDA card is the backbone's alone."""
+        return replace(self, model=self.model.on(choose_engine(device).arrays)) if device in ("auto", "cuda") else self
+
+    def save(self, path: StrPath) -> None:
+        card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)
+        # What only the next session would read stays behind.
+        write_model(path, card, replace(self.model, splitter={}, counter={}).to_state(), self.adapter)
+
+    def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
+        guess = classify(self.method, self.model, features)
+        categories, confidence, status = guess.categories, guess.confidence, guess.status.astype("U10")
+        for row, item in enumerate(items):
+            if verdict := self.verdicts.get(item.hash[:HASH_DIGITS]):
+                (categories[row], status[row]), confidence[row] = verdict, 1
+        status[np.isin(categories, self.junk)] = "junk"
+        names = dict(zip(self.model.ids, self.model.names, strict=True))
+        return make_rows(items, Assignment(categories, confidence, status), names)

@@ -1,0 +1,1 @@
+"""Sweeps, the papers' tables and the demo."""

@@ -1,0 +1,44 @@
+"""The whole pipeline on the handwritten digits that ship with scikit-learn."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from fac.core.progress import Progress
+from fac.evaluation.evaluate import Evaluation, evaluate
+from fac.extraction.extract import extract
+from fac.extraction.session_changes import Intake
+from fac.pages.report import report
+from fac.project.init import init
+from fac.runs.discover import Discovery, discover
+
+_IMAGE_SIZE = 112
+
+
+@dataclass(frozen=True)
+class Demo:
+    intake: Intake
+    discovery: Discovery
+    evaluation: Evaluation
+    report: str
+
+
+def demo(folder: Path, store: Path, progress: Progress) -> Demo:
+    """Learn 4 digits from their labels, then find the other 6 in two unlabelled batches."""
+    _write_digits(folder / "digits")
+    setup = init(folder / "digits", sessions=3, folder=folder, store=store, force=True)
+    intake = extract(setup.manifest, root=setup.root, store=store, image_size=_IMAGE_SIZE, progress=progress)
+    discovery = discover(store=store, progress=progress)
+    page = report(folder / "report.html", store=store, progress=progress)
+    return Demo(intake, discovery, evaluate(store=store), page.out)
+
+
+def _write_digits(folder: Path) -> None:
+    digits = load_digits()
+    for number, (ink, digit) in enumerate(zip(digits.images, digits.target, strict=True)):
+        if not (path := folder / f"digit-{digit}" / f"{number:04}.png").exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(np.round(255 - ink * 255 / 16).astype(np.uint8)).save(path)

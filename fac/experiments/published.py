@@ -1,0 +1,61 @@
+"""The papers' tables: their figures, and the variant that stands for each row."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+
+from fac.evaluation.scoring import Matching
+
+
+class PublishedRow(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    on: dict[str, list[float]] = {}  # by data set, a value for each of the table's figures; NaN where it has none
+    run: dict[str, Any] | None = None  # as in a grid; None for a method that is not implemented
+    backbone: str | None = None  # where it is not the table's
+    unadapted: bool = False
+
+
+class PublishedTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    backbone: str
+    adapted: bool  # whether the methods start from a backbone tuned on session 0
+    datasets: list[str]
+    figures: list[str]
+    rows: list[PublishedRow]
+    run: dict[str, Any] = {}  # for every row
+    matching: Matching = "session"
+    probe: bool = False
+    notes: list[str] = []
+
+
+class Size(msgspec.Struct, frozen=True):
+    """Of a data set, as the papers use it."""
+
+    classes: int
+    train: int
+    test: int
+
+
+SIZES = {
+    "cub200": Size(200, 5994, 5794),
+    "cars196": Size(196, 8144, 8041),
+    "inat550": Size(550, 27_500, 5500),
+    "tiny-imagenet": Size(200, 100_000, 10_000),
+    "mit67": Size(67, 5360, 1340),
+    "dogs": Size(120, 12_000, 8580),
+    "aircraft": Size(100, 6667, 3333),
+}
+
+
+@cache
+def published_tables() -> dict[str, PublishedTable]:
+    papers = (
+        files(__package__).joinpath(f"{paper}.toml").read_bytes() for paper in ("freeze_and_cluster", "proxy_anchor")
+    )
+    return {
+        name: table
+        for text in papers
+        for name, table in msgspec.toml.decode(text, type=dict[str, PublishedTable]).items()
+    }

@@ -1,0 +1,73 @@
+"""The sessions that a trial runs on: a space's own, or its images cut anew."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fac.core.classes import true_classes
+from fac.core.digests import digest
+from fac.core.errors import FacError
+from fac.core.types import TEST, Item
+from fac.evaluation.figures import with_truth
+from fac.sources.protocols import Protocol
+from fac.store.spaces import Space
+
+
+@dataclass(frozen=True)
+class Stream:
+    space: Space
+    sessions: list[list[Item]]
+    test: list[Item]
+
+    @cached_property
+    def truth(self) -> list[list[str]]:
+        return [true_classes(number, items) for number, items in enumerate(self.sessions)]
+
+    @cached_property
+    def classes(self) -> list[set[str]]:
+        return [set(names) - {""} for names in self.truth]
+
+    @cached_property
+    def views(self) -> list[int]:
+        return [self.space.views_of(items) for items in self.sessions]
+
+    @cached_property
+    def digest(self) -> str:
+        parts = [
+            [(item.hash, item.label, item.truth, item.group) for item in items] for items in [*self.sessions, self.test]
+        ]
+        return digest(self.space.origin().digest(), parts)
+
+    @property
+    def is_disjoint(self) -> bool:
+        return sum(map(len, self.classes)) == len(set().union(*self.classes))
+
+    def cut(self, protocol: Protocol) -> "Stream":
+        """The classes keep the order in which they come. A stream that has the protocol's shape stays as it is."""
+        items = [replace(item, truth=item.truth or item.label) for session in self.sessions for item in session]
+        order = list(dict.fromkeys(item.truth for item in items if item.truth))
+        other = replace(self, sessions=protocol.cut(items, order, 0))
+        if other._shape == self._shape:
+            return self
+        if not self.space.adapted_within(other.sessions[0]):
+            raise FacError(
+                f"the space {self.space.name!r} was adapted on its own session 0, so it cannot be cut as {protocol}; "
+                "extract with --no-adapt into another --space"
+            )
+        return other
+
+    @property
+    def _shape(self) -> object:
+        return [
+            (sorted(names), sum(bool(item.label) for item in items))
+            for names, items in zip(self.truth, self.sessions, strict=True)
+        ]
+
+
+def stored_stream(space: Space) -> Stream:
+    numbers = [session.key for session in space.sessions() if session.key != TEST]
+    if gaps := set(range(max(len(numbers), 1))).difference(numbers):
+        raise FacError(f"the space {space.name!r} has no session {min(gaps)}; extract or import it first")
+    sessions = [space.session(number).items() for number in numbers]
+    for number, items in enumerate(sessions):
+        true_classes(number, items)
+    return Stream(space, sessions, with_truth(space.session(TEST).items()))

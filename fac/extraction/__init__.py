@@ -1,0 +1,1 @@
+"""From photos, or features made elsewhere, to a store's cached features."""

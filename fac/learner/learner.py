@@ -1,0 +1,96 @@
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fac.compute.engines import choose_engine
+from fac.core.arrays import as_classes, as_features, as_views, check_width
+from fac.core.errors import FacError
+from fac.core.types import Assignment
+from fac.learner.classification import classify
+from fac.learner.model import Model
+from fac.learner.pipeline import run_session
+from fac.methods.presets import DEFAULT_METHOD, build_method
+from fac.methods.protocols import Context
+from fac.methods.trainers.images import Images
+
+
+class Learner:
+    """The continual loop on plain arrays, with no store. It gives what `discover` gives.
+
+    ``method``, ``seed``, ``settings`` and ``device`` mean what they do there.
+    """
+
+    def __init__(
+        self,
+        method: str = DEFAULT_METHOD,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, object] | None = None,
+        device: str = "auto",
+    ) -> None:
+        self._method = build_method(method, settings or {})
+        if self._method.trainer.tune != "none":
+            raise FacError(f"the method {method} tunes a backbone, which arrays lack; set trainer.tune to 'none'")
+        self._seed = int(seed)
+        self._engine = choose_engine(device)
+        self._model = Model()
+        self._sessions = self._width = 0
+        self._notes: list[str] = []
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each category so far, by id."""
+        return self._model.names
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the method had to say about the last session's result, such as a step that it cut short."""
+        return tuple(self._notes)
+
+    def learn(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        views: ArrayLike | None = None,
+        k: int | None = None,
+        novel_only: bool | None = None,
+    ) -> Assignment:
+        """Take the next session: (n, d) features, with n labels and n groups if there are any.
+
+        None, NaN, -1 or "" leaves a row without a label or a group. ``k`` is the number of new
+        classes, and is estimated when absent. ``novel_only`` says that no known class is among the rows.
+        ``views`` is (n, v, d): the features of v augmented views of each image, for the methods that use them.
+        """
+        rows = self._checked(features)
+        texts = [
+            [""] * len(rows) if values is None else as_classes(values, len(rows), name)
+            for name, values in [("labels", labels), ("groups", groups)]
+        ]
+        used = [] if views is None or not self._method.uses_views else as_views(views, rows, "the array")
+        context = Context(self._seed, self._sessions, self._engine)
+        self._model, placed = run_session(
+            self._method,
+            self._model,
+            Images(np.stack([rows, *used])),
+            *texts,
+            k=k,
+            novel_only=self._method.novel_only if novel_only is None else novel_only,
+            context=context,
+        )
+        self._sessions, self._width, self._notes = self._sessions + 1, rows.shape[1], context.notes
+        return Assignment(placed.categories, placed.confidence, placed.status)
+
+    def predict(self, features: ArrayLike) -> Assignment:
+        """Classify (n, d) features among the categories so far. Nothing is learnt."""
+        if not self._sessions:
+            raise FacError("nothing has been learnt yet; call learn() first")
+        return classify(self._method, self._model, self._checked(features))
+
+    def _checked(self, features: ArrayLike) -> np.ndarray:
+        rows = as_features(features, "the array")
+        if self._width:
+            check_width(rows, self._width, "the array", "use the same backbone throughout")
+        return rows

@@ -1,1 +1,0 @@
-"""One session in; its assignments and the new model out. Earlier sessions' rows are never seen."""

@@ -1,0 +1,1 @@
+"""The role ``clusterer``: dividing the new images among so many clusters."""

@@ -1,0 +1,1 @@
+"""The role ``counter``: estimating how many new classes there are."""

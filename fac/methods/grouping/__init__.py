@@ -1,0 +1,1 @@
+"""The role ``grouper``: which images count as one."""

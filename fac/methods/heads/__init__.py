@@ -1,0 +1,1 @@
+"""The role ``head``: the classifier over all categories so far."""

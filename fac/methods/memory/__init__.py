@@ -1,0 +1,1 @@
+"""The role ``memory``: the statistics that stand in for earlier sessions' images, and replay from them."""

@@ -1,1 +1,0 @@
-"""The parts that learn by gradient descent in torch. They are imported only once a method names them."""

@@ -1,0 +1,1 @@
+"""The role ``splitter``: telling images of new classes from those of known ones."""

@@ -1,0 +1,96 @@
+"""The name tables: which parts exist for each role. A part is imported when a method first names it."""
+
+import inspect
+import re
+import secrets
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from pkgutil import resolve_name
+from typing import TypeVar
+
+from fac.core.digests import digest
+from fac.core.errors import FacError, unknown
+from fac.methods.user_parts import ADAPTERS
+
+T = TypeVar("T")
+
+ROLES: dict[str, dict[str, str]] = {
+    "grouper": {"none": "grouping.bursts:SingleRows", "bursts": "grouping.bursts:Bursts"},
+    "metric": {"plain": "whitening.whitened:PlainMetric", "whitened": "whitening.whitened:WhitenedMetric"},
+    "splitter": {"evidence": "novelty.evidence:EvidenceSplitter", "proxy": "novelty.proxy:ProxySplitter"},
+    "counter": {
+        "none": "trainers.frozen:NoCount",
+        "merge-distance": "counting.merge_distance:MergeDistance",
+        "graph": "clustering.leiden:GraphCount",
+    },
+    "clusterer": {
+        "kmeans": "clustering.kmeans:KMeans",
+        "leiden": "clustering.leiden:Leiden",
+        "affinity": "clustering.affinity:AffinityPropagation",
+        "pairwise": "clustering.objectives:Pairwise",
+        "self-labelling": "clustering.objectives:SelfLabelling",
+        "self-distillation": "clustering.objectives:SelfDistillation",
+        "rank-statistics": "clustering.objectives:RankStatistics",
+    },
+    "trainer": {
+        "none": "trainers.frozen:Frozen",
+        "proxy": "trainers.proxy:ProxyTrainer",
+        "slca": "trainers.continual:SlowLearner",
+        "lwf": "trainers.continual:LwF",
+        "frost": "trainers.continual:FRoST",
+    },
+    "memory": {"gaussian": "memory.gaussians:GaussianMemory"},
+    "head": {
+        "linear": "heads.linear:LinearHead",
+        "subspace": "heads.subspace:SubspaceHead",
+        "ncm": "heads.prototype:NearestMean",
+        "cosine": "heads.prototype:CosineHead",
+        "trained": "heads.prototype:TrainedHead",
+        "fecam": "heads.fecam:FeCAM",
+        "ranpac": "heads.ranpac:RanPAC",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: type
+    code: str = ""  # for a user's own part, a digest of its file, so that results follow edits to it
+
+
+_OWN: dict[str, dict[str, Part]] = {role: {} for role in ROLES}
+
+
+def find_part(role: str, name: str) -> Part:
+    if name in ROLES[role]:
+        return Part(resolve_name(f"fac.methods.{ROLES[role][name]}"))
+    if name in _OWN[role]:
+        return _OWN[role][name]
+    error = unknown(role, name, [*ROLES[role], *_OWN[role]])
+    raise FacError(f"{error} (one of your own needs --plugin FILE)") if role in ADAPTERS else error
+
+
+def register(role: str, name: str) -> Callable[[type[T]], type[T]]:
+    """A decorator that makes a dataclass of settings the ``"head"`` or ``"clusterer"`` of that name."""
+    if role not in ADAPTERS:
+        raise unknown("role for a part of your own", role, ADAPTERS)
+    if name in ROLES[role] or not re.fullmatch(r"\w[\w.+-]{0,59}", name):
+        raise FacError(f"{name!r} cannot name a new {role}; use letters, digits and dashes, and no name of fac's own")
+
+    def add(kind: type[T]) -> type[T]:
+        if not is_dataclass(kind) or any(field.default is MISSING or field.name == "code" for field in fields(kind)):
+            raise FacError(f"{kind.__name__} must be a dataclass whose fields all have defaults, and none named code")
+        for method in ADAPTERS[role].needs:
+            if not callable(getattr(kind, method, None)):
+                raise FacError(f"{kind.__name__} needs a method {method} to be a {role}")
+        _OWN[role][name] = Part(kind, _code_digest(kind))
+        return kind
+
+    return add
+
+
+def _code_digest(kind: type) -> str:
+    try:
+        return digest(inspect.getsource(inspect.getmodule(kind) or kind))[:12]
+    except (OSError, TypeError):  # typed into a notebook, where any definition may be a new one
+        return secrets.token_hex(6)

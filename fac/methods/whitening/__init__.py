@@ -1,0 +1,1 @@
+"""The role ``metric``: the projection in which a session is compared with the known categories."""

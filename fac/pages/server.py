@@ -1,0 +1,149 @@
+"""The review page's server: on loopback, at a secret address, and open to changes from that page alone."""
+
+import logging
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from threading import Lock
+
+import msgspec
+from flask import Blueprint, Flask, Response, abort, request
+from flask.typing import ResponseReturnValue
+from werkzeug.serving import make_server
+
+from fac.core.errors import FacError
+from fac.pages.image_map import Atlas, draw_atlas
+from fac.pages.overview import Json, ordered_members, overview, records
+from fac.pages.page import page
+from fac.pages.panels import accuracy_panel, count_panel, files_panel
+from fac.pages.thumbnails import enlargement, thumbnail
+from fac.review.actions import Order
+from fac.review.session import Desk
+
+_HOST = "127.0.0.1"
+_LARGEST_REQUEST = 4 << 20
+_HEADERS = {
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@dataclass(frozen=True)
+class _Change:
+    """An order, the answer to whether two images are the same, or an undo."""
+
+    version: str  # of what the page was showing
+    order: Order | None = None
+    compared: tuple[int, int, bool] | None = None
+    undo: bool = False
+
+
+def serve(desk: Desk, port: int, ready: Callable[[str], object]) -> None:
+    desk.survey()
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    try:
+        listener = socket.create_server((_HOST, port))
+    except OSError as error:
+        raise FacError(f"port {port} cannot be used ({error.strerror}); choose another, or leave out --port") from error
+    secret = secrets.token_urlsafe(16)
+    with listener, suppress(KeyboardInterrupt):
+        server = make_server(_HOST, port, _app(desk, secret), threaded=True, fd=listener.fileno())
+        ready(f"http://{_HOST}:{listener.getsockname()[1]}/{secret}/")
+        server.serve_forever()
+
+
+def _app(desk: Desk, secret: str) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config.update(TRUSTED_HOSTS=[_HOST, "localhost"], MAX_CONTENT_LENGTH=_LARGEST_REQUEST)
+    app.register_blueprint(_Routes(desk).blueprint(), url_prefix=f"/{secret}")
+
+    @app.before_request
+    def only_from_the_page() -> None:
+        if request.method == "POST" and (request.origin != f"http://{request.host}" or not request.is_json):
+            abort(403)
+
+    @app.after_request
+    def guarded(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    for kind in (FacError, OSError, msgspec.DecodeError):
+        app.register_error_handler(kind, lambda error: ({"error": str(error)}, 400))
+    return app
+
+
+class _Routes:
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._turn = desk, Lock()
+        self._atlases: dict[str, Atlas] = {}
+
+    def blueprint(self) -> Blueprint:
+        routes = Blueprint("review", __name__)
+        routes.add_url_rule("/", "page", lambda: page(None))
+        routes.get("/<any(overview, count, files, accuracy):name>")(self.panel)
+        routes.get("/map")(self.map)
+        routes.get("/members/<int:category>")(self.members)
+        routes.get("/find")(self.find)
+        routes.get("/<any(thumbnail, enlargement):size>/<run>/<int:row>")(self.picture)
+        routes.post("/change")(self.change)
+        return routes
+
+    def panel(self, name: str) -> Json:
+        panels = {"overview": overview, "count": count_panel, "files": files_panel, "accuracy": accuracy_panel}
+        with self._turn:
+            self._desk.refresh()
+            return {**panels[name](self._desk), "version": self._desk.version}
+
+    def map(self) -> Json:
+        desk = self._desk
+        with self._turn:
+            key, survey, categories = desk.run.steps[-1].key, desk.survey(), desk.ledger.categories.copy()
+        if key not in self._atlases:  # it takes seconds, in which decisions need not wait
+            self._atlases = {key: draw_atlas(survey, categories)}
+        with self._turn:
+            return (
+                {**self._atlases[key].panel(desk), "version": desk.version}
+                if key == desk.run.steps[-1].key
+                else abort(409)
+            )
+
+    def members(self, category: int) -> Json:
+        with self._turn:
+            rows = ordered_members(self._desk.ledger, self._desk.survey(), category)
+            return {"members": rows, "images": records(self._desk, rows), "version": self._desk.version}
+
+    def find(self) -> Json:
+        wanted = request.args["text"].lower()
+        with self._turn:
+            rows = [row for row, item in enumerate(self._desk.items) if wanted in item.id.lower()]
+            return {
+                "categories": sorted(set(self._desk.ledger.categories[rows].tolist())),
+                "version": self._desk.version,
+            }
+
+    def picture(self, size: str, run: str, row: int) -> Response:
+        """A picture is asked for by its number. No request ever names a file."""
+        with self._turn:
+            desk = self._desk
+            item = desk.items[row] if run == desk.run.steps[-1].key and row < len(desk.items) else abort(404)
+        picture = (thumbnail if size == "thumbnail" else enlargement)(desk.run.store.thumbnails, item) or abort(404)
+        return Response(picture, mimetype="image/webp", headers={"Cache-Control": "private, max-age=86400"})
+
+    def change(self) -> ResponseReturnValue:
+        desk, change = self._desk, msgspec.json.decode(request.get_data(), type=_Change)
+        with self._turn:
+            if change.undo:
+                outcome = desk.undo("page", version=change.version)
+            else:
+                with desk.recording("page", change.version) as recorder:
+                    if change.order:
+                        recorder.order(change.order)
+                    if change.compared:
+                        recorder.compare(*change.compared[:2], same=change.compared[2])
+                outcome = recorder.outcome
+            return {"outcome": asdict(outcome), "overview": overview(desk)}

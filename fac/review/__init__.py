@@ -1,0 +1,1 @@
+"""A person's corrections: the actions, their log, and the questions that are worth asking."""

@@ -1,0 +1,201 @@
+"""A run that is open for review: it takes orders, keeps the log, and knows what to ask."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+
+from fac.core.decisions import Decision, Entry
+from fac.core.errors import FacError
+from fac.core.types import Item, StrPath
+from fac.review.actions import Order, Verbs
+from fac.review.questions import Candidate, Queue, Settled
+from fac.review.structure import FREE, LABELLED, VOUCHED, Survey
+from fac.runs.apply_decision import carry_out
+from fac.runs.assignments import Ledger
+from fac.runs.finished_run import FinishedRun
+from fac.runs.history import History, due
+from fac.store.reviews import standing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: str
+    entry: int | None  # its number in the log; None where there was nothing to change
+    decisions: list[str]  # made, or undone
+    notes: list[str]
+
+
+class Desk:
+    run: FinishedRun
+    history: History
+    _stamp: object
+
+    def __init__(self, store: StrPath, run: str | None, session: int | None = None) -> None:
+        """With an earlier ``session``, it is for looking only."""
+        self._store, self._run, self._session = store, run, session
+        self._open()
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.history.ledger
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return self.history.items()
+
+    @property
+    def version(self) -> str:
+        """Changes whenever the meaning of an id or a row may have."""
+        return f"{self.run.steps[-1].key}-{len(self.history.log)}"
+
+    @property
+    def verbs(self) -> Verbs:
+        return Verbs(self.ledger, self.survey, lambda row: self.items[row].id.encode(errors="replace").decode())
+
+    def refresh(self, expected: str | None = None) -> None:
+        """Catch up with what other commands have done to the store. An order may be meant for one `version` alone."""
+        now = FinishedRun(self._store, self._run)
+        if (now.name, now.steps, now.space.stamp()) != (self.run.name, self.run.steps, self._stamp):
+            self._open()
+        elif len(self.history.log) + 1 in now.store.reviews:
+            self.history = now.history()
+        if expected not in (None, self.version):
+            raise FacError("the store has changed since this page was drawn, so nothing was done; look again")
+
+    def survey(self) -> Survey:
+        ledger, survey = self.ledger, self._survey
+        known = np.select([ledger.status == "labelled", ledger.status == "reviewed"], [LABELLED, VOUCHED], FREE)
+        survey.update(np.where((ledger.status == "junk") & (ledger.taught < 0), -1, ledger.categories), known)
+        return survey
+
+    def questions(self) -> list[Candidate]:
+        ledger = self.ledger
+        named = {category for category, label in ledger.labels.items() if label}
+        self.survey()
+        queue = self._queue.questions(Settled(named, ledger.junk, ledger.kept, ledger.distinct))
+        return [question for question in queue if question.is_likely]
+
+    def compared_with(self, question: Candidate) -> np.ndarray | None:
+        """For "are these two the same?", the other side's images. None where the question is "what is this?"."""
+        if question.kind == "merge" or (question.kind == "split" and not self.ledger.labels[question.category]):
+            others = self._survey.shapes[question.other].showing
+            return others[~np.isin(others, question.images)]
+        return None
+
+    @cached_property
+    def rows(self) -> dict[str, dict[int, int]]:
+        """The row of each image, by id and then session."""
+        rows: dict[str, dict[int, int]] = {}
+        for row, (item, session) in enumerate(zip(self.items, self.ledger.sessions.tolist(), strict=True)):
+            rows.setdefault(item.id, {})[session] = row
+        return rows
+
+    def row(self, session: int | None, image: str) -> int:
+        found = [row for own, row in self.rows.get(image, {}).items() if session in (None, own)]
+        if not found:
+            place = f"the run {self.run.name}" if session is None else f"session {session}"
+            raise FacError(f"{place} has no image {image!r}; give its id as fac export has it")
+        if found[1:]:
+            raise FacError(f"sessions {', '.join(map(str, self.rows[image]))} each have {image!r}; give its session")
+        return found[0]
+
+    @contextmanager
+    def recording(self, source: str, version: str | None = None) -> Iterator["Recorder"]:
+        """All that is ordered within becomes one entry of the log or, after any error, none of it does."""
+        with self.run.store.writing():
+            self.refresh(version)
+            recorder = Recorder(self)
+            try:
+                yield recorder
+                number = self._append(source, recorder.decisions) if recorder.decisions else None
+            except BaseException:
+                if recorder.decisions:
+                    self.history = self.run.history()
+                raise
+        self.history.decided += len(recorder.decisions)
+        recorder.outcome = Outcome(
+            self.run.name, number, [decision.text for decision in recorder.decisions], recorder.notes
+        )
+
+    def undoable(self) -> Entry | None:
+        """The newest entry, of those that no session has been learnt with."""
+        return next(reversed(due(self.history.log, self.run.steps)), None)
+
+    def undo(self, source: str, number: int | None = None, version: str | None = None) -> Outcome:
+        with self.run.store.writing():
+            self.refresh(version)
+            if number is None and (entry := self.undoable()) is None:
+                raise FacError(
+                    "nothing has been decided since the last session was learnt; "
+                    "to undo an earlier entry, give its number from fac review log"
+                )
+            if number is not None and not (
+                entry := next((e for e in standing(self.history.log) if e.number == number), None)
+            ):
+                raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
+            assert entry is not None
+            own = self._append(source, [], entry.number)
+            self.history = self.run.history()
+        return Outcome(self.run.name, own, [decision.text for decision in entry.decisions], self.history.notes())
+
+    def _append(self, source: str, decisions: Sequence[Decision], undoes: int | None = None) -> int:
+        log, time = self.history.log, datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Entry(len(log) + 1, time, source, self.ledger.sizes, tuple(decisions), undoes)
+        self.run.store.reviews.append(entry)
+        log.append(entry)
+        return entry.number
+
+    def _open(self) -> None:
+        self.run = FinishedRun(self._store, self._run)
+        self._stamp = self.run.space.stamp()
+        self.history = self.run.history(self.run.session_number(self._session) + 1)
+        for name in ("items", "rows", "_survey", "_queue"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _queue(self) -> Queue:
+        return Queue(self._survey)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        space = self.run.space
+        features, held = np.zeros((len(self.items), space.origin().width), np.float32), space.holds(self.items)
+        if held.any():
+            features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
+        return Survey(features, self.ledger.as_placed, self.ledger.units)
+
+
+class Recorder:
+    outcome: Outcome  # once the recording has ended
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self.decisions: list[Decision] = []
+        self.notes: list[str] = []
+
+    def order(self, order: Order) -> None:
+        ledger = self._desk.ledger
+        self._check(order.images)
+        for decision in self._desk.verbs.decisions(order):
+            self.decisions.append(decision)
+            carry_out(ledger, decision, ledger.sizes)
+
+    def compare(self, first: int, second: int, *, same: bool) -> None:
+        """The answer to "are these two the same?", for two images that stand for their categories or parts."""
+        self._check((first, second))
+        own, other = self._desk.ledger.categories[[first, second]].tolist()
+        if own != other:
+            self.order(Order("merge" if same else "distinct", own, other))
+        elif same:
+            self.order(Order("confirm", images=(first, second)))
+        else:
+            self.order(Order("split", images=(first,)))
+            self.order(Order("confirm", images=(second,)))
+
+    def _check(self, rows: Sequence[int]) -> None:
+        if wrong := [row for row in rows if not 0 <= row < len(self._desk.ledger.hashes)]:
+            raise FacError(f"the run has no image number {wrong[0]}; reload the page")

@@ -1,0 +1,154 @@
+"""A run and the review log, played through together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from fac.compute.engines import choose_engine
+from fac.core.decisions import Entry
+from fac.core.errors import FacError
+from fac.core.progress import silent
+from fac.core.text import counted
+from fac.core.types import Item
+from fac.learner.classification import prepared
+from fac.learner.model import Model
+from fac.learner.revision import Revision, revise
+from fac.methods.presets import Method
+from fac.methods.protocols import Context
+from fac.runs.apply_decision import NotCarriedError, carry_out
+from fac.runs.assignments import Ledger
+from fac.runs.loader import Feed
+from fac.store.reviews import standing
+from fac.store.root import Store
+from fac.store.runs import Step
+from fac.store.spaces import Space
+
+_MOST_MISSES_TOLD = 5
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A decision that this run could not take over."""
+
+    entry: int
+    position: int  # among the entry's decisions
+    reason: str
+
+
+def due(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
+    """The entries that apply after the last of ``steps``, and were not applied before it."""
+    applied = {number for step in steps for number in step.reviews}
+    return [entry for entry in standing(log) if entry.after < len(steps) and entry.number not in applied]
+
+
+class History:
+    def __init__(self, store: Store, space: Space, log: list[Entry]) -> None:
+        self._store, self._space, self.log = store, space, log
+        self.ledger, self.steps, self.misses = Ledger(), list[Step](), list[Miss]()
+        self.decided = 0  # how many decisions hold
+        self._items = cache(self._session_items)
+
+    def reach(self, steps: Sequence[Step], sessions: int) -> Self:
+        """Go on to the end of so many sessions of a run, and of the review that followed the last of them."""
+        results = self._store.results
+        for session in range(len(self.steps), sessions):
+            self.steps.append(step := steps[session])
+            state = results.state([step], ("ids", "labels", "issued"))
+            labels = dict(zip(state["ids"].tolist(), state["labels"].tolist(), strict=True))
+            self.ledger.add(results.hashes(step), results.placement(step), labels, int(state["issued"]))
+            is_last = session + 1 == len(steps)
+            self._decide([entry.number for entry in due(self.log, steps)] if is_last else steps[session + 1].reviews)
+        return self
+
+    def _decide(self, numbers: Sequence[int]) -> None:
+        if max(numbers, default=0) > len(self.log):
+            raise FacError(
+                f"the review log of {self._store.folder} has lost entry {max(numbers)}; restore it from a backup"
+            )
+        for entry in (self.log[number - 1] for number in numbers):
+            for position, decision in enumerate(entry.decisions):
+                try:
+                    carry_out(self.ledger, decision, entry.sessions)
+                    self.decided += 1
+                except NotCarriedError as error:
+                    self.misses.append(Miss(entry.number, position, str(error)))
+
+    def items(self, session: int | None = None) -> list[Item]:
+        """The images as the run saw them. Of one that has since left the store, only id and hash remain."""
+        sessions = range(len(self.steps)) if session is None else [session]
+        return [item for number in sessions for item in self._items(number)]
+
+    def current_labels(self, labels: Sequence[str]) -> list[str]:
+        """A labelled class that review has renamed or merged goes on taking the images that bear its old label."""
+        ledger = self.ledger
+        labelled, in_use = set(ledger.categories[ledger.status == "labelled"].tolist()), set(ledger.labels.values())
+        heirs = {label: ledger.successor(category) for label, category in ledger.former.items() if label not in in_use}
+        renamed = {label: ledger.labels[heir] for label, heir in heirs.items() if heir in labelled}
+        return [renamed.get(label) or label for label in labels]
+
+    def revised(self, method: Method, model: Model, device: str) -> Model:
+        """The newest session's ``model``, with all that has been decided since."""
+        ledger, session = self.ledger, len(self.steps) - 1
+        old, new = ({category: place for place, category in enumerate(ids)} for ids in (model.ids, ledger.labels))
+        successors = np.array([new[ledger.successor(category)] for category in model.ids])
+        before, after = _positions(ledger.as_learnt, old), _positions(ledger.taught, new)
+        expected = np.r_[successors, -1][before]
+        touched = np.setdiff1d(np.r_[expected[expected != after], after[expected != after]], -1)
+        rows = np.flatnonzero(np.isin(expected, touched) | np.isin(after, touched))
+        if not len(rows) and ledger.labels == dict(zip(model.ids, model.labels, strict=True)):
+            return replace(model, issued=ledger.issued)
+
+        features, engine = np.zeros((0, 0), np.float32), choose_engine(device)
+        if len(rows):
+            every = self.items()
+            rows = rows[self._space.holds([every[row] for row in rows])]
+        if len(rows):
+            items = [every[row] for row in rows]
+            feed = Feed(self._store, self._space, method.trainer.tune, engine.device, silent)
+            features = feed.images(items, self._space.features(items)).under(model.backbone).features
+            features = prepared(method, model, features)
+        origins = np.array([old[_origin(ledger, category, old)] for category in ledger.labels])
+        roster = tuple(ledger.labels), tuple(ledger.labels.values()), ledger.issued
+        revision = Revision(*roster, successors, origins, features, ledger.units[rows], before[rows], after[rows])
+        return revise(method, model, revision, Context(self.steps[-1].seed, session, engine))
+
+    def notes(self) -> list[str]:
+        """What a user must know of the decisions that do not hold in this run."""
+        misses = [
+            f"“{self.log[miss.entry - 1].decisions[miss.position].text}” does not hold in this run: {miss.reason}"
+            for miss in self.misses
+        ]
+        notes = misses[:_MOST_MISSES_TOLD]
+        if rest := misses[_MOST_MISSES_TOLD:]:
+            notes.append(
+                f"fac review log lists {counted(len(rest), 'more decision')} that this run could not take over"
+            )
+        if later := [entry for entry in standing(self.log) if entry.after >= len(self.steps)]:
+            decisions, session = sum(len(entry.decisions) for entry in later), max(entry.after for entry in later)
+            notes.append(f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}")
+        undone = {entry.undoes for entry in self.log}
+        if stale := [session for session, step in enumerate(self.steps) if undone.intersection(step.reviews)]:
+            notes.append(
+                f"session {stale[0]} was learnt with a decision that has been undone; fac discover repeats it without"
+            )
+        return notes
+
+    def _session_items(self, session: int) -> list[Item]:
+        present = {(item.id, item.hash): item for item in self._space.session(session).items()}
+        images = self._store.results.images(self.steps[session])
+        return [present.get(image) or Item(image[0], hash=image[1]) for image in images]
+
+
+def _positions(categories: np.ndarray, places: dict[int, int]) -> np.ndarray:
+    table = np.full(max(places) + 2, -1)
+    table[list(places)] = list(places.values())
+    return table[categories]
+
+
+def _origin(ledger: Ledger, category: int, known: dict[int, int]) -> int:
+    while category not in known:
+        category = ledger.parents[category]
+    return category

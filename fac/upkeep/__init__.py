@@ -1,0 +1,1 @@
+"""Looking after a store: what it holds, what is damaged, and what can go."""

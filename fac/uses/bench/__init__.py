@@ -1,1 +1,0 @@
-"""Many runs side by side, on the cache alone: sweeps, and the papers' tables."""

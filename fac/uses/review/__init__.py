@@ -1,1 +1,0 @@
-"""A person's decisions about categories and images: making them, keeping them, and taking them over."""
