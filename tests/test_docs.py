@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import COLOURS, blobs, paint, paint_classes, settings_flags
-from test_benchmarks import cub200
+from layouts import cub200
 
 import fac
 from fac.backbone.catalogue import CATALOGUE, Entry

@@ -69,7 +69,7 @@ def on_a_gpu(options: Namespace) -> None:
 
     choose_hardware("cuda")
     subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", Path(__file__).parents[2] / "tests/test_devices.py"], check=True
+        [sys.executable, "-m", "pytest", "-q", Path(__file__).parents[2] / "tests/compute/test_devices.py"], check=True
     )
     if options.features:
         eleven_sessions(Namespace(**vars(options) | {"device": "cuda"}))

@@ -9,7 +9,7 @@ import fac
 from fac.evaluation.figures import figures_of
 from fac.evaluation.scoring import forgetting
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "acceptance" / "streams.py"
+REFERENCE = Path(__file__).parents[3] / "shared" / "acceptance" / "streams.py"
 
 
 def test_a_match_is_fixed_in_its_session():

@@ -12,7 +12,7 @@ from conftest import blobs
 import fac
 from fac.methods import registry
 
-PAGE = (Path(__file__).parents[1] / "docs" / "own-parts.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "own-parts.md").read_text("utf-8")
 BLOCKS = re.findall(r"```(\w*)\n(.*?)```", PAGE, re.DOTALL)
 
 

@@ -12,7 +12,7 @@ import fac
 from fac.store.model_files import MODEL_FORMAT, read_model
 from fac.store.root import FORMAT, Store
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = ["paper", "proxies", "reviewed", "photos"]
 
 

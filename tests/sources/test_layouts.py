@@ -1,102 +1,24 @@
 """Publishers' layouts, in small copies and in the real annotation files, and the protocols that cut them."""
 
 import csv
-import json
 import os
 import pickle
 from collections import Counter
 from pathlib import Path
 
+import layouts
 import numpy as np
 import pytest
-from conftest import COLOURS, paint, paint_classes
+from conftest import COLOURS, paint_classes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.io import savemat
 
 from fac.core.types import Item
 from fac.sources.layouts import LAYOUTS
 from fac.sources.protocols import Protocol
 
-REAL = Path(__file__).parents[2] / "shared" / "data" / "layouts"
-NAMES = list(COLOURS)
-TRAIN, TEST = ([(name, number) for name in NAMES for number in numbers] for numbers in ([0, 1, 2], [3]))
-
-
-def write(path, lines):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text("".join(f"{line}\r\n" for line in lines))
-
-
-def painted(root, path, name, number):
-    paint(root / path, name, number)
-    return path
-
-
-def cub200(root):
-    rows = list(enumerate(TEST + TRAIN, 1))
-    write(root / "classes.txt", (f"{n} {name}" for n, name in enumerate(NAMES, 1)))
-    write(root / "images.txt", (f"{n} {painted(root / 'images', f'x/{n}.jpg', *row)}" for n, row in rows))
-    write(root / "image_class_labels.txt", (f"{n} {NAMES.index(row[0]) + 1}" for n, row in reversed(rows)))
-    write(root / "train_test_split.txt", (f"{n} {int(row in TRAIN)}" for n, row in reversed(rows)))
-
-
-def cars196(root):
-    (root / "devkit").mkdir(parents=True)
-    savemat(root / "devkit/cars_meta.mat", {"class_names": np.array([NAMES], object)})
-    for part, rows, file in [("train", TRAIN, "devkit/cars_train_annos"), ("test", TEST, "cars_test_annos_withlabels")]:
-        records = [
-            (NAMES.index(row[0]) + 1, painted(root / f"cars_{part}", f"{n}.jpg", *row)) for n, row in enumerate(rows)
-        ]
-        savemat(root / f"{file}.mat", {"annotations": np.array([records], [("class", "O"), ("fname", "O")])})
-
-
-def tiny_imagenet(root):
-    write(root / "wnids.txt", NAMES)
-    for name, number in TRAIN:
-        painted(root, f"train/{name}/images/{number}.JPEG", name, number)
-    write(
-        root / "val/val_annotations.txt",
-        (f"{painted(root / 'val/images', f'{n}.JPEG', *row)}\t{row[0]}\t0\t0" for n, row in enumerate(TEST)),
-    )
-
-
-def inat550(root):
-    species = [{"id": n, "name": name, "supercategory": "ABC"[n % 3]} for n, name in enumerate(NAMES)]
-    for part, rows in [("train_mini", TRAIN), ("val", TEST)]:
-        images = [{"id": n, "file_name": painted(root, f"{part}/x/{n}.jpg", *row)} for n, row in enumerate(rows)]
-        links = [{"image_id": n, "category_id": NAMES.index(row[0])} for n, row in enumerate(rows)][::-1]
-        (root / f"{part}.json").write_text(json.dumps({"categories": species, "images": images, "annotations": links}))
-
-
-def mit67(root):
-    for part, rows in [("Train", TRAIN), ("Test", TEST)]:
-        write(root / f"{part}Images.txt", (painted(root / "Images", f"{name}/a {n}.jpg", name, n) for name, n in rows))
-    painted(root, "Images/red/unlisted.jpg", "blue", 0)
-
-
-def dogs(root):
-    for part, rows in [("train", TRAIN), ("test", TEST)]:
-        files = [[painted(root / "Images", f"{name}/{n}.jpg", name, n)] for name, n in rows]
-        savemat(root / f"{part}_list.mat", {"file_list": np.array(files, object)})
-
-
-def aircraft(root):
-    write(root / "data/variants.txt", (f"F/A-18 {name}" for name in NAMES))
-    for part, rows in [("trainval", TRAIN), ("test", TEST)]:
-        lines = (f"{painted(root / 'data/images', f'00{name}{n}.jpg', name, n)[:-4]} F/A-18 {name}" for name, n in rows)
-        write(root / f"data/images_variant_{part}.txt", lines)
-
-
-def cifar100(root):
-    root.mkdir(parents=True)
-    (root / "meta").write_bytes(pickle.dumps({"fine_label_names": NAMES}, 4))
-    for part, rows in [("train", TRAIN), ("test", TEST)]:
-        data = np.array([np.repeat(COLOURS[name], 1024) for name, _ in rows], np.uint8)
-        (root / part).write_bytes(
-            pickle.dumps({"data": data, "fine_labels": [NAMES.index(name) for name, _ in rows]}, 4)
-        )
+REAL = Path(__file__).parents[3] / "shared" / "data" / "layouts"
 
 
 def split():
@@ -106,7 +28,7 @@ def split():
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_layout_gives_each_image_its_class_and_split(cli, name):
-    globals()[name.replace("-", "_")](Path("download/unpacked here"))
+    getattr(layouts, name.replace("-", "_"))(Path("download/unpacked here"))
     result = cli.json("init", "--dataset", name, "--root", "download", "--protocol", "disjoint-3")
     assert [(part["images"], part["classes"]) for part in result["sessions"]] == [(6, 2), (6, 2), (6, 2), (6, 6)]
     assert result["notes"] == []
@@ -118,7 +40,7 @@ def test_a_layout_gives_each_image_its_class_and_split(cli, name):
 
 
 def test_a_data_set_runs_from_init_to_a_papers_table(cli, tiny):
-    cars196(Path("cars"))
+    layouts.cars196(Path("cars"))
     cli("init", "--dataset", "cars196", "--root", "cars", "--sessions", 3)
     cli("extract", *tiny)
     last = cli.json("reproduce", "fac-7", "--seeds", 1)["rows"][-1]
@@ -126,7 +48,7 @@ def test_a_data_set_runs_from_init_to_a_papers_table(cli, tiny):
 
 
 def test_each_session_of_inat_is_one_super_category(cli):
-    inat550(Path("inat"))
+    layouts.inat550(Path("inat"))
     cli("init", "--dataset", "inat550", "--root", "inat", "--sessions", 3, "--seed", 5)
     assert len({(row["session"], int(row["truth"][:5]) % 3) for row in split() if row["session"]}) == 3
 
@@ -136,7 +58,7 @@ def test_a_pickle_that_would_run_code_is_refused(cli):
         def __reduce__(self):
             return os.mkdir, ("sprung",)
 
-    cifar100(Path("cifar"))
+    layouts.cifar100(Path("cifar"))
     Path("cifar/train").write_bytes(pickle.dumps(Trap()))
     assert "mkdir" in cli.refuses("init", "--dataset", "cifar100", "--root", "cifar")
 
@@ -155,7 +77,7 @@ def test_a_pickle_that_would_run_code_is_refused(cli):
     ],
 )
 def test_a_bad_request_writes_nothing(cli, damage, words, cause):
-    cars196(Path("cars"))
+    layouts.cars196(Path("cars"))
     if damage:
         Path("cars", damage).unlink()
     assert cause in cli.refuses("init", "--dataset", "cars196", "--root", "cars", *words)

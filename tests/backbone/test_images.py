@@ -18,7 +18,7 @@ from fac.compute.vectors import unit
 from fac.core.types import Item
 from fac.store.root import Store
 
-FIXTURES = Path(__file__).parent / "fixtures"  # its HEIC files are SCENE, upright and turned
+FIXTURES = Path(__file__).parents[1] / "fixtures"  # its HEIC files are SCENE, upright and turned
 DOWN, ACROSS = np.mgrid[:96, :128]
 SCENE = Image.fromarray(np.dstack([2 * ACROSS, DOWN * 255 // 96, 255 * ((ACROSS < 64) & (DOWN < 32))]).astype(np.uint8))
 GREY = SCENE.convert("L")
