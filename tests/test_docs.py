@@ -11,7 +11,7 @@ from conftest import COLOURS, blobs, paint, paint_classes, settings_flags
 from layouts import cub200
 
 import fac
-from fac.backbone.catalogue import CATALOGUE, Entry
+from fac.backbone.catalogue import CATALOGUE, CatalogueEntry
 from fac.cli import commands
 from fac.project.config import read_project
 
@@ -64,7 +64,7 @@ def run_page(cli, page, part=slice(None)):
 def manual(cli, tiny, monkeypatch):
     """Every backbone's name stands for the small one, and the folders that the manual speaks of are there."""
     for name in CATALOGUE:
-        monkeypatch.setitem(CATALOGUE, name, Entry("test_vit", "local"))
+        monkeypatch.setitem(CATALOGUE, name, CatalogueEntry("test_vit", "local"))
     monkeypatch.setattr("fac.backbone.loading.IMAGE_SIZE", 32)
     monkeypatch.setattr("fac.backbone.loading.download", lambda *_: tiny[3])
     paint_classes("known", ["red", "green"], each=8)
@@ -170,7 +170,7 @@ def test_cached_weights_need_no_network(cli, tiny, monkeypatch, tmp_path):
     (hub / "refs").mkdir()
     (hub / "refs/main").write_text("1")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.parent))
-    monkeypatch.setitem(CATALOGUE, "cached", Entry("test_vit", "maker/vit"))
+    monkeypatch.setitem(CATALOGUE, "cached", CatalogueEntry("test_vit", "maker/vit"))
     attempts = []
 
     def refuse(*arguments):

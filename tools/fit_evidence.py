@@ -22,12 +22,13 @@ from sklearn.preprocessing import StandardScaler
 from streams import Data, Stream
 
 from fac.compute.engines import choose_engine
-from fac.compute.vectors import renumbered, unit
+from fac.compute.partitions import renumbered
+from fac.compute.vectors import l2_normalise
 from fac.methods.novelty.evidence import EvidenceSplitter
 from fac.methods.novelty.scores import SIGNS, Contest
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
-from fac.methods.whitening.projection import Known
+from fac.methods.whitening.projection import Prototypes
 
 SHAPES: list[Callable[[Data], Stream]] = [
     streams.disjoint,
@@ -47,10 +48,10 @@ def clusters_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     """The signs of each cluster in the splitter's first pass over session 1, and whether most of its rows are new."""
     method, splitter, context = build_method("graph"), EvidenceSplitter(), Context(0, 1, choose_engine("cpu"))
     first, second = stream.sessions[:2]
-    gaussians = method.memory.update(None, unit(first.features), renumbered(first.truth))
-    view = method.metric.view(gaussians, unit(second.features))
-    contest = Contest(view(unit(second.features)), Known.of(gaussians, view), splitter.sharpness)
-    state = method.counter.calibrate(view(unit(first.features)), first.truth, context)
+    gaussians = method.memory.update(None, l2_normalise(first.features), renumbered(first.truth))
+    view = method.metric.projection(gaussians, l2_normalise(second.features))
+    contest = Contest(view(l2_normalise(second.features)), Prototypes.of(gaussians, view), splitter.sharpness)
+    state = method.counter.calibrate(view(l2_normalise(first.features)), first.truth, context)
     count = method.counter.count(state, contest.rows, context)
     clusters = contest.thin(method.clusterer.cluster(contest.rows, count, context), splitter.min_size)
     votes = np.where(np.isin(second.truth, first.truth), -1, 1)

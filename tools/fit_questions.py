@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from fac.review.questions import Queue, Settled
-from fac.review.structure import FREE, LABELLED, Survey
+from fac.review.structure import FREE, LABELLED, Structure
 
 # The last two make the mistakes that the default method seldom does: a class found twice, and cut up by k-means.
 CASES = [
@@ -34,11 +34,11 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     stream = shape(streams.Data.load(path, validation=True))
     assigned, every = runner(stream).assigned, sum(stream.sessions[1:], stream.sessions[0])
     categories, status = (np.concatenate([getattr(own, name) for own in assigned]) for name in ("categories", "status"))
-    survey = Survey(every.features, categories, np.arange(len(categories)))
-    survey.update(categories, np.where(status == "labelled", LABELLED, FREE))
+    structure = Structure(every.features, categories, np.arange(len(categories)))
+    structure.update(categories, np.where(status == "labelled", LABELLED, FREE))
     found = []
-    for question in Queue(survey).questions(Settled(set(categories[status == "labelled"].tolist()), (), (), ())):
-        beside = survey.shapes[question.other if question.kind == "merge" else question.category].showing[0]
+    for question in Queue(structure).questions(Settled(set(categories[status == "labelled"].tolist()), (), (), ())):
+        beside = structure.shapes[question.other if question.kind == "merge" else question.category].showing[0]
         is_same = every.truth[question.images[0]] == every.truth[beside]
         found.append((question.kind, question.signs, is_same == (question.kind == "merge")))
     return found

@@ -7,17 +7,17 @@ IMAGE_SIZE, CROP = 224, 0.875
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     timm_name: str
     repository: str | None = None  # on the Hugging Face Hub, where it is not timm's own
 
 
 CATALOGUE = {
-    "dino_vitb16": Entry("vit_base_patch16_224.dino"),
-    "dino_vits16": Entry("vit_small_patch16_224.dino"),
-    "dinov2_vits14": Entry("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small"),
-    "dinov2_vitb14": Entry("vit_base_patch14_dinov2.lvd142m", "facebook/dinov2-base"),
-    "mae_vitb16": Entry("vit_base_patch16_224.mae"),
-    "resnet18": Entry("resnet18.a1_in1k"),
-    "resnet50": Entry("resnet50.a1_in1k"),
+    "dino_vitb16": CatalogueEntry("vit_base_patch16_224.dino"),
+    "dino_vits16": CatalogueEntry("vit_small_patch16_224.dino"),
+    "dinov2_vits14": CatalogueEntry("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small"),
+    "dinov2_vitb14": CatalogueEntry("vit_base_patch14_dinov2.lvd142m", "facebook/dinov2-base"),
+    "mae_vitb16": CatalogueEntry("vit_base_patch16_224.mae"),
+    "resnet18": CatalogueEntry("resnet18.a1_in1k"),
+    "resnet50": CatalogueEntry("resnet50.a1_in1k"),
 }

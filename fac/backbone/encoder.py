@@ -14,7 +14,7 @@ import torch
 from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import Hardware
 from fac.backbone.images import UnreadableImageError, load_pixels
-from fac.backbone.split import ClassTokenTail, Split
+from fac.backbone.split import ClassTokenTail, SplitNetwork
 from fac.core.digests import random_stream
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
@@ -36,7 +36,7 @@ class Batch:
 class Encoder:
     """The trunk runs in reduced precision. The tail's parameters stay float32, so that they can be tuned."""
 
-    def __init__(self, network: Split, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(self, network: SplitNetwork, recipe: Recipe, hardware: Hardware) -> None:
         self.network, self.recipe, self.hardware = network, recipe, hardware
         self._trunk = copy.deepcopy(network.trunk)
         if hardware.device.type == "cpu":

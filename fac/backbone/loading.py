@@ -6,8 +6,8 @@ from pathlib import Path
 import timm
 from timm.models import PretrainedCfg, get_pretrained_cfg
 
-from fac.backbone.catalogue import CATALOGUE, CROP, IMAGE_SIZE, Entry
-from fac.backbone.split import Split, split
+from fac.backbone.catalogue import CATALOGUE, CROP, IMAGE_SIZE, CatalogueEntry
+from fac.backbone.split import SplitNetwork, split
 from fac.backbone.weights import download, load_weights
 from fac.core.errors import FacError
 from fac.core.files import file_digest
@@ -16,8 +16,8 @@ from fac.core.recipe import Recipe
 _SIZES = range(16, 1025)
 
 
-def load_backbone(name: str, weights: Path | None, image_size: int | None) -> tuple[Split, Recipe]:
-    entry = CATALOGUE.get(name, Entry(name.removeprefix("timm/")))
+def load_backbone(name: str, weights: Path | None, image_size: int | None) -> tuple[SplitNetwork, Recipe]:
+    entry = CATALOGUE.get(name, CatalogueEntry(name.removeprefix("timm/")))
     config = _timm_config(entry.timm_name, name)
     usual_size, crop = (IMAGE_SIZE, CROP) if name in CATALOGUE else (config.input_size[-1], min(config.crop_pct, 1))
     size = usual_size if image_size is None else image_size
@@ -58,7 +58,7 @@ def _timm_config(timm_name: str, name: str) -> PretrainedCfg:
     raise FacError(f"unknown backbone {name!r}; {fix}")
 
 
-def _published_weights(entry: Entry, config: PretrainedCfg, name: str) -> Path:
+def _published_weights(entry: CatalogueEntry, config: PretrainedCfg, name: str) -> Path:
     if not (repository := entry.repository or config.hf_hub_id):
         raise FacError(f"{name} has no published weights; pass --weights PATH")
     return download(repository, config.hf_hub_filename or "model.safetensors")

@@ -15,7 +15,7 @@ _LAST_STAGES = ("layer4", "s4")
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitNetwork:
     """``tail(trunk(images))`` is the model's pooled features. Both share its parameters."""
 
     model: nn.Module
@@ -73,7 +73,7 @@ class ClassTokenTail(nn.Module):
         return self.norm(token + block.ls2(block.mlp(block.norm2(token))))
 
 
-def split(model: nn.Module, image_size: int) -> Split:
+def split(model: nn.Module, image_size: int) -> SplitNetwork:
     """The cheapest cut that is seen to reproduce the model on a test image."""
     image = torch.randn(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
@@ -85,8 +85,8 @@ def split(model: nn.Module, image_size: int) -> Split:
             except (RuntimeError, TypeError, ValueError, AttributeError):
                 continue
             if features.shape == expected.shape and (features - expected).norm() <= 1e-4 * expected.norm():
-                return Split(model, trunk, tail, tunable, expected.shape[1], tokens.numel())
-    return Split(model, model, nn.Identity(), None, expected.shape[1], expected.numel())
+                return SplitNetwork(model, trunk, tail, tunable, expected.shape[1], tokens.numel())
+    return SplitNetwork(model, model, nn.Identity(), None, expected.shape[1], expected.numel())
 
 
 def _cuts(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fac.evaluation.evaluate import Evaluation
     from fac.exchange.table import Table
     from fac.experiments.demo import Demo
-    from fac.extraction.session_changes import Intake
+    from fac.extraction.session_changes import ImportResult
     from fac.project.init import Setup
     from fac.runs.discover import Discovery, Finding
 
@@ -61,7 +61,7 @@ def setup(result: Setup) -> None:
     say(f"Wrote {result.project}, which names the manifest {result.manifest}. Next: fac extract")
 
 
-def intake(result: Intake) -> None:
+def intake(result: ImportResult) -> None:
     if changes := result.sessions:
         table(
             ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"],

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE, _FEWEST_HALVED = 4096, 512
 
 
 @dataclass(frozen=True)
-class Arrays:
+class Backend:
     device: str | None = None  # of torch; None for NumPy
 
     def put(self, array: np.ndarray) -> Array:
@@ -26,14 +26,14 @@ class Arrays:
         return torch.tensor(np.ascontiguousarray(array), device=self.device)
 
 
-HOST = Arrays()
+HOST = Backend()
 
 
-def fetch(array: Array) -> np.ndarray:
+def to_numpy(array: Array) -> np.ndarray:
     return np.asarray(array) if isinstance(array, np.ndarray | np.generic) else array.cpu().numpy()
 
 
-def library(array: Array) -> Any:
+def namespace(array: Array) -> Any:
     """The module whose functions take this array."""
     if isinstance(array, np.ndarray):
         return np
@@ -55,8 +55,8 @@ def in_parts(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.nd
     """``function(rows)`` for one that treats each row alone, without temporaries of the size of all the rows."""
     parts = halves(len(rows))
     if len(parts) < 2:
-        return fetch(function(rows))
-    first = fetch(function(rows[:1]))
+        return to_numpy(function(rows))
+    first = to_numpy(function(rows[:1]))
     result = np.empty((len(rows), *first.shape[1:]), first.dtype)
-    side_by_side(lambda part: result.__setitem__(part, fetch(function(rows[part]))), parts)
+    side_by_side(lambda part: result.__setitem__(part, to_numpy(function(rows[part]))), parts)
     return result

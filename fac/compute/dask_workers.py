@@ -1,11 +1,9 @@
-"""Sharing work out: to the workers of a Dask scheduler, or to the jobs of an array."""
+"""``--scheduler ADDRESS``: running tasks on the workers of a Dask scheduler."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fac.core.errors import FacError
 
@@ -18,29 +16,7 @@ R = TypeVar("R")
 _SECONDS_TO_CONNECT = 15
 
 
-@dataclass(frozen=True)
-class Shard:
-    number: int  # from 1
-    count: int
-
-    @classmethod
-    def parse(cls, text: str | None, scheduler: str | None) -> Self | None:
-        if text is None:
-            return None
-        if scheduler is not None:
-            raise FacError("--shard and --scheduler are two ways to share out the work; give one of them")
-        if not (found := re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)) or not 1 <= int(found[1]) <= int(found[2]):
-            raise FacError(f"the shard cannot be {text!r}; give I/N with I from 1 to N, as in 3/16")
-        return cls(int(found[1]), int(found[2]))
-
-    def of(self, whole: Sequence[T]) -> Sequence[T]:
-        return whole[len(whole) * (self.number - 1) // self.count : len(whole) * self.number // self.count]
-
-    def __str__(self) -> str:
-        return f"{self.number}/{self.count}"
-
-
-class Cluster:
+class DaskWorkers:
     """Dask runs a lost worker's tasks again elsewhere, so each must be safe to repeat."""
 
     def __init__(self, client: "Client") -> None:
@@ -64,7 +40,7 @@ class Cluster:
 
 
 @contextmanager
-def connected(scheduler: str | None) -> Iterator[Cluster | None]:
+def connected(scheduler: str | None) -> Iterator[DaskWorkers | None]:
     if scheduler is None:
         yield None
         return
@@ -77,7 +53,7 @@ def connected(scheduler: str | None) -> Iterator[Cluster | None]:
     except (OSError, ValueError) as error:
         raise FacError(f"no Dask scheduler answers at {scheduler}; check the address, as in tcp://HOST:8786") from error
     try:
-        yield Cluster(client)
+        yield DaskWorkers(client)
     except KilledWorker as error:
         raise FacError("one task killed several workers, perhaps for lack of memory; give them more") from error
     except CancelledError as error:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Arrays, fetch, slices
+from fac.compute.arrays import HOST, Backend, slices, to_numpy
 from fac.compute.lloyd import fits_at_once, lloyd_together
 from fac.compute.threads import side_by_side
 from fac.core.errors import FacError, unknown
@@ -27,7 +27,7 @@ class Engine(Protocol):
         """Where the parts that use torch are to run."""
 
     @property
-    def arrays(self) -> Arrays: ...
+    def backend(self) -> Backend: ...
 
     def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
         """Run k-means from (starts, k, d) centres. Returns (starts, n) clusters, and squared distances to them."""
@@ -39,7 +39,7 @@ class Engine(Protocol):
 class CpuEngine:
     """NumPy for a usual session, where its matrix products are the faster, and faiss for a large one."""
 
-    device, arrays = "cpu", HOST
+    device, backend = "cpu", HOST
 
     def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
         if fits_at_once(len(rows), centres.shape[1]):
@@ -57,7 +57,7 @@ class FaissGpuEngine:
         # faiss.Kmeans(gpu=True) would take every card, and allocate anew for each clustering.
         self._gpu = faiss.StandardGpuResources()
         self.device = "cuda" if _torch_sees_gpu() else "cpu"
-        self.arrays = Arrays("cuda") if self.device == "cuda" else HOST
+        self.backend = Backend("cuda") if self.device == "cuda" else HOST
 
     def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
         return faiss_lloyd(rows, centres, iterations, self._gpu)
@@ -74,16 +74,16 @@ class TorchEngine:
     device: str = "cpu"
 
     @property
-    def arrays(self) -> Arrays:
-        return Arrays(self.device)
+    def backend(self) -> Backend:
+        return Backend(self.device)
 
     def lloyd(self, rows: np.ndarray, centres: np.ndarray, iterations: int) -> Pair:
-        return lloyd_together(self.arrays.put(rows), self.arrays.put(centres), iterations)
+        return lloyd_together(self.backend.put(rows), self.backend.put(centres), iterations)
 
     def nearest(self, rows: np.ndarray, k: int) -> Pair:
-        points = self.arrays.put(rows)
+        points = self.backend.put(rows)
         tops = [(points[part] @ points.T).topk(k) for part in _blocks(rows)]
-        return np.vstack([fetch(top.indices) for top in tops]), np.vstack([fetch(top.values) for top in tops])
+        return np.vstack([to_numpy(top.indices) for top in tops]), np.vstack([to_numpy(top.values) for top in tops])
 
 
 def exact_nearest(rows: np.ndarray, k: int, among: np.ndarray | None = None) -> Pair:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.arrays import Array, fetch, library
+from fac.compute.arrays import Array, namespace, to_numpy
 
 _MOST_PAIRS = 1 << 25  # of a row and a centre, held at a time
 
@@ -15,12 +15,12 @@ def lloyd_together(rows: Array, centres: Array, iterations: int) -> tuple[np.nda
     """From (n, d) rows and (starts, k, d) centres: (starts, n) clusters, and squared distances to them."""
     step = max(_MOST_PAIRS // (len(rows) * centres.shape[1]), 1)
     ends = [_lloyd(rows, centres[first : first + step], iterations) for first in range(0, len(centres), step)]
-    clusters, distances = (np.concatenate([fetch(end[part]) for end in ends]) for part in (0, 1))
+    clusters, distances = (np.concatenate([to_numpy(end[part]) for end in ends]) for part in (0, 1))
     return clusters, np.maximum(distances, 0)
 
 
 def _lloyd(rows: Array, centres: Array, iterations: int) -> tuple[Array, Array]:
-    xp, (starts, k, width) = library(rows), centres.shape
+    xp, (starts, k, width) = namespace(rows), centres.shape
 
     def half_distances(means: Array) -> Array:
         """Less half of each row's squared length, which decides nothing."""

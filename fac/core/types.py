@@ -5,6 +5,8 @@ from typing import Final, Literal
 
 import numpy as np
 
+from fac.core.errors import FacError
+
 StrPath = str | PathLike[str]
 
 TEST: Final = "test"
@@ -16,6 +18,14 @@ State = Mapping[str, np.ndarray]
 
 def session_title(session: SessionKey) -> str:
     return "the test set" if session == TEST else f"session {session}"
+
+
+def checked_session(session: object) -> SessionKey:
+    if isinstance(session, int | np.integer) and 0 <= session < 1_000_000:
+        return int(session)
+    if session == TEST:
+        return TEST
+    raise FacError(f"the session cannot be {session!r}; give a whole number from 0, or the test set")
 
 
 @dataclass(frozen=True, slots=True)

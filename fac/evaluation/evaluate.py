@@ -12,7 +12,7 @@ from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.learner.classification import classify
 from fac.runs.finished_run import FinishedRun
-from fac.runs.loader import Feed
+from fac.runs.loader import Loader
 from fac.store.root import DEFAULT_STORE
 
 
@@ -45,16 +45,19 @@ def evaluate(
     final = finished.history(last + 1)
     for number in range(last + 1):
         truth.append(true_classes(number, final.items(number)))
-        assigned.append(final.ledger.assignment(number).categories)
+        assigned.append(final.assignments.select(number).categories)
         if unknown := truth[-1].count(""):
             notes.append(f"session {number} has {counted(unknown, 'image')} without a true class")
 
-    feed = Feed(finished.store, space, method.trainer.tune, device, progress)
-    images, predicted, probes = feed.images(test_items, test.features(test_items)), [], []
+    loader = Loader(finished.store, space, method.trainer.tune, device, progress)
+    images, predicted, probes = loader.images(test_items, test.features(test_items)), [], []
     every = [item for table in space.sessions() if table.key != TEST for item in table.items()] if probe else []
-    prober = Prober(space, feed, every, test_items, choose_engine(device)) if probe else None
+    prober = Prober(space, loader, every, test_items, choose_engine(device)) if probe else None
     with progress("Evaluating", last + 1, "sessions") as advance:
-        history, successors = finished.history(0), np.array([*map(final.ledger.successor, range(final.ledger.issued))])
+        history, successors = (
+            finished.history(0),
+            np.array([*map(final.assignments.successor, range(final.assignments.issued))]),
+        )
         for number in range(last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
             predicted.append(successors[classify(method, model, images.under(model.backbone).features).categories])

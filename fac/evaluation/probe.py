@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.compute.engines import Engine
-from fac.compute.vectors import distinct_rows, unit
+from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.types import Item
 from fac.evaluation.scoring import score
@@ -16,7 +16,7 @@ from fac.learner.model import Model
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.presets import Method
 from fac.methods.protocols import Context
-from fac.runs.loader import Feed
+from fac.runs.loader import Loader
 from fac.store.spaces import Space
 
 _MOST_OF_A_CLASS = 50
@@ -33,7 +33,9 @@ class Probe:
 
 
 class Prober:
-    def __init__(self, space: Space, feed: Feed, train: Sequence[Item], test: Sequence[Item], engine: Engine) -> None:
+    def __init__(
+        self, space: Space, loader: Loader, train: Sequence[Item], test: Sequence[Item], engine: Engine
+    ) -> None:
         taken, fitted = Counter[str](), []
         for item in sorted(train, key=lambda item: item.hash):
             taken[name := item.truth or item.label] += 1
@@ -42,12 +44,12 @@ class Prober:
         if len(taken.keys() - {""}) < 2:
             raise FacError("the probe needs 2 true classes or more")
         items = [*fitted, *(item for item in test if item.truth in taken)]
-        self._images, self._engine, self._cut = feed.images(items, space.features(items)), engine, len(fitted)
+        self._images, self._engine, self._cut = loader.images(items, space.features(items)), engine, len(fitted)
         self._classes = np.array([item.truth or item.label for item in items])
         self._last: tuple[np.ndarray, Probe] | None = None
 
     def __call__(self, method: Method, model: Model) -> Probe:
-        rows = unit(prepared(method, model, self._images.under(model.backbone).features))
+        rows = l2_normalise(prepared(method, model, self._images.under(model.backbone).features))
         if self._last is None or not np.array_equal(rows, self._last[0]):
             self._last = rows, self._measure(rows)
         return self._last[1]

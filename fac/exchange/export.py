@@ -9,7 +9,7 @@ from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.exchange.folders import check_folder, write_folders
-from fac.exchange.predictor import Sorter
+from fac.exchange.predictor import Predictor
 from fac.exchange.table import Table, check_output, make_rows
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE
@@ -46,12 +46,12 @@ def export(
         check_output(path, sources)
     check_folder(folders, sources)
     matrix = None if features is None else finished.space.features(items)
-    sorter = None if model is None else Sorter.of_run(finished)
+    predictor = None if model is None else Predictor.of_run(finished)
 
     rows = [
         replace(row, columns={"session": str(number), **row.columns}) if session == "all" else row
         for number in numbers
-        for row in make_rows(history.items(number), history.ledger.assignment(number), history.ledger.names)
+        for row in make_rows(history.items(number), history.assignments.select(number), history.assignments.names)
     ]
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
     table = Table(finished.name, rows, skipped, history.notes())
@@ -63,8 +63,8 @@ def export(
     for listing in (out, ids):
         if listing is not None:
             table.write_csv(listing)
-    if sorter and model is not None:
-        sorter.save(model)
+    if predictor and model is not None:
+        predictor.save(model)
     return table
 
 

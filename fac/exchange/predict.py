@@ -5,9 +5,9 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Skipped, StrPath
 from fac.exchange.folders import check_folder, write_folders
-from fac.exchange.predictor import Sorter
+from fac.exchange.predictor import Predictor
 from fac.exchange.table import Table, check_output
-from fac.extraction.unstored_photos import Backbone, Outside
+from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
 from fac.sources.listing import list_all_photos
@@ -40,26 +40,26 @@ def predict(
     check_output(out, [path, *([] if model is None else [model])])
     check_folder(folders, [path])
     finished = FinishedRun(store, run) if model is None else None
-    sorter = Sorter.of_run(finished) if finished else Sorter.load(str(model))
-    sorter = sorter.on(device)
+    predictor = Predictor.of_run(finished) if finished else Predictor.load(str(model))
+    predictor = predictor.on(device)
     skipped: list[Skipped] = []
     if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
-        if sorter.model.backbone:
-            raise FacError(f"the run {sorter.run} has tuned its own backbone, so it needs photos, not features")
+        if predictor.model.backbone:
+            raise FacError(f"the run {predictor.run} has tuned its own backbone, so it needs photos, not features")
         items, (features, *_) = read_features(path)
-        check_width(features, sorter.origin.width, str(path), "use the backbone that made them")
-        rows = sorter.rows(items, features)
+        check_width(features, predictor.origin.width, str(path), "use the backbone that made them")
+        rows = predictor.rows(items, features)
     else:
         listed, closed = list_all_photos(path, None if root is None else Path(root))
         title = f"the space {finished.space.name!r}" if finished else f"the model {model}"
-        backbone = Backbone(
-            title, sorter.origin.recipe, sorter.adapter, sorter.model.backbone, weights, device, precision
+        backbone = BackboneSpec(
+            title, predictor.origin.recipe, predictor.adapter, predictor.model.backbone, weights, device, precision
         )
-        cached = finished.space.sessions() if finished and not sorter.model.backbone else []
-        outside = Outside(backbone, cached, progress)
-        rows = [row for items, features in outside.features(listed) for row in sorter.rows(items, features)]
+        cached = finished.space.sessions() if finished and not predictor.model.backbone else []
+        outside = UnstoredPhotos(backbone, cached, progress)
+        rows = [row for items, features in outside.features(listed) for row in predictor.rows(items, features)]
         skipped = closed + outside.skipped
-    table = Table(sorter.run, rows, skipped)
+    table = Table(predictor.run, rows, skipped)
     if folders is not None:
         table = write_folders(table, Path(folders), copy=copy, progress=progress)
     if out is not None:

@@ -18,30 +18,30 @@ from fac.store.spaces import Origin
 
 
 @dataclass(frozen=True)
-class Sorter:
+class Predictor:
     run: str
     method: Method
     model: Model
     origin: Origin
     adapter: State  # the space's tuned parameters
     junk: Sequence[int]
-    verdicts: Mapping[str, tuple[int, str]]  # as in the ledger
+    verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
 
     @classmethod
-    def of_run(cls, finished: FinishedRun) -> "Sorter":
+    def of_run(cls, finished: FinishedRun) -> "Predictor":
         history, space = finished.history(), finished.space
         learnt = finished.method(), finished.model(history, "cpu"), space.origin(), space.adapter()
-        return cls(finished.name, *learnt, sorted(history.ledger.junk), history.ledger.verdicts())
+        return cls(finished.name, *learnt, sorted(history.assignments.junk), history.assignments.verdicts())
 
     @classmethod
-    def load(cls, path: StrPath) -> "Sorter":
+    def load(cls, path: StrPath) -> "Predictor":
         card, state, adapter = read_model(path)
         method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
         return cls(card.run, method, Model.from_state(state), card.origin, adapter, card.junk, card.verdicts)
 
-    def on(self, device: str) -> "Sorter":
+    def on(self, device: str) -> "Predictor":
         """Any device but the first CUDA card is the backbone's alone."""
-        return replace(self, model=self.model.on(choose_engine(device).arrays)) if device in ("auto", "cuda") else self
+        return replace(self, model=self.model.on(choose_engine(device).backend)) if device in ("auto", "cuda") else self
 
     def save(self, path: StrPath) -> None:
         card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from fac.core.progress import Progress
 from fac.evaluation.evaluate import Evaluation, evaluate
 from fac.extraction.extract import extract
-from fac.extraction.session_changes import Intake
+from fac.extraction.session_changes import ImportResult
 from fac.pages.report import report
 from fac.project.init import init
 from fac.runs.discover import Discovery, discover
@@ -20,7 +20,7 @@ _IMAGE_SIZE = 112
 
 @dataclass(frozen=True)
 class Demo:
-    intake: Intake
+    intake: ImportResult
     discovery: Discovery
     evaluation: Evaluation
     report: str

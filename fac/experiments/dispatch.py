@@ -7,16 +7,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fac.compute.dask_workers import Cluster
+from fac.compute.dask_workers import DaskWorkers
 from fac.compute.processes import Failure, attempt, run_jobs
 from fac.core.errors import where_and_what
 from fac.evaluation.scoring import Matching
-from fac.experiments.trial import Outcome, Plan, Stage, run_head, run_stage
+from fac.experiments.trial import Plan, Stage, TrialResult, run_head, run_stage
 from fac.methods.presets import Method
 from fac.store.root import Store
 
 Stages = dict[str, dict[str, Plan]]  # by the stage's key, then the trial's
-Ends = Iterator[tuple[str, Outcome | Failure]]
+Ends = Iterator[tuple[str, TrialResult | Failure]]
 
 
 def on_this_machine(stages: Stages, store: Store, matching: Matching, device: str, jobs: int | None) -> Ends:
@@ -44,7 +44,7 @@ def on_this_machine(stages: Stages, store: Store, matching: Matching, device: st
     _load_stage.cache_clear()
 
 
-def on_cluster(stages: Stages, store: Store, matching: Matching, device: str, cluster: Cluster) -> Ends:
+def on_cluster(stages: Stages, store: Store, matching: Matching, device: str, workers: DaskWorkers) -> Ends:
     import cloudpickle
     from distributed import KilledWorker
 
@@ -54,11 +54,11 @@ def on_cluster(stages: Stages, store: Store, matching: Matching, device: str, cl
 
     trials = {}
     for plans in stages.values():
-        stage = cluster.submit(_attempt_sent, sent(run_stage, plan=next(iter(plans.values())), store=store))
+        stage = workers.submit(_attempt_sent, sent(run_stage, plan=next(iter(plans.values())), store=store))
         for key, plan in plans.items():
             head = sent(run_head, method=plan.method, seed=plan.seed, matching=matching)
-            trials[cluster.submit(_attempt_sent, head, stage)] = key
-    for future in cluster.as_they_end(list(trials)):
+            trials[workers.submit(_attempt_sent, head, stage)] = key
+    for future in workers.as_they_end(list(trials)):
         if isinstance(error := future.exception(), KilledWorker):
             yield trials[future], Failure("it killed several workers, perhaps for lack of memory")
         else:
@@ -82,5 +82,5 @@ def _load_stage(path: Path) -> Stage:
         return pickle.load(file)
 
 
-def _finish(path: Path, method: Method, seed: int, matching: Matching, device: str) -> Outcome:
+def _finish(path: Path, method: Method, seed: int, matching: Matching, device: str) -> TrialResult:
     return run_head(_load_stage(path), method, seed, matching, device)

@@ -9,7 +9,7 @@ from fac.experiments.grid import Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.published import SIZES, PublishedRow, PublishedTable, published_tables
 from fac.experiments.results import Results, gather
-from fac.experiments.runner import Bench
+from fac.experiments.runner import TrialRunner
 from fac.experiments.streams import Stream
 from fac.methods.presets import build_method
 from fac.sources.layouts import find_layout
@@ -50,7 +50,7 @@ def reproduce(
     check_folder(out)
     paper, home, settings = published_tables()[table], Store(store), settings or {}
     column = dataset if dataset in paper.datasets else paper.datasets[0]
-    bench = Bench(home, jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    bench = TrialRunner(home, jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
     main = home.existing_space(space)
     plain = home.existing_space(unadapted_space) if unadapted_space else _unadapted(home, main)
     if not paper.adapted and plain and (unadapted_space or not space):

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from fac.compute.processes import Failure
 from fac.core.errors import unknown
 from fac.experiments.runner import Work
-from fac.experiments.trial import Outcome
+from fac.experiments.trial import TrialResult
 
 TITLES = {
     "last": "Last",
@@ -43,7 +43,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Row:
+class VariantRow:
     name: str
     options: Mapping[str, object]  # as in a grid
     figures: Mapping[str, Spread]  # over the seeds that did not fail
@@ -57,7 +57,7 @@ class Row:
 class Results:
     title: str
     columns: list[str]  # the figures that its tables show
-    rows: list[Row]
+    rows: list[VariantRow]
     work: Work
     notes: list[str]
     files: list[str] = field(default_factory=list)
@@ -71,12 +71,12 @@ def title_of(figure: str) -> str:
     return TITLES[figure]
 
 
-def gather(name: str, options: Mapping[str, object], ends: Mapping[int, Outcome | Failure]) -> Row:
+def gather(name: str, options: Mapping[str, object], ends: Mapping[int, TrialResult | Failure]) -> VariantRow:
     trials = [
         Trial(seed, {}, end.reason) if isinstance(end, Failure) else Trial(seed, _scalars(end), None)
         for seed, end in ends.items()
     ]
-    outcomes = [end for end in ends.values() if isinstance(end, Outcome)]
+    outcomes = [end for end in ends.values() if isinstance(end, TrialResult)]
     names = dict.fromkeys(figure for trial in trials for figure in trial.figures)
     spreads = {figure: _spread([trial.figures.get(figure) for trial in trials]) for figure in names}
     series: dict[str, Sequence[Sequence[float | None]]] = {
@@ -92,10 +92,10 @@ def gather(name: str, options: Mapping[str, object], ends: Mapping[int, Outcome 
         which = f" at seed {', '.join(seeds)}" if len(seeds) < len(trials) else ""
         notes.append(f"failed{which}: {error}")
     figures = {figure: spread for figure, spread in spreads.items() if spread}
-    return Row(name, options, figures, curves, trials, list(dict.fromkeys(notes)))
+    return VariantRow(name, options, figures, curves, trials, list(dict.fromkeys(notes)))
 
 
-def _scalars(outcome: Outcome) -> dict[str, float]:
+def _scalars(outcome: TrialResult) -> dict[str, float]:
     figures, probes = outcome.figures, outcome.probes
     later = {f"pseudo_labels_{session}": share for session, share in enumerate(figures.assigned) if session}
     values = {name: getattr(figures, name, None) for name in TITLES} | later

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from fac.compute.dask_workers import Shard, connected
+from fac.compute.dask_workers import connected
 from fac.compute.engines import choose_engine
+from fac.compute.job_array import ArrayJob
 from fac.compute.processes import Failure
 from fac.core.errors import FacError
 from fac.core.progress import Progress
@@ -14,7 +15,7 @@ from fac.evaluation.scoring import Matching
 from fac.experiments.dispatch import on_cluster, on_this_machine
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream, stored_stream
-from fac.experiments.trial import Outcome, Plan, plan_trial
+from fac.experiments.trial import Plan, TrialResult, plan_trial
 from fac.sources.protocols import Protocol
 from fac.store.root import Store
 
@@ -29,7 +30,7 @@ class Work:
     failed: int
 
 
-class Bench:
+class TrialRunner:
     def __init__(
         self, store: Store, *, jobs: int | None, scheduler: str | None, device: str, fresh: bool, progress: Progress
     ) -> None:
@@ -51,8 +52,8 @@ class Bench:
         matching: Matching,
         *,
         probe: bool,
-        shard: Shard | None = None,
-    ) -> tuple[list[dict[int, Outcome | Failure]], Work]:
+        shard: ArrayJob | None = None,
+    ) -> tuple[list[dict[int, TrialResult | Failure]], Work]:
         """For each variant, what came of each of its seeds; with a ``shard``, of those that fall to it."""
         for variant, _ in variants:
             self.stream(variant.space, None)  # a store that cannot be scored is no one trial's fault
@@ -74,19 +75,19 @@ class Bench:
             plans = {key: plan for key, plan in plans.items() if plan.stage_key() in mine}
             keys = [{seed: key for seed, key in own.items() if key in plans} for own in keys]
 
-        results: dict[str, Outcome | Failure] = {}
+        results: dict[str, TrialResult | Failure] = {}
         stages: dict[str, dict[str, Plan]] = {}
         for key, plan in plans.items():
-            if not self._fresh and (saved := self._store.trial(key, Outcome)):
+            if not self._fresh and (saved := self._store.trial(key, TrialResult)):
                 results[key] = saved
             else:
                 stages.setdefault(plan.stage_key(), {})[key] = plan
         pending = len(plans) - len(results)
-        with connected(self._scheduler) as cluster, self._progress("Sweeping", pending, "trials") as advance:
+        with connected(self._scheduler) as workers, self._progress("Sweeping", pending, "trials") as advance:
             work = stages, self._store, matching, self._device
             jobs = 1 if pending == 1 and not self._jobs else self._jobs
-            for key, result in on_cluster(*work, cluster) if cluster else on_this_machine(*work, jobs):
-                if isinstance(result, Outcome):
+            for key, result in on_cluster(*work, workers) if workers else on_this_machine(*work, jobs):
+                if isinstance(result, TrialResult):
                     self._store.save_trial(key, result)
                 results[key] = result
                 advance(1)

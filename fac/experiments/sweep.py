@@ -2,15 +2,15 @@ from collections.abc import Mapping, Sequence
 from math import inf
 from pathlib import Path
 
-from fac.compute.dask_workers import Shard
+from fac.compute.job_array import ArrayJob
 from fac.compute.processes import Failure
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.experiments.grid import Variant, expand, read_sweep
 from fac.experiments.outputs import check_folder, write_outputs
-from fac.experiments.results import LOWER_IS_BETTER, Results, Row, gather, title_of
-from fac.experiments.runner import Bench
+from fac.experiments.results import LOWER_IS_BETTER, Results, VariantRow, gather, title_of
+from fac.experiments.runner import TrialRunner
 from fac.experiments.tables import plain
 from fac.project.plugins import load_plugins
 from fac.store.root import DEFAULT_STORE, Store
@@ -39,7 +39,7 @@ def sweep(
     saved, and there are no rows: a later call without it gathers them.
     """
     source = file if isinstance(file, Mapping) else Path(file)
-    spec, share = read_sweep(source), Shard.parse(shard, scheduler)
+    spec, share = read_sweep(source), ArrayJob.parse(shard, scheduler)
     columns = list(dict.fromkeys([spec.rank_by, *(spec.columns or _USUAL_COLUMNS + _PROBE_COLUMNS * spec.probe)]))
     for figure in columns:
         title_of(figure)
@@ -49,7 +49,7 @@ def sweep(
     load_plugins((source.parent if isinstance(source, Path) else Path()) / plugin for plugin in spec.plugins)
     variants = expand(spec.grid if isinstance(spec.grid, list) else [spec.grid])
 
-    bench = Bench(Store(store), jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    bench = TrialRunner(Store(store), jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
     ends, work = bench.run(variants, spec.matching, probe=spec.probe, shard=share)
     if share:
         failures = dict.fromkeys(end.reason for own in ends for end in own.values() if isinstance(end, Failure))
@@ -58,7 +58,7 @@ def sweep(
     names = _names([variant for variant, _ in variants])
     rows = [gather(name, variant.axes(), own) for name, (variant, _), own in zip(names, variants, ends, strict=True)]
 
-    def rank(row: Row) -> float:
+    def rank(row: VariantRow) -> float:
         spread = row.figures.get(spec.rank_by)
         return inf if spread is None else spread.mean if spec.rank_by in LOWER_IS_BETTER else -spread.mean
 

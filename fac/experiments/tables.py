@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fac.experiments.results import Results, Row, Spread, title_of
+from fac.experiments.results import Results, Spread, VariantRow, title_of
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
@@ -85,7 +85,7 @@ def plain(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _names(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+def _names(rows: Sequence[VariantRow]) -> tuple[list[str], list[str]]:
     options = dict.fromkeys(name for row in rows for name, value in row.options.items() if value is not None)
     return list(options), list(dict.fromkeys(name for row in rows for name in row.figures))
 

@@ -25,7 +25,7 @@ from fac.learner.stages import Lesson, prepare_lesson
 from fac.methods.memory.replay_cache import Shelf
 from fac.methods.presets import Method, build_method
 from fac.methods.protocols import Context
-from fac.runs.loader import Feed, check_tunable
+from fac.runs.loader import Loader, check_tunable
 from fac.runs.plan import class_counts
 from fac.store.root import Store
 
@@ -68,7 +68,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     figures: Figures
     probes: list[Probe]
     notes: list[str]
@@ -88,14 +88,14 @@ def plan_trial(variant: Variant, seed: int, stream: Stream, *, probe: bool) -> P
 def run_stage(plan: Plan, store: Store, device: str) -> Stage:
     start, stream, method, engine = time.perf_counter(), plan.stream, plan.method, choose_engine(device)
     space, model = stream.space, Model()
-    feed = Feed(store, space, method.trainer.tune, engine.device, silent)
-    test = feed.images(stream.test, space.features(stream.test))
+    loader = Loader(store, space, method.trainer.tune, engine.device, silent)
+    test = loader.images(stream.test, space.features(stream.test))
     every = [item for items in stream.sessions for item in items]
-    prober = Prober(space, feed, every, stream.test, engine) if plan.probe else None
+    prober = Prober(space, loader, every, stream.test, engine) if plan.probe else None
     lessons, probes, notes, test_rows = [], [], [], list[np.ndarray]()
     for session, (items, k, views) in enumerate(zip(stream.sessions, plan.counts, plan.views, strict=True)):
         labels = given_labels(items, supervised=plan.supervised)
-        images, context = feed.images(items, space.features(items), views), Context(plan.seed, session, engine)
+        images, context = loader.images(items, space.features(items), views), Context(plan.seed, session, engine)
         if plan.novel_only and any(stream.classes[session] & earlier for earlier in stream.classes[:session]):
             context.note("known classes return, and the method assumes that none do; novel_only = false tells it")
         groups = [item.group for item in items]
@@ -111,7 +111,7 @@ def run_stage(plan: Plan, store: Store, device: str) -> Stage:
     return Stage(lessons, test_rows, stream.truth, test_truth, probes, notes, time.perf_counter() - start)
 
 
-def run_head(stage: Stage, method: Method, seed: int, matching: Matching, device: str) -> Outcome:
+def run_head(stage: Stage, method: Method, seed: int, matching: Matching, device: str) -> TrialResult:
     start, engine = time.perf_counter(), choose_engine(device)
     head: State = {}
     assigned, predicted, notes, met = [], [], [], set[str]()
@@ -126,4 +126,4 @@ def run_head(stage: Stage, method: Method, seed: int, matching: Matching, device
         predicted.append(guesses)
         notes.append(context.notes)
     figures = figures_of(stage.truth, assigned, stage.test_truth, predicted, matching)
-    return Outcome(figures, stage.probes, session_notes(notes), stage.seconds + time.perf_counter() - start)
+    return TrialResult(figures, stage.probes, session_notes(notes), stage.seconds + time.perf_counter() - start)

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from fac.compute.dask_workers import Cluster
+from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Item
@@ -22,7 +22,7 @@ _SMALLEST_TASK, _LARGEST_TASK, _TASKS_A_WORKER = 128, 4096, 8
 
 
 @dataclass(frozen=True)
-class Setup:
+class BackboneSetup:
     """All that any machine needs to open the space's backbone."""
 
     space: Path
@@ -39,14 +39,14 @@ class Setup:
 
 
 class Embedder:
-    def __init__(self, setup: Setup, cluster: Cluster | None, progress: Progress) -> None:
-        self._setup, self._cluster, self._progress = setup, cluster, progress
+    def __init__(self, setup: BackboneSetup, workers: DaskWorkers | None, progress: Progress) -> None:
+        self._setup, self._workers, self._progress = setup, workers, progress
         self.encoder: Encoder | None = None
         self.hardware: str | None = None  # that was last used
 
     def prepare(self) -> None:
         """Meet any fault of the weights or the device before anything is written."""
-        if not self._cluster:
+        if not self._workers:
             self.encoder = self.encoder or self._setup.open()
 
     def fill(
@@ -56,19 +56,19 @@ class Embedder:
         if not items:
             return {}
         tokens = (kept or Space(self._setup.space).scratch_tokens).absolute()
-        work = _Work(shards.elsewhere() if shards and self._cluster else shards, view, tokens, kept is not None)
-        if not self._cluster:
+        work = _Work(shards.elsewhere() if shards and self._workers else shards, view, tokens, kept is not None)
+        if not self._workers:
             self.prepare()
             assert self.encoder is not None
             self.hardware = str(self.encoder.hardware)
             return work.do(self.encoder, items, title, self._progress)
 
-        share = len(items) // (_TASKS_A_WORKER * self._cluster.workers * _SMALLEST_TASK)
+        share = len(items) // (_TASKS_A_WORKER * self._workers.workers * _SMALLEST_TASK)
         size, failures = min(max(share, 1) * _SMALLEST_TASK, _LARGEST_TASK), dict[str, str]()
         tasks = [items[start : start + size] for start in range(0, len(items), size)]
         there = partial(_on_a_worker, self._setup, Space(self._setup.space).origin().digest(), work)
         with self._progress(title, len(items), "images") as advance:
-            for task, (failed, hardware) in zip(tasks, self._cluster.map(there, tasks), strict=True):
+            for task, (failed, hardware) in zip(tasks, self._workers.map(there, tasks), strict=True):
                 failures, self.hardware = failures | failed, f"workers with {hardware}"
                 advance(len(task))
         if shards:
@@ -96,13 +96,13 @@ class _Work:
 _ONE_AT_A_TIME = Lock()  # a task already uses all of its worker's cores
 
 
-def _on_a_worker(setup: Setup, origin: str, work: _Work, items: Sequence[Item]) -> tuple["Failures", str]:
+def _on_a_worker(setup: BackboneSetup, origin: str, work: _Work, items: Sequence[Item]) -> tuple["Failures", str]:
     with _ONE_AT_A_TIME:
         encoder = _workers_encoder(setup, origin)
         return work.do(encoder, items, "", silent), str(encoder.hardware)
 
 
 @lru_cache(1)
-def _workers_encoder(setup: Setup, origin: str) -> "Encoder":
+def _workers_encoder(setup: BackboneSetup, origin: str) -> "Encoder":
     """``origin`` tells apart spaces that have lain in one folder."""
     return setup.open()

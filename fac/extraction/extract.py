@@ -2,18 +2,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace as replaced
 from pathlib import Path
 
-from fac.compute.dask_workers import Cluster, Shard, connected
+from fac.compute.dask_workers import DaskWorkers, connected
+from fac.compute.job_array import ArrayJob
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
-from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
+from fac.core.types import Item, SessionKey, Skipped, StrPath, checked_session, session_title
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.embedder import Embedder, Setup
+from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.extraction.extra_caches import checked_views, fill_extras, kept_tokens
 from fac.extraction.extract_shard import extract_shard
 from fac.extraction.plan import PhotoPlan, long_frame_notes, still_listed
-from fac.extraction.session_changes import Intake, SessionChange, checked_session, describe_change
+from fac.extraction.session_changes import ImportResult, SessionChange, describe_change
 from fac.sources.hashing import hash_files
 from fac.sources.listing import ClassRole, is_manifest, list_photos
 from fac.store.root import DEFAULT_STORE, Store
@@ -43,7 +44,7 @@ def extract(
     scheduler: str | None = None,
     shard: str | None = None,
     progress: Progress = silent,
-) -> Intake:
+) -> ImportResult:
     """Embed the new and changed photos of a folder or a CSV manifest, and add them to a session or ``"test"``.
 
     The first call for a space fixes its backbone, and adapts it if session 0 has labels. ``classes``
@@ -59,10 +60,10 @@ def extract(
     """
     path, home = Path(source), Store(store)
     key = None if session is None else checked_session(session)
-    checkpoint, share = None if weights is None else Path(weights), Shard.parse(shard, scheduler)
+    checkpoint, share = None if weights is None else Path(weights), ArrayJob.parse(shard, scheduler)
     choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {})
     adapt_settings, target, view_count = choice.adapt_settings(), home.space(space), checked_views(views)
-    setup = Setup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
+    setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
     listed, closed = list_photos(path, key, classes=classes, root=None if root is None else Path(root))
     for own, items in listed.items():
         check_images(own, len(items))
@@ -76,9 +77,9 @@ def extract(
             home, target, listed, share, embedder, views=view_count, keep_tokens=keep_tokens, progress=progress
         )
 
-    with connected(scheduler) as cluster, home.writing_once_there() as begin_writing:
-        is_new, embedder = _starts_afresh(home, target, choice), Embedder(setup, cluster, progress)
-        plans = _plans(target, path, listed, closed, cluster, replace=replace, progress=progress)
+    with connected(scheduler) as workers, home.writing_once_there() as begin_writing:
+        is_new, embedder = _starts_afresh(home, target, choice), Embedder(setup, workers, progress)
+        plans = _plans(target, path, listed, closed, workers, replace=replace, progress=progress)
         for plan in plans:
             plan.check(path, needs_labels=classes in (None, "label"))
         labelled = [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]
@@ -86,7 +87,7 @@ def extract(
         if is_new:
             from fac.extraction import embedding
 
-            here = "cpu" if cluster and not adapting else device
+            here = "cpu" if workers and not adapting else device
             encoder = embedder.encoder = embedding.new_encoder(choice, adapt=adapting, device=here, precision=precision)
             begin_writing()
             target.clear()
@@ -127,7 +128,7 @@ def extract(
             "the backbone stays as it was adapted, on an earlier session 0; "
             "to adapt it on this one, extract into another --space"
         )
-    return Intake(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
+    return ImportResult(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
 
 
 def _starts_afresh(store: Store, space: Space, choice: BackboneChoice) -> bool:
@@ -153,7 +154,7 @@ def _plans(
     source: Path,
     listed: Mapping[SessionKey, list[Item]],
     closed: list[Skipped],
-    cluster: Cluster | None,
+    workers: DaskWorkers | None,
     *,
     replace: bool,
     progress: Progress,
@@ -164,7 +165,7 @@ def _plans(
     for key in sorted(listed, key=lambda key: (isinstance(key, str), key)):
         ahead = space.session(key).hashed_ahead()
         hashed, unread = hash_files(
-            listed[key], seen + rows.get(key, []) + ahead, progress, cluster.map if cluster else None
+            listed[key], seen + rows.get(key, []) + ahead, progress, workers.map if workers else None
         )
         kept = [] if replace else rows.get(key, [])
         if is_manifest(source):

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from fac.compute.dask_workers import Shard
+from fac.compute.job_array import ArrayJob
 from fac.core.progress import Progress
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, session_title
 from fac.extraction.embedder import Embedder
 from fac.extraction.extra_caches import kept_tokens
 from fac.extraction.plan import PhotoPlan
-from fac.extraction.session_changes import Intake
+from fac.extraction.session_changes import ImportResult
 from fac.sources.hashing import hash_files
 from fac.store.root import Store
 from fac.store.spaces import Space
@@ -19,13 +19,13 @@ def extract_shard(
     store: Store,
     space: Space,
     listed: Mapping[SessionKey, list[Item]],
-    shard: Shard,
+    shard: ArrayJob,
     embedder: Embedder,
     *,
     views: int,
     keep_tokens: bool,
     progress: Progress,
-) -> Intake:
+) -> ImportResult:
     """It takes no lock, since it only adds files under names of their own."""
     kept, embedded, unread = kept_tokens(store, space.origin().recipe, asked=keep_tokens), 0, 0
     for key, items in listed.items():
@@ -41,4 +41,4 @@ def extract_shard(
             embedder.fill(shards, list(wanted.values()), f"Embedding view {view}", view=view, kept=kept)
     notes = [f"{counted(unread, 'file')} could not be read"] * bool(unread)
     notes.append(f"shard {shard} is done; once all are, run the same command without --shard to add their images")
-    return Intake(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)
+    return ImportResult(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)

@@ -3,8 +3,8 @@ from pathlib import Path
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.limits import check_images
-from fac.core.types import SessionKey, StrPath
-from fac.extraction.session_changes import Intake, check_classes, checked_session, describe_change, merge_items
+from fac.core.types import SessionKey, StrPath, checked_session
+from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
 from fac.sources.feature_files import read_features
 from fac.sources.listing import ClassRole, with_role
 from fac.store.root import DEFAULT_STORE, Store
@@ -20,7 +20,7 @@ def import_features(
     labels: StrPath | None = None,
     classes: ClassRole = "label",
     replace: bool = False,
-) -> Intake:
+) -> ImportResult:
     """Add features made elsewhere to a session, or to ``"test"``.
 
     ``file`` is an ``.npy``, or an ``.npz`` or HDF5 file with ``features`` and perhaps ``ids``,
@@ -49,4 +49,4 @@ def import_features(
             if fresh := {item.hash: row for row, item in enumerate(items) if item.hash not in shards}:
                 shards.add(list(fresh), rows if len(fresh) == len(rows) else rows[list(fresh.values())])
         table.write(after, [])
-    return Intake(target.name, str(origin), [describe_change(key, before, after, [])], [])
+    return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], [])

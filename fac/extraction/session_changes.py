@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-import numpy as np
-
 from fac.core.errors import FacError
-from fac.core.types import TEST, Item, SessionKey, Skipped
+from fac.core.types import Item, SessionKey, Skipped
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class SessionChange:
 
 
 @dataclass(frozen=True)
-class Intake:
+class ImportResult:
     """What `extract` or `import_features` did."""
 
     space: str
@@ -31,14 +29,6 @@ class Intake:
     notes: list[str]
     embedded: int = 0  # images that went through the backbone
     hardware: str | None = None
-
-
-def checked_session(session: object) -> SessionKey:
-    if isinstance(session, int | np.integer) and 0 <= session < 1_000_000:
-        return int(session)
-    if session == TEST:
-        return TEST
-    raise FacError(f"the session cannot be {session!r}; give a whole number from 0, or the test set")
 
 
 def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:

@@ -23,7 +23,7 @@ _PHOTOS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
-class Backbone:
+class BackboneSpec:
     """How to open one, should any photo need it."""
 
     owner: str  # for messages
@@ -35,8 +35,8 @@ class Backbone:
     precision: str
 
 
-class Outside:
-    def __init__(self, backbone: Backbone, cached: Sequence[Session], progress: Progress) -> None:
+class UnstoredPhotos:
+    def __init__(self, backbone: BackboneSpec, cached: Sequence[Session], progress: Progress) -> None:
         """Photos that the ``cached`` sessions have are not embedded again."""
         self._backbone, self._cached, self._progress = backbone, cached, progress
         self.skipped: list[Skipped] = []

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fac.compute.arrays import in_parts
-from fac.compute.vectors import group_means, renumbered, unit
+from fac.compute.partitions import group_means, renumbered
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.learner.label_propagation import homes
 from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Finder, Split
-from fac.methods.whitening.projection import Known, View
+from fac.methods.whitening.projection import Projection, Prototypes
 
 # A larger session is counted and clustered on a random sample, which bounds the time and memory of every part.
 MOST_SORTED = 50_000
@@ -38,11 +39,11 @@ def sort_rows(
         return Sorted(nowhere, model.splitter, {}, rows)
     if gaussians is None and labelled.any():
         classes = renumbered(labels[labelled])
-        gaussians = method.memory.update(None, only(rows, labelled), classes, context.engine.arrays)
-    view = method.metric.view(gaussians, rows)
+        gaussians = method.memory.update(None, only(rows, labelled), classes, context.engine.backend)
+    view = method.metric.projection(gaussians, rows)
     seen = view(rows)
     if labelled.all():
-        found = nowhere if model.gaussians is None or novel_only else homes(seen, Known.of(model.gaussians, view))
+        found = nowhere if model.gaussians is None or novel_only else homes(seen, Prototypes.of(model.gaussians, view))
         return Sorted(found, model.splitter, {}, seen)
     if (context.session == 0 and method.counter.needs_labels) or (k == 0 and novel_only and gaussians is not None):
         return Sorted(nowhere, model.splitter, {}, seen)
@@ -50,7 +51,7 @@ def sort_rows(
     drawn, context = sample(len(rows), context)
     split = _split(method, model, views[:, drawn], seen[drawn], view, k, novel_only, context)
     found = split.categories.copy()
-    known = Known.of(model.gaussians, view) if model.gaussians and not novel_only else None
+    known = Prototypes.of(model.gaussians, view) if model.gaussians and not novel_only else None
     if context.share < 1:
         context.note(
             f"the categories were found among {MOST_SORTED:,} of the images, and the others joined the nearest"
@@ -76,11 +77,11 @@ def sample(count: int, context: Context) -> tuple[slice | np.ndarray, Context]:
 
 
 def _extended(
-    seen: np.ndarray, drawn: slice | np.ndarray, found: np.ndarray, first_new: int, known: Known | None
+    seen: np.ndarray, drawn: slice | np.ndarray, found: np.ndarray, first_new: int, known: Prototypes | None
 ) -> np.ndarray:
     """The categories ``found`` for the drawn rows, and for each other row the one with the nearest mean."""
     new, clusters = np.unique(found[found >= first_new], return_inverse=True)
-    directions = unit(group_means(seen[drawn][found >= first_new], clusters)) if len(new) else seen[:0]
+    directions = l2_normalise(group_means(seen[drawn][found >= first_new], clusters)) if len(new) else seen[:0]
     if known:
         new, directions = np.r_[:first_new, new], np.vstack([known.directions, directions])
     every = new[in_parts(lambda part: (part @ directions.T).argmax(1), seen)]
@@ -93,7 +94,7 @@ def _split(
     model: Model,
     views: np.ndarray,
     seen: np.ndarray,
-    view: View,
+    view: Projection,
     k: int | None,
     novel_only: bool,
     context: Context,

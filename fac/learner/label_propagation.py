@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from fac.compute.arrays import in_parts
-from fac.compute.vectors import group_means, members, unit
-from fac.methods.whitening.projection import Known
+from fac.compute.partitions import group_means, rows_by_group
+from fac.compute.vectors import l2_normalise
+from fac.methods.whitening.projection import Prototypes
 
 # A labelled row speaks for a category only with this share of the cosine that its members have.
 _LEAST_FIT = 0.7
 
 
-def homes(seen: np.ndarray, known: Known) -> np.ndarray:
+def homes(seen: np.ndarray, known: Prototypes) -> np.ndarray:
     """The category that each row is most like, or -1 where it is not like enough."""
 
     def home(part: np.ndarray) -> np.ndarray:
@@ -38,7 +39,7 @@ def claim(
     new_labels, numbers = np.unique(labels[labelled], return_inverse=True)
     claimants: dict[int, list[int]] = {}
     guesses = found[labelled]
-    places = [np.unique(guesses[group], return_counts=True) for group in members(numbers).values()]
+    places = [np.unique(guesses[group], return_counts=True) for group in rows_by_group(numbers).values()]
     for number in sorted(range(len(places)), key=lambda number: -places[number][1].max()):
         where, votes = places[number]
         if 2 * votes[best := np.where(where >= 0, votes, 0).argmax()] >= votes.sum() and where[best] >= 0:
@@ -51,8 +52,8 @@ def claim(
         names[category_of[number] : category_of[number] + 1] = [label]
     categories[labelled] = category_of[numbers]
 
-    directions = unit(group_means(seen[labelled], numbers)) if 0 < labelled.sum() < len(seen) else seen[:0]
-    for place, group in members(found).items():
+    directions = l2_normalise(group_means(seen[labelled], numbers)) if 0 < labelled.sum() < len(seen) else seen[:0]
+    for place, group in rows_by_group(found).items():
         rest, rivals = group[~labelled[group]], claimants.get(place)
         if not len(rest) or place < 0 or (place < len(known) and known[place]):
             continue

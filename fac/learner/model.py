@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Arrays
+from fac.compute.arrays import HOST, Backend
 from fac.core.types import State
 from fac.methods.memory.gaussians import STATISTICS, Gaussians
 
@@ -37,8 +37,8 @@ class Model:
         issued = self.issued + len(labels) - len(self.labels)
         return replace(self, labels=tuple(labels), ids=(*self.ids, *range(self.issued, issued)), issued=issued)
 
-    def on(self, arrays: Arrays) -> Self:
-        return replace(self, gaussians=self.gaussians and replace(self.gaussians, arrays=arrays))
+    def on(self, backend: Backend) -> Self:
+        return replace(self, gaussians=self.gaussians and replace(self.gaussians, backend=backend))
 
     def to_state(self) -> State:
         statistics = {name: getattr(self.gaussians, name) for name in STATISTICS}
@@ -53,7 +53,7 @@ class Model:
 
         parts = {name: group(f"{name}.") for name in _GROUPS}
         labels, ids = (tuple(state[name].tolist()) for name in ("labels", "ids"))
-        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians."), arrays=HOST), **parts)
+        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians."), backend=HOST), **parts)
 
 
 def category_name(category: int, label: str) -> str:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fac.compute.vectors import group_means, unit
+from fac.compute.partitions import group_means
+from fac.compute.vectors import l2_normalise
 from fac.core.types import State
 from fac.learner.model import Model
 from fac.methods.memory.gaussians import Gaussians
@@ -49,7 +50,7 @@ def revise(method: Method, model: Model, revision: Revision, context: Context) -
 
     trainer = dict(model.trainer)
     if "prototypes" in trainer:
-        turn = unit(gaussians.means) - unit(model.gaussians.means)[revision.origins]
+        turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[revision.origins]
         prototypes = trainer["prototypes"][revision.origins]
         trainer["prototypes"] = prototypes + turn * np.linalg.norm(prototypes, axis=1, keepdims=True)
     context = replace(context.within("review"), prototypes=trainer.get("prototypes"))

@@ -24,7 +24,7 @@ def is_usual(method: Method, model: Model, rows: int, context: Context) -> bool:
     """Small, and all in NumPy: torch has threads of its own, and a user's head may not bear being run beside itself."""
     is_plain = method.settings["trainer"] == "none" and "head.code" not in method.settings
     is_small = rows <= _MOST_ROWS and len(model.labels) <= _MOST_CATEGORIES
-    return is_plain and is_small and context.engine.arrays.device is None
+    return is_plain and is_small and context.engine.backend.device is None
 
 
 class Relay:

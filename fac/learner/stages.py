@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fac.compute.vectors import distinct_rows, group_means
+from fac.compute.partitions import group_means
+from fac.compute.vectors import distinct_rows
 from fac.learner.checks import check_room, check_session
 from fac.learner.classification import prepared
 from fac.learner.discovery import only, sample, sort_rows
@@ -47,7 +48,7 @@ def prepare_lesson(
     check_room(method, context.session, rows=count, width=width, categories=len(model.labels), k=k)
     # The rows are put in an order of their own, so that the one they came in matters only for ties.
     order = np.argsort(images.features.sum(1, dtype=np.float64), kind="stable")
-    model, arrays = model.on(context.engine.arrays), context.engine.arrays
+    model, arrays = model.on(context.engine.backend), context.engine.backend
     images, every_label = images.under(model.backbone), np.array(labels)[order]
     every_view = prepared(method, model, images.views[:, order])
     bursts = method.grouper.group(every_view[0], [groups[row] for row in order], model.gaussians, context)
@@ -85,7 +86,7 @@ def prepare_lesson(
             model.with_labels(names), gaussians=method.memory.update(model.gaussians, taught, targets, arrays)
         )
         if context.session == 0 and labelled.any():
-            seen = method.metric.view(model.gaussians, taught)(taught) if trains else only(split.seen, placed)
+            seen = method.metric.projection(model.gaussians, taught)(taught) if trains else only(split.seen, placed)
             drawn, own = sample(len(seen), context.within("count"))
             model = replace(model, counter=method.counter.calibrate(seen[drawn], targets[drawn], own))
         material = taught, targets, trusted

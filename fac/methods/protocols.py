@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Arrays
+from fac.compute.arrays import HOST, Backend
 from fac.compute.engines import Engine
-from fac.compute.vectors import group_means
+from fac.compute.partitions import group_means
 from fac.core.digests import random_stream
 from fac.core.types import State
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay_cache import Shelf
 from fac.methods.trainers.images import Images
-from fac.methods.whitening.projection import View
+from fac.methods.whitening.projection import Projection
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Grouper(Protocol):
 
 
 class Metric(Protocol):
-    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
         """The space in which a session's rows are compared with each other and with the known categories."""
 
 
@@ -75,7 +75,7 @@ class Splitter(Protocol):
         state: State,
         rows: np.ndarray,
         gaussians: Gaussians,
-        view: View,
+        view: Projection,
         propose: Propose,
         k: int | None,
         context: Context,
@@ -149,7 +149,7 @@ class Memory(Protocol):
         """The rows that the statistics describe, and that every other part is given."""
 
     def update(
-        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, arrays: Arrays = HOST
+        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, backend: Backend = HOST
     ) -> Gaussians:
         """Add rows to the statistics of their categories, new or old."""
 

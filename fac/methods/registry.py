@@ -53,17 +53,17 @@ ROLES: dict[str, dict[str, str]] = {
 
 
 @dataclass(frozen=True)
-class Part:
+class RegisteredPart:
     kind: type
     code: str = ""  # for a user's own part, a digest of its file, so that results follow edits to it
 
 
-_OWN: dict[str, dict[str, Part]] = {role: {} for role in ROLES}
+_OWN: dict[str, dict[str, RegisteredPart]] = {role: {} for role in ROLES}
 
 
-def find_part(role: str, name: str) -> Part:
+def find_part(role: str, name: str) -> RegisteredPart:
     if name in ROLES[role]:
-        return Part(resolve_name(f"fac.methods.{ROLES[role][name]}"))
+        return RegisteredPart(resolve_name(f"fac.methods.{ROLES[role][name]}"))
     if name in _OWN[role]:
         return _OWN[role][name]
     error = unknown(role, name, [*ROLES[role], *_OWN[role]])
@@ -83,7 +83,7 @@ def register(role: str, name: str) -> Callable[[type[T]], type[T]]:
         for method in ADAPTERS[role].needs:
             if not callable(getattr(kind, method, None)):
                 raise FacError(f"{kind.__name__} needs a method {method} to be a {role}")
-        _OWN[role][name] = Part(kind, _code_digest(kind))
+        _OWN[role][name] = RegisteredPart(kind, _code_digest(kind))
         return kind
 
     return add

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fac.compute.vectors import group_means, renumbered, unit
+from fac.compute.partitions import group_means, renumbered
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError, where_and_what
 from fac.core.types import State
 from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
@@ -15,7 +16,7 @@ from fac.methods.protocols import Classifier, Context
 
 
 @dataclass(frozen=True)
-class Session:
+class HeadSession:
     """What a head learns from: this session's rows, and the statistics of all C categories so far."""
 
     features: np.ndarray  # (n, d)
@@ -62,7 +63,7 @@ class OwnHead(_Own):
     ) -> State:
         # Copies, since other trials of a sweep learn from the same arrays, and the store compares old state with new.
         rows, targets, counts, means = map(np.array, (features, categories, gaussians.counts, gaussians.means))
-        session = Session(rows, targets, counts, means, gaussians.covariance, context.random(), gaussians)
+        session = HeadSession(rows, targets, counts, means, gaussians.covariance, context.random(), gaussians)
         learnt = self._call("fit", _own(previous), session)
         if not isinstance(learnt, Mapping) or not all(map(_storable, learnt.items())):
             raise self._fault("fit", "must return a dict of arrays of numbers, under names such as 'weights'")
@@ -100,7 +101,7 @@ class OwnClusterer(_Own):
         if (noise := found < 0).all():
             raise self._fault("cluster", "put no row in a cluster")
         kept = renumbered(found[~noise])
-        clusters = (unit(features) @ unit(group_means(features[~noise], kept)).T).argmax(1)
+        clusters = (l2_normalise(features) @ l2_normalise(group_means(features[~noise], kept)).T).argmax(1)
         clusters[~noise] = kept
         return clusters
 

@@ -4,40 +4,40 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.vectors import members
+from fac.compute.partitions import rows_by_group
 from fac.pages.overview import Json, records
-from fac.review.session import Desk
-from fac.review.structure import Survey
+from fac.review.session import ReviewSession
+from fac.review.structure import Structure
 
 _MOST_POINTS = 3500
 
 
 @dataclass(frozen=True)
-class Atlas:
+class ImageMap:
     rows: np.ndarray
     places: np.ndarray  # (rows, 2) from 0 to 1
 
-    def panel(self, desk: Desk) -> Json:
+    def panel(self, review: ReviewSession) -> Json:
         points = [[row, *place] for row, place in zip(self.rows.tolist(), self.places.round(4).tolist(), strict=True)]
-        return {"points": points, "images": records(desk, self.rows)}
+        return {"points": points, "images": records(review, self.rows)}
 
 
-def draw_atlas(survey: Survey, categories: np.ndarray) -> Atlas:
+def draw_map(structure: Structure, categories: np.ndarray) -> ImageMap:
     """t-SNE, in the view that categories are compared in. Small categories keep all of their images."""
     from sklearn.manifold import TSNE
 
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(survey.present))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(structure.present))
     turns = np.empty(len(rows), int)
-    for group in members(categories[rows]).values():
+    for group in rows_by_group(categories[rows]).values():
         turns[group] = np.arange(len(group))
     rows = np.sort(rows[np.argsort(turns, kind="stable")[:_MOST_POINTS]])
-    places = survey.seen[rows, :2]
+    places = structure.seen[rows, :2]
     # Copies would each be the other's whole neighbourhood, and fly off the map together.
-    distinct, copies = np.unique(survey.seen[rows], axis=0, return_inverse=True)
+    distinct, copies = np.unique(structure.seen[rows], axis=0, return_inverse=True)
     if len(distinct) >= 4:
         each = len(rows) / len(np.unique(categories[rows]))
         perplexity = min(np.clip(each, 8, 30), (len(distinct) - 1) / 3)
         embedding = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=0)
         places = embedding.fit_transform(distinct)[copies.ravel()]
     places = places.astype(float) - places.min(0, initial=np.inf)
-    return Atlas(rows, places / np.maximum(places.max(0, initial=0), 1e-9))
+    return ImageMap(rows, places / np.maximum(places.max(0, initial=0), 1e-9))

@@ -12,12 +12,12 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.exchange.table import check_output
-from fac.pages.image_map import draw_atlas
+from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, ordered_members, overview, records
 from fac.pages.page import page
 from fac.pages.panels import accuracy_panel, count_panel, files_panel
 from fac.pages.thumbnails import thumbnail
-from fac.review.session import Desk
+from fac.review.session import ReviewSession
 from fac.store.root import DEFAULT_STORE
 
 _MOST_LISTED = 50_000  # images
@@ -48,26 +48,28 @@ def report(
     progress: Progress = silent,
 ) -> Report:
     """Write one page that works offline, on the run as it stood after ``session`` (by default the newest)."""
-    desk = Desk(store, run, session)
-    check_output(out, list({path for item in desk.items for path in (item.source, item.path) if path}))
+    review = ReviewSession(store, run, session)
+    check_output(out, list({path for item in review.items for path in (item.source, item.path) if path}))
     with progress("Measuring", 3, "steps") as advance:
-        first, survey = overview(desk), desk.survey()
+        first, structure = overview(review), review.structure()
         advance(1)
-        panels = {"count": count_panel(desk), "files": files_panel(desk), "accuracy": accuracy_panel(desk)}
+        panels = {"count": count_panel(review), "files": files_panel(review), "accuracy": accuracy_panel(review)}
         advance(1)
-        panels["map"] = draw_atlas(survey, desk.ledger.categories).panel(desk)
+        panels["map"] = draw_map(structure, review.assignments.categories).panel(review)
         advance(1)
 
-    ordered = {category: ordered_members(desk.ledger, survey, category) for category in desk.ledger.labels}
+    ordered = {
+        category: ordered_members(review.assignments, structure, category) for category in review.assignments.labels
+    }
     listed = dict.fromkeys(_in_turn(ordered.values())[:_MOST_LISTED])
-    first["images"] |= records(desk, listed)
+    first["images"] |= records(review, listed)
     panels |= {
         f"members/{category}": {"members": [row for row in rows if row in listed]} for category, rows in ordered.items()
     }
     data: Json = {"overview": first, **panels}
     wanted = _needed(first, panels["files"])[:_MOST_THUMBNAILS]
     wanted = list(dict.fromkeys(chain(wanted, listed)))[: max(len(wanted), _ENOUGH_THUMBNAILS)]
-    data["thumbnails"], lost = _thumbnails(desk, wanted, _MOST_BYTES - len(page(data)), progress)
+    data["thumbnails"], lost = _thumbnails(review, wanted, _MOST_BYTES - len(page(data)), progress)
     if lost:
         first["notes"].append(
             f"{counted(lost, 'photo')} could not be shown, having moved or changed; "
@@ -75,8 +77,10 @@ def report(
         )
     with replacing(Path(out)) as temporary:
         size = temporary.write_bytes(page(data).encode())
-    counts = len(desk.ledger.labels), len(data["thumbnails"]), size
-    return Report(str(out), desk.run.name, len(desk.ledger.sizes) - 1, f"{first['headline']}.", *counts, first["notes"])
+    counts = len(review.assignments.labels), len(data["thumbnails"]), size
+    return Report(
+        str(out), review.run.name, len(review.assignments.sizes) - 1, f"{first['headline']}.", *counts, first["notes"]
+    )
 
 
 def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
@@ -91,14 +95,16 @@ def _needed(first: Json, files: Json) -> list[int]:
     return list(dict.fromkeys(_in_turn(lists)))
 
 
-def _thumbnails(desk: Desk, rows: Sequence[int], room: int, progress: Progress) -> tuple[dict[int, str], int]:
+def _thumbnails(
+    review: ReviewSession, rows: Sequence[int], room: int, progress: Progress
+) -> tuple[dict[int, str], int]:
     """By row, in base 64, until there is no more room; and how many could not be made."""
-    rows = [row for row in rows if desk.items[row].path]
-    made, lost, make = dict[int, str](), 0, partial(thumbnail, desk.run.store.thumbnails)
+    rows = [row for row in rows if review.items[row].path]
+    made, lost, make = dict[int, str](), 0, partial(thumbnail, review.run.store.thumbnails)
     with progress("Making thumbnails", len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
         for start in range(0, len(rows), _THUMBNAILS_AT_ONCE):
             part = rows[start : start + _THUMBNAILS_AT_ONCE]
-            for row, picture in zip(part, pool.map(make, (desk.items[row] for row in part)), strict=True):
+            for row, picture in zip(part, pool.map(make, (review.items[row] for row in part)), strict=True):
                 if picture is None:
                     lost += 1
                 elif (room := room - len(text := base64.b64encode(picture).decode()) - len(f'"{row}":"",')) < 0:

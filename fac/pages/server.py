@@ -14,13 +14,13 @@ from flask.typing import ResponseReturnValue
 from werkzeug.serving import make_server
 
 from fac.core.errors import FacError
-from fac.pages.image_map import Atlas, draw_atlas
+from fac.pages.image_map import ImageMap, draw_map
 from fac.pages.overview import Json, ordered_members, overview, records
 from fac.pages.page import page
 from fac.pages.panels import accuracy_panel, count_panel, files_panel
 from fac.pages.thumbnails import enlargement, thumbnail
-from fac.review.actions import Order
-from fac.review.session import Desk
+from fac.review.actions import Action
+from fac.review.session import ReviewSession
 
 _HOST = "127.0.0.1"
 _LARGEST_REQUEST = 4 << 20
@@ -37,13 +37,13 @@ class _Change:
     """An order, the answer to whether two images are the same, or an undo."""
 
     version: str  # of what the page was showing
-    order: Order | None = None
+    order: Action | None = None
     compared: tuple[int, int, bool] | None = None
     undo: bool = False
 
 
-def serve(desk: Desk, port: int, ready: Callable[[str], object]) -> None:
-    desk.survey()
+def serve(review: ReviewSession, port: int, ready: Callable[[str], object]) -> None:
+    review.structure()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
         listener = socket.create_server((_HOST, port))
@@ -51,15 +51,15 @@ def serve(desk: Desk, port: int, ready: Callable[[str], object]) -> None:
         raise FacError(f"port {port} cannot be used ({error.strerror}); choose another, or leave out --port") from error
     secret = secrets.token_urlsafe(16)
     with listener, suppress(KeyboardInterrupt):
-        server = make_server(_HOST, port, _app(desk, secret), threaded=True, fd=listener.fileno())
+        server = make_server(_HOST, port, _app(review, secret), threaded=True, fd=listener.fileno())
         ready(f"http://{_HOST}:{listener.getsockname()[1]}/{secret}/")
         server.serve_forever()
 
 
-def _app(desk: Desk, secret: str) -> Flask:
+def _app(review: ReviewSession, secret: str) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config.update(TRUSTED_HOSTS=[_HOST, "localhost"], MAX_CONTENT_LENGTH=_LARGEST_REQUEST)
-    app.register_blueprint(_Routes(desk).blueprint(), url_prefix=f"/{secret}")
+    app.register_blueprint(_Routes(review).blueprint(), url_prefix=f"/{secret}")
 
     @app.before_request
     def only_from_the_page() -> None:
@@ -78,9 +78,9 @@ def _app(desk: Desk, secret: str) -> Flask:
 
 
 class _Routes:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._turn = desk, Lock()
-        self._atlases: dict[str, Atlas] = {}
+    def __init__(self, review: ReviewSession) -> None:
+        self._review, self._turn = review, Lock()
+        self._maps: dict[str, ImageMap] = {}
 
     def blueprint(self) -> Blueprint:
         routes = Blueprint("review", __name__)
@@ -96,54 +96,58 @@ class _Routes:
     def panel(self, name: str) -> Json:
         panels = {"overview": overview, "count": count_panel, "files": files_panel, "accuracy": accuracy_panel}
         with self._turn:
-            self._desk.refresh()
-            return {**panels[name](self._desk), "version": self._desk.version}
+            self._review.refresh()
+            return {**panels[name](self._review), "version": self._review.version}
 
     def map(self) -> Json:
-        desk = self._desk
+        review = self._review
         with self._turn:
-            key, survey, categories = desk.run.steps[-1].key, desk.survey(), desk.ledger.categories.copy()
-        if key not in self._atlases:  # it takes seconds, in which decisions need not wait
-            self._atlases = {key: draw_atlas(survey, categories)}
+            key, structure, categories = (
+                review.run.steps[-1].key,
+                review.structure(),
+                review.assignments.categories.copy(),
+            )
+        if key not in self._maps:  # it takes seconds, in which decisions need not wait
+            self._maps = {key: draw_map(structure, categories)}
         with self._turn:
             return (
-                {**self._atlases[key].panel(desk), "version": desk.version}
-                if key == desk.run.steps[-1].key
+                {**self._maps[key].panel(review), "version": review.version}
+                if key == review.run.steps[-1].key
                 else abort(409)
             )
 
     def members(self, category: int) -> Json:
         with self._turn:
-            rows = ordered_members(self._desk.ledger, self._desk.survey(), category)
-            return {"members": rows, "images": records(self._desk, rows), "version": self._desk.version}
+            rows = ordered_members(self._review.assignments, self._review.structure(), category)
+            return {"members": rows, "images": records(self._review, rows), "version": self._review.version}
 
     def find(self) -> Json:
         wanted = request.args["text"].lower()
         with self._turn:
-            rows = [row for row, item in enumerate(self._desk.items) if wanted in item.id.lower()]
+            rows = [row for row, item in enumerate(self._review.items) if wanted in item.id.lower()]
             return {
-                "categories": sorted(set(self._desk.ledger.categories[rows].tolist())),
-                "version": self._desk.version,
+                "categories": sorted(set(self._review.assignments.categories[rows].tolist())),
+                "version": self._review.version,
             }
 
     def picture(self, size: str, run: str, row: int) -> Response:
         """A picture is asked for by its number. No request ever names a file."""
         with self._turn:
-            desk = self._desk
-            item = desk.items[row] if run == desk.run.steps[-1].key and row < len(desk.items) else abort(404)
-        picture = (thumbnail if size == "thumbnail" else enlargement)(desk.run.store.thumbnails, item) or abort(404)
+            review = self._review
+            item = review.items[row] if run == review.run.steps[-1].key and row < len(review.items) else abort(404)
+        picture = (thumbnail if size == "thumbnail" else enlargement)(review.run.store.thumbnails, item) or abort(404)
         return Response(picture, mimetype="image/webp", headers={"Cache-Control": "private, max-age=86400"})
 
     def change(self) -> ResponseReturnValue:
-        desk, change = self._desk, msgspec.json.decode(request.get_data(), type=_Change)
+        review, change = self._review, msgspec.json.decode(request.get_data(), type=_Change)
         with self._turn:
             if change.undo:
-                outcome = desk.undo("page", version=change.version)
+                outcome = review.undo("page", version=change.version)
             else:
-                with desk.recording("page", change.version) as recorder:
+                with review.recording("page", change.version) as recorder:
                     if change.order:
                         recorder.order(change.order)
                     if change.compared:
                         recorder.compare(*change.compared[:2], same=change.compared[2])
                 outcome = recorder.outcome
-            return {"outcome": asdict(outcome), "overview": overview(desk)}
+            return {"outcome": asdict(outcome), "overview": overview(review)}

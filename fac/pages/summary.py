@@ -5,32 +5,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.core.text import counted
-from fac.review.session import Desk
+from fac.review.session import ReviewSession
 from fac.runs.discover import waiting_images
 
 _NAMED_IN_A_SENTENCE = 3
 
 
 @dataclass(frozen=True)
-class Summary:
+class Headline:
     headline: str
     sentences: list[str]
 
 
-def summary(desk: Desk) -> Summary:
-    ledger, session = desk.ledger, len(desk.history.steps) - 1
-    own = ledger.assignment(session)
-    sizes = np.bincount(own.categories[own.status != "junk"], minlength=ledger.issued)
+def summary(review: ReviewSession) -> Headline:
+    assignments, session = review.assignments, len(review.history.steps) - 1
+    own = assignments.select(session)
+    sizes = np.bincount(own.categories[own.status != "junk"], minlength=assignments.issued)
     present = sorted(np.flatnonzero(sizes).tolist(), key=lambda category: -sizes[category])
-    new = [category for category in present if ledger.born[category] == session]
-    known = [category for category in present if ledger.born[category] < session]
+    new = [category for category in present if assignments.born[category] == session]
+    known = [category for category in present if assignments.born[category] < session]
     doubtful, unfamiliar, junk, labelled = (
         int((own.status == name).sum()) for name in ("doubtful", "unfamiliar", "junk", "labelled")
     )
 
     def largest(categories: list[int]) -> str:
         return _listed(
-            [f"{ledger.name(category)} ({sizes[category]:,})" for category in categories[:_NAMED_IN_A_SENTENCE]]
+            [f"{assignments.name(category)} ({sizes[category]:,})" for category in categories[:_NAMED_IN_A_SENTENCE]]
         )
 
     def share(categories: list[int], kind: str) -> str:
@@ -48,11 +48,11 @@ def summary(desk: Desk) -> Summary:
     remarks = [(junk, "junk"), (doubtful, "doubtful"), (unfamiliar, "unlike any category")]
     if said := [f"{_are(number)} {what}" for number, what in remarks if number]:
         sentences.append(f"{_listed(said)}.")
-    if waiting := waiting_images(desk.run.store, desk.history.steps):
+    if waiting := waiting_images(review.run.store, review.history.steps):
         sentences.append(f"Rare classes may be building up: {counted(waiting, 'image')} so far, too few to announce.")
-    if skipped := len(desk.run.space.session(session).skipped()):
+    if skipped := len(review.run.space.session(session).skipped()):
         sentences.append(f"{counted(skipped, 'file')} could not be read.")
-    return Summary(headline, sentences)
+    return Headline(headline, sentences)
 
 
 def _are(number: int) -> str:

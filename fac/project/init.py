@@ -19,7 +19,7 @@ _USUAL_TEST_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
-class Part:
+class SessionSize:
     session: SessionKey
     images: int
     classes: int
@@ -33,7 +33,7 @@ class Setup:
     project: str
     manifest: str
     root: str
-    sessions: list[Part]
+    sessions: list[SessionSize]
     notes: list[str]
 
 
@@ -112,11 +112,11 @@ def _with_test_set(data: Dataset, name: str | None, fraction: float | None, seed
     return data.holding_out(_USUAL_TEST_FRACTION, seed) if data.test is None else data
 
 
-def _parts(cut: Mapping[SessionKey, list[Item]]) -> list[Part]:
+def _parts(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:
     parts, met = [], {""}
     for key in sorted(cut, key=lambda key: (key == TEST, key)):
         classes = {item.truth or item.label for item in cut[key]} - {""}
-        parts.append(Part(key, len(cut[key]), len(classes), len(classes - met)))
+        parts.append(SessionSize(key, len(cut[key]), len(classes), len(classes - met)))
         met |= classes
     return parts
 

@@ -10,9 +10,9 @@ import numpy as np
 from fac.core.decisions import Decision
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name, counted
-from fac.review.structure import Part, Survey
+from fac.review.structure import Structure, Subcluster
 from fac.runs.apply_decision import mark
-from fac.runs.assignments import Ledger
+from fac.runs.assignments import Assignments
 
 CATEGORY_ACTIONS = ("name", "merge", "distinct", "split", "junk", "confirm")
 IMAGE_ACTIONS = ("move", "label", "split", "junk", "confirm")
@@ -20,22 +20,24 @@ _LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
-class Order:
+class Action:
     """A number is a category's id, and text is a name."""
 
     action: str
     category: int | str | None = None
     value: int | str = ""
-    images: tuple[int, ...] = ()  # rows of the ledger
+    images: tuple[int, ...] = ()  # rows of the assignments
 
 
-class Verbs:
+class Actions:
     """Each verb yields its decisions one by one, and counts on each being carried out before it goes on."""
 
-    def __init__(self, ledger: Ledger, survey: Callable[[], Survey], image_name: Callable[[int], str]) -> None:
-        self._ledger, self._survey, self._image_name = ledger, survey, image_name
+    def __init__(
+        self, assignments: Assignments, structure: Callable[[], Structure], image_name: Callable[[int], str]
+    ) -> None:
+        self._assignments, self._structure, self._image_name = assignments, structure, image_name
 
-    def decisions(self, order: Order) -> Iterator[Decision]:
+    def decisions(self, order: Action) -> Iterator[Decision]:
         action, value = order.action, order.value
         if action not in CATEGORY_ACTIONS + IMAGE_ACTIONS:
             raise unknown("action", action, {*CATEGORY_ACTIONS, *IMAGE_ACTIONS})
@@ -53,119 +55,125 @@ class Verbs:
 
     def category(self, given: int | str) -> int:
         """One that has been merged or renamed still answers to its old id and name."""
-        ledger = self._ledger
+        assignments = self._assignments
         found = given if isinstance(given, int) else self._holder(given)
-        if found is None and (found := ledger.former.get(str(given))) is None:
+        if found is None and (found := assignments.former.get(str(given))) is None:
             raise FacError(f"no category is called {given!r}; give its name or its number as fac export has them")
-        if (found := ledger.successor(found)) not in ledger.labels:
+        if (found := assignments.successor(found)) not in assignments.labels:
             raise FacError(f"there is no category {given}; give its name or its number as fac export has them")
         return found
 
     def _name(self, category: int, value: int | str) -> Iterator[Decision]:
-        ledger, name = self._ledger, _checked(value)
-        if (holder := ledger.named(name)) not in (None, category):
+        assignments, name = self._assignments, _checked(value)
+        if (holder := assignments.named(name)) not in (None, category):
             assert holder is not None
             yield from self._merge(category, holder)
-        elif name != ledger.name(category):
+        elif name != assignments.name(category):
             if _is_automatic(name):
                 raise FacError(f"names like {name} are kept for categories without one; choose another, or use merge")
-            yield Decision("name", f"Renamed {ledger.name(category)} to {name}", mark(ledger, category), name=name)
+            yield Decision(
+                "name", f"Renamed {assignments.name(category)} to {name}", mark(assignments, category), name=name
+            )
 
     def _merge(self, category: int, value: int | str) -> Iterator[Decision]:
-        ledger, target = self._ledger, self.category(value)
+        assignments, target = self._assignments, self.category(value)
         if target != category:
-            text = f"Merged {ledger.name(category)} into {ledger.name(target)}"
-            yield Decision("merge", text, mark(ledger, category), mark(ledger, target))
+            text = f"Merged {assignments.name(category)} into {assignments.name(target)}"
+            yield Decision("merge", text, mark(assignments, category), mark(assignments, target))
 
     def _distinct(self, category: int, value: int | str) -> Iterator[Decision]:
-        ledger, other = self._ledger, self.category(value)
+        assignments, other = self._assignments, self.category(value)
         if other == category:
-            raise FacError(f"both are {ledger.name(category)}; to part a category, use split")
-        if frozenset({category, other}) not in ledger.distinct:
-            text = f"Kept {ledger.name(category)} apart from {ledger.name(other)}"
-            yield Decision("distinct", text, mark(ledger, category), mark(ledger, other))
+            raise FacError(f"both are {assignments.name(category)}; to part a category, use split")
+        if frozenset({category, other}) not in assignments.distinct:
+            text = f"Kept {assignments.name(category)} apart from {assignments.name(other)}"
+            yield Decision("distinct", text, mark(assignments, category), mark(assignments, other))
 
     def _junk(self, category: int, value: int | str) -> Iterator[Decision]:
-        if category not in self._ledger.junk:
-            yield Decision("junk", f"Marked {self._ledger.name(category)} as junk", mark(self._ledger, category))
+        if category not in self._assignments.junk:
+            yield Decision(
+                "junk", f"Marked {self._assignments.name(category)} as junk", mark(self._assignments, category)
+            )
 
     def _confirm(self, category: int, value: int | str) -> Iterator[Decision]:
-        if category not in self._ledger.kept or category in self._ledger.junk:
-            yield Decision("keep", f"Confirmed {self._ledger.name(category)}", mark(self._ledger, category))
+        if category not in self._assignments.kept or category in self._assignments.junk:
+            yield Decision("keep", f"Confirmed {self._assignments.name(category)}", mark(self._assignments, category))
 
     def _split(self, category: int, value: int | str) -> Iterator[Decision]:
-        if (shape := self._survey().shapes.get(category)) is None or (part := shape.halving()) is None:
-            raise FacError(f"{self._ledger.name(category)} has no part that could leave it; move single images instead")
-        yield from self._send(np.zeros(0, int), self._survey().with_bursts(part.images), value)
+        if (shape := self._structure().shapes.get(category)) is None or (part := shape.halving()) is None:
+            raise FacError(
+                f"{self._assignments.name(category)} has no part that could leave it; move single images instead"
+            )
+        yield from self._send(np.zeros(0, int), self._structure().with_bursts(part.images), value)
 
-    def _confirm_images(self, rows: np.ndarray, order: Order) -> Iterator[Decision]:
-        homes = self._ledger.categories[rows]
+    def _confirm_images(self, rows: np.ndarray, order: Action) -> Iterator[Decision]:
+        homes = self._assignments.categories[rows]
         if order.category is not None:
             homes = np.full(len(rows), self.category(order.category))
         for home in np.unique(homes).tolist():
             yield from self._send(rows[homes == home], rows[:0], home)
 
-    def _junk_images(self, rows: np.ndarray, order: Order) -> Iterator[Decision]:
-        if len(rows := rows[self._ledger.status[rows] != "junk"]):
-            yield Decision("discard", f"Marked {self._told(rows)} as junk", images=self._ledger.hashes_of(rows))
+    def _junk_images(self, rows: np.ndarray, order: Action) -> Iterator[Decision]:
+        if len(rows := rows[self._assignments.status[rows] != "junk"]):
+            yield Decision("discard", f"Marked {self._told(rows)} as junk", images=self._assignments.hashes_of(rows))
 
-    def _move_images(self, rows: np.ndarray, order: Order) -> Iterator[Decision]:
+    def _move_images(self, rows: np.ndarray, order: Action) -> Iterator[Decision]:
         return self._send(rows, rows[:0], order.value)
 
-    def _split_images(self, rows: np.ndarray, order: Order) -> Iterator[Decision]:
+    def _split_images(self, rows: np.ndarray, order: Action) -> Iterator[Decision]:
         """Several images leave by themselves. One takes its part along."""
         part = self._part(int(rows[0]), spare_labelled=False) if len(rows) == 1 else None
-        return self._send(rows, self._survey().with_bursts(part.images) if part else rows[:0], order.value)
+        return self._send(rows, self._structure().with_bursts(part.images) if part else rows[:0], order.value)
 
-    def _label_images(self, rows: np.ndarray, order: Order) -> Iterator[Decision]:
+    def _label_images(self, rows: np.ndarray, order: Action) -> Iterator[Decision]:
         """The answer to "what is this image?". It holds for as much as the image is typical of."""
         for row in rows.tolist():
-            ledger, survey, followers = self._ledger, self._survey(), rows[:0]
-            category, value = int(ledger.categories[row]), order.value
+            assignments, structure, followers = self._assignments, self._structure(), rows[:0]
+            category, value = int(assignments.categories[row]), order.value
             target = self.category(value) if isinstance(value, int) else self._holder(value)
-            if target != category and survey.holds(row):
-                shape, image = survey.shapes[category], survey.stand_in(row)
-                is_whole = not ledger.labels[category] and category not in ledger.junk
+            if target != category and structure.holds(row):
+                shape, image = structure.shapes[category], structure.stand_in(row)
+                is_whole = not assignments.labels[category] and category not in assignments.junk
                 if is_whole and (image == shape.showing[0] or shape.is_typical(image)):
                     yield from self._name(category, value) if target is None else self._merge(category, target)
                 else:
                     part = self._part(row, spare_labelled=True)
                     leads = part is not None and image in part.images[: (len(part.images) + 1) // 2]
-                    followers = survey.with_bursts(part.images if part and leads else np.array([image]))
+                    followers = structure.with_bursts(part.images if part and leads else np.array([image]))
             yield from self._send(np.array([row]), followers, value)
 
-    def _part(self, row: int, *, spare_labelled: bool) -> Part | None:
-        if not (survey := self._survey()).holds(row):
+    def _part(self, row: int, *, spare_labelled: bool) -> Subcluster | None:
+        if not (structure := self._structure()).holds(row):
             return None
-        shape, image = survey.shapes[int(self._ledger.categories[row])], survey.stand_in(row)
+        shape, image = structure.shapes[int(self._assignments.categories[row])], structure.stand_in(row)
         if shape.part and image == shape.part.images[0]:
             return shape.part  # as the question showed it
         return shape.around(image, spare_labelled=spare_labelled)
 
     def _send(self, rows: np.ndarray, followers: np.ndarray, value: int | str) -> Iterator[Decision]:
         """To that category; or to a new one, where ``value`` is a new name or empty."""
-        ledger, followers = self._ledger, np.setdiff1d(followers, rows)
+        assignments, followers = self._assignments, np.setdiff1d(followers, rows)
         target = self.category(value) if isinstance(value, int) else self._holder(value)
         what = self._told(rows) if len(rows) else counted(len(followers), "image")
         what += f" and {counted(len(followers), 'lookalike')}" * bool(len(rows) and len(followers))
-        decision = partial(Decision, images=ledger.hashes_of(rows), followers=ledger.hashes_of(followers))
-        source = int(ledger.categories[np.r_[rows, followers][0]])
+        decision = partial(Decision, images=assignments.hashes_of(rows), followers=assignments.hashes_of(followers))
+        source = int(assignments.categories[np.r_[rows, followers][0]])
         if target is None:
             if _is_automatic(name := _checked(value) if value else ""):
                 raise FacError(f"there is no category {name}; choose another name")
-            rest = mark(ledger, source, without=np.r_[rows, followers])
-            text = f"Split {what} off {ledger.name(source)}, as {name or f'new-{ledger.issued}'}"
-            yield decision("split", text, rest if rest.size else None, name=name, new_id=ledger.issued)
-        elif (ledger.categories[np.r_[rows, followers]] != target).any():
-            yield decision("move", f"Moved {what} to {ledger.name(target)}", target=mark(ledger, target))
-        elif not np.isin(ledger.status[rows], ("reviewed", "labelled")).all():
-            yield decision("move", f"Confirmed {what} as {ledger.name(target)}", target=mark(ledger, target))
+            rest = mark(assignments, source, without=np.r_[rows, followers])
+            text = f"Split {what} off {assignments.name(source)}, as {name or f'new-{assignments.issued}'}"
+            yield decision("split", text, rest if rest.size else None, name=name, new_id=assignments.issued)
+        elif (assignments.categories[np.r_[rows, followers]] != target).any():
+            yield decision("move", f"Moved {what} to {assignments.name(target)}", target=mark(assignments, target))
+        elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all():
+            yield decision("move", f"Confirmed {what} as {assignments.name(target)}", target=mark(assignments, target))
 
     def _holder(self, name: str) -> int | None:
-        ledger = self._ledger
-        if (holder := ledger.named(name.strip())) is None and _is_automatic(name):
-            holder = ledger.successor(int(name.removeprefix("new-")))
-        return holder if holder in ledger.labels else None
+        assignments = self._assignments
+        if (holder := assignments.named(name.strip())) is None and _is_automatic(name):
+            holder = assignments.successor(int(name.removeprefix("new-")))
+        return holder if holder in assignments.labels else None
 
     def _told(self, rows: np.ndarray) -> str:
         return self._image_name(int(rows[0])) if len(rows) == 1 else counted(len(rows), "image")

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from fac.review.structure import FREE, Border, Shape, Survey
+from fac.review.structure import FREE, Border, Shape, Structure
 
 Kind = Literal["merge", "split", "name", "doubt"]
 KINDS = get_args(Kind)
@@ -51,20 +51,20 @@ class Settled:
 
 
 class Queue:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, structure: Structure) -> None:
+        self._structure = structure
         self._within: dict[int, tuple[Border, list[Candidate]]] = {}
 
     def questions(self, settled: Settled) -> list[Candidate]:
         """The most worthwhile first."""
-        found = list(_merges(self._survey, settled))
-        for category, shape in self._survey.shapes.items():
+        found = list(_merges(self._structure, settled))
+        for category, shape in self._structure.shapes.items():
             if category in settled.junk:
                 continue
             if category not in settled.named:
                 found.append(Candidate("name", category, shape.showing, category, stake=_NAMING * len(shape.images)))
             if category not in settled.kept:
-                border = self._survey.border(category)
+                border = self._structure.border(category)
                 if category not in self._within or self._within[category][0] is not border:
                     self._within[category] = border, list(_splits_and_doubts(category, shape, border))
                 found += self._within[category][1]
@@ -84,10 +84,10 @@ def _splits_and_doubts(category: int, shape: Shape, border: Border) -> Iterator[
         )
 
 
-def _merges(survey: Survey, settled: Settled) -> Iterator[Candidate]:
-    sizes = {category: len(shape.images) for category, shape in survey.shapes.items()}
-    pairs = {frozenset({own, other}): gap for own, near in survey.neighbours.items() for other, gap in near}
-    room = {own: sum(gap for _, gap in near) / max(len(near), 1) for own, near in survey.neighbours.items()}
+def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
+    sizes = {category: len(shape.images) for category, shape in structure.shapes.items()}
+    pairs = {frozenset({own, other}): gap for own, near in structure.neighbours.items() for other, gap in near}
+    room = {own: sum(gap for _, gap in near) / max(len(near), 1) for own, near in structure.neighbours.items()}
     usual = median(sizes.values() or [1])
     for pair, gap in pairs.items():
         # The one that is to join the other comes first.
@@ -96,7 +96,7 @@ def _merges(survey: Survey, settled: Settled) -> Iterator[Candidate]:
             continue
         smaller = min(sizes[own], sizes[other])
         signs = gap, (room[own] + room[other]) / 2, log(smaller / usual)
-        yield Candidate("merge", own, survey.shapes[own].showing, other, signs, smaller)
+        yield Candidate("merge", own, structure.shapes[own].showing, other, signs, smaller)
 
 
 def _chance(kind: Kind, signs: tuple[float, ...]) -> float:

@@ -11,11 +11,11 @@ import numpy as np
 from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
-from fac.review.actions import Order, Verbs
+from fac.review.actions import Action, Actions
 from fac.review.questions import Candidate, Queue, Settled
-from fac.review.structure import FREE, LABELLED, VOUCHED, Survey
-from fac.runs.apply_decision import carry_out
-from fac.runs.assignments import Ledger
+from fac.review.structure import FREE, LABELLED, VOUCHED, Structure
+from fac.runs.apply_decision import apply_decision
+from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History, due
 from fac.store.reviews import standing
@@ -29,7 +29,7 @@ class Outcome:
     notes: list[str]
 
 
-class Desk:
+class ReviewSession:
     run: FinishedRun
     history: History
     _stamp: object
@@ -40,8 +40,8 @@ class Desk:
         self._open()
 
     @property
-    def ledger(self) -> Ledger:
-        return self.history.ledger
+    def assignments(self) -> Assignments:
+        return self.history.assignments
 
     @cached_property
     def items(self) -> list[Item]:
@@ -53,8 +53,10 @@ class Desk:
         return f"{self.run.steps[-1].key}-{len(self.history.log)}"
 
     @property
-    def verbs(self) -> Verbs:
-        return Verbs(self.ledger, self.survey, lambda row: self.items[row].id.encode(errors="replace").decode())
+    def actions(self) -> Actions:
+        return Actions(
+            self.assignments, self.structure, lambda row: self.items[row].id.encode(errors="replace").decode()
+        )
 
     def refresh(self, expected: str | None = None) -> None:
         """Catch up with what other commands have done to the store. An order may be meant for one `version` alone."""
@@ -66,23 +68,27 @@ class Desk:
         if expected not in (None, self.version):
             raise FacError("the store has changed since this page was drawn, so nothing was done; look again")
 
-    def survey(self) -> Survey:
-        ledger, survey = self.ledger, self._survey
-        known = np.select([ledger.status == "labelled", ledger.status == "reviewed"], [LABELLED, VOUCHED], FREE)
-        survey.update(np.where((ledger.status == "junk") & (ledger.taught < 0), -1, ledger.categories), known)
-        return survey
+    def structure(self) -> Structure:
+        assignments, structure = self.assignments, self._structure
+        known = np.select(
+            [assignments.status == "labelled", assignments.status == "reviewed"], [LABELLED, VOUCHED], FREE
+        )
+        structure.update(
+            np.where((assignments.status == "junk") & (assignments.taught < 0), -1, assignments.categories), known
+        )
+        return structure
 
     def questions(self) -> list[Candidate]:
-        ledger = self.ledger
-        named = {category for category, label in ledger.labels.items() if label}
-        self.survey()
-        queue = self._queue.questions(Settled(named, ledger.junk, ledger.kept, ledger.distinct))
+        assignments = self.assignments
+        named = {category for category, label in assignments.labels.items() if label}
+        self.structure()
+        queue = self._queue.questions(Settled(named, assignments.junk, assignments.kept, assignments.distinct))
         return [question for question in queue if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """For "are these two the same?", the other side's images. None where the question is "what is this?"."""
-        if question.kind == "merge" or (question.kind == "split" and not self.ledger.labels[question.category]):
-            others = self._survey.shapes[question.other].showing
+        if question.kind == "merge" or (question.kind == "split" and not self.assignments.labels[question.category]):
+            others = self._structure.shapes[question.other].showing
             return others[~np.isin(others, question.images)]
         return None
 
@@ -90,7 +96,7 @@ class Desk:
     def rows(self) -> dict[str, dict[int, int]]:
         """The row of each image, by id and then session."""
         rows: dict[str, dict[int, int]] = {}
-        for row, (item, session) in enumerate(zip(self.items, self.ledger.sessions.tolist(), strict=True)):
+        for row, (item, session) in enumerate(zip(self.items, self.assignments.sessions.tolist(), strict=True)):
             rows.setdefault(item.id, {})[session] = row
         return rows
 
@@ -144,7 +150,7 @@ class Desk:
 
     def _append(self, source: str, decisions: Sequence[Decision], undoes: int | None = None) -> int:
         log, time = self.history.log, datetime.now(UTC).isoformat(timespec="seconds")
-        entry = Entry(len(log) + 1, time, source, self.ledger.sizes, tuple(decisions), undoes)
+        entry = Entry(len(log) + 1, time, source, self.assignments.sizes, tuple(decisions), undoes)
         self.run.store.reviews.append(entry)
         log.append(entry)
         return entry.number
@@ -153,49 +159,49 @@ class Desk:
         self.run = FinishedRun(self._store, self._run)
         self._stamp = self.run.space.stamp()
         self.history = self.run.history(self.run.session_number(self._session) + 1)
-        for name in ("items", "rows", "_survey", "_queue"):
+        for name in ("items", "rows", "_structure", "_queue"):
             vars(self).pop(name, None)
 
     @cached_property
     def _queue(self) -> Queue:
-        return Queue(self._survey)
+        return Queue(self._structure)
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _structure(self) -> Structure:
         space = self.run.space
         features, held = np.zeros((len(self.items), space.origin().width), np.float32), space.holds(self.items)
         if held.any():
             features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
-        return Survey(features, self.ledger.as_placed, self.ledger.units)
+        return Structure(features, self.assignments.as_placed, self.assignments.units)
 
 
 class Recorder:
     outcome: Outcome  # once the recording has ended
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, review: ReviewSession) -> None:
+        self._review = review
         self.decisions: list[Decision] = []
         self.notes: list[str] = []
 
-    def order(self, order: Order) -> None:
-        ledger = self._desk.ledger
+    def order(self, order: Action) -> None:
+        assignments = self._review.assignments
         self._check(order.images)
-        for decision in self._desk.verbs.decisions(order):
+        for decision in self._review.actions.decisions(order):
             self.decisions.append(decision)
-            carry_out(ledger, decision, ledger.sizes)
+            apply_decision(assignments, decision, assignments.sizes)
 
     def compare(self, first: int, second: int, *, same: bool) -> None:
         """The answer to "are these two the same?", for two images that stand for their categories or parts."""
         self._check((first, second))
-        own, other = self._desk.ledger.categories[[first, second]].tolist()
+        own, other = self._review.assignments.categories[[first, second]].tolist()
         if own != other:
-            self.order(Order("merge" if same else "distinct", own, other))
+            self.order(Action("merge" if same else "distinct", own, other))
         elif same:
-            self.order(Order("confirm", images=(first, second)))
+            self.order(Action("confirm", images=(first, second)))
         else:
-            self.order(Order("split", images=(first,)))
-            self.order(Order("confirm", images=(second,)))
+            self.order(Action("split", images=(first,)))
+            self.order(Action("confirm", images=(second,)))
 
     def _check(self, rows: Sequence[int]) -> None:
-        if wrong := [row for row in rows if not 0 <= row < len(self._desk.ledger.hashes)]:
+        if wrong := [row for row in rows if not 0 <= row < len(self._review.assignments.hashes)]:
             raise FacError(f"the run has no image number {wrong[0]}; reload the page")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.core.progress import silent
 from fac.core.types import Item, SessionKey, StrPath, session_title
-from fac.extraction.unstored_photos import Backbone, Outside
+from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
@@ -48,10 +48,10 @@ def similar(
     features = home.existing_space(space or (finished.space.name if finished else None))
     if session is None and (path := Path(image)).is_file():
         own = Item(path.name, str(path.parent.resolve() / path.name))
-        backbone = Backbone(
+        backbone = BackboneSpec(
             f"the space {features.name!r}", features.origin().recipe, features.adapter(), {}, weights, device, precision
         )
-        ((_, (wanted,)),) = Outside(backbone, features.sessions(), silent).features([own])
+        ((_, (wanted,)),) = UnstoredPhotos(backbone, features.sessions(), silent).features([own])
     else:
         session, own = _by_id(features, session, str(image))
         wanted = features.features([own])[0]
@@ -59,7 +59,9 @@ def similar(
     def others() -> Iterator[tuple[float, SessionKey, Item]]:
         for table in features.sessions():
             items = table.items()
-            for cosine, item in zip((unit(table.features(items)) @ unit(wanted)).tolist(), items, strict=True):
+            for cosine, item in zip(
+                (l2_normalise(table.features(items)) @ l2_normalise(wanted)).tolist(), items, strict=True
+            ):
                 is_own = item.place == own.place if session is None else (table.key, item.id) == (session, own.id)
                 if not is_own:
                     yield min(cosine, 1), table.key, item
@@ -68,9 +70,9 @@ def similar(
     found = []
     for cosine, key, item in heapq.nlargest(top, others(), key=lambda match: match[0]):
         category = name = None
-        if history and len(rows := history.ledger.rows_of([item.hash])):
-            category = int(history.ledger.categories[rows[np.argmax(history.ledger.sessions[rows] == key)]])
-            name = history.ledger.name(category)
+        if history and len(rows := history.assignments.rows_of([item.hash])):
+            category = int(history.assignments.categories[rows[np.argmax(history.assignments.sessions[rows] == key)]])
+            name = history.assignments.name(category)
         found.append(Lookalike(cosine, key, item.id, category, name, item.path))
     return found
 

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fac.compute.vectors import cosines_without_self, members, renumbered, unit
+from fac.compute.partitions import renumbered, rows_by_group
+from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 from fac.methods.memory.gaussians import GaussianMemory, Gaussians
 from fac.methods.whitening.whitened import WhitenedMetric
 from fac.review.subclusters import Cells, gaps, last_gap
@@ -19,7 +20,7 @@ _MOST_MEASURED = 20_000  # rows that the view is measured on
 
 
 @dataclass(frozen=True)
-class Part:
+class Subcluster:
     """Images that stand apart within their category."""
 
     images: np.ndarray  # the most typical of them first
@@ -30,7 +31,7 @@ class Shape:
     """One category. Of each burst it holds one image."""
 
     def __init__(self, seen: np.ndarray, images: np.ndarray, standing: np.ndarray, usual: float) -> None:
-        fit = cosines_without_self(seen[images], np.ones((len(images), 1), np.float32))[:, 0]
+        fit = leave_one_out_cosines(seen[images], np.ones((len(images), 1), np.float32))[:, 0]
         order = np.argsort(-fit, kind="stable")
         self._seen, self._usual = seen, usual
         self.images, self.fit, self.standing = images[order], fit[order], standing[images[order]]
@@ -46,15 +47,15 @@ class Shape:
         return image in self.images[: (len(self.images) + 1) // 2]
 
     @cached_property
-    def part(self) -> Part | None:
+    def part(self) -> Subcluster | None:
         """The likeliest to be of another class than the images that are known to belong."""
         return self._loosest(self.standing)
 
-    def halving(self) -> Part | None:
+    def halving(self) -> Subcluster | None:
         """As `part`, but labelled images may leave too."""
         return self._loosest(self._unlabelled)
 
-    def around(self, image: int, *, spare_labelled: bool) -> Part | None:
+    def around(self, image: int, *, spare_labelled: bool) -> Subcluster | None:
         """The part that the image would take along, or None where it is the category's last anchor."""
         standing, place = (
             np.array(self.standing if spare_labelled else self._unlabelled),
@@ -75,14 +76,14 @@ class Shape:
             anchors[int(but == 0)] = 0
         return Cells(self._seen[self.images], anchors)
 
-    def _loosest(self, standing: np.ndarray) -> Part | None:
+    def _loosest(self, standing: np.ndarray) -> Subcluster | None:
         cells = self._cells(standing)
         return None if (start := cells.loosest()) is None else self._part(cells.around(start, chosen=False))
 
-    def _part(self, found: np.ndarray) -> Part:
+    def _part(self, found: np.ndarray) -> Subcluster:
         rows, own = self._seen[self.images], np.flatnonzero(found == found.max())
         order = np.argsort(-rows[own] @ rows[own].mean(0), kind="stable")
-        return Part(self.images[own[order]], last_gap(rows, found, self._usual))
+        return Subcluster(self.images[own[order]], last_gap(rows, found, self._usual))
 
 
 @dataclass(frozen=True)
@@ -93,18 +94,21 @@ class Border:
     margins: np.ndarray  # by how much its cosine to its own is greater
 
 
-class Survey:
+class Structure:
     def __init__(self, features: np.ndarray, categories: np.ndarray, units: np.ndarray) -> None:
         """A row of zeros is an image whose features are gone. The view is fixed by these ``categories``."""
         self.present, self._units = features.any(1), units
-        rows, measured = unit(features), _one_of_each(np.flatnonzero(self.present), units)
+        rows, measured = l2_normalise(features), _one_of_each(np.flatnonzero(self.present), units)
         measured = measured[:: len(measured) // _MOST_MEASURED + 1]
         self.seen, self._usual = rows, 0.5
         if len(measured):
             groups = renumbered(categories[measured])
             gaussians = GaussianMemory(rank=_HIDDEN_CLASSES).update(None, rows[measured], groups)
-            self.seen = WhitenedMetric().view(_without_own_directions(gaussians), rows[measured])(rows)
-            sums, sizes = (self.seen[measured[group]].sum(0) for group in members(groups).values()), gaussians.counts
+            self.seen = WhitenedMetric().projection(_without_own_directions(gaussians), rows[measured])(rows)
+            sums, sizes = (
+                (self.seen[measured[group]].sum(0) for group in rows_by_group(groups).values()),
+                gaussians.counts,
+            )
             pairs = sum(float(own @ own) for own in sums) - len(measured)
             self._usual = (pairs + self._usual) / ((sizes * (sizes - 1)).sum() + 1)
         self.shapes: dict[int, Shape] = {}
@@ -138,7 +142,7 @@ class Survey:
         shape, rivals = self.shapes[category], [rival for rival, _ in self.neighbours[category]]
         depends = [shape, *(self.shapes[rival] for rival in rivals)]
         if category not in self._borders or self._borders[category][0] != depends:
-            cosines = self.seen[shape.images] @ unit(np.stack([other.mean for other in depends])).T
+            cosines = self.seen[shape.images] @ l2_normalise(np.stack([other.mean for other in depends])).T
             cosines[:, 0] = -1  # stands in where there is no other category
             border = Border(np.array([category, *rivals])[cosines.argmax(1)], shape.fit - cosines.max(1))
             self._borders[category] = depends, border
@@ -163,7 +167,7 @@ def _without_own_directions(gaussians: Gaussians) -> Gaussians:
     """A direction in which one category alone varies may part two classes in it, and must not be damped."""
     variances, directions = gaussians.axes
     factors = np.vstack(gaussians.factors * np.sqrt(gaussians.counts - 1, dtype=np.float32)[:, None, None])
-    totals = gaussians.freedom * (variances + variances.mean()) + 1e-12
+    totals = gaussians.degrees_of_freedom * (variances + variances.mean()) + 1e-12
     own = factors[(np.square(factors @ directions) / totals).sum(1) > 0.5]
     return replace(gaussians, scatter=gaussians.scatter - own.T @ own)
 

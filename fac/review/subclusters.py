@@ -6,7 +6,8 @@ the cells then share the category's rows out as k-means would, with every anchor
 
 import numpy as np
 
-from fac.compute.vectors import cosines_without_self, group_means, one_hot, renumbered, unit
+from fac.compute.partitions import group_means, one_hot, renumbered
+from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 
 _MOST_ROWS, _MOST_ANCHORS = 1000, 200  # that cells are drawn among; the others join the nearest cell
 _SMOOTHED_OVER, _FIRST_MEMBERS, _ROUNDS = 3, 4, 3
@@ -21,7 +22,7 @@ class Cells:
         self._drawn = np.concatenate([np.flatnonzero(own)[:: own.sum() // most + 1] for own, most in kinds])
         sample = rows[self._drawn]
         nearest = np.argsort(-sample @ sample.T)[:, : min(_SMOOTHED_OVER, len(sample) // 6) + 1]
-        self._smoothed = unit(sample + sample[nearest].mean(1))
+        self._smoothed = l2_normalise(sample + sample[nearest].mean(1))
         self._cosines, self._held = self._smoothed @ self._smoothed.T, anchors[self._drawn] >= 0
 
     def loosest(self) -> int | None:
@@ -49,11 +50,11 @@ class Cells:
             lengths = (products * shares).sum(0) - 2 * shares * products + shares
             cells = np.where(fixed >= 0, fixed, ((products - shares) / np.sqrt(np.maximum(lengths, 1e-4))).argmax(1))
             shares = one_hot(cells, count)
-        every = (self._rows @ unit(shares.T @ self._smoothed).T).argmax(1)
+        every = (self._rows @ l2_normalise(shares.T @ self._smoothed).T).argmax(1)
         every[(self._anchors >= 0) & (every == count - 1)] = 0
         every[self._drawn], every[row] = cells, count - 1
         # Smoothing lends a lone stray the looks of its neighbours, who are nothing like it.
-        plain = cosines_without_self(self._rows, one_hot(every, count))
+        plain = leave_one_out_cosines(self._rows, one_hot(every, count))
         unlike = (every == count - 1) & (plain[:, -1] < _LEAST_LIKENESS * plain[:, :-1].max(1))
         unlike[row] &= not chosen and unlike.sum() < (every == count - 1).sum()
         every[unlike] = plain[unlike, :-1].argmax(1)

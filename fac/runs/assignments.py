@@ -11,7 +11,7 @@ from fac.core.types import Assignment, Placement
 from fac.learner.model import category_name
 
 
-class Ledger:
+class Assignments:
     """Bookkeeping alone: it needs no features. A row is an image, numbered through all the sessions."""
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ class Ledger:
         rows = np.flatnonzero(np.isin(self.status, ("reviewed", "junk")))
         return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows}
 
-    def assignment(self, session: int | None = None) -> Assignment:
+    def select(self, session: int | None = None) -> Assignment:
         rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
         status = np.where(np.isin(self.categories[rows], list(self.junk)), "junk", self.status[rows])
         return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), status)

@@ -6,9 +6,8 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
-from fac.core.types import TEST, StrPath
-from fac.extraction.session_changes import checked_session
-from fac.runs.assignments import Ledger
+from fac.core.types import TEST, StrPath, checked_session
+from fac.runs.assignments import Assignments
 from fac.runs.execution import run_steps
 from fac.runs.history import History
 from fac.runs.plan import ClassCounts, Request, explain_difference, first_difference, name_for, plan_steps
@@ -107,7 +106,9 @@ def discover(
     whole = home.existing_run(name)[1].steps
     history.reach(whole, len(whole))
     notes += session_notes([home.results.notes(step) for step in steps]) + history.notes()
-    findings = [_finding(home, steps[: number + 1], history.ledger, number in missing) for number in range(len(steps))]
+    findings = [
+        _finding(home, steps[: number + 1], history.assignments, number in missing) for number in range(len(steps))
+    ]
     return Discovery(
         name, features.name, steps[-1].method, sum(len(finding.new_categories) for finding in findings), findings, notes
     )
@@ -126,11 +127,15 @@ def _extend(store: Store, name: str, run: Run) -> None:
         store.save_run(name, run)
 
 
-def _finding(store: Store, steps: Sequence[Step], ledger: Ledger, computed: bool) -> Finding:
+def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, computed: bool) -> Finding:
     session = len(steps) - 1
-    assignment = ledger.assignment(session)
-    sizes = np.bincount(assignment.categories, minlength=ledger.issued).tolist()
-    born = [Category(new, ledger.name(new), sizes[new]) for new in ledger.labels if ledger.born[new] == session]
+    assignment = assignments.select(session)
+    sizes = np.bincount(assignment.categories, minlength=assignments.issued).tolist()
+    born = [
+        Category(new, assignments.name(new), sizes[new])
+        for new in assignments.labels
+        if assignments.born[new] == session
+    ]
     return Finding(
         session,
         images=len(assignment.categories),

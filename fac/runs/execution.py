@@ -17,7 +17,7 @@ from fac.learner.stages import prepare_lesson
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
 from fac.runs.history import History
-from fac.runs.loader import Feed, check_tunable
+from fac.runs.loader import Loader, check_tunable
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
@@ -39,7 +39,10 @@ def run_steps(
     for session in missing:
         _check(space, session, steps[session])
     engine, model, method = choose_engine(device), Model(), build_method(steps[-1].method, steps[-1].settings)
-    feed, is_reviewed = Feed(store, space, method.trainer.tune, engine.device, progress), any(s.reviews for s in steps)
+    loader, is_reviewed = (
+        Loader(store, space, method.trainer.tune, engine.device, progress),
+        any(s.reviews for s in steps),
+    )
     with Relay(ended) as relay:
         for session in missing:
             step, table = steps[session], space.session(session)
@@ -52,7 +55,7 @@ def run_steps(
             if is_reviewed and session:
                 labels = history.reach(steps, session).current_labels(labels)
                 model = history.revised(method, model, device)
-            given = feed.images(items, table.features(items), step.views), labels, [item.group for item in items]
+            given = loader.images(items, table.features(items), step.views), labels, [item.group for item in items]
             # Review needs each session whole before the next can start.
             if not is_reviewed and is_usual(method, model, len(items), context):
                 relay.begin()

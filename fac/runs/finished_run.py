@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from fac.compute.engines import choose_engine
 from fac.core.errors import FacError
-from fac.core.types import TEST, StrPath
-from fac.extraction.session_changes import checked_session
+from fac.core.types import TEST, StrPath, checked_session
 from fac.learner.model import Model
 from fac.methods.presets import Method, build_method
 from fac.runs.history import History
@@ -41,7 +40,7 @@ class FinishedRun:
     def model(self, history: History, device: str) -> Model:
         """As it stood at that point of the history."""
         learnt = Model.from_state(self.store.results.state(history.steps))
-        return history.revised(self.method(), learnt, device).on(choose_engine(device).arrays)
+        return history.revised(self.method(), learnt, device).on(choose_engine(device).backend)
 
 
 def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:

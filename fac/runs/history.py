@@ -18,9 +18,9 @@ from fac.learner.model import Model
 from fac.learner.revision import Revision, revise
 from fac.methods.presets import Method
 from fac.methods.protocols import Context
-from fac.runs.apply_decision import NotCarriedError, carry_out
-from fac.runs.assignments import Ledger
-from fac.runs.loader import Feed
+from fac.runs.apply_decision import NotApplicableError, apply_decision
+from fac.runs.assignments import Assignments
+from fac.runs.loader import Loader
 from fac.store.reviews import standing
 from fac.store.root import Store
 from fac.store.runs import Step
@@ -47,7 +47,7 @@ def due(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
 class History:
     def __init__(self, store: Store, space: Space, log: list[Entry]) -> None:
         self._store, self._space, self.log = store, space, log
-        self.ledger, self.steps, self.misses = Ledger(), list[Step](), list[Miss]()
+        self.assignments, self.steps, self.misses = Assignments(), list[Step](), list[Miss]()
         self.decided = 0  # how many decisions hold
         self._items = cache(self._session_items)
 
@@ -58,7 +58,7 @@ class History:
             self.steps.append(step := steps[session])
             state = results.state([step], ("ids", "labels", "issued"))
             labels = dict(zip(state["ids"].tolist(), state["labels"].tolist(), strict=True))
-            self.ledger.add(results.hashes(step), results.placement(step), labels, int(state["issued"]))
+            self.assignments.add(results.hashes(step), results.placement(step), labels, int(state["issued"]))
             is_last = session + 1 == len(steps)
             self._decide([entry.number for entry in due(self.log, steps)] if is_last else steps[session + 1].reviews)
         return self
@@ -71,9 +71,9 @@ class History:
         for entry in (self.log[number - 1] for number in numbers):
             for position, decision in enumerate(entry.decisions):
                 try:
-                    carry_out(self.ledger, decision, entry.sessions)
+                    apply_decision(self.assignments, decision, entry.sessions)
                     self.decided += 1
-                except NotCarriedError as error:
+                except NotApplicableError as error:
                     self.misses.append(Miss(entry.number, position, str(error)))
 
     def items(self, session: int | None = None) -> list[Item]:
@@ -83,23 +83,30 @@ class History:
 
     def current_labels(self, labels: Sequence[str]) -> list[str]:
         """A labelled class that review has renamed or merged goes on taking the images that bear its old label."""
-        ledger = self.ledger
-        labelled, in_use = set(ledger.categories[ledger.status == "labelled"].tolist()), set(ledger.labels.values())
-        heirs = {label: ledger.successor(category) for label, category in ledger.former.items() if label not in in_use}
-        renamed = {label: ledger.labels[heir] for label, heir in heirs.items() if heir in labelled}
+        assignments = self.assignments
+        labelled, in_use = (
+            set(assignments.categories[assignments.status == "labelled"].tolist()),
+            set(assignments.labels.values()),
+        )
+        heirs = {
+            label: assignments.successor(category)
+            for label, category in assignments.former.items()
+            if label not in in_use
+        }
+        renamed = {label: assignments.labels[heir] for label, heir in heirs.items() if heir in labelled}
         return [renamed.get(label) or label for label in labels]
 
     def revised(self, method: Method, model: Model, device: str) -> Model:
         """The newest session's ``model``, with all that has been decided since."""
-        ledger, session = self.ledger, len(self.steps) - 1
-        old, new = ({category: place for place, category in enumerate(ids)} for ids in (model.ids, ledger.labels))
-        successors = np.array([new[ledger.successor(category)] for category in model.ids])
-        before, after = _positions(ledger.as_learnt, old), _positions(ledger.taught, new)
+        assignments, session = self.assignments, len(self.steps) - 1
+        old, new = ({category: place for place, category in enumerate(ids)} for ids in (model.ids, assignments.labels))
+        successors = np.array([new[assignments.successor(category)] for category in model.ids])
+        before, after = _positions(assignments.as_learnt, old), _positions(assignments.taught, new)
         expected = np.r_[successors, -1][before]
         touched = np.setdiff1d(np.r_[expected[expected != after], after[expected != after]], -1)
         rows = np.flatnonzero(np.isin(expected, touched) | np.isin(after, touched))
-        if not len(rows) and ledger.labels == dict(zip(model.ids, model.labels, strict=True)):
-            return replace(model, issued=ledger.issued)
+        if not len(rows) and assignments.labels == dict(zip(model.ids, model.labels, strict=True)):
+            return replace(model, issued=assignments.issued)
 
         features, engine = np.zeros((0, 0), np.float32), choose_engine(device)
         if len(rows):
@@ -107,12 +114,12 @@ class History:
             rows = rows[self._space.holds([every[row] for row in rows])]
         if len(rows):
             items = [every[row] for row in rows]
-            feed = Feed(self._store, self._space, method.trainer.tune, engine.device, silent)
-            features = feed.images(items, self._space.features(items)).under(model.backbone).features
+            loader = Loader(self._store, self._space, method.trainer.tune, engine.device, silent)
+            features = loader.images(items, self._space.features(items)).under(model.backbone).features
             features = prepared(method, model, features)
-        origins = np.array([old[_origin(ledger, category, old)] for category in ledger.labels])
-        roster = tuple(ledger.labels), tuple(ledger.labels.values()), ledger.issued
-        revision = Revision(*roster, successors, origins, features, ledger.units[rows], before[rows], after[rows])
+        origins = np.array([old[_origin(assignments, category, old)] for category in assignments.labels])
+        roster = tuple(assignments.labels), tuple(assignments.labels.values()), assignments.issued
+        revision = Revision(*roster, successors, origins, features, assignments.units[rows], before[rows], after[rows])
         return revise(method, model, revision, Context(self.steps[-1].seed, session, engine))
 
     def notes(self) -> list[str]:
@@ -148,7 +155,7 @@ def _positions(categories: np.ndarray, places: dict[int, int]) -> np.ndarray:
     return table[categories]
 
 
-def _origin(ledger: Ledger, category: int, known: dict[int, int]) -> int:
+def _origin(assignments: Assignments, category: int, known: dict[int, int]) -> int:
     while category not in known:
-        category = ledger.parents[category]
+        category = assignments.parents[category]
     return category

@@ -26,7 +26,7 @@ def check_tunable(space: Space, tune: Tune) -> None:
         )
 
 
-class Feed:
+class Loader:
     def __init__(self, store: Store, space: Space, tune: Tune, device: str, progress: Progress) -> None:
         check_tunable(space, tune)
         self._store, self._space, self._tune, self._device, self._progress = store, space, tune, device, progress

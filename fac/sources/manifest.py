@@ -6,7 +6,7 @@ from pathlib import Path
 from fac.core.errors import FacError
 from fac.core.types import TEST, Item, SessionKey
 from fac.sources.boxes import BOX_COLUMNS, read_box
-from fac.sources.tables import Row, read_table
+from fac.sources.tables import TableRow, read_table
 
 _COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 
@@ -62,7 +62,7 @@ def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
     return [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
 
 
-def _entry(row: Row, place: str, source: str, base: Path) -> _Entry:
+def _entry(row: TableRow, place: str, source: str, base: Path) -> _Entry:
     cells = dict.fromkeys(_COLUMNS, "") | row.cells
     if "\n" in cells["path"] or "\n" in cells["label"] + cells["truth"]:
         raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")

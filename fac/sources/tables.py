@@ -13,12 +13,12 @@ _HEADER_WITHIN = 30  # rows
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     line: int
     cells: dict[str, str]
 
 
-def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> list[Row]:
+def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> list[TableRow]:
     """The rows below the header, which is the first row to name the ``required`` column.
 
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
@@ -39,7 +39,7 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
         for record in reader:
             cells = [cell.strip() for cell in record]
             if any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in header]:
-                rows.append(Row(line, _by_name(header, cells, f"{path}, line {line}")))
+                rows.append(TableRow(line, _by_name(header, cells, f"{path}, line {line}")))
                 if not (rows[-1].cells[required] or may_be_blank):
                     raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
             line = reader.line_num + 1

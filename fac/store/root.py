@@ -13,7 +13,7 @@ from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json
 from fac.store.locking import sole_writer
 from fac.store.reviews import Reviews
-from fac.store.runs import Results, Run
+from fac.store.runs import ResultFiles, Run
 from fac.store.spaces import Space
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Store:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
-        self.results = Results(self.folder / "results")
+        self.results = ResultFiles(self.folder / "results")
         self.reviews = Reviews(self.folder / "reviews")
         self.thumbnails = self.folder / "thumbnails"
         self.tokens = self.folder / "tokens"

@@ -35,7 +35,7 @@ class Run:
     steps: tuple[Step, ...]  # sessions 0, 1, ...
 
 
-class Results:
+class ResultFiles:
     """Each file holds a session's assignments, and those rows of the state that the session changed."""
 
     def __init__(self, folder: Path) -> None:

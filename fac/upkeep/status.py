@@ -89,6 +89,6 @@ def _run_status(store: Store, name: str, run: Run, log: list[Entry]) -> RunStatu
         last.settings,
         k=[step.k for step in run.steps[1:]],
         last_session=len(run.steps) - 1,
-        categories=len(History(store, space, log).reach(run.steps, len(run.steps)).ledger.labels),
+        categories=len(History(store, space, log).reach(run.steps, len(run.steps)).assignments.labels),
         changed_sessions=[n for n, table, step in tables if table.exists and table.summary().digest != step.images],
     )

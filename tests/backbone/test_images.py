@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 import fac
 from fac.backbone.images import load_pixels
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.types import Item
 from fac.store.root import Store
 
@@ -90,7 +90,7 @@ ODD = {
 
 def features_by_id(session=0, **where):
     table = Store("features").existing_space(where.get("space")).session(session)
-    return dict(zip([item.id for item in table.items()], unit(table.features(table.items())), strict=True))
+    return dict(zip([item.id for item in table.items()], l2_normalise(table.features(table.items())), strict=True))
 
 
 @pytest.mark.parametrize("pad", [False, True])

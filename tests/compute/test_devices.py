@@ -10,7 +10,7 @@ from conftest import QUICK, blobs, paint_classes
 
 import fac
 from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine, faiss_lloyd
-from fac.compute.vectors import softmax, unit
+from fac.compute.vectors import l2_normalise, softmax
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.heads.linear import LinearHead
 from fac.methods.heads.subspace import SubspaceHead
@@ -35,7 +35,7 @@ def engine(request):
 @pytest.fixture
 def data():
     rows, classes = blobs(range(12), noise=1.2, width=80)
-    return unit(rows), classes
+    return l2_normalise(rows), classes
 
 
 def test_neighbours_and_k_means(engine, data):
@@ -60,7 +60,7 @@ def test_statistics(engine, data):
         first = GaussianMemory(rank=8).update(None, data[0][:150], data[1][:150], arrays)
         return GaussianMemory(rank=8).update(first, data[0][150:], data[1][150:], arrays)
 
-    ours, expected = learnt(engine.arrays), learnt(CpuEngine().arrays)
+    ours, expected = learnt(engine.backend), learnt(CpuEngine().backend)
     for name in ("counts", "means", "spreads", "scatter", "variances"):
         np.testing.assert_allclose(getattr(ours, name), getattr(expected, name), atol=1e-5)
 
@@ -71,7 +71,7 @@ def test_statistics(engine, data):
 def test_heads(engine, data, head):
     gaussians, beliefs = GaussianMemory().update(None, *data), []
     for own in (engine, CpuEngine()):
-        there = replace(gaussians, arrays=own.arrays)
+        there = replace(gaussians, backend=own.backend)
         state = head.fit({}, there, *data, data[1] < 6, Context(0, 0, own))
         beliefs.append([head.classifier(state, there)(data[0], learnt).probabilities for learnt in (None, data[1])])
     np.testing.assert_allclose(*beliefs, atol=2e-3)
@@ -91,8 +91,8 @@ def test_the_whole_loop(engine, method, monkeypatch):
 
 def test_replay_gives_the_draws_that_it_stands_for(data):
     gaussians = GaussianMemory().update(None, *data)
-    centre = unit(gaussians.means).mean(0)
-    plain = unit(unit(gaussians.sample(9, np.random.default_rng(0))) - centre).reshape(-1, 80)
+    centre = l2_normalise(gaussians.means).mean(0)
+    plain = l2_normalise(l2_normalise(gaussians.sample(9, np.random.default_rng(0))) - centre).reshape(-1, 80)
     np.testing.assert_allclose(Replay(gaussians, centre).draw(9, np.random.default_rng(0), None), plain, atol=1e-5)
 
 
@@ -104,7 +104,7 @@ def test_whitening_by_a_factor_measures_as_eigenvectors_do(data, power):
 
 
 def test_a_row_of_zeros_and_huge_logits_are_safe_in_torch():
-    assert unit(torch.tensor([[0.0, 0.0], [3e30, 4e30]])).flatten().tolist() == pytest.approx([0, 0, 0.6, 0.8])
+    assert l2_normalise(torch.tensor([[0.0, 0.0], [3e30, 4e30]])).flatten().tolist() == pytest.approx([0, 0, 0.6, 0.8])
     assert softmax(torch.tensor([[1e9, 0.0]])).flatten().tolist() == pytest.approx([1, 0])
 
 
@@ -118,7 +118,7 @@ def test_photos_on_a_gpu(cli, tiny):
         cli("discover", "--novel-only", "--k", 2, *where)
         assert len({row["name"] for row in cli.rows("predict", "spring", *where)}) == 2
         session = Store(device).existing_space(None).session(1)
-        found.append(unit(session.features(session.items())))
+        found.append(l2_normalise(session.features(session.items())))
     assert np.vecdot(*found).min() > 0.99
 
 

@@ -10,7 +10,7 @@ from conftest import AWKWARD_NAMES, COLOURS, paint, paint_classes, snapshot
 from PIL import Image
 
 import fac
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.store.root import Store
 
 
@@ -125,7 +125,7 @@ def test_similar_finds_the_photos_of_the_same_colour(photos):
 def test_similar_works_on_imported_features_before_any_run(imported):
     files = [dict(np.load(f"{name}.npz")) for name in ("s1", "s0", "s2", "test")]
     rows, ids = (np.concatenate([file[name] for file in files]) for name in ("features", "ids"))
-    nearest = ids[np.argsort(-unit(rows) @ rows[0])[1:4]].tolist()
+    nearest = ids[np.argsort(-l2_normalise(rows) @ rows[0])[1:4]].tolist()
     assert [(own.id, own.name) for own in fac.similar("s1/0", top=3)] == [(name, None) for name in nearest]
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fac
-from fac.compute.vectors import renumbered
+from fac.compute.partitions import renumbered
 from fac.core.types import Item, Placement
 from fac.methods.memory.gaussians import STATISTICS, GaussianMemory
 from fac.store.root import Store

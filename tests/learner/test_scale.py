@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 
 import fac
 from fac.compute.engines import CpuEngine, approximate_nearest, exact_nearest
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.grouping.bursts import _components
 from fac.methods.protocols import Context
@@ -34,14 +34,14 @@ def test_exact_neighbours_are_those_of_a_full_sort(k, distinct):
 
 
 def test_approximate_neighbours_are_nearly_the_exact_ones():
-    rows = unit(blobs(range(100), each=30, noise=0.8)[0])
+    rows = l2_normalise(blobs(range(100), each=30, noise=0.8)[0])
     (found, products), (exact, _) = approximate_nearest(rows, 10), exact_nearest(rows, 10)
     assert np.mean([len(set(own) & set(other)) for own, other in zip(found, exact, strict=True)]) > 9.5
     np.testing.assert_allclose(products, np.vecdot(rows[:, None], rows[found]), atol=1e-5)
 
 
 def test_a_row_whose_cells_are_too_small_is_searched_exactly():
-    rows = unit(blobs(range(40), each=10)[0])
+    rows = l2_normalise(blobs(range(40), each=10)[0])
     np.testing.assert_allclose(approximate_nearest(rows, 399)[1], exact_nearest(rows, 399)[1], atol=1e-5)
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from fac.compute.engines import CpuEngine
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.methods.clustering import objectives
 from fac.methods.clustering.affinity import AffinityPropagation
@@ -25,10 +25,10 @@ from fac.methods.novelty.proxy import ProxySplitter
 from fac.methods.novelty.scores import SIGNS, Contest
 from fac.methods.protocols import Context, Task
 from fac.methods.trainers import losses as proxy_losses
-from fac.methods.trainers.continual import FRoST, LwF, Step
+from fac.methods.trainers.continual import FRoST, LwF, TrainingStep
 from fac.methods.trainers.images import Images
 from fac.methods.trainers.sgd import Source
-from fac.methods.whitening.projection import Known, View
+from fac.methods.whitening.projection import Projection, Prototypes
 
 RANDOM = np.random.default_rng(0)
 COSINES, OTHERS, FEATURES = (
@@ -74,7 +74,7 @@ def test_arcface_adds_its_margin_to_the_angle():
 
 
 def test_proxy_nca_is_a_softmax_of_squared_distances():
-    embeddings, proxies = unit(FEATURES), unit(RANDOM.normal(size=(4, 3)))
+    embeddings, proxies = l2_normalise(FEATURES), l2_normalise(RANDOM.normal(size=(4, 3)))
     distances = [[-np.square(row - proxy).sum() for proxy in proxies] for row in embeddings]
     expected = np.mean([-log(softmax(distances[i], 1 / 9)[CLASSES[i]]) for i in ROWS])
     cosines = proxy_losses.cosines_to(torch.tensor(FEATURES), 3 * torch.tensor(proxies))
@@ -127,7 +127,7 @@ def test_rank_statistics_pairs_rows_with_the_same_largest_features():
 @pytest.fixture
 def step():
     arrays = FEATURES, RANDOM.normal(size=(4, 3)), RANDOM.normal(size=(6, 3)), RANDOM.normal(size=(2, 3))
-    return Step(*(torch.tensor(array, dtype=torch.float32) for array in arrays), torch.tensor(CLASSES), 1.0)
+    return TrainingStep(*(torch.tensor(array, dtype=torch.float32) for array in arrays), torch.tensor(CLASSES), 1.0)
 
 
 def test_lwf_distils_the_old_categories_alone(step):
@@ -143,7 +143,7 @@ def test_frost_distils_features_and_teaches_its_joint_head(step, context):
     old = FEATURES[:1].astype(np.float32)  # one category without spread, so that every replayed row is this one
     task = Task(Images(old[None]), None, None, GaussianMemory().update(None, old, np.zeros(1, int)), None)
     chances = [softmax(row, 0.1) for row in cosine_similarity(FEATURES, step.weights)]
-    moved = np.linalg.norm(unit(FEATURES) - unit(step.earlier_features.numpy()), axis=1).mean()
+    moved = np.linalg.norm(l2_normalise(FEATURES) - l2_normalise(step.earlier_features.numpy()), axis=1).mean()
     expected = [10 * moved, np.mean([-log(chances[i][CLASSES[i]]) for i in ROWS]), -log(chances[0][0])]
     losses = FRoST().retention(step, task, Source(task.images, context))
     assert [loss.item() for loss in losses] == pytest.approx(expected, rel=1e-3, abs=1e-5)
@@ -152,7 +152,7 @@ def test_frost_distils_features_and_teaches_its_joint_head(step, context):
 def learnt(head, context, width=12):
     """The head after two sessions, and all their rows."""
     rows, truth = blobs(range(5), each=9, width=width, noise=0.8)
-    rows, gaussians, state = unit(rows), None, {}
+    rows, gaussians, state = l2_normalise(rows), None, {}
     for own in (truth < 3, truth >= 3):
         gaussians = GaussianMemory().update(gaussians, rows[own], truth[own])
         state = head.fit(state, gaussians, rows[own], truth[own], truth[own] < 3, context)
@@ -178,7 +178,9 @@ def test_fecam_is_the_mahalanobis_distance_under_shrunk_correlations(context, wi
         covariance = np.cov(rows[truth == name].T)
         covariance += 0.5 * covariance.diagonal().mean() * np.eye(width)
         inverse = np.linalg.inv(covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal())))
-        expected[:, name] = [-(mahalanobis(row, unit(rows[truth == name].mean(0)), inverse) ** 2) for row in rows]
+        expected[:, name] = [
+            -(mahalanobis(row, l2_normalise(rows[truth == name].mean(0)), inverse) ** 2) for row in rows
+        ]
     np.testing.assert_allclose(FeCAM(shrinkage=0.5).scorer(gaussians)(rows), expected, rtol=1e-3, atol=1e-4)
 
 
@@ -203,7 +205,7 @@ def test_ranpac_chooses_the_ridge_that_is_best_on_the_last_fifth():
 
 
 def test_the_cosine_heads_gradient_is_that_of_its_loss():
-    weights, inputs = torch.tensor(unit(RANDOM.normal(size=(4, 3))), requires_grad=True), unit(FEATURES)
+    weights, inputs = torch.tensor(l2_normalise(RANDOM.normal(size=(4, 3))), requires_grad=True), l2_normalise(FEATURES)
     logits = torch.tensor(inputs) @ (weights / weights.norm(dim=1, keepdim=True)).T / 0.1
     torch.nn.functional.cross_entropy(logits, torch.tensor(CLASSES)).backward()
     np.testing.assert_allclose(
@@ -212,7 +214,7 @@ def test_the_cosine_heads_gradient_is_that_of_its_loss():
 
 
 def test_affinity_propagation_finds_what_scikit_learn_finds(context):
-    rows = unit(blobs(range(9), noise=1.2)[0])
+    rows = l2_normalise(blobs(range(9), noise=1.2)[0])
     theirs = TheirAffinity(random_state=0).fit_predict(rows.astype(np.float64))
     assert adjusted_rand_score(AffinityPropagation().find(rows, context), theirs) == 1
     assert context.notes == []
@@ -243,7 +245,7 @@ def test_the_fine_split_mends_what_the_threshold_gets_wrong(fine):
     is_new, random = np.arange(200) >= 100, np.random.default_rng(0)
     cosines = np.where(is_new, -0.4, 0.4) + 0.08 * random.standard_normal(200)
     cosines[95:105] = np.where(is_new[95:105], 0.02, -0.02)
-    rest = unit(np.eye(8)[is_new.astype(int)] + 0.1 * random.standard_normal((200, 8)))
+    rest = l2_normalise(np.eye(8)[is_new.astype(int)] + 0.1 * random.standard_normal((200, 8)))
     rows = np.column_stack([cosines, rest * np.sqrt(1 - cosines[:, None] ** 2)]).astype(np.float32)
     context, known = (
         Context(0, 1, CpuEngine(), prototypes=np.eye(9)[:1]),
@@ -258,6 +260,8 @@ def test_the_fine_split_mends_what_the_threshold_gets_wrong(fine):
 
 def test_a_cluster_is_not_doubted_for_being_one_of_many():
     (known, classes), (rows, clusters) = blobs(range(3), each=50), blobs(range(3, 153), each=10)
-    view = View(np.zeros(32, np.float32))
-    contest = Contest(unit(rows), Known.of(GaussianMemory().update(None, unit(known), classes), view), 30)
+    view = Projection(np.zeros(32, np.float32))
+    contest = Contest(
+        l2_normalise(rows), Prototypes.of(GaussianMemory().update(None, l2_normalise(known), classes), view), 30
+    )
     assert np.abs(contest.signs(clusters - 3)[:, SIGNS.index("excess")]).max() < 0.1

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from fac.compute.engines import CpuEngine
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.clustering.objectives import Objective
 from fac.methods.counting.merge_distance import merge_distances
@@ -49,7 +49,7 @@ def test_a_method_is_rebuilt_from_its_settings_as_text(name):
 
 @pytest.mark.parametrize("part", parts("grouper"))
 def test_a_grouper_leaves_ordinary_rows_apart(part, context):
-    rows = unit(blobs(range(5))[0])
+    rows = l2_normalise(blobs(range(5))[0])
     assert sorted(part().group(rows, [""] * 100, None, context)) == list(range(100))
 
 
@@ -57,8 +57,8 @@ def test_a_grouper_leaves_ordinary_rows_apart(part, context):
 def test_a_metric_keeps_classes_apart(part):
     known, truth = blobs(range(5))
     rows, classes = blobs(range(5, 10))
-    for gaussians in (None, GaussianMemory().update(None, unit(known), truth)):
-        seen = part().view(gaussians, unit(rows))(unit(rows))
+    for gaussians in (None, GaussianMemory().update(None, l2_normalise(known), truth)):
+        seen = part().projection(gaussians, l2_normalise(rows))(l2_normalise(rows))
         cosines, same = seen @ seen.T, classes[:, None] == classes
         assert cosines[same].min() > cosines[~same].max()
 
@@ -66,14 +66,14 @@ def test_a_metric_keeps_classes_apart(part):
 @pytest.mark.parametrize("part", parts("splitter", but="proxy"))
 def test_a_splitter_returns_known_rows_and_clusters_the_others(part, context):
     known, truth = blobs(range(8))
-    gaussians, (rows, classes) = GaussianMemory().update(None, unit(known), truth), blobs(range(4, 11), seed=1)
+    gaussians, (rows, classes) = GaussianMemory().update(None, l2_normalise(known), truth), blobs(range(4, 11), seed=1)
 
-    view = WhitenedMetric().view(gaussians, unit(rows))
+    view = WhitenedMetric().projection(gaussians, l2_normalise(rows))
 
     def propose(chosen, k):
-        return KMeans().cluster(view(unit(rows))[chosen], k or chosen.sum() // 20, context)
+        return KMeans().cluster(view(l2_normalise(rows))[chosen], k or chosen.sum() // 20, context)
 
-    found = part().split({}, unit(rows), gaussians, view, propose, None, context)
+    found = part().split({}, l2_normalise(rows), gaussians, view, propose, None, context)
     np.testing.assert_array_equal(found.categories[classes < 8], classes[classes < 8])
     assert set(found.categories[classes >= 8]) == {8, 9, 10}
     assert adjusted_rand_score(classes, found.categories) == 1
@@ -117,10 +117,10 @@ def test_a_head_keeps_old_categories_without_their_rows(part, context):
     gaussians, state = None, {}
     for classes in (range(2), range(2, 9)):
         rows, truth = blobs(classes)
-        gaussians = GaussianMemory().update(gaussians, unit(rows), truth)
-        state = part().fit(state, gaussians, unit(rows), truth, truth < 2, context)
+        gaussians = GaussianMemory().update(gaussians, l2_normalise(rows), truth)
+        state = part().fit(state, gaussians, l2_normalise(rows), truth, truth < 2, context)
     rows, truth = blobs(range(9), seed=1)
-    probabilities = part().classifier(state, gaussians)(unit(rows), None).probabilities
+    probabilities = part().classifier(state, gaussians)(l2_normalise(rows), None).probabilities
     np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
     np.testing.assert_array_equal(probabilities.argmax(1), truth)
 
@@ -151,7 +151,11 @@ def test_merging_always_takes_the_closest_pair(seed, count):
     sums = np.random.default_rng(seed).standard_normal((count, 4))
     left, expected = list(sums), []
     while len(left) > 1:
-        pairs = [(np.linalg.norm(unit(a) - unit(b)), i, j) for i, a in enumerate(left) for j, b in enumerate(left[:i])]
+        pairs = [
+            (np.linalg.norm(l2_normalise(a) - l2_normalise(b)), i, j)
+            for i, a in enumerate(left)
+            for j, b in enumerate(left[:i])
+        ]
         distance, i, j = min(pairs)
         left[j] = left[j] + left.pop(i)
         expected.append(distance)

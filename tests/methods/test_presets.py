@@ -13,7 +13,7 @@ from fac.core.progress import silent
 from fac.learner.classification import classify
 from fac.methods.presets import PRESETS, build_method
 from fac.runs.finished_run import FinishedRun
-from fac.runs.loader import Feed
+from fac.runs.loader import Loader
 from fac.store.root import Store
 
 CACHED = {name: (name, {}) for name in ["graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}
@@ -237,7 +237,7 @@ def test_predict_and_the_probe_use_the_runs_own_backbone(photos):
     photos("discover", "--method", "slca", "--k", 2, "--set", "trainer.learning_rate=0.03", "--set", "trainer.epochs=5")
     run = FinishedRun("features", None)
     method, model, items = run.method(), run.model(run.history(), "cpu"), run.space.session("test").items()
-    images = Feed(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
+    images = Loader(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
     cached, own = (classify(method, model, seen.features).confidence for seen in (images, images.under(model.backbone)))
 
     predicted = {row["id"]: float(row["confidence"]) for row in photos.rows("predict", "all")}

@@ -176,7 +176,7 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
     address = urlsplit(served)
     assert address.hostname == "127.0.0.1"
 
-    def fetch(path, body=None, **headers):
+    def to_numpy(path, body=None, **headers):
         connection = HTTPConnection(address.netloc)
         connection.request(
             "POST" if body else "GET",
@@ -187,26 +187,26 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
         with connection.getresponse() as response:
             return response.status, response.read()
 
-    overview = json.loads(fetch(f"{address.path}overview")[1])
+    overview = json.loads(to_numpy(f"{address.path}overview")[1])
     change, order = (
         f"{address.path}change",
         {"version": overview["version"], "order": {"action": "junk", "category": 0}},
     )
     own = {"Origin": f"http://{address.netloc}", "Content_Type": "application/json"}
-    assert fetch(change, order, Content_Type="application/json")[0] == 403
-    assert fetch(change, order, **own | {"Origin": "http://example.test"})[0] == 403
-    assert fetch(change, order, **own | {"Content_Type": "text/plain"})[0] == 403
-    assert fetch("/change", order, **own)[0] == fetch("/")[0] == 404
-    assert fetch(f"{address.path}overview", Host="example.test")[0] == 400
-    assert fetch(change, order | {"order": {"action": "junk", "images": [-1]}}, **own)[0] == 400
+    assert to_numpy(change, order, Content_Type="application/json")[0] == 403
+    assert to_numpy(change, order, **own | {"Origin": "http://example.test"})[0] == 403
+    assert to_numpy(change, order, **own | {"Content_Type": "text/plain"})[0] == 403
+    assert to_numpy("/change", order, **own)[0] == to_numpy("/")[0] == 404
+    assert to_numpy(f"{address.path}overview", Host="example.test")[0] == 400
+    assert to_numpy(change, order | {"order": {"action": "junk", "images": [-1]}}, **own)[0] == 400
     assert cli.json("review", "log") == []
-    assert fetch(change, order, **own)[0] == 200
+    assert to_numpy(change, order, **own)[0] == 200
 
     pictures = f"{address.path}enlargement/{overview['rows']}"
-    assert fetch(f"{pictures}/0")[1].startswith(b"RIFF")
+    assert to_numpy(f"{pictures}/0")[1].startswith(b"RIFF")
     shutil.copy("spring/cyan/0.png", "known/green/0.png")  # no longer the image that the store has
     for path in ("0", "41", "-1", "../../out.csv", "%2e%2e%2fout.csv"):
-        assert fetch(f"{pictures}/{path}")[0] == 404
+        assert to_numpy(f"{pictures}/{path}")[0] == 404
     assert "cannot be used" in cli.refuses("review", "--port", address.port)
 
 

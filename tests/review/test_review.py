@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fac
-from fac.compute.vectors import renumbered, unit
+from fac.compute.partitions import renumbered
+from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import GaussianMemory
 from fac.runs.finished_run import FinishedRun
 
@@ -271,10 +272,10 @@ def test_the_statistics_are_those_of_the_reviewed_categories(small_store, orders
 
     run = FinishedRun(small_store, None)
     history = run.history()
-    model, ledger, taught = run.model(history, "cpu"), history.ledger, history.ledger.taught >= 0
-    assert list(model.ids) == sorted(set(ledger.categories.tolist()))
-    rows = unit(run.space.features(history.items()))[taught]
-    pairs, groups = np.unique(np.c_[ledger.units, ledger.taught][taught], axis=0, return_inverse=True)
+    model, assignments, taught = run.model(history, "cpu"), history.assignments, history.assignments.taught >= 0
+    assert list(model.ids) == sorted(set(assignments.categories.tolist()))
+    rows = l2_normalise(run.space.features(history.items()))[taught]
+    pairs, groups = np.unique(np.c_[assignments.units, assignments.taught][taught], axis=0, return_inverse=True)
     means = np.stack([rows[groups == group].mean(0) for group in range(len(pairs))])
     expected = GaussianMemory().update(None, means, renumbered(pairs[:, 1]))
     for name in ("counts", "means", "spreads", "scatter", "variances"):

@@ -9,7 +9,8 @@ import numpy as np
 import streams
 
 from fac.compute.engines import choose_engine
-from fac.compute.vectors import group_means, renumbered, unit
+from fac.compute.partitions import group_means, renumbered
+from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.protocols import Context
 from speed.measure import apart, header, in_turns, row
@@ -44,7 +45,7 @@ def _timed(name: str, folder: Path, device: str) -> tuple[float, np.ndarray]:
     cluster, seconds, inertias = _clusterer(name, device), 0.0, np.zeros(len(SETS))
     for place, data in enumerate(SETS):
         for batch in streams.disjoint(streams.Data.load(folder / f"{data}.npz", validation=False)).sessions[1:]:
-            rows, k = unit(batch.features), len(np.unique(batch.truth))
+            rows, k = l2_normalise(batch.features), len(np.unique(batch.truth))
             start = time.perf_counter()
             clusters = renumbered(cluster(rows, k))
             seconds += time.perf_counter() - start

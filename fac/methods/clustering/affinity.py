@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.cluster import affinity_propagation
 from sklearn.exceptions import ConvergenceWarning
 
-from fac.compute.vectors import fill_empty, renumbered, unit
+from fac.compute.partitions import fill_empty, renumbered
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.core.settings import Count, Positive
 from fac.core.text import counted
@@ -33,14 +34,14 @@ class AffinityPropagation:
     most_rows: Annotated[int, msgspec.Meta(ge=2, le=30_000)] = 5000  # it needs 40 bytes for each pair of them
 
     def find(self, features: np.ndarray, context: Context) -> np.ndarray:
-        rows = unit(features)
+        rows = l2_normalise(features)
         return renumbered(
             (rows @ self._exemplars(self._candidates(rows, context), self.preference, context).T).argmax(1)
         )
 
     def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
         """Search for the preference that gives k clusters; any that it gives too many are the smallest, and go."""
-        rows, low, high = unit(features), 0.0, np.inf
+        rows, low, high = l2_normalise(features), 0.0, np.inf
         candidates, preference = self._candidates(rows, context), self.preference
         if k > len(candidates):
             raise FacError(f"{k} clusters cannot be made from {counted(len(candidates), 'distinct image')}; lower --k")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.vectors import group_means, renumbered
+from fac.compute.partitions import group_means, renumbered
 
 
 def join_fragments(rows: np.ndarray, clusters: np.ndarray, separation: float, least: int) -> np.ndarray:

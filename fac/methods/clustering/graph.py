@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fac.compute.vectors import group_means, renumbered, unit
+from fac.compute.partitions import group_means, renumbered
+from fac.compute.vectors import l2_normalise
 from fac.core.digests import array_digest
 from fac.methods.protocols import Context
 
@@ -37,7 +38,7 @@ def smoothed_neighbours(rows: np.ndarray, smoothing: float, context: Context) ->
             count, columns = nearest.shape
             weights = np.full(nearest.size, smoothing / columns, rows.dtype)
             pull = csr_array((weights, nearest.ravel(), np.arange(count + 1) * columns), shape=(count, count))
-            rows = unit(rows + pull @ rows)
+            rows = l2_normalise(rows + pull @ rows)
         context.memo[key] = neighbours(rows, _MOST_NEIGHBOURS, context)
     return context.memo[key]
 
@@ -96,7 +97,7 @@ def merge_linked(
     weights = (member @ graph @ member.T).toarray()
     volumes, merged = weights.sum(1), np.arange(len(weights))
     if k is not None:  # where no edge joins any two clusters, the most alike go first
-        directions = unit(group_means(rows, clusters))
+        directions = l2_normalise(group_means(rows, clusters))
         weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
     np.fill_diagonal(weights, 0)
     total = graph.data.sum()

@@ -2,8 +2,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.arrays import Array, fetch, library
-from fac.compute.vectors import distinct_rows, fill_empty, group_means, unit
+from fac.compute.arrays import Array, namespace, to_numpy
+from fac.compute.partitions import fill_empty, group_means
+from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.settings import Count
 from fac.core.text import counted
@@ -22,12 +23,12 @@ class KMeans:
     iterations: Count = 50
 
     def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
-        rows, random = unit(features), context.random()
+        rows, random = l2_normalise(features), context.random()
         if k > (distinct := distinct_rows(rows)):
             raise FacError(f"{k} clusters cannot be made from {counted(distinct, 'distinct image')}; lower --k")
         size = max(_MOST_TRIED, _TRIED_A_CLUSTER * k)
         tried = rows if len(rows) <= size else rows[random.choice(len(rows), size, replace=False)]
-        seeds = greedy_seeds(context.engine.arrays.put(tried), k, self.restarts, random)
+        seeds = greedy_seeds(context.engine.backend.put(tried), k, self.restarts, random)
         clusters, distances = context.engine.lloyd(tried, tried[seeds], self.iterations)
         best = distances.sum(1, dtype=np.float64).argmin()
         clusters = fill_empty(clusters[best], distances[best], k)
@@ -45,7 +46,7 @@ def greedy_seeds(rows: Array, k: int, starts: int, random: np.random.Generator) 
     importing it takes longer than clustering a session, and here all starts share one product.
     """
 
-    xp, each, count = library(rows), np.arange(starts), 2 + int(np.log(k))
+    xp, each, count = namespace(rows), np.arange(starts), 2 + int(np.log(k))
     # Where the candidates are about as many as the rows, one symmetric product serves them all in less time.
     gram = rows @ rows.T if len(rows) ** 2 <= _MOST_PRODUCTS and len(rows) < 3 * starts * k * count else None
 
@@ -57,10 +58,10 @@ def greedy_seeds(rows: Array, k: int, starts: int, random: np.random.Generator) 
     seeds[:, 0] = random.integers(len(rows), size=starts)
     nearest = cosines(seeds[:, 0])
     for position in range(1, k):
-        cumulative = fetch((1 - nearest).clip(0)).cumsum(1, dtype=np.float64)
+        cumulative = to_numpy((1 - nearest).clip(0)).cumsum(1, dtype=np.float64)
         draws = random.random((starts, count)) * cumulative[:, -1:]
         candidates = np.stack([np.searchsorted(cumulative[start], draws[start]) for start in each])
         with_candidate = xp.maximum(nearest[:, None], cosines(candidates))
-        best = fetch(with_candidate.sum(2).argmax(1))
+        best = to_numpy(with_candidate.sum(2).argmax(1))
         seeds[:, position], nearest = candidates[each, best], with_candidate[each, best]
     return seeds

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from fac.compute.partitions import fill_empty, one_hot
 from fac.compute.threads import side_by_side
-from fac.compute.vectors import cosines_without_self, fill_empty, one_hot, softmax, unit
+from fac.compute.vectors import l2_normalise, leave_one_out_cosines, softmax
 from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.text import counted
@@ -59,7 +60,7 @@ class GraphCount(_GraphSettings):
         return {"class_size": np.array(len(classes) / len(np.unique(classes)) / context.share)}
 
     def count(self, state: State, features: np.ndarray, context: Context) -> int:
-        rows, random = unit(features), context.random()
+        rows, random = l2_normalise(features), context.random()
         if len(rows) < 4:
             return 1
         anchor = self.anchor if state else 0
@@ -95,7 +96,7 @@ class Leiden(_GraphSettings):
     votes: NonNegative = 2.0  # the weight of the neighbours
 
     def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
-        rows, random = unit(features), context.random()
+        rows, random = l2_normalise(features), context.random()
         if k > len(rows):
             raise FacError(f"{k} clusters cannot be made from {counted(len(rows), 'distinct image')}; lower --k")
         if k in (1, len(rows)):
@@ -110,5 +111,5 @@ class Leiden(_GraphSettings):
         walk = (graph / graph.sum(1)[:, None]).tocsr().astype(np.float32)
         for _ in range(self.refinements):
             votes = np.log(walk @ shares + 0.02)
-            shares = softmax(self.sharpness * cosines_without_self(rows, shares) + self.votes * votes)
+            shares = softmax(self.sharpness * leave_one_out_cosines(rows, shares) + self.votes * votes)
         return fill_empty(shares.argmax(1), -shares.max(1), k)

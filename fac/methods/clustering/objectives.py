@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fac.compute.vectors import fill_empty
+from fac.compute.partitions import fill_empty
 from fac.core.errors import FacError
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.text import counted

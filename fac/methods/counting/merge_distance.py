@@ -5,7 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fac.compute.vectors import distinct_rows, members, unit
+from fac.compute.partitions import rows_by_group
+from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.settings import Count
 from fac.core.types import State
 from fac.methods.clustering.kmeans import KMeans
@@ -49,7 +50,7 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
     length 1, so a loose cluster, whose mean is short, does not seem close to every other.
     """
     sums = sums.astype(np.float64)
-    centres, alive = unit(sums), np.ones(len(sums), bool)
+    centres, alive = l2_normalise(sums), np.ones(len(sums), bool)
     cosines = centres @ centres.T
     np.fill_diagonal(cosines, -np.inf)
     nearest, each = cosines.argmax(1), np.arange(len(sums))
@@ -59,7 +60,7 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
         gone = nearest[kept]
         bridged[step] = cosines[kept, gone]
         sums[kept] += sums[gone]
-        centres[kept], alive[gone] = unit(sums[kept]), False
+        centres[kept], alive[gone] = l2_normalise(sums[kept]), False
         cosines[kept] = cosines[:, kept] = np.where(alive & (each != kept), centres @ centres[kept], -np.inf)
         cosines[gone] = cosines[:, gone] = -np.inf
         # A pair that the merge brought closer is found from the merged cluster's own row.
@@ -69,6 +70,6 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
 
 
 def _overcluster_and_merge(features: np.ndarray, subclusters: int, context: Context) -> np.ndarray:
-    rows = unit(features)
+    rows = l2_normalise(features)
     clusters = KMeans().cluster(features, min(subclusters, distinct_rows(rows)), context)
-    return merge_distances(np.stack([rows[group].sum(0) for group in members(clusters).values()]))
+    return merge_distances(np.stack([rows[group].sum(0) for group in rows_by_group(clusters).values()]))

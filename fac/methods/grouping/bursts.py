@@ -5,7 +5,8 @@ import numpy as np
 
 from fac.compute.arrays import in_parts, slices
 from fac.compute.engines import exact_nearest
-from fac.compute.vectors import renumbered, unit
+from fac.compute.partitions import renumbered
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Fraction
 from fac.methods.clustering.graph import neighbours
 from fac.methods.memory.gaussians import Gaussians
@@ -33,11 +34,11 @@ class Bursts:
     def group(
         self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
     ) -> np.ndarray:
-        if gaussians is not None and gaussians.freedom:
+        if gaussians is not None and gaussians.degrees_of_freedom:
             usual = 2 * gaussians.variance
         else:  # with no class to measure, a row's farthest listed neighbour stands in for another of its class
             some = rows[:: -(-len(rows) // _MEASURED)]
-            farthest = exact_nearest(unit(some), min(_LINKS_A_ROW + 1, len(rows)), unit(rows))[0][:, -1]
+            farthest = exact_nearest(l2_normalise(some), min(_LINKS_A_ROW + 1, len(rows)), l2_normalise(rows))[0][:, -1]
             usual = 2 * np.median(np.square(some - rows[farthest]).sum(1))
         first: dict[str, int] = {}
         leaders = [first.setdefault(name, position) if name else position for position, name in enumerate(groups)]
@@ -59,8 +60,12 @@ def _components(count: int, own: np.ndarray, other: np.ndarray) -> np.ndarray:
 def _close_pairs(rows: np.ndarray, limit: float, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Near-identical rows are still nearest to each other in a random projection, which is quicker to search."""
     projection = np.random.default_rng(0).standard_normal((rows.shape[1], _SEARCHED_WIDTH), np.float32)
-    narrow = in_parts(lambda part: unit(unit(part) @ projection), rows) if rows.shape[1] > _SEARCHED_WIDTH else None
-    nearest, _ = neighbours(unit(rows) if narrow is None else narrow, _LINKS_A_ROW, context)
+    narrow = (
+        in_parts(lambda part: l2_normalise(l2_normalise(part) @ projection), rows)
+        if rows.shape[1] > _SEARCHED_WIDTH
+        else None
+    )
+    nearest, _ = neighbours(l2_normalise(rows) if narrow is None else narrow, _LINKS_A_ROW, context)
     for part in slices(len(rows)):
         own = np.arange(len(rows))[part]
         for column in nearest.T:

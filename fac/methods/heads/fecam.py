@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Positive
 from fac.core.types import State
 from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
@@ -40,7 +40,7 @@ class FeCAM:
         floors = np.maximum(self.shrinkage * variances.mean(1) + gaussians.residuals, 1e-12)
         terms = []
         for mean, factor, count, floor in zip(
-            unit(gaussians.means), gaussians.factors, gaussians.counts, floors, strict=True
+            l2_normalise(gaussians.means), gaussians.factors, gaussians.counts, floors, strict=True
         ):
             relative = factor[: count - 1].astype(np.float64) / floor**0.5
             scales = np.sqrt(np.square(relative).sum(0) + 1)
@@ -48,7 +48,7 @@ class FeCAM:
             terms.append((mean, scales.astype(np.float32), within.T.astype(np.float32)))
 
         def scores(rows: np.ndarray) -> np.ndarray:
-            rows, result = unit(rows), np.empty((len(rows), len(terms)), np.float32)
+            rows, result = l2_normalise(rows), np.empty((len(rows), len(terms)), np.float32)
             for category, (mean, scales, within) in enumerate(terms):
                 offsets = (rows - mean) * scales
                 along = offsets @ within

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from fac.compute.arrays import Array, fetch, in_parts, library, slices
-from fac.compute.vectors import softmax, unit
+from fac.compute.arrays import Array, in_parts, namespace, slices, to_numpy
+from fac.compute.vectors import l2_normalise, softmax
 from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from fac.core.types import State
@@ -52,7 +52,7 @@ class LinearHead:
         labelled: np.ndarray,
         context: Context,
     ) -> State:
-        random, put = context.random(), gaussians.arrays.put
+        random, put = context.random(), gaussians.backend.put
         start = self._initial_state({} if self.replay else previous, gaussians, random)
         trained = {name: put(start[name]) for name in ["weights", "bias"][: 1 + self.bias]}
         velocity = {name: 0 * value for name, value in trained.items()}
@@ -68,11 +68,11 @@ class LinearHead:
                 for batch in (order[part] for part in slices(len(order), self.batch_size)):
                     for name, step in self.gradients(trained, inputs[batch], targets[batch]).items():
                         self._descend(trained[name], velocity[name], step, rate)
-        state = start | {name: fetch(value) for name, value in trained.items()}
+        state = start | {name: to_numpy(value) for name, value in trained.items()}
         if not np.isfinite(state["weights"]).all():
             raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
         checked = order[:CALIBRATION_ROWS]
-        state["sharpness"] = best_sharpness(fetch(_logits(trained, inputs[checked])), fetch(targets[checked]))
+        state["sharpness"] = best_sharpness(to_numpy(_logits(trained, inputs[checked])), to_numpy(targets[checked]))
         return state
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
@@ -80,7 +80,7 @@ class LinearHead:
 
     def gradients(self, state: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
         """Of the mean cross-entropy of z / (τ‖z‖), or of z / τ, for each parameter in ``state`` (Eq. 5)."""
-        logits, xp, scale = _logits(state, inputs), library(inputs), 1 / (self.temperature * len(targets))
+        logits, xp, scale = _logits(state, inputs), namespace(inputs), 1 / (self.temperature * len(targets))
         if self.logit_norm:
             lengths = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
             logits /= lengths
@@ -107,10 +107,10 @@ class LinearHead:
             own -= _scaled(speed, rate, spare)
 
     def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
-        means, width = unit(gaussians.means), gaussians.means.shape[1]
+        means, width = l2_normalise(gaussians.means), gaussians.means.shape[1]
         centre = kept.get("centre", means.mean(0) if self.centre else np.zeros(width, np.float32))
         if self.start == "means":
-            weights = _START_LENGTH * unit(means - centre)
+            weights = _START_LENGTH * l2_normalise(means - centre)
         else:
             weights = (random.uniform(-1, 1, means.shape) / width**0.5).astype(np.float32)
         bias = np.zeros(len(means), np.float32)
@@ -129,7 +129,7 @@ class LinearHead:
         are_kept: bool,
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Each one's inputs and targets, and the order in which it takes them."""
-        put, (total, width) = gaussians.arrays.put, gaussians.means.shape
+        put, (total, width) = gaussians.backend.put, gaussians.means.shape
         if not self.replay:
             repeats = max(1, ceil(self.min_steps * self.batch_size / self.epochs / len(features)))
             inputs, targets = put(_inputs(features, centre)), put(categories)
@@ -150,11 +150,11 @@ class LinearHead:
 
 
 def _inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return in_parts(lambda part: unit(unit(part) - centre), features)
+    return in_parts(lambda part: l2_normalise(l2_normalise(part) - centre), features)
 
 
 def _scaled(array: Array, factor: float, spare: Array) -> Array:
-    return library(array).multiply(array, factor, out=spare)
+    return namespace(array).multiply(array, factor, out=spare)
 
 
 def _logits(state: Mapping[str, Array], inputs: Array) -> Array:

@@ -5,7 +5,7 @@ from math import ceil, cos, pi
 
 import numpy as np
 
-from fac.compute.vectors import softmax, unit
+from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import Count, CountOrZero, Fraction, Positive
 from fac.core.types import State
 from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
@@ -72,7 +72,7 @@ class CosineHead(_PrototypeHead):
     def _weights(
         self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
     ) -> np.ndarray:
-        random, weights = context.random(), unit(gaussians.means)
+        random, weights = context.random(), l2_normalise(gaussians.means)
         if previous:
             weights[: len(previous["weights"])] = previous["weights"]
         absent, speed = np.setdiff1d(np.arange(len(weights)), categories), np.zeros_like(weights)
@@ -80,15 +80,15 @@ class CosineHead(_PrototypeHead):
         for epoch in range(self.epochs):
             replayed = gaussians.sample(self.samples, random)[absent].reshape(-1, features.shape[1])
             inputs, rate = (
-                unit(np.vstack([features, replayed])),
+                l2_normalise(np.vstack([features, replayed])),
                 self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2,
             )
             for batch in np.array_split(random.permutation(len(targets)), ceil(len(targets) / self.batch_size)):
                 speed = self.momentum * speed + self.gradient(weights, inputs[batch], targets[batch])
-                weights = unit(weights - rate * speed)
+                weights = l2_normalise(weights - rate * speed)
         return weights
 
 
 def _cosines(weights: np.ndarray) -> Scorer:
-    directions = unit(weights)
-    return lambda rows: unit(rows) @ directions.T
+    directions = l2_normalise(weights)
+    return lambda rows: l2_normalise(rows) @ directions.T

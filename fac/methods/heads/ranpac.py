@@ -5,7 +5,8 @@ import msgspec
 import numpy as np
 from scipy import linalg
 
-from fac.compute.vectors import one_hot, unit
+from fac.compute.partitions import one_hot
+from fac.compute.vectors import l2_normalise
 from fac.core.digests import random_stream
 from fac.core.errors import FacError
 from fac.core.settings import NonNegative
@@ -82,7 +83,7 @@ def best_ridge(hidden: np.ndarray, targets: np.ndarray) -> float:
 
 
 def _expand(rows: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    return np.maximum(unit(rows) @ projection, 0)
+    return np.maximum(l2_normalise(rows) @ projection, 0)
 
 
 def _scorer(state: State) -> Scorer:

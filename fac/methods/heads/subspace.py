@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fac.compute.arrays import Array, fetch, library, slices
-from fac.compute.vectors import members, renumbered, softmax, unit
+from fac.compute.arrays import Array, namespace, slices, to_numpy
+from fac.compute.partitions import renumbered, rows_by_group
+from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import NonNegative, Positive
 from fac.core.types import State
 from fac.methods.memory.gaussians import GaussianMemory, Gaussians
 from fac.methods.protocols import Beliefs, Classifier, Context
-from fac.methods.whitening.projection import Known, View, whitening
+from fac.methods.whitening.projection import Projection, Prototypes, whitening
 
 # What is assumed until labels say otherwise, and how many labelled rows that assumption is worth.
 _USUAL_SHARPNESS, _USUAL_SHORTFALL, _ASSUMED_ROWS = 25.0, 0.25, 30
@@ -66,7 +67,7 @@ class SubspaceHead:
         losses, shortfalls, mistakes = np.zeros(len(sharpnesses)), list[float](), 0
         used = np.flatnonzero(classes >= 0)
         used = used if len(used) <= _MOST_CALIBRATED else context.random().choice(used, _MOST_CALIBRATED, replace=False)
-        rows, classes, arrays = rows[used], renumbered(classes[used]), context.engine.arrays
+        rows, classes, arrays = rows[used], renumbered(classes[used]), context.engine.backend
         for held in _folds(classes, context.random()):
             rest = np.delete(rows, held, 0), np.delete(classes, held)
             scorer = _Scorer(self, GaussianMemory().update(None, *rest, arrays))
@@ -105,7 +106,7 @@ class SubspaceHead:
 
 def _folds(classes: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Row numbers to hold out in turn, until there have been enough. Every class keeps a row."""
-    if len(groups := members(classes)) < 2:
+    if len(groups := rows_by_group(classes)) < 2:
         return
     dealt = np.concatenate([random.permutation(group)[: len(group) * (len(group) > 1)] for group in groups.values()])
     for fold in range(min(_FOLDS, len(dealt))):
@@ -120,9 +121,13 @@ class _Scorer:
         if gaussians.derived.get("shrinkage") != head.shrinkage:
             # A lone category has no direction from its own mean.
             centre = gaussians.centre * (len(gaussians.counts) > 1)
-            view = View(centre, whitening(gaussians, head.shrinkage, 0.5), gaussians.arrays)
-            gaussians.derived.update(shrinkage=head.shrinkage, view=view, known=Known.of(gaussians, view), last=[])
-        self._view, self._known, self._put = gaussians.derived["view"], gaussians.derived["known"], gaussians.arrays.put
+            view = Projection(centre, whitening(gaussians, head.shrinkage, 0.5), gaussians.backend)
+            gaussians.derived.update(shrinkage=head.shrinkage, view=view, known=Prototypes.of(gaussians, view), last=[])
+        self._view, self._known, self._put = (
+            gaussians.derived["view"],
+            gaussians.derived["known"],
+            gaussians.backend.put,
+        )
         self._directions = self._put(self._known.directions)
         self._last: list[np.ndarray] = gaussians.derived["last"]
 
@@ -131,8 +136,8 @@ class _Scorer:
         if learnt is not None:
             scores = cosines = self._cosines_without(rows, learnt)
         else:
-            seen = unit(self._view.shift(rows))
-            scores = cosines = fetch(seen @ self._directions.T)
+            seen = l2_normalise(self._view.shift(rows))
+            scores = cosines = to_numpy(seen @ self._directions.T)
             if self._head.width:
                 squares = cosines * np.abs(cosines) + self._head.width * self._spread(seen)
                 scores = np.sign(squares) * np.sqrt(np.abs(squares))
@@ -143,9 +148,9 @@ class _Scorer:
         if self._last and all(map(np.array_equal, self._last, (learnt, rows))):
             return self._last[2]
         known, shifted = self._known, self._view.shift(rows)
-        cosines = fetch((seen := unit(shifted)) @ self._directions.T)
+        cosines = to_numpy((seen := l2_normalise(shifted)) @ self._directions.T)
         own = np.flatnonzero((learnt >= 0) & (known.counts[learnt] > 1))
-        lengths = fetch(library(seen).linalg.vecdot(shifted, seen))[own].astype(np.float64)
+        lengths = to_numpy(namespace(seen).linalg.vecdot(shifted, seen))[own].astype(np.float64)
         sums = (np.linalg.norm(known.means, axis=1) * known.counts)[learnt[own]]
         along = sums * cosines[own, learnt[own]]
         left = np.sqrt(np.maximum(np.square(sums) - 2 * along * lengths + np.square(lengths), 1e-24))
@@ -157,7 +162,7 @@ class _Scorer:
         parts = (
             (seen @ part.reshape(-1, part.shape[2]).T).reshape(len(seen), len(part), -1) for part in self._subspaces
         )
-        return np.hstack([fetch(library(seen).linalg.vecdot(part, part)) for part in parts])
+        return np.hstack([to_numpy(namespace(seen).linalg.vecdot(part, part)) for part in parts])
 
     def shortfall(self, cosines: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """How much further each row is from its category than members usually are."""
@@ -166,7 +171,7 @@ class _Scorer:
     @cached_property
     def _subspaces(self) -> list[Array]:
         """(FFᵀ + ridge)^-½ F for each category, in parts of (categories, rank, d)."""
-        known, parts, xp = self._known, [], library(self._directions)
+        known, parts, xp = self._known, [], namespace(self._directions)
         scales = (np.sqrt(known.counts - 1) / known.radii).astype(np.float32)
         for own in slices(len(scales), _CATEGORIES_AT_ONCE):
             factors = self._put(self._gaussians.factors[own] * scales[own, None, None])

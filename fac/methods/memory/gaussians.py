@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Array, Arrays, fetch, library, slices
+from fac.compute.arrays import HOST, Array, Backend, namespace, slices, to_numpy
+from fac.compute.partitions import rows_by_group
 from fac.compute.threads import side_by_side
-from fac.compute.vectors import members, unit
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count
 
 STATISTICS = ("counts", "means", "factors", "spreads", "scatter")
@@ -24,22 +25,22 @@ class Gaussians:
     factors: np.ndarray
     spreads: np.ndarray  # (categories,) the summed squared distance of the rows from their mean
     scatter: np.ndarray  # (d, d) the summed outer squares of all rows' offsets from their own category's mean
-    arrays: Arrays = HOST  # where work on them is done; they themselves are NumPy's
+    backend: Backend = HOST  # where work on them is done; they themselves are NumPy's
 
     @property
-    def freedom(self) -> int:
+    def degrees_of_freedom(self) -> int:
         """The degrees of freedom of `scatter`."""
         return int(self.counts.sum()) - len(self.counts)
 
     @property
     def covariance(self) -> np.ndarray:
         """(d, d) pooled within the categories."""
-        return self.scatter / max(self.freedom, 1)
+        return self.scatter / max(self.degrees_of_freedom, 1)
 
     @property
     def variance(self) -> float:
         """The usual squared distance of a row from its category's mean."""
-        return self.spreads.sum() / max(self.freedom, 1)
+        return self.spreads.sum() / max(self.degrees_of_freedom, 1)
 
     @property
     def centre(self) -> np.ndarray:
@@ -85,10 +86,10 @@ class GaussianMemory:
     normalise: bool = True  # describe the rows scaled to length 1
 
     def prepare(self, features: np.ndarray) -> np.ndarray:
-        return unit(features) if self.normalise else features
+        return l2_normalise(features) if self.normalise else features
 
     def update(
-        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, arrays: Arrays = HOST
+        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, backend: Backend = HOST
     ) -> Gaussians:
         """Sets of n and m rows scatter as each does, plus n·m / (n + m) times the squared step between their means."""
         known, width = 0 if gaussians is None else len(gaussians.counts), rows.shape[1]
@@ -99,37 +100,37 @@ class GaussianMemory:
         if gaussians is not None:
             counts[:known], spreads[:known], means[:known] = gaussians.counts, gaussians.spreads, gaussians.means
             side_by_side(lambda own: np.copyto(factors[:known][own], gaussians.factors[own]), slices(known, 64))
-        there, groups = arrays.put(rows), members(categories)
-        xp = library(there)
+        there, groups = backend.put(rows), rows_by_group(categories)
+        xp = namespace(there)
 
         def learn(category: int) -> Array:
             """Returns offsets whose outer squares the pooled scatter gains."""
             before, size = int(counts[category]), len(groups[category])
             own, after = xp.asarray(there[groups[category]], dtype=xp.float64), before + size
-            step = (own_mean := own.mean(0)) - arrays.put(means[category])
+            step = (own_mean := own.mean(0)) - backend.put(means[category])
             added = xp.vstack([own - own_mean, (before * size / after) ** 0.5 * step])
-            together = xp.vstack([added, (before - 1) ** 0.5 * arrays.put(factors[category])]) if before else added
+            together = xp.vstack([added, (before - 1) ** 0.5 * backend.put(factors[category])]) if before else added
             factors[category] = _leading(together, factors.shape[1]) / max(after - 1, 1) ** 0.5
-            means[category] += fetch(step) * size / after
+            means[category] += to_numpy(step) * size / after
             spreads[category] += float(xp.linalg.vecdot(added, added).sum())
             counts[category] = after
             return xp.asarray(added, dtype=xp.float32)
 
         def scatter_of(chosen: np.ndarray) -> np.ndarray:
             offsets = xp.vstack([learn(category) for category in chosen.tolist()])
-            return fetch(offsets.T @ offsets)
+            return to_numpy(offsets.T @ offsets)
 
         batches = np.array_split(list(groups), min(max(len(rows) // _OFFSETS_AT_ONCE + 1, 2), len(groups)))
         scatter = np.zeros((width, width), np.float32) if gaussians is None else gaussians.scatter
         for pair in slices(len(batches), 2):
             scatter = scatter + sum(side_by_side(scatter_of, batches[pair]))
-        return Gaussians(counts, means, factors, spreads, scatter, arrays)
+        return Gaussians(counts, means, factors, spreads, scatter, backend)
 
     def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Exact, except that what remains of a covariance is kept along its old eigenvectors."""
         counts, means, spreads = gaussians.counts.copy(), gaussians.means.copy(), gaussians.spreads.copy()
         factors, offsets = gaussians.factors.copy(), []
-        for category, group in members(categories).items():
+        for category, group in rows_by_group(categories).items():
             before, own_mean = counts[category], rows[group].mean(0, dtype=np.float64)
             counts[category] = after = max(before - len(group), 0)
             means[category] = (before * means[category] - len(group) * own_mean) / after if after else 0
@@ -141,13 +142,13 @@ class GaussianMemory:
             )
             offsets.append(taken.astype(np.float32))
         stacked = np.concatenate(offsets)
-        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked, gaussians.arrays)
+        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked, gaussians.backend)
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
         counts, spreads = np.bincount(into, gaussians.counts, total), np.bincount(into, gaussians.spreads, total)
         means, factors = (np.zeros((total, *old.shape[1:]), np.float32) for old in (gaussians.means, gaussians.factors))
         scatter = gaussians.scatter
-        for category, group in members(into).items():
+        for category, group in rows_by_group(into).items():
             sizes = gaussians.counts[group := group[gaussians.counts[group] > 0]]
             if len(group) == 1:
                 means[category], factors[category] = gaussians.means[group[0]], gaussians.factors[group[0]]
@@ -158,7 +159,7 @@ class GaussianMemory:
                 factors[category] = _leading(together, factors.shape[1]) / (sizes.sum() - 1) ** 0.5
                 spreads[category] += np.square(steps).sum()
                 scatter = scatter + (steps.T @ steps).astype(np.float32)
-        return Gaussians(counts.astype(np.int64), means, factors, spreads, scatter, gaussians.arrays)
+        return Gaussians(counts.astype(np.int64), means, factors, spreads, scatter, gaussians.backend)
 
 
 def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -171,11 +172,11 @@ def _less(kept: np.ndarray, taken: np.ndarray) -> np.ndarray:
 
 def _leading(rows: Array, rank: int) -> np.ndarray:
     """(rank, d): the leading right singular vectors, each times its singular value."""
-    eigh, found = library(rows).linalg.eigh, np.zeros((rank, rows.shape[1]))
+    eigh, found = namespace(rows).linalg.eigh, np.zeros((rank, rows.shape[1]))
     if len(rows) <= rows.shape[1]:
         leading = eigh(rows @ rows.T)[1][:, -rank:].T @ rows
     else:
         squares, directions = eigh(rows.T @ rows)
         leading = (directions * squares.clip(0) ** 0.5).T[-rank:]
-    found[: len(leading)] = fetch(leading)[::-1]
+    found[: len(leading)] = to_numpy(leading)[::-1]
     return found

@@ -1,18 +1,18 @@
 import numpy as np
 
-from fac.compute.arrays import Array, library
+from fac.compute.arrays import Array, namespace
 from fac.methods.memory.gaussians import Gaussians
 
 
 class Replay:
-    """Draws x from each category's Gaussian, as unit(unit(x) - centre).
+    """Draws x from each category's Gaussian, as l2_normalise(l2_normalise(x) - centre).
 
     Each is a combination of its category's factors, mean and the centre. Both lengths are worked out
     on those few coefficients, so that the wide rows are written once and never read here.
     """
 
     def __init__(self, gaussians: Gaussians, centre: np.ndarray) -> None:
-        self._put = gaussians.arrays.put
+        self._put = gaussians.backend.put
         lengths = np.linalg.norm(gaussians.means, axis=1)[:, None, None]
         # Taking the centre out of the mean keeps float32 exact enough where all categories are much alike.
         offsets = gaussians.means[:, None] - lengths * centre
@@ -21,7 +21,7 @@ class Replay:
 
     def draw(self, each: int, random: np.random.Generator, spent: Array | None) -> Array:
         """(categories · each, d), by category. It is written over the ``spent`` draw, since fresh memory is slow."""
-        xp, (categories, size, width) = library(self._basis), self._basis.shape
+        xp, (categories, size, width) = namespace(self._basis), self._basis.shape
         noise = self._put(random.standard_normal((categories, each, size - 2), np.float32))
         ones = xp.ones_like(noise[..., :1])
         weights = xp.concatenate([noise, ones, ones * self._lengths], -1)
@@ -32,4 +32,4 @@ class Replay:
         return xp.matmul(weights, self._basis, out=out).reshape(-1, width)
 
     def _length(self, weights: Array) -> Array:
-        return library(weights).linalg.vecdot(weights @ self._gram, weights).clip(1e-30)[..., None] ** 0.5
+        return namespace(weights).linalg.vecdot(weights @ self._gram, weights).clip(1e-30)[..., None] ** 0.5

@@ -12,7 +12,7 @@ from fac.methods.memory.gaussians import Gaussians
 from fac.methods.novelty.rare_classes import hold_rare
 from fac.methods.novelty.scores import Contest
 from fac.methods.protocols import Context, Propose, Split
-from fac.methods.whitening.projection import Known, View
+from fac.methods.whitening.projection import Projection, Prototypes
 
 # The log-odds that a cluster is new, for each of its signs, as tools/fit_evidence.py fits them.
 _WEIGHTS, _BASE = [24.5, 0.9, 10.2, 2.1], -8.1
@@ -38,12 +38,12 @@ class EvidenceSplitter:
         state: State,
         rows: np.ndarray,
         gaussians: Gaussians,
-        view: View,
+        view: Projection,
         propose: Propose,
         k: int | None,
         context: Context,
     ) -> Split:
-        contest = Contest(view(rows), Known.of(gaussians, view), self.sharpness)
+        contest = Contest(view(rows), Prototypes.of(gaussians, view), self.sharpness)
         candidates, clusters, novelty = np.ones(len(rows), bool), np.full(len(rows), -1), None
         for _ in range(self.passes):
             if k == 0 or candidates.sum() < self.min_size:

@@ -13,14 +13,14 @@ from sklearn.mixture import GaussianMixture
 from torch import nn
 from torch.nn import functional
 
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, Fraction, Positive
 from fac.core.types import State
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Context, Propose, Split
 from fac.methods.trainers.images import Images
 from fac.methods.trainers.sgd import Source, array, descend
-from fac.methods.whitening.projection import View
+from fac.methods.whitening.projection import Projection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +43,13 @@ class ProxySplitter:
         state: State,
         rows: np.ndarray,
         gaussians: Gaussians,
-        view: View,
+        view: Projection,
         propose: Propose,
         k: int | None,
         context: Context,
     ) -> Split:
         assert context.prototypes is not None
-        cosines = unit(rows) @ unit(context.prototypes).T
+        cosines = l2_normalise(rows) @ l2_normalise(context.prototypes).T
         categories, nearest, threshold = cosines.argmax(1), cosines.max(1), self.threshold
         if self.initial == "mixture" and (fitted := _mixture(nearest, context)):
             threshold = fitted[0]
@@ -60,7 +60,7 @@ class ProxySplitter:
                 f"{nearest.min():.2f}); if some are, raise splitter.threshold or set splitter.initial=mixture"
             )
         elif k != 0 and self.fine:
-            novelty = self._refined(unit(rows), novelty, context)
+            novelty = self._refined(l2_normalise(rows), novelty, context)
         is_new = (novelty > 0) & (k != 0)
         if k and is_new.sum() < k:
             context.note("too few images were new for the given count, so the least familiar ones made it up")

@@ -3,11 +3,12 @@
 import numpy as np
 
 from fac.compute.arrays import slices
-from fac.compute.vectors import cosines_without_self, group_means, members, one_hot
+from fac.compute.partitions import group_means, one_hot, rows_by_group
+from fac.compute.vectors import leave_one_out_cosines
 from fac.core.types import State
 from fac.methods.novelty.scores import Contest
 from fac.methods.protocols import Split
-from fac.methods.whitening.projection import Known, View, typical_cosine
+from fac.methods.whitening.projection import Projection, Prototypes, typical_cosine
 
 _MOST_WAITING = 500
 _MOST_STRAYS = 2000
@@ -18,7 +19,14 @@ _ISOLATION = 0.8
 
 
 def hold_rare(
-    state: State, rows: np.ndarray, view: View, contest: Contest, categories: np.ndarray, *, margin: float, size: int
+    state: State,
+    rows: np.ndarray,
+    view: Projection,
+    contest: Contest,
+    categories: np.ndarray,
+    *,
+    margin: float,
+    size: int,
 ) -> Split:
     """Take out of ``categories`` the stray rows that are much more like each other, or like a waiting class.
 
@@ -37,7 +45,7 @@ def hold_rare(
 
     counts, categories = np.pad(counts, (0, len(pairs))), categories.copy()
     earlier, born = {}, max(len(contest.known.counts), categories.max() + 1)
-    for entry, group in members(joined).items():
+    for entry, group in rows_by_group(joined).items():
         if entry < 0:
             continue
         before, own = int(counts[entry]), strays.rows[group]
@@ -56,7 +64,7 @@ def hold_rare(
 class _Strays:
     """The rows whose cosine to their category falls short of the usual by more than the margin."""
 
-    def __init__(self, seen: np.ndarray, known: Known, categories: np.ndarray, margin: float) -> None:
+    def __init__(self, seen: np.ndarray, known: Prototypes, categories: np.ndarray, margin: float) -> None:
         fit, shortfall = _fit(seen, known, categories)
         self.rows = np.argsort(-shortfall)[: min(int((shortfall > margin).sum()), _MOST_STRAYS)]
         self._seen, self._cohesion = seen[self.rows], float(np.median(known.cohesion))
@@ -88,7 +96,7 @@ class _Strays:
         return self._seen @ directions.T / typical_cosine(self._cohesion, counts) - self._needed
 
 
-def _fit(seen: np.ndarray, known: Known, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fit(seen: np.ndarray, known: Prototypes, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's cosine to its category, known or new, and how far that falls short of the usual there."""
     clusters = categories - len(known.counts)
     old, new = clusters < 0, clusters >= 0
@@ -96,6 +104,6 @@ def _fit(seen: np.ndarray, known: Known, categories: np.ndarray) -> tuple[np.nda
     fit[old], usual[old] = (seen[old] * known.directions[categories[old]]).sum(1), known.typical[categories[old]]
     if new.any():
         shares = one_hot(clusters[new], clusters.max() + 1)
-        fit[new] = (cosines_without_self(seen[new], shares) * shares).sum(1)
+        fit[new] = (leave_one_out_cosines(seen[new], shares) * shares).sum(1)
         usual[new] = group_means(fit[new, None], clusters[new])[clusters[new], 0]
     return fit, usual - fit

@@ -3,8 +3,9 @@
 import numpy as np
 
 from fac.compute.arrays import slices
-from fac.compute.vectors import cosines_without_self, members, one_hot, softmax
-from fac.methods.whitening.projection import Known, typical_cosine
+from fac.compute.partitions import one_hot, rows_by_group
+from fac.compute.vectors import leave_one_out_cosines, softmax
+from fac.methods.whitening.projection import Prototypes, typical_cosine
 
 SIGNS = ("gain", "distinctness", "novelty", "excess")
 # A cluster is wholly distinct once the best single category falls this far short of its own mean.
@@ -12,7 +13,7 @@ _DISTINCT_AT = 0.25
 
 
 class Contest:
-    def __init__(self, rows: np.ndarray, known: Known, sharpness: float) -> None:
+    def __init__(self, rows: np.ndarray, known: Prototypes, sharpness: float) -> None:
         self.rows, self.known, self._sharpness = rows, known, sharpness
         priors = np.log(known.counts / known.counts.sum()).astype(np.float32)
         self.likeliest, self._known_logit = np.empty(len(rows), np.int64), np.empty(len(rows), np.float32)
@@ -40,10 +41,10 @@ class Contest:
         excess        the logarithm of its share of the session over its rival's share of the past
         """
         known, signs = self.known, np.zeros((clusters.max() + 1, len(SIGNS)))
-        for cluster, group in members(clusters).items():
+        for cluster, group in rows_by_group(clusters).items():
             if cluster < 0:
                 continue
-            own = cosines_without_self(self.rows[group], np.ones((len(group), 1), np.float32)).mean()
+            own = leave_one_out_cosines(self.rows[group], np.ones((len(group), 1), np.float32)).mean()
             # Each category is judged as if its mean, too, rested on this many rows.
             scales = typical_cosine(known.cohesion, max(len(group) - 1, 1)) / known.typical
             rivals, best = self.likeliest[group], (scales * (known.directions @ self.rows[group].mean(0))).max()
@@ -67,7 +68,7 @@ class Contest:
         shares, returning = one_hot(clusters, count), np.full(len(clusters), 0.5)
         for _ in range(4):
             sizes, share = shares.sum(0) + 1e-3, np.clip(returning.mean(), 1e-3, 0.5)
-            logits = self._sharpness * cosines_without_self(self.rows, shares) + np.log(sizes / sizes.sum())
+            logits = self._sharpness * leave_one_out_cosines(self.rows, shares) + np.log(sizes / sizes.sum())
             chosen = np.where(clusters >= 0, clusters, logits.argmax(1))
             odds = self._known_logit - _log_sum_exp(logits) + conformity * np.log(share / (1 - share))
             returning = (1 + np.tanh(odds / 2)) / 2

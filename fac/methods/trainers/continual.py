@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.clustering.objectives import Objective, nearest_of_all, ramp_up, random_weights
@@ -18,7 +18,7 @@ from fac.methods.trainers.sgd import Source, array, cosine_decay, descend, finit
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     """One batch, for the loss that guards against forgetting."""
 
     features: Tensor
@@ -56,7 +56,7 @@ class _Continual:
         guessed = task.guessed & (objective is not None)
         sought, taught = (source.tensor(np.unique(task.categories[rows])) for rows in (guessed, ~guessed))
         earlier = source.tensor(state.get("prototypes", np.zeros((0, width))))
-        weights = torch.cat([earlier, source.tensor(task.new_means(unit(task.images.features), len(earlier)))])
+        weights = torch.cat([earlier, source.tensor(task.new_means(l2_normalise(task.images.features), len(earlier)))])
         weights[sought] = random_weights(source, len(sought), width)
         weights, finders = functional.normalize(weights).requires_grad_(), weights[sought].requires_grad_()
         groups: list[dict[str, Any]] = [
@@ -77,7 +77,7 @@ class _Continual:
                 losses.append(objective.loss(both[0], both[1], first, done))
                 categories = categories.masked_scatter(source.tensor(is_guess), sought[both[0].argmax(1)])
             if len(earlier):
-                step = Step(features, weights, source.before[view, rows], earlier, categories, done)
+                step = TrainingStep(features, weights, source.before[view, rows], earlier, categories, done)
                 losses += self.retention(step, task, source)
             descend(optimizer, torch.stack(losses).sum(), cosine_decay(done))
         finite([weights, finders, *source.parameters], "trainer")
@@ -87,9 +87,9 @@ class _Continual:
             found[guessed] = array(sought)[nearest_of_all(source.plain()[guessed], finders)]
             if not (self._has_joint_head and len(earlier)):
                 prototypes[sought] = finders.detach()
-        return Trained({"prototypes": unit(array(prototypes))}, found)
+        return Trained({"prototypes": l2_normalise(array(prototypes))}, found)
 
-    def retention(self, step: Step, task: Task, source: Source) -> list[Tensor]:
+    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
         return []
 
 
@@ -107,7 +107,7 @@ class LwF(_Continual):
     distillation: NonNegative = 1.0
     softening: Positive = 2.0
 
-    def retention(self, step: Step, task: Task, source: Source) -> list[Tensor]:
+    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
         now = cosines_to(step.features, step.weights[: len(step.earlier_weights)])
         then, temperature = cosines_to(step.earlier_features, step.earlier_weights), self.temperature * self.softening
         return [self.distillation * functional.cross_entropy(now / temperature, (then / temperature).softmax(1))]
@@ -122,7 +122,7 @@ class FRoST(_Continual):
     distillation: NonNegative = 10.0
     self_training: NonNegative = 1.0
 
-    def retention(self, step: Step, task: Task, source: Source) -> list[Tensor]:
+    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
         assert task.gaussians is not None
         means, deviation = task.gaussians.means, np.sqrt(task.gaussians.covariance.diagonal())
         old = source.random.integers(len(means), size=len(step.features))

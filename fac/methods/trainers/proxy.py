@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fac.compute.vectors import unit
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.protocols import Context, Task, Trained, Tune
@@ -39,12 +39,14 @@ class ProxyTrainer:
     later_rate: Positive = 0.05  # the factor on both learning rates after the first session; the paper's is 1
 
     def project(self, state: State, features: np.ndarray) -> np.ndarray:
-        return unit(features) @ state["projection"].T + state["bias"] if state else features
+        return l2_normalise(features) @ state["projection"].T + state["bias"] if state else features
 
     def train(self, state: State, task: Task, context: Context) -> Trained:
         source, known = Source(task.images, context), len(state.get("prototypes", ()))
         start = state or self._first_projection(task.images.features.shape[1], source)
-        proxies = source.parameter(_with_new_proxies(state, task, unit(self.project(start, task.images.features))))
+        proxies = source.parameter(
+            _with_new_proxies(state, task, l2_normalise(self.project(start, task.images.features)))
+        )
         projection, bias = source.parameter(start["projection"]), source.parameter(start["bias"])
         earlier = source.tensor(self.project(start, task.images.views))
         replay = self._replay(state, task, source)
@@ -71,7 +73,7 @@ class ProxyTrainer:
         finite([projection, proxies, *source.parameters], "trainer")
 
         learnt = {"projection": array(projection), "bias": array(bias), "prototypes": array(proxies)}
-        return Trained({**learnt, "deviation": unit(array(embed(source.plain()))).std(0)}, task.categories)
+        return Trained({**learnt, "deviation": l2_normalise(array(embed(source.plain()))).std(0)}, task.categories)
 
     def _first_projection(self, width: int, source: Source) -> State:
         weights = source.random.standard_normal((self.width, width), np.float32) * np.float32(
@@ -85,10 +87,10 @@ class ProxyTrainer:
             return None
         if self.exemplars == "statistics":
             return source.tensor(task.gaussians.means), source.tensor(np.sqrt(task.gaussians.variances))
-        centres, middle = unit(state["prototypes"]), task.gaussians.centre
+        centres, middle = l2_normalise(state["prototypes"]), task.gaussians.centre
         if self.exemplars == "proxies":  # moved to the embeddings' side; see _with_new_proxies
             spread = np.linalg.norm(task.gaussians.means - middle, axis=1).mean()
-            centres = middle + spread * unit(centres - centres.mean(0))
+            centres = middle + spread * l2_normalise(centres - centres.mean(0))
         return source.tensor(centres), source.tensor(state["deviation"]).expand(centres.shape)
 
     def _loss(self, embeddings: Tensor, proxies: Tensor, categories: Tensor) -> Tensor:
@@ -105,7 +107,7 @@ def _with_new_proxies(state: State, task: Task, embeddings: np.ndarray) -> np.nd
     A plain mean would lie on the embeddings' side, and at first draw every image of the old categories.
     """
     if not state:
-        return unit(task.new_means(embeddings, 0))
+        return l2_normalise(task.new_means(embeddings, 0))
     old = state["prototypes"]
-    offset, own = old.mean(0), unit(task.new_means(embeddings, len(old)) - embeddings.mean(0))
+    offset, own = old.mean(0), l2_normalise(task.new_means(embeddings, len(old)) - embeddings.mean(0))
     return np.vstack([old, offset + own * np.linalg.norm(old - offset, axis=1).mean()])

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Array, Arrays, fetch, in_parts, library
-from fac.compute.vectors import unit
+from fac.compute.arrays import HOST, Array, Backend, in_parts, namespace, to_numpy
+from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 
 # A category's cohesion is drawn toward that of the others with the weight of this many rows.
@@ -16,25 +16,25 @@ _PRIOR_ROWS = 3
 
 
 @dataclass(frozen=True)
-class View:
+class Projection:
     centre: np.ndarray  # (d,)
     transform: np.ndarray | None = None  # (d, d)
-    arrays: Arrays = HOST
+    backend: Backend = HOST
 
     def shift(self, rows: np.ndarray) -> Array:
-        return self.stretch(self.arrays.put(rows - self.centre))
+        return self.stretch(self.backend.put(rows - self.centre))
 
     def stretch(self, offsets: Array) -> Array:
         return offsets if self.transform is None else offsets @ self._transform
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         flat = rows.reshape(-1, rows.shape[-1])
-        return in_parts(lambda part: unit(self.shift(part)), flat).reshape(rows.shape)
+        return in_parts(lambda part: l2_normalise(self.shift(part)), flat).reshape(rows.shape)
 
     @cached_property
     def _transform(self) -> Array:
         assert self.transform is not None
-        return self.arrays.put(self.transform)
+        return self.backend.put(self.transform)
 
 
 def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarray | None:
@@ -45,12 +45,12 @@ def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarra
     covariance = gaussians.covariance
     if not (usual := float(covariance.diagonal().mean())) > 1e-12:
         return None
-    floor = shrinkage * (1 + len(covariance) / max(gaussians.freedom, 1))
+    floor = shrinkage * (1 + len(covariance) / max(gaussians.degrees_of_freedom, 1))
     if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
-        shrunk = gaussians.arrays.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
-        with suppress(library(shrunk).linalg.LinAlgError):  # rounding may leave it without one
+        shrunk = gaussians.backend.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
+        with suppress(namespace(shrunk).linalg.LinAlgError):  # rounding may leave it without one
             root = _inverse_root(shrunk)
-            return fetch(root.T if power == 0.5 else root.T @ root)
+            return to_numpy(root.T if power == 0.5 else root.T @ root)
     variances, directions = gaussians.axes
     return (directions * (variances / usual + floor) ** -power).astype(np.float32)
 
@@ -60,7 +60,7 @@ def _inverse_root(matrix: Array) -> Array:
 
     NumPy would work in float64 and has no triangular solver, and SciPy would start a second pool of threads.
     """
-    xp, half = library(matrix), len(matrix) // 2
+    xp, half = namespace(matrix), len(matrix) // 2
     if half < 32:
         return xp.linalg.inv(xp.linalg.cholesky(matrix))
     inverse = xp.zeros_like(matrix)
@@ -72,7 +72,7 @@ def _inverse_root(matrix: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Known:
+class Prototypes:
     """The categories in a view."""
 
     counts: np.ndarray
@@ -81,11 +81,11 @@ class Known:
     cohesion: np.ndarray  # the expected cosine between two of its rows
 
     @classmethod
-    def of(cls, gaussians: Gaussians, view: View) -> Self:
-        counts, means = gaussians.counts, fetch(view.shift(gaussians.means))
+    def of(cls, gaussians: Gaussians, view: Projection) -> Self:
+        counts, means = gaussians.counts, to_numpy(view.shift(gaussians.means))
         gain = 1.0
         if view.transform is not None:
-            stretched = fetch(view.stretch(view.arrays.put(gaussians.scatter)))
+            stretched = to_numpy(view.stretch(view.backend.put(gaussians.scatter)))
             gain = float((stretched * view.transform).sum() / np.trace(gaussians.scatter))
         noise = gain * (gaussians.spreads + _PRIOR_ROWS * gaussians.variance) / (counts - 1 + _PRIOR_ROWS)
         signal = np.maximum(np.square(means).sum(1) - noise / counts, 1e-3 * noise + 1e-12)
@@ -95,7 +95,7 @@ class Known:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        return unit(self.means)
+        return l2_normalise(self.means)
 
     @cached_property
     def typical(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from fac.compute.arrays import in_parts
 from fac.core.digests import random_stream
 from fac.core.settings import Positive
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.whitening.projection import View, whitening
+from fac.methods.whitening.projection import Projection, whitening
 
 Power = Annotated[float, msgspec.Meta(ge=0, le=2)]
 
@@ -21,8 +21,8 @@ _PROBES = 64
 class PlainMetric:
     """Cosines of the features as they are."""
 
-    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
-        return View(np.zeros(rows.shape[1], np.float32))
+    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
+        return Projection(np.zeros(rows.shape[1], np.float32))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,19 +32,19 @@ class WhitenedMetric:
     shrinkage: Positive = 0.8
     power: Power = 1.0  # 0.5 is ordinary whitening
 
-    def view(self, gaussians: Gaussians | None, rows: np.ndarray) -> View:
+    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
         # A class that fills the session lies at its plain mean, where it would have no direction left.
         mean = rows.mean(0)
         weights = in_parts(lambda part: np.vecdot(offsets := part - mean, offsets), rows) + 1e-12
         middle = weights @ rows / weights.sum()
         if gaussians is None:
-            return View(middle)
+            return Projection(middle)
         share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
         centre = share * middle + (1 - share) * gaussians.centre
         transform = whitening(gaussians, self.shrinkage, self.power)
         if self.power == 1 and transform is not None and _lifts_mostly_noise(gaussians, transform):
             transform = whitening(gaussians, self.shrinkage, 0.5)
-        return View(centre, transform, gaussians.arrays)
+        return Projection(centre, transform, gaussians.backend)
 
 
 def _lifts_mostly_noise(gaussians: Gaussians, inverse: np.ndarray) -> bool:

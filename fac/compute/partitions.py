@@ -1,0 +1,37 @@
+import numpy as np
+
+
+def rows_by_group(groups: np.ndarray) -> dict[int, np.ndarray]:
+    """The row numbers of each group that has any, in the groups' order."""
+    order = np.argsort(groups, kind="stable")
+    present, starts = np.unique(groups[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def renumbered(groups: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 without gaps."""
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean row of each of the groups 0, 1, …, none of which is empty."""
+    from scipy.sparse import csr_array
+
+    sizes = np.bincount(groups)
+    member = csr_array((np.ones(len(groups), rows.dtype), np.argsort(groups, kind="stable"), np.r_[0, sizes.cumsum()]))
+    means = member @ rows
+    means /= sizes[:, None].astype(rows.dtype)
+    return means
+
+
+def one_hot(groups: np.ndarray, count: int) -> np.ndarray:
+    """(n, count). A row whose group is negative is all zeros."""
+    return (groups[:, None] == np.arange(count)).astype(np.float32)
+
+
+def fill_empty(clusters: np.ndarray, misfit: np.ndarray, k: int) -> np.ndarray:
+    """Give each empty cluster the worst-fitting row that another cluster can spare."""
+    for empty in np.setdiff1d(np.arange(k), clusters):
+        spare = np.bincount(clusters, minlength=k)[clusters] > 1
+        clusters[np.where(spare, misfit, -np.inf).argmax()] = empty
+    return clusters
