@@ -21,7 +21,7 @@ from fac.experiments.streams import Stream
 from fac.learner.classification import classify_prepared, prepared
 from fac.learner.model import Model
 from fac.learner.pipeline import learn_head
-from fac.learner.stages import Lesson, prepare_lesson
+from fac.learner.stages.group import Lesson, prepare_lesson
 from fac.methods.memory.replay_cache import Shelf
 from fac.methods.presets import Method, build_method
 from fac.methods.protocols import Context

@@ -3,7 +3,7 @@
 from fac.core.errors import FacError
 from fac.core.limits import MOST_CATEGORIES, MOST_NEW_CLASSES, check_images
 from fac.core.text import counted
-from fac.learner.discovery import MOST_SORTED
+from fac.learner.stages.find_clusters import MOST_SORTED
 from fac.methods.presets import Method
 
 

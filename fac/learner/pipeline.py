@@ -11,7 +11,7 @@ from fac.core.types import Placement, State
 from fac.learner.classification import judge
 from fac.learner.model import Model
 from fac.learner.schedules import is_usual
-from fac.learner.stages import Lesson, prepare_lesson
+from fac.learner.stages.group import Lesson, prepare_lesson
 from fac.methods.presets import Method
 from fac.methods.protocols import Context
 from fac.methods.trainers.images import Images

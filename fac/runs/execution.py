@@ -13,7 +13,7 @@ from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
 from fac.learner.pipeline import learn_head, run_session
 from fac.learner.schedules import Relay, is_usual
-from fac.learner.stages import prepare_lesson
+from fac.learner.stages.group import prepare_lesson
 from fac.methods.presets import build_method
 from fac.methods.protocols import Context
 from fac.runs.history import History

@@ -15,7 +15,7 @@ from fac.core.text import counted
 from fac.core.types import Item
 from fac.learner.classification import prepared
 from fac.learner.model import Model
-from fac.learner.revision import Revision, revise
+from fac.learner.stages.revise import Revision, revise
 from fac.methods.presets import Method
 from fac.methods.protocols import Context
 from fac.runs.apply_decision import NotApplicableError, apply_decision

@@ -55,7 +55,7 @@ def test_k_means_tries_its_starts_on_a_sample(monkeypatch):
 
 @pytest.mark.parametrize(("method", "returning"), [("graph", 0), ("graph", 4), ("fac", 0)])
 def test_a_large_session_is_clustered_on_a_sample(monkeypatch, method, returning):
-    monkeypatch.setattr("fac.learner.discovery.MOST_SORTED", 400)
+    monkeypatch.setattr("fac.learner.stages.find_clusters.MOST_SORTED", 400)
     monkeypatch.setattr("fac.compute.engines.MOST_SEARCHED_EXACTLY", 300)
     learner = fac.Learner(method, settings={"head.min_steps": 40} if method == "fac" else {})
     learner.learn(*blobs(range(8), each=100))

@@ -13,8 +13,8 @@ from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.text import counted
 from fac.core.types import State
-from fac.methods.clustering.fragments import join_fragments
 from fac.methods.clustering.graph import agreed_graph, build_graph, communities, merge_linked, smoothed_neighbours
+from fac.methods.clustering.merging import join_fragments
 from fac.methods.protocols import Context
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from fac.compute.arrays import in_parts
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
-from fac.learner.label_propagation import homes
 from fac.learner.model import Model
+from fac.learner.stages.propagate_labels import homes
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Finder, Split
 from fac.methods.whitening.projection import Projection, Prototypes

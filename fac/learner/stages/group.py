@@ -9,9 +9,9 @@ from fac.compute.partitions import group_means
 from fac.compute.vectors import distinct_rows
 from fac.learner.checks import check_room, check_session
 from fac.learner.classification import prepared
-from fac.learner.discovery import only, sample, sort_rows
-from fac.learner.label_propagation import claim
 from fac.learner.model import Model
+from fac.learner.stages.find_clusters import only, sample, sort_rows
+from fac.learner.stages.propagate_labels import claim
 from fac.methods.presets import Method
 from fac.methods.protocols import Context, Learning, Task
 from fac.methods.trainers.images import Images

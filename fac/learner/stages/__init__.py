@@ -1,0 +1,1 @@
+"""The stages of a session, a module each. `fac.learner.pipeline` runs them in order."""
