@@ -11,6 +11,9 @@ import pytest
 from PIL import Image
 
 from fac.cli import main
+from fac.compute.engines import CpuEngine
+from fac.methods.clustering.points import Points
+from fac.methods.seeds import Seed
 
 
 @dataclass
@@ -81,6 +84,8 @@ def cli(tmp_path, monkeypatch, capsys):
     return Command(capsys)
 
 
+SEED = Seed(0, 0)
+
 # Settings that keep the slower parts quick on small data.
 QUICK = {"head.min_steps": 40, "clusterer.epochs": 40}
 
@@ -95,6 +100,15 @@ def blobs(classes, each=20, *, seed=0, width=32, noise=0.25):
     centres = np.random.default_rng(1234).standard_normal((200, width))
     truth = random.permutation(np.repeat(list(classes), each))
     return (centres[truth] + noise * random.standard_normal((len(truth), width))).astype(np.float32), truth
+
+
+def as_points(features):
+    return Points(features, CpuEngine())
+
+
+def no_notes(text):
+    """For a part that is expected to have nothing to say."""
+    raise AssertionError(f"unexpected note: {text}")
 
 
 def save_session(path, classes, role="truth", **options):

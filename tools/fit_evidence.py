@@ -1,4 +1,4 @@
-"""Fit the weights in fac/methods/novelty/evidence.py: which signs mark a cluster as a new class?
+"""Fit the weights in fac/methods/novelty/evidence.py: which scores mark a cluster as a new class?
 
 python tools/fit_evidence.py FOLDER
 
@@ -24,11 +24,13 @@ from streams import Data, Stream
 from fac.compute.engines import choose_engine
 from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
+from fac.methods.clustering.points import Points
 from fac.methods.novelty.evidence import EvidenceSplitter
-from fac.methods.novelty.scores import SIGNS, Contest
+from fac.methods.novelty.reassignment import without_known_rows
+from fac.methods.novelty.scores import KnownFit, NoveltyScores, novelty_scores
 from fac.methods.presets import build_method
-from fac.methods.protocols import Context
-from fac.methods.whitening.projection import Prototypes
+from fac.methods.seeds import Seed
+from fac.methods.whitening.prototypes import Prototypes
 
 SHAPES: list[Callable[[Data], Stream]] = [
     streams.disjoint,
@@ -45,17 +47,19 @@ SHAPES: list[Callable[[Data], Stream]] = [
 
 
 def clusters_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
-    """The signs of each cluster in the splitter's first pass over session 1, and whether most of its rows are new."""
-    method, splitter, context = build_method("graph"), EvidenceSplitter(), Context(0, 1, choose_engine("cpu"))
+    """The scores of each cluster in the splitter's first pass over session 1, and whether most of its rows are new."""
+    method, splitter, engine, seed = build_method("graph"), EvidenceSplitter(), choose_engine("cpu"), Seed(0, 1)
     first, second = stream.sessions[:2]
-    gaussians = method.memory.update(None, l2_normalise(first.features), renumbered(first.truth))
-    view = method.metric.projection(gaussians, l2_normalise(second.features))
-    contest = Contest(view(l2_normalise(second.features)), Prototypes.of(gaussians, view), splitter.sharpness)
-    state = method.counter.calibrate(view(l2_normalise(first.features)), first.truth, context)
-    count = method.counter.count(state, contest.rows, context)
-    clusters = contest.thin(method.clusterer.cluster(contest.rows, count, context), splitter.min_size)
+    known, features = l2_normalise(first.features), l2_normalise(second.features)
+    gaussians = method.memory.update(None, known, renumbered(first.truth))
+    projection = method.metric.projection(gaussians, features)
+    points = Points(projection(features), engine)
+    fit = KnownFit.of(points.features, Prototypes.of(gaussians, projection), splitter.sharpness)
+    state = method.counter.calibrate(Points(projection(known), engine), first.truth, seed)
+    k = method.counter.count(state, points, seed).k
+    clusters = without_known_rows(fit, method.clusterer.cluster(points, k, seed, print), splitter.min_size)
     votes = np.where(np.isin(second.truth, first.truth), -1, 1)
-    return contest.signs(clusters), np.bincount(clusters + 1, votes)[1:] > 0
+    return np.column_stack(novelty_scores(fit, clusters)), np.bincount(clusters + 1, votes)[1:] > 0
 
 
 def main() -> None:
@@ -70,19 +74,21 @@ def main() -> None:
         )
         for n, shape, seed in cases
     )
-    signs, is_new = map(np.concatenate, zip(*found, strict=True))
+    scores, is_new = map(np.concatenate, zip(*found, strict=True))
     sources, shapes, _ = np.repeat(cases, [len(answers) for _, answers in found], 0).T
     weights = np.bincount(shapes)[shapes] ** -0.5  # so that the shapes with many clusters do not decide alone
     weighted = {"logisticregression__sample_weight": weights / weights.mean()}
 
     model = make_pipeline(StandardScaler(with_mean=False), LogisticRegression(C=30))
-    folds = LeaveOneGroupOut().split(signs, groups=sources)
-    chances = cross_val_predict(model, signs, is_new, cv=folds, params=weighted, method="predict_proba")
-    scaler, fit = model.fit(signs, is_new, **weighted)
-    for name, weight in zip([*SIGNS, "base"], [*fit.coef_[0] / scaler.scale_, *fit.intercept_], strict=True):
+    folds = LeaveOneGroupOut().split(scores, groups=sources)
+    chances = cross_val_predict(model, scores, is_new, cv=folds, params=weighted, method="predict_proba")
+    scaler, fit = model.fit(scores, is_new, **weighted)
+    for name, weight in zip(
+        [*NoveltyScores._fields, "intercept"], [*fit.coef_[0] / scaler.scale_, *fit.intercept_], strict=True
+    ):
         print(f"{name}: {weight:.1f}")
     loss, right = log_loss(is_new, chances), np.mean(chances.argmax(1) == is_new)
-    print(f"{len(signs)} clusters; each data set left out in turn: log loss {loss:.2f}, {right:.0%} right")
+    print(f"{len(scores)} clusters; each data set left out in turn: log loss {loss:.2f}, {right:.0%} right")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ class ArrayJob:
             return None
         if scheduler is not None:
             raise FacError("--shard and --scheduler are two ways to share out the work; give one of them")
-        if not (found := re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)) or not 1 <= int(found[1]) <= int(found[2]):
+        found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
             raise FacError(f"the shard cannot be {text!r}; give I/N with I from 1 to N, as in 3/16")
         return cls(int(found[1]), int(found[2]))
 

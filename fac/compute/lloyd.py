@@ -1,58 +1,100 @@
-"""Lloyd's k-means from several starts at once. Only the centres that have moved are compared with the rows again."""
+"""Lloyd's iterations of k-means, from several starts at once."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fac.compute.arrays import Array, namespace, to_numpy
+from fac.compute.blocks import blocks
 
-_MOST_PAIRS = 1 << 25  # of a row and a centre, held at a time
+_MOST_PAIRS = 1 << 25  # of a row and a centre, held at a time: 128 MB
+
+
+class KMeansRuns(NamedTuple):
+    """Each is (starts, n)."""
+
+    clusters: np.ndarray
+    squared_distances: np.ndarray  # of each row from its centre
 
 
 def fits_at_once(rows: int, clusters: int) -> bool:
     return rows * clusters <= _MOST_PAIRS
 
 
-def lloyd_together(rows: Array, centres: Array, iterations: int) -> tuple[np.ndarray, np.ndarray]:
-    """From (n, d) rows and (starts, k, d) centres: (starts, n) clusters, and squared distances to them."""
-    step = max(_MOST_PAIRS // (len(rows) * centres.shape[1]), 1)
-    ends = [_lloyd(rows, centres[first : first + step], iterations) for first in range(0, len(centres), step)]
-    clusters, distances = (np.concatenate([to_numpy(end[part]) for end in ends]) for part in (0, 1))
-    return clusters, np.maximum(distances, 0)
+def batched_lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
+    """From (n, d) features and (starts, k, d) first centres, on any device."""
+    starts_at_once = max(_MOST_PAIRS // (len(features) * centres.shape[1]), 1)
+    runs = [_lloyd(features, centres[block], iterations) for block in blocks(len(centres), starts_at_once)]
+    clusters = np.concatenate([run.clusters for run in runs])
+    squared_distances = np.concatenate([run.squared_distances for run in runs])
+    return KMeansRuns(clusters, np.maximum(squared_distances, 0))
 
 
-def _lloyd(rows: Array, centres: Array, iterations: int) -> tuple[Array, Array]:
-    xp, (starts, k, width) = namespace(rows), centres.shape
+def faiss_lloyd(features: np.ndarray, centres: np.ndarray, iterations: int, gpu: Any = None) -> KMeansRuns:
+    """As `batched_lloyd`, one start after the other. ``gpu`` is faiss's resources of a card."""
+    import faiss
 
-    def half_distances(means: Array) -> Array:
-        """Less half of each row's squared length, which decides nothing."""
-        found = -means @ rows.T
+    _, k, width = centres.shape
+    clusters, squared_distances = [], []
+    for start in centres:
+        # The point limits turn off faiss's silent subsampling and its warning about small clusters.
+        kmeans = faiss.Kmeans(
+            width, k, niter=iterations, min_points_per_centroid=1, max_points_per_centroid=len(features)
+        )
+        if gpu is not None:
+            kmeans.index = faiss.index_cpu_to_gpu(gpu, 0, kmeans.index)
+        kmeans.train(features, init_centroids=np.ascontiguousarray(start, np.float32))
+        distances, nearest = kmeans.assign(features)
+        clusters.append(nearest)
+        squared_distances.append(distances)
+    return KMeansRuns(np.stack(clusters), np.stack(squared_distances))
+
+
+def _lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
+    """Only the centres that gained or lost a row are compared with the rows again.
+
+    ‖x - c‖² = ‖x‖² + 2 (‖c‖² / 2 - x·c), and the bracket, a centre's cost, decides alone. Centres are
+    numbered through all the starts, so that one product serves them all.
+    """
+    xp = namespace(features)
+    starts, k, width = centres.shape
+
+    def costs_of(means: Array) -> Array:
+        found = -means @ features.T
         found += xp.linalg.vecdot(means, means)[:, None] / 2
         return found
 
-    # Centres are numbered through all the starts. Ranks find the first nearest, faster than argmin across rows would.
-    numbers = xp.arange(starts * k, device=rows.device)
-    ranks = xp.asarray(np.arange(k, 0, -1, dtype=np.uint8 if k < 256 else np.int32), device=rows.device)[:, None]
-    costs = half_distances(centres.reshape(-1, width))
+    costs = costs_of(centres.reshape(-1, width))  # (starts · k, n)
+    # The highest rank among the cheapest centres gives the first of them, faster than argmin across rows would.
+    ranks = xp.asarray(np.arange(k, 0, -1, dtype=np.uint8 if k < 256 else np.int32), device=features.device)
 
-    def assigned(start: int) -> Array:
-        own = costs[start * k : (start + 1) * k]
-        return numbers[start * k] + k - xp.asarray(xp.amax((own == xp.amin(own, 0)) * ranks, 0), dtype=xp.int64)
+    def nearest_centres(start: int) -> Array:
+        block = costs[start * k : (start + 1) * k]
+        is_cheapest = block == xp.min(block, axis=0)
+        return (start + 1) * k - xp.astype(xp.max(is_cheapest * ranks[:, None], axis=0), xp.int64)
 
-    clusters = xp.stack([assigned(start) for start in range(starts)])
-    sums, sizes = xp.zeros_like(centres).reshape(-1, width), xp.zeros_like(costs[:, 0])
+    clusters = xp.stack([nearest_centres(start) for start in range(starts)])  # (starts, n)
     before = xp.full_like(clusters, -1)
+    sums = xp.zeros_like(centres).reshape(-1, width)
+    sizes = xp.zeros_like(costs[:, 0])
     for _ in range(iterations):
         changed = clusters != before
-        if not len(moved := xp.unique(xp.concatenate([clusters[changed], before[changed & (before >= 0)]]))):
+        moved = xp.unique(xp.concat([clusters[changed], before[changed & (before >= 0)]]))
+        if not len(moved):
             break
-        movers, owners = changed.any(0), moved // k
-        joined, left = (own[:, movers][owners] == moved[:, None] for own in (clusters, before))
-        shares = xp.asarray(joined, dtype=rows.dtype) - xp.asarray(left, dtype=rows.dtype)
-        sums[moved] += shares @ rows[movers]
-        sizes[moved] += shares.sum(1)
+        movers = changed.any(0)  # the rows that changed their cluster in any start
+        start_of = moved // k
+        joined = clusters[:, movers][start_of] == moved[:, None]
+        left = before[:, movers][start_of] == moved[:, None]
+        gains = xp.astype(joined, features.dtype) - xp.astype(left, features.dtype)
+        sums[moved] += gains @ features[movers]
+        sizes[moved] += gains.sum(1)
+
         moved = moved[sizes[moved] > 0]  # an empty cluster keeps its centre
-        costs[moved] = half_distances(sums[moved] / sizes[moved, None])
-        before = clusters + 0
-        for start in xp.unique(owners).tolist():
-            clusters[start] = assigned(start)
-    distances = 2 * xp.amin(costs.reshape(starts, k, -1), 1) + xp.linalg.vecdot(rows, rows)
-    return clusters % k, distances
+        costs[moved] = costs_of(sums[moved] / sizes[moved, None])
+        before = xp.asarray(clusters, copy=True)
+        for start in xp.unique(start_of).tolist():
+            clusters[start] = nearest_centres(start)
+
+    squared_distances = 2 * xp.min(costs.reshape(starts, k, -1), axis=1) + xp.linalg.vecdot(features, features)
+    return KMeansRuns(to_numpy(clusters % k), to_numpy(squared_distances))

@@ -1,3 +1,5 @@
+"""Partitions of n rows, each given as an (n,) array of group numbers."""
+
 import numpy as np
 
 
@@ -13,14 +15,15 @@ def renumbered(groups: np.ndarray) -> np.ndarray:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def group_means(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mean row of each of the groups 0, 1, …, none of which is empty."""
+def group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(k, d) the mean of the (n, d) features in each of the groups 0 to k - 1, none of which is empty."""
     from scipy.sparse import csr_array
 
     sizes = np.bincount(groups)
-    member = csr_array((np.ones(len(groups), rows.dtype), np.argsort(groups, kind="stable"), np.r_[0, sizes.cumsum()]))
-    means = member @ rows
-    means /= sizes[:, None].astype(rows.dtype)
+    ones = np.ones(len(groups), features.dtype)
+    membership = csr_array((ones, np.argsort(groups, kind="stable"), np.r_[0, sizes.cumsum()]))
+    means = membership @ features
+    means /= sizes[:, None].astype(features.dtype)
     return means
 
 
@@ -30,8 +33,8 @@ def one_hot(groups: np.ndarray, count: int) -> np.ndarray:
 
 
 def fill_empty(clusters: np.ndarray, misfit: np.ndarray, k: int) -> np.ndarray:
-    """Give each empty cluster the worst-fitting row that another cluster can spare."""
+    """Give each empty one of k clusters, in place, the row of the largest ``misfit`` that another can spare."""
     for empty in np.setdiff1d(np.arange(k), clusters):
-        spare = np.bincount(clusters, minlength=k)[clusters] > 1
-        clusters[np.where(spare, misfit, -np.inf).argmax()] = empty
+        can_be_spared = np.bincount(clusters, minlength=k)[clusters] > 1
+        clusters[np.where(can_be_spared, misfit, -np.inf).argmax()] = empty
     return clusters

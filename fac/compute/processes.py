@@ -27,7 +27,8 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
     """
     from loky import ProcessPoolExecutor, cpu_count
 
-    if (workers := workers or cpu_count()) == 1:
+    workers = workers or cpu_count()
+    if workers == 1:
         while queue:
             tag, job = queue.popleft()
             yield tag, attempt(job)
@@ -46,7 +47,8 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
                 running[executor.submit(attempt, job)] = tag, executor
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 tag, executor = running.pop(future)
-                if isinstance(error := future.exception(), BrokenExecutor):
+                error = future.exception()
+                if isinstance(error, BrokenExecutor):
                     yield tag, Failure("its process died, perhaps for lack of memory; try fewer --jobs")
                 else:
                     idle.append(executor)

@@ -1,4 +1,4 @@
-"""A usual session's matrices are too small to keep all cores busy, so two jobs with half of them each end sooner."""
+"""Running two jobs at once. A usual session's matrices are too small for one product to keep all cores busy."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,23 +10,27 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_pair: ContextVar[ThreadPoolExecutor | None] = ContextVar("pair", default=None)
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
-def in_halves() -> Iterator[None]:
-    """Within it, a matrix product takes half of the threads, and this thread's `side_by_side` runs two jobs at once."""
-    half = max(min((own["num_threads"] for own in _blas().info()), default=1) // 2, 1)
-    with _blas().limit(limits=half), ThreadPoolExecutor(2) as pool:
-        token = _pair.set(pool)
+def split_threads() -> Iterator[None]:
+    """Within it, a matrix product takes half of the threads, and this thread's `parallel_map` runs two jobs at once."""
+    threads = min((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=max(threads // 2, 1)), ThreadPoolExecutor(2) as pool:
+        token = _pool.set(pool)
         try:
             yield
         finally:
-            _pair.reset(token)
+            _pool.reset(token)
 
 
-def side_by_side(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
-    return list((pool.map if (pool := _pair.get()) and len(parts) > 1 else map)(function, parts))
+def parallel_map(function: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
+    """Two at a time within `split_threads`, and otherwise one by one."""
+    pool = _pool.get()
+    if pool is None or len(jobs) < 2:
+        return [function(job) for job in jobs]
+    return list(pool.map(function, jobs))
 
 
 @cache

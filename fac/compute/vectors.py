@@ -1,40 +1,63 @@
+"""Lengths, cosines and the softmax."""
+
 import numpy as np
 
-from fac.compute.arrays import Array, halves, namespace
-from fac.compute.threads import side_by_side
+from fac.compute.arrays import Array, namespace
+from fac.compute.blocks import parallel_blocks
+from fac.compute.threads import parallel_map
+
+# exp(-40) is 4e-18. Much smaller weights, once multiplied, become subnormal numbers, which slow every later product.
+_LEAST_LOGIT = -40
+# A cluster with no other member has no mean left. This makes the cosine to it about 0.
+_LEAST_SQUARED_NORM = 1e-4
 
 
-def l2_normalise(rows: Array) -> Array:
-    """Rows scaled to length 1. A row of zeros stays as it is."""
+def l2_normalise(vectors: Array) -> Array:
+    """x / ‖x‖ along the last axis. A vector of zeros stays as it is."""
+    xp = namespace(vectors)
     # Squares of float32 values can overflow or vanish, so they are summed in float64.
-    if isinstance(rows, np.ndarray):
-        lengths = np.sqrt(np.einsum("...d,...d->...", rows, rows, dtype=np.float64))[..., None]
+    if isinstance(vectors, np.ndarray):  # einsum does so without a float64 copy
+        norms = np.sqrt(np.einsum("...d,...d->...", vectors, vectors, dtype=np.float64))[..., None]
     else:
-        lengths = rows.double().norm(dim=-1, keepdim=True)
-    return rows / namespace(rows).asarray(lengths + (lengths == 0), dtype=rows.dtype)
+        norms = xp.linalg.vector_norm(xp.astype(vectors, xp.float64), axis=-1, keepdims=True)
+    return vectors / xp.asarray(norms + (norms == 0), dtype=vectors.dtype)
 
 
 def softmax(logits: Array) -> Array:
+    """exp(z) / Σ exp(z) along the last axis, never exactly 0."""
     xp = namespace(logits)
-    # Without the floor, tiny weights become subnormal numbers, which slow every later product.
-    weights = (logits - xp.amax(logits, -1)[..., None]).clip(-40)
+    weights = (logits - xp.max(logits, axis=-1, keepdims=True)).clip(_LEAST_LOGIT)
     xp.exp(weights, out=weights)
-    weights /= weights.sum(-1)[..., None]
+    weights /= xp.sum(weights, axis=-1, keepdims=True)
     return weights
 
 
-def leave_one_out_cosines(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(n, k): each unit-length row's cosine to the mean of each group, with its own share taken out of that mean."""
-    parts = halves(len(rows))
-    sums = np.add.reduce(side_by_side(lambda part: shares[part].T @ rows[part], parts))
+def leave_one_out_cosines(features: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+    """Each row's cosine to the mean of each cluster, with its own share taken out of that mean.
 
-    def cosines(part: slice) -> np.ndarray:
-        products, own = rows[part] @ sums.T, shares[part]
-        lengths = np.square(sums).sum(1) - 2 * own * products + np.square(own)
-        return (products - own) / np.sqrt(np.maximum(lengths, 1e-4))
+    With s = Σᵢ mᵢ xᵢ for a cluster, cos(x, s - m x) = (x·s - m) / √(‖s‖² - 2 m x·s + m²).
 
-    return np.vstack(side_by_side(cosines, parts))
+    Parameters
+    ----------
+    features : (n, d), L2-normalised
+    memberships : (n, k), each row's share m in each cluster
+
+    Returns
+    -------
+    cosines : (n, k)
+    """
+    parts = parallel_blocks(len(features))
+    sums = np.add.reduce(parallel_map(lambda block: memberships[block].T @ features[block], parts))
+
+    def cosines(block: slice) -> np.ndarray:
+        products = features[block] @ sums.T
+        shares = memberships[block]
+        squared_norms = np.square(sums).sum(1) - 2 * shares * products + np.square(shares)
+        return (products - shares) / np.sqrt(np.maximum(squared_norms, _LEAST_SQUARED_NORM))
+
+    return np.vstack(parallel_map(cosines, parts))
 
 
-def distinct_rows(rows: np.ndarray) -> int:
-    return len({hash(row.tobytes()) for row in rows})
+def distinct_rows(features: np.ndarray) -> int:
+    """How many rows are left once copies count as one."""
+    return len({hash(row.tobytes()) for row in features})

@@ -1,3 +1,6 @@
+"""``fac evaluate``: a run's figures on the store's test set."""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,40 +42,51 @@ def evaluate(
     ``probe`` also measures the features themselves after each session, by k-means and a linear classifier.
     """
     finished = FinishedRun(store, run)
-    last, space, method = finished.session_number(session), finished.space, finished.method()
+    last = finished.session_number(session)
+    space, method = finished.space, finished.method()
     test = space.session(TEST)
-    test_items, truth, assigned, notes = with_truth(test.items()), [], [], []
+    test_items = with_truth(test.items())
     final = finished.history(last + 1)
-    for number in range(last + 1):
-        truth.append(true_classes(number, final.items(number)))
-        assigned.append(final.assignments.select(number).categories)
-        if unknown := truth[-1].count(""):
-            notes.append(f"session {number} has {counted(unknown, 'image')} without a true class")
+    truth = [true_classes(number, final.items(number)) for number in range(last + 1)]
+    assigned = [final.assignments.select(number).categories for number in range(last + 1)]
 
     loader = Loader(finished.store, space, method.trainer.tune, device, progress)
-    images, predicted, probes = loader.images(test_items, test.features(test_items)), [], []
-    every = [item for table in space.sessions() if table.key != TEST for item in table.items()] if probe else []
-    prober = Prober(space, loader, every, test_items, choose_engine(device)) if probe else None
+    images = loader.images(test_items, test.features(test_items))
+    prober = None
+    if probe:
+        training_items = [item for table in space.sessions() if table.key != TEST for item in table.items()]
+        prober = Prober(space, loader, training_items, test_items, choose_engine(device))
+    # An earlier model's predictions are scored under the ids that review has since merged them into.
+    successors = np.array([final.assignments.successor(category) for category in range(final.assignments.issued)])
+    history = finished.history(0)
+    predicted, probes = [], []
     with progress("Evaluating", last + 1, "sessions") as advance:
-        history, successors = (
-            finished.history(0),
-            np.array([*map(final.assignments.successor, range(final.assignments.issued))]),
-        )
         for number in range(last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
-            predicted.append(successors[classify(method, model, images.under(model.backbone).features).categories])
-            probes += [prober(method, model)] if prober else []
+            guesses = classify(method, model, images.with_weights(model.backbone).features)
+            predicted.append(successors[guesses.categories])
+            if prober:
+                probes.append(prober(method, model))
             advance(1)
-    if final.decided:
-        notes.append(f"these figures include {counted(final.decided, 'review decision')}; fac sweep ignores review")
-        # Review moves images into categories of later sessions.
-        matching = "pooled" if matching == "auto" else matching
+
+    if final.decided and matching == "auto":  # review moves images into categories of later sessions
+        matching = "pooled"
     figures = figures_of(truth, assigned, [item.truth for item in test_items], predicted, matching)
-    if left_out := test.summary().images - figures.test_images:
-        notes.append(f"left out: {counted(left_out, 'test image')} of no class in sessions 0 to {last}")
-    if finished.steps[-1].truth:
-        notes.append("this run is supervised: it took the true classes as labels")
-    elif any(step.k is not None for step in finished.steps[: last + 1]):
-        notes.append("this run was given class counts")
-    notes += leak_notes(space, space.session(0).items())
+    notes = list(_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images))
     return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes)
+
+
+def _notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, *, left_out: int) -> Iterator[str]:
+    """What a reader must know before comparing these figures with others."""
+    for number, classes in enumerate(truth):
+        if unknown := classes.count(""):
+            yield f"session {number} has {counted(unknown, 'image')} without a true class"
+    if decisions:
+        yield f"these figures include {counted(decisions, 'review decision')}; fac sweep ignores review"
+    if left_out:
+        yield f"left out: {counted(left_out, 'test image')} of no class in sessions 0 to {len(truth) - 1}"
+    if finished.steps[-1].truth:
+        yield "this run is supervised: it took the true classes as labels"
+    elif any(step.k is not None for step in finished.steps[: len(truth)]):
+        yield "this run was given class counts"
+    yield from leak_notes(finished.space, finished.space.session(0).items())

@@ -11,15 +11,16 @@ from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.types import Item
 from fac.evaluation.scoring import score
-from fac.learner.classification import prepared
 from fac.learner.model import Model
-from fac.methods.clustering.kmeans import KMeans
+from fac.learner.stages.embed import embed_features
+from fac.methods.clustering.kmeans import k_means
+from fac.methods.clustering.points import Points
 from fac.methods.presets import Method
-from fac.methods.protocols import Context
+from fac.methods.seeds import Seed
 from fac.runs.loader import Loader
 from fac.store.spaces import Space
 
-_MOST_OF_A_CLASS = 50
+_MOST_OF_A_CLASS = 50  # images, which bounds the time of the linear probe
 # Rows of length 1 leave the logits too small for scikit-learn's usual penalty.
 _INVERSE_PENALTY = 100
 
@@ -36,28 +37,34 @@ class Prober:
     def __init__(
         self, space: Space, loader: Loader, train: Sequence[Item], test: Sequence[Item], engine: Engine
     ) -> None:
-        taken, fitted = Counter[str](), []
+        sizes: Counter[str] = Counter()
+        fitted = []
         for item in sorted(train, key=lambda item: item.hash):
-            taken[name := item.truth or item.label] += 1
-            if name and taken[name] <= _MOST_OF_A_CLASS:
+            name = item.truth or item.label
+            sizes[name] += 1
+            if name and sizes[name] <= _MOST_OF_A_CLASS:
                 fitted.append(item)
-        if len(taken.keys() - {""}) < 2:
+        if len(sizes.keys() - {""}) < 2:
             raise FacError("the probe needs 2 true classes or more")
-        items = [*fitted, *(item for item in test if item.truth in taken)]
-        self._images, self._engine, self._cut = loader.images(items, space.features(items)), engine, len(fitted)
+        items = [*fitted, *(item for item in test if item.truth in sizes)]
+        self._images = loader.images(items, space.features(items))
         self._classes = np.array([item.truth or item.label for item in items])
-        self._last: tuple[np.ndarray, Probe] | None = None
+        self._first_test_row = len(fitted)
+        self._engine = engine
+        self._last: tuple[np.ndarray, Probe] | None = None  # frozen features are measured once
 
     def __call__(self, method: Method, model: Model) -> Probe:
-        rows = l2_normalise(prepared(method, model, self._images.under(model.backbone).features))
-        if self._last is None or not np.array_equal(rows, self._last[0]):
-            self._last = rows, self._measure(rows)
+        features = l2_normalise(embed_features(method, model, self._images.with_weights(model.backbone).features))
+        if self._last is None or not np.array_equal(features, self._last[0]):
+            self._last = features, self._measure(features)
         return self._last[1]
 
-    def _measure(self, rows: np.ndarray) -> Probe:
+    def _measure(self, features: np.ndarray) -> Probe:
         from sklearn.linear_model import LogisticRegression
 
-        (fitted, tested), (classes, truth) = np.split(rows, [self._cut]), np.split(self._classes, [self._cut])
-        clusters = KMeans().cluster(tested, min(len(set(truth)), distinct_rows(tested)), Context(0, 0, self._engine))
-        linear = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(fitted, classes)
-        return Probe(score([truth], [clusters], truth, clusters).last, 100 * float(linear.score(tested, truth)))
+        train_features, test_features = np.split(features, [self._first_test_row])
+        train_classes, truth = np.split(self._classes, [self._first_test_row])
+        k = min(len(set(truth)), distinct_rows(test_features))
+        clusters = k_means(Points(test_features, self._engine), k, Seed(0, 0).generator())
+        linear = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(train_features, train_classes)
+        return Probe(score([truth], [clusters], truth, clusters).last, 100 * float(linear.score(test_features, truth)))

@@ -1,7 +1,7 @@
-"""One variant at one seed, in two stages: all that comes before the head, which trials share, and the head."""
+"""One variant at one seed: the stages before the head, which trials share, and then its own head."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,13 +18,16 @@ from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
-from fac.learner.classification import classify_prepared, prepared
+from fac.learner.batch import Batch
+from fac.learner.classification import assign
 from fac.learner.model import Model
-from fac.learner.pipeline import learn_head
-from fac.learner.stages.group import Lesson, prepare_lesson
-from fac.methods.memory.replay_cache import Shelf
-from fac.methods.presets import Method, build_method
-from fac.methods.protocols import Context
+from fac.learner.pipeline import run_session
+from fac.learner.schedules import Postponed
+from fac.learner.stages.embed import embed_features
+from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head
+from fac.methods.memory.replay_cache import ReplayCache
+from fac.methods.presets import Method, build_method, role_of
+from fac.methods.protocols import Head
 from fac.runs.loader import Loader, check_tunable
 from fac.runs.plan import class_counts
 from fac.store.root import Store
@@ -32,12 +35,12 @@ from fac.store.root import Store
 
 @dataclass(frozen=True)
 class Plan:
-    """All that decides a trial's first stage. The head of its method does not."""
+    """All that decides a trial."""
 
     stream: Stream
     method: Method
     seed: int
-    counts: list[int | None]
+    counts: list[int | None]  # k, for each session
     novel_only: bool
     supervised: bool
     probe: bool
@@ -46,25 +49,28 @@ class Plan:
     def views(self) -> list[int]:
         return self.stream.views if self.method.uses_views else [0] * len(self.counts)
 
-    def stage_key(self) -> str:
-        settings = {name: value for name, value in self.method.settings.items() if name.partition(".")[0] != "head"}
+    def shared_key(self) -> str:
+        """Equal for the trials that differ in their heads alone."""
+        settings = {name: value for name, value in self.method.settings.items() if role_of(name) != "head"}
         choices = self.seed, self.counts, self.novel_only, self.supervised, self.probe, self.views
         return digest(__version__, self.stream.digest, settings, *choices)[:32]
 
     def trial_key(self, matching: Matching) -> str:
-        return digest(self.stage_key(), self.method.settings, matching)[:32]
+        return digest(self.shared_key(), self.method.settings, matching)[:32]
 
 
 @dataclass(frozen=True)
-class Stage:
-    lessons: list[Lesson]
-    test_rows: list[np.ndarray]  # as the model after each session sees them
+class SharedStages:
+    """Each list has an entry a session."""
+
+    sessions: list[PseudoLabelledSession]
+    test_features: list[np.ndarray]  # as the model after that session sees them
     truth: list[list[str]]
-    test_truth: list[str]
-    probes: list[Probe]
-    notes: list[list[str]]
+    probes: list[Probe]  # where they were asked for
+    cautions: list[list[str]]
+    test_truth: np.ndarray
     seconds: float
-    shelf: Shelf = field(default_factory=Shelf)
+    replay_cache: ReplayCache = field(default_factory=ReplayCache)
 
 
 @dataclass(frozen=True)
@@ -72,12 +78,13 @@ class TrialResult:
     figures: Figures
     probes: list[Probe]
     notes: list[str]
-    seconds: float  # of both stages, shared or not
+    seconds: float  # of all its stages, shared or not
 
 
 def plan_trial(variant: Variant, seed: int, stream: Stream, *, probe: bool) -> Plan:
-    method, last = build_method(variant.method, variant.settings), len(stream.sessions) - 1
+    method = build_method(variant.method, variant.settings)
     check_tunable(stream.space, method.trainer.tune)
+    last = len(stream.sessions) - 1
     counts = class_counts("auto" if variant.k is None else variant.k, last, stream.sessions)
     if str(variant.k).count(",") >= max(last, 1):
         raise FacError(f"k is {variant.k}, but the last session is {last}; give one number, or one for each from 1")
@@ -85,45 +92,66 @@ def plan_trial(variant: Variant, seed: int, stream: Stream, *, probe: bool) -> P
     return Plan(stream, method, seed, counts, novel_only, variant.supervised, probe)
 
 
-def run_stage(plan: Plan, store: Store, device: str) -> Stage:
-    start, stream, method, engine = time.perf_counter(), plan.stream, plan.method, choose_engine(device)
-    space, model = stream.space, Model()
+def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
+    start = time.perf_counter()
+    stream, method, space = plan.stream, plan.method, plan.stream.space
+    engine = choose_engine(device)
     loader = Loader(store, space, method.trainer.tune, engine.device, silent)
     test = loader.images(stream.test, space.features(stream.test))
-    every = [item for items in stream.sessions for item in items]
-    prober = Prober(space, loader, every, stream.test, engine) if plan.probe else None
-    lessons, probes, notes, test_rows = [], [], [], list[np.ndarray]()
-    for session, (items, k, views) in enumerate(zip(stream.sessions, plan.counts, plan.views, strict=True)):
-        labels = given_labels(items, supervised=plan.supervised)
-        images, context = loader.images(items, space.features(items), views), Context(plan.seed, session, engine)
-        if plan.novel_only and any(stream.classes[session] & earlier for earlier in stream.classes[:session]):
-            context.note("known classes return, and the method assumes that none do; novel_only = false tells it")
-        groups = [item.group for item in items]
-        lessons.append(
-            prepare_lesson(method, model, images, labels, groups, k=k, novel_only=plan.novel_only, context=context)
+    training_items = [item for items in stream.sessions for item in items]
+    prober = Prober(space, loader, training_items, stream.test, engine) if plan.probe else None
+
+    model, schedule = Model(), Postponed()
+    test_features: list[np.ndarray] = []
+    probes = []
+    for session, items in enumerate(stream.sessions):
+        batch = Batch(
+            session=session,
+            images=loader.images(items, space.features(items), plan.views[session]),
+            labels=given_labels(items, supervised=plan.supervised),
+            groups=[item.group for item in items],
+            k=plan.counts[session],
+            novel_only=plan.novel_only,
+            seed=plan.seed,
         )
-        model = lessons[-1].model
-        is_same = session and not model.trainer
-        test_rows.append(test_rows[-1] if is_same else prepared(method, model, test.under(model.backbone).features))
-        probes += [prober(method, model)] if prober else []
-        notes.append(context.notes)
-    test_truth = [item.truth for item in stream.test]
-    return Stage(lessons, test_rows, stream.truth, test_truth, probes, notes, time.perf_counter() - start)
+        model = run_session(method, model, batch, engine, schedule)
+        if session and not method.trains:
+            test_features.append(test_features[-1])
+        else:
+            test_features.append(embed_features(method, model, test.with_weights(model.backbone).features))
+        if prober:
+            probes.append(prober(method, model))
+
+    cautions = [_cautions(plan, session) for session in range(len(stream.sessions))]
+    test_truth = np.array([item.truth for item in stream.test])
+    seconds = time.perf_counter() - start
+    return SharedStages(schedule.sessions, test_features, stream.truth, probes, cautions, test_truth, seconds)
 
 
-def run_head(stage: Stage, method: Method, seed: int, matching: Matching, device: str) -> TrialResult:
-    start, engine = time.perf_counter(), choose_engine(device)
-    head: State = {}
-    assigned, predicted, notes, met = [], [], [], set[str]()
-    for session, (lesson, rows) in enumerate(zip(stage.lessons, stage.test_rows, strict=True)):
-        context = Context(seed, session, engine, notes=list(stage.notes[session]), shelf=stage.shelf)
-        model, assignment = learn_head(method, lesson, head, context)
-        head, met = model.head, met.union(stage.truth[session])
+def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResult:
+    start = time.perf_counter()
+    state: State = {}
+    classes_so_far: set[str] = set()
+    assigned, predicted, notes = [], [], []
+    for number, session in enumerate(shared.sessions):
+        result = fit_head(head, replace(session, model=replace(session.model, head=state)), shared.replay_cache)
+        state = result.model.head
+        assigned.append(result.placement.categories)
+        notes.append(shared.cautions[number] + result.notes)
+
         # Classes that are still to come are not scored yet.
-        due, guesses = np.array([name in met for name in stage.test_truth]), np.full(len(rows), -1)
-        guesses[due] = classify_prepared(method, model, rows[due]).categories
-        assigned.append(assignment.categories)
+        classes_so_far.update(shared.truth[number])
+        is_scored = np.isin(shared.test_truth, list(classes_so_far))
+        guesses = np.full(len(is_scored), -1)
+        guesses[is_scored] = assign(head, result.model, shared.test_features[number][is_scored]).categories
         predicted.append(guesses)
-        notes.append(context.notes)
-    figures = figures_of(stage.truth, assigned, stage.test_truth, predicted, matching)
-    return TrialResult(figures, stage.probes, session_notes(notes), stage.seconds + time.perf_counter() - start)
+    figures = figures_of(shared.truth, assigned, shared.test_truth.tolist(), predicted, matching)
+    return TrialResult(figures, shared.probes, session_notes(notes), shared.seconds + time.perf_counter() - start)
+
+
+def _cautions(plan: Plan, session: int) -> list[str]:
+    """What the true classes show, which the method does not see."""
+    classes = plan.stream.classes
+    if plan.novel_only and any(classes[session] & earlier for earlier in classes[:session]):
+        return ["known classes return, and the method assumes that none do; novel_only = false tells it"]
+    return []

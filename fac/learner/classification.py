@@ -1,48 +1,53 @@
-"""Giving rows their category, confidence and status."""
+"""Giving rows their category, confidence and status. Nothing is learnt."""
 
 import numpy as np
 
-from fac.compute.arrays import slices
+from fac.compute.blocks import blocks
 from fac.core.types import Assignment
 from fac.learner.model import Model
+from fac.learner.stages.embed import embed_features
 from fac.methods.presets import Method
+from fac.methods.protocols import Head
 
-_DOUBTFUL_BELOW = 0.5
-# A row leaves the category of its burst or group if another is this many times likelier.
-_DISSENT = 100
-
-
-def prepared(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
-    """The rows that the parts work on, for features of the model's backbone."""
-    return method.memory.prepare(method.trainer.project(model.trainer, features))
+_DOUBTFUL_BELOW = 0.5  # likelier wrong than right
+_DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
 
 
 def classify(method: Method, model: Model, features: np.ndarray) -> Assignment:
-    """Each row's likeliest category. Nothing is learnt."""
-    return classify_prepared(method, model, prepared(method, model, features))
+    """The likeliest category for each of (n, d) features of the model's backbone."""
+    return assign(method.head, model, embed_features(method, model, features))
 
 
-def classify_prepared(method: Method, model: Model, rows: np.ndarray) -> Assignment:
-    return judge(method, model, rows, None, np.zeros(len(rows), bool))
-
-
-def judge(
-    method: Method, model: Model, rows: np.ndarray, learnt: np.ndarray | None, may_leave: np.ndarray
+def assign(
+    head: Head,
+    model: Model,
+    features: np.ndarray,
+    taught: np.ndarray | None = None,
+    may_leave: np.ndarray | None = None,
 ) -> Assignment:
-    """The head's belief in each row's ``learnt`` category, or in its likeliest where it has none.
+    """Each row's category id. Its confidence is the head's probability of it, times that category's purity.
 
-    The rows that ``may_leave`` were placed as members of a burst or group. ``learnt`` gives positions, not ids.
+    Parameters
+    ----------
+    features : (n, d), from `embed_features`
+    taught : (n,) for a session's own rows, the position of the category that each was given, or -1. A row keeps it.
+    may_leave : (n,) the rows that were given theirs only as members of a burst
     """
     assert model.gaussians is not None
-    classifier = method.head.classifier(model.head, model.gaussians)
-    categories = np.full(len(rows), -1) if learnt is None else learnt.copy()
-    confidence, unfamiliar = np.empty(len(rows), np.float32), np.empty(len(rows), bool)
-    for part in slices(len(rows)):
-        beliefs = classifier(rows[part], None if learnt is None else learnt[part])
-        chances, each = beliefs.probabilities, np.arange(len(beliefs.probabilities))
-        leaves = may_leave[part] & (chances.max(1) > _DISSENT * chances[each, categories[part]])
-        categories[part] = np.where((categories[part] < 0) | leaves, chances.argmax(1), categories[part])
-        confidence[part] = chances[each, categories[part]] * beliefs.purity[categories[part]]
-        unfamiliar[part] = beliefs.unfamiliar
+    classifier = head.classifier(model.head, model.gaussians)
+    categories = np.full(len(features), -1) if taught is None else taught.copy()
+    confidence = np.empty(len(features), np.float32)
+    is_unfamiliar = np.empty(len(features), bool)
+    for block in blocks(len(features)):
+        prediction = classifier(features[block], None if taught is None else taught[block])
+        probabilities = prediction.probabilities
+        rows = np.arange(len(probabilities))
+        is_free = categories[block] < 0
+        if may_leave is not None:
+            is_free |= may_leave[block] & (probabilities.max(1) > _DISSENT * probabilities[rows, categories[block]])
+        chosen = np.where(is_free, probabilities.argmax(1), categories[block])
+        categories[block] = chosen
+        confidence[block] = probabilities[rows, chosen] * prediction.purity[chosen]
+        is_unfamiliar[block] = prediction.is_unfamiliar
     status = np.where(confidence < _DOUBTFUL_BELOW, "doubtful", "confident")
-    return Assignment(np.array(model.ids)[categories], confidence, np.where(unfamiliar, "unfamiliar", status))
+    return Assignment(np.array(model.ids)[categories], confidence, np.where(is_unfamiliar, "unfamiliar", status))

@@ -1,3 +1,5 @@
+"""The pipeline on plain arrays, for Python users."""
+
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,11 +9,13 @@ from fac.compute.engines import choose_engine
 from fac.core.arrays import as_classes, as_features, as_views, check_width
 from fac.core.errors import FacError
 from fac.core.types import Assignment
+from fac.learner.batch import Batch
 from fac.learner.classification import classify
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
+from fac.learner.schedules import AtOnce
+from fac.learner.stages.fit_head import SessionResult
 from fac.methods.presets import DEFAULT_METHOD, build_method
-from fac.methods.protocols import Context
 from fac.methods.trainers.images import Images
 
 
@@ -64,24 +68,27 @@ class Learner:
         classes, and is estimated when absent. ``novel_only`` says that no known class is among the rows.
         ``views`` is (n, v, d): the features of v augmented views of each image, for the methods that use them.
         """
-        rows = self._checked(features)
-        texts = [
-            [""] * len(rows) if values is None else as_classes(values, len(rows), name)
-            for name, values in [("labels", labels), ("groups", groups)]
-        ]
-        used = [] if views is None or not self._method.uses_views else as_views(views, rows, "the array")
-        context = Context(self._seed, self._sessions, self._engine)
-        self._model, placed = run_session(
-            self._method,
-            self._model,
-            Images(np.stack([rows, *used])),
-            *texts,
+        features = self._checked(features)
+        empty = [""] * len(features)
+        label_texts = empty if labels is None else as_classes(labels, len(features), "labels")
+        group_names = empty if groups is None else as_classes(groups, len(features), "groups")
+        augmented = as_views(views, features, "the array") if views is not None and self._method.uses_views else []
+        batch = Batch(
+            session=self._sessions,
+            images=Images(np.stack([features, *augmented])),
+            labels=label_texts,
+            groups=group_names,
             k=k,
             novel_only=self._method.novel_only if novel_only is None else novel_only,
-            context=context,
+            seed=self._seed,
         )
-        self._sessions, self._width, self._notes = self._sessions + 1, rows.shape[1], context.notes
-        return Assignment(placed.categories, placed.confidence, placed.status)
+        results: list[SessionResult] = []
+        self._model = run_session(self._method, self._model, batch, self._engine, AtOnce(results.append))
+        (result,) = results
+        self._sessions += 1
+        self._width = features.shape[1]
+        self._notes = result.notes
+        return Assignment(result.placement.categories, result.placement.confidence, result.placement.status)
 
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""
@@ -90,7 +97,7 @@ class Learner:
         return classify(self._method, self._model, self._checked(features))
 
     def _checked(self, features: ArrayLike) -> np.ndarray:
-        rows = as_features(features, "the array")
+        checked = as_features(features, "the array")
         if self._width:
-            check_width(rows, self._width, "the array", "use the same backbone throughout")
-        return rows
+            check_width(checked, self._width, "the array", "use the same backbone throughout")
+        return checked

@@ -1,22 +1,21 @@
+"""What is carried from one session to the next, and its form as named arrays."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Backend
+from fac.compute.arrays import NUMPY, Backend
 from fac.core.types import State
 from fac.methods.memory.gaussians import STATISTICS, Gaussians
 
-_GROUPS = ("splitter", "counter", "trainer", "backbone", "head")
+_STATES = ("splitter", "counter", "trainer", "backbone", "head")
 
 
 @dataclass(frozen=True)
 class Model:
-    """All that is carried from one session to the next.
-
-    Parts know a category by its position. That is also its id, until review merges one away.
-    """
+    """Parts know a category by its position. That is also its id, until review merges one away."""
 
     labels: tuple[str, ...] = ()  # of each category; empty for a discovered one
     ids: tuple[int, ...] = ()
@@ -32,6 +31,11 @@ class Model:
     def names(self) -> tuple[str, ...]:
         return tuple(map(category_name, self.ids, self.labels))
 
+    @property
+    def proxies(self) -> np.ndarray | None:
+        """(C, d) the trainer's direction for each category, if there is a trainer."""
+        return self.trainer.get("prototypes")
+
     def with_labels(self, labels: Sequence[str]) -> Self:
         """Labels beyond the known categories' are of new ones."""
         issued = self.issued + len(labels) - len(self.labels)
@@ -41,19 +45,26 @@ class Model:
         return replace(self, gaussians=self.gaussians and replace(self.gaussians, backend=backend))
 
     def to_state(self) -> State:
-        statistics = {name: getattr(self.gaussians, name) for name in STATISTICS}
-        groups = {"gaussians": statistics, **{group: getattr(self, group) for group in _GROUPS}}
-        arrays = {f"{group}.{name}": array for group, state in groups.items() for name, array in state.items()}
-        return {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued), **arrays}
+        """Under the names that a store holds, such as ``gaussians.means`` and ``head.weights``."""
+        state = {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued)}
+        state |= {f"gaussians.{name}": getattr(self.gaussians, name) for name in STATISTICS}
+        for owner in _STATES:
+            state |= {f"{owner}.{name}": array for name, array in getattr(self, owner).items()}
+        return state
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        def group(prefix: str) -> State:
+        def arrays_of(owner: str) -> State:
+            prefix = f"{owner}."
             return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
 
-        parts = {name: group(f"{name}.") for name in _GROUPS}
-        labels, ids = (tuple(state[name].tolist()) for name in ("labels", "ids"))
-        return cls(labels, ids, int(state["issued"]), Gaussians(**group("gaussians."), backend=HOST), **parts)
+        return cls(
+            labels=tuple(state["labels"].tolist()),
+            ids=tuple(state["ids"].tolist()),
+            issued=int(state["issued"]),
+            gaussians=Gaussians(**arrays_of("gaussians"), backend=NUMPY),
+            **{owner: arrays_of(owner) for owner in _STATES},
+        )
 
 
 def category_name(category: int, label: str) -> str:

@@ -1,48 +1,53 @@
-"""Learning one session: its lesson, then its head."""
+"""What one session does. `Learner`, `discover` and sweeps all call `run_session`, and differ in their `Schedule`."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from fac.compute.threads import in_halves
-from fac.core.types import Placement, State
-from fac.learner.classification import judge
+from fac.compute.engines import Engine
+from fac.learner.batch import Batch
+from fac.learner.checks import check_batch
 from fac.learner.model import Model
-from fac.learner.schedules import is_usual
-from fac.learner.stages.group import Lesson, prepare_lesson
+from fac.learner.schedules import Schedule, is_light
+from fac.learner.stages.embed import embed
+from fac.learner.stages.find_clusters import find_clusters
+from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head, image_rows
+from fac.learner.stages.group import group
+from fac.learner.stages.propagate_labels import propagate_labels
+from fac.learner.stages.remember import calibrate_counter, remember
+from fac.learner.stages.revise import revise
+from fac.learner.stages.train import train
+from fac.learner.stages.whiten import whiten
 from fac.methods.presets import Method
-from fac.methods.protocols import Context
-from fac.methods.trainers.images import Images
+from fac.methods.seeds import Seed
 
 
-def run_session(
-    method: Method,
-    model: Model,
-    images: Images,
-    labels: Sequence[str],
-    groups: Sequence[str],
-    *,
-    k: int | None,
-    novel_only: bool,
-    context: Context,
-) -> tuple[Model, Placement]:
-    """Learn n images whose labels and groups are empty where unknown, and which hold k new classes."""
-    # The number of threads can change the rounding, so a session gets the same whether or not it is in a relay.
-    with in_halves() if is_usual(method, model, len(labels), context) else nullcontext():
-        lesson = prepare_lesson(method, model, images, labels, groups, k=k, novel_only=novel_only, context=context)
-        return learn_head(method, lesson, model.head, context)
+def run_session(method: Method, model: Model, batch: Batch, engine: Engine, schedule: Schedule) -> Model:
+    """Learn a batch, and return the model for the next session. The session's result goes to the ``schedule``."""
+    seed = Seed(batch.seed, batch.session)
+    notes: list[str] = []
 
+    if batch.revision:  # with the seed of the session that it follows, so that `predict` has used the same model
+        model = revise(method.memory, method.head, model, batch.revision, Seed(batch.seed, batch.session - 1))
+    check_batch(method, model, batch)
+    model = model.on(engine.backend)
 
-def learn_head(method: Method, lesson: Lesson, previous: State, context: Context) -> tuple[Model, Placement]:
-    """Fit the head, which was ``previous`` until now, and let it judge the session's images."""
-    model = replace(lesson.model, head=previous)
-    if lesson.material and model.gaussians:
-        own = replace(context.within("head"), prototypes=model.trainer.get("prototypes"))
-        model = replace(model, head=method.head.fit(previous, model.gaussians, *lesson.material, own))
-    judged = judge(method, model, lesson.rows, lesson.categories, lesson.in_company)
-    confidence = np.where(lesson.labelled, np.float32(1), judged.confidence)
-    status, back = np.where(lesson.labelled, "labelled", judged.status), np.argsort(lesson.order)
-    taught = np.array([*model.ids, -1])[lesson.categories]
-    return model, Placement(*(column[back] for column in (judged.categories, confidence, status, taught, lesson.units)))
+    with schedule.threads(is_light(method, model, batch, engine)):
+        embedded = embed(method, model, batch)
+        groups = group(method.grouper, model, embedded, engine)
+        whitened = whiten(method.metric, method.memory, model, groups, engine.backend)
+
+        # Tell new from known, count the new classes and cluster them.
+        clusters = find_clusters(method, model, whitened, batch.k, batch.novel_only, engine, seed, notes.append)
+        pseudo_labels = propagate_labels(model.labels, groups, whitened, clusters)
+        model = replace(model, splitter=clusters.state)
+
+        model, trained = train(method, model, embedded, groups, pseudo_labels, engine.device, seed, notes.append)
+        model, training_set = remember(method.memory, model, groups, pseudo_labels, trained, engine.backend)
+        if batch.session == 0 and training_set:
+            model = calibrate_counter(method, model, training_set, whitened, trained, engine, seed)
+
+        # No stage above reads the head, so it may be fitted later, or beside the next session, or more than once.
+        images = image_rows(embedded, groups, trained)
+        del whitened  # as large as the batch
+        session = PseudoLabelledSession(seed, model, training_set, images, notes, clusters.evidence)
+        return replace(model, head=schedule.submit(partial(fit_head, method.head), session))

@@ -1,1 +1,9 @@
-"""The parts that methods are made of. They see arrays only."""
+"""The methods: each is a preset of eight parts, and each role's parts have a folder.
+
+To add a part, such as a clusterer:
+
+1. In its role's folder, write a frozen dataclass of its settings that fills the role's protocol in `protocols`.
+2. Give it a name in `registry.ROLES`. ``--set clusterer=NAME`` then picks it, and the role's tests run it.
+
+A new method is an entry of `presets.PRESETS`. `fac.learner.pipeline` calls the parts in turn.
+"""

@@ -1,4 +1,4 @@
-"""Which parts make up each method."""
+"""Which parts make up each method, and building one from its name and a user's settings."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
@@ -6,11 +6,20 @@ from typing import Any
 
 from fac.core.errors import FacError, unknown
 from fac.core.settings import configure
-from fac.methods.protocols import Clusterer, Counter, Grouper, Head, Memory, Metric, Splitter, Trainer
+from fac.methods.protocols import Clusterer, Counter, Grouper, Head, LearningTrainer, Memory, Metric, Splitter, Trainer
 from fac.methods.registry import ROLES, find_part
 from fac.methods.user_parts import ADAPTERS
 
 # Settings are flat: "head" names a part, and "head.epochs" is one of that part's fields.
+Settings = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: Settings
+    novel_only: bool = True  # whether it assumes that no known class returns, unless it is told otherwise
+
+
 _FAC: dict[str, object] = {
     "grouper": "none",
     "metric": "plain",
@@ -21,27 +30,29 @@ _FAC: dict[str, object] = {
     "memory": "gaussian",
     "head": "linear",
 }
-PRESETS: dict[str, Mapping[str, object]] = {
-    "graph": _FAC
-    | {"grouper": "bursts", "metric": "whitened", "counter": "graph", "clusterer": "leiden", "head": "subspace"},
-    "fac": _FAC,
-    "proxy-anchor": _FAC
-    | {"splitter": "proxy", "counter": "none", "clusterer": "affinity", "trainer": "proxy", "head": "trained"},
-    "ncm": _FAC | {"head": "ncm"},
-    "fecam": _FAC | {"head": "fecam", "memory.rank": 128},
-    "ranpac": _FAC | {"head": "ranpac"},
-    "ktrfr": _FAC | {"clusterer": "self-labelling", "head": "cosine"},
-    "frost": _FAC | {"clusterer": "rank-statistics", "trainer": "frost", "head": "trained"},
-    "lwf": _FAC | {"clusterer": "self-distillation", "trainer": "lwf", "head": "trained"},
-    "slca": _FAC | {"clusterer": "self-distillation", "trainer": "slca"},
+_GRAPH = {"grouper": "bursts", "metric": "whitened", "counter": "graph", "clusterer": "leiden", "head": "subspace"}
+_PROXY = {"splitter": "proxy", "counter": "none", "clusterer": "affinity", "trainer": "proxy", "head": "trained"}
+
+PRESETS = {
+    "graph": Preset(_FAC | _GRAPH, novel_only=False),
+    "fac": Preset(_FAC),
+    "proxy-anchor": Preset(_FAC | _PROXY, novel_only=False),
+    "ncm": Preset(_FAC | {"head": "ncm"}),
+    "fecam": Preset(_FAC | {"head": "fecam", "memory.rank": 128}),
+    "ranpac": Preset(_FAC | {"head": "ranpac"}),
+    "ktrfr": Preset(_FAC | {"clusterer": "self-labelling", "head": "cosine"}),
+    "frost": Preset(_FAC | {"clusterer": "rank-statistics", "trainer": "frost", "head": "trained"}),
+    "lwf": Preset(_FAC | {"clusterer": "self-distillation", "trainer": "lwf", "head": "trained"}),
+    "slca": Preset(_FAC | {"clusterer": "self-distillation", "trainer": "slca"}),
 }
 DEFAULT_METHOD = "graph"
 
 
 @dataclass(frozen=True)
 class Method:
-    name: str
-    settings: Mapping[str, object]  # all of them, defaults included
+    name: str  # for users and the store; no behaviour depends on it
+    settings: Settings  # all of them, defaults included
+    novel_only: bool  # as in its preset
     grouper: Grouper
     metric: Metric
     splitter: Splitter
@@ -52,54 +63,82 @@ class Method:
     head: Head
 
     @property
-    def novel_only(self) -> bool:
-        """Whether it assumes that no known class returns, unless it is told otherwise."""
-        return self.name not in ("graph", "proxy-anchor")
+    def trains(self) -> bool:
+        """Whether it goes on learning the representation."""
+        return isinstance(self.trainer, LearningTrainer)
 
     @property
     def uses_views(self) -> bool:
-        return self.settings["trainer"] != "none" or getattr(self.clusterer, "uses_views", False)
+        return self.trains or getattr(self.clusterer, "uses_views", False)
 
 
-def build_method(name: str, *layers: Mapping[str, object]) -> Method:
+def build_method(name: str, *layers: Settings) -> Method:
     """The preset ``name`` under layers of settings, of which the later win."""
-    chosen = _preset(name)
-    for layer in map(_still_valid, layers):
-        swapped = {role for role in ROLES if layer.get(role, chosen[role]) != chosen[role]}
-        chosen = {key: value for key, value in chosen.items() if key.partition(".")[0] not in swapped} | dict(layer)
+    preset = _preset(name)
+    chosen = dict(preset.settings)
+    for layer in layers:
+        chosen = _overlaid(chosen, _still_valid(layer))
+
     parts: dict[str, Any] = {}
     settings: dict[str, object] = {}
     for role in ROLES:
-        part = find_part(role, str(chosen[role]))
-        own = {key.removeprefix(f"{role}."): value for key, value in chosen.items() if key.startswith(f"{role}.")}
-        if part.code:
-            own.pop("code", None)
-        configured: Any = configure(part.kind, own, role)
-        parts[role] = ADAPTERS[role](configured) if part.code else configured
-        values = asdict(configured) | ({"code": part.code} if part.code else {})
-        settings |= {role: str(chosen[role])} | {f"{role}.{field}": value for field, value in values.items()}
+        parts[role], values = _build_part(role, chosen)
+        settings[role] = str(chosen[role])
+        settings |= {f"{role}.{field}": value for field, value in values.items()}
     if strays := chosen.keys() - settings.keys():
         raise unknown("setting", min(strays), settings)
-    for role, needy in [("splitter", "proxy"), ("head", "trained")]:
-        if settings[role] == needy and settings["trainer"] == "none":
-            raise FacError(f"the {role} {needy!r} uses what a trainer learns; set another {role}, or a trainer")
-    return Method(name, settings, **parts)
+
+    method = Method(name, settings, preset.novel_only, **parts)
+    for role, part in parts.items():
+        if getattr(part, "uses_proxies", False) and not method.trains:
+            raise FacError(
+                f"the {role} {settings[role]!r} uses what a trainer learns; set another {role}, or a trainer"
+            )
+    return method
 
 
-def setting_names(name: str, settings: Mapping[str, object]) -> set[str]:
+def setting_names(name: str, settings: Settings) -> set[str]:
     """Those of the preset ``name``, with the parts that ``settings`` swap into it."""
-    kinds = {role: find_part(role, str((_preset(name) | dict(settings))[role])).kind for role in ROLES}
-    return {*ROLES, *(f"{role}.{field.name}" for role, kind in kinds.items() for field in fields(kind))}
+    chosen = {**_preset(name).settings, **settings}
+    names = set(ROLES)
+    for role in ROLES:
+        kind = find_part(role, str(chosen[role])).kind
+        names.update(f"{role}.{field.name}" for field in fields(kind))
+    return names
 
 
-def _still_valid(layer: Mapping[str, object]) -> Mapping[str, object]:
-    """A run's settings, less those of a user's part that has been edited, and may have other fields or defaults."""
-    own = [role for role in ADAPTERS if role in layer and f"{role}.code" in layer]
-    edited = tuple(f"{role}." for role in own if layer[f"{role}.code"] != find_part(role, str(layer[role])).code)
-    return {name: value for name, value in layer.items() if not name.startswith(edited)}
+def role_of(setting: str) -> str:
+    return setting.partition(".")[0]
 
 
-def _preset(name: str) -> dict[str, object]:
+def _preset(name: str) -> Preset:
     if name not in PRESETS:
         raise unknown("method", name, PRESETS)
-    return dict(PRESETS[name])
+    return PRESETS[name]
+
+
+def _overlaid(chosen: Settings, layer: Settings) -> dict[str, object]:
+    """A part that the layer swaps out takes its settings with it."""
+    swapped = {role for role in ROLES if layer.get(role, chosen[role]) != chosen[role]}
+    kept = {name: value for name, value in chosen.items() if role_of(name) not in swapped}
+    return kept | dict(layer)
+
+
+def _build_part(role: str, chosen: Settings) -> tuple[object, dict[str, object]]:
+    """The part, and the values of all its fields. A user's part also has the digest of its ``code``."""
+    part = find_part(role, str(chosen[role]))
+    prefix = f"{role}."
+    given = {name.removeprefix(prefix): value for name, value in chosen.items() if name.startswith(prefix)}
+    if part.code:
+        given.pop("code", None)
+    configured: Any = configure(part.kind, given, role)
+    if part.code:
+        return ADAPTERS[role](configured), asdict(configured) | {"code": part.code}
+    return configured, asdict(configured)
+
+
+def _still_valid(layer: Settings) -> Settings:
+    """A run's settings, less those of a user's part that has been edited, and may have other fields or defaults."""
+    users = [role for role in ADAPTERS if role in layer and f"{role}.code" in layer]
+    edited = tuple(f"{role}." for role in users if layer[f"{role}.code"] != find_part(role, str(layer[role])).code)
+    return {name: value for name, value in layer.items() if not name.startswith(edited)}

@@ -1,132 +1,150 @@
-"""What each kind of part does. A part is a frozen dataclass of its settings, and keeps no state."""
+"""What a part of each role takes and gives, in the order of the pipeline.
+
+A part is a frozen dataclass of its settings. What it must remember between sessions it returns as a
+`State`, which the model carries. Throughout, n is the number of rows, d of columns, C of the categories so
+far and k of the clusters. Parts know a category by its position, from 0 to C - 1.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Backend
+from fac.compute.arrays import NUMPY, Backend
 from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
-from fac.core.digests import random_stream
 from fac.core.types import State
+from fac.methods.clustering.points import Points
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.memory.replay_cache import Shelf
+from fac.methods.memory.replay_cache import ReplayCache
+from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
 from fac.methods.whitening.projection import Projection
+from fac.methods.whitening.prototypes import Prototypes
+
+# Tells the user of something that bears on the result. It is kept with the result, once.
+Note = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Context:
-    """What a part may use beside its arguments."""
-
-    seed: int
-    session: int
-    engine: Engine
-    purpose: tuple[str, ...] = ()
-    memo: dict[str, Any] = field(default_factory=dict)  # what two parts of one session would both compute
-    notes: list[str] = field(default_factory=list)
-    evidence: dict[str, np.ndarray] = field(default_factory=dict)  # how the count was reached, for the report
-    prototypes: np.ndarray | None = None  # (categories, d) the trainer's direction for each, if there is a trainer
-    views: np.ndarray | None = None  # for a clusterer: (1 + augmented views, n, d) of the rows that it is given
-    share: float = 1  # of the session that the part is given, where that is a random sample
-    shelf: Shelf | None = None  # for a head, where others learn from the same lessons
-
-    def note(self, text: str) -> None:
-        """Tell the user of something that bears on the result. It is kept with the result."""
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def within(self, purpose: str) -> Self:
-        """The context for one step, whose random numbers no other step affects."""
-        return replace(self, purpose=(*self.purpose, purpose))
-
-    def random(self) -> np.random.Generator:
-        return random_stream(self.seed, self.session, *self.purpose)
+# grouping/
 
 
 class Grouper(Protocol):
     def group(
-        self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
+        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
     ) -> np.ndarray:
-        """(n,) numbers, equal for rows that are to count as one. ``groups`` are the user's, empty where absent."""
+        """(n,) numbers, equal for rows that are to count as one. ``names`` are the user's groups, or empty."""
+
+
+# whitening/
 
 
 class Metric(Protocol):
-    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
-        """The space in which a session's rows are compared with each other and with the known categories."""
+    def projection(self, gaussians: Gaussians | None, features: np.ndarray) -> Projection:
+        """The space in which a session's (n, d) features are compared with each other and with the categories."""
 
 
-# Called as propose(mask, k): k clusters of those rows, or as many as there seem to be for None.
-Propose = Callable[[np.ndarray, int | None], np.ndarray]
+# novelty/
 
 
 @dataclass(frozen=True)
-class Split:
-    categories: np.ndarray  # (n,) a known category, a new one numbered on from those, or -1 for a row to wait
+class NoveltyTask:
+    """A session's rows, beside the categories so far."""
+
+    features: np.ndarray  # (n, d)
+    projection: Projection
+    projected: np.ndarray  # (n, d) the features in that projection
+    prototypes: Prototypes  # the categories in it
+    proxies: np.ndarray | None  # (C, d) the trainer's direction for each category, if there is a trainer
+    k: int | None  # the number of new classes, if the user gave it
+    device: str  # for torch
+
+
+class WaitingClass(NamedTuple):
+    """What is left of the rows of earlier sessions that were too few for a category."""
+
+    size: int
+    mean: np.ndarray  # (d,)
+
+
+@dataclass(frozen=True)
+class NoveltySplit:
+    categories: np.ndarray  # (n,) a known category, a cluster numbered on from C, or -1 for a row to wait
     state: State
-    earlier: Mapping[int, tuple[int, np.ndarray]]  # the count and mean of rows that waited for a new category
+    announced: Mapping[int, WaitingClass] = field(default_factory=dict)  # by the cluster that each has become
+
+
+# Called as cluster(mask, k): the counter and the clusterer, on those rows. None has k estimated.
+ClusterRows = Callable[[np.ndarray, int | None], np.ndarray]
 
 
 class Splitter(Protocol):
-    def split(
-        self,
-        state: State,
-        rows: np.ndarray,
-        gaussians: Gaussians,
-        view: Projection,
-        propose: Propose,
-        k: int | None,
-        context: Context,
-    ) -> Split:
-        """Decide which rows are of known categories, and cluster the others into k new ones."""
+    def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
+        """Decide which rows are of known categories, and have the others clustered."""
 
 
-class Clusterer(Protocol):
-    def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
-        """Split (n, d) rows into k groups, none empty. Returns (n,) group numbers from 0."""
+# counting/
 
 
-@runtime_checkable
-class Finder(Clusterer, Protocol):
-    def find(self, features: np.ndarray, context: Context) -> np.ndarray:
-        """As `cluster`, into as many groups as the rows seem to hold."""
+@dataclass(frozen=True)
+class CountEstimate:
+    k: int | None  # None leaves it to the clusterer
+    evidence: State = field(default_factory=dict)  # how it was reached, for the report
 
 
 class Counter(Protocol):
     needs_labels: ClassVar[bool]  # whether it can count only once calibrated
 
-    def calibrate(self, features: np.ndarray, classes: np.ndarray, context: Context) -> State:
-        """Learn from the labelled session what `count` needs."""
+    def calibrate(self, points: Points, classes: np.ndarray, seed: Seed) -> State:
+        """Learn from the labelled session, whose (n,) classes are known, what `count` needs."""
 
-    def count(self, state: State, features: np.ndarray, context: Context) -> int | None:
-        """Estimate how many classes the rows hold. None leaves that to the clusterer."""
+    def count(self, state: State, points: Points, seed: Seed) -> CountEstimate:
+        """Estimate how many classes the points hold."""
 
+
+# clustering/
+
+
+class Clusterer(Protocol):
+    def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
+        """(n,) cluster numbers from 0 to k - 1, with no cluster empty."""
+
+
+@runtime_checkable
+class CountFreeClusterer(Clusterer, Protocol):
+    def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
+        """As `cluster`, into as many clusters as the points seem to hold."""
+
+
+# trainers/
 
 Tune = Literal["none", "last-block", "all"]
 
 
 @dataclass(frozen=True)
-class Task:
-    """A sorted session, for a trainer."""
+class TrainingTask:
+    """A session's images, with their labels or pseudo-labels."""
 
     images: Images
     categories: np.ndarray  # (n,)
-    guessed: np.ndarray  # (n,) whether the category is a cluster of this session, which the trainer may redraw
+    is_clustered: np.ndarray  # (n,) whether the category is a cluster of this session, which the trainer may redraw
     gaussians: Gaussians | None  # of the sessions before
     clusterer: Clusterer
+    device: str  # for torch
 
-    def new_means(self, rows: np.ndarray, known: int) -> np.ndarray:
-        """The mean of the rows of each category after the first ``known``."""
+    def new_means(self, features: np.ndarray, known: int) -> np.ndarray:
+        """The mean of the (n, d) features in each category after the first ``known``."""
         is_new = self.categories >= known
-        return group_means(rows[is_new], self.categories[is_new] - known) if is_new.any() else rows[:0]
+        if not is_new.any():
+            return features[:0]
+        return group_means(features[is_new], self.categories[is_new] - known)
 
 
 @dataclass(frozen=True)
 class Trained:
-    state: State  # with "prototypes", as in Context
-    categories: np.ndarray
+    state: State  # with the (C, d) proxies or class weights, under the stored name "prototypes"
+    categories: np.ndarray  # (n,)
 
 
 class Trainer(Protocol):
@@ -134,59 +152,74 @@ class Trainer(Protocol):
     def tune(self) -> Tune:
         """How much of the backbone it trains."""
 
-    def project(self, state: State, features: np.ndarray) -> np.ndarray:
+    def embed(self, state: State, features: np.ndarray) -> np.ndarray:
         """What becomes of the backbone's features before any other part sees them."""
 
 
 @runtime_checkable
-class Learning(Trainer, Protocol):
-    def train(self, state: State, task: Task, context: Context) -> Trained:
+class LearningTrainer(Trainer, Protocol):
+    def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         """Learn the representation further. The images' network, if they have one, is changed in place."""
 
 
+# memory/
+
+
 class Memory(Protocol):
+    @property
+    def rank(self) -> int:
+        """The most directions that it keeps of a category."""
+
     def prepare(self, features: np.ndarray) -> np.ndarray:
-        """The rows that the statistics describe, and that every other part is given."""
+        """The features as the statistics describe them, and as every other part is given them."""
 
     def update(
-        self, gaussians: Gaussians | None, rows: np.ndarray, categories: np.ndarray, backend: Backend = HOST
+        self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray, backend: Backend = NUMPY
     ) -> Gaussians:
-        """Add rows to the statistics of their categories, new or old."""
+        """Add (n, d) rows to the statistics of their (n,) categories, new or old."""
 
-    def remove(self, gaussians: Gaussians, rows: np.ndarray, categories: np.ndarray) -> Gaussians:
+    def remove(self, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray) -> Gaussians:
         """Undo `update` for these rows. A category may be left with a count of 0."""
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
         """The statistics of ``total`` categories, each made of those that go ``into`` it."""
 
 
+# heads/
+
+
 @dataclass(frozen=True)
-class Beliefs:
-    probabilities: np.ndarray  # (n, categories), each row summing to 1
-    purity: np.ndarray  # (categories,) the chance that a row of a category is of that category's main class
-    unfamiliar: np.ndarray  # (n,) whether a row is unlike even its likeliest category
+class TrainingSet:
+    """What a head learns from: this session's rows, and the statistics of all categories, those rows included."""
+
+    features: np.ndarray  # (n, d)
+    categories: np.ndarray  # (n,)
+    is_labelled: np.ndarray  # (n,) whether the category is a label, not a pseudo-label
+    gaussians: Gaussians
+    proxies: np.ndarray | None = None  # as in `NoveltyTask`
+    replay_cache: ReplayCache | None = None  # where several heads learn from this same set
 
 
-# Called as classifier(rows, learnt). For a session's own rows, learnt is the category that each taught, or -1.
-Classifier = Callable[[np.ndarray, np.ndarray | None], Beliefs]
+@dataclass(frozen=True)
+class Prediction:
+    probabilities: np.ndarray  # (n, C), each row summing to 1
+    purity: np.ndarray  # (C,) the chance that a row of a category is of that category's main class
+    is_unfamiliar: np.ndarray  # (n,) whether a row is unlike even its likeliest category
+
+
+# Called as classifier(features, taught). For a session's own rows, taught is the category whose statistics
+# hold each, or -1; for others it is None.
+Classifier = Callable[[np.ndarray, np.ndarray | None], Prediction]
 
 
 class Head(Protocol):
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
-        """Learn every category so far, from the statistics and this session's rows, of which some were labelled."""
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        """Learn every category so far. ``previous`` is what it returned for the session before, or empty."""
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier: ...
 
 
 @runtime_checkable
-class Revisable(Head, Protocol):
-    def revise(self, state: State, origins: np.ndarray, named: np.ndarray) -> State:
-        """The state for categories that review has redrawn or ``named``, each from the earlier one in ``origins``."""
+class RevisableHead(Head, Protocol):
+    def revise(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
+        """The state for categories that have been redrawn or named, each from the earlier one in ``origins``."""

@@ -14,14 +14,15 @@ from fac.methods.user_parts import ADAPTERS
 
 T = TypeVar("T")
 
+# By role and name, each part's module under fac.methods, and its class. Stores hold these names, so none may change.
 ROLES: dict[str, dict[str, str]] = {
     "grouper": {"none": "grouping.bursts:SingleRows", "bursts": "grouping.bursts:Bursts"},
     "metric": {"plain": "whitening.whitened:PlainMetric", "whitened": "whitening.whitened:WhitenedMetric"},
     "splitter": {"evidence": "novelty.evidence:EvidenceSplitter", "proxy": "novelty.proxy:ProxySplitter"},
     "counter": {
-        "none": "trainers.frozen:NoCount",
+        "none": "counting.none:NoCount",
         "merge-distance": "counting.merge_distance:MergeDistance",
-        "graph": "clustering.leiden:GraphCount",
+        "graph": "counting.graph:GraphCount",
     },
     "clusterer": {
         "kmeans": "clustering.kmeans:KMeans",
@@ -39,7 +40,7 @@ ROLES: dict[str, dict[str, str]] = {
         "lwf": "trainers.continual:LwF",
         "frost": "trainers.continual:FRoST",
     },
-    "memory": {"gaussian": "memory.gaussians:GaussianMemory"},
+    "memory": {"gaussian": "memory.low_rank:GaussianMemory"},
     "head": {
         "linear": "heads.linear:LinearHead",
         "subspace": "heads.subspace:SubspaceHead",
@@ -58,15 +59,15 @@ class RegisteredPart:
     code: str = ""  # for a user's own part, a digest of its file, so that results follow edits to it
 
 
-_OWN: dict[str, dict[str, RegisteredPart]] = {role: {} for role in ROLES}
+_USERS_PARTS: dict[str, dict[str, RegisteredPart]] = {role: {} for role in ROLES}
 
 
 def find_part(role: str, name: str) -> RegisteredPart:
     if name in ROLES[role]:
         return RegisteredPart(resolve_name(f"fac.methods.{ROLES[role][name]}"))
-    if name in _OWN[role]:
-        return _OWN[role][name]
-    error = unknown(role, name, [*ROLES[role], *_OWN[role]])
+    if name in _USERS_PARTS[role]:
+        return _USERS_PARTS[role][name]
+    error = unknown(role, name, [*ROLES[role], *_USERS_PARTS[role]])
     raise FacError(f"{error} (one of your own needs --plugin FILE)") if role in ADAPTERS else error
 
 
@@ -83,7 +84,7 @@ def register(role: str, name: str) -> Callable[[type[T]], type[T]]:
         for method in ADAPTERS[role].needs:
             if not callable(getattr(kind, method, None)):
                 raise FacError(f"{kind.__name__} needs a method {method} to be a {role}")
-        _OWN[role][name] = RegisteredPart(kind, _code_digest(kind))
+        _USERS_PARTS[role][name] = RegisteredPart(kind, _code_digest(kind))
         return kind
 
     return add

@@ -1,4 +1,4 @@
-"""A user's own head or clusterer, behind the protocols. Theirs are smaller, and what they return is checked."""
+"""A user's own head or clusterer, behind the protocols. Theirs are smaller, and promised; results are checked."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,14 +10,18 @@ from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError, where_and_what
 from fac.core.types import State
-from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
+from fac.methods.clustering.points import Points
+from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Classifier, Context
+from fac.methods.protocols import Classifier, Note, TrainingSet
+from fac.methods.seeds import Seed
+
+_STORED_PREFIX = "own."  # before the names of a user's arrays in the head's state
 
 
 @dataclass(frozen=True)
 class HeadSession:
-    """What a head learns from: this session's rows, and the statistics of all C categories so far."""
+    """What a user's head learns from: this session's rows, and the statistics of all C categories so far."""
 
     features: np.ndarray  # (n, d)
     categories: np.ndarray  # (n,) their labels or pseudo-labels, from 0 to C - 1
@@ -33,7 +37,7 @@ class HeadSession:
 
 
 @dataclass(frozen=True)
-class _Own:
+class _Adapter:
     needs: ClassVar[tuple[str, ...]]  # the methods that the part must have
 
     part: Any
@@ -49,35 +53,36 @@ class _Own:
         return FacError(f"{type(self.part).__name__}.{method} {what}")
 
 
-class OwnHead(_Own):
+class UserHead(_Adapter):
     needs = ("fit", "scores")
 
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        gaussians = data.gaussians
         # Copies, since other trials of a sweep learn from the same arrays, and the store compares old state with new.
-        rows, targets, counts, means = map(np.array, (features, categories, gaussians.counts, gaussians.means))
-        session = HeadSession(rows, targets, counts, means, gaussians.covariance, context.random(), gaussians)
-        learnt = self._call("fit", _own(previous), session)
-        if not isinstance(learnt, Mapping) or not all(map(_storable, learnt.items())):
+        session = HeadSession(
+            features=np.array(data.features),
+            categories=np.array(data.categories),
+            counts=np.array(gaussians.counts),
+            means=np.array(gaussians.means),
+            covariance=gaussians.covariance,
+            random=seed.generator(),
+            _gaussians=gaussians,
+        )
+        learnt = self._call("fit", _users_arrays(previous), session)
+        if not isinstance(learnt, Mapping) or not all(_is_storable(name, value) for name, value in learnt.items()):
             raise self._fault("fit", "must return a dict of arrays of numbers, under names such as 'weights'")
-        state = {f"own.{name}": np.asarray(value) for name, value in learnt.items()}
-        return {**state, "sharpness": session_sharpness(self._scorer(state, gaussians), features, categories, context)}
+        state = {_STORED_PREFIX + name: np.asarray(value) for name, value in learnt.items()}
+        return {**state, "sharpness": calibrate_on_session(self._scorer(state, gaussians), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         return softmax_classifier(self._scorer(state, gaussians), state["sharpness"])
 
     def _scorer(self, state: State, gaussians: Gaussians) -> Scorer:
-        own = _own(state)
+        arrays = _users_arrays(state)
 
-        def scores(rows: np.ndarray) -> np.ndarray:
-            result, shape = np.asarray(self._call("scores", own, np.array(rows))), (len(rows), len(gaussians.counts))
+        def scores(features: np.ndarray) -> np.ndarray:
+            result = np.asarray(self._call("scores", arrays, np.array(features)))
+            shape = (len(features), len(gaussians.counts))
             if result.shape != shape or result.dtype.kind not in "fiub" or not np.isfinite(result).all():
                 raise self._fault(
                     "scores", f"must return finite numbers of shape {shape}; their shape is {result.shape}"
@@ -87,33 +92,36 @@ class OwnHead(_Own):
         return scores
 
 
-class OwnClusterer(_Own):
+class UserClusterer(_Adapter):
     needs = ("cluster",)
 
-    def find(self, features: np.ndarray, context: Context) -> np.ndarray:
-        return self.cluster(features, None, context)
+    def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
+        return self.cluster(points, None, seed, note)
 
-    def cluster(self, features: np.ndarray, k: int | None, context: Context) -> np.ndarray:
+    def cluster(self, points: Points, k: int | None, seed: Seed, note: Note) -> np.ndarray:
         """It may give another number of clusters than k. Rows that it calls noise, -1, join the nearest."""
-        found = np.asarray(self._call("cluster", features.copy(), k, context.random()))
-        if found.shape != (len(features),) or found.dtype.kind not in "iu":
-            raise self._fault("cluster", f"must return a whole number for each of its {len(features)} rows")
-        if (noise := found < 0).all():
+        found = np.asarray(self._call("cluster", points.features.copy(), k, seed.generator()))
+        if found.shape != (len(points),) or found.dtype.kind not in "iu":
+            raise self._fault("cluster", f"must return a whole number for each of its {len(points)} rows")
+        is_placed = found >= 0
+        if not is_placed.any():
             raise self._fault("cluster", "put no row in a cluster")
-        kept = renumbered(found[~noise])
-        clusters = (l2_normalise(features) @ l2_normalise(group_means(features[~noise], kept)).T).argmax(1)
-        clusters[~noise] = kept
+        placed = renumbered(found[is_placed])
+        centres = l2_normalise(group_means(points.features[is_placed], placed))
+        clusters = (points.normalised @ centres.T).argmax(1)
+        clusters[is_placed] = placed
         return clusters
 
 
-ADAPTERS: Mapping[str, type[_Own]] = {"head": OwnHead, "clusterer": OwnClusterer}
+ADAPTERS: Mapping[str, type[_Adapter]] = {"head": UserHead, "clusterer": UserClusterer}
 
 
-def _own(state: State) -> dict[str, np.ndarray]:
-    return {name.removeprefix("own."): np.array(value) for name, value in state.items() if name.startswith("own.")}
+def _users_arrays(state: State) -> dict[str, np.ndarray]:
+    """Copies, under the names that the user gave them."""
+    stored = [name for name in state if name.startswith(_STORED_PREFIX)]
+    return {name.removeprefix(_STORED_PREFIX): np.array(state[name]) for name in stored}
 
 
-def _storable(entry: tuple[object, object]) -> bool:
-    name, value = entry
+def _is_storable(name: object, value: object) -> bool:
     is_numbers = isinstance(value, np.ndarray | np.number | int | float) and np.asarray(value).dtype.kind in "fiub"
     return isinstance(name, str) and name.isidentifier() and is_numbers

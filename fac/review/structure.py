@@ -10,7 +10,8 @@ import numpy as np
 
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.compute.vectors import l2_normalise, leave_one_out_cosines
-from fac.methods.memory.gaussians import GaussianMemory, Gaussians
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.whitening.whitened import WhitenedMetric
 from fac.review.subclusters import Cells, gaps, last_gap
 

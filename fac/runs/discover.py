@@ -1,3 +1,5 @@
+"""``fac discover``: bring a run up to a session, and say what each one found."""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,12 +10,14 @@ from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
 from fac.runs.assignments import Assignments
-from fac.runs.execution import run_steps
+from fac.runs.execution import compute_sessions
 from fac.runs.history import History
-from fac.runs.plan import ClassCounts, Request, explain_difference, first_difference, name_for, plan_steps
+from fac.runs.plan import ClassCounts, Request, choose_run, plan_steps
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
+
+_WORTH_A_MENTION = 4  # images in a rare class; pairs form by chance in most sessions
 
 
 @dataclass(frozen=True)
@@ -69,81 +73,88 @@ def discover(
     bound. Other arguments left out are inherited from the run. One that differs from what a finished
     session used starts a new run, as changed images do; ``notes`` then says so.
     """
-    home = Store(store)
-    home.require_features()
-    with home.writing():
-        name = run or home.current_run
-        base = home.run(name) if name else None
-        features = home.existing_space(space or (base.space if base else None))
-        finished = base.steps if base and base.space == features.name else ()
-        request = Request(method, seed, novel_only, settings or {}, k, supervised)
-        log = home.reviews.read()
-        steps = plan_steps(request, features, finished, _last_session(session, features, finished), log)
+    request = Request(method, seed, novel_only, settings or {}, k, supervised)
+    return _discover(Store(store), request, session, space, run, device, progress)
 
-        notes = []
-        differs = first_difference(steps, finished)
-        if name is None or differs is not None or (base and not finished):
-            earlier, name = name, name_for(Run(features.name, tuple(steps)), home.runs(), run)
-            if base:
-                cause = (
-                    f"it is on the space {base.space}"
-                    if differs is None
-                    else explain_difference(differs, steps, finished)
-                )
-                started = "went back to the run" if home.run(name) else "started a new run,"
-                notes.append(f"{started} {name}, and kept {earlier} as it is: {cause}")
-        missing = [session for session, step in enumerate(steps) if step not in home.results]
-        history = History(home, features, log)
+
+def _discover(
+    store: Store,
+    request: Request,
+    session: int | None,
+    space_name: str | None,
+    run_name: str | None,
+    device: str,
+    progress: Progress,
+) -> Discovery:
+    store.require_features()
+    with store.writing():
+        base_name = run_name or store.current_run
+        base = store.run(base_name) if base_name else None
+        space = store.existing_space(space_name or (base.space if base else None))
+        finished = base.steps if base and base.space == space.name else ()
+        log = store.reviews.read()
+        steps = plan_steps(request, space, finished, _last_session(session, space, finished), log)
+        planned = Run(space.name, tuple(steps))
+        name, notes = choose_run(planned, base_name, base, store.runs, run_name)
+
+        missing = [number for number, step in enumerate(steps) if step not in store.results]
+        history = History(store, space, log)
         with progress("Discovering", len(missing), "sessions") as advance:
 
-            def ended(done: int) -> None:
-                _extend(home, name, Run(features.name, tuple(steps[: done + 1])))
+            def ended(number: int) -> None:
+                _extend(store, name, Run(space.name, planned.steps[: number + 1]))
                 advance(1)
 
-            run_steps(home, features, history, steps, missing, ended, device, progress)
-        _extend(home, name, Run(features.name, tuple(steps)))
-        home.make_current(name)
-    whole = home.existing_run(name)[1].steps
-    history.reach(whole, len(whole))
-    notes += session_notes([home.results.notes(step) for step in steps]) + history.notes()
+            compute_sessions(store, space, history, steps, missing, ended, device, progress)
+        _extend(store, name, planned)
+        store.make_current(name)
+
+    _, whole = store.existing_run(name)
+    history.reach(whole.steps, len(whole.steps))
+    notes += session_notes([store.results.notes(step) for step in steps]) + history.notes()
     findings = [
-        _finding(home, steps[: number + 1], history.assignments, number in missing) for number in range(len(steps))
+        _finding(store, steps[: number + 1], history.assignments, computed=number in missing)
+        for number in range(len(steps))
     ]
-    return Discovery(
-        name, features.name, steps[-1].method, sum(len(finding.new_categories) for finding in findings), findings, notes
-    )
+    categories = sum(len(finding.new_categories) for finding in findings)
+    return Discovery(name, space.name, steps[-1].method, categories, findings, notes)
 
 
 def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -> int:
     if session is None:
-        return max([0, len(finished) - 1, *(table.key for table in space.sessions() if isinstance(table.key, int))])
-    if (key := checked_session(session)) == TEST:
+        stored = [table.key for table in space.sessions() if isinstance(table.key, int)]
+        return max(0, len(finished) - 1, *stored)
+    key = checked_session(session)
+    if key == TEST:
         raise FacError("the test set is never learnt from; give a session's number")
     return int(key)
 
 
 def _extend(store: Store, name: str, run: Run) -> None:
-    if len(run.steps) >= len(saved.steps if (saved := store.run(name)) else ()):
+    """Save the run, unless it has already gone further."""
+    saved = store.run(name)
+    if saved is None or len(run.steps) >= len(saved.steps):
         store.save_run(name, run)
 
 
-def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, computed: bool) -> Finding:
+def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool) -> Finding:
+    """Of the last of ``steps``."""
     session = len(steps) - 1
-    assignment = assignments.select(session)
-    sizes = np.bincount(assignment.categories, minlength=assignments.issued).tolist()
+    assigned = assignments.select(session)
+    sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
     born = [
-        Category(new, assignments.name(new), sizes[new])
-        for new in assignments.labels
-        if assignments.born[new] == session
+        Category(category, assignments.name(category), sizes[category])
+        for category in assignments.labels
+        if assignments.born[category] == session
     ]
     return Finding(
         session,
-        images=len(assignment.categories),
-        labelled=int((assignment.status == "labelled").sum()),
-        doubtful=int((assignment.status == "doubtful").sum()),
-        unfamiliar=int((assignment.status == "unfamiliar").sum()),
+        images=len(assigned.categories),
+        labelled=int((assigned.status == "labelled").sum()),
+        doubtful=int((assigned.status == "doubtful").sum()),
+        unfamiliar=int((assigned.status == "unfamiliar").sum()),
         waiting=waiting_images(store, steps),
-        in_earlier_categories=len(assignment.categories) - sum(category.images for category in born),
+        in_earlier_categories=len(assigned.categories) - sum(category.images for category in born),
         new_categories=born,
         k=steps[-1].k,
         computed=computed,
@@ -151,5 +162,6 @@ def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, comp
 
 
 def waiting_images(store: Store, steps: Sequence[Step]) -> int:
-    # Pairs form by chance in most sessions, and are not worth a mention.
-    return sum(int(counts[counts >= 4].sum()) for counts in store.results.state(steps, "splitter.counts").values())
+    """How many images so far are in rare classes that may yet be announced."""
+    state = store.results.state(steps, "splitter.counts")
+    return sum(int(counts[counts >= _WORTH_A_MENTION].sum()) for counts in state.values())

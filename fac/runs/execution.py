@@ -1,21 +1,19 @@
 """Computing and saving those sessions of a run that the store lacks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.progress import Progress
-from fac.core.types import Item, Placement
+from fac.core.types import Item
+from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
-from fac.learner.pipeline import learn_head, run_session
-from fac.learner.schedules import Relay, is_usual
-from fac.learner.stages.group import prepare_lesson
+from fac.learner.pipeline import run_session
+from fac.learner.schedules import InBackground
+from fac.learner.stages.fit_head import SessionResult
 from fac.methods.presets import build_method
-from fac.methods.protocols import Context
 from fac.runs.history import History
 from fac.runs.loader import Loader, check_tunable
 from fac.store.root import Store
@@ -23,7 +21,7 @@ from fac.store.runs import Step
 from fac.store.spaces import Space
 
 
-def run_steps(
+def compute_sessions(
     store: Store,
     space: Space,
     history: History,
@@ -33,46 +31,57 @@ def run_steps(
     device: str,
     progress: Progress,
 ) -> None:
-    """``ended`` is told the number of each session once it is saved."""
+    """``ended`` is told the number of each of the ``missing`` sessions once it is saved."""
     if not missing:
         return
     for session in missing:
         _check(space, session, steps[session])
-    engine, model, method = choose_engine(device), Model(), build_method(steps[-1].method, steps[-1].settings)
-    loader, is_reviewed = (
-        Loader(store, space, method.trainer.tune, engine.device, progress),
-        any(s.reviews for s in steps),
-    )
-    with Relay(ended) as relay:
+    engine = choose_engine(device)
+    method = build_method(steps[-1].method, steps[-1].settings)
+    loader = Loader(store, space, method.trainer.tune, engine.device, progress)
+    is_reviewed = any(step.reviews for step in steps)
+    unsaved: dict[int, tuple[list[Item], Model]] = {}  # each session's images, and the model before it
+
+    def save(result: SessionResult) -> None:
+        items, before = unsaved.pop(result.session)
+        earlier = before.to_state() if before.gaussians else {}
+        later = result.model.to_state()
+        store.results.write(
+            steps[result.session], items, result.placement, result.notes, result.evidence, earlier, later
+        )
+
+    model = Model()
+    with InBackground(save, ended) as schedule:
         for session in missing:
             step, table = steps[session], space.session(session)
-            items, context = table.items(), Context(step.seed, session, engine)
+            items = table.items()
             if session and session - 1 not in missing:
-                relay.finish()
+                schedule.wait()
                 model = Model.from_state(store.results.state(steps[:session]))
-            keep = partial(_keep, store, step, items, context, model)
-            labels = given_labels(items, supervised=bool(step.truth))
+            unsaved[session] = items, model
+
+            labels, revision = given_labels(items, supervised=bool(step.truth)), None
             if is_reviewed and session:
+                schedule.wait()  # the log is replayed over the saved sessions
                 labels = history.reach(steps, session).current_labels(labels)
-                model = history.revised(method, model, device)
-            given = loader.images(items, table.features(items), step.views), labels, [item.group for item in items]
-            # Review needs each session whole before the next can start.
-            if not is_reviewed and is_usual(method, model, len(items), context):
-                relay.begin()
-                lesson = prepare_lesson(method, model, *given, k=step.k, novel_only=step.novel_only, context=context)
-                head = relay.hand_over(session, partial(learn_head, method, lesson, model.head, context), keep)
-                model = replace(lesson.model, head=head)
-            else:
-                relay.finish()
-                model, placed = run_session(
-                    method, model, *given, k=step.k, novel_only=step.novel_only, context=context
-                )
-                keep(model, placed)
-                ended(session)
+                revision = history.revision(method, model, engine.device)
+            batch = Batch(
+                session=session,
+                images=loader.images(items, table.features(items), step.views),
+                labels=labels,
+                groups=[item.group for item in items],
+                k=step.k,
+                novel_only=step.novel_only,
+                seed=step.seed,
+                revision=revision,
+            )
+            model = run_session(method, model, batch, engine, schedule)
 
 
 def _check(space: Space, session: int, step: Step) -> None:
-    if not (table := space.session(session)).exists:
+    """What can be refused from a session's summary, so that no earlier session is computed in vain."""
+    table = space.session(session)
+    if not table.exists:
         raise FacError(
             f"these settings need session {session} to be run again, but its features are gone; "
             "extract or import it again, or keep the run's settings"
@@ -82,10 +91,3 @@ def _check(space: Space, session: int, step: Step) -> None:
     check_tunable(space, method.trainer.tune)
     check_session(method, session, classes=classes, distinct=summary.distinct, k=step.k)
     check_room(method, session, rows=summary.images, width=space.origin().width, categories=classes, k=step.k)
-
-
-def _keep(
-    store: Store, step: Step, items: Sequence[Item], context: Context, before: Model, after: Model, placed: Placement
-) -> None:
-    earlier = before.to_state() if before.gaussians else {}
-    store.results.write(step, items, placed, context.notes, context.evidence, earlier, after.to_state())

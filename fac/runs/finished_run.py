@@ -6,7 +6,9 @@ from fac.compute.engines import choose_engine
 from fac.core.errors import FacError
 from fac.core.types import TEST, StrPath, checked_session
 from fac.learner.model import Model
+from fac.learner.stages.revise import revise
 from fac.methods.presets import Method, build_method
+from fac.methods.seeds import Seed
 from fac.runs.history import History
 from fac.store.root import Store
 
@@ -39,8 +41,11 @@ class FinishedRun:
 
     def model(self, history: History, device: str) -> Model:
         """As it stood at that point of the history."""
+        method, engine = self.method(), choose_engine(device)
         learnt = Model.from_state(self.store.results.state(history.steps))
-        return history.revised(self.method(), learnt, device).on(choose_engine(device).backend)
+        revision = history.revision(method, learnt, engine.device)
+        seed = Seed(history.steps[-1].seed, len(history.steps) - 1)
+        return revise(method.memory, method.head, learnt, revision, seed).on(engine.backend)
 
 
 def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:

@@ -1,23 +1,21 @@
 """A run and the review log, played through together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
 import numpy as np
 
-from fac.compute.engines import choose_engine
 from fac.core.decisions import Entry
 from fac.core.errors import FacError
 from fac.core.progress import silent
 from fac.core.text import counted
 from fac.core.types import Item
-from fac.learner.classification import prepared
 from fac.learner.model import Model
-from fac.learner.stages.revise import Revision, revise
+from fac.learner.stages.embed import embed_features
+from fac.learner.stages.revise import Revision
 from fac.methods.presets import Method
-from fac.methods.protocols import Context
 from fac.runs.apply_decision import NotApplicableError, apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.loader import Loader
@@ -47,7 +45,9 @@ def due(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
 class History:
     def __init__(self, store: Store, space: Space, log: list[Entry]) -> None:
         self._store, self._space, self.log = store, space, log
-        self.assignments, self.steps, self.misses = Assignments(), list[Step](), list[Miss]()
+        self.assignments = Assignments()
+        self.steps: list[Step] = []  # those that have been played
+        self.misses: list[Miss] = []
         self.decided = 0  # how many decisions hold
         self._items = cache(self._session_items)
 
@@ -55,12 +55,15 @@ class History:
         """Go on to the end of so many sessions of a run, and of the review that followed the last of them."""
         results = self._store.results
         for session in range(len(self.steps), sessions):
-            self.steps.append(step := steps[session])
+            step = steps[session]
+            self.steps.append(step)
             state = results.state([step], ("ids", "labels", "issued"))
             labels = dict(zip(state["ids"].tolist(), state["labels"].tolist(), strict=True))
             self.assignments.add(results.hashes(step), results.placement(step), labels, int(state["issued"]))
-            is_last = session + 1 == len(steps)
-            self._decide([entry.number for entry in due(self.log, steps)] if is_last else steps[session + 1].reviews)
+            if session + 1 < len(steps):
+                self._decide(steps[session + 1].reviews)
+            else:
+                self._decide([entry.number for entry in due(self.log, steps)])
         return self
 
     def _decide(self, numbers: Sequence[int]) -> None:
@@ -84,43 +87,54 @@ class History:
     def current_labels(self, labels: Sequence[str]) -> list[str]:
         """A labelled class that review has renamed or merged goes on taking the images that bear its old label."""
         assignments = self.assignments
-        labelled, in_use = (
-            set(assignments.categories[assignments.status == "labelled"].tolist()),
-            set(assignments.labels.values()),
-        )
-        heirs = {
-            label: assignments.successor(category)
-            for label, category in assignments.former.items()
-            if label not in in_use
-        }
-        renamed = {label: assignments.labels[heir] for label, heir in heirs.items() if heir in labelled}
+        labelled = set(assignments.categories[assignments.status == "labelled"].tolist())
+        in_use = set(assignments.labels.values())
+        renamed = {}
+        for label, category in assignments.former.items():
+            successor = assignments.successor(category)
+            if label not in in_use and successor in labelled:
+                renamed[label] = assignments.labels[successor]
         return [renamed.get(label) or label for label in labels]
 
-    def revised(self, method: Method, model: Model, device: str) -> Model:
-        """The newest session's ``model``, with all that has been decided since."""
-        assignments, session = self.assignments, len(self.steps) - 1
-        old, new = ({category: place for place, category in enumerate(ids)} for ids in (model.ids, assignments.labels))
-        successors = np.array([new[assignments.successor(category)] for category in model.ids])
-        before, after = _positions(assignments.as_learnt, old), _positions(assignments.taught, new)
-        expected = np.r_[successors, -1][before]
-        touched = np.setdiff1d(np.r_[expected[expected != after], after[expected != after]], -1)
-        rows = np.flatnonzero(np.isin(expected, touched) | np.isin(after, touched))
-        if not len(rows) and assignments.labels == dict(zip(model.ids, model.labels, strict=True)):
-            return replace(model, issued=assignments.issued)
+    def revision(self, method: Method, model: Model, device: str) -> Revision:
+        """All that has been decided since the newest session's ``model`` was learnt. ``device`` is for its backbone."""
+        assignments = self.assignments
+        old_position = {category: position for position, category in enumerate(model.ids)}
+        new_position = {category: position for position, category in enumerate(assignments.labels)}
+        successors = np.array([new_position[assignments.successor(category)] for category in model.ids])
+        origins = np.array([old_position[_origin(assignments, category, old_position)] for category in new_position])
+        before = _positions(assignments.as_learnt, old_position)
+        after = _positions(assignments.taught, new_position)
 
-        features, engine = np.zeros((0, 0), np.float32), choose_engine(device)
+        # Merges need no rows. Any other change needs all the rows of the categories that lost or gained some.
+        if_only_merged = np.r_[successors, -1][before]
+        has_moved = if_only_merged != after
+        touched = np.setdiff1d(np.r_[if_only_merged[has_moved], after[has_moved]], -1)
+        rows = np.flatnonzero(np.isin(if_only_merged, touched) | np.isin(after, touched))
+        rows, features = self._features(rows, method, model, device)
+        return Revision(
+            ids=tuple(assignments.labels),
+            labels=tuple(assignments.labels.values()),
+            issued=assignments.issued,
+            successors=successors,
+            origins=origins,
+            features=features,
+            groups=assignments.units[rows],
+            before=before[rows],
+            after=after[rows],
+        )
+
+    def _features(self, rows: np.ndarray, method: Method, model: Model, device: str) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the rows whose features are still in the store, and the features as the model sees them."""
         if len(rows):
             every = self.items()
             rows = rows[self._space.holds([every[row] for row in rows])]
-        if len(rows):
-            items = [every[row] for row in rows]
-            loader = Loader(self._store, self._space, method.trainer.tune, engine.device, silent)
-            features = loader.images(items, self._space.features(items)).under(model.backbone).features
-            features = prepared(method, model, features)
-        origins = np.array([old[_origin(assignments, category, old)] for category in assignments.labels])
-        roster = tuple(assignments.labels), tuple(assignments.labels.values()), assignments.issued
-        revision = Revision(*roster, successors, origins, features, assignments.units[rows], before[rows], after[rows])
-        return revise(method, model, revision, Context(self.steps[-1].seed, session, engine))
+        if not len(rows):
+            return rows, np.zeros((0, 0), np.float32)
+        items = [every[row] for row in rows]
+        loader = Loader(self._store, self._space, method.trainer.tune, device, silent)
+        images = loader.images(items, self._space.features(items)).with_weights(model.backbone)
+        return rows, embed_features(method, model, images.features)
 
     def notes(self) -> list[str]:
         """What a user must know of the decisions that do not hold in this run."""
@@ -134,7 +148,8 @@ class History:
                 f"fac review log lists {counted(len(rest), 'more decision')} that this run could not take over"
             )
         if later := [entry for entry in standing(self.log) if entry.after >= len(self.steps)]:
-            decisions, session = sum(len(entry.decisions) for entry in later), max(entry.after for entry in later)
+            decisions = sum(len(entry.decisions) for entry in later)
+            session = max(entry.after for entry in later)
             notes.append(f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}")
         undone = {entry.undoes for entry in self.log}
         if stale := [session for session, step in enumerate(self.steps) if undone.intersection(step.reviews)]:
@@ -149,13 +164,15 @@ class History:
         return [present.get(image) or Item(image[0], hash=image[1]) for image in images]
 
 
-def _positions(categories: np.ndarray, places: dict[int, int]) -> np.ndarray:
-    table = np.full(max(places) + 2, -1)
-    table[list(places)] = list(places.values())
+def _positions(categories: np.ndarray, position_of: dict[int, int]) -> np.ndarray:
+    """Of each category id. -1 stays -1."""
+    table = np.full(max(position_of) + 2, -1)
+    table[list(position_of)] = list(position_of.values())
     return table[categories]
 
 
 def _origin(assignments: Assignments, category: int, known: dict[int, int]) -> int:
+    """The known category that it is, or was split off from."""
     while category not in known:
         category = assignments.parents[category]
     return category

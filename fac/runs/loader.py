@@ -27,9 +27,15 @@ def check_tunable(space: Space, tune: Tune) -> None:
 
 
 class Loader:
+    """``tune`` is how much of the backbone the method trains. For "none", no photo and no torch is needed."""
+
     def __init__(self, store: Store, space: Space, tune: Tune, device: str, progress: Progress) -> None:
         check_tunable(space, tune)
-        self._store, self._space, self._tune, self._device, self._progress = store, space, tune, device, progress
+        self._store = store
+        self._space = space
+        self._tune = tune
+        self._device = device
+        self._progress = progress
 
     def images(self, items: Sequence[Item], features: np.ndarray, views: int = 0) -> Images:
         if views and self._space.views_of(items) < views:

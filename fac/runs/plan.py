@@ -1,10 +1,11 @@
 """From what was asked for, and the run so far, to the steps to take and the run they belong to."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, count
 from operator import or_
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -19,6 +20,8 @@ from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.runs.history import due
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
+
+T = TypeVar("T")
 
 # The number of new classes: one for all sessions, or one for each from session 1. "auto" estimates it,
 # and "true" counts the true classes.
@@ -41,34 +44,55 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
     """Sessions 0 to ``last``. What the request leaves open is as in ``finished``, or else as in the session before."""
     sessions = (space.session(number).items() for number in range(last + 1))
     counts = None if request.k is None else class_counts(request.k, last, sessions)
-    steps: list[Step] = []
     origin = space.origin().digest()
+    steps: list[Step] = []
     for session in range(last + 1):
         done = finished[session] if session < len(finished) else None
-        like = done or (steps[-1] if steps else None)
-        name = request.method or (like.method if like else DEFAULT_METHOD)
-        same_method = like if like and like.method == name else None
-        method = build_method(name, same_method.settings if same_method else {}, request.settings)
-        seed = int(request.seed) if request.seed is not None else like.seed if like else 0
-        usual = same_method.novel_only if same_method else method.novel_only
-        novel_only = usual if request.novel_only is None else request.novel_only
-        k = counts[session] if counts else done.k if done else None
-        images = _images(space, session, done)
-        supervised = bool(same_method and same_method.truth) if request.supervised is None else request.supervised
-        truth, views = done.truth * supervised if done else "", done.views * method.uses_views if done else 0
-        if (supervised or method.uses_views) and (items := space.session(session).items()):
-            truth = digest(true_classes(session, items)) if supervised else ""
-            # A finished session keeps its result when views are deleted, but not when more are cached.
-            views = max(views, space.views_of(items)) * method.uses_views
-        # Session 0 has no known classes, so --novel-only changes nothing in it.
-        inputs = (images, name, method.settings, seed, novel_only and session > 0, k, truth, views)
-        inputs_key, reviews = digest(steps[-1].key if steps else origin, *inputs), due(log, steps)
-        # A decision made since a session was finished applies after it, and is no reason to repeat it.
-        then = [entry for entry in reviews if done and entry.number in done.reviews]
-        reviews = then if done and _key(inputs_key, then) == done.key else reviews
-        key, numbers = _key(inputs_key, reviews), tuple(entry.number for entry in reviews)
-        steps.append(Step(name, method.settings, seed, novel_only, k, images, key, truth, views, numbers))
+        inherited_k = done.k if done else None
+        k = counts[session] if counts else inherited_k
+        step = _unkeyed_step(request, space, session, k, done, like=done or (steps[-1] if steps else None))
+        steps.append(_keyed(step, session, steps[-1].key if steps else origin, due(log, steps), done))
     return steps
+
+
+def _unkeyed_step(
+    request: Request, space: Space, session: int, k: int | None, done: Step | None, like: Step | None
+) -> Step:
+    """``done`` is the session as it was run before, and ``like`` the step that it inherits from."""
+    name = request.method or (like.method if like else DEFAULT_METHOD)
+    same_method = like if like and like.method == name else None
+    method = build_method(name, same_method.settings if same_method else {}, request.settings)
+    seed = int(_first_given(request.seed, like.seed if like else 0))
+    novel_only = _first_given(request.novel_only, same_method.novel_only if same_method else method.novel_only)
+    supervised = _first_given(request.supervised, bool(same_method and same_method.truth))
+    images = _images(space, session, done)
+
+    # A finished session keeps its result when its features or views are deleted, but not when more views are cached.
+    truth = done.truth if done and supervised else ""
+    views = done.views if done and method.uses_views else 0
+    items = space.session(session).items() if supervised or method.uses_views else []
+    if items and supervised:
+        truth = digest(true_classes(session, items))
+    if items and method.uses_views:
+        views = max(views, space.views_of(items))
+    return Step(name, method.settings, seed, novel_only, k, images, "", truth, views)
+
+
+def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done: Step | None) -> Step:
+    """The key is a digest of all that decides the result. Stores hold it, so what goes into it must not change."""
+    novel_only = step.novel_only and session > 0  # session 0 has no known classes, so it changes nothing there
+    inputs = digest(
+        key_before, step.images, step.method, step.settings, step.seed, novel_only, step.k, step.truth, step.views
+    )
+    if done:  # a decision made since it was finished applies after it, and is no reason to repeat it
+        applied_then = [entry for entry in reviews if entry.number in done.reviews]
+        if _key(inputs, applied_then) == done.key:
+            reviews = applied_then
+    return replace(step, key=_key(inputs, reviews), reviews=tuple(entry.number for entry in reviews))
+
+
+def _first_given(requested: T | None, otherwise: T) -> T:
+    return otherwise if requested is None else requested
 
 
 def _key(inputs: str, reviews: Sequence[Entry]) -> str:
@@ -76,12 +100,31 @@ def _key(inputs: str, reviews: Sequence[Entry]) -> str:
     return digest(inputs, decided)[:32]
 
 
-def first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
+def choose_run(
+    planned: Run, base_name: str | None, base: Run | None, runs: Callable[[], Mapping[str, Run]], stem: str | None
+) -> tuple[str, list[str]]:
+    """The name of the run that the plan belongs to, and a note if that is not the ``base`` that it started from."""
+    if base is None:
+        return base_name or _name_for(planned, runs(), stem), []
+    if base.space != planned.space or not base.steps:
+        cause = f"it is on the space {base.space}"
+    elif (session := _first_difference(planned.steps, base.steps)) is not None:
+        cause = _explain_difference(session, planned.steps, base.steps)
+    else:
+        assert base_name is not None
+        return base_name, []
+    existing = runs()
+    name = _name_for(planned, existing, stem)
+    started = "went back to the run" if name in existing else "started a new run,"
+    return name, [f"{started} {name}, and kept {base_name} as it is: {cause}"]
+
+
+def _first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
     pairs = enumerate(zip(planned, finished, strict=False))
     return next((session for session, (new, old) in pairs if new.key != old.key), None)
 
 
-def explain_difference(session: int, planned: Sequence[Step], finished: Sequence[Step]) -> str:
+def _explain_difference(session: int, planned: Sequence[Step], finished: Sequence[Step]) -> str:
     new, old = planned[session], finished[session]
 
     def terms(step: Step) -> dict[str, object]:
@@ -101,18 +144,21 @@ def explain_difference(session: int, planned: Sequence[Step], finished: Sequence
     return f"the {changed} of session {session} have changed"
 
 
-def name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
+def _name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
     """A run named ``stem-N`` that the plan agrees with, or else the first such name that is free."""
-    prefix = f"{stem[:55] if stem else 'run'}-"
+    prefix = f"{stem[:55] if stem else 'run'}-"  # a name has at most 60 characters
     for name, run in runs.items():
-        agrees = run.space == planned.space and first_difference(planned.steps, run.steps) is None
+        agrees = run.space == planned.space and _first_difference(planned.steps, run.steps) is None
         if agrees and re.fullmatch(re.escape(prefix) + r"\d+", name):
             return name
-    return next(name for number in count(2 if stem else 1) if (name := f"{prefix}{number}") not in runs)
+    names = (f"{prefix}{number}" for number in count(2 if stem else 1))
+    return next(name for name in names if name not in runs)
 
 
 def _images(space: Space, session: int, done: Step | None) -> str:
-    if (table := space.session(session)).exists:
+    """The digest of the session's images."""
+    table = space.session(session)
+    if table.exists:
         return table.summary().digest
     if done:  # its features have been deleted, which later sessions do not mind
         return done.images
@@ -123,7 +169,8 @@ def class_counts(k: ClassCounts, last: int, sessions: Iterable[Sequence[Item]]) 
     """The count for each of sessions 0 to ``last``; None where there is none. Only "true" reads the ``sessions``."""
     if isinstance(k, str) and k == "true":
         classes = (set(true_classes(number, items)) - {""} for number, items in enumerate(sessions))
-        return [None, *np.diff([len(met) for met in accumulate(classes, or_)]).tolist()]
+        totals = [len(so_far) for so_far in accumulate(classes, or_)]
+        return [None, *np.diff(totals).tolist()]
     given = k.split(",") if isinstance(k, str) else np.array(k, object).reshape(-1).tolist()
     texts = ["auto" if value is None else str(value).strip() for value in given]
     if not texts or not all(re.fullmatch(r"auto|[0-9]{1,9}", text) for text in texts):

@@ -6,18 +6,18 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import torch
-from conftest import QUICK, blobs, paint_classes
+from conftest import QUICK, SEED, blobs, no_notes, paint_classes
 
 import fac
-from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine, faiss_lloyd
+from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine
+from fac.compute.lloyd import faiss_lloyd
 from fac.compute.vectors import l2_normalise, softmax
 from fac.methods.clustering.kmeans import KMeans
+from fac.methods.clustering.points import Points
 from fac.methods.heads.linear import LinearHead
 from fac.methods.heads.subspace import SubspaceHead
-from fac.methods.memory.gaussians import GaussianMemory
-from fac.methods.memory.replay import Replay
-from fac.methods.protocols import Context
-from fac.methods.whitening.projection import whitening
+from fac.methods.memory.low_rank import GaussianMemory
+from fac.methods.protocols import TrainingSet
 from fac.store.root import Store
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -42,7 +42,9 @@ def test_neighbours_and_k_means(engine, data):
     rows = data[0]
     for ours, expected in zip(engine.nearest(rows, 4), CpuEngine().nearest(rows, 4), strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-5)
-    ours, expected = (KMeans(restarts=1).cluster(rows, 12, Context(0, 0, own)) for own in (engine, CpuEngine()))
+    ours, expected = (
+        KMeans(restarts=1).cluster(Points(rows, tested), 12, SEED, no_notes) for tested in (engine, CpuEngine())
+    )
     np.testing.assert_array_equal(ours, expected)
 
 
@@ -70,9 +72,9 @@ def test_statistics(engine, data):
 )
 def test_heads(engine, data, head):
     gaussians, beliefs = GaussianMemory().update(None, *data), []
-    for own in (engine, CpuEngine()):
-        there = replace(gaussians, backend=own.backend)
-        state = head.fit({}, there, *data, data[1] < 6, Context(0, 0, own))
+    for tested in (engine, CpuEngine()):
+        there = replace(gaussians, backend=tested.backend)
+        state = head.fit({}, TrainingSet(*data, data[1] < 6, there), SEED)
         beliefs.append([head.classifier(state, there)(data[0], learnt).probabilities for learnt in (None, data[1])])
     np.testing.assert_allclose(*beliefs, atol=2e-3)
 
@@ -80,27 +82,13 @@ def test_heads(engine, data, head):
 @pytest.mark.parametrize("method", ["graph", "fac"])
 def test_the_whole_loop(engine, method, monkeypatch):
     found = []
-    for own in (engine, CpuEngine()):
-        monkeypatch.setattr("fac.learner.learner.choose_engine", lambda device, own=own: own)
+    for tested in (engine, CpuEngine()):
+        monkeypatch.setattr("fac.learner.learner.choose_engine", lambda device, tested=tested: tested)
         learner = fac.Learner(method, settings={"head.min_steps": QUICK["head.min_steps"]} if method == "fac" else {})
         learner.learn(*blobs(range(6)))
         learner.learn(blobs(range(6, 11), seed=1)[0], k=5 if method == "fac" else None)
         found.append(learner.predict(blobs(range(11), seed=2)[0]).categories)
     assert len(set(zip(*found, strict=True))) == len(set(found[0])) == 11
-
-
-def test_replay_gives_the_draws_that_it_stands_for(data):
-    gaussians = GaussianMemory().update(None, *data)
-    centre = l2_normalise(gaussians.means).mean(0)
-    plain = l2_normalise(l2_normalise(gaussians.sample(9, np.random.default_rng(0))) - centre).reshape(-1, 80)
-    np.testing.assert_allclose(Replay(gaussians, centre).draw(9, np.random.default_rng(0), None), plain, atol=1e-5)
-
-
-@pytest.mark.parametrize("power", [0.5, 1])
-def test_whitening_by_a_factor_measures_as_eigenvectors_do(data, power):
-    gaussians = GaussianMemory().update(None, *data)
-    quick, plain = whitening(gaussians, 0.1, power), whitening(gaussians, 0.1, power + 1e-7)
-    np.testing.assert_allclose(quick @ quick.T, plain @ plain.T, atol=1e-3)
 
 
 def test_a_row_of_zeros_and_huge_logits_are_safe_in_torch():

@@ -65,7 +65,7 @@ def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch)
 
     calls, cluster = [], KMeans.cluster
     monkeypatch.setattr(
-        KMeans, "cluster", lambda self, rows, k, context: calls.append(k) or cluster(self, rows, k, context)
+        KMeans, "cluster", lambda self, points, k, *rest: calls.append(k) or cluster(self, points, k, *rest)
     )
     grid = '[grid]\nmethod = ["fac", "ncm"]\nk = 4\n"head.epochs" = [1, 2]\n'
     assert sweep(noisy, grid)["work"]["computed"] == 3

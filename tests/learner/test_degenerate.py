@@ -14,7 +14,8 @@ from hypothesis.extra.numpy import arrays
 import fac
 from fac.compute.partitions import renumbered
 from fac.core.types import Item, Placement
-from fac.methods.memory.gaussians import STATISTICS, GaussianMemory
+from fac.methods.memory.gaussians import STATISTICS
+from fac.methods.memory.low_rank import GaussianMemory
 from fac.store.root import Store
 from fac.store.runs import Step
 

@@ -1,11 +1,10 @@
-"""One suite over every name table, then what is particular to single parts."""
+"""One suite for each role, which runs every part in the registry."""
 
 from dataclasses import is_dataclass
 
 import numpy as np
 import pytest
-import torch
-from conftest import blobs
+from conftest import SEED, as_points, blobs, no_notes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
@@ -14,12 +13,11 @@ from fac.compute.engines import CpuEngine
 from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.clustering.objectives import Objective
-from fac.methods.counting.merge_distance import merge_distances
-from fac.methods.heads.linear import LinearHead
-from fac.methods.memory.gaussians import GaussianMemory
+from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.presets import PRESETS, build_method
-from fac.methods.protocols import Context
+from fac.methods.protocols import NoveltyTask, TrainingSet
 from fac.methods.registry import ROLES, find_part
+from fac.methods.whitening.prototypes import Prototypes
 from fac.methods.whitening.whitened import WhitenedMetric
 
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -28,11 +26,6 @@ seeded = settings(derandomize=True, max_examples=25, deadline=None, database=Non
 def parts(role, but=None):
     """Those left out need a trainer or a clusterer beside them, and are run in test_methods.py."""
     return [find_part(role, name).kind for name in ROLES[role] if name != but]
-
-
-@pytest.fixture
-def context():
-    return Context(0, 0, CpuEngine())
 
 
 @pytest.mark.parametrize("part", [part for role in ROLES for part in parts(role)])
@@ -48,9 +41,9 @@ def test_a_method_is_rebuilt_from_its_settings_as_text(name):
 
 
 @pytest.mark.parametrize("part", parts("grouper"))
-def test_a_grouper_leaves_ordinary_rows_apart(part, context):
+def test_a_grouper_leaves_ordinary_rows_apart(part):
     rows = l2_normalise(blobs(range(5))[0])
-    assert sorted(part().group(rows, [""] * 100, None, context)) == list(range(100))
+    assert sorted(part().group(rows, [""] * 100, None, CpuEngine())) == list(range(100))
 
 
 @pytest.mark.parametrize("part", parts("metric"))
@@ -64,37 +57,43 @@ def test_a_metric_keeps_classes_apart(part):
 
 
 @pytest.mark.parametrize("part", parts("splitter", but="proxy"))
-def test_a_splitter_returns_known_rows_and_clusters_the_others(part, context):
+def test_a_splitter_returns_known_rows_and_clusters_the_others(part):
     known, truth = blobs(range(8))
     gaussians, (rows, classes) = GaussianMemory().update(None, l2_normalise(known), truth), blobs(range(4, 11), seed=1)
 
-    view = WhitenedMetric().projection(gaussians, l2_normalise(rows))
+    features = l2_normalise(rows)
+    projection = WhitenedMetric().projection(gaussians, features)
+    task = NoveltyTask(
+        features, projection, projection(features), Prototypes.of(gaussians, projection), None, None, "cpu"
+    )
 
-    def propose(chosen, k):
-        return KMeans().cluster(view(l2_normalise(rows))[chosen], k or chosen.sum() // 20, context)
+    def cluster(mask, k):
+        return KMeans().cluster(as_points(task.projected[mask]), k or mask.sum() // 20, SEED, no_notes)
 
-    found = part().split({}, l2_normalise(rows), gaussians, view, propose, None, context)
+    found = part().split({}, task, cluster, SEED, no_notes)
     np.testing.assert_array_equal(found.categories[classes < 8], classes[classes < 8])
     assert set(found.categories[classes >= 8]) == {8, 9, 10}
     assert adjusted_rand_score(classes, found.categories) == 1
 
 
 @pytest.mark.parametrize("part", parts("clusterer"))
-def test_a_clusterer_recovers_classes_and_leaves_no_cluster_empty(part, context):
+def test_a_clusterer_recovers_classes_and_leaves_no_cluster_empty(part):
     features, truth = blobs(range(25), each=8)
-    clusters = part().cluster(features, 25, context)
+    clusters = part().cluster(as_points(features), 25, SEED, [].append)
     # Gradient descent from random weights ends in a local optimum.
     assert adjusted_rand_score(truth, clusters) >= (0.6 if issubclass(part, Objective) else 1)
-    np.testing.assert_array_equal(clusters, part().cluster(features, 25, context))
+    np.testing.assert_array_equal(clusters, part().cluster(as_points(features), 25, SEED, [].append))
     for k in (1, 9, 10):
-        assert set(part().cluster(features[:10], k, context)) == set(range(k))
+        assert set(part().cluster(as_points(features[:10]), k, SEED, [].append)) == set(range(k))
 
 
 @pytest.mark.parametrize("part", parts("counter", but="none"))
 @pytest.mark.parametrize("classes", [1, 4, 20])
-def test_a_counter_counts(part, classes, context):
-    state = part().calibrate(*blobs(range(10)), context)
-    assert abs(part().count(state, blobs(range(50, 50 + classes))[0], context) - classes) <= max(1, classes // 10)
+def test_a_counter_counts(part, classes):
+    features, truth = blobs(range(10))
+    state = part().calibrate(as_points(features), truth, SEED)
+    estimate = part().count(state, as_points(blobs(range(50, 50 + classes))[0]), SEED)
+    assert abs(estimate.k - classes) <= max(1, classes // 10)
 
 
 @pytest.mark.parametrize("part", parts("memory"))
@@ -113,50 +112,13 @@ def test_a_memory_takes_rows_in_any_batches(part, seed, cut):
 
 
 @pytest.mark.parametrize("part", parts("head", but="trained"))
-def test_a_head_keeps_old_categories_without_their_rows(part, context):
+def test_a_head_keeps_old_categories_without_their_rows(part):
     gaussians, state = None, {}
     for classes in (range(2), range(2, 9)):
         rows, truth = blobs(classes)
         gaussians = GaussianMemory().update(gaussians, l2_normalise(rows), truth)
-        state = part().fit(state, gaussians, l2_normalise(rows), truth, truth < 2, context)
+        state = part().fit(state, TrainingSet(l2_normalise(rows), truth, truth < 2, gaussians), SEED)
     rows, truth = blobs(range(9), seed=1)
     probabilities = part().classifier(state, gaussians)(l2_normalise(rows), None).probabilities
     np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
     np.testing.assert_array_equal(probabilities.argmax(1), truth)
-
-
-def test_replayed_samples_have_the_stored_covariance():
-    rows, truth = blobs([0], width=4, noise=1)
-    draws = GaussianMemory().update(None, rows, truth).sample(50_000, np.random.default_rng(0), ridge=0.1)[0]
-    np.testing.assert_allclose(np.cov(draws.T), np.cov(rows.T) + 0.1 * np.eye(4), atol=0.03)
-
-
-@pytest.mark.parametrize("logit_norm", [True, False])
-def test_the_linear_heads_gradient_is_that_of_the_papers_loss(logit_norm):
-    random = np.random.default_rng(0)
-    state = {"weights": random.standard_normal((5, 8)), "bias": random.standard_normal(5)}
-    inputs, targets = random.standard_normal((12, 8)), random.integers(5, size=12)
-    tensors = {name: torch.tensor(array, requires_grad=True) for name, array in state.items()}
-    logits = torch.tensor(inputs) @ tensors["weights"].T + tensors["bias"]
-    logits = logits / (0.1 * (logits.norm(dim=1, keepdim=True) if logit_norm else 1))
-    torch.nn.functional.cross_entropy(logits, torch.tensor(targets)).backward()
-
-    for name, gradient in LinearHead(logit_norm=logit_norm).gradients(state, inputs, targets).items():
-        np.testing.assert_allclose(gradient, tensors[name].grad, atol=1e-6)
-
-
-@seeded
-@given(seed=st.integers(0, 999), count=st.integers(1, 15))
-def test_merging_always_takes_the_closest_pair(seed, count):
-    sums = np.random.default_rng(seed).standard_normal((count, 4))
-    left, expected = list(sums), []
-    while len(left) > 1:
-        pairs = [
-            (np.linalg.norm(l2_normalise(a) - l2_normalise(b)), i, j)
-            for i, a in enumerate(left)
-            for j, b in enumerate(left[:i])
-        ]
-        distance, i, j = min(pairs)
-        left[j] = left[j] + left.pop(i)
-        expected.append(distance)
-    np.testing.assert_allclose(merge_distances(sums), expected, atol=1e-6)

@@ -238,7 +238,9 @@ def test_predict_and_the_probe_use_the_runs_own_backbone(photos):
     run = FinishedRun("features", None)
     method, model, items = run.method(), run.model(run.history(), "cpu"), run.space.session("test").items()
     images = Loader(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
-    cached, own = (classify(method, model, seen.features).confidence for seen in (images, images.under(model.backbone)))
+    cached, own = (
+        classify(method, model, seen.features).confidence for seen in (images, images.with_weights(model.backbone))
+    )
 
     predicted = {row["id"]: float(row["confidence"]) for row in photos.rows("predict", "all")}
     assert np.abs([predicted[item.id] for item in items] - own).max() < 0.2 * np.abs(cached - own).max()

@@ -18,7 +18,7 @@ BLOCKS = re.findall(r"```(\w*)\n(.*?)```", PAGE, re.DOTALL)
 
 @pytest.fixture(autouse=True)
 def examples(imported, monkeypatch):
-    monkeypatch.setattr(registry, "_OWN", {role: {} for role in registry.ROLES})
+    monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
     for kind, text in BLOCKS:
         if kind:
             Path("sweep.toml" if kind == "toml" else text.split()[1]).write_text(text)
@@ -53,7 +53,7 @@ def test_the_pages_clusterer_takes_or_finds_the_count(cli, count):
 
 def test_a_store_runs_no_code_that_the_user_does_not_name(cli, monkeypatch):
     cli("discover", "--plugin", "my_head.py", "--set", "head=lda")
-    registry._OWN["head"].clear()
+    registry._USERS_PARTS["head"].clear()
     assert "--plugin" in cli.refuses("predict", "test.npz", "--out", "out.csv")
     assert len(cli.rows("export")) == 60
     monkeypatch.setenv("FAC_PLUGIN", "my_head.py")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import fac
 from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
-from fac.methods.memory.gaussians import GaussianMemory
+from fac.methods.memory.low_rank import GaussianMemory
 from fac.runs.finished_run import FinishedRun
 
 

@@ -11,8 +11,9 @@ import streams
 from fac.compute.engines import choose_engine
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
-from fac.methods.clustering.kmeans import KMeans
-from fac.methods.protocols import Context
+from fac.methods.clustering.kmeans import k_means as our_k_means
+from fac.methods.clustering.points import Points
+from fac.methods.seeds import Seed
 from speed.measure import apart, header, in_turns, row
 
 SETS = ("cub", "cars", "cifar100", "tiny", "plankton")
@@ -55,7 +56,8 @@ def _timed(name: str, folder: Path, device: str) -> tuple[float, np.ndarray]:
 
 def _clusterer(name: str, device: str) -> Callable[[np.ndarray, int], np.ndarray]:
     if name == "fac":
-        return partial(KMeans().cluster, context=Context(0, 0, choose_engine(device)))
+        engine = choose_engine(device)
+        return lambda rows, k: our_k_means(Points(rows, engine), k, Seed(0, 0).generator())
     if name == "faiss":
         import faiss
 

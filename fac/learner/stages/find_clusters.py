@@ -1,117 +1,150 @@
-"""Sorting a session's rows into known categories and new clusters, without regard to what their labels are."""
+"""Telling new from known, counting and clustering, without regard to what the labels are.
 
-from dataclasses import dataclass, replace
+The three are one stage because the splitter drives the other two: it may have several sets of rows clustered.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from fac.compute.arrays import in_parts
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.blocks import map_rows, masked
+from fac.compute.engines import Engine
+from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
+from fac.core.types import State
 from fac.learner.model import Model
-from fac.learner.stages.propagate_labels import homes
+from fac.learner.stages.whiten import Whitened
+from fac.methods.clustering.points import Points
 from fac.methods.presets import Method
-from fac.methods.protocols import Context, Finder, Split
-from fac.methods.whitening.projection import Projection, Prototypes
+from fac.methods.protocols import CountFreeClusterer, Note, NoveltySplit, NoveltyTask
+from fac.methods.seeds import Seed
+from fac.methods.whitening.projection import Projection
+from fac.methods.whitening.prototypes import Prototypes
 
 # A larger session is counted and clustered on a random sample, which bounds the time and memory of every part.
-MOST_SORTED = 50_000
+MOST_CLUSTERED = 50_000
+# A labelled row speaks for a category only with this share of the cosine that its members have. Set by hand.
+_LEAST_FIT = 0.7
 
 
 @dataclass(frozen=True)
-class Sorted(Split):
-    seen: np.ndarray  # the rows in the metric's view
+class Clusters(NoveltySplit):
+    """The split of all the open groups."""
+
+    evidence: State = field(default_factory=dict)  # how the count was reached
 
 
-def sort_rows(
+def find_clusters(
     method: Method,
     model: Model,
-    views: np.ndarray,
-    labels: np.ndarray,
+    whitened: Whitened,
     k: int | None,
     novel_only: bool,
-    context: Context,
-) -> Sorted:
-    """``views`` is (1 + augmented views, n, d), with the rows themselves first."""
-    rows, labelled, gaussians = views[0], labels != "", model.gaussians
-    nowhere = np.full(len(rows), -1)
-    if not len(rows):
-        return Sorted(nowhere, model.splitter, {}, rows)
-    if gaussians is None and labelled.any():
-        classes = renumbered(labels[labelled])
-        gaussians = method.memory.update(None, only(rows, labelled), classes, context.engine.backend)
-    view = method.metric.projection(gaussians, rows)
-    seen = view(rows)
-    if labelled.all():
-        found = nowhere if model.gaussians is None or novel_only else homes(seen, Prototypes.of(model.gaussians, view))
-        return Sorted(found, model.splitter, {}, seen)
-    if (context.session == 0 and method.counter.needs_labels) or (k == 0 and novel_only and gaussians is not None):
-        return Sorted(nowhere, model.splitter, {}, seen)
+    engine: Engine,
+    seed: Seed,
+    note: Note,
+) -> Clusters:
+    projected, is_labelled = whitened.projected, whitened.labels != ""
+    unplaced = Clusters(np.full(len(projected), -1), model.splitter)
+    if not len(projected):
+        return unplaced
+    may_return = model.gaussians is not None and not novel_only
+    prototypes = Prototypes.of(model.gaussians, whitened.projection) if model.gaussians and may_return else None
+    if is_labelled.all():
+        return unplaced if prototypes is None else Clusters(_fitting_category(projected, prototypes), model.splitter)
+    cannot_count = seed.session == 0 and method.counter.needs_labels
+    told_nothing_is_new = k == 0 and novel_only and (model.gaussians is not None or is_labelled.any())
+    if cannot_count or told_nothing_is_new:
+        return unplaced
 
-    drawn, context = sample(len(rows), context)
-    split = _split(method, model, views[:, drawn], seen[drawn], view, k, novel_only, context)
-    found = split.categories.copy()
-    known = Prototypes.of(model.gaussians, view) if model.gaussians and not novel_only else None
-    if context.share < 1:
-        context.note(
-            f"the categories were found among {MOST_SORTED:,} of the images, and the others joined the nearest"
-        )
-        found = _extended(seen, drawn, found, len(model.labels), known)
-    if known:  # the splitter leaves a lone row in its likeliest category, however poor the fit
-        claiming = labelled & (found < len(model.labels))
-        found[claiming] = homes(seen[claiming], known)
-    return Sorted(found, split.state, split.earlier, seen)
+    rows, share = sample_rows(len(projected), seed)
+    views, sampled = whitened.views[:, rows], projected[rows]
+    cluster = _CountAndCluster(method, model.counter, views, whitened.projection, sampled, share, engine, seed, note)
+    if prototypes is None:
+        split = NoveltySplit(len(model.labels) + cluster(np.ones(len(sampled), bool), k or None), model.splitter)
+    else:
+        task = NoveltyTask(views[0], whitened.projection, sampled, prototypes, model.proxies, k, engine.device)
+        split = method.splitter.split(model.splitter, task, cluster, seed.child("split"), note)
 
-
-def only(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """``rows[wanted]``, without a copy of a large session where all are wanted."""
-    return rows if wanted.all() else rows[wanted]
+    categories = split.categories.copy()
+    if share < 1:
+        note(f"the categories were found among {MOST_CLUSTERED:,} of the images, and the others joined the nearest")
+        categories = _extended(projected, rows, categories, len(model.labels), prototypes)
+    if prototypes is not None:  # the splitter leaves a lone row in its likeliest category, however poor the fit
+        would_name = is_labelled & (categories < len(prototypes))
+        categories[would_name] = _fitting_category(projected[would_name], prototypes)
+    return Clusters(categories, split.state, split.announced, cluster.evidence)
 
 
-def sample(count: int, context: Context) -> tuple[slice | np.ndarray, Context]:
-    """The rows that are counted and clustered, and the context for that."""
-    if count <= MOST_SORTED:
-        return slice(None), context
-    drawn = context.within("sample").random().choice(count, MOST_SORTED, replace=False)
-    return np.sort(drawn), replace(context, share=MOST_SORTED / count)
+def sample_rows(count: int, seed: Seed) -> tuple[slice | np.ndarray, float]:
+    """The rows that are counted and clustered, and their share of all."""
+    if count <= MOST_CLUSTERED:
+        return slice(None), 1
+    rows = seed.child("sample").generator().choice(count, MOST_CLUSTERED, replace=False)
+    return np.sort(rows), MOST_CLUSTERED / count
+
+
+@dataclass
+class _CountAndCluster:
+    """The counter and the clusterer, as the `ClusterRows` that a splitter calls."""
+
+    method: Method
+    counter_state: State
+    views: np.ndarray  # (1 + augmented views, m, d)
+    projection: Projection
+    projected: np.ndarray  # (m, d)
+    share: float
+    engine: Engine
+    seed: Seed
+    note: Note
+    evidence: dict[str, np.ndarray] = field(default_factory=dict)  # of the last count
+    _last: tuple[np.ndarray, Points] | None = None
+
+    def __call__(self, mask: np.ndarray, k: int | None) -> np.ndarray:
+        points, clusterer = self._points(mask), self.method.clusterer
+        if not k:
+            estimate = self.method.counter.count(self.counter_state, points, self.seed.child("count"))
+            self.evidence.update(estimate.evidence)
+            k = estimate.k
+        if k is not None:
+            return clusterer.cluster(points, k, self.seed.child("cluster"), self.note)
+        if not isinstance(clusterer, CountFreeClusterer):
+            raise FacError(
+                f"the clusterer {self.method.settings['clusterer']} needs the number of new classes in session "
+                f"{self.seed.session}; give --k, or a counter, as in --set counter=graph"
+            )
+        return clusterer.find(points, self.seed.child("cluster"), self.note)
+
+    def _points(self, mask: np.ndarray) -> Points:
+        """The same object for the same rows, so that their neighbours are searched once."""
+        if self._last is None or not np.array_equal(mask, self._last[0]):
+            views = self.projection(self.views[:, mask]) if len(self.views) > 1 else None
+            self._last = mask.copy(), Points(masked(self.projected, mask), self.engine, views, self.share)
+        return self._last[1]
+
+
+def _fitting_category(projected: np.ndarray, prototypes: Prototypes) -> np.ndarray:
+    """(n,) the category that each row is most like, or -1 where it is not like enough."""
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        cosines = block @ prototypes.directions.T
+        best = cosines.argmax(1)
+        return np.where(cosines.max(1) >= _LEAST_FIT * prototypes.expected_cosines[best], best, -1)
+
+    return map_rows(of_block, projected)
 
 
 def _extended(
-    seen: np.ndarray, drawn: slice | np.ndarray, found: np.ndarray, first_new: int, known: Prototypes | None
+    projected: np.ndarray, rows: slice | np.ndarray, found: np.ndarray, known: int, prototypes: Prototypes | None
 ) -> np.ndarray:
-    """The categories ``found`` for the drawn rows, and for each other row the one with the nearest mean."""
-    new, clusters = np.unique(found[found >= first_new], return_inverse=True)
-    directions = l2_normalise(group_means(seen[drawn][found >= first_new], clusters)) if len(new) else seen[:0]
-    if known:
-        new, directions = np.r_[:first_new, new], np.vstack([known.directions, directions])
-    every = new[in_parts(lambda part: (part @ directions.T).argmax(1), seen)]
-    every[drawn] = found
-    return every
-
-
-def _split(
-    method: Method,
-    model: Model,
-    views: np.ndarray,
-    seen: np.ndarray,
-    view: Projection,
-    k: int | None,
-    novel_only: bool,
-    context: Context,
-) -> Split:
-    def propose(chosen: np.ndarray, count: int | None) -> np.ndarray:
-        rows = only(seen, chosen)
-        count = count or method.counter.count(model.counter, rows, context.within("count"))
-        own = replace(context.within("cluster"), views=view(views[:, chosen]) if len(views) > 1 else None)
-        if count is not None:
-            return method.clusterer.cluster(rows, count, own)
-        if not isinstance(method.clusterer, Finder):
-            raise FacError(
-                f"the clusterer {method.settings['clusterer']} needs the number of new classes in session "
-                f"{context.session}; give --k, or a counter, as in --set counter=graph"
-            )
-        return method.clusterer.find(rows, own)
-
-    if model.gaussians is None or novel_only:
-        return Split(len(model.labels) + propose(np.ones(len(seen), bool), k or None), model.splitter, {})
-    return method.splitter.split(model.splitter, views[0], model.gaussians, view, propose, k, context.within("split"))
+    """The categories ``found`` for the sampled rows, and for each other row the one with the nearest mean."""
+    is_new = found >= known
+    candidates, clusters = np.unique(found[is_new], return_inverse=True)
+    directions = l2_normalise(group_means(projected[rows][is_new], clusters)) if is_new.any() else projected[:0]
+    if prototypes is not None:
+        candidates = np.r_[:known, candidates]
+        directions = np.vstack([prototypes.directions, directions])
+    categories = candidates[map_rows(lambda block: (block @ directions.T).argmax(1), projected)]
+    categories[rows] = found
+    return categories

@@ -1,4 +1,7 @@
-"""Bringing a model up to date with a review: its statistics, its prototypes and its head."""
+"""Bringing a model up to date after earlier rows have changed their category: its statistics, proxies and head.
+
+A `Revision` says what changed, not who changed it. Today review does.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,10 +12,11 @@ from fac.compute.vectors import l2_normalise
 from fac.core.types import State
 from fac.learner.model import Model
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.presets import Method
-from fac.methods.protocols import Context, Revisable
+from fac.methods.protocols import Head, Memory, RevisableHead, TrainingSet
+from fac.methods.seeds import Seed
 
-_FEWEST_REPLAYED, _MOST_REPLAYED = 8, 64  # of each category
+# A refitted head sees the median category's number of rows from each, within these bounds on its time and noise.
+_FEWEST_REPLAYED, _MOST_REPLAYED = 8, 64
 
 
 @dataclass(frozen=True)
@@ -24,50 +28,61 @@ class Revision:
     issued: int
     successors: np.ndarray  # (old,) the new category that each went into
     origins: np.ndarray  # (new,) the old category that each continues, or came out of
-    # The images of the categories that lost or gained some, as far as their features are at hand:
-    rows: np.ndarray  # (n, d)
-    units: np.ndarray  # (n,) equal for rows that count as one
-    before: np.ndarray  # (n,) the old category that each taught, or -1
+    # The n images of the categories that lost or gained some, as far as their features are at hand:
+    features: np.ndarray  # (n, d), from `embed_features`
+    groups: np.ndarray  # (n,) equal for rows that count as one
+    before: np.ndarray  # (n,) the old category whose statistics hold each, or -1
     after: np.ndarray  # (n,) the new one
 
 
-def revise(method: Method, model: Model, revision: Revision, context: Context) -> Model:
+def revise(memory: Memory, head: Head, model: Model, revision: Revision, seed: Seed) -> Model:
     assert model.gaussians is not None
-    named = replace(model, ids=revision.ids, labels=revision.labels, issued=revision.issued)
-    if isinstance(method.head, Revisable):
-        named = replace(named, head=method.head.revise(model.head, revision.origins, np.array(revision.labels) != ""))
-    if revision.ids == model.ids and not len(revision.rows):
-        return named
-    memory, gaussians = method.memory, model.gaussians
-    # Taking all of a category's rows out and putting them back leaves no trace of the rank's cap.
+    revised = replace(model, ids=revision.ids, labels=revision.labels, issued=revision.issued)
+    has_same_rows = revision.ids == model.ids and not len(revision.features)
+    if has_same_rows and revision.labels == model.labels:
+        return revised
+    if isinstance(head, RevisableHead):
+        revised = replace(revised, head=head.revise(model.head, revision.origins, np.array(revision.labels) != ""))
+    if has_same_rows:
+        return revised
+
+    gaussians = _revised_statistics(memory, model.gaussians, revision)
+    revised = replace(revised, gaussians=gaussians)
+    if model.proxies is not None:  # each turns as its category's mean has
+        proxies = model.proxies[revision.origins]
+        turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[revision.origins]
+        proxies = proxies + turn * np.linalg.norm(proxies, axis=1, keepdims=True)
+        revised = replace(revised, trainer={**model.trainer, "prototypes": proxies})
+    if isinstance(head, RevisableHead):
+        return revised
+    return replace(revised, head=_refitted(head, gaussians, revised.proxies, seed.child("review")))
+
+
+def _revised_statistics(memory: Memory, old: Gaussians, revision: Revision) -> Gaussians:
+    """Taking all of a category's rows out and putting them back leaves no trace of the cap on its rank."""
+    gaussians = old
     if (revision.before >= 0).any():
-        gaussians = memory.remove(gaussians, *_taught(revision, revision.before))
+        gaussians = memory.remove(gaussians, *_as_taught(revision, revision.before))
     gaussians = memory.combine(gaussians, revision.successors, len(revision.ids))
     if (revision.after >= 0).any():
-        gaussians = memory.update(gaussians, *_taught(revision, revision.after))
-    if len(unseen := np.flatnonzero(gaussians.counts == 0)):  # split off, from features that are gone
-        gaussians = memory.update(gaussians, model.gaussians.means[revision.origins[unseen]], unseen)
-
-    trainer = dict(model.trainer)
-    if "prototypes" in trainer:
-        turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[revision.origins]
-        prototypes = trainer["prototypes"][revision.origins]
-        trainer["prototypes"] = prototypes + turn * np.linalg.norm(prototypes, axis=1, keepdims=True)
-    context = replace(context.within("review"), prototypes=trainer.get("prototypes"))
-    head = named.head if isinstance(method.head, Revisable) else _refitted(method, gaussians, context)
-    return replace(named, gaussians=gaussians, trainer=trainer, head=head)
+        gaussians = memory.update(gaussians, *_as_taught(revision, revision.after))
+    empty = np.flatnonzero(gaussians.counts == 0)  # split off, from features that are gone
+    if len(empty):
+        gaussians = memory.update(gaussians, old.means[revision.origins[empty]], empty)
+    return gaussians
 
 
-def _taught(revision: Revision, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean row of each burst in each category, and that category."""
-    taught = categories >= 0
-    pairs, groups = np.unique(np.c_[revision.units, categories][taught], axis=0, return_inverse=True)
-    return group_means(revision.rows[taught], groups.ravel()), pairs[:, 1]
+def _as_taught(revision: Revision, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row of each group in each category, and that category."""
+    is_taught = categories >= 0
+    pairs, pair_of_row = np.unique(np.c_[revision.groups, categories][is_taught], axis=0, return_inverse=True)
+    return group_means(revision.features[is_taught], pair_of_row.ravel()), pairs[:, 1]
 
 
-def _refitted(method: Method, gaussians: Gaussians, context: Context) -> State:
+def _refitted(head: Head, gaussians: Gaussians, proxies: np.ndarray | None, seed: Seed) -> State:
     """What a head has summed up over the sessions cannot be taken apart, so it starts again from replay."""
+    total, width = gaussians.means.shape
     each = int(np.clip(np.median(gaussians.counts), _FEWEST_REPLAYED, _MOST_REPLAYED))
-    rows = gaussians.sample(each, context.within("replay").random()).reshape(-1, gaussians.means.shape[1])
-    categories = np.arange(len(gaussians.counts)).repeat(each)
-    return method.head.fit({}, gaussians, rows, categories, np.zeros(len(rows), bool), context)
+    features = gaussians.sample(each, seed.child("replay").generator()).reshape(-1, width)
+    categories = np.arange(total).repeat(each)
+    return head.fit({}, TrainingSet(features, categories, np.zeros(len(features), bool), gaussians, proxies), seed)

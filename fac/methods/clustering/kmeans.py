@@ -1,67 +1,98 @@
+"""k-means, the clusterer of Freeze and Cluster."""
+
 from dataclasses import dataclass
 
 import numpy as np
 
 from fac.compute.arrays import Array, namespace, to_numpy
 from fac.compute.partitions import fill_empty, group_means
-from fac.compute.vectors import distinct_rows, l2_normalise
+from fac.compute.vectors import distinct_rows
 from fac.core.errors import FacError
 from fac.core.settings import Count
 from fac.core.text import counted
-from fac.methods.protocols import Context
+from fac.methods.clustering.points import Points
+from fac.methods.protocols import Note
+from fac.methods.seeds import Seed
 
-# In a larger session the starts are tried on a sample, and only the best goes on to all the rows.
-_MOST_TRIED, _TRIED_A_CLUSTER, _FINAL_ITERATIONS = 20_000, 20, 10
-_MOST_PRODUCTS = 1 << 24
+# These bound the time of a large session: the starts are tried on a sample, and only the best goes on to all the rows.
+_MOST_TRIED = 20_000
+_TRIED_A_CLUSTER = 20
+_FINAL_ITERATIONS = 10
+_MOST_PRODUCTS = 1 << 24  # 64 MB
 
 
 @dataclass(frozen=True, kw_only=True)
 class KMeans:
-    """k-means on unit-length rows: the best of several greedy k-means++ starts."""
+    """k-means on L2-normalised rows: the least inertia of several greedy k-means++ starts."""
 
-    restarts: Count = 10
-    iterations: Count = 50
+    restarts: Count = 10  # starts that are tried
+    iterations: Count = 50  # of Lloyd's, at most
 
-    def cluster(self, features: np.ndarray, k: int, context: Context) -> np.ndarray:
-        rows, random = l2_normalise(features), context.random()
-        if k > (distinct := distinct_rows(rows)):
-            raise FacError(f"{k} clusters cannot be made from {counted(distinct, 'distinct image')}; lower --k")
-        size = max(_MOST_TRIED, _TRIED_A_CLUSTER * k)
-        tried = rows if len(rows) <= size else rows[random.choice(len(rows), size, replace=False)]
-        seeds = greedy_seeds(context.engine.backend.put(tried), k, self.restarts, random)
-        clusters, distances = context.engine.lloyd(tried, tried[seeds], self.iterations)
-        best = distances.sum(1, dtype=np.float64).argmin()
-        clusters = fill_empty(clusters[best], distances[best], k)
-        if tried is rows:
-            return clusters
-        (clusters,), (distances,) = context.engine.lloyd(rows, group_means(tried, clusters)[None], _FINAL_ITERATIONS)
-        return fill_empty(clusters, distances, k)
+    def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
+        return k_means(points, k, seed.generator(), self.restarts, self.iterations)
 
 
-def greedy_seeds(rows: Array, k: int, starts: int, random: np.random.Generator) -> np.ndarray:
-    """Row numbers, (starts, k), of greedy k-means++ seeds among (n, d) unit-length rows.
+def k_means(
+    points: Points,
+    k: int,
+    random: np.random.Generator,
+    restarts: int = KMeans.restarts,
+    iterations: int = KMeans.iterations,
+) -> np.ndarray:
+    """(n,) clusters, none empty, that make the inertia Σ ‖x - its centre‖² small."""
+    features, engine = points.normalised, points.engine
+    distinct = distinct_rows(features)
+    if k > distinct:
+        raise FacError(f"{k} clusters cannot be made from {counted(distinct, 'distinct image')}; lower --k")
+    size = max(_MOST_TRIED, _TRIED_A_CLUSTER * k)
+    is_sampled = len(features) > size
+    tried = features[random.choice(len(features), size, replace=False)] if is_sampled else features
 
-    Each seed is the best of 2 + ln k candidates, drawn in proportion to their squared distance
-    from the seeds so far (Arthur and Vassilvitskii, 2007). scikit-learn has the same rule, but
-    importing it takes longer than clustering a session, and here all starts share one product.
+    seeds = greedy_seeds(engine.backend.put(tried), k, restarts, random)
+    runs = engine.lloyd(tried, tried[seeds], iterations)
+    best = runs.squared_distances.sum(1, dtype=np.float64).argmin()
+    clusters = fill_empty(runs.clusters[best], runs.squared_distances[best], k)
+    if not is_sampled:
+        return clusters
+    final = engine.lloyd(features, group_means(tried, clusters)[None], _FINAL_ITERATIONS)
+    return fill_empty(final.clusters[0], final.squared_distances[0], k)
+
+
+def greedy_seeds(features: Array, k: int, starts: int, random: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), for several starts at once.
+
+    Each seed is the best of 2 + ln k candidates, drawn in proportion to their squared distance, 2 - 2 cos,
+    from the seeds so far. scikit-learn has the same rule, but importing it takes longer than clustering a
+    session, and here all starts share one product.
+
+    Parameters
+    ----------
+    features : (n, d), L2-normalised
+
+    Returns
+    -------
+    seeds : (starts, k) row numbers
     """
-
-    xp, each, count = namespace(rows), np.arange(starts), 2 + int(np.log(k))
+    xp = namespace(features)
+    count = len(features)
+    tries = 2 + int(np.log(k))
     # Where the candidates are about as many as the rows, one symmetric product serves them all in less time.
-    gram = rows @ rows.T if len(rows) ** 2 <= _MOST_PRODUCTS and len(rows) < 3 * starts * k * count else None
+    gram = features @ features.T if count**2 <= _MOST_PRODUCTS and count < 3 * starts * k * tries else None
 
-    def cosines(chosen: np.ndarray) -> Array:
-        found = rows[chosen.ravel()] @ rows.T if gram is None else gram[chosen.ravel()]
-        return found.reshape(*chosen.shape, len(rows))
+    def cosines_to(rows: np.ndarray) -> Array:
+        cosines = features[rows.ravel()] @ features.T if gram is None else gram[rows.ravel()]
+        return cosines.reshape(*rows.shape, count)
 
+    each = np.arange(starts)
     seeds = np.empty((starts, k), np.int64)
-    seeds[:, 0] = random.integers(len(rows), size=starts)
-    nearest = cosines(seeds[:, 0])
+    seeds[:, 0] = random.integers(count, size=starts)
+    nearest = cosines_to(seeds[:, 0])  # (starts, n) each row's cosine to its nearest seed
     for position in range(1, k):
         cumulative = to_numpy((1 - nearest).clip(0)).cumsum(1, dtype=np.float64)
-        draws = random.random((starts, count)) * cumulative[:, -1:]
+        draws = random.random((starts, tries)) * cumulative[:, -1:]
         candidates = np.stack([np.searchsorted(cumulative[start], draws[start]) for start in each])
-        with_candidate = xp.maximum(nearest[:, None], cosines(candidates))
+        with_candidate = xp.maximum(nearest[:, None], cosines_to(candidates))  # (starts, tries, n)
         best = to_numpy(with_candidate.sum(2).argmax(1))
-        seeds[:, position], nearest = candidates[each, best], with_candidate[each, best]
+        seeds[:, position] = candidates[each, best]
+        nearest = with_candidate[each, best]
     return seeds

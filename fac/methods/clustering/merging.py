@@ -1,38 +1,116 @@
-"""A graph can be cut anywhere, even through one round cloud of rows. This joins such pieces again."""
+"""Two ways to join clusters that a cut of the graph has parted wrongly. Both merge greedily, one pair at a time."""
+
+from math import ceil
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fac.compute.partitions import group_means, renumbered
+from fac.compute.vectors import l2_normalise
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MOST_MEASURED = 512  # rows on which chance is measured
 
 
-def join_fragments(rows: np.ndarray, clusters: np.ndarray, separation: float, least: int) -> np.ndarray:
-    """Merge clusters whose means are no further apart than cutting a cloud would make them, until ``least`` are left.
+def merge_linked(
+    graph: "csr_array", features: np.ndarray, clusters: np.ndarray, resolution: float, ceiling: float, k: int | None
+) -> np.ndarray:
+    """Merge the most closely linked clusters until k are left or, for None, until no pair's strength reaches 1.
 
-    Rows that are neighbours by chance, in D dimensions, have a correlation of a few times 1/√D. So two
-    means must differ, beyond sampling noise, by ``separation`` / √D of the variance within clusters.
+    For clusters with the weight w between them, whose volumes have the geometric mean v, in a graph of volume V,
+
+        strength = (w / v) / min(resolution · v / V, ceiling)
+
+    Without the ceiling, a strength above 1 is a gain in modularity. That bar grows with the clusters' size,
+    and so cuts large classes up.
+
+    Parameters
+    ----------
+    graph : (n, n)
+    features : (n, d), which only break ties
+    clusters : (n,), as is the result
     """
-    means, sizes = group_means(rows, clusters).astype(np.float64), np.bincount(clusters)
-    spread = np.vecdot(rows, rows).sum(dtype=np.float64) - sizes @ np.vecdot(means, means)
-    variance = max(spread, 0) / max(len(rows) - len(means), 1)
-    # The mean squared product of two offsets is variance² / D, for the dimensions that the rows really fill.
-    step = -(-len(rows) // 512)
-    offsets = rows[::step] - means.astype(rows.dtype)[clusters[::step]]
-    products = (offsets @ offsets.T) * (are_apart := clusters[::step, None] != clusters[::step])
-    bar = separation * np.sqrt(np.vdot(products, products) / max(np.count_nonzero(are_apart), 1))
+    from scipy.sparse import csr_array
 
-    def gaps(own: np.ndarray) -> np.ndarray:
-        squares = np.vecdot(means, means) - variance / np.maximum(sizes, 1)
-        found = squares[own, None] + squares - 2 * means[own] @ means.T
-        return np.where((own[:, None] == np.arange(len(means))) | (sizes == 0), np.inf, found)
+    membership = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+    weights = (membership @ graph @ membership.T).toarray()
+    volumes = weights.sum(1)
+    if k is not None:  # where no edge joins any two clusters, the most alike go first
+        directions = l2_normalise(group_means(features, clusters))
+        weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
+    np.fill_diagonal(weights, 0)
+    total = graph.data.sum()
 
-    merged = np.arange(len(means))
-    distances = gaps(merged)
-    for _ in range(len(means) - least):
+    def strengths_of(chosen: np.ndarray) -> np.ndarray:
+        sizes = np.sqrt(volumes[chosen, None] * volumes)
+        return weights[chosen] / sizes / np.minimum(resolution * sizes / total, ceiling)
+
+    merged_into = np.arange(len(weights))
+    strengths = strengths_of(merged_into)
+    for _ in range(len(weights) - (k or 1)):
+        kept, gone = np.unravel_index(strengths.argmax(), strengths.shape)
+        if k is None and strengths[kept, gone] < 1:
+            break
+        weights[kept] = weights[:, kept] = weights[kept] + weights[gone]
+        weights[gone] = weights[:, gone] = weights[kept, kept] = 0
+        volumes[kept] += volumes[gone]
+        strengths[gone] = strengths[:, gone] = 0
+        strengths[kept] = strengths[:, kept] = strengths_of(np.array([kept]))[0]
+        merged_into[merged_into == gone] = kept
+    return renumbered(merged_into[clusters])
+
+
+def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: float, fewest: int) -> np.ndarray:
+    """Merge clusters whose means are no further apart than cutting one round cloud would make them.
+
+    A graph can be cut anywhere. Rows that are neighbours by chance, in D dimensions, have a correlation of a
+    few times 1/√D. So with σ² the variance within clusters, two clusters of sizes n and m stay apart only if
+
+        ‖mean - other mean‖² - σ² / n - σ² / m  ≥  separation · σ² / √D
+
+    Parameters
+    ----------
+    features : (n, d)
+    clusters : (n,), as is the result
+    fewest : the number of clusters at which merging stops in any case
+    """
+    means = group_means(features, clusters).astype(np.float64)
+    sizes = np.bincount(clusters)
+    spread = np.vecdot(features, features).sum(dtype=np.float64) - sizes @ np.vecdot(means, means)
+    variance = max(spread, 0) / max(len(features) - len(means), 1)
+    bar = separation * _chance_product(features, clusters, means)
+
+    def distances_from(chosen: np.ndarray) -> np.ndarray:
+        squared_norms = np.vecdot(means, means) - variance / np.maximum(sizes, 1)
+        found = squared_norms[chosen, None] + squared_norms - 2 * means[chosen] @ means.T
+        is_self = chosen[:, None] == np.arange(len(means))
+        return np.where(is_self | (sizes == 0), np.inf, found)
+
+    merged_into = np.arange(len(means))
+    distances = distances_from(merged_into)
+    for _ in range(len(means) - fewest):
         kept, gone = np.unravel_index(distances.argmin(), distances.shape)
         if distances[kept, gone] >= bar:
             break
         means[kept] = np.average(means[[kept, gone]], 0, sizes[[kept, gone]])
-        sizes[kept], sizes[gone], merged[merged == gone] = sizes[kept] + sizes[gone], 0, kept
+        sizes[kept] += sizes[gone]
+        sizes[gone] = 0
         distances[gone] = distances[:, gone] = np.inf
-        distances[kept] = distances[:, kept] = gaps(np.array([kept]))[0]
-    return renumbered(merged[clusters])
+        distances[kept] = distances[:, kept] = distances_from(np.array([kept]))[0]
+        merged_into[merged_into == gone] = kept
+    return renumbered(merged_into[clusters])
+
+
+def _chance_product(features: np.ndarray, clusters: np.ndarray, means: np.ndarray) -> float:
+    """σ² / √D, for the dimensions that the rows really fill.
+
+    It is the root-mean-square product of the offsets of two rows, of different clusters, from their means.
+    """
+    step = ceil(len(features) / _MOST_MEASURED)
+    sampled = clusters[::step]
+    offsets = features[::step] - means.astype(features.dtype)[sampled]
+    are_apart = sampled[:, None] != sampled
+    products = (offsets @ offsets.T) * are_apart
+    return np.sqrt(np.vdot(products, products) / max(np.count_nonzero(are_apart), 1))

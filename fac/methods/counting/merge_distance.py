@@ -9,8 +9,10 @@ from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.settings import Count
 from fac.core.types import State
-from fac.methods.clustering.kmeans import KMeans
-from fac.methods.protocols import Context
+from fac.methods.clustering.kmeans import k_means
+from fac.methods.clustering.points import Points
+from fac.methods.protocols import CountEstimate
+from fac.methods.seeds import Seed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,52 +26,64 @@ class MergeDistance:
 
     overcluster: Count = 3  # sub-clusters for each labelled class
 
-    def calibrate(self, features: np.ndarray, classes: np.ndarray, context: Context) -> State:
+    def calibrate(self, points: Points, classes: np.ndarray, seed: Seed) -> State:
         true_count = len(np.unique(classes))
-        distances = _overcluster_and_merge(features, self.overcluster * true_count, context)
-        needed = len(distances) + 1 - true_count
+        distances = _overcluster_and_merge(points, self.overcluster * true_count, seed)
+        subclusters = len(distances) + 1
+        needed = distances[: max(subclusters - true_count, 0)]
         return {
-            "threshold": np.array(distances[: max(needed, 0)].max(initial=0)),
-            "rows_per_subcluster": np.array(len(features) / (len(distances) + 1)),
+            "threshold": np.array(needed.max(initial=0)),
+            "rows_per_subcluster": np.array(len(points) / subclusters),
         }
 
-    def count(self, state: State, features: np.ndarray, context: Context) -> int:
+    def count(self, state: State, points: Points, seed: Seed) -> CountEstimate:
         # Small sub-clusters have noisy centres, so the threshold holds only at the size it was set for.
-        subclusters = int(np.ceil(len(features) / state["rows_per_subcluster"]))
-        distances = _overcluster_and_merge(features, subclusters, context)
+        distances = _overcluster_and_merge(points, int(np.ceil(len(points) / state["rows_per_subcluster"])), seed)
+        merges = np.append(distances > state["threshold"], True).argmax()  # before the first that is too far
         left = np.arange(len(distances), 0, -1)
-        context.evidence["merges"] = np.c_[left, distances, np.full(len(left), state["threshold"])]
-        merges = np.append(distances > state["threshold"], True).argmax()
-        return int(len(distances) + 1 - merges)
+        evidence = np.c_[left, distances, np.full(len(left), state["threshold"])]
+        return CountEstimate(int(len(distances) + 1 - merges), {"merges": evidence})
 
 
 def merge_distances(sums: np.ndarray) -> np.ndarray:
-    """The distance bridged by each of the m - 1 greedy merges of m clusters.
+    """Merge the two clusters with the closest centres, until one is left.
 
-    ``sums`` is (m, d): the sum of each cluster's unit-length rows. A centre is that sum scaled to
-    length 1, so a loose cluster, whose mean is short, does not seem close to every other.
+    A centre is the sum of a cluster's rows, L2-normalised, so that a loose cluster, whose mean is short,
+    does not seem close to every other.
+
+    Parameters
+    ----------
+    sums : (m, d), of each cluster's L2-normalised rows
+
+    Returns
+    -------
+    distances : (m - 1,) the Euclidean distance, √(2 - 2 cos), that each merge bridges
     """
     sums = sums.astype(np.float64)
-    centres, alive = l2_normalise(sums), np.ones(len(sums), bool)
+    centres = l2_normalise(sums)
     cosines = centres @ centres.T
     np.fill_diagonal(cosines, -np.inf)
-    nearest, each = cosines.argmax(1), np.arange(len(sums))
+    nearest = cosines.argmax(1)
+    each = np.arange(len(sums))
+    is_left = np.ones(len(sums), bool)
     bridged = np.empty(len(sums) - 1)
     for step in range(len(bridged)):
         kept = cosines[each, nearest].argmax()
         gone = nearest[kept]
         bridged[step] = cosines[kept, gone]
+
         sums[kept] += sums[gone]
-        centres[kept], alive[gone] = l2_normalise(sums[kept]), False
-        cosines[kept] = cosines[:, kept] = np.where(alive & (each != kept), centres @ centres[kept], -np.inf)
+        centres[kept] = l2_normalise(sums[kept])
+        is_left[gone] = False
+        cosines[kept] = cosines[:, kept] = np.where(is_left & (each != kept), centres @ centres[kept], -np.inf)
         cosines[gone] = cosines[:, gone] = -np.inf
         # A pair that the merge brought closer is found from the merged cluster's own row.
-        stale = alive & ((nearest == kept) | (nearest == gone))
-        nearest[stale] = cosines[stale].argmax(1)
+        is_stale = is_left & ((nearest == kept) | (nearest == gone))
+        nearest[is_stale] = cosines[is_stale].argmax(1)
     return np.sqrt(np.maximum(2 - 2 * bridged, 0))
 
 
-def _overcluster_and_merge(features: np.ndarray, subclusters: int, context: Context) -> np.ndarray:
-    rows = l2_normalise(features)
-    clusters = KMeans().cluster(features, min(subclusters, distinct_rows(rows)), context)
-    return merge_distances(np.stack([rows[group].sum(0) for group in rows_by_group(clusters).values()]))
+def _overcluster_and_merge(points: Points, subclusters: int, seed: Seed) -> np.ndarray:
+    features = points.normalised
+    clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator())
+    return merge_distances(np.stack([features[rows].sum(0) for rows in rows_by_group(clusters).values()]))

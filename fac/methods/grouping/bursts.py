@@ -1,18 +1,26 @@
+"""Counting a burst of near-identical frames as one image, so that it cannot pass for a class."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
-from fac.compute.arrays import in_parts, slices
-from fac.compute.engines import exact_nearest
-from fac.compute.partitions import renumbered
+from fac.compute.blocks import blocks, map_rows
+from fac.compute.engines import Engine
+from fac.compute.neighbours import exact_neighbours
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Fraction
-from fac.methods.clustering.graph import neighbours
+from fac.methods.clustering.points import nearest_others
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Context
 
-_LINKS_A_ROW, _SEARCHED_WIDTH, _MEASURED = 6, 128, 1024
+# These three bound the cost of the search.
+_LINKS_A_ROW = 6  # a longer burst still holds together, as a chain
+_SEARCHED_WIDTH = 128  # columns of the random projection
+_MOST_MEASURED = 1024  # rows on which the usual distance is measured, where no class has been seen
+
+# Two (m,) arrays of row numbers: each row of the first is linked to its match in the second.
+Links = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,55 +28,77 @@ class SingleRows:
     """Every row counts."""
 
     def group(
-        self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
+        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
     ) -> np.ndarray:
-        return np.arange(len(rows))
+        return np.arange(len(features))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bursts:
-    """The rows of one of the user's groups count as one, and so does a chain of near-identical rows."""
+    """The rows of one of the user's groups count as one, and so does a chain of near-identical rows.
 
-    closeness: Fraction = 0.08  # near-identical: this share of the squared distance between two rows of a class
+    Rows are linked if ‖x - y‖² ≤ closeness · E‖a - b‖², for a and b of one class. The groups are the
+    connected components of those links.
+    """
+
+    closeness: Fraction = 0.08  # near-identical is this share of the squared distance between two rows of a class
 
     def group(
-        self, rows: np.ndarray, groups: Sequence[str], gaussians: Gaussians | None, context: Context
+        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
     ) -> np.ndarray:
-        if gaussians is not None and gaussians.degrees_of_freedom:
-            usual = 2 * gaussians.variance
-        else:  # with no class to measure, a row's farthest listed neighbour stands in for another of its class
-            some = rows[:: -(-len(rows) // _MEASURED)]
-            farthest = exact_nearest(l2_normalise(some), min(_LINKS_A_ROW + 1, len(rows)), l2_normalise(rows))[0][:, -1]
-            usual = 2 * np.median(np.square(some - rows[farthest]).sum(1))
-        first: dict[str, int] = {}
-        leaders = [first.setdefault(name, position) if name else position for position, name in enumerate(groups)]
-        links = [(np.arange(len(rows)), np.array(leaders)), *_close_pairs(rows, self.closeness * usual, context)]
-        own, other = (np.concatenate(ends) for ends in zip(*links, strict=True))
-        return _components(len(rows), own, other)
+        limit = self.closeness * _usual_squared_distance(features, gaussians)
+        links = [_named_links(names), *_close_links(features, limit, engine)]
+        starts, ends = (np.concatenate(side) for side in zip(*links, strict=True))
+        return _components(len(features), starts, ends)
 
 
-def _components(count: int, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """As SciPy's connected_components, whose import takes longer than a session."""
-    first = np.arange(count)
-    while (first[own] != first[other]).any():
-        np.minimum.at(first, np.maximum(first[own], first[other]), np.minimum(first[own], first[other]))
-        while (first[first] != first).any():
-            first = first[first]
-    return renumbered(first)
+def _usual_squared_distance(features: np.ndarray, gaussians: Gaussians | None) -> float:
+    """Between two rows of a class: twice the variance within classes."""
+    if gaussians is not None and gaussians.degrees_of_freedom:
+        return 2 * gaussians.variance
+    # With no class to measure, a row's farthest listed neighbour stands in for its class's mean.
+    sample = features[:: ceil(len(features) / _MOST_MEASURED)]
+    listed = exact_neighbours(l2_normalise(sample), min(_LINKS_A_ROW + 1, len(features)), l2_normalise(features))
+    farthest = features[listed.indices[:, -1]]
+    return 2 * np.median(np.square(sample - farthest).sum(1))
 
 
-def _close_pairs(rows: np.ndarray, limit: float, context: Context) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _named_links(names: Sequence[str]) -> Links:
+    """From each row to the first of its group, or to itself."""
+    first_of: dict[str, int] = {}
+    firsts = [first_of.setdefault(name, row) if name else row for row, name in enumerate(names)]
+    return np.arange(len(names)), np.array(firsts)
+
+
+def _close_links(features: np.ndarray, limit: float, engine: Engine) -> Iterator[Links]:
+    """From each row to those of its nearest neighbours that lie within the squared distance ``limit``."""
+    nearest = nearest_others(_narrowed(features), _LINKS_A_ROW, engine).indices
+    for block in blocks(len(features)):
+        rows = np.arange(len(features))[block]
+        for neighbour in nearest.T:
+            offsets = features[rows] - features[neighbour[rows]]
+            squared_distances = np.vecdot(offsets, offsets)
+            close = rows[squared_distances <= limit]
+            yield close, neighbour[close]
+            # The order is only approximate, so a row's later neighbours are tried until one is well past the limit.
+            rows = rows[squared_distances <= 2 * limit]
+
+
+def _narrowed(features: np.ndarray) -> np.ndarray:
     """Near-identical rows are still nearest to each other in a random projection, which is quicker to search."""
-    projection = np.random.default_rng(0).standard_normal((rows.shape[1], _SEARCHED_WIDTH), np.float32)
-    narrow = (
-        in_parts(lambda part: l2_normalise(l2_normalise(part) @ projection), rows)
-        if rows.shape[1] > _SEARCHED_WIDTH
-        else None
-    )
-    nearest, _ = neighbours(l2_normalise(rows) if narrow is None else narrow, _LINKS_A_ROW, context)
-    for part in slices(len(rows)):
-        own = np.arange(len(rows))[part]
-        for column in nearest.T:
-            gaps = np.vecdot(offsets := rows[own] - rows[column[own]], offsets)
-            yield own[gaps <= limit], column[own[gaps <= limit]]
-            own = own[gaps <= 2 * limit]
+    width = features.shape[1]
+    if width <= _SEARCHED_WIDTH:
+        return l2_normalise(features)
+    directions = np.random.default_rng(0).standard_normal((width, _SEARCHED_WIDTH), np.float32)
+    return map_rows(lambda block: l2_normalise(l2_normalise(block) @ directions), features)
+
+
+def _components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """(count,) each row's connected component, numbered in the order of their first rows."""
+    if np.array_equal(starts, ends):  # no bursts, so SciPy's graph routines need not be loaded
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(count, count))
+    return connected_components(links, directed=False)[1].astype(np.int64)

@@ -1,3 +1,5 @@
+"""FeCAM (Goswami et al., 2023)."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -5,9 +7,10 @@ import numpy as np
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Positive
 from fac.core.types import State
-from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
+from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Classifier, Context
+from fac.methods.protocols import Classifier, TrainingSet
+from fac.methods.seeds import Seed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,41 +20,37 @@ class FeCAM:
     The matrix is Σ + shrinkage · mean(diag Σ) · I, scaled to a diagonal of ones. Rows and means have length 1.
     """
 
-    shrinkage: Positive = 1.0
+    shrinkage: Positive = 1.0  # the paper's first shrinkage weight, as published for a ViT
 
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
-        return {"sharpness": session_sharpness(self.scorer(gaussians), features, categories, context)}
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        return {"sharpness": calibrate_on_session(self.scorer(data.gaussians), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         return softmax_classifier(self.scorer(gaussians), state["sharpness"])
 
     def scorer(self, gaussians: Gaussians) -> Scorer:
-        """Minus the squared distances. With Σ = FᵀF + λI, Woodbury's identity needs no d x d matrix."""
-        variances = gaussians.variances
-        # A category without spread has the identity as its correlation matrix, whatever its floor.
-        floors = np.maximum(self.shrinkage * variances.mean(1) + gaussians.residuals, 1e-12)
-        terms = []
-        for mean, factor, count, floor in zip(
-            l2_normalise(gaussians.means), gaussians.factors, gaussians.counts, floors, strict=True
-        ):
-            relative = factor[: count - 1].astype(np.float64) / floor**0.5
-            scales = np.sqrt(np.square(relative).sum(0) + 1)
-            within = np.linalg.solve(np.linalg.cholesky(relative @ relative.T + np.eye(len(relative))), relative)
-            terms.append((mean, scales.astype(np.float32), within.T.astype(np.float32)))
+        """Minus the squared distances.
 
-        def scores(rows: np.ndarray) -> np.ndarray:
-            rows, result = l2_normalise(rows), np.empty((len(rows), len(terms)), np.float32)
-            for category, (mean, scales, within) in enumerate(terms):
-                offsets = (rows - mean) * scales
-                along = offsets @ within
+        The shrunk covariance is λ (AᵀA + I), for A = factor / √λ. With u = (x - mean) · √diag(AᵀA + I) and
+        L Lᵀ = A Aᵀ + I, Woodbury's identity gives the distance without a d x d matrix: ‖u‖² - ‖L⁻¹ A u‖².
+        """
+        # A category without spread has the identity as its correlation matrix, whatever its λ.
+        ridges = np.maximum(self.shrinkage * gaussians.variances.mean(1) + gaussians.residuals, 1e-12)
+        terms = []
+        for category, mean in enumerate(l2_normalise(gaussians.means)):
+            factor = gaussians.factors[category, : gaussians.counts[category] - 1]
+            relative = factor.astype(np.float64) / ridges[category] ** 0.5  # A
+            deviations = np.sqrt(np.square(relative).sum(0) + 1)
+            cholesky = np.linalg.cholesky(relative @ relative.T + np.eye(len(relative)))
+            subspace = np.linalg.solve(cholesky, relative)  # L⁻¹ A
+            terms.append((mean, deviations.astype(np.float32), subspace.T.astype(np.float32)))
+
+        def scores(features: np.ndarray) -> np.ndarray:
+            features = l2_normalise(features)
+            result = np.empty((len(features), len(terms)), np.float32)
+            for category, (mean, deviations, subspace) in enumerate(terms):
+                offsets = (features - mean) * deviations
+                along = offsets @ subspace
                 result[:, category] = np.vecdot(along, along) - np.vecdot(offsets, offsets)
             return result
 

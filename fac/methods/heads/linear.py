@@ -7,156 +7,186 @@ from typing import Literal
 
 import numpy as np
 
-from fac.compute.arrays import Array, in_parts, namespace, slices, to_numpy
+from fac.compute.arrays import Array, namespace, to_numpy
+from fac.compute.blocks import blocks, map_rows
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.heads.calibration import CALIBRATION_ROWS, best_sharpness, softmax_classifier
+from fac.methods.heads.calibration import CALIBRATION_ROWS, best_inverse_temperature, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay import Replay
-from fac.methods.protocols import Classifier, Context
+from fac.methods.protocols import Classifier, TrainingSet
+from fac.methods.seeds import Seed
 
-# Normalised logits ignore the weights' length, but a step turns short weights further than long ones.
+# Normalised logits ignore the weights' length, but a step turns short weights further than long ones. Set by hand.
 _START_LENGTH = 0.2
-# From here up, the powers of normalised logits need no guard against overflow or underflow.
+# From here up, normalised logits over the temperature lie within ±20, so that exp needs no guard.
 _SAFE_TEMPERATURE = 0.05
-_NUMBERS_IN_CACHE = 1 << 16
+_NUMBERS_IN_CACHE = 1 << 16  # 256 kB of each of three arrays
+
+# (m, d) inputs, their (m,) targets, and the row numbers in the order in which they are taken.
+Epoch = Sequence[Array]
 
 
 @dataclass(frozen=True, kw_only=True)
 class LinearHead:
-    """A linear layer trained by SGD on samples replayed from every category's Gaussian."""
+    """A linear layer trained by SGD on samples replayed from every category's Gaussian.
+
+    Its input is l2_normalise(l2_normalise(x) - centre). The temperature and the learning rate are the paper's,
+    and the other settings of SGD are SLCA's, which the paper follows.
+    """
 
     replay: bool = True  # off: go on training the last head, on this session's rows alone
-    logit_norm: bool = True
-    temperature: Positive = 0.1
-    epochs: Count = 5
-    samples: Count = 32  # fresh ones for each category in each epoch
+    logit_norm: bool = True  # divide the logits by their length in the loss
+    temperature: Positive = 0.1  # of the logits
+    epochs: Count = 5  # each with fresh samples
+    samples: Count = 32  # for each category in each epoch; SLCA draws 256
     min_steps: CountOrZero = 400  # with few categories, more samples are drawn to reach this
-    batch_size: Count = 256
-    learning_rate: Positive = 0.1
-    momentum: Fraction = 0.9
-    weight_decay: NonNegative = 5e-4
-    ridge: NonNegative = 0.0  # added to the diagonal of each covariance
-    centre: bool = True  # subtract the mean of the categories
-    bias: bool = False
-    start: Literal["means", "random"] = "means"
+    batch_size: Count = 256  # samples
+    learning_rate: Positive = 0.1  # of SGD, at the start of a cosine schedule
+    momentum: Fraction = 0.9  # of SGD
+    weight_decay: NonNegative = 5e-4  # of SGD
+    ridge: NonNegative = 0.0  # added to the diagonal of each covariance; SLCA's is 1e-4
+    centre: bool = True  # subtract the mean of the categories; SLCA does not
+    bias: bool = False  # whether the layer has one; SLCA's does
+    start: Literal["means", "random"] = "means"  # the first weights; SLCA's are random
 
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
-        random, put = context.random(), gaussians.backend.put
-        start = self._initial_state({} if self.replay else previous, gaussians, random)
-        trained = {name: put(start[name]) for name in ["weights", "bias"][: 1 + self.bias]}
-        velocity = {name: 0 * value for name, value in trained.items()}
-        epochs: Iterable[Sequence[Array]] = self._epochs(
-            gaussians, features, categories, start["centre"], random, are_kept=bool(context.shelf)
-        )
-        if context.shelf and self.replay:
-            drawn_by = self.epochs, self._each(len(gaussians.counts)), self.ridge, self.centre, self.start
-            epochs = context.shelf.shared((context.session, *drawn_by), epochs)
-        for epoch, (inputs, targets, order) in enumerate(epochs):
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        random, put = seed.generator(), data.gaussians.backend.put
+        start = self._initial_state({} if self.replay else previous, data.gaussians, random)
+        parameters = {name: put(start[name]) for name in (["weights", "bias"] if self.bias else ["weights"])}
+        velocities = {name: 0 * value for name, value in parameters.items()}
+
+        for epoch, (inputs, targets, order) in enumerate(self._epochs(data, start["centre"], seed, random)):
             rate = self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2
-            with np.errstate(all="ignore"):
-                for batch in (order[part] for part in slices(len(order), self.batch_size)):
-                    for name, step in self.gradients(trained, inputs[batch], targets[batch]).items():
-                        self._descend(trained[name], velocity[name], step, rate)
-        state = start | {name: to_numpy(value) for name, value in trained.items()}
+            with np.errstate(all="ignore"):  # divergence is reported below
+                for block in blocks(len(order), self.batch_size):
+                    batch = order[block]
+                    for name, gradient in self.gradients(parameters, inputs[batch], targets[batch]).items():
+                        self._descend(parameters[name], velocities[name], gradient, rate)
+
+        state = start | {name: to_numpy(value) for name, value in parameters.items()}
         if not np.isfinite(state["weights"]).all():
             raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
-        checked = order[:CALIBRATION_ROWS]
-        state["sharpness"] = best_sharpness(to_numpy(_logits(trained, inputs[checked])), to_numpy(targets[checked]))
-        return state
+        rows = order[:CALIBRATION_ROWS]  # of the last epoch
+        logits = to_numpy(_logits(parameters, inputs[rows]))
+        return {**state, "sharpness": best_inverse_temperature(logits, to_numpy(targets[rows]))}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
-        return softmax_classifier(lambda rows: _logits(state, _inputs(rows, state["centre"])), state["sharpness"])
+        def scores(features: np.ndarray) -> np.ndarray:
+            return _logits(state, _inputs(features, state["centre"]))
 
-    def gradients(self, state: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
-        """Of the mean cross-entropy of z / (τ‖z‖), or of z / τ, for each parameter in ``state`` (Eq. 5)."""
-        logits, xp, scale = _logits(state, inputs), namespace(inputs), 1 / (self.temperature * len(targets))
+        return softmax_classifier(scores, state["sharpness"])
+
+    def gradients(self, parameters: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
+        """Of the mean cross-entropy of u / τ, where u = z / ‖z‖ for the logits z (Eq. 5), or u = z.
+
+        With e = softmax(u / τ) - one_hot(target), the gradient for z is (e - (e·u) u) / (τ ‖z‖), or e / τ.
+
+        Parameters
+        ----------
+        parameters : the (C, d) "weights", and perhaps the (C,) "bias". The result has the same.
+        inputs : (n, d)
+        targets : (n,)
+        """
+        xp = namespace(inputs)
+        logits = _logits(parameters, inputs)
         if self.logit_norm:
-            lengths = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
-            logits /= lengths
+            norms = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
+            logits /= norms
         if self.logit_norm and self.temperature >= _SAFE_TEMPERATURE:
             errors = xp.exp(logits * (1 / self.temperature))
             errors *= 1 / errors.sum(1)[:, None]
         else:
             errors = softmax(logits / self.temperature)
         errors[xp.arange(len(targets), device=inputs.device), targets] -= 1
+
+        scale = 1 / (self.temperature * len(targets))
         if self.logit_norm:
             logits *= xp.linalg.vecdot(errors, logits)[:, None]
             errors -= logits
-        errors *= scale / lengths if self.logit_norm else scale
-        return {"weights": errors.T @ inputs} | ({"bias": errors.sum(0)} if "bias" in state else {})
+            errors *= scale / norms
+        else:
+            errors *= scale
+        gradients = {"weights": errors.T @ inputs}
+        if "bias" in parameters:
+            gradients["bias"] = errors.sum(0)
+        return gradients
 
-    def _descend(self, value: Array, velocity: Array, gradient: Array, rate: float) -> None:
-        """One step of SGD in place, which spoils the gradient. On a CPU, a few rows at a time stay in its cache."""
-        rows = max(_NUMBERS_IN_CACHE // value[0].size, 1) if isinstance(value, np.ndarray) else len(value)
-        for part in slices(len(value), rows):
-            own, speed, spare = value[part], velocity[part], gradient[part]
-            speed *= self.momentum
-            speed += spare
-            speed += _scaled(own, self.weight_decay, spare)
-            own -= _scaled(speed, rate, spare)
+    def _descend(self, parameter: Array, velocity: Array, gradient: Array, rate: float) -> None:
+        """v ← momentum · v + gradient + weight_decay · w, then w ← w - rate · v.
+
+        It works in place, with the gradient as scratch space. On a CPU, a few rows at a time stay in its cache.
+        """
+        xp = namespace(parameter)
+        is_numpy = isinstance(parameter, np.ndarray)
+        rows = max(_NUMBERS_IN_CACHE // parameter[0].size, 1) if is_numpy else len(parameter)
+        for block in blocks(len(parameter), rows):
+            w, v, scratch = parameter[block], velocity[block], gradient[block]
+            v *= self.momentum
+            v += scratch
+            v += xp.multiply(w, self.weight_decay, out=scratch)
+            w -= xp.multiply(v, rate, out=scratch)
 
     def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
-        means, width = l2_normalise(gaussians.means), gaussians.means.shape[1]
+        means = l2_normalise(gaussians.means)
+        total, width = means.shape
         centre = kept.get("centre", means.mean(0) if self.centre else np.zeros(width, np.float32))
         if self.start == "means":
             weights = _START_LENGTH * l2_normalise(means - centre)
-        else:
+        else:  # as torch's Linear starts
             weights = (random.uniform(-1, 1, means.shape) / width**0.5).astype(np.float32)
-        bias = np.zeros(len(means), np.float32)
+        bias = np.zeros(total, np.float32)
         if kept:
-            weights[: len(kept["bias"])], bias[: len(kept["bias"])] = kept["weights"], kept["bias"]
+            weights[: len(kept["weights"])] = kept["weights"]
+            bias[: len(kept["bias"])] = kept["bias"]
         return {"centre": centre, "weights": weights, "bias": bias}
 
     def _epochs(
-        self,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        centre: np.ndarray,
-        random: np.random.Generator,
-        *,
-        are_kept: bool,
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        """Each one's inputs and targets, and the order in which it takes them."""
-        put, (total, width) = gaussians.backend.put, gaussians.means.shape
+        self, data: TrainingSet, centre: np.ndarray, seed: Seed, random: np.random.Generator
+    ) -> Iterable[Epoch]:
         if not self.replay:
-            repeats = max(1, ceil(self.min_steps * self.batch_size / self.epochs / len(features)))
-            inputs, targets = put(_inputs(features, centre)), put(categories)
-            for _ in range(self.epochs):
-                yield inputs, targets, put(random.permutation(repeats * len(features)) % len(features))
-            return
-        each, replay = self._each(total), Replay(gaussians, centre)
-        inputs, targets = None, put(np.arange(total).repeat(each))
+            return self._session_epochs(data, centre, random)
+        each = max(self.samples, ceil(self._least_samples / len(data.gaussians.counts)))
+        if data.replay_cache is None:
+            return self._replayed_epochs(data.gaussians, each, centre, random, reuse_memory=True)
+        all_that_decides_them = seed, self.epochs, each, self.ridge, self.centre, self.start
+        fresh = self._replayed_epochs(data.gaussians, each, centre, random, reuse_memory=False)
+        return data.replay_cache.shared(all_that_decides_them, fresh)
+
+    def _session_epochs(self, data: TrainingSet, centre: np.ndarray, random: np.random.Generator) -> Iterator[Epoch]:
+        put, count = data.gaussians.backend.put, len(data.features)
+        repeats = max(1, ceil(self._least_samples / count))
+        inputs, targets = put(_inputs(data.features, centre)), put(data.categories)
         for _ in range(self.epochs):
-            if self.ridge:
+            yield inputs, targets, put(random.permutation(repeats * count) % count)
+
+    def _replayed_epochs(
+        self, gaussians: Gaussians, each: int, centre: np.ndarray, random: np.random.Generator, *, reuse_memory: bool
+    ) -> Iterator[Epoch]:
+        put = gaussians.backend.put
+        total, width = gaussians.means.shape
+        replay = Replay(gaussians, centre)
+        targets = put(np.arange(total).repeat(each))
+        inputs = None
+        for _ in range(self.epochs):
+            if self.ridge:  # which `Replay` cannot add
                 inputs = put(_inputs(gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), centre))
             else:
-                inputs = replay.draw(each, random, None if are_kept else inputs)
+                inputs = replay.draw(each, random, inputs if reuse_memory else None)
             yield inputs, targets, put(random.permutation(len(targets)))
 
-    def _each(self, categories: int) -> int:
-        return max(self.samples, ceil(self.min_steps * self.batch_size / self.epochs / categories))
+    @property
+    def _least_samples(self) -> float:
+        """In an epoch, for `min_steps` in all."""
+        return self.min_steps * self.batch_size / self.epochs
 
 
 def _inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return in_parts(lambda part: l2_normalise(l2_normalise(part) - centre), features)
+    return map_rows(lambda block: l2_normalise(l2_normalise(block) - centre), features)
 
 
-def _scaled(array: Array, factor: float, spare: Array) -> Array:
-    return namespace(array).multiply(array, factor, out=spare)
-
-
-def _logits(state: Mapping[str, Array], inputs: Array) -> Array:
-    logits = inputs @ state["weights"].T
-    return logits + state["bias"] if "bias" in state else logits
+def _logits(parameters: Mapping[str, Array], inputs: Array) -> Array:
+    logits = inputs @ parameters["weights"].T
+    return logits + parameters["bias"] if "bias" in parameters else logits

@@ -1,94 +1,93 @@
 """Heads that give a row to the category whose one direction is nearest."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import ceil, cos, pi
+from typing import ClassVar
 
 import numpy as np
 
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import Count, CountOrZero, Fraction, Positive
 from fac.core.types import State
-from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
+from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Classifier, Context
+from fac.methods.protocols import Classifier, TrainingSet
+from fac.methods.seeds import Seed
 
 
-class _PrototypeHead:
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
-        weights = self._weights(previous, gaussians, features, categories, context)
-        return {"weights": weights, "sharpness": session_sharpness(_cosines(weights), features, categories, context)}
+class _PrototypeHead(ABC):
+    @abstractmethod
+    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+        """(C, d) each category's direction."""
+
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        weights = self._weights(previous, data, seed)
+        return {"weights": weights, "sharpness": calibrate_on_session(_cosine_scorer(weights), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
-        return softmax_classifier(_cosines(state["weights"]), state["sharpness"])
-
-    def _weights(
-        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
-    ) -> np.ndarray:
-        return gaussians.means
+        return softmax_classifier(_cosine_scorer(state["weights"]), state["sharpness"])
 
 
 @dataclass(frozen=True, kw_only=True)
 class NearestMean(_PrototypeHead):
     """The cosine to each category's mean (Janson et al., 2022)."""
 
+    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+        return data.gaussians.means
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedHead(_PrototypeHead):
-    """The trainer's own proxies or class weights."""
+    """The cosine to the trainer's own proxies or class weights."""
 
-    def _weights(
-        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
-    ) -> np.ndarray:
-        assert context.prototypes is not None
-        return context.prototypes
+    uses_proxies: ClassVar[bool] = True
+
+    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+        assert data.proxies is not None
+        return data.proxies
 
 
 @dataclass(frozen=True, kw_only=True)
 class CosineHead(_PrototypeHead):
     """KTRFR's classifier: the last one, trained on with this session's rows and replay of the other categories."""
 
-    temperature: Positive = 0.1
+    temperature: Positive = 0.1  # of the cosines
     samples: CountOrZero = 30  # fresh ones for each absent category in each epoch
-    epochs: Count = 20
-    batch_size: Count = 256
-    learning_rate: Positive = 0.1
-    momentum: Fraction = 0.9
+    epochs: Count = 20  # over the session's rows and those samples
+    batch_size: Count = 256  # rows
+    learning_rate: Positive = 0.1  # of SGD, at the start of a cosine schedule
+    momentum: Fraction = 0.9  # of SGD
 
     def gradient(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Of the mean cross-entropy of the cosines over the temperature, for weights and inputs of length 1."""
+        """(C, d), of the mean cross-entropy of the cosines over the temperature.
+
+        The (C, d) weights and (n, d) inputs have length 1. A weight's length does not matter, so its gradient
+        has no part along it.
+        """
         errors = softmax(inputs @ weights.T / self.temperature)
         errors[np.arange(len(targets)), targets] -= 1
-        pull = errors.T @ inputs / (self.temperature * len(targets))
-        return pull - weights * (pull * weights).sum(1, keepdims=True)
+        gradient = errors.T @ inputs / (self.temperature * len(targets))
+        return gradient - weights * (gradient * weights).sum(1, keepdims=True)
 
-    def _weights(
-        self, previous: State, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray, context: Context
-    ) -> np.ndarray:
-        random, weights = context.random(), l2_normalise(gaussians.means)
+    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+        random = seed.generator()
+        weights = l2_normalise(data.gaussians.means)
         if previous:
             weights[: len(previous["weights"])] = previous["weights"]
-        absent, speed = np.setdiff1d(np.arange(len(weights)), categories), np.zeros_like(weights)
-        targets = np.r_[categories, absent.repeat(self.samples)]
+        absent = np.setdiff1d(np.arange(len(weights)), data.categories)
+        targets = np.r_[data.categories, absent.repeat(self.samples)]
+        velocity = np.zeros_like(weights)
         for epoch in range(self.epochs):
-            replayed = gaussians.sample(self.samples, random)[absent].reshape(-1, features.shape[1])
-            inputs, rate = (
-                l2_normalise(np.vstack([features, replayed])),
-                self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2,
-            )
+            replayed = data.gaussians.sample(self.samples, random)[absent].reshape(-1, weights.shape[1])
+            inputs = l2_normalise(np.vstack([data.features, replayed]))
+            rate = self.learning_rate * (1 + cos(pi * epoch / self.epochs)) / 2
             for batch in np.array_split(random.permutation(len(targets)), ceil(len(targets) / self.batch_size)):
-                speed = self.momentum * speed + self.gradient(weights, inputs[batch], targets[batch])
-                weights = l2_normalise(weights - rate * speed)
+                velocity = self.momentum * velocity + self.gradient(weights, inputs[batch], targets[batch])
+                weights = l2_normalise(weights - rate * velocity)
         return weights
 
 
-def _cosines(weights: np.ndarray) -> Scorer:
+def _cosine_scorer(weights: np.ndarray) -> Scorer:
     directions = l2_normalise(weights)
-    return lambda rows: l2_normalise(rows) @ directions.T
+    return lambda features: l2_normalise(features) @ directions.T

@@ -1,3 +1,5 @@
+"""RanPAC (McDonnell et al., 2023)."""
+
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -5,55 +7,56 @@ import msgspec
 import numpy as np
 from scipy import linalg
 
+from fac.compute.blocks import blocks
 from fac.compute.partitions import one_hot
 from fac.compute.vectors import l2_normalise
 from fac.core.digests import random_stream
 from fac.core.errors import FacError
 from fac.core.settings import NonNegative
 from fac.core.types import State
-from fac.methods.heads.calibration import Scorer, session_sharpness, softmax_classifier
+from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Classifier, Context
+from fac.methods.protocols import Classifier, TrainingSet
+from fac.methods.seeds import Seed
 
+# As published: the ridges that are tried, and the share of the rows that each is fitted on.
 _RIDGES = 10.0 ** np.arange(-8, 9)
-# Choosing the ridge takes the cube of its rows in time.
-_MOST_CHOOSING_ROWS = 3000
-_ROWS_AT_ONCE = 2048
-# Of the Gram matrix's trace. A smaller ridge is lost in its rounding to float32.
-_LEAST_RIDGE = 1e-7
+_FITTED_SHARE = 0.8
+_MOST_CHOOSING_ROWS = 3000  # choosing the ridge takes the cube of its rows in time
+_ROWS_AT_ONCE = 2048  # 33 MB of hidden features at the default width
+_LEAST_RIDGE = 1e-7  # of the Gram matrix's trace; a smaller one is lost in its rounding to float32
 
 
 @dataclass(frozen=True, kw_only=True)
 class RanPAC:
-    """Ridge regression on the ReLU of a fixed random projection, from summed Gram matrices (McDonnell et al., 2023)."""
+    """Ridge regression on the ReLU of a fixed random projection, from summed Gram matrices (McDonnell et al., 2023).
 
-    width: Annotated[int, msgspec.Meta(ge=1, le=15_000)] = 4000  # the paper's is 10,000
+    With H = ReLU(X P) for an N(0, 1) matrix P, and one-hot targets Y, the weights are (HᵀH + ridge · I)⁻¹ HᵀY.
+    Both products are sums over the sessions. The state holds the upper triangle of the first.
+    """
+
+    width: Annotated[int, msgspec.Meta(ge=1, le=15_000)] = 4000  # of the projection; the paper's is 10,000
     ridge: NonNegative = 0.0  # 0 chooses it in each session, on a fifth of that session's rows
 
-    def fit(
-        self,
-        previous: State,
-        gaussians: Gaussians,
-        features: np.ndarray,
-        categories: np.ndarray,
-        labelled: np.ndarray,
-        context: Context,
-    ) -> State:
-        total, width = gaussians.means.shape
-        gram, sums = np.zeros((self.width, self.width), np.float32), np.zeros((total, self.width), np.float32)
+    def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
+        total, columns = data.gaussians.means.shape
+        sums = np.zeros((total, self.width), np.float32)  # YᵀH
         if previous:
-            projection, sums[: len(previous["sums"])] = previous["projection"], previous["sums"]
+            projection = previous["projection"]
+            sums[: len(previous["sums"])] = previous["sums"]
         else:
-            projection = random_stream(context.seed, "ranpac").standard_normal((width, self.width), np.float32)
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            hidden = _expand(features[start : start + _ROWS_AT_ONCE], projection)
-            gram += hidden.T @ hidden
-            sums += one_hot(categories[start : start + _ROWS_AT_ONCE], total).T @ hidden
-        upper = np.tri(self.width, dtype=bool).T
-        gram[upper] = triangle = gram[upper] + previous.get("gram", np.float32(0))
+            projection = random_stream(seed.run, "ranpac").standard_normal((columns, self.width), np.float32)
 
-        chosen = context.random().permutation(len(features))[:_MOST_CHOOSING_ROWS]
-        ridge = self.ridge or best_ridge(_expand(features[chosen], projection), one_hot(categories[chosen], total))
+        gram = np.zeros((self.width, self.width), np.float32)  # HᵀH
+        for block in blocks(len(data.features), _ROWS_AT_ONCE):
+            hidden = _hidden(data.features[block], projection)
+            gram += hidden.T @ hidden
+            sums += one_hot(data.categories[block], total).T @ hidden
+        upper = np.tri(self.width, dtype=bool).T
+        triangle = gram[upper] + previous.get("gram", np.float32(0))
+        gram[upper] = triangle
+
+        ridge = self.ridge or _chosen_ridge(data, projection, seed)
         ridge = max(ridge, _LEAST_RIDGE * float(np.trace(gram)), _RIDGES[0])
         gram[np.diag_indices(self.width)] += ridge
         try:
@@ -61,7 +64,7 @@ class RanPAC:
         except linalg.LinAlgError as error:
             raise FacError(f"the ridge {ridge:g} leaves RanPAC's Gram matrix singular; raise head.ridge") from error
         state = {"projection": projection, "gram": triangle, "sums": sums, "weights": weights, "ridge": np.array(ridge)}
-        return {**state, "sharpness": session_sharpness(_scorer(state), features, categories, context)}
+        return {**state, "sharpness": calibrate_on_session(_scorer(state), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         return softmax_classifier(_scorer(state), state["sharpness"])
@@ -70,21 +73,39 @@ class RanPAC:
 def best_ridge(hidden: np.ndarray, targets: np.ndarray) -> float:
     """The one with the least squared error on the last fifth of the rows, after fitting the others.
 
-    In the dual form, one eigendecomposition of the rows' inner products serves every candidate.
+    In the dual form the prediction is K' (K + ridge · I)⁻¹ Y, for the rows' inner products K and K'. So one
+    eigendecomposition of K serves every candidate.
+
+    Parameters
+    ----------
+    hidden : (n, width)
+    targets : (n, C), one-hot
     """
-    if not (cut := int(0.8 * len(hidden))):
+    fitted = int(_FITTED_SHARE * len(hidden))
+    if not fitted:
         return 1.0
-    products = (hidden @ hidden[:cut].T).astype(np.float64)
-    values, vectors = np.linalg.eigh(products[:cut])
-    across, along = products[cut:] @ vectors, vectors.T @ targets[:cut, targets.any(0)]
-    wanted = targets[cut:, targets.any(0)]
-    errors = [np.square(across / (np.maximum(values, 0) + ridge) @ along - wanted).mean() for ridge in _RIDGES]
-    return float(_RIDGES[np.argmin(errors)])
+    is_present = targets.any(0)
+    products = (hidden @ hidden[:fitted].T).astype(np.float64)
+    eigenvalues, eigenvectors = np.linalg.eigh(products[:fitted])
+    held_out = products[fitted:] @ eigenvectors
+    rotated_targets = eigenvectors.T @ targets[:fitted, is_present]
+
+    def error(ridge: float) -> float:
+        predicted = held_out / (np.maximum(eigenvalues, 0) + ridge) @ rotated_targets
+        return np.square(predicted - targets[fitted:, is_present]).mean()
+
+    return float(min(_RIDGES, key=error))
 
 
-def _expand(rows: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    return np.maximum(l2_normalise(rows) @ projection, 0)
+def _chosen_ridge(data: TrainingSet, projection: np.ndarray, seed: Seed) -> float:
+    rows = seed.generator().permutation(len(data.features))[:_MOST_CHOOSING_ROWS]
+    targets = one_hot(data.categories[rows], len(data.gaussians.counts))
+    return best_ridge(_hidden(data.features[rows], projection), targets)
+
+
+def _hidden(features: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    return np.maximum(l2_normalise(features) @ projection, 0)
 
 
 def _scorer(state: State) -> Scorer:
-    return lambda rows: _expand(rows, state["projection"]) @ state["weights"].T
+    return lambda features: _hidden(features, state["projection"]) @ state["weights"].T

@@ -1,3 +1,5 @@
+"""Fast replay for the linear head."""
+
 import numpy as np
 
 from fac.compute.arrays import Array, namespace
@@ -5,31 +7,36 @@ from fac.methods.memory.gaussians import Gaussians
 
 
 class Replay:
-    """Draws x from each category's Gaussian, as l2_normalise(l2_normalise(x) - centre).
+    """Draws x from each category's Gaussian, and gives l2_normalise(l2_normalise(x) - centre).
 
-    Each is a combination of its category's factors, mean and the centre. Both lengths are worked out
-    on those few coefficients, so that the wide rows are written once and never read here.
+    x = z F + mean, for the category's factor F and normal z. So the result is w B, for a few weights w on the
+    basis B = [F; mean - ‖mean‖ centre; centre]. Both norms are worked out on the weights, as √(w B Bᵀ wᵀ), so
+    that the wide rows are written once and never read here.
     """
 
     def __init__(self, gaussians: Gaussians, centre: np.ndarray) -> None:
         self._put = gaussians.backend.put
-        lengths = np.linalg.norm(gaussians.means, axis=1)[:, None, None]
+        mean_norms = np.linalg.norm(gaussians.means, axis=1)[:, None, None]
         # Taking the centre out of the mean keeps float32 exact enough where all categories are much alike.
-        offsets = gaussians.means[:, None] - lengths * centre
-        self._basis = self._put(np.hstack([gaussians.factors, offsets, np.broadcast_to(centre, offsets.shape)]))
-        self._gram, self._lengths = self._basis @ self._basis.mT, self._put(lengths)
+        offsets = gaussians.means[:, None] - mean_norms * centre
+        basis = np.hstack([gaussians.factors, offsets, np.broadcast_to(centre, offsets.shape)])
+        self._basis = self._put(basis)  # (C, rank + 2, d)
+        self._gram = self._basis @ self._basis.mT
+        self._mean_norms = self._put(mean_norms)
 
     def draw(self, each: int, random: np.random.Generator, spent: Array | None) -> Array:
-        """(categories · each, d), by category. It is written over the ``spent`` draw, since fresh memory is slow."""
-        xp, (categories, size, width) = namespace(self._basis), self._basis.shape
+        """(C · each, d), by category. It is written over the ``spent`` draw, since fresh memory is slow."""
+        xp = namespace(self._basis)
+        categories, size, width = self._basis.shape
         noise = self._put(random.standard_normal((categories, each, size - 2), np.float32))
         ones = xp.ones_like(noise[..., :1])
-        weights = xp.concatenate([noise, ones, ones * self._lengths], -1)
-        weights /= self._length(weights)
-        weights[..., -1] -= 1
-        weights /= self._length(weights)
+        weights = xp.concat([noise, ones, ones * self._mean_norms], axis=-1)
+        weights /= self._norms(weights)
+        weights[..., -1] -= 1  # minus the centre
+        weights /= self._norms(weights)
         out = None if spent is None else spent.reshape(categories, each, width)
         return xp.matmul(weights, self._basis, out=out).reshape(-1, width)
 
-    def _length(self, weights: Array) -> Array:
-        return namespace(weights).linalg.vecdot(weights @ self._gram, weights).clip(1e-30)[..., None] ** 0.5
+    def _norms(self, weights: Array) -> Array:
+        squares = namespace(weights).linalg.vecdot(weights @ self._gram, weights)
+        return squares.clip(1e-30)[..., None] ** 0.5

@@ -1,12 +1,14 @@
+"""Sharing replayed samples between the heads of a sweep."""
+
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-_MOST_BYTES = 1 << 30
+_MOST_BYTES = 1 << 30  # in each worker
 
 
-class Shelf:
-    """Arrays that several heads of a sweep would each make for themselves, kept as far as there is room."""
+class ReplayCache:
+    """Arrays that several heads would each draw for themselves, kept as far as there is room."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, list[Sequence[np.ndarray]]] = {}
@@ -19,8 +21,10 @@ class Shelf:
             return
         taken, size = [], 0
         for arrays in fresh:
-            if (size := size + sum(array.nbytes for array in arrays)) <= self._room:
+            size += sum(array.nbytes for array in arrays)
+            if size <= self._room:
                 taken.append(arrays)
             yield arrays
         if size <= self._room:
-            self._kept[key], self._room = taken, self._room - size
+            self._kept[key] = taken
+            self._room -= size

@@ -8,60 +8,63 @@ import numpy as np
 
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.memory.gaussians import Gaussians
-from fac.methods.novelty.rare_classes import hold_rare
-from fac.methods.novelty.scores import Contest
-from fac.methods.protocols import Context, Propose, Split
-from fac.methods.whitening.projection import Projection, Prototypes
+from fac.methods.novelty.rare_classes import hold_rare_classes
+from fac.methods.novelty.reassignment import reassigned, without_known_rows
+from fac.methods.novelty.scores import KnownFit, NoveltyScores, novelty_scores
+from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
+from fac.methods.seeds import Seed
 
-# The log-odds that a cluster is new, for each of its signs, as tools/fit_evidence.py fits them.
-_WEIGHTS, _BASE = [24.5, 0.9, 10.2, 2.1], -8.1
-# A cluster less distinct than this is its rival category, however new the rest of the session is.
-_SAME_BELOW = 0.1
+# The log-odds that a cluster is new, for each of its `NoveltyScores`, as tools/fit_evidence.py fits them.
+_WEIGHTS = [24.5, 0.9, 10.2, 2.1]
+_INTERCEPT = -8.1
+# A cluster less distinct than this is its rival category, however new the rest of the session is. Set by hand.
+_LEAST_DISTINCTNESS = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvidenceSplitter:
-    """Cluster the session, keep the clusters that are new, and let each row choose between those and the known."""
+    """Cluster the session, keep the clusters that are new, and let each row choose between those and the known.
+
+    A cluster is new if a logistic model of its `novelty_scores` says so. A later pass clusters only the
+    rows that seemed new.
+    """
 
     caution: Annotated[float, msgspec.Meta(ge=-100, le=100)] = -1.0  # the log-odds that a new cluster must pass
-    sharpness: Positive = 30.0  # of the cosines
+    sharpness: Positive = 30.0  # the inverse temperature of the cosines
     conformity: NonNegative = 1.0  # how strongly a session of mostly new classes draws each row toward them
-    passes: Count = 2
+    passes: Count = 2  # of counting, clustering and judging
     min_size: Count = 5  # rows that a new category needs
     rare: bool = True  # keep provisional statistics of classes too small to announce
     rare_size: Count = 7  # rows at which such a class is announced
     rare_margin: NonNegative = 0.05  # of the cosine, by which its rows must fit it better than any category
 
-    def split(
-        self,
-        state: State,
-        rows: np.ndarray,
-        gaussians: Gaussians,
-        view: Projection,
-        propose: Propose,
-        k: int | None,
-        context: Context,
-    ) -> Split:
-        contest = Contest(view(rows), Prototypes.of(gaussians, view), self.sharpness)
-        candidates, clusters, novelty = np.ones(len(rows), bool), np.full(len(rows), -1), None
+    def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
+        fit = KnownFit.of(task.projected, task.prototypes, self.sharpness)
+        clusters = np.full(len(task.features), -1)
+        is_candidate = np.ones(len(clusters), bool)
+        novelty = None
         for _ in range(self.passes):
-            if k == 0 or candidates.sum() < self.min_size:
+            if task.k == 0 or is_candidate.sum() < self.min_size:
                 break
-            clusters[candidates] = propose(candidates, None)
-            clusters = contest.thin(clusters, self.min_size)
-            signs = contest.signs(clusters, novelty)
-            _, distinctness, novelties, _ = signs.T
-            is_new = (signs @ _WEIGHTS + _BASE > self.caution) & (distinctness > _SAME_BELOW)
-            clusters = contest.settle(clusters, is_new, self.conformity, self.min_size)
-            # A later pass sees only what seemed new, so the first one's novelty stands.
-            candidates, novelty = clusters >= 0, novelties.max(initial=0)
-        if k:
+            clusters[is_candidate] = cluster(is_candidate, None)
+            clusters = without_known_rows(fit, clusters, self.min_size)
+            scores = novelty_scores(fit, clusters, novelty)
+            clusters = reassigned(fit, clusters, self._is_new(scores), self.conformity, self.min_size)
+            is_candidate = clusters >= 0
+            novelty = scores.novelty.max(initial=0)  # a later pass sees only what seemed new, so this one's stands
+
+        if task.k:
             # The count is the user's word, so the least familiar rows make up any lack.
-            if candidates.sum() < (needed := k * self.min_size):
-                candidates[np.argsort(-contest.shortfall)[:needed]] = True
-            clusters[candidates] = propose(candidates, k)
-        categories = np.where(clusters >= 0, len(gaussians.counts) + clusters, contest.likeliest)
-        if k is not None or not self.rare:
-            return Split(categories, state, {})
-        return hold_rare(state, rows, view, contest, categories, margin=self.rare_margin, size=self.rare_size)
+            needed = task.k * self.min_size
+            if is_candidate.sum() < needed:
+                is_candidate[np.argsort(-fit.shortfalls)[:needed]] = True
+            clusters[is_candidate] = cluster(is_candidate, task.k)
+
+        categories = np.where(clusters >= 0, len(task.prototypes) + clusters, fit.likeliest)
+        if task.k is not None or not self.rare:
+            return NoveltySplit(categories, state)
+        return hold_rare_classes(state, task, categories, margin=self.rare_margin, size=self.rare_size)
+
+    def _is_new(self, scores: NoveltyScores) -> np.ndarray:
+        log_odds = np.column_stack(scores) @ _WEIGHTS + _INTERCEPT
+        return (log_odds > self.caution) & (scores.distinctness > _LEAST_DISTINCTNESS)

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,112 +16,127 @@ from torch.nn import functional
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, Fraction, Positive
 from fac.core.types import State
-from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Context, Propose, Split
+from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
+from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
-from fac.methods.trainers.sgd import Source, array, descend
-from fac.methods.whitening.projection import Projection
+from fac.methods.trainers.sgd import Minibatches, descend, detached
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProxySplitter:
-    """An image is new if no proxy's cosine reaches the threshold. A small network then redraws that line."""
+    """An image is new if no proxy's cosine reaches the threshold. A small network then redraws that line.
 
-    threshold: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.0
-    # The threshold means something only after the proxy-anchor loss. "mixture" puts it between two fitted Gaussians.
-    initial: Literal["threshold", "mixture"] = "threshold"
-    fine: bool = True
+    Those are the paper's initial and fine splits. Each gives a novelty score, which is positive for new images.
+    The threshold means something only after the proxy-anchor loss.
+    """
+
+    uses_proxies: ClassVar[bool] = True
+
+    threshold: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.0  # on the cosine to the nearest proxy
+    initial: Literal["threshold", "mixture"] = "threshold"  # "mixture" puts it between two fitted Gaussians
+    fine: bool = True  # whether the network redraws the line
     clean: Fraction = 0.95  # how sure the mixture must be of an image for the network to learn from it
-    rounds: Count = 3
-    epochs: Count = 30  # in each round
-    width: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 32
-    batch_size: Count = 64
-    learning_rate: Positive = 1e-3
+    rounds: Count = 3  # of the fine split
+    epochs: Count = 30  # in each round; the paper has 3
+    width: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 32  # of the network's two hidden layers
+    batch_size: Count = 64  # images
+    learning_rate: Positive = 1e-3  # of AdamW; the paper's is 1e-4
 
-    def split(
-        self,
-        state: State,
-        rows: np.ndarray,
-        gaussians: Gaussians,
-        view: Projection,
-        propose: Propose,
-        k: int | None,
-        context: Context,
-    ) -> Split:
-        assert context.prototypes is not None
-        cosines = l2_normalise(rows) @ l2_normalise(context.prototypes).T
-        categories, nearest, threshold = cosines.argmax(1), cosines.max(1), self.threshold
-        if self.initial == "mixture" and (fitted := _mixture(nearest, context)):
-            threshold = fitted[0]
+    def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
+        assert task.proxies is not None
+        features, k = l2_normalise(task.features), task.k
+        cosines = features @ l2_normalise(task.proxies).T
+        categories = cosines.argmax(1)
+        if k == 0:
+            return NoveltySplit(categories, state)
+
+        novelty = self._initial_split(cosines.max(1), seed, note)
+        if self.fine and (novelty > 0).any():
+            novelty = self._fine_split(features, novelty, task.device, seed, note)
+        is_new = novelty > 0
+        if k and is_new.sum() < k:
+            note("too few images were new for the given count, so the least familiar ones made it up")
+            is_new[np.argsort(-novelty, kind="stable")[:k]] = True
+        if is_new.any():
+            categories[is_new] = len(task.prototypes) + cluster(is_new, k)
+        return NoveltySplit(categories, state)
+
+    def _initial_split(self, nearest: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
+        """(n,) the threshold, less each image's cosine to its nearest proxy."""
+        mixture = _fit_mixture(nearest, seed) if self.initial == "mixture" else None
+        threshold = mixture.midpoint if mixture else self.threshold
         novelty = threshold - nearest
-        if k != 0 and not (novelty > 0).any():
-            context.note(
+        if not (novelty > 0).any():
+            note(
                 f"no image was new by the proxies' threshold of {threshold:.2f} (the least cosine was "
                 f"{nearest.min():.2f}); if some are, raise splitter.threshold or set splitter.initial=mixture"
             )
-        elif k != 0 and self.fine:
-            novelty = self._refined(l2_normalise(rows), novelty, context)
-        is_new = (novelty > 0) & (k != 0)
-        if k and is_new.sum() < k:
-            context.note("too few images were new for the given count, so the least familiar ones made it up")
-            is_new[np.argsort(-novelty, kind="stable")[:k]] = True
-        if is_new.any():
-            categories[is_new] = len(gaussians.counts) + propose(is_new, k)
-        return Split(categories, state, {})
+        return novelty
 
-    def _refined(self, rows: np.ndarray, novelty: np.ndarray, context: Context) -> np.ndarray:
-        """Positive for new rows. Each round learns from the clean ends of the last one's scores."""
-        network, optimizer, rows = None, None, rows - rows.mean(0)
+    def _fine_split(self, features: np.ndarray, novelty: np.ndarray, device: str, seed: Seed, note: Note) -> np.ndarray:
+        """(n,) the network's probability of "new", less ½. Each round learns from the clean ends of the last one's."""
+        features = features - features.mean(0)
+        network = optimizer = None
         for turn in range(self.rounds):
-            is_new, clean = novelty > 0, _clean_ends(novelty, self.clean, context)
-            if min((clean & is_new).sum(), (clean & ~is_new).sum()) < 2:
+            is_new = novelty > 0
+            is_clean = _clean_ends(novelty, self.clean, seed)
+            if min((is_clean & is_new).sum(), (is_clean & ~is_new).sum()) < 2:
                 if not turn:
-                    context.note("the fine split was left out, since the initial split had no two clean ends")
+                    note("the fine split was left out, since the initial split had no two clean ends")
                 break
-            source = Source(Images(rows[None, clean]), context.within(f"round {turn}"))
-            network = network or self._network(rows.shape[1], source)
+
+            data = Minibatches(Images(features[None, is_clean]), device, seed.child(f"round {turn}"))
+            network = network or self._network(features.shape[1], data)
             optimizer = optimizer or torch.optim.AdamW(network.parameters(), self.learning_rate, fused=True)
-            targets = source.tensor(is_new[clean].astype(np.float32))
+            targets = data.tensor(is_new[is_clean].astype(np.float32))
             # Batch normalisation needs two rows, and even batches of at most 3 have them.
-            for _, batch in source.batches(self.epochs, max(self.batch_size, 3)):
-                logits = network.train()(source.embed(0, batch))[:, 0]
-                descend(optimizer, functional.binary_cross_entropy_with_logits(logits, targets[batch]))
+            for _, rows in data.batches(self.epochs, max(self.batch_size, 3)):
+                logits = network.train()(data.embed(0, rows))[:, 0]
+                descend(optimizer, functional.binary_cross_entropy_with_logits(logits, targets[rows]))
+
             with torch.no_grad():
-                network(source.before[0])  # batch normalisation keeps the statistics of its last batch
-                redrawn = array(network.eval()(source.tensor(rows))[:, 0].sigmoid()) - 0.5
+                network(data.plain_features())  # batch normalisation keeps the statistics of its last batch
+                redrawn = detached(network.eval()(data.tensor(features))[:, 0].sigmoid()) - 0.5
             if (redrawn > 0).all() or (redrawn <= 0).all():
-                context.note("a round of the fine split put every image on one side, and was left out")
+                note("a round of the fine split put every image on one side, and was left out")
                 break
             novelty = redrawn
         return novelty
 
-    def _network(self, width: int, source: Source) -> nn.Module:
+    def _network(self, columns: int, data: Minibatches) -> nn.Module:
+        """Three dense layers, with batch normalisation and a sigmoid between them (appendix B)."""
         layers: list[nn.Module] = []
-        for inputs, outputs in pairwise([width, self.width, self.width, 1]):
+        for inputs, outputs in pairwise([columns, self.width, self.width, 1]):
             dense = nn.utils.skip_init(nn.Linear, inputs, outputs)
-            dense.weight = nn.Parameter(source.tensor(source.random.uniform(-1, 1, (outputs, inputs)) / inputs**0.5))
-            dense.bias = nn.Parameter(source.tensor(np.zeros(outputs)))
+            dense.weight = nn.Parameter(data.tensor(data.random.uniform(-1, 1, (outputs, inputs)) / inputs**0.5))
+            dense.bias = nn.Parameter(data.tensor(np.zeros(outputs)))
             layers += [dense, nn.BatchNorm1d(outputs, momentum=1), nn.Sigmoid()]
-        return nn.Sequential(*layers[:-2]).to(source.before.device)
+        return nn.Sequential(*layers[:-2]).to(data.device)
 
 
-def _clean_ends(novelty: np.ndarray, sureness: float, context: Context) -> np.ndarray:
-    """The rows that the mixture puts surely on the same side as their sign does."""
-    if (fitted := _mixture(novelty, context)) is None:
-        return np.zeros(len(novelty), bool)
-    return np.where(novelty > 0, fitted[1], 1 - fitted[1]) > sureness
+class _Mixture(NamedTuple):
+    """Two Gaussians, fitted to n values."""
+
+    midpoint: float  # between their means
+    is_upper: np.ndarray  # (n,) the probability that a value is from the one with the greater mean
 
 
-def _mixture(values: np.ndarray, context: Context) -> tuple[float, np.ndarray] | None:
-    """Of two fitted Gaussians: the point between their means, and each value's chance of being from the upper."""
+def _fit_mixture(values: np.ndarray, seed: Seed) -> _Mixture | None:
+    """None where there are too few distinct values."""
     if len(np.unique(values)) < 4:
         return None
-    middle, scale = values.mean(), values.std(dtype=np.float64)
-    scores, mixture = (
-        ((values - middle) / scale)[:, None],
-        GaussianMixture(2, random_state=int(context.random().integers(2**31))),
-    )
+    mean, deviation = values.mean(), values.std(dtype=np.float64)
+    standardised = ((values - mean) / deviation)[:, None]
+    mixture = GaussianMixture(2, random_state=int(seed.generator().integers(2**31)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # a rough fit will do for telling the two ends apart
-        chances = mixture.fit(scores).predict_proba(scores)[:, mixture.means_.argmax()]
-    return float(middle + scale * mixture.means_.mean()), chances
+        probabilities = mixture.fit(standardised).predict_proba(standardised)
+    return _Mixture(float(mean + deviation * mixture.means_.mean()), probabilities[:, mixture.means_.argmax()])
+
+
+def _clean_ends(novelty: np.ndarray, least_probability: float, seed: Seed) -> np.ndarray:
+    """(n,) whether a mixture of the scores puts a row surely on the same side as its sign does."""
+    mixture = _fit_mixture(novelty, seed)
+    if mixture is None:
+        return np.zeros(len(novelty), bool)
+    return np.where(novelty > 0, mixture.is_upper, 1 - mixture.is_upper) > least_probability

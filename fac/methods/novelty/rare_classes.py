@@ -2,108 +2,129 @@
 
 import numpy as np
 
-from fac.compute.arrays import slices
+from fac.compute.blocks import blocks
 from fac.compute.partitions import group_means, one_hot, rows_by_group
 from fac.compute.vectors import leave_one_out_cosines
 from fac.core.types import State
-from fac.methods.novelty.scores import Contest
-from fac.methods.protocols import Split
-from fac.methods.whitening.projection import Projection, Prototypes, typical_cosine
+from fac.methods.protocols import NoveltySplit, NoveltyTask, WaitingClass
+from fac.methods.whitening.prototypes import Prototypes, expected_cosine
 
+# These bound the state, and the time of a session.
 _MOST_WAITING = 500
-_MOST_STRAYS = 2000
-# A stray must have this share of the cosine that a true member could expect.
-_LEAST_LIKENESS = 0.65
-# And this share of the cosine that it has to the nearest row that is no stray.
-_ISOLATION = 0.8
+_MOST_OUTLIERS = 2000
+# These were chosen on held-out training rows. Looser ones announce many false classes.
+_LEAST_LIKENESS = 0.65  # an outlier must have this share of the cosine that a true member could expect
+_ISOLATION = 0.8  # and this share of the cosine that it has to the nearest ordinary row
+_SMALL_SESSION = 20  # rows; the margin grows with the logarithm of a session's size over this
 
 
-def hold_rare(
-    state: State,
-    rows: np.ndarray,
-    view: Projection,
-    contest: Contest,
-    categories: np.ndarray,
-    *,
-    margin: float,
-    size: int,
-) -> Split:
-    """Take out of ``categories`` the stray rows that are much more like each other, or like a waiting class.
+def hold_rare_classes(
+    state: State, task: NoveltyTask, categories: np.ndarray, *, margin: float, size: int
+) -> NoveltySplit:
+    """Take out of the (n,) ``categories`` the outliers that are much more like each other, or like a waiting class.
 
-    A class starts from two rows that are each other's nearest stray, so no single row is ever kept.
-    It is announced once it has ``size`` rows, from two sessions or more.
+    A class starts from two rows that are each other's nearest outlier, so no single row is ever kept. It is
+    announced once it has ``size`` rows, from two sessions or more. ``state`` holds the waiting classes' (w,)
+    ``counts`` and (w, d) ``means``.
     """
+    features, project = task.features, task.projection
     counts = state.get("counts", np.zeros(0, np.int64))
-    means = state.get("means", np.zeros((0, rows.shape[1]), np.float32))
+    means = state.get("means", np.zeros((0, features.shape[1]), np.float32))
     # The more rows there are, the more of them resemble each other by chance.
-    strays = _Strays(contest.rows, contest.known, categories, margin * max(np.log(len(rows) / 20), 1))
-    joined = strays.join(np.full(len(strays.rows), -1), view(means), counts)
-    pairs = strays.pairs(joined < 0)
-    joined[pairs] = len(counts) + np.arange(len(pairs))[:, None]
-    means = np.vstack([means, rows[strays.rows[pairs]].mean(1)])
-    joined = strays.join(joined, view(means), np.r_[counts, [2] * len(pairs)])
+    margin = margin * max(np.log(len(features) / _SMALL_SESSION), 1)
+    outliers = _Outliers(task.projected, task.prototypes, categories, margin)
 
-    counts, categories = np.pad(counts, (0, len(pairs))), categories.copy()
-    earlier, born = {}, max(len(contest.known.counts), categories.max() + 1)
-    for entry, group in rows_by_group(joined).items():
-        if entry < 0:
+    # Outliers join the waiting classes, pairs of the others start new ones, and the rest may then join those.
+    joined = outliers.join(np.full(len(outliers.rows), -1), project(means), counts)
+    pairs = outliers.pairs(joined < 0)
+    joined[pairs] = len(counts) + np.arange(len(pairs))[:, None]
+    means = np.vstack([means, features[outliers.rows[pairs]].mean(1)])
+    joined = outliers.join(joined, project(means), np.r_[counts, [2] * len(pairs)])
+
+    counts = np.pad(counts, (0, len(pairs)))
+    categories = categories.copy()
+    first_free = max(len(task.prototypes), categories.max() + 1)
+    announced: dict[int, WaitingClass] = {}
+    for waiting, positions in rows_by_group(joined).items():
+        if waiting < 0:
             continue
-        before, own = int(counts[entry]), strays.rows[group]
-        if before and before + len(own) >= size:
-            categories[own], earlier[born], counts[entry] = born, (before, means[entry].copy()), 0
-            born += 1
+        rows = outliers.rows[positions]
+        before = int(counts[waiting])
+        after = before + len(rows)
+        if before and after >= size:
+            categories[rows] = category = first_free + len(announced)
+            announced[category] = WaitingClass(before, means[waiting].copy())
+            counts[waiting] = 0
         else:
-            means[entry] = (before * means[entry] + rows[own].sum(0)) / (before + len(own))
-            categories[own], counts[entry] = -1, before + len(own)
+            categories[rows] = -1
+            means[waiting] = (before * means[waiting] + features[rows].sum(0)) / after
+            counts[waiting] = after
+
     # The largest stay, and among equals the newest.
     staying = np.sort(np.argsort(counts, kind="stable")[-_MOST_WAITING:])
     staying = staying[counts[staying] > 0]
-    return Split(categories, {"counts": counts[staying], "means": means[staying]}, earlier)
+    return NoveltySplit(categories, {"counts": counts[staying], "means": means[staying]}, announced)
 
 
-class _Strays:
-    """The rows whose cosine to their category falls short of the usual by more than the margin."""
+class _Outliers:
+    """The m rows whose cosine to their category falls short of the usual by more than the margin.
 
-    def __init__(self, seen: np.ndarray, known: Prototypes, categories: np.ndarray, margin: float) -> None:
-        fit, shortfall = _fit(seen, known, categories)
-        self.rows = np.argsort(-shortfall)[: min(int((shortfall > margin).sum()), _MOST_STRAYS)]
-        self._seen, self._cohesion = seen[self.rows], float(np.median(known.cohesion))
+    A row's likeness to a mean is its cosine to it, over the cosine that a true member could expect.
+    """
+
+    def __init__(self, projected: np.ndarray, prototypes: Prototypes, categories: np.ndarray, margin: float) -> None:
+        cosines, shortfalls = _fit_to_categories(projected, prototypes, categories)
+        self.rows = np.argsort(-shortfalls)[: min(int((shortfalls > margin).sum()), _MOST_OUTLIERS)]
+        self._projected = projected[self.rows]
+        self._cohesion = float(np.median(prototypes.cohesion))
+
         # A known class's outliers have neighbours among its ordinary rows, and a rare class's rows have none.
-        ordinary, nearest = np.delete(np.arange(len(seen)), self.rows), np.zeros(len(self.rows), np.float32)
-        for part in slices(len(ordinary)):
-            nearest = np.maximum(nearest, (self._seen @ seen[ordinary[part]].T).max(1))
-        needed = np.maximum((fit[self.rows] + margin) / self._cohesion**0.5, _ISOLATION * nearest / self._cohesion)
-        self._needed = np.maximum(needed, _LEAST_LIKENESS)[:, None]
+        ordinary = np.delete(np.arange(len(projected)), self.rows)
+        nearest = np.zeros(len(self.rows), np.float32)
+        for block in blocks(len(ordinary)):
+            nearest = np.maximum(nearest, (self._projected @ projected[ordinary[block]].T).max(1))
+
+        to_beat_category = (cosines[self.rows] + margin) / self._cohesion**0.5
+        to_beat_neighbour = _ISOLATION * nearest / self._cohesion
+        self._needed_likeness = np.maximum(np.maximum(to_beat_category, to_beat_neighbour), _LEAST_LIKENESS)
 
     def join(self, joined: np.ndarray, directions: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Give each stray that has no waiting class yet the one that suits it best, if any does."""
+        """(m,) as ``joined``, where each -1 has become the waiting class that suits the outlier best, if any does."""
         if not len(counts):
             return joined
         advantages = self._advantages(directions, counts)
         return np.where((joined < 0) & (advantages.max(1) > 0), advantages.argmax(1), joined)
 
-    def pairs(self, free: np.ndarray) -> np.ndarray:
-        """(pairs, 2): the free strays that suit each other best."""
-        if not free.any():
+    def pairs(self, is_free: np.ndarray) -> np.ndarray:
+        """(pairs, 2) the free outliers that suit each other best."""
+        if not is_free.any():
             return np.zeros((0, 2), int)
-        between = np.where(free & free[:, None], self._advantages(self._seen, np.ones(1)), -1)
+        between = np.where(is_free & is_free[:, None], self._advantages(self._projected, np.ones(1)), -1)
         np.fill_diagonal(between, -1)
-        each, best, suited = np.arange(len(free)), between.argmax(1), between.max(1) > 0
-        return np.column_stack([each, best])[(each < best) & (best[best] == each) & suited & suited[best]]
+        each = np.arange(len(is_free))
+        best = between.argmax(1)
+        is_suited = between.max(1) > 0
+        is_mutual = (best[best] == each) & is_suited & is_suited[best]
+        return np.column_stack([each, best])[is_mutual & (each < best)]
 
     def _advantages(self, directions: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Positive where a stray suits the mean of so few rows as a member might, and better than its category."""
-        return self._seen @ directions.T / typical_cosine(self._cohesion, counts) - self._needed
+        """(m, w) each outlier's likeness to each of w means of so many rows, less the likeness that it needs."""
+        likeness = self._projected @ directions.T / expected_cosine(self._cohesion, counts)
+        return likeness - self._needed_likeness[:, None]
 
 
-def _fit(seen: np.ndarray, known: Prototypes, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's cosine to its category, known or new, and how far that falls short of the usual there."""
-    clusters = categories - len(known.counts)
-    old, new = clusters < 0, clusters >= 0
-    fit, usual = np.empty((2, len(seen)), np.float32)
-    fit[old], usual[old] = (seen[old] * known.directions[categories[old]]).sum(1), known.typical[categories[old]]
-    if new.any():
-        shares = one_hot(clusters[new], clusters.max() + 1)
-        fit[new] = (leave_one_out_cosines(seen[new], shares) * shares).sum(1)
-        usual[new] = group_means(fit[new, None], clusters[new])[clusters[new], 0]
-    return fit, usual - fit
+def _fit_to_categories(
+    projected: np.ndarray, prototypes: Prototypes, categories: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(n,) each row's cosine to its category, known or new, and (n,) how far that falls short of the usual there."""
+    is_new = categories >= len(prototypes)
+    cosines, usual = np.empty((2, len(projected)), np.float32)
+    known = categories[~is_new]
+    cosines[~is_new] = (projected[~is_new] * prototypes.directions[known]).sum(1)
+    usual[~is_new] = prototypes.expected_cosines[known]
+    if is_new.any():
+        clusters = categories[is_new] - len(prototypes)
+        memberships = one_hot(clusters, clusters.max() + 1)
+        cosines[is_new] = (leave_one_out_cosines(projected[is_new], memberships) * memberships).sum(1)
+        usual[is_new] = group_means(cosines[is_new, None], clusters)[clusters, 0]
+    return cosines, usual - cosines

@@ -11,22 +11,24 @@ from torch.nn import functional
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.clustering.objectives import Objective, nearest_of_all, ramp_up, random_weights
-from fac.methods.protocols import Context, Task, Trained, Tune
-from fac.methods.trainers.losses import cosines_to, drift
-from fac.methods.trainers.sgd import Source, array, cosine_decay, descend, finite
+from fac.methods.clustering.objectives import Objective, nearest_clusters
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.protocols import Note, Trained, TrainingTask, Tune
+from fac.methods.seeds import Seed
+from fac.methods.trainers.losses import cosines_to, feature_distillation
+from fac.methods.trainers.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 
 
 @dataclass(frozen=True)
 class TrainingStep:
-    """One batch, for the loss that guards against forgetting."""
+    """One batch, for the losses that guard against forgetting."""
 
-    features: Tensor
-    weights: Tensor  # (categories, d)
-    earlier_features: Tensor  # of the same images and view, from the last session's network
-    earlier_weights: Tensor
-    categories: Tensor  # as they are believed now
-    done: float
+    features: Tensor  # (n, d)
+    weights: Tensor  # (C, d)
+    earlier_features: Tensor  # (n, d) of the same images and view, from the last session's network
+    earlier_weights: Tensor  # (known, d)
+    categories: Tensor  # (n,) as they are believed now
+    progress: float  # the share of the training that is done
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,57 +41,70 @@ class _Continual:
 
     _has_joint_head: ClassVar[bool] = False  # whether new categories' weights are learnt apart from their clusters'
 
-    tune: Tune = "last-block"
-    epochs: Count = 30
-    batch_size: Count = 256
-    learning_rate: Positive = 0.01  # of the backbone
-    head_learning_rate: Positive = 1.0
-    weight_decay: NonNegative = 5e-4
-    temperature: Positive = 0.1
+    tune: Tune = "last-block"  # what is trained beside the classifier
+    epochs: Count = 30  # the publications have 50 to 200
+    batch_size: Count = 256  # images
+    learning_rate: Positive = 0.01  # of SGD, for the backbone
+    head_learning_rate: Positive = 1.0  # of SGD, for the classifier
+    weight_decay: NonNegative = 5e-4  # of SGD
+    temperature: Positive = 0.1  # of the cosines
 
-    def project(self, state: State, features: np.ndarray) -> np.ndarray:
+    def embed(self, state: State, features: np.ndarray) -> np.ndarray:
         return features
 
-    def train(self, state: State, task: Task, context: Context) -> Trained:
-        source, width = Source(task.images, context), task.images.features.shape[1]
-        objective = task.clusterer if isinstance(task.clusterer, Objective) and task.guessed.any() else None
-        guessed = task.guessed & (objective is not None)
-        sought, taught = (source.tensor(np.unique(task.categories[rows])) for rows in (guessed, ~guessed))
-        earlier = source.tensor(state.get("prototypes", np.zeros((0, width))))
-        weights = torch.cat([earlier, source.tensor(task.new_means(l2_normalise(task.images.features), len(earlier)))])
-        weights[sought] = random_weights(source, len(sought), width)
-        weights, finders = functional.normalize(weights).requires_grad_(), weights[sought].requires_grad_()
+    def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
+        data = Minibatches(task.images, task.device, seed)
+        width = task.images.features.shape[1]
+        objective = task.clusterer if isinstance(task.clusterer, Objective) and task.is_clustered.any() else None
+        is_redrawn = task.is_clustered & (objective is not None)
+        redrawn = data.tensor(np.unique(task.categories[is_redrawn]))  # categories
+        supervised = data.tensor(np.unique(task.categories[~is_redrawn]))
+
+        earlier_weights = data.tensor(state.get("prototypes", np.zeros((0, width))))
+        new_means = task.new_means(l2_normalise(task.images.features), len(earlier_weights))
+        start = torch.cat([earlier_weights, data.tensor(new_means)])
+        start[redrawn] = data.random_directions(len(redrawn), width)
+        weights = functional.normalize(start).requires_grad_()
+        cluster_weights = start[redrawn].requires_grad_()
         groups: list[dict[str, Any]] = [
-            {"params": source.parameters},
-            {"params": [weights, finders], "lr": self.head_learning_rate},
+            {"params": data.network_parameters},
+            {"params": [weights, cluster_weights], "lr": self.head_learning_rate},
         ]
-        optimizer = torch.optim.SGD(groups, self.learning_rate, momentum=0.9, weight_decay=self.weight_decay)
+        optimizer = torch.optim.SGD(groups, self.learning_rate, momentum=MOMENTUM, weight_decay=self.weight_decay)
 
-        for done, rows in source.batches(self.epochs, self.batch_size):
-            features = source.embed(view := source.any_view(), rows)
-            categories, is_guess, losses = source.tensor(task.categories[rows]), guessed[rows], []
-            if not is_guess.all():
-                logits = cosines_to(features[~is_guess], weights[taught]) / self.temperature
-                losses.append(functional.cross_entropy(logits, torch.searchsorted(taught, categories[~is_guess])))
-            if objective and is_guess.any():
-                first = features[is_guess]
-                both = [cosines_to(side, finders) for side in (first, source.other_view(view, rows[is_guess], first))]
-                losses.append(objective.loss(both[0], both[1], first, done))
-                categories = categories.masked_scatter(source.tensor(is_guess), sought[both[0].argmax(1)])
-            if len(earlier):
-                step = TrainingStep(features, weights, source.before[view, rows], earlier, categories, done)
-                losses += self.retention(step, task, source)
-            descend(optimizer, torch.stack(losses).sum(), cosine_decay(done))
-        finite([weights, finders, *source.parameters], "trainer")
+        for progress, rows in data.batches(self.epochs, self.batch_size):
+            view = data.any_view()
+            features = data.embed(view, rows)
+            categories = data.tensor(task.categories[rows])
+            is_open = is_redrawn[rows]
+            losses = []
+            if not is_open.all():
+                logits = cosines_to(features[~is_open], weights[supervised]) / self.temperature
+                losses.append(functional.cross_entropy(logits, torch.searchsorted(supervised, categories[~is_open])))
+            if objective and is_open.any():
+                first = features[is_open]
+                second = data.embed_other_view(view, rows[is_open], first, note)
+                cosines = cosines_to(first, cluster_weights)
+                losses.append(objective.loss(cosines, cosines_to(second, cluster_weights), first, progress))
+                categories = categories.masked_scatter(data.tensor(is_open), redrawn[cosines.argmax(1)])
+            if len(earlier_weights):
+                step = TrainingStep(
+                    features, weights, data.untrained[view, rows], earlier_weights, categories, progress
+                )
+                losses += self.retention_losses(step, task.gaussians, data)
+            descend(optimizer, torch.stack(losses).sum(), cosine_decay(progress))
+        check_finite([weights, cluster_weights, *data.network_parameters], "trainer")
 
-        found, prototypes = task.categories.copy(), weights.detach()
+        found, learnt = task.categories.copy(), weights.detach()
         if objective:
-            found[guessed] = array(sought)[nearest_of_all(source.plain()[guessed], finders)]
-            if not (self._has_joint_head and len(earlier)):
-                prototypes[sought] = finders.detach()
-        return Trained({"prototypes": l2_normalise(array(prototypes))}, found)
+            clusters = nearest_clusters(data.plain_features()[is_redrawn], cluster_weights)
+            found[is_redrawn] = detached(redrawn)[clusters]
+            if not (self._has_joint_head and len(earlier_weights)):
+                learnt[redrawn] = cluster_weights.detach()
+        return Trained({"prototypes": l2_normalise(detached(learnt))}, found)
 
-    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
+    def retention_losses(self, step: TrainingStep, gaussians: Gaussians | None, data: Minibatches) -> list[Tensor]:
+        """What is added to the loss against forgetting. ``gaussians`` are of the sessions before."""
         return []
 
 
@@ -97,42 +112,49 @@ class _Continual:
 class SlowLearner(_Continual):
     """SLCA's first stage: nothing but a small learning rate (Zhang et al., 2023). Its second is the linear head."""
 
-    learning_rate: Positive = 1e-4
+    learning_rate: Positive = 1e-4  # of SGD, for the backbone
 
 
 @dataclass(frozen=True, kw_only=True)
 class LwF(_Continual):
-    """Learning without Forgetting: keep the old categories' predictions on the new images (Li and Hoiem, 2017)."""
+    """Learning without Forgetting: keep the old categories' predictions on the new images (Li and Hoiem, 2017).
 
-    distillation: NonNegative = 1.0
-    softening: Positive = 2.0
+    It adds the cross-entropy of the softened prediction over the old categories against the last session's.
+    """
 
-    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
+    distillation: NonNegative = 1.0  # the weight of that loss
+    softening: Positive = 2.0  # the factor on the temperature in it
+
+    def retention_losses(self, step: TrainingStep, gaussians: Gaussians | None, data: Minibatches) -> list[Tensor]:
+        temperature = self.temperature * self.softening
         now = cosines_to(step.features, step.weights[: len(step.earlier_weights)])
-        then, temperature = cosines_to(step.earlier_features, step.earlier_weights), self.temperature * self.softening
-        return [self.distillation * functional.cross_entropy(now / temperature, (then / temperature).softmax(1))]
+        before = cosines_to(step.earlier_features, step.earlier_weights)
+        return [self.distillation * functional.cross_entropy(now / temperature, (before / temperature).softmax(1))]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FRoST(_Continual):
-    """Feature distillation, and a joint head taught by pseudo-labels and replayed features (Roy et al., 2022)."""
+    """Feature distillation, and a joint head taught by pseudo-labels and replayed features (Roy et al., 2022).
+
+    Replay is from each old category's mean, with one deviation a column that all of them share.
+    """
 
     _has_joint_head: ClassVar[bool] = True
 
-    distillation: NonNegative = 10.0
-    self_training: NonNegative = 1.0
+    distillation: NonNegative = 10.0  # the weight of keeping the features where they were
+    self_training: NonNegative = 1.0  # the weight of the pseudo-labels; the paper's is 0.05
 
-    def retention(self, step: TrainingStep, task: Task, source: Source) -> list[Tensor]:
-        assert task.gaussians is not None
-        means, deviation = task.gaussians.means, np.sqrt(task.gaussians.covariance.diagonal())
-        old = source.random.integers(len(means), size=len(step.features))
-        replayed = source.tensor(means[old]) + source.tensor(deviation) * source.normal(len(old), len(deviation))
+    def retention_losses(self, step: TrainingStep, gaussians: Gaussians | None, data: Minibatches) -> list[Tensor]:
+        assert gaussians is not None
+        deviation = np.sqrt(gaussians.covariance.diagonal())
+        old = data.random.integers(len(gaussians.means), size=len(step.features))
+        replayed = data.tensor(gaussians.means[old]) + data.tensor(deviation) * data.normal(len(old), len(deviation))
 
-        def joint(features: Tensor, categories: Tensor) -> Tensor:
+        def joint_loss(features: Tensor, categories: Tensor) -> Tensor:
             return functional.cross_entropy(cosines_to(features, step.weights) / self.temperature, categories)
 
         return [
-            self.distillation * drift(step.features, step.earlier_features),
-            self.self_training * ramp_up(step.done) * joint(step.features, step.categories),
-            joint(replayed, source.tensor(old)),
+            self.distillation * feature_distillation(step.features, step.earlier_features),
+            self.self_training * ramp_up(step.progress) * joint_loss(step.features, step.categories),
+            joint_loss(replayed, data.tensor(old)),
         ]

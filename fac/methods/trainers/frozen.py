@@ -1,4 +1,4 @@
-"""The parts that stand for leaving a step out."""
+"""Leaving the representation as it is."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fac.core.types import State
-from fac.methods.protocols import Context, Tune
+from fac.methods.protocols import Tune
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,18 +15,5 @@ class Frozen:
 
     tune: ClassVar[Tune] = "none"
 
-    def project(self, state: State, features: np.ndarray) -> np.ndarray:
+    def embed(self, state: State, features: np.ndarray) -> np.ndarray:
         return features
-
-
-@dataclass(frozen=True, kw_only=True)
-class NoCount:
-    """The clusterer finds its own count, unless one is given."""
-
-    needs_labels: ClassVar[bool] = False
-
-    def calibrate(self, features: np.ndarray, classes: np.ndarray, context: Context) -> State:
-        return {}
-
-    def count(self, state: State, features: np.ndarray, context: Context) -> int | None:
-        return None

@@ -42,7 +42,7 @@ class Images:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, views=self.views[:, rows], numbers=rows if self.numbers is None else self.numbers[rows])
 
-    def under(self, weights: State, *, plain_only: bool = False) -> Self:
+    def with_weights(self, weights: State, *, plain_only: bool = False) -> Self:
         """The same images, as the network sees them with those weights."""
         if self.network is None:
             return self

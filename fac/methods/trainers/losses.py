@@ -1,4 +1,4 @@
-"""Losses over the (n, C) cosines between embeddings and one proxy a class, given each row's class."""
+"""Losses over the (n, C) cosines between embeddings and one proxy a class, given each row's (n,) class."""
 
 import torch
 from torch import Tensor
@@ -6,22 +6,30 @@ from torch.nn import functional
 
 
 def cosines_to(embeddings: Tensor, proxies: Tensor) -> Tensor:
+    """(n, C), from (n, d) and (C, d)."""
     return functional.normalize(embeddings) @ functional.normalize(proxies).T
 
 
 def cosine_softmax(cosines: Tensor, classes: Tensor, scale: float) -> Tensor:
+    """The mean cross-entropy of scale · cos."""
     return functional.cross_entropy(scale * cosines, classes)
 
 
 def proxy_anchor(cosines: Tensor, classes: Tensor, scale: float = 32, margin: float = 0.1) -> Tensor:
-    """Each proxy pulls its own rows above the margin, and pushes the others below minus it (Kim et al., 2020)."""
-    own = functional.one_hot(classes, cosines.shape[1]).bool()
+    """Each proxy pulls its own rows above the margin, and pushes the others below minus it (Kim et al., 2020).
 
-    def soft_maximum(exponents: Tensor, counted: Tensor) -> Tensor:
-        return functional.pad(exponents.masked_fill(~counted, -torch.inf), (0, 0, 0, 1)).logsumexp(0)
+    pull = log(1 + Σ exp(-scale · (cos - margin))) over a proxy's own rows, averaged over the proxies that have any
+    push = log(1 + Σ exp(scale · (cos + margin))) over its other rows, averaged over all proxies
+    """
+    is_own = functional.one_hot(classes, cosines.shape[1]).bool()
 
-    pull, push = soft_maximum(-scale * (cosines - margin), own), soft_maximum(scale * (cosines + margin), ~own)
-    return pull.sum() / own.any(0).sum() + push.mean()
+    def log_one_plus_sum_exp(exponents: Tensor, is_counted: Tensor) -> Tensor:
+        counted = exponents.masked_fill(~is_counted, -torch.inf)
+        return functional.pad(counted, (0, 0, 0, 1)).logsumexp(0)  # a row of zeros gives the 1
+
+    pull = log_one_plus_sum_exp(-scale * (cosines - margin), is_own)
+    push = log_one_plus_sum_exp(scale * (cosines + margin), ~is_own)
+    return pull.sum() / is_own.any(0).sum() + push.mean()
 
 
 def arcface(cosines: Tensor, classes: Tensor, scale: float = 64, margin: float = 0.5) -> Tensor:
@@ -36,6 +44,6 @@ def proxy_nca(cosines: Tensor, classes: Tensor, scale: float = 9) -> Tensor:
     return cosine_softmax(cosines, classes, 2 * scale)
 
 
-def drift(embeddings: Tensor, earlier: Tensor) -> Tensor:
-    """Feature distillation: the mean distance that the embeddings, at length 1, have moved."""
+def feature_distillation(embeddings: Tensor, earlier: Tensor) -> Tensor:
+    """The mean distance that the (n, d) embeddings, at length 1, have moved."""
     return (functional.normalize(embeddings) - functional.normalize(earlier)).norm(dim=1).mean()

@@ -1,33 +1,34 @@
-"""What every training loop here shares. Randomness comes from NumPy, so that it is the same on any device."""
+"""What every training loop in torch shares. Randomness comes from NumPy, so that it is the same on any device."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
+from math import ceil, exp
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from fac.core.errors import FacError
-from fac.methods.protocols import Context
+from fac.methods.protocols import Note
+from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
 
-# The share of a feature's columns that is zeroed to stand in for an augmented view.
-_DROPOUT = 0.2
+MOMENTUM = 0.9  # SLCA's
+_DROPOUT = 0.2  # the share of a feature's columns that is zeroed to stand in for an augmented view. Set by hand.
 
 
-class Source:
-    """Batches of a session's features: from the network if it is being tuned, and otherwise as cached."""
+class Minibatches:
+    """A session's features as tensors: from the network if it is being tuned, and otherwise as cached."""
 
-    def __init__(self, images: Images, context: Context) -> None:
-        self._images, self._context = images, context
-        self.random = context.random()
-        self.parameters = list(images.network.parameters) if images.network else []
-        self.before = self.tensor(images.views)  # as the network gave them until this session
+    def __init__(self, images: Images, device: str, seed: Seed) -> None:
+        self._images = images
+        self.device = device
+        self.random = seed.generator()
+        self.network_parameters = list(images.network.parameters) if images.network else []
+        self.untrained = self.tensor(images.views)  # (views, n, d) as the network gave them until this session
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(
-            array, dtype=torch.float32 if array.dtype.kind == "f" else None, device=self._context.engine.device
-        )
+        return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None, device=self.device)
 
     def parameter(self, array: np.ndarray) -> Tensor:
         return self.tensor(array).requires_grad_()
@@ -35,38 +36,43 @@ class Source:
     def normal(self, *shape: int) -> Tensor:
         return self.tensor(self.random.standard_normal(shape, np.float32))
 
+    def random_directions(self, count: int, width: int) -> Tensor:
+        return functional.normalize(self.normal(count, width))
+
     def batches(self, epochs: int, size: int) -> Iterator[tuple[float, np.ndarray]]:
-        """The share of the training that is done, and the rows of each batch."""
+        """The share of the training that is done, and the row numbers of each batch."""
         count = len(self._images.features)
-        each = ceil(count / size)
+        each_epoch = ceil(count / size)
         for epoch in range(epochs):
-            for position, rows in enumerate(np.array_split(self.random.permutation(count), each)):
-                yield (epoch + position / each) / epochs, rows
+            for position, rows in enumerate(np.array_split(self.random.permutation(count), each_epoch)):
+                yield (epoch + position / each_epoch) / epochs, rows
 
     def any_view(self) -> int:
-        return int(self.random.integers(len(self.before)))
+        return int(self.random.integers(len(self.untrained)))
 
     def embed(self, view: int, rows: np.ndarray) -> Tensor:
-        if (network := self._images.network) is None:
-            return self.before[view, rows]
-        assert self._images.numbers is not None
-        return network.embed(view, self._images.numbers[rows])
+        """(rows, d), with gradients for the network."""
+        network, numbers = self._images.network, self._images.numbers
+        if network is None:
+            return self.untrained[view, rows]
+        assert numbers is not None
+        return network.embed(view, numbers[rows])
 
-    def plain(self) -> Tensor:
-        """Every image's features as they are now."""
-        if (network := self._images.network) is None:
-            return self.before[0]
-        assert self._images.numbers is not None
-        return self.tensor(network.features(0, self._images.numbers))
-
-    def other_view(self, view: int, rows: np.ndarray, features: Tensor) -> Tensor:
+    def embed_other_view(self, view: int, rows: np.ndarray, features: Tensor, note: Note) -> Tensor:
         """The rows, whose ``features`` in one view are given, in another."""
-        if len(self.before) > 1:
-            return self.embed((view + int(self.random.integers(1, len(self.before)))) % len(self.before), rows)
-        self._context.note(
-            "there are no augmented views, so dropout stood in for them; fac extract --views 2 caches some"
-        )
+        views = len(self.untrained)
+        if views > 1:
+            return self.embed((view + int(self.random.integers(1, views))) % views, rows)
+        note("there are no augmented views, so dropout stood in for them; fac extract --views 2 caches some")
         return features * self.tensor(self.random.random(features.shape, np.float32) >= _DROPOUT)
+
+    def plain_features(self) -> Tensor:
+        """(n, d) of every image, as they are now."""
+        network, numbers = self._images.network, self._images.numbers
+        if network is None:
+            return self.untrained[0]
+        assert numbers is not None
+        return self.tensor(network.features(0, numbers))
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float = 1) -> None:
@@ -78,14 +84,19 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float = 1) -> 
     optimizer.step()
 
 
-def cosine_decay(done: float) -> float:
-    return (1 + np.cos(np.pi * done)) / 2
+def cosine_decay(progress: float) -> float:
+    return (1 + np.cos(np.pi * progress)) / 2
 
 
-def finite(tensors: Sequence[Tensor], role: str) -> None:
+def ramp_up(progress: float) -> float:
+    """exp(-5 (1 - t)²), from near 0 to 1, as t runs over the first three quarters of training."""
+    return exp(-5 * (1 - min(progress / 0.75, 1)) ** 2)
+
+
+def check_finite(tensors: Sequence[Tensor], role: str) -> None:
     if not all(tensor.isfinite().all() for tensor in tensors):
         raise FacError(f"training diverged; lower {role}.learning_rate")
 
 
-def array(tensor: Tensor) -> np.ndarray:
+def detached(tensor: Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy()

@@ -1,108 +1,86 @@
-"""A linear view of feature space, and the known categories as they look in it."""
+"""A linear map of feature space, and the one that whitens it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
-from fac.compute.arrays import HOST, Array, Backend, in_parts, namespace, to_numpy
+from fac.compute.arrays import NUMPY, Array, Backend, namespace, to_numpy
+from fac.compute.blocks import map_rows
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 
-# A category's cohesion is drawn toward that of the others with the weight of this many rows.
-_PRIOR_ROWS = 3
+_SMALLEST_HALF = 32  # columns; smaller matrices are inverted directly
 
 
 @dataclass(frozen=True)
 class Projection:
+    """x ↦ l2_normalise((x - centre) @ matrix)"""
+
     centre: np.ndarray  # (d,)
-    transform: np.ndarray | None = None  # (d, d)
-    backend: Backend = HOST
+    matrix: np.ndarray | None = None  # (d, d); None for the identity
+    backend: Backend = NUMPY
 
-    def shift(self, rows: np.ndarray) -> Array:
-        return self.stretch(self.backend.put(rows - self.centre))
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Of (..., d) features, in the same shape."""
+        flat = features.reshape(-1, features.shape[-1])
+        return map_rows(lambda block: l2_normalise(self.affine(block)), flat).reshape(features.shape)
 
-    def stretch(self, offsets: Array) -> Array:
-        return offsets if self.transform is None else offsets @ self._transform
+    def affine(self, features: np.ndarray) -> Array:
+        """(x - centre) @ matrix, on the backend."""
+        return self.linear(self.backend.put(features - self.centre))
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        flat = rows.reshape(-1, rows.shape[-1])
-        return in_parts(lambda part: l2_normalise(self.shift(part)), flat).reshape(rows.shape)
+    def linear(self, offsets: Array) -> Array:
+        """offsets @ matrix, for an array that is on the backend."""
+        return offsets if self.matrix is None else offsets @ self._matrix_on_backend
 
     @cached_property
-    def _transform(self) -> Array:
-        assert self.transform is not None
-        return self.backend.put(self.transform)
+    def _matrix_on_backend(self) -> Array:
+        assert self.matrix is not None
+        return self.backend.put(self.matrix)
 
 
-def whitening(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarray | None:
-    """(W / w + λ)^-power up to a rotation, for the pooled within-category covariance W of mean eigenvalue w.
+def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarray | None:
+    """(W / w + λ I)^-power, up to a rotation, which changes no cosine.
 
-    λ is ``shrinkage``, raised where W rests on few rows. None where the categories have no spread.
+    W is the pooled within-category covariance, and w its mean eigenvalue. λ = shrinkage · (1 + d / dof),
+    so it is larger where W rests on few degrees of freedom.
+
+    Returns
+    -------
+    matrix : (d, d), or None where the categories have no spread
     """
     covariance = gaussians.covariance
-    if not (usual := float(covariance.diagonal().mean())) > 1e-12:
+    width = len(covariance)
+    mean_variance = float(covariance.diagonal().mean())
+    if not mean_variance > 1e-12:
         return None
-    floor = shrinkage * (1 + len(covariance) / max(gaussians.degrees_of_freedom, 1))
+    ridge = shrinkage * (1 + width / max(gaussians.degrees_of_freedom, 1))
+
     if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
-        shrunk = gaussians.backend.put(covariance / usual + floor * np.eye(len(covariance), dtype=np.float32))
+        shrunk = gaussians.backend.put(covariance / mean_variance + ridge * np.eye(width, dtype=np.float32))
         with suppress(namespace(shrunk).linalg.LinAlgError):  # rounding may leave it without one
-            root = _inverse_root(shrunk)
+            root = _inverse_cholesky(shrunk)
             return to_numpy(root.T if power == 0.5 else root.T @ root)
     variances, directions = gaussians.axes
-    return (directions * (variances / usual + floor) ** -power).astype(np.float32)
+    return (directions * (variances / mean_variance + ridge) ** -power).astype(np.float32)
 
 
-def _inverse_root(matrix: Array) -> Array:
-    """The inverse of its Cholesky factor, by halves.
+def _inverse_cholesky(matrix: Array) -> Array:
+    """L⁻¹, where matrix = L Lᵀ. For L = [[A, 0], [B, C]] it is [[A⁻¹, 0], [-C⁻¹ B A⁻¹, C⁻¹]], by recursion.
 
     NumPy would work in float64 and has no triangular solver, and SciPy would start a second pool of threads.
     """
-    xp, half = namespace(matrix), len(matrix) // 2
-    if half < 32:
+    xp = namespace(matrix)
+    half = len(matrix) // 2
+    if half < _SMALLEST_HALF:
         return xp.linalg.inv(xp.linalg.cholesky(matrix))
+    top = _inverse_cholesky(matrix[:half, :half])  # A⁻¹
+    below = matrix[half:, :half] @ top.T  # B
+    bottom = _inverse_cholesky(matrix[half:, half:] - below @ below.T)  # C⁻¹
     inverse = xp.zeros_like(matrix)
-    inverse[:half, :half] = top = _inverse_root(matrix[:half, :half])
-    below = matrix[half:, :half] @ top.T
-    inverse[half:, half:] = bottom = _inverse_root(matrix[half:, half:] - below @ below.T)
+    inverse[:half, :half] = top
+    inverse[half:, half:] = bottom
     inverse[half:, :half] = -bottom @ below @ top
     return inverse
-
-
-@dataclass(frozen=True)
-class Prototypes:
-    """The categories in a view."""
-
-    counts: np.ndarray
-    means: np.ndarray  # (categories, d), not of length 1
-    radii: np.ndarray  # the root-mean-square length of each one's rows
-    cohesion: np.ndarray  # the expected cosine between two of its rows
-
-    @classmethod
-    def of(cls, gaussians: Gaussians, view: Projection) -> Self:
-        counts, means = gaussians.counts, to_numpy(view.shift(gaussians.means))
-        gain = 1.0
-        if view.transform is not None:
-            stretched = to_numpy(view.stretch(view.backend.put(gaussians.scatter)))
-            gain = float((stretched * view.transform).sum() / np.trace(gaussians.scatter))
-        noise = gain * (gaussians.spreads + _PRIOR_ROWS * gaussians.variance) / (counts - 1 + _PRIOR_ROWS)
-        signal = np.maximum(np.square(means).sum(1) - noise / counts, 1e-3 * noise + 1e-12)
-        own = signal / (signal + noise)
-        cohesion = (own * (counts - 1) + _PRIOR_ROWS * np.median(own)) / (counts - 1 + _PRIOR_ROWS)
-        return cls(counts, means, np.sqrt(signal + noise).astype(np.float32), cohesion.astype(np.float32))
-
-    @cached_property
-    def directions(self) -> np.ndarray:
-        return l2_normalise(self.means)
-
-    @cached_property
-    def typical(self) -> np.ndarray:
-        """The cosine to each category's mean that a fresh member can expect."""
-        return typical_cosine(self.cohesion, self.counts)
-
-
-def typical_cosine(cohesion: np.ndarray | float, counts: np.ndarray | float) -> np.ndarray:
-    """Between a row and the mean of ``counts`` others, where any two rows have the cosine ``cohesion``."""
-    return np.asarray(cohesion / np.sqrt(cohesion + (1 - cohesion) / counts), np.float32)

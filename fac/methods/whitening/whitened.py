@@ -1,19 +1,22 @@
+"""Choosing a session's projection."""
+
 from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from fac.compute.arrays import in_parts
+from fac.compute.blocks import map_rows
 from fac.core.digests import random_stream
 from fac.core.settings import Positive
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.whitening.projection import Projection, whitening
+from fac.methods.whitening.projection import Projection, whitening_matrix
 
 Power = Annotated[float, msgspec.Meta(ge=0, le=2)]
 
-# Ordinary whitening takes over where it parts the known categories this many times as clearly.
+# Ordinary whitening takes over where it parts the known categories this many times as clearly. Set by hand.
 _CLEARER = 2
+# The number of random probes, and of the largest categories, on which that is estimated.
 _PROBES = 64
 
 
@@ -21,46 +24,70 @@ _PROBES = 64
 class PlainMetric:
     """Cosines of the features as they are."""
 
-    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
-        return Projection(np.zeros(rows.shape[1], np.float32))
+    def projection(self, gaussians: Gaussians | None, features: np.ndarray) -> Projection:
+        return Projection(np.zeros(features.shape[1], np.float32))
 
 
 @dataclass(frozen=True, kw_only=True)
 class WhitenedMetric:
-    """Cosines after damping the directions in which known categories vary, such as pose and background."""
+    """Cosines after damping the directions in which known categories vary, such as pose and background.
 
-    shrinkage: Positive = 0.8
-    power: Power = 1.0  # 0.5 is ordinary whitening
+    Features are centred on all rows so far, and multiplied by `whitening_matrix`.
+    """
 
-    def projection(self, gaussians: Gaussians | None, rows: np.ndarray) -> Projection:
-        # A class that fills the session lies at its plain mean, where it would have no direction left.
-        mean = rows.mean(0)
-        weights = in_parts(lambda part: np.vecdot(offsets := part - mean, offsets), rows) + 1e-12
-        middle = weights @ rows / weights.sum()
+    shrinkage: Positive = 0.8  # added to the covariance's eigenvalues, in units of their mean
+    power: Power = 1.0  # of the inverse covariance; 0.5 is ordinary whitening
+
+    def projection(self, gaussians: Gaussians | None, features: np.ndarray) -> Projection:
+        session_centre = _weighted_centre(features)
         if gaussians is None:
-            return Projection(middle)
-        share = np.float32(len(rows) / (len(rows) + gaussians.counts.sum()))
-        centre = share * middle + (1 - share) * gaussians.centre
-        transform = whitening(gaussians, self.shrinkage, self.power)
-        if self.power == 1 and transform is not None and _lifts_mostly_noise(gaussians, transform):
-            transform = whitening(gaussians, self.shrinkage, 0.5)
-        return Projection(centre, transform, gaussians.backend)
+            return Projection(session_centre)
+        share = np.float32(len(features) / (len(features) + gaussians.counts.sum()))
+        centre = share * session_centre + (1 - share) * gaussians.centre
+        matrix = whitening_matrix(gaussians, self.shrinkage, self.power)
+        if self.power == 1 and matrix is not None and _lifts_mostly_noise(gaussians, matrix):
+            matrix = whitening_matrix(gaussians, self.shrinkage, 0.5)
+        return Projection(centre, matrix, gaussians.backend)
+
+
+def _weighted_centre(features: np.ndarray) -> np.ndarray:
+    """(d,) the mean under the weights ‖x - mean‖².
+
+    A class that fills the session lies at its plain mean, where it would have no direction left.
+    """
+    mean = features.mean(0)
+
+    def squared_distances(block: np.ndarray) -> np.ndarray:
+        offsets = block - mean
+        return np.vecdot(offsets, offsets)
+
+    weights = map_rows(squared_distances, features) + 1e-12
+    return weights @ features / weights.sum()
 
 
 def _lifts_mostly_noise(gaussians: Gaussians, inverse: np.ndarray) -> bool:
-    """As where classes differ only in the directions that vary most. Each wrong merge would then damp those further.
+    """Whether the power 1, whose matrix is ``inverse``, parts the categories much less clearly than the power ½.
 
-    A transform's clarity is the spread of the means after it, over the deviation of the product of two rows' offsets.
+    It does where classes differ only in the directions that vary most, and each wrong merge would then damp
+    those further. With W the within-category covariance after a map,
+
+        clarity = mean(‖class mean‖² - tr(W) / count) / ‖W‖_F
+
+    which is the spread of the true means over the deviation of the product of two rows' noise. The trace and,
+    up to a factor, the norm are estimated on random probes z: tr(W) = E zᵀWz, and ‖W‖²_F = E‖Wz‖².
     """
-    chosen = np.argsort(-gaussians.counts, kind="stable")[:_PROBES]
-    means, counts = gaussians.means[chosen] - gaussians.centre, gaussians.counts[chosen]
+    largest = np.argsort(-gaussians.counts, kind="stable")[:_PROBES]
+    means = gaussians.means[largest] - gaussians.centre
+    counts = gaussians.counts[largest]
     probes = random_stream(0, "probes").standard_normal((_PROBES, len(inverse)), np.float32)
 
-    def clarity(squares: np.ndarray, varied: np.ndarray) -> float:
-        """From the means' squared lengths, and the probes times the covariance, after the transform."""
-        spread = np.average(squares - np.vecdot(probes, varied).mean() / counts, weights=counts)
-        return float(spread / (np.linalg.norm(varied) + 1e-30))
+    def clarity(squared_norms: np.ndarray, probed: np.ndarray) -> float:
+        trace = np.vecdot(probes, probed).mean()
+        spread = np.average(squared_norms - trace / counts, weights=counts)
+        return float(spread / (np.linalg.norm(probed) + 1e-30))
 
-    moved, varied = means @ inverse, probes @ gaussians.covariance @ inverse
-    ordinary, full = clarity(np.vecdot(means, moved), varied), clarity(np.vecdot(moved, moved), varied @ inverse)
-    return ordinary > max(_CLEARER * full, 0)
+    mapped_means = means @ inverse
+    probed = probes @ gaussians.covariance @ inverse
+    at_half = clarity(np.vecdot(means, mapped_means), probed)
+    at_one = clarity(np.vecdot(mapped_means, mapped_means), probed @ inverse)
+    return at_half > max(_CLEARER * at_one, 0)

@@ -1,0 +1,118 @@
+"""Nearest neighbours by inner product. Every search lists a row among its own neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fac.compute.arrays import Array, to_numpy
+from fac.compute.blocks import blocks
+from fac.compute.threads import parallel_map
+
+_PRODUCTS_AT_ONCE = 1 << 24  # 64 MB for each thread
+_QUERIES_AT_ONCE = 256
+# With 2 √n cells, probing 16 finds 93% of the true neighbours.
+_CELLS_PROBED = 16
+_TRAINING_ROWS_A_CELL = 64
+
+
+class Neighbours(NamedTuple):
+    """Each is (n, k), nearest first."""
+
+    indices: np.ndarray
+    products: np.ndarray  # cosines, where the rows are L2-normalised
+
+
+def exact_neighbours(queries: np.ndarray, k: int, database: np.ndarray | None = None) -> Neighbours:
+    """The k rows of the (m, d) ``database``, or else of the (n, d) queries, that are nearest to each query."""
+    indices = np.empty((len(queries), k), np.int64)
+    products = np.empty((len(queries), k), queries.dtype)
+    searched = queries if database is None else database
+    gram = _gram(queries) if database is None and len(queries) ** 2 <= _PRODUCTS_AT_ONCE else None
+
+    def search(block: slice) -> None:
+        every = queries[block] @ searched.T if gram is None else gram[block]
+        indices[block] = _top_k(every, k)
+        products[block] = np.take_along_axis(every, indices[block], 1)
+
+    size = min(_QUERIES_AT_ONCE, max(_PRODUCTS_AT_ONCE // len(searched), 1))
+    parallel_map(search, blocks(len(queries), size))
+    return Neighbours(indices, products)
+
+
+def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
+    """As `exact_neighbours` among the rows themselves, from the nearest cells of faiss's inverted file."""
+    import faiss
+
+    count, width = features.shape
+    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, int(2 * count**0.5), faiss.METRIC_INNER_PRODUCT)
+    index.cp.min_points_per_centroid = 1
+    index.cp.max_points_per_centroid = _TRAINING_ROWS_A_CELL
+    index.nprobe = _CELLS_PROBED
+    index.train(features)
+    index.add(features)
+
+    # The rows of one cell search the same cells, which then stay in the processor's cache.
+    order = np.argsort(index.quantizer.assign(features, 1)[:, 0], kind="stable")
+    indices = np.empty((count, k), np.int64)
+    products = np.empty((count, k), np.float32)
+    for block in blocks(count):
+        rows = order[block]
+        products[rows], indices[rows] = index.search(features[rows], k)
+
+    is_short = indices[:, -1] < 0  # their cells held fewer than k rows
+    if is_short.any():
+        indices[is_short], products[is_short] = exact_neighbours(features[is_short], k, features)
+    return Neighbours(indices, products)
+
+
+def torch_neighbours(features: Array, k: int) -> Neighbours:
+    """As `exact_neighbours` among the rows of an (n, d) tensor, on its device."""
+    size = max(4 * _PRODUCTS_AT_ONCE // len(features), 1)
+    tops = [(features[block] @ features.T).topk(k) for block in blocks(len(features), size)]
+    indices = np.vstack([to_numpy(top.indices) for top in tops])
+    return Neighbours(indices, np.vstack([to_numpy(top.values) for top in tops]))
+
+
+def _gram(features: np.ndarray) -> np.ndarray:
+    """X Xᵀ, of which only the upper triangle is multiplied out."""
+    gram = np.empty((len(features), len(features)), features.dtype)
+
+    def fill(block: slice) -> None:
+        np.matmul(features[block], features[block.start :].T, out=gram[block, block.start :])
+        gram[block.stop :, block] = gram[block, block.stop :].T
+
+    parallel_map(fill, blocks(len(features), _QUERIES_AT_ONCE))
+    return gram
+
+
+def _top_k(values: np.ndarray, k: int) -> np.ndarray:
+    """(n, k) the columns of each row's k largest values, largest first."""
+    columns = _top_k_past_a_bar(values, k)
+    if columns is not None:
+        return columns
+    columns = np.sort(np.argpartition(values, -k, 1)[:, -k:])
+    order = np.argsort(-np.take_along_axis(values, columns, 1), kind="stable")
+    return np.take_along_axis(columns, order, 1)
+
+
+def _top_k_past_a_bar(values: np.ndarray, k: int) -> np.ndarray | None:
+    """As `_top_k`, but faster than a partition of whole rows. None for short rows, or many ties.
+
+    Deal a row's values into strides, and take each one's maximum. The k-th largest of those maxima is a
+    bar that at least k values pass, and few more, so that only those need sorting.
+    """
+    count, width = values.shape
+    strides = 4 * k + 64  # enough that two of the k largest seldom share one
+    depth = width // strides
+    if not depth:
+        return None
+    maxima = values[:, : depth * strides].reshape(count, depth, strides).max(1)
+    bars = np.partition(maxima, -k, 1)[:, [-k]]
+    rows, columns = np.divmod(np.flatnonzero(values >= bars), width)
+    passed = np.bincount(rows, minlength=count)
+    if passed.min() < k or passed.max() > strides:
+        return None
+    starts = passed.cumsum() - passed
+    finalists = np.full((count, passed.max()), np.inf)
+    finalists[rows, np.arange(len(rows)) - starts[rows]] = -values[rows, columns]
+    return columns[starts[:, None] + np.argsort(finalists, kind="stable")[:, :k]]

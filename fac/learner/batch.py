@@ -1,0 +1,19 @@
+"""What a session is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fac.learner.stages.revise import Revision
+from fac.methods.trainers.images import Images
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    session: int  # from 0
+    images: Images  # n of them
+    labels: Sequence[str]  # (n,) empty where an image has none
+    groups: Sequence[str]  # (n,) the user's name for an image's burst, or empty
+    k: int | None  # the number of new classes; None has it estimated
+    novel_only: bool  # no known class is among the images
+    seed: int
+    revision: Revision | None = None  # what review has changed since the session before

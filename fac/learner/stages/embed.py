@@ -1,0 +1,38 @@
+"""From the backbone's features to those that the parts work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fac.learner.batch import Batch
+from fac.learner.model import Model
+from fac.methods.presets import Method
+from fac.methods.trainers.images import Images
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A batch's n images as rows, in an order that their features decide."""
+
+    order: np.ndarray  # (n,) where each row's image stood in the batch
+    views: np.ndarray  # (1 + augmented views, n, d) the features of each view, the plain one first
+    labels: np.ndarray  # (n,)
+    group_names: list[str]
+    images: Images  # in the batch's order, for a trainer
+
+    @property
+    def features(self) -> np.ndarray:
+        return self.views[0]
+
+
+def embed(method: Method, model: Model, batch: Batch) -> Embedded:
+    # So that the order in which the images came matters only for ties.
+    order = np.argsort(batch.images.features.sum(1, dtype=np.float64), kind="stable")
+    images = batch.images.with_weights(model.backbone)
+    views = embed_features(method, model, images.views[:, order])
+    return Embedded(order, views, np.array(batch.labels)[order], [batch.groups[row] for row in order], images)
+
+
+def embed_features(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
+    """(..., d) features of the model's backbone, after the trainer's layer, if any, and the memory's normalisation."""
+    return method.memory.prepare(method.trainer.embed(model.trainer, features))

@@ -1,0 +1,131 @@
+"""The scores of the default method's head, in closed form from the categories' statistics."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fac.compute.arrays import Array, namespace, to_numpy
+from fac.compute.blocks import blocks
+from fac.compute.vectors import l2_normalise
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.whitening.projection import Projection, whitening_matrix
+from fac.methods.whitening.prototypes import Prototypes
+
+_CATEGORIES_AT_ONCE = 64  # bounds the (n, categories · rank) products
+
+
+class Scores(NamedTuple):
+    """Each is (n, C)."""
+
+    scores: np.ndarray
+    cosines: np.ndarray  # to the whitened means
+
+
+@dataclass
+class _Whitened:
+    """What every scorer of the same statistics and shrinkage shares."""
+
+    shrinkage: float
+    projection: Projection
+    prototypes: Prototypes
+    # The arguments and the result of the last leave-one-out scoring: a session's rows are judged right after the fit
+    # has scored them.
+    last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, gaussians: Gaussians, shrinkage: float) -> Self:
+        kept = gaussians.cache.get("subspace")
+        if isinstance(kept, cls) and kept.shrinkage == shrinkage:
+            return kept
+        # A lone category has no direction from its own mean.
+        centre = gaussians.centre * (len(gaussians.counts) > 1)
+        projection = Projection(centre, whitening_matrix(gaussians, shrinkage, 0.5), gaussians.backend)
+        made = gaussians.cache["subspace"] = cls(shrinkage, projection, Prototypes.of(gaussians, projection))
+        return made
+
+
+class SubspaceScorer:
+    """score = ±√|cos · |cos| + width · zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz| + prior · log(count)
+
+    z is the whitened row at length 1, and cos its cosine to the category's whitened mean. FᵀF is the category's
+    whitened scatter across that mean, in units of its radius. The root takes the sign of what is under it.
+    """
+
+    def __init__(self, gaussians: Gaussians, *, shrinkage: float, width: float, ridge: float, prior: float) -> None:
+        self._gaussians = gaussians
+        self._width, self._ridge = width, ridge
+        self._whitened = _Whitened.of(gaussians, shrinkage)
+        self._projection, self._prototypes = self._whitened.projection, self._whitened.prototypes
+        self._directions = gaussians.backend.put(self._prototypes.directions)
+        self._log_priors = prior * np.log(gaussians.counts, dtype=np.float32)
+
+    def score(self, features: np.ndarray) -> Scores:
+        """For (n, d) rows that the statistics do not hold."""
+        projected = l2_normalise(self._projection.affine(features))
+        cosines = to_numpy(projected @ self._directions.T)
+        if not self._width:
+            return Scores(cosines + self._log_priors, cosines)
+        squares = cosines * np.abs(cosines) + self._width * self._within_subspaces(projected)
+        return Scores(np.sign(squares) * np.sqrt(np.abs(squares)) + self._log_priors, cosines)
+
+    def score_taught(self, features: np.ndarray, taught: np.ndarray) -> Scores:
+        """For (n, d) rows that the (n,) categories ``taught`` hold, or none at -1.
+
+        Each is judged by its category's mean without it, and not by the subspaces, which it helped to span.
+        """
+        last = self._whitened.last
+        if last and np.array_equal(last[0], taught) and np.array_equal(last[1], features):
+            cosines = last[2]
+        else:
+            cosines = self._leave_one_out_cosines(features, taught)
+            self._whitened.last = taught, features, cosines
+        return Scores(cosines + self._log_priors, cosines)
+
+    def shortfalls(self, scored: Scores) -> np.ndarray:
+        """(n,) how much smaller each row's cosine to its best category is than a member could expect."""
+        best = scored.scores.argmax(1)
+        return self._prototypes.expected_cosines[best] - scored.cosines[np.arange(len(best)), best]
+
+    def _leave_one_out_cosines(self, features: np.ndarray, taught: np.ndarray) -> np.ndarray:
+        """For a whitened row x in a category of sum s: cos(x, s - x) = (‖s‖ cos(x, s) - ‖x‖) / ‖s - x‖."""
+        prototypes = self._prototypes
+        whitened = self._projection.affine(features)
+        projected = l2_normalise(whitened)
+        cosines = to_numpy(projected @ self._directions.T)
+
+        rows = np.flatnonzero((taught >= 0) & (prototypes.counts[taught] > 1))
+        categories = taught[rows]
+        row_norms = to_numpy(namespace(projected).linalg.vecdot(whitened, projected))[rows].astype(np.float64)
+        sum_norms = (np.linalg.norm(prototypes.means, axis=1) * prototypes.counts)[categories]
+        along = sum_norms * cosines[rows, categories]
+        rest_norms = np.sqrt(np.maximum(np.square(sum_norms) - 2 * along * row_norms + np.square(row_norms), 1e-24))
+        cosines[rows, categories] = np.clip((along - row_norms) / rest_norms, -1, 1)
+        return cosines
+
+    def _within_subspaces(self, projected: Array) -> np.ndarray:
+        """(n, C) zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz"""
+        xp = namespace(projected)
+        parts = []
+        for bases in self._bases:
+            categories, _, width = bases.shape
+            coordinates = (projected @ bases.reshape(-1, width).T).reshape(len(projected), categories, -1)
+            parts.append(to_numpy(xp.linalg.vecdot(coordinates, coordinates)))
+        return np.hstack(parts)
+
+    @cached_property
+    def _bases(self) -> list[Array]:
+        """L⁻¹F for each category, where L Lᵀ = FFᵀ + ridge · I, in blocks of (categories, rank, d)."""
+        xp, put = namespace(self._directions), self._gaussians.backend.put
+        _, rank, width = self._gaussians.factors.shape
+        scales = (np.sqrt(self._prototypes.counts - 1) / self._prototypes.radii).astype(np.float32)
+        bases = []
+        for block in blocks(len(scales), _CATEGORIES_AT_ONCE):
+            factors = put(self._gaussians.factors[block] * scales[block, None, None])
+            factors = self._projection.linear(factors.reshape(-1, width)).reshape(factors.shape)
+            factors -= (factors @ self._directions[block, :, None]) * self._directions[block, None]
+            exact = xp.astype(factors, xp.float64)
+            gram = exact @ exact.mT + put(self._ridge * np.eye(rank))
+            bases.append(xp.astype(xp.linalg.inv(xp.linalg.cholesky(gram)), xp.float32) @ factors)
+        return bases
