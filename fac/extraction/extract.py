@@ -9,12 +9,12 @@ from fac.core.limits import check_images
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
 from fac.core.types import Item, SessionKey, Skipped, StrPath, checked_session, session_title
+from fac.extraction.array_share import extract_shard
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.extra_caches import checked_views, fill_extras, kept_tokens
-from fac.extraction.extract_shard import extract_shard
 from fac.extraction.plan import PhotoPlan, long_frame_notes, still_listed
 from fac.extraction.session_changes import ImportResult, SessionChange, describe_change
+from fac.extraction.views_and_tokens import checked_views, fill_extras, kept_tokens
 from fac.sources.hashing import hash_files
 from fac.sources.listing import ClassRole, is_manifest, list_photos
 from fac.store.root import DEFAULT_STORE, Store

@@ -7,9 +7,9 @@ from fac.core.progress import Progress
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, session_title
 from fac.extraction.embedder import Embedder
-from fac.extraction.extra_caches import kept_tokens
 from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import ImportResult
+from fac.extraction.views_and_tokens import kept_tokens
 from fac.sources.hashing import hash_files
 from fac.store.root import Store
 from fac.store.spaces import Space
