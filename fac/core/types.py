@@ -1,4 +1,6 @@
-from collections.abc import Mapping
+"""The plain types that pass between layers: sessions, images and their assignments."""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Final, Literal
@@ -11,6 +13,7 @@ StrPath = str | PathLike[str]
 
 TEST: Final = "test"
 SessionKey = int | Literal["test"]
+_SESSION_LIMIT = 1_000_000  # six digits, as in a manifest's session column
 
 # All that is remembered between sessions is named arrays, so that it is stored without pickle.
 State = Mapping[str, np.ndarray]
@@ -21,7 +24,7 @@ def session_title(session: SessionKey) -> str:
 
 
 def checked_session(session: object) -> SessionKey:
-    if isinstance(session, int | np.integer) and 0 <= session < 1_000_000:
+    if isinstance(session, int | np.integer) and 0 <= session < _SESSION_LIMIT:
         return int(session)
     if session == TEST:
         return TEST
@@ -46,6 +49,11 @@ class Item:
     @property
     def place(self) -> tuple[str, str]:
         return self.path, self.box
+
+
+def distinct_images(items: Iterable[Item]) -> list[Item]:
+    """One item for each content hash: the last of its copies, in the place of the first."""
+    return list({item.hash: item for item in items}.values())
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,44 +1,56 @@
-"""One job of an array: it embeds its share of the photos, and leaves listing them to a last, plain `extract`."""
+"""``extract --shard``: one job of an array embeds its share, and leaves the tables to a last, plain `extract`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from pathlib import Path
 
 from fac.compute.job_array import ArrayJob
-from fac.core.progress import Progress
+from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.core.types import Item, SessionKey, session_title
+from fac.core.types import TEST, Item, distinct_images, session_title
+from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import Embedder
-from fac.extraction.plan import PhotoPlan
+from fac.extraction.plan import PhotoListing
 from fac.extraction.session_changes import ImportResult
-from fac.extraction.views_and_tokens import kept_tokens
+from fac.extraction.space_backbone import starts_afresh
+from fac.extraction.views_and_tokens import ViewsAndTokens
 from fac.sources.hashing import hash_files
 from fac.store.root import Store
 from fac.store.spaces import Space
 
 
-def extract_shard(
-    store: Store,
-    space: Space,
-    listed: Mapping[SessionKey, list[Item]],
-    shard: ArrayJob,
-    embedder: Embedder,
-    *,
-    views: int,
-    keep_tokens: bool,
-    progress: Progress,
+def check_backbone_is_fixed(store: Store, space: Space, choice: BackboneChoice) -> None:
+    if starts_afresh(store, space, choice):
+        raise FacError("--shard needs the backbone to be fixed; first extract session 0, or any one photo, without it")
+
+
+def embed_share(
+    store: Store, space: Space, listing: PhotoListing, job: ArrayJob, embedder: Embedder, extras: ViewsAndTokens
 ) -> ImportResult:
     """It takes no lock, since it only adds files under names of their own."""
-    kept, embedded, unread = kept_tokens(store, space.origin().recipe, asked=keep_tokens), 0, 0
-    for key, items in listed.items():
+    kept_tokens = extras.token_folder(store, space.origin().recipe)
+    embedded = 0
+    unread = 0
+    for key, items in listing.sessions.items():
         session = space.session(key)
-        hashed, skipped = hash_files(shard.of(items), session.items() + session.hashed_ahead(), progress)
+        hashed, skipped = hash_files(job.of(items), session.items() + session.hashed_ahead(), embedder.progress)
         session.note_hashed(hashed)
-        lacking = PhotoPlan(session, hashed, [], []).lacking()
-        failures = embedder.fill(session.shards, lacking, f"Embedding {session_title(key)}", kept=kept)
-        embedded, unread = embedded + len(lacking) - len(failures), unread + len(skipped) + len(failures)
-        for view in range(1, 1 + max(views, space.view_count) * (key != "test")):
-            shards = space.view(view)
-            wanted = {item.hash: item for item in hashed if item.hash not in shards and item.hash not in failures}
-            embedder.fill(shards, list(wanted.values()), f"Embedding view {view}", view=view, kept=kept)
-    notes = [f"{counted(unread, 'file')} could not be read"] * bool(unread)
-    notes.append(f"shard {shard} is done; once all are, run the same command without --shard to add their images")
+
+        lacking = distinct_images(item for item in hashed if item.hash not in session.shards)
+        failures = embedder.fill(session.shards, lacking, f"Embedding {session_title(key)}", kept_tokens=kept_tokens)
+        embedded += len(lacking) - len(failures)
+        unread += len(skipped) + len(failures)
+
+        if key != TEST:
+            readable = [item for item in hashed if item.hash not in failures]
+            _embed_views(embedder, space, readable, extras.views, kept_tokens)
+
+    notes = [f"{counted(unread, 'file')} could not be read"] if unread else []
+    notes.append(f"shard {job} is done; once all are, run the same command without --shard to add their images")
     return ImportResult(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)
+
+
+def _embed_views(embedder: Embedder, space: Space, items: Sequence[Item], views: int, kept_tokens: Path | None) -> None:
+    for view in range(1, max(views, space.view_count) + 1):
+        shards = space.view(view)
+        lacking = distinct_images(item for item in items if item.hash not in shards)
+        embedder.fill(shards, lacking, f"Embedding view {view}", view=view, kept_tokens=kept_tokens)

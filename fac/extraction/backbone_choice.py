@@ -25,12 +25,26 @@ class BackboneChoice:
     def __post_init__(self) -> None:
         if self.fit not in (None, *get_args(Fit)):
             raise unknown("fit", str(self.fit), get_args(Fit))
+        self.adapt_settings()  # refuses unknown names and bad values
 
     def adapt_settings(self) -> AdaptSettings:
         known = [f"adapt.{name}" for name in asdict(AdaptSettings())]
         if strays := self.settings.keys() - set(known):
             raise unknown("setting", min(strays), known)
-        return configure(AdaptSettings, {key.removeprefix("adapt."): v for key, v in self.settings.items()}, "adapt")
+        values = {key.removeprefix("adapt."): value for key, value in self.settings.items()}
+        return configure(AdaptSettings, values, "adapt")
+
+    def will_adapt(self, *, has_session_0: bool, has_labels: bool) -> bool:
+        """Whether a new space's backbone is to be adapted. Refuses a request that cannot be met."""
+        if self.adapt is not False and not has_session_0:
+            raise FacError(
+                "the backbone is adapted on session 0, which is not there yet; extract it first, or pass --no-adapt"
+            )
+        if self.adapt is False and self.settings:
+            raise FacError(f"--set {min(self.settings)} has no effect with --no-adapt; leave out one of them")
+        if not has_labels and (self.adapt or self.settings):
+            raise FacError("the backbone cannot be adapted without labels in session 0; add some, or pass --no-adapt")
+        return has_labels and self.adapt is not False
 
     def conflict(self, recipe: Recipe) -> str | None:
         """The request that ``recipe`` does not meet, as it is typed."""
@@ -46,8 +60,10 @@ class BackboneChoice:
             raise FacError(f"the weights {self.weights} are not there; pass --weights with the checkpoint's path")
         if self.weights and file_digest(self.weights) != recipe.weights_sha256:
             return f"--weights {self.weights}"
-        wanted, had = asdict(self.adapt_settings()), asdict(recipe.adaptation.settings) if recipe.adaptation else {}
+        wanted = asdict(self.adapt_settings())
+        used = asdict(recipe.adaptation.settings) if recipe.adaptation else {}
         for key, value in self.settings.items():
-            if wanted[name := key.removeprefix("adapt.")] != had.get(name):
+            name = key.removeprefix("adapt.")
+            if wanted[name] != used.get(name):
                 return f"--set {key}={value}"
         return None

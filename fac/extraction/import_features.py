@@ -1,13 +1,19 @@
+"""`fac.import_features`: features made elsewhere join a session."""
+
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.limits import check_images
-from fac.core.types import SessionKey, StrPath, checked_session
+from fac.core.types import Item, SessionKey, StrPath, checked_session
 from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
 from fac.sources.feature_files import read_features
 from fac.sources.listing import ClassRole, with_role
 from fac.store.root import DEFAULT_STORE, Store
+from fac.store.shards import Shards
 from fac.store.spaces import Origin
 
 
@@ -27,11 +33,12 @@ def import_features(
     ``labels``, ``truth``, ``groups`` and ``views``. ``labels`` is an ``.npy`` that stands in for that array.
     ``classes`` and ``replace`` mean what they do in `extract`.
     """
-    key, root = checked_session(session), Store(store)
+    key = checked_session(session)
+    feature_store = Store(store)
     items, (features, *views) = read_features(Path(file), None if labels is None else Path(labels), key)
     items = with_role(items, key, classes)
-    target = root.space(space)
-    with root.writing_once_there() as begin_writing:
+    target = feature_store.space(space)
+    with feature_store.writing_once_there() as begin_writing:
         origin = target.origin() if target.exists else Origin(features.shape[1], None)
         if origin.recipe:
             raise FacError(f"the space {target.name!r} holds {origin.recipe}; import into another --space")
@@ -44,9 +51,16 @@ def import_features(
 
         begin_writing()
         target.describe(origin)
-        for view, rows in enumerate([features, *views]):
-            shards = target.view(view) if view else table.shards
-            if fresh := {item.hash: row for row, item in enumerate(items) if item.hash not in shards}:
-                shards.add(list(fresh), rows if len(fresh) == len(rows) else rows[list(fresh.values())])
+        _add_new_rows(table.shards, items, features)
+        for view, rows in enumerate(views, 1):
+            _add_new_rows(target.view(view), items, rows)
         table.write(after, [])
     return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], [])
+
+
+def _add_new_rows(shards: Shards, items: Sequence[Item], rows: np.ndarray) -> None:
+    new_rows = {item.hash: row for row, item in enumerate(items) if item.hash not in shards}
+    if len(new_rows) == len(rows):  # without copying the matrix
+        shards.add(list(new_rows), rows)
+    elif new_rows:
+        shards.add(list(new_rows), rows[list(new_rows.values())])

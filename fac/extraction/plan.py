@@ -1,22 +1,36 @@
-"""What one session is to take from a source of photos, worked out before anything is written."""
+"""What each session is to take from a source of photos, worked out before anything is written."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fac.backbone.images import elongation, why_unreadable
+from fac.backbone.images import why_unreadable
+from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.limits import check_images
-from fac.core.text import counted
-from fac.core.types import Item, Skipped, session_title
+from fac.core.progress import Progress
+from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
+from fac.sources.hashing import hash_files
+from fac.sources.listing import ClassRole, is_manifest, list_photos
 from fac.store.sessions import Session
+from fac.store.spaces import Space
 
-_MEASURED_FRAMES = 40
+
+@dataclass(frozen=True)
+class PhotoListing:
+    """The photos that a folder, a manifest or one file names. None of them has been opened yet."""
+
+    source: Path
+    sessions: Mapping[SessionKey, list[Item]]
+    closed_folders: list[Skipped]  # that would not open
+    needs_labels: bool  # in session 0
 
 
 @dataclass
 class PhotoPlan:
+    """One session's part of a listing, and the rows that it joins."""
+
     session: Session
     listed: list[Item]  # hashed
     unread: list[Skipped]  # listed, but not to be opened
@@ -25,8 +39,10 @@ class PhotoPlan:
 
     def lacking(self) -> list[Item]:
         """One item for each content that still needs features."""
-        wanted = (item for item in self.listed if item.hash not in self.session.shards)
-        return list({item.hash: item for item in wanted if item.hash not in self.failures}.values())
+        shards = self.session.shards
+        return distinct_images(
+            item for item in self.listed if item.hash not in shards and item.hash not in self.failures
+        )
 
     def retry_skipped(self) -> None:
         """Note which files that were skipped before still fail, so that they alone load no backbone."""
@@ -36,21 +52,26 @@ class PhotoPlan:
                 self.failures[item.hash] = reason
 
     def rows(self) -> list[Item]:
+        """The session's table as it will be."""
         return merge_items(self.kept, [item for item in self.listed if item.hash not in self.failures])
 
     def check(self, source: Path, *, needs_labels: bool) -> None:
         """Refuse a source that gives the session nothing, or too few classes. Opens as few files as it can."""
         check_images(self.session.key, len(self.rows()))
         kept_paths = {item.path for item in self.kept}
-        if not any(entry.path in kept_paths for entry in self.unread) and not any(self._readable(self.listed)):
+        has_archived_photos = any(entry.path in kept_paths for entry in self.unread)
+        if not has_archived_photos and not any(self._readable(self.listed)):
             first = self.skipped()[0]
             raise FacError(
                 f"no image of {source} for {session_title(self.session.key)} can be read "
                 f"({first.path}: {first.reason}); check the files and their paths"
             )
-        if self.session.key != 0:
-            return
+        if self.session.key == 0:
+            self._check_labels(source, needs_labels=needs_labels)
+
+    def _check_labels(self, source: Path, *, needs_labels: bool) -> None:
         labels: set[str] = set()
+        # The generator sees `labels` grow, so only one readable photo of a class is opened.
         for item in self._readable(row for row in self.rows() if row.label and row.label not in labels):
             labels.add(item.label)
             if len(labels) > 1:
@@ -69,22 +90,19 @@ class PhotoPlan:
         return [*(entry for entry in self.unread if entry.path not in archived), *failed]
 
     def write(self, *, forget_skipped: bool) -> SessionChange:
-        before, after, skipped = self.session.items(), self.rows(), self.skipped()
+        """Replace the session's table. Files that other sources skipped stay listed, unless ``forget_skipped``."""
+        before = self.session.items()
+        after = self.rows()
+        skipped = self.skipped()
         seen = {entry.path for entry in self.unread} | {item.path for item in self.listed}
         others = [entry for entry in self.session.skipped() if entry.path not in seen and Path(entry.path).exists()]
-        self.session.write(after, sorted(skipped + ([] if forget_skipped else others), key=lambda entry: entry.path))
+        all_skipped = skipped if forget_skipped else skipped + others
+        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path))
         self.session.forget_hashed()
         return describe_change(self.session.key, before, after, skipped)
 
-    def notes(self, source: str) -> Iterator[str]:
-        present = {item.path for item in self.listed}
-        if gone := sum(item.source == source and item.path not in present for item in self.rows()):
-            yield (
-                f"{session_title(self.session.key)} keeps {counted(gone, 'image')} that can no longer be read; "
-                "pass --replace to drop them"
-            )
-
     def _readable(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Those that have features or decode. The others are added to `failures`."""
         for item in items:
             if item.hash not in self.session.shards and (reason := why_unreadable(item)):
                 self.failures[item.hash] = reason
@@ -92,18 +110,41 @@ class PhotoPlan:
                 yield item
 
 
-def long_frame_notes(items: Sequence[Item]) -> list[str]:
-    """Judged by the headers of a sample."""
-    sample = items[:: len(items) // _MEASURED_FRAMES + 1]
-    if 4 * (long := sum(elongation(item) >= 2 for item in sample)) < max(len(sample), 1):
-        return []
-    return [
-        f"about {long / len(sample):.0%} of these images are at least twice as long as they are wide, and the backbone "
-        "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
-    ]
+def list_source(source: Path, session: SessionKey | None, classes: ClassRole | None, root: Path | None) -> PhotoListing:
+    sessions, closed_folders = list_photos(source, session, classes=classes, root=root)
+    for key, items in sessions.items():
+        check_images(key, len(items))
+    return PhotoListing(source, sessions, closed_folders, needs_labels=classes in (None, "label"))
 
 
-def still_listed(rows: Sequence[Item], manifest: str, listed: Sequence[Item]) -> list[Item]:
+def plan_sessions(
+    space: Space, listing: PhotoListing, workers: DaskWorkers | None, *, replace: bool, progress: Progress
+) -> list[PhotoPlan]:
+    """Hash the listed photos, and make a checked plan for each session, in order, with the test set last."""
+    tables = {session.key: session.items() for session in space.sessions()}
+    stored = [item for items in tables.values() for item in items]
+    plans = []
+    for key in sorted(listing.sessions, key=lambda key: (key == TEST, key)):
+        session = space.session(key)
+        listed = listing.sessions[key]
+        rows = tables.get(key, [])
+        # Of several records of one file the last counts, so the session's own go after the others.
+        hashed_before = stored + rows + session.hashed_ahead()
+        hashed, unread = hash_files(listed, hashed_before, progress, workers.map if workers else None)
+        kept = [] if replace else rows
+        if is_manifest(listing.source):
+            kept = still_listed(kept, listing.source, listed)
+        plan = PhotoPlan(session, hashed, listing.closed_folders + unread, kept)
+        plan.retry_skipped()
+        plans.append(plan)
+    for plan in plans:
+        plan.check(listing.source, needs_labels=listing.needs_labels)
+    return plans
+
+
+def still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:
     """The rows, less those that came from the manifest and have been taken out of it."""
-    ids, places = {item.id for item in listed}, {item.place for item in listed}
-    return [row for row in rows if row.source != manifest or row.id in ids or row.place in places]
+    source = str(manifest.resolve())
+    ids = {item.id for item in listed}
+    places = {item.place for item in listed}
+    return [row for row in rows if row.source != source or row.id in ids or row.place in places]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from fac.core.errors import FacError
 from fac.core.types import Item, SessionKey, Skipped
@@ -41,11 +40,18 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
     id_at = {item.place: item.id for item in existing if item.path}
     claimed = {id_at[item.place] for item in listed if item.place in id_at}
 
+    def is_free_for(item: Item, name: str) -> bool:
+        holder = rows.get(name)
+        if holder is None:
+            return True
+        return name not in claimed and (holder.hash == item.hash or holder.source == item.source)
+
     def id_for(item: Item) -> str:
-        for name in (f"{item.id}~{number}" if number > 1 else item.id for number in count(1)):
-            holder = rows.get(name)
-            if holder is None or (name not in claimed and (holder.hash == item.hash or holder.source == item.source)):
-                break
+        name = item.id
+        number = 1
+        while not is_free_for(item, name):
+            number += 1
+            name = f"{item.id}~{number}"
         return name
 
     for item in listed:
@@ -58,7 +64,8 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
 
 
 def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
-    if session == 0 and len(classes := labels - {""}) == 1:
+    classes = labels - {""}
+    if session == 0 and len(classes) == 1:
         raise FacError(
             f"{origin} gives session 0 only one class, {classes.pop()!r}; it needs 2 labelled classes or more"
         )
@@ -67,7 +74,8 @@ def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
 def describe_change(
     session: SessionKey, before: Sequence[Item], after: Sequence[Item], skipped: Sequence[Skipped]
 ) -> SessionChange:
-    old, new = ({item.id: (item.hash, item.label, item.truth) for item in items} for items in (before, after))
+    old = {item.id: (item.hash, item.label, item.truth) for item in before}
+    new = {item.id: (item.hash, item.label, item.truth) for item in after}
     return SessionChange(
         session,
         images=len(after),

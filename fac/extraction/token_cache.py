@@ -11,24 +11,27 @@ from fac.backbone.adapt import Tokens
 from fac.backbone.encoder import Encoder, Failures, Sink, drain
 from fac.core.errors import FacError
 from fac.core.progress import Progress
-from fac.core.types import Item
+from fac.core.types import Item, distinct_images
 from fac.store.shards import token_shards
 
-_FINISHED_AT_ONCE = 64
+_FINISHED_AT_ONCE = 64  # images; a round number that bounds the tokens in memory
+_BYTES_A_VALUE = 2  # tokens are float16
 
 
 class TokenCache:
     """View 0 is the plain image. The others are augmented, in a way that ``seed`` and the image decide."""
 
     def __init__(self, encoder: Encoder, folder: Path, seed: int = 0) -> None:
-        self._encoder, self._folder, self._seed = encoder, folder, seed
-        self._image_bytes = 2 * encoder.network.token_values
+        self._encoder = encoder
+        self._folder = folder
+        self._seed = seed
+        self._image_bytes = _BYTES_A_VALUE * encoder.network.token_values
         self.view = cache(lambda view: token_shards(folder, encoder.recipe, view, seed))
 
     def fill(self, items: Sequence[Item], view: int, description: str, progress: Progress) -> Failures:
         """Run the trunk on those of the items that it has not seen."""
         shards = self.view(view)
-        pending = list({item.hash: item for item in items if item.hash not in shards}.values())
+        pending = distinct_images(item for item in items if item.hash not in shards)
         self._check_room(len(pending))
         with shards.appending() as append:
             batches = self._encoder.tokens(pending, view=view, seed=self._seed)
@@ -44,7 +47,7 @@ class TokenCache:
         return [item for item in items if item.hash not in shards]
 
     def reader(self, hashes: Sequence[str], views: int) -> Tokens:
-        """For the first so many views: from memory if they fit, and otherwise from disk."""
+        """For the first so many views: from memory if they fit in half of what is free, and otherwise from disk."""
         if self._image_bytes * len(hashes) * views > psutil.virtual_memory().available / 2:
             return lambda view, images: self.view(view).read([hashes[image] for image in images])
         loaded = [self.view(view).read(hashes) for view in range(views)]
@@ -52,7 +55,9 @@ class TokenCache:
 
     def _check_room(self, images: int) -> None:
         nearest = next(folder for folder in (self._folder, *self._folder.parents) if folder.exists())
-        if (needed := images * self._image_bytes) > (free := shutil.disk_usage(nearest).free):
+        needed = images * self._image_bytes
+        free = shutil.disk_usage(nearest).free
+        if needed > free:
             raise FacError(
                 f"tuning the last block needs {needed / 1e9:.1f} GB in {nearest}, which has {free / 1e9:.1f} GB; "
                 "free some, lower --image-size, or extract with --no-adapt and without --keep-tokens"

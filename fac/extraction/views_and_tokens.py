@@ -1,59 +1,85 @@
 """What `extract` can cache beside an image's features: those of its augmented views, and its tokens."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from fac.core.arrays import MOST_VIEWS
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.text import counted
-from fac.core.types import TEST, Item
+from fac.core.types import TEST, Item, distinct_images
 from fac.extraction.embedder import Embedder
 from fac.store.root import Store
-from fac.store.shards import has_tokens, token_shards
+from fac.store.shards import Shards, has_tokens, token_shards
 from fac.store.spaces import Space
 
-# By view: the images that lack its features, and those that lack its tokens.
-Lacking = Mapping[int, tuple[list[Item], list[Item]]]
+
+@dataclass(frozen=True)
+class ViewsAndTokens:
+    """``--views`` and ``--keep-tokens``. What an earlier call asked for is kept up as well."""
+
+    views: int
+    keep_tokens: bool
+
+    @classmethod
+    def parse(cls, views: int | None, keep_tokens: bool) -> Self:
+        if views is not None and views not in range(MOST_VIEWS + 1):
+            raise FacError(f"the number of views cannot be {views!r}; give 0 to {MOST_VIEWS}")
+        return cls(views or 0, keep_tokens)
+
+    def token_folder(self, store: Store, recipe: Recipe | None) -> Path | None:
+        """Where tokens are kept, if they are asked for or the store has some of this backbone already."""
+        if recipe and (self.keep_tokens or has_tokens(store.tokens, recipe)):
+            return store.tokens
+        return None
 
 
-def checked_views(views: int | None) -> int:
-    if views is not None and views not in range(MOST_VIEWS + 1):
-        raise FacError(f"the number of views cannot be {views!r}; give 0 to {MOST_VIEWS}")
-    return views or 0
+@dataclass(frozen=True)
+class _UncachedView:
+    view: int  # 0 is the plain image, whose features are in its session
+    without_features: list[Item]
+    without_tokens: list[Item]
 
 
-def kept_tokens(store: Store, recipe: Recipe | None, *, asked: bool) -> Path | None:
-    """Where tokens are kept, if they are asked for or the store has some of this backbone already."""
-    return store.tokens if recipe and (asked or has_tokens(store.tokens, recipe)) else None
-
-
-def _lacking(space: Space, views: int, tokens: Path | None) -> Lacking:
-    """A space keeps as many views as it has ever been asked for. Test images need none."""
-    recipe, views = space.origin().recipe, max(views, space.view_count)
-    if not recipe or not (views or tokens):
-        return {}
-    listed = [(session.key, item) for session in space.sessions() for item in session.items()]
-    lacking = {}
-    for view in range(views + 1):
-        items = {item.hash: item for key, item in listed if key != TEST or not view}.values()
-        caches = (space.view(view) if view else None, token_shards(tokens, recipe, view) if tokens else None)
-        features, trunk = ([item for item in items if cache and item.hash not in cache] for cache in caches)
-        if features or trunk:
-            lacking[view] = features, trunk
-    return lacking
-
-
-def fill_extras(embedder: Embedder, space: Space, views: int, kept: Path | None) -> list[str]:
-    """Cache what is lacking, and return notes on that."""
-    lacking, failures = _lacking(space, views, kept), dict[str, str]()
-    for view, (without_features, without_tokens) in lacking.items():
+def cache_views_and_tokens(embedder: Embedder, space: Space, views: int, kept_tokens: Path | None) -> list[str]:
+    """Cache what any session of the space lacks, and return notes on that."""
+    tried: set[str] = set()
+    failures: dict[str, str] = {}
+    for uncached in _uncached_views(space, views, kept_tokens):
+        view = uncached.view
         title = f"Embedding view {view}" if view else "Caching tokens"
-        failures |= embedder.fill(None, without_tokens, title, view=view, kept=kept)
-        failures |= embedder.fill(space.view(view), without_features, title, view=view, kept=kept)
-    done = {item.hash for lists in lacking.values() for items in lists for item in items} - failures.keys()
-    notes = [f"cached the views or tokens of {counted(len(done), 'image')}"] * bool(done)
+        failures |= embedder.fill(None, uncached.without_tokens, title, view=view, kept_tokens=kept_tokens)
+        failures |= embedder.fill(
+            space.view(view), uncached.without_features, title, view=view, kept_tokens=kept_tokens
+        )
+        tried.update(item.hash for item in uncached.without_tokens + uncached.without_features)
+
+    notes = []
+    if cached := tried - failures.keys():
+        notes.append(f"cached the views or tokens of {counted(len(cached), 'image')}")
     if failures:
         reason = next(iter(failures.values()))
         notes.append(f"the views or tokens of {counted(len(failures), 'image')} are missing ({reason})")
     return notes
+
+
+def _uncached_views(space: Space, views: int, kept_tokens: Path | None) -> list[_UncachedView]:
+    """A space keeps as many augmented views as it has ever been asked for. Test images need none."""
+    recipe = space.origin().recipe
+    views = max(views, space.view_count)
+    if not recipe or not (views or kept_tokens):
+        return []
+    listed = [(session.key, item) for session in space.sessions() for item in session.items()]
+    uncached = []
+    for view in range(views + 1):
+        items = distinct_images(item for key, item in listed if key != TEST or view == 0)
+        without_features = _absent(items, space.view(view)) if view else []
+        without_tokens = _absent(items, token_shards(kept_tokens, recipe, view)) if kept_tokens else []
+        uncached.append(_UncachedView(view, without_features, without_tokens))
+    return uncached
+
+
+def _absent(items: Sequence[Item], shards: Shards) -> list[Item]:
+    return [item for item in items if item.hash not in shards]

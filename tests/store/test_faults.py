@@ -30,6 +30,7 @@ processes.set_forkserver_preload(
         "pytest",
         "fac.cli",
         "fac.extraction.embedding",
+        "fac.extraction.adaptation",
         "torch._dynamo",
         "fac.extraction.extract",
         "fac.experiments.sweep",

@@ -1,0 +1,71 @@
+"""Carrying out the plans: features are copied where the store has them, and embedded where it has not."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fac.core.types import session_title
+from fac.extraction.embedder import Embedder
+from fac.extraction.plan import PhotoListing, PhotoPlan, still_listed
+from fac.extraction.session_changes import SessionChange, describe_change
+from fac.store.root import Store
+from fac.store.sessions import Session, donors
+from fac.store.spaces import Space
+
+
+def needs_backbone(plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> bool:
+    """Whether any planned photo has features in none of the ``sessions``."""
+    for plan in plans:
+        lacking = plan.lacking()
+        reusable = sum(len(hashes) for hashes in donors(sessions, lacking).values())
+        if reusable < len(lacking):
+            return True
+    return False
+
+
+def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> None:
+    """Copy features from the space's ``sessions``, and from other spaces whose backbone gives the same ones."""
+    holders = list(sessions)
+    origin = space.origin().digest()
+    for other in store.spaces():
+        if other.origin().digest() == origin and other.name != space.name:
+            holders += other.sessions()
+    for plan in plans:
+        for holder, hashes in donors(holders, plan.lacking()).items():
+            plan.session.shards.add(hashes, holder.shards.read(hashes))
+
+
+def embed_and_write(
+    plans: Sequence[PhotoPlan], embedder: Embedder, kept_tokens: Path | None, *, forget_skipped: bool
+) -> tuple[list[SessionChange], int]:
+    """Returns how each session changed, and how many photos were embedded.
+
+    A session's table is written after its features, so an interruption leaves no row without them.
+    """
+    changes = []
+    embedded = 0
+    for plan in plans:
+        lacking = plan.lacking()
+        title = f"Embedding {session_title(plan.session.key)}"
+        failures = embedder.fill(plan.session.shards, lacking, title, kept_tokens=kept_tokens)
+        plan.failures |= failures
+        embedded += len(lacking) - len(failures)
+        changes.append(plan.write(forget_skipped=forget_skipped))
+    return changes, embedded
+
+
+def drop_unlisted_sessions(space: Space, listing: PhotoListing) -> list[SessionChange]:
+    """Take a manifest's rows out of the sessions that it no longer names."""
+    changes = []
+    for session in space.sessions():
+        if session.key in listing.sessions:
+            continue
+        before = session.items()
+        after = still_listed(before, listing.source, [])
+        if after == before:
+            continue
+        changes.append(describe_change(session.key, before, after, []))
+        if after:
+            session.write(after, session.skipped())
+        else:
+            space.remove_session(session.key)
+    return changes

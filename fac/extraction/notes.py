@@ -1,0 +1,54 @@
+"""What an extraction that went well still has to tell the user."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fac.backbone.images import elongation
+from fac.core.text import counted
+from fac.core.types import session_title
+from fac.extraction.plan import PhotoListing, PhotoPlan
+from fac.store.spaces import Space
+
+# Both are round numbers.
+_MEASURED_FRAMES = 40  # at most so many headers are read
+_NOTABLE_SHARE = 0.25  # of long frames among them
+
+
+def unreadable_notes(plans: Sequence[PhotoPlan], source: Path) -> list[str]:
+    """On rows that came from ``source`` earlier, and whose files it no longer has."""
+    origin = str(source.resolve())
+    notes = []
+    for plan in plans:
+        present = {item.path for item in plan.listed}
+        if gone := sum(item.source == origin and item.path not in present for item in plan.rows()):
+            notes.append(
+                f"{session_title(plan.session.key)} keeps {counted(gone, 'image')} that can no longer be read; "
+                "pass --replace to drop them"
+            )
+    return notes
+
+
+def long_frame_notes(space: Space, plans: Sequence[PhotoPlan]) -> list[str]:
+    """On frames that lose half or more to the central crop, judged by the headers of an even sample."""
+    recipe = space.origin().recipe
+    if recipe is None or recipe.fit != "crop":
+        return []
+    items = [item for plan in plans for item in plan.listed]
+    sample = items[:: len(items) // _MEASURED_FRAMES + 1]
+    share = sum(elongation(item) >= 2 for item in sample) / max(len(sample), 1)
+    if share < _NOTABLE_SHARE:
+        return []
+    return [
+        f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "
+        "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
+    ]
+
+
+def adaptation_notes(space: Space, listing: PhotoListing) -> list[str]:
+    """On a session 0 that is no longer the one that the backbone was adapted on."""
+    if 0 not in listing.sessions or space.adapted_within(space.session(0).items()):
+        return []
+    return [
+        "the backbone stays as it was adapted, on an earlier session 0; "
+        "to adapt it on this one, extract into another --space"
+    ]

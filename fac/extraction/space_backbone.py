@@ -1,0 +1,73 @@
+"""A feature space has one backbone: the first extraction fixes it, and later ones must agree with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.extraction.backbone_choice import BackboneChoice
+from fac.extraction.embedder import Embedder
+from fac.extraction.plan import PhotoPlan
+from fac.extraction.views_and_tokens import ViewsAndTokens
+from fac.store.root import Store
+from fac.store.spaces import Origin, Space
+
+
+def starts_afresh(store: Store, space: Space, choice: BackboneChoice) -> bool:
+    """Whether the space takes its backbone from this call. One in use must already have that backbone."""
+    if not space.exists:
+        if space.sessions():
+            raise FacError(f"{space.folder} has lost its space.json; restore it, or extract into another --space")
+        return True
+    recipe = space.origin().recipe
+    if recipe is None:
+        raise FacError(f"the space {space.name!r} holds imported features; extract into another --space")
+    conflict = choice.conflict(recipe)
+    if conflict is None:
+        return False
+    if space.sessions() or any(run.space == space.name for run in store.runs().values()):
+        raise FacError(
+            f"the space {space.name!r} holds {recipe}, which {conflict} does not match; "
+            "leave that out, or extract into another --space"
+        )
+    return True  # a first extraction was interrupted, and is being made differently
+
+
+def create_space(
+    store: Store,
+    space: Space,
+    plans: Sequence[PhotoPlan],
+    choice: BackboneChoice,
+    embedder: Embedder,
+    extras: ViewsAndTokens,
+    begin_writing: Callable[[], None],
+) -> list[PhotoPlan]:
+    """Load the chosen backbone, adapt it if session 0 has labels, and record it as the space's.
+
+    Whatever an interrupted extraction left there is removed. Returns the plans, made anew for the empty space.
+    """
+    session_0 = next((plan for plan in plans if plan.session.key == 0), None)
+    labelled = [item for item in session_0.rows() if item.label] if session_0 else []
+    adapting = choice.will_adapt(has_session_0=session_0 is not None, has_labels=bool(labelled))
+    encoder = embedder.open_new(choice, adapt=adapting)
+
+    begin_writing()
+    space.clear()
+    if adapting:
+        from fac.extraction.adaptation import adapt_once
+
+        tokens = extras.token_folder(store, encoder.recipe) or space.scratch_tokens
+        adapt_once(encoder, space, labelled, choice.adapt_settings(), tokens, embedder.progress)
+    else:
+        space.describe(Origin(encoder.network.width, encoder.recipe))
+    return [PhotoPlan(space.session(plan.session.key), plan.listed, plan.unread, kept=[]) for plan in plans]
+
+
+def record_moved_weights(space: Space, checkpoint: Path | None) -> None:
+    """So that later commands find the checkpoint without ``--weights``."""
+    origin = space.origin()
+    if origin.recipe is None or checkpoint is None:
+        return
+    path = str(checkpoint.absolute())
+    if origin.recipe.weights_path != path:
+        space.describe(replace(origin, recipe=replace(origin.recipe, weights_path=path)))
