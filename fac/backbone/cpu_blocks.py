@@ -1,4 +1,8 @@
-"""A frozen ViT's blocks, rearranged to run faster on an x86 CPU."""
+"""A frozen ViT's blocks, rearranged to run faster on an x86 CPU.
+
+The gain comes from two of torch's private oneDNN operators. They are tried first, and where they are
+missing or have changed, the linear layers stay torch's public ones.
+"""
 
 import platform
 from typing import Any
@@ -7,45 +11,91 @@ import torch
 from timm.layers import Attention, LayerScale, Mlp
 from timm.models.vision_transformer import Block
 from torch import nn
+from torch.nn import functional
+
+from fac.backbone.hardware import has_bfloat16_instructions
+
+_EXPECTED_ROWS = 1024  # oneDNN picks a layout for so many tokens: about a batch, 4 images of 257
+# The relative error that is put down to rounding: a few times bfloat16's step of 2⁻⁸, and ample for float32.
+_ROUNDING = {torch.float32: 1e-5, torch.bfloat16: 0.02}
 
 
 def speed_up(network: nn.Module, dtype: torch.dtype) -> None:
     """In place, on float32 parameters that are about to be cast to ``dtype``."""
-    is_native = dtype == torch.float32 or (dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
-    can_pack = is_native and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
+    can_pack = _runs_on_onednn(dtype) and _packed_layers_work(dtype)
     for block in list(network.modules()):
         if type(block) is not Block or type(block.attn) is not Attention or type(block.mlp) is not Mlp:
             continue
-        attention: Any = block.attn
-        mlp: Any = block.mlp
         if dtype == torch.bfloat16:  # where plain products are faster than torch's fused attention
+            attention: Any = block.attn
             attention.fused_attn = False
-            attention.k_norm = nn.Sequential(attention.k_norm, _Centre())
+            attention.k_norm = nn.Sequential(attention.k_norm, _CentreKeys())
         if can_pack:
-            is_gelu = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"
-            attention.qkv, attention.proj = _Packed(attention.qkv, dtype), _Packed(attention.proj, dtype, block.ls1)
-            mlp.fc1, mlp.fc2 = _Packed(mlp.fc1, dtype, gelu=is_gelu), _Packed(mlp.fc2, dtype, block.ls2)
-            mlp.act = nn.Identity() if is_gelu else mlp.act
-            block.ls1 = block.ls2 = nn.Identity()
+            _pack(block, dtype)
 
 
-class _Centre(nn.Module):
+def _runs_on_onednn(dtype: torch.dtype) -> bool:
+    is_native = dtype == torch.float32 or (dtype == torch.bfloat16 and has_bfloat16_instructions())
+    return is_native and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
+
+
+def _packed_layers_work(dtype: torch.dtype) -> bool:
+    """Whether the private operators give what the public ones do, on a small example of each way they are called."""
+    random = torch.Generator().manual_seed(0)
+    tokens = torch.randn(2, 5, 16, generator=random)
+    weight = torch.randn(32, 16, generator=random) / 4
+    biases = torch.randn(32, generator=random)
+    for bias, gelu in [(biases, True), (biases, False), (None, False)]:
+        expected = functional.linear(tokens, weight, bias)
+        if gelu:
+            expected = functional.gelu(expected)
+        try:
+            packed = _PackedLinear(weight, bias, dtype, gelu=gelu)
+            error = (packed(tokens.to(dtype)) - expected).norm() / expected.norm()
+        except Exception:  # a private operator promises nothing, not even how it fails
+            return False
+        if not error <= _ROUNDING[dtype]:
+            return False
+    return True
+
+
+def _pack(block: Any, dtype: torch.dtype) -> None:
+    """Replace the block's four linear layers. Its two layer scales, and an exact GELU, are folded into them."""
+    attention, mlp = block.attn, block.mlp
+    is_gelu = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"
+    attention.qkv = _packed(attention.qkv, dtype)
+    attention.proj = _packed(attention.proj, dtype, scale=block.ls1)
+    mlp.fc1 = _packed(mlp.fc1, dtype, gelu=is_gelu)
+    mlp.fc2 = _packed(mlp.fc2, dtype, scale=block.ls2)
+    if is_gelu:
+        mlp.act = nn.Identity()
+    block.ls1 = block.ls2 = nn.Identity()
+
+
+def _packed(linear: nn.Module, dtype: torch.dtype, *, scale: nn.Module | None = None, gelu: bool = False) -> nn.Module:
+    """A layer scale g after the layer goes into its weights: g ⊙ (W x + b) = (diag(g) W) x + g ⊙ b."""
+    assert isinstance(linear, nn.Linear)
+    gains = scale.gamma if isinstance(scale, LayerScale) else torch.ones(linear.out_features)
+    bias = None if linear.bias is None else linear.bias * gains
+    return _PackedLinear(linear.weight * gains[:, None], bias, dtype, gelu=gelu)
+
+
+class _CentreKeys(nn.Module):
     """Taking the mean key from every key changes no softmax, and keeps the scores small enough to round."""
 
     def forward(self, keys: torch.Tensor) -> torch.Tensor:
         return keys - keys.mean(-2, keepdim=True)
 
 
-class _Packed(nn.Module):
-    """A linear layer and what follows it in one oneDNN call, on weights that are put into its layout once."""
+class _PackedLinear(nn.Module):
+    """A linear layer, and perhaps a GELU, in one oneDNN call, on weights that are put into its layout once."""
 
-    def __init__(self, linear: nn.Module, dtype: torch.dtype, scale: nn.Module | None = None, gelu: bool = False):
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype, *, gelu: bool) -> None:
         super().__init__()
-        assert isinstance(linear, nn.Linear)
-        gains = scale.gamma if isinstance(scale, LayerScale) else torch.ones(linear.out_features)
-        self._weight = torch.ops.mkldnn._reorder_linear_weight((linear.weight * gains[:, None]).to(dtype), 1024)
-        self._bias = None if linear.bias is None else (linear.bias * gains).to(dtype)
-        self._then = "gelu" if gelu else "none"
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _EXPECTED_ROWS)
+        self._bias = None if bias is None else bias.to(dtype)
+        self._activation = "gelu" if gelu else "none"
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(tokens, self._weight, self._bias, self._then, [], "none")
+        # The last two are the activation's scalars, and GELU's approximation.
+        return torch.ops.mkldnn._linear_pointwise(tokens, self._weight, self._bias, self._activation, [], "none")

@@ -1,5 +1,9 @@
+"""Choosing the backbone's device and precision, and how its work is shared among threads."""
+
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from math import ceil
 
 import torch
 from loky import cpu_count
@@ -9,6 +13,10 @@ from fac.core.errors import FacError, unknown
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 # More streams than this spend their time waiting for Python's lock.
 _MOST_CPU_STREAMS = 8
+# These three are round numbers.
+_IMAGES_A_CORE = 4  # in a CPU's batch
+_GPU_BATCH = 128
+_MOST_GPU_WORKERS = 32  # each holds a decoded batch
 
 
 @dataclass(frozen=True)
@@ -28,17 +36,34 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         raise unknown("precision", precision, ("auto", *_PRECISIONS))
     chosen = _device(device)
     dtype = _PRECISIONS.get(precision) or _fastest_dtype(chosen)
-    cores = torch.get_num_threads()
     if chosen.type != "cpu":
-        return Hardware(chosen, dtype, batch_size=128, workers=min(max(cpu_count(), 2), 32), threads_a_worker=1)
+        workers = min(max(cpu_count(), 2), _MOST_GPU_WORKERS)
+        return Hardware(chosen, dtype, batch_size=_GPU_BATCH, workers=workers, threads_a_worker=1)
     # Small batches side by side stay in each core's cache, and one decodes while another multiplies.
-    threads = -(-cores // _MOST_CPU_STREAMS)
-    return Hardware(chosen, dtype, batch_size=4 * threads, workers=cores // threads, threads_a_worker=threads)
+    cores = torch.get_num_threads()
+    threads = ceil(cores / _MOST_CPU_STREAMS)
+    batch_size = _IMAGES_A_CORE * threads
+    return Hardware(chosen, dtype, batch_size=batch_size, workers=cores // threads, threads_a_worker=threads)
+
+
+def has_bfloat16_instructions() -> bool:
+    """Whether the CPU has AVX-512 BF16. An older torch tells only through a private function; if neither tells, no."""
+    with suppress(AttributeError, KeyError, TypeError):
+        return bool(torch.cpu.get_capabilities()["avx512_bf16"])
+    with suppress(AttributeError, TypeError):
+        return torch.cpu._is_avx512_bf16_supported()
+    return False
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def _device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = _best_device()
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
         raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:N", "mps"))
     device = torch.device(name)
@@ -50,9 +75,9 @@ def _device(name: str) -> torch.device:
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
+    if device.type == "cuda":  # bfloat16 came with compute capability 8.0
         return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
     if device.type == "mps":
         return torch.float16
     # Without these instructions bfloat16 is emulated, and slower than float32.
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if has_bfloat16_instructions() else torch.float32

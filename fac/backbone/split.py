@@ -10,8 +10,10 @@ from timm.models.vision_transformer import Block, VisionTransformer
 from torch import nn
 from torch.nn import functional
 
+# What timm's architectures call their list of stages or, where they have no list, their last stage.
 _STAGE_LISTS = ("blocks", "stages", "layers")
 _LAST_STAGES = ("layer4", "s4")
+_TOLERANCE = 1e-4  # relative; a round number well above float32's rounding
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,47 @@ class SplitNetwork:
 
 
 class VitTrunk(nn.Module):
+    """A ViT up to its last block: images (n, 3, size, size) to tokens (n, t, d). It calls a private method of timm."""
+
     def __init__(self, model: VisionTransformer) -> None:
         super().__init__()
-        self.stem, self.blocks = model, model.blocks[:-1]
+        self.stem = model
+        self.blocks = model.blocks[:-1]
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self.blocks(self.stem.norm_pre(self.stem._pos_embed(self.stem.patch_embed(images))))
+        tokens = self.stem._pos_embed(self.stem.patch_embed(images))
+        return self.blocks(self.stem.norm_pre(tokens))
+
+
+class PublicVitTrunk(nn.Module):
+    """As `VitTrunk`, through timm's public interface, at the cost of a copy of the tokens."""
+
+    def __init__(self, model: VisionTransformer) -> None:
+        super().__init__()
+        self.model: Any = model
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        (tokens,) = self.model.forward_intermediates(
+            images,
+            indices=[len(self.model.blocks) - 2],
+            return_prefix_tokens=True,
+            stop_early=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        if not self.model.num_prefix_tokens:
+            return tokens
+        patches, prefix = tokens
+        return torch.cat([prefix, patches], dim=1)
 
 
 class VitTail(nn.Module):
+    """A ViT's last block and pooling: tokens (n, t, d) to features (n, d)."""
+
     def __init__(self, model: VisionTransformer) -> None:
         super().__init__()
-        self.block, self.model = model.blocks[-1], model
+        self.block = model.blocks[-1]
+        self.model = model
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         return self.model.forward_head(self.model.norm(self.block(tokens)), pre_logits=True)
@@ -59,18 +90,25 @@ class ClassTokenTail(nn.Module):
         self.norm = nn.Sequential(model.norm, model.fc_norm)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        block, attention, norm = self.block, self.block.attn, self.block.norm1
+        """Tokens (n, t, d) to features (n, d), with h heads of e = d / h columns."""
+        block = self.block
+        attention = block.attn
+        norm = block.norm1
         count, _, width = tokens.shape
-        plain = functional.layer_norm(tokens, (width,), eps=norm.eps)
-        to_query, to_key, to_value = attention.qkv.weight.view(3, attention.num_heads, -1, width)
+        plain = functional.layer_norm(tokens, (width,), eps=norm.eps)  # (n, t, d), before the scale and shift
+        to_query, to_key, to_value = attention.qkv.weight.view(3, attention.num_heads, -1, width)  # (h, e, d) each
         bias = to_query.new_zeros(3 * width) if attention.qkv.bias is None else attention.qkv.bias
         query_bias, _, value_bias = bias.view(3, attention.num_heads, -1)
+
         query = torch.einsum("nd,hed->nhe", plain[:, 0] * norm.weight + norm.bias, to_query) + query_bias
-        probe = torch.einsum("nhe,hed->nhd", query * attention.scale, to_key) * norm.weight
-        attended = (probe @ plain.mT).softmax(-1) @ plain
+        probe = torch.einsum("nhe,hed->nhd", query * attention.scale, to_key) * norm.weight  # W_kᵀ q
+        weights = (probe @ plain.mT).softmax(-1)  # (n, h, t): a
+        attended = weights @ plain  # (n, h, d): Σ a x
         values = torch.einsum("nhd,hed->nhe", attended * norm.weight + norm.bias, to_value) + value_bias
+
         token = tokens[:, 0] + block.ls1(attention.proj(values.reshape(count, width)))
-        return self.norm(token + block.ls2(block.mlp(block.norm2(token))))
+        token = token + block.ls2(block.mlp(block.norm2(token)))
+        return self.norm(token)
 
 
 def split(model: nn.Module, image_size: int) -> SplitNetwork:
@@ -84,17 +122,20 @@ def split(model: nn.Module, image_size: int) -> SplitNetwork:
                 features = tail(tokens)
             except (RuntimeError, TypeError, ValueError, AttributeError):
                 continue
-            if features.shape == expected.shape and (features - expected).norm() <= 1e-4 * expected.norm():
+            if features.shape == expected.shape and (features - expected).norm() <= _TOLERANCE * expected.norm():
                 return SplitNetwork(model, trunk, tail, tunable, expected.shape[1], tokens.numel())
     return SplitNetwork(model, model, nn.Identity(), None, expected.shape[1], expected.numel())
 
 
 def _cuts(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:
+    """Candidates for the trunk, the tail and the last block, the cheapest first."""
     if isinstance(model, VisionTransformer):
         last = model.blocks[-1]
-        if type(last) is Block and type(last.attn) is Attention and model.global_pool == "token":
-            yield VitTrunk(model), ClassTokenTail(model), last
-        yield VitTrunk(model), VitTail(model), last
+        for trunk in (VitTrunk(model), PublicVitTrunk(model)):
+            if type(last) is Block and type(last.attn) is Attention and model.global_pool == "token":
+                yield trunk, ClassTokenTail(model), last
+            yield trunk, VitTail(model), last
+    # Any other model is taken for a chain of its children, and cut before its last stage.
     layers: list[nn.Module] = []
     last_stage = None
     for name, child in model.named_children():

@@ -1,10 +1,13 @@
 import argparse
 import os
+import platform
+import shutil
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +15,12 @@ import torch
 from conftest import paint_classes, random_model
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from timm.models.vision_transformer import VisionTransformer
 from torchvision.transforms import functional as transforms
 
 from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.cpu_blocks import speed_up
+from fac.backbone.hardware import choose_hardware, has_bfloat16_instructions
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
 from fac.core.types import Item
@@ -103,6 +108,81 @@ def test_rearranged_blocks_give_the_same_features(dtype, error):
     expected = model(images)
     speed_up(model, dtype)
     assert (model.to(dtype)(images.to(dtype)) - expected).norm() < error * expected.norm()
+
+
+def missing(operator):
+    return None
+
+
+def with_another_argument(operator):
+    return lambda *arguments: operator(*arguments, "one too many")
+
+
+def with_another_meaning(operator):
+    return lambda first, *rest: operator(-first, *rest)
+
+
+def packs(dtype):
+    model = random_model("test_vit", img_size=32).requires_grad_(False)
+    speed_up(model, dtype)
+    return not isinstance(model.blocks[0].mlp.fc1, torch.nn.Linear)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="oneDNN's operators are used on x86 alone")
+@pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("bfloat16", 0.03)])
+@pytest.mark.parametrize("change", [missing, with_another_argument, with_another_meaning])
+@pytest.mark.parametrize("name", ["_reorder_linear_weight", "_linear_pointwise"])
+def test_extraction_goes_on_without_a_private_operator(cli, tiny, monkeypatch, name, change, precision, error):
+    dtype = getattr(torch, precision)
+    if dtype == torch.bfloat16 and not has_bfloat16_instructions():
+        pytest.skip("this CPU has no bfloat16 instructions")
+    words = ["extract", paint_classes("known", ["red", "blue"]), "--session", 0, *tiny, "--no-adapt"]
+    words += ["--device", "cpu", "--precision", precision]
+    assert packs(dtype)
+    cli(*words)
+    _, expected = photos_and_features()
+    shutil.rmtree("features")
+
+    operators = {key: getattr(torch.ops.mkldnn, key) for key in ("_reorder_linear_weight", "_linear_pointwise")}
+    if changed := change(operators.pop(name)):
+        operators[name] = changed
+    monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
+    assert not packs(dtype)
+    cli(*words)
+    assert (photos_and_features()[1] - expected).norm() < error * expected.norm()
+
+
+@pytest.mark.parametrize("has_them", [False, True])
+@pytest.mark.parametrize("public", [False, True])
+@pytest.mark.parametrize("private", ["there", "missing", "changed"])
+def test_bfloat16_is_chosen_where_torch_can_tell_of_its_instructions(monkeypatch, has_them, public, private):
+    for name in ("get_capabilities", "_is_avx512_bf16_supported"):
+        monkeypatch.delattr(torch.cpu, name, raising=False)
+    if public:
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_them}, raising=False)
+    if private != "missing":
+        check = (lambda: has_them) if private == "there" else (lambda core: has_them)
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", check, raising=False)
+    is_known = public or private == "there"
+    assert choose_hardware("cpu").dtype == (torch.bfloat16 if has_them and is_known else torch.float32)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_vit3"])  # with a class token, and without
+def test_a_vit_is_adapted_alike_once_timm_has_renamed_its_private_method(cli, monkeypatch, name):
+    save_file(random_model(name, img_size=32).state_dict(), "w.safetensors")
+    words = ["extract", paint_classes("known", ["red", "blue"]), "--session", 0, "--backbone", name, "--device", "cpu"]
+    words += ["--weights", "w.safetensors", "--image-size", 32, "--set", "adapt.full_classes=2"]
+    cli(*words)
+    _, expected = photos_and_features()
+    shutil.rmtree("features")
+
+    monkeypatch.setattr(VisionTransformer, "_renamed", VisionTransformer._pos_embed, raising=False)
+    monkeypatch.delattr(VisionTransformer, "_pos_embed")
+    for method in (VisionTransformer.forward_features, VisionTransformer.forward_intermediates):
+        names = tuple("_renamed" if used == "_pos_embed" else used for used in method.__code__.co_names)
+        monkeypatch.setattr(method, "__code__", method.__code__.replace(co_names=names))
+    cli(*words)
+    torch.testing.assert_close(photos_and_features()[1], expected)
 
 
 def test_the_class_token_shortcut_has_the_whole_blocks_gradients():
