@@ -29,9 +29,8 @@ def relative_error(backbone: str, photos: Path) -> float:
     pixels = np.stack([load_pixels(item, recipe.image_size, recipe.crop) for item in items])
     images = torch.tensor((pixels / 255 - recipe.mean) / recipe.std, dtype=torch.float32).permute(0, 3, 1, 2)
     with torch.inference_mode():
-        theirs = AutoModel.from_pretrained(CATALOGUE[backbone].repository, use_kernels=False)(
-            images
-        ).pooler_output.numpy()
+        reference = AutoModel.from_pretrained(CATALOGUE[backbone].repository, use_kernels=False)
+        theirs = reference(images).pooler_output.numpy()
     return float((np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)).max())
 
 

@@ -22,19 +22,21 @@ Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 def tune_last_block(
     encoder: Encoder, tokens: Tokens, classes: np.ndarray, settings: AdaptSettings, loss: Loss, progress: Progress
 ) -> None:
-    """Train in place, against one prototype a class, which starts at its mean and is then dropped.
+    """Train the block in place, against one prototype a class, which starts at its mean and is then dropped.
 
+    This is the first-session adaptation of Freeze and Cluster: AdamW with a cosine schedule on
+    ``loss(cos(f(x), p_c), y)``, where f is the last block with the pooling, and p_c are the prototypes.
     The network stays in evaluation mode: batch statistics keep their pretrained values.
+
+    ``tokens`` gives the trunk's output for any of the n images, (batch, t, d) for a ViT.
+    ``classes`` is (n,), from 0 to C - 1, with each of them present.
     """
-    block, device, count = encoder.network.tunable, encoder.hardware.device, len(classes)
+    block = encoder.network.tunable
     assert block is not None
+    count = len(classes)
     batches = ceil(count / settings.batch_size)
-    sums = np.zeros((classes.max() + 1, encoder.network.width), np.float32)
-    for batch in np.array_split(np.arange(count), batches):
-        features = encoder.finish(tokens(0, batch))
-        np.add.at(sums, classes[batch], functional.normalize(torch.from_numpy(features)).numpy())
-    prototypes = functional.normalize(torch.from_numpy(sums)).to(device).requires_grad_()
-    targets = torch.from_numpy(classes).to(device)
+    prototypes = _class_directions(encoder, tokens, classes, batches).to(encoder.hardware.device).requires_grad_()
+    targets = torch.from_numpy(classes).to(encoder.hardware.device)
 
     pretrained = [parameter.clone() for parameter in block.parameters()]
     parameters = [*block.requires_grad_().parameters(), prototypes]
@@ -45,16 +47,34 @@ def tune_last_block(
         for epoch in range(settings.epochs):
             for position, batch in enumerate(np.array_split(random.permutation(count), batches)):
                 view = (epoch + position) % settings.views
-                directions = functional.normalize(encoder.tail(torch.from_numpy(tokens(view, batch))))
+                features = encoder.tail(torch.from_numpy(tokens(view, batch)))
+                cosines = functional.normalize(features) @ functional.normalize(prototypes).T  # (batch, C)
                 optimizer.zero_grad()
-                loss(directions @ functional.normalize(prototypes).T, targets[batch]).backward()
+                loss(cosines, targets[batch]).backward()
                 optimizer.step()
                 schedule.step()
                 advance(len(batch))
     block.requires_grad_(False)
-    # A few classes need few directions, and tuning flattens the others, which new classes depend on.
-    undone = 1 - min(len(sums) / settings.full_classes, 1) ** 2
-    for parameter, start in zip(block.parameters(), pretrained, strict=True):
-        parameter.lerp_(start, undone)
+    _shrink_tuning(block, pretrained, len(prototypes), settings.full_classes)
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise FacError("adapting the backbone diverged; lower adapt.learning_rate")
+
+
+def _class_directions(encoder: Encoder, tokens: Tokens, classes: np.ndarray, batches: int) -> torch.Tensor:
+    """(C, d): the mean of each class's L2-normalised features in the plain view, L2-normalised in turn."""
+    sums = np.zeros((classes.max() + 1, encoder.network.width), np.float32)
+    for batch in np.array_split(np.arange(len(classes)), batches):
+        features = encoder.finish(tokens(0, batch))
+        np.add.at(sums, classes[batch], functional.normalize(torch.from_numpy(features)).numpy())
+    return functional.normalize(torch.from_numpy(sums))
+
+
+def _shrink_tuning(block: torch.nn.Module, pretrained: list[torch.Tensor], classes: int, full_classes: int) -> None:
+    """Keep part of the change in each weight: w = w₀ + min(classes / full_classes, 1)² (w - w₀).
+
+    A few classes need few directions, and tuning flattens the others, which new classes depend on.
+    The rule is this project's own.
+    """
+    kept = min(classes / full_classes, 1) ** 2
+    for parameter, start in zip(block.parameters(), pretrained, strict=True):
+        parameter.lerp_(start, 1 - kept)

@@ -1,9 +1,12 @@
+"""The backbones that have short names. Any other goes by its name in timm."""
+
 from dataclasses import dataclass
 
 DEFAULT_BACKBONE = "dinov2_vits14"
 
 # The field's convention for all of these: resize the shorter side to 256 and crop 224.
-IMAGE_SIZE, CROP = 224, 0.875
+IMAGE_SIZE = 224
+CROP = 224 / 256
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ Sink = Callable[[Sequence[str], np.ndarray], None]
 # Why each image that could not be read failed, by hash.
 Failures = dict[str, str]
 
+_BATCHES_AHEAD = 4  # for each thread; a round number that bounds the results waiting in memory
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -37,18 +39,18 @@ class Encoder:
     """The trunk runs in reduced precision. The tail's parameters stay float32, so that they can be tuned."""
 
     def __init__(self, network: SplitNetwork, recipe: Recipe, hardware: Hardware) -> None:
-        self.network, self.recipe, self.hardware = network, recipe, hardware
+        self.network = network
+        self.recipe = recipe
+        self.hardware = hardware
         self._trunk = copy.deepcopy(network.trunk)
         if hardware.device.type == "cpu":
             speed_up(self._trunk, hardware.dtype)
         self._trunk.to(hardware.device, hardware.dtype)
         network.tail.to(hardware.device)
         # One for each pixel of a row, since arithmetic over three numbers at a time is slow.
-        self._mean, self._std = (
-            255 * torch.tensor([values] * recipe.image_size, device=hardware.device)
-            for values in (recipe.mean, recipe.std)
-        )
-        self._turn = nullcontext() if hardware.device.type == "cpu" else Lock()
+        self._mean = 255 * torch.tensor([recipe.mean] * recipe.image_size, device=hardware.device)
+        self._std = 255 * torch.tensor([recipe.std] * recipe.image_size, device=hardware.device)
+        self._device_lock = nullcontext() if hardware.device.type == "cpu" else Lock()
 
     def pixels(self, item: Item, view: int, seed: int = 0) -> np.ndarray:
         """View 0 is the plain image; any other is a fixed random one."""
@@ -56,22 +58,25 @@ class Encoder:
         return load_pixels(item, self.recipe.image_size, self.recipe.crop, random, pad=self.recipe.fit == "pad")
 
     def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[Batch]:
-        return self._run(items, self.tail, view, 0)
+        """Batches of (n, d) float32 rows, in the items' order."""
+        return self._batches(items, self.tail, view, 0)
 
     def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[Batch]:
         """The trunk's output as float16."""
-        return self._run(items, lambda tokens: tokens.half().contiguous(), view, seed)
+        return self._batches(items, lambda tokens: tokens.half().contiguous(), view, seed)
 
     def run(self, pixels: np.ndarray, finish: Callable[[torch.Tensor], torch.Tensor]) -> np.ndarray:
-        """What ``finish`` makes of the trunk's output for decoded images. Several threads may call it at once."""
+        """What ``finish`` makes of the trunk's output for (n, size, size, 3) bytes. Threads may call it at once."""
         stacked = torch.from_numpy(pixels)
         with torch.inference_mode():
             if self.hardware.device.type == "cuda":
                 stacked = stacked.pin_memory()
-            with self._turn:
-                rows = finish(self._trunk(self._standardised(stacked).to(self.hardware.dtype)))
+            with self._device_lock:
+                images = self._standardised(stacked).to(self.hardware.dtype)
+                rows = finish(self._trunk(images))
                 # While this thread waits for the card, the next may queue its work there.
-                is_queued, rows = rows.is_cuda, rows.to("cpu", non_blocking=rows.is_cuda)
+                is_queued = rows.is_cuda
+                rows = rows.to("cpu", non_blocking=is_queued)
                 if is_queued:
                     done = torch.cuda.current_stream(self.hardware.device).record_event()
             if is_queued:
@@ -100,11 +105,13 @@ class Encoder:
         return {name: value.detach().cpu().numpy() for name, value in self.network.tunable.named_parameters()}
 
     def _standardised(self, pixels: torch.Tensor) -> torch.Tensor:
+        """From (n, size, size, 3) bytes to (n, 3, size, size) floats on the device: (x / 255 - mean) / std."""
         device = self.hardware.device
+        pixels = pixels.to(device, non_blocking=device.type == "cuda")
         # Channels stay last in memory, which is the order that convolutions run fastest in.
-        return ((pixels.to(device, non_blocking=device.type == "cuda") - self._mean) / self._std).permute(0, 3, 1, 2)
+        return ((pixels - self._mean) / self._std).permute(0, 3, 1, 2)
 
-    def _run(
+    def _batches(
         self, items: Sequence[Item], finish: Callable[[torch.Tensor], torch.Tensor], view: int, seed: int
     ) -> Iterator[Batch]:
         hardware = self.hardware
@@ -129,7 +136,7 @@ class Encoder:
         try:
             for start in range(0, len(items), hardware.batch_size):
                 running.append(pool.submit(encode, items[start : start + hardware.batch_size]))
-                if len(running) > 4 * hardware.workers:
+                if len(running) > _BATCHES_AHEAD * hardware.workers:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
@@ -139,6 +146,7 @@ class Encoder:
 
 
 def drain(batches: Iterable[Batch], sink: Sink, bar: AbstractContextManager[Callable[[int], None]]) -> Failures:
+    """Hand each batch's rows to ``sink``, and collect the failures."""
     failures: Failures = {}
     with bar as advance:
         for batch in batches:

@@ -9,9 +9,11 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from fac.core.types import Item
 
-_SMALLEST_VIEW = 0.5  # of the area, for a random view
+_SMALLEST_VIEW = 0.5  # of the largest square's area, for a random view; a round number
+_OVERSHOOT = 1.05  # how far past white a deep image's values may go and keep their scale; a round number
 # A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
+# What makes an image upright, by its EXIF orientation.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -36,14 +38,20 @@ def load_pixels(
     """
     image = open_image(item, at_least=round(2 * size / crop))
     if pad:
-        image, crop = _padded(image, size if random is None else 2 * size), 1
+        image = _padded(image, size if random is None else 2 * size)
+        crop = 1
+    # The square's side, and its place: from 0 at the left or top to 1 at the right or bottom.
     if random is None:
-        side, across, down = crop * min(image.size), 0.5, 0.5
+        side = crop * min(image.size)
+        across = down = 0.5
     else:
-        side, across, down = random.uniform(_SMALLEST_VIEW, 1) ** 0.5 * min(image.size), *random.random(2)
-    left, top = across * (image.width - side), down * (image.height - side)
+        side = random.uniform(_SMALLEST_VIEW, 1) ** 0.5 * min(image.size)
+        across, down = random.random(2)
+    left = across * (image.width - side)
+    top = down * (image.height - side)
     pixels = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))
-    return pixels[:, ::-1] if random is not None and random.random() < 0.5 else pixels
+    is_flipped = random is not None and random.random() < 0.5
+    return pixels[:, ::-1] if is_flipped else pixels
 
 
 def elongation(item: Item) -> float:
@@ -74,12 +82,11 @@ def open_image(item: Item, at_least: int) -> Image.Image:
             needed = round(at_least / min(right - left, bottom - top))
             file.draft(None, (needed, needed))
             file.load()  # which turns a TIFF or HEIF upright by itself
-            turn, image = _TURNS.get(_orientation(file)), _as_rgb(file)
-        image = image if turn is None else image.transpose(turn)
-        if not item.box:
-            return image
-        x, y = min(round(left * image.width), image.width - 1), min(round(top * image.height), image.height - 1)
-        return image.crop((x, y, max(round(right * image.width), x + 1), max(round(bottom * image.height), y + 1)))
+            turn = _TURNS.get(_orientation(file))
+            image = _as_rgb(file)
+        if turn is not None:
+            image = image.transpose(turn)
+        return _cropped(image, left, top, right, bottom) if item.box else image
     except UnidentifiedImageError as error:
         empty = not Path(item.path).stat().st_size
         raise UnreadableImageError("the file is empty" if empty else "not an image, or of an unknown kind") from error
@@ -89,13 +96,24 @@ def open_image(item: Item, at_least: int) -> Image.Image:
         raise UnreadableImageError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
 
 
+def _cropped(image: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
+    """To edges given as fractions, keeping at least one pixel."""
+    x_start = min(round(left * image.width), image.width - 1)
+    y_start = min(round(top * image.height), image.height - 1)
+    x_end = max(round(right * image.width), x_start + 1)
+    y_end = max(round(bottom * image.height), y_start + 1)
+    return image.crop((x_start, y_start, x_end, y_end))
+
+
 def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
     """Left, top, right and bottom, as fractions of the upright frame."""
     if not box:
         return 0, 0, 1, 1
-    numbers = np.array(box.split(","), float).reshape(2, 2)
+    numbers = np.array(box.split(","), float).reshape(2, 2)  # [[left, top], [width, height]]
     size = _upright_size(file)
-    edges = np.clip(numbers.cumsum(0) / (size if numbers.max() > 1 else 1), 0, 1)
+    corners = numbers.cumsum(0)  # [[left, top], [right, bottom]]
+    is_in_pixels = numbers.max() > 1
+    edges = np.clip(corners / size if is_in_pixels else corners, 0, 1)
     if (edges[0] >= edges[1]).any():
         raise UnreadableImageError(f"the box {box} lies outside its {size[0]} x {size[1]} pixels")
     return tuple(edges.ravel().tolist())
@@ -132,7 +150,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # converting would clip these to white or to black
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
         scales = (1, 255, 65535) if image.mode == "F" else (65535,)
-        white = next((scale for scale in scales if values.max() <= 1.05 * scale), values.max())
+        white = next((scale for scale in scales if values.max() <= _OVERSHOOT * scale), values.max())
         image = Image.fromarray(np.clip(np.round(values * (255 / white)), 0, 255).astype(np.uint8))
     if image.has_transparency_data:  # converting would uncover whatever lies under the transparent parts
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -142,6 +160,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 def _padded(image: Image.Image, side: int) -> Image.Image:
     width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
     small = image.resize((width, height), Image.Resampling.BICUBIC)
-    square = Image.new("RGB", (side, side), small.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)))
+    mean_colour = small.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))
+    square = Image.new("RGB", (side, side), mean_colour)
     square.paste(small, ((side - width) // 2, (side - height) // 2))
     return square

@@ -13,13 +13,14 @@ from fac.core.errors import FacError
 from fac.core.files import file_digest
 from fac.core.recipe import Recipe
 
-_SIZES = range(16, 1025)
+_SIZES = range(16, 1025)  # pixels: from one ViT patch to a round number that bounds the memory
 
 
 def load_backbone(name: str, weights: Path | None, image_size: int | None) -> tuple[SplitNetwork, Recipe]:
     entry = CATALOGUE.get(name, CatalogueEntry(name.removeprefix("timm/")))
     config = _timm_config(entry.timm_name, name)
-    usual_size, crop = (IMAGE_SIZE, CROP) if name in CATALOGUE else (config.input_size[-1], min(config.crop_pct, 1))
+    usual_size = IMAGE_SIZE if name in CATALOGUE else config.input_size[-1]
+    crop = CROP if name in CATALOGUE else min(config.crop_pct, 1)
     size = usual_size if image_size is None else image_size
     if size not in _SIZES:
         raise FacError(f"the image size cannot be {size}; give {_SIZES[0]} to {_SIZES[-1]} pixels")

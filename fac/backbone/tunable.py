@@ -9,7 +9,7 @@ from fac.backbone.adapt import Tokens
 from fac.backbone.encoder import Encoder
 from fac.core.types import State
 
-_IMAGES_AT_ONCE = 64
+_IMAGES_AT_ONCE = 64  # a round number that bounds the activations in memory
 
 
 class Tunable:
@@ -20,8 +20,9 @@ class Tunable:
         tuned = encoder.network.model if whole else encoder.network.tunable
         assert tuned is not None
         self._forward: Callable[[torch.Tensor], torch.Tensor] = encoder.whole if whole else encoder.tail
-        own = set(tuned.to(encoder.hardware.device).requires_grad_().parameters())
-        self.parameters = {name: value for name, value in encoder.network.model.named_parameters() if value in own}
+        tuned.to(encoder.hardware.device).requires_grad_()
+        trained = set(tuned.parameters())
+        self.parameters = {name: value for name, value in encoder.network.model.named_parameters() if value in trained}
         self._start = self.weights()
 
     def weights(self) -> State:
@@ -33,13 +34,17 @@ class Tunable:
             for name, array in (weights or self._start).items():
                 self.parameters[name].copy_(torch.tensor(array))
 
-    def on(self, inputs: Tokens) -> "Bound":
-        return Bound(self, lambda view, images: self._forward(torch.from_numpy(inputs(view, images))))
+    def on(self, inputs: Tokens) -> "TunableOnImages":
+        return TunableOnImages(self, lambda view, images: self._forward(torch.from_numpy(inputs(view, images))))
 
 
-class Bound:
+class TunableOnImages:
+    """What a trainer sees: ``embed(view, image numbers)`` gives (n, d) features with gradients, `features` without."""
+
     def __init__(self, tunable: Tunable, embed: Callable[[int, np.ndarray], torch.Tensor]) -> None:
-        self.load, self.weights, self.embed = tunable.load, tunable.weights, embed
+        self.load = tunable.load
+        self.weights = tunable.weights
+        self.embed = embed
         self.parameters = list(tunable.parameters.values())
 
     def features(self, view: int, images: np.ndarray) -> np.ndarray:

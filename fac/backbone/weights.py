@@ -54,7 +54,8 @@ def load_weights(model: torch.nn.Module, path: Path, *, name: str, classifier: t
     def mismatch(detail: str) -> FacError:
         return FacError(f"{path} does not fit {name}: {detail}; pass the --backbone that it was trained as")
 
-    tensors, expected = _read(path), model.state_dict()
+    tensors = _read(path)
+    expected = model.state_dict()
     try:
         tensors = _for_model(tensors, model)
     except (KeyError, RuntimeError, AssertionError, ValueError, AttributeError) as error:
@@ -74,13 +75,13 @@ def _read(path: Path) -> Tensors:
     try:
         # Training checkpoints carry their arguments, which are plain data.
         with torch.serialization.safe_globals([argparse.Namespace]):
-            content: Any = (
-                load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-            )
+            is_safetensors = path.suffix == ".safetensors"
+            content: Any = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
         for wrapper in _WRAPPERS:
             if isinstance(content.get(wrapper), Mapping):
                 content = content[wrapper]
-        return {re.sub(r"^(module\.|backbone\.)+", "", key): v for key, v in content.items() if torch.is_tensor(v)}
+        tensors = {key: value for key, value in content.items() if torch.is_tensor(value)}
+        return {re.sub(r"^(module\.|backbone\.)+", "", key): tensor for key, tensor in tensors.items()}
     except Exception as error:  # a file that is no checkpoint can fail anywhere in the unpickler
         raise FacError(
             f"{path} is damaged, or holds more than tensors; give a .safetensors file or a saved state_dict"
@@ -98,6 +99,7 @@ def _for_model(tensors: Tensors, model: torch.nn.Module) -> Tensors:
 
 
 def _from_transformers(tensors: Tensors) -> Tensors:
+    """In timm's names, with the separate query, key and value projections stacked into one."""
     renamed = {}
     for key, tensor in tensors.items():
         for pattern, replacement in _TRANSFORMERS_TO_TIMM:

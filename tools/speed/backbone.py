@@ -17,7 +17,9 @@ import numpy as np
 from speed.loop import eleven_sessions
 from speed.measure import apart, header, in_turns, row
 
-BACKBONE, PHOTOS, ADAPTED_PHOTOS = "dinov2_vits14", 600, 256
+BACKBONE = "dinov2_vits14"
+PHOTOS = 600
+ADAPTED_PHOTOS = 256
 
 
 def extraction(options: Namespace) -> None:
@@ -28,23 +30,32 @@ def extraction(options: Namespace) -> None:
         rivals["OpenVINO, once compiled, with fac's decoding"] = (_with_openvino,)
     runs = {name: partial(apart, function, paths, *rest) for name, (function, *rest) in rivals.items()}
     times = in_turns(runs | {"products": partial(apart, _product_rate)}, options.repeats)
-    products, plain = times.pop("products"), next(iter(times.values()))
+    products = times.pop("products")
+    plain = next(iter(times.values()))
     header("JPEG files to features", "Images/s", "Times as fast", "Least cosine", "Peak MB")
-    for name, own in times.items():
-        cosine = (
-            np.vecdot(own.result, plain.result) / np.prod(np.linalg.norm([own.result, plain.result], axis=2), 0)
-        ).min()
+    for name, timing in times.items():
+        lengths = np.linalg.norm(timing.result, axis=1) * np.linalg.norm(plain.result, axis=1)
+        cosines = np.vecdot(timing.result, plain.result) / lengths
         row(
             name,
-            f"{len(paths) / own.seconds:.1f}",
-            f"{plain.seconds / own.seconds:.2f}",
-            f"{cosine:.4f}",
-            f"{own.megabytes:,.0f}",
+            f"{len(paths) / timing.seconds:.1f}",
+            f"{plain.seconds / timing.seconds:.2f}",
+            f"{cosines.min():.4f}",
+            f"{timing.megabytes:,.0f}",
         )
-    # 11 whole blocks of 257 tokens; the last is worked out for one token alone.
-    operations = 2 * (11 * (12 * 257 * 384**2 + 2 * 257**2 * 384) + 256 * 588 * 384)
-    ours, peak = operations * len(paths) / times["`fac extract`"].seconds, products.result / products.seconds
+    ours = _operations_an_image() * len(paths) / times["`fac extract`"].seconds
+    peak = products.result / products.seconds
     print(f"\n{ours / 1e9:.0f} GFLOP/s: {ours / peak:.0%} of the {peak / 1e9:.0f} of large products in that precision")
+
+
+def _operations_an_image() -> int:
+    """In ViT-S/14 at 224 px: the patches and 11 whole blocks. The last is worked out for one token alone."""
+    width = 384
+    patches = (224 // 14) ** 2
+    tokens = patches + 1
+    embedding = patches * (3 * 14 * 14) * width
+    block = 12 * tokens * width**2 + 2 * tokens**2 * width  # its linear layers, and its attention
+    return 2 * (embedding + 11 * block)  # a multiplication and an addition each
 
 
 def adaptation(options: Namespace) -> None:
@@ -54,13 +65,9 @@ def adaptation(options: Namespace) -> None:
     }
     times = in_turns(rivals, 1)
     header(f"15 epochs on {ADAPTED_PHOTOS} photos", "Seconds", "Times as fast", "Peak MB")
-    for name, own in times.items():
-        row(
-            name,
-            f"{own.seconds:.1f}",
-            f"{next(iter(times.values())).seconds / own.seconds:.1f}",
-            f"{own.megabytes:,.0f}",
-        )
+    uncached = next(iter(times.values()))
+    for name, timing in times.items():
+        row(name, f"{timing.seconds:.1f}", f"{uncached.seconds / timing.seconds:.1f}", f"{timing.megabytes:,.0f}")
 
 
 def on_a_gpu(options: Namespace) -> None:
@@ -86,7 +93,8 @@ def decoded_batches(device: str, batches: int) -> tuple[float, int]:
     from fac.core.recipe import Recipe
 
     network = split(timm.create_model("vit_base_patch16_224", num_classes=0).eval().requires_grad_(False), 224)
-    recipe, hardware = Recipe("", None, "", 224, 1, (0.5,) * 3, (0.5,) * 3, "token"), choose_hardware(device)
+    recipe = Recipe("", None, "", 224, 1, (0.5,) * 3, (0.5,) * 3, "token")
+    hardware = choose_hardware(device)
     encoder = Encoder(network, recipe, hardware)
     pixels = np.random.default_rng(0).integers(256, size=(hardware.batch_size, 224, 224, 3), dtype=np.uint8)
     with ThreadPoolExecutor(hardware.workers) as pool:
@@ -110,26 +118,34 @@ def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
 
     from fac.backbone.loading import load_backbone
 
-    start, (network, recipe) = time.perf_counter(), load_backbone(BACKBONE, None, None)
+    start = time.perf_counter()
+    network, recipe = load_backbone(BACKBONE, None, None)
     resize = transforms.Resize(256, transforms.InterpolationMode.BICUBIC)
     steps = resize, transforms.CenterCrop(224), transforms.ToTensor(), transforms.Normalize(recipe.mean, recipe.std)
-    prepare, rows = transforms.Compose(steps), []
+    prepare = transforms.Compose(steps)
+    rows = []
     with torch.inference_mode():
         for first in range(0, len(paths), 32):
-            rows.append(network.model(torch.stack([prepare(Image.open(p).convert("RGB")) for p in paths[first:][:32]])))
+            images = [prepare(Image.open(path).convert("RGB")) for path in paths[first : first + 32]]
+            rows.append(network.model(torch.stack(images)))
     return time.perf_counter() - start, torch.cat(rows).numpy()
 
 
 def _with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
+    # Extraction would import these on its first image, within the timing.
     import fac.extraction.embedding
+    import fac.extraction.token_cache
     from fac.core.files import write_csv
     from fac.store.root import Store
 
     with tempfile.TemporaryDirectory() as folder:
-        write_csv(manifest := Path(folder, "photos.csv"), [["path"], *([path] for path in paths)])
-        extract, start = fac.extract, time.perf_counter()
+        manifest = Path(folder, "photos.csv")
+        write_csv(manifest, [["path"], *([path] for path in paths)])
+        extract = fac.extract  # which imports its module
+        start = time.perf_counter()
         extract(manifest, 1, store=folder, backbone=BACKBONE, adapt=False, device="cpu", precision=precision)
-        seconds, session = time.perf_counter() - start, Store(folder).existing_space(None).session(1)
+        seconds = time.perf_counter() - start
+        session = Store(folder).existing_space(None).session(1)
         return seconds, session.features(session.items())
 
 
@@ -149,7 +165,8 @@ def _with_openvino(paths: list[str]) -> tuple[float, np.ndarray]:
         model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(os.cpu_count())}
     )
     mean, std = (255 * np.array(values, np.float32)[:, None, None] for values in (recipe.mean, recipe.std))
-    queue, rows = openvino.AsyncInferQueue(compiled, 2 * os.cpu_count()), np.empty((len(paths), network.width))
+    queue = openvino.AsyncInferQueue(compiled, 2 * os.cpu_count())
+    rows = np.empty((len(paths), network.width))
     queue.set_callback(lambda request, place: rows.__setitem__(place, request.get_output_tensor().data[0]))
     start = time.perf_counter()
     for place, path in enumerate(paths):
@@ -193,7 +210,8 @@ def _adapt(folder: Path, cached: bool) -> tuple[float, None]:
         return np.concatenate([batch.rows for batch in encoder.tokens([items[i] for i in images], view=view, seed=0)])
 
     with tempfile.TemporaryDirectory() as scratch:
-        start, cache = time.perf_counter(), TokenCache(encoder, Path(scratch))
+        start = time.perf_counter()
+        cache = TokenCache(encoder, Path(scratch))
         if cached:
             cache.fill(items, 0, "", silent)
         source = cache.reader([item.hash for item in items], 1) if cached else tokens
