@@ -7,7 +7,7 @@ from fac.core.errors import FacError
 from fac.core.limits import MOST_COLUMNS
 from fac.core.text import counted
 
-MOST_VIEWS = 32
+MOST_VIEWS = 32  # augmented ones, of an image; a round number
 
 
 def as_features(values: ArrayLike, origin: str) -> np.ndarray:

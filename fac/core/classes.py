@@ -8,7 +8,8 @@ from fac.core.types import Item
 
 def true_classes(session: int, items: Sequence[Item]) -> list[str]:
     """Empty where an image has none."""
-    if not any(names := [item.truth or item.label for item in items]):
+    names = [item.truth or item.label for item in items]
+    if not any(names):
         raise FacError(
             f"session {session} has no true classes; extract or import it again with --truth, or with a truth column"
         )

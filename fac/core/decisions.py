@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# Decisions know an image by so many digits of its content hash.
+# Decisions know an image by so many hexadecimal digits of its content hash: 64 bits.
 HASH_DIGITS = 16
 
 
@@ -19,7 +19,9 @@ class Mark:
 
 @dataclass(frozen=True)
 class Decision:
-    """name      ``category`` is called ``name``
+    """One action, and the fields that it uses:
+
+    name      ``category`` is called ``name``
     merge     ``category`` joins ``target``
     distinct  ``category`` and ``target`` differ
     junk      ``category`` is junk

@@ -1,3 +1,5 @@
+"""Hashes of content, and random streams keyed by them. Stores hold these hashes, so none may change."""
+
 import hashlib
 import json
 from collections.abc import Iterable

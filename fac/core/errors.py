@@ -1,3 +1,5 @@
+"""The one error that users are meant to see, and helpers that word it."""
+
 from collections.abc import Iterable
 from difflib import get_close_matches
 from traceback import extract_tb

@@ -1,3 +1,5 @@
+"""Writing files whole or not at all, and measuring and hashing them."""
+
 import csv
 import hashlib
 import os
@@ -43,9 +45,10 @@ def _sync_folder(folder: Path) -> None:
 def size_of(*paths: Path) -> int:
     """Of files, and of the files within folders, in bytes."""
     total = 0
-    for file in (file for path in paths for file in (path, *path.rglob("*"))):
-        with suppress(FileNotFoundError):  # another command may be at work
-            total += file.stat().st_size if file.is_file() else 0
+    for path in paths:
+        for file in (path, *path.rglob("*")):
+            with suppress(FileNotFoundError):  # another command may be at work
+                total += file.stat().st_size if file.is_file() else 0
     return total
 
 

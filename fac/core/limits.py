@@ -1,4 +1,4 @@
-"""The largest input that is taken. docs/speed.md gives what has been measured within these limits."""
+"""The largest input that is taken, in round numbers. docs/speed.md gives what has been measured within them."""
 
 from fac.core.errors import FacError
 from fac.core.types import SessionKey, session_title

@@ -1,3 +1,5 @@
+"""How long work reports its progress, without knowing who shows it."""
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 

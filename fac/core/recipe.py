@@ -57,4 +57,5 @@ class Recipe:
     def __str__(self) -> str:
         weights = f" with {self.weights_path}" if self.weights_path else ""
         adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
-        return f"{self.backbone}{weights} at {self.image_size} px{', padded' * (self.fit == 'pad')}, {adapted}"
+        padded = ", padded" if self.fit == "pad" else ""
+        return f"{self.backbone}{weights} at {self.image_size} px{padded}, {adapted}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from fac.core.errors import FacError, unknown
 
+# The upper limits are round numbers, there to catch slips.
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 CountOrZero = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]

@@ -1,3 +1,5 @@
+"""Names and counts as messages spell them."""
+
 from collections.abc import Sequence
 from unicodedata import normalize
 
@@ -9,15 +11,23 @@ def as_name(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """``1 class``, ``2 classes``, ``1,200 categories``."""
-    if number != 1:
-        noun = noun[:-1] + "ies" if noun.endswith("y") else noun + ("es" if noun.endswith("s") else "s")
-    return f"{number:,} {noun}"
+    return f"{number:,} {noun if number == 1 else _plural(noun)}"
+
+
+def _plural(noun: str) -> str:
+    if noun.endswith("y"):
+        return noun[:-1] + "ies"
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def session_notes(notes: Sequence[Sequence[str]]) -> list[str]:
     """Each session's notes, with every one said once."""
     sessions: dict[str, list[str]] = {}
-    for session, own in enumerate(notes):
-        for note in own:
+    for session, its_notes in enumerate(notes):
+        for note in its_notes:
             sessions.setdefault(note, []).append(str(session))
-    return [f"in session{'s' * (len(where) > 1)} {', '.join(where)}, {note}" for note, where in sessions.items()]
+    lines = []
+    for note, numbers in sessions.items():
+        noun = "sessions" if len(numbers) > 1 else "session"
+        lines.append(f"in {noun} {', '.join(numbers)}, {note}")
+    return lines

@@ -16,7 +16,8 @@ from fac.core.files import replacing
 
 T = TypeVar("T")
 
-_BLOCK = 512  # bytes before the HDF5 data, which hold its checksum
+_BLOCK = 512  # bytes before the HDF5 data, which hold its checksum: the smallest user block that HDF5 allows
+_BYTES_A_READ = 4 << 20  # a round number
 
 
 def write_json(path: Path, value: object) -> None:
@@ -37,7 +38,8 @@ def read_json(path: Path, kind: type[T], fix: str = "restore it from a backup") 
 @contextmanager
 def writing_hdf5(path: Path) -> Iterator[h5py.File]:
     """It is put together in memory, since HDF5 does not recover from a write that fails, as on a full disk."""
-    with h5py.File(buffer := io.BytesIO(), "w", userblock_size=_BLOCK) as file:
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w", userblock_size=_BLOCK) as file:
         yield file
     content = buffer.getbuffer()
     seal = _seal(zlib.crc32(content[_BLOCK:]))
@@ -50,8 +52,9 @@ def is_intact(path: Path) -> bool:
     """Whether an HDF5 file is there, and every byte of it as it was written."""
     try:
         with path.open("rb") as file:
-            block, checksum = file.read(_BLOCK), 0
-            while part := file.read(1 << 22):
+            block = file.read(_BLOCK)
+            checksum = 0
+            while part := file.read(_BYTES_A_READ):
                 checksum = zlib.crc32(part, checksum)
     except OSError:
         return False

@@ -1,3 +1,5 @@
+"""Keeping a store to one writer at a time."""
+
 import errno
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +15,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """By the system's lock, which ends with its process; on a file system that has none, by a marker file."""
     from filelock import FileLock, SoftFileLock, Timeout
 
-    marker, held = folder / ".writing", ExitStack()
+    marker = folder / ".writing"
+    held = ExitStack()
     busy = f"another fac command is writing to {folder}; wait for it to finish"
     try:
         held.enter_context(FileLock(folder / ".lock", blocking=False, fallback_to_soft=False))

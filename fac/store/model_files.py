@@ -30,7 +30,9 @@ def write_model(path: StrPath, card: ModelCard, state: State, adapter: State) ->
     with writing_hdf5(Path(path)) as file:
         file.attrs["fac_model_format"] = MODEL_FORMAT
         file["card"] = msgspec.json.encode(card)
-        for group, arrays in [(file.create_group("state"), state), (file.create_group("adapter"), adapter)]:
+        state_group = file.create_group("state")
+        adapter_group = file.create_group("adapter")
+        for group, arrays in [(state_group, state), (adapter_group, adapter)]:
             for name, array in arrays.items():
                 write_array(group, name, array, compress=True)
 
@@ -48,7 +50,6 @@ def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
             card = msgspec.json.decode(file["card"][()], type=ModelCard)
         except msgspec.DecodeError as error:
             raise FacError(f"{path} is damaged ({error}); export it again") from error
-        state, adapter = (
-            {name: read_array(dataset) for name, dataset in file[group].items()} for group in ("state", "adapter")
-        )
+        state = {name: read_array(dataset) for name, dataset in file["state"].items()}
+        adapter = {name: read_array(dataset) for name, dataset in file["adapter"].items()}
         return card, state, adapter

@@ -1,3 +1,5 @@
+"""The review log on disk."""
+
 from pathlib import Path
 
 from fac.core.decisions import Entry

@@ -1,3 +1,5 @@
+"""A store's top folder: its header, its lock, and the way to its spaces, runs and caches."""
+
 import re
 import shutil
 import time
@@ -24,7 +26,7 @@ _DEFAULT_SPACE = "default"
 _PARTS = ("spaces", "runs", "results", "reviews")
 CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
 _HEADER_FIX = "delete it, then pick the current run with fac discover --run NAME"
-_SECONDS_TO_WRITE = 600  # at most, for one file
+_SECONDS_TO_WRITE = 600  # a round number, taken as the longest that writing one file can take
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,10 @@ class Store:
         self._header_path = self.folder / "store.json"
         if self.folder.is_file():
             raise FacError(f"{folder} is a file; --store takes a folder")
-        if (
-            self._header_path.exists()
-            and (found := read_json(self._header_path, _Version, _HEADER_FIX).format) > FORMAT
-        ):
-            raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
+        if self._header_path.exists():
+            found = read_json(self._header_path, _Version, _HEADER_FIX).format
+            if found > FORMAT:
+                raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -69,7 +70,8 @@ class Store:
     def writing_once_there(self) -> Iterator[Callable[[], None]]:
         """As `writing`, but a store that does not exist is not made until the yielded function is called."""
         with ExitStack() as stack:
-            if existed := self._header_path.exists():
+            existed = self._header_path.exists()
+            if existed:
                 stack.enter_context(self.writing())
 
             def begin() -> None:
@@ -85,15 +87,20 @@ class Store:
         return size_of(*(self.folder / part for part in (*_PARTS, *CACHES)))
 
     def arrays_files(self) -> list[Path]:
-        return sorted(path for part in (*_PARTS, *CACHES) for path in (self.folder / part).rglob("[!.]*.h5"))
+        return sorted(self._files("[!.]*.h5"))
 
     def abandoned_files(self) -> list[Path]:
         """Half-written by a command that was killed. A recent one may be a worker's, which needs no lock."""
         found = []
-        for path in (path for part in (*_PARTS, *CACHES) for path in (self.folder / part).rglob(f".*{PARTIAL_SUFFIX}")):
+        for path in self._files(f".*{PARTIAL_SUFFIX}"):
             with suppress(FileNotFoundError):
-                found += [path] * (time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE)
+                if time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE:
+                    found.append(path)
         return found
+
+    def _files(self, pattern: str) -> Iterator[Path]:
+        for part in (*_PARTS, *CACHES):
+            yield from (self.folder / part).rglob(pattern)
 
     def empty_cache(self, name: str) -> None:
         assert name in CACHES
@@ -115,8 +122,9 @@ class Store:
 
     def existing_space(self, name: str | None) -> Space:
         self.require_features()
-        if not (space := self.space(name)).exists:
-            raise unknown("feature space", space.name, (space.name for space in self.spaces()))
+        space = self.space(name)
+        if not space.exists:
+            raise unknown("feature space", space.name, (other.name for other in self.spaces()))
         return space
 
     def require_features(self) -> None:
@@ -135,12 +143,14 @@ class Store:
         return {name: read_json(self.run_path(name), Run) for name in self.run_names()}
 
     def run(self, name: str) -> Run | None:
-        return read_json(path, Run) if (path := self.run_path(name)).exists() else None
+        path = self.run_path(name)
+        return read_json(path, Run) if path.exists() else None
 
     def existing_run(self, name: str | None) -> tuple[str, Run]:
         """The named run, or else the current one."""
         self.require_features()
-        if not (name := name or self.current_run) or not self.runs():
+        name = name or self.current_run
+        if not name or not self.runs():
             raise FacError(f"{self.folder} has no finished run; run fac discover first")
         if (run := self.run(name)) is None:
             raise unknown("run", name, self.runs())

@@ -62,10 +62,12 @@ class ResultFiles:
                 write_array(file, name, array)
             file.create_group("evidence").update(evidence)
             for name, array in after.items():
-                group, rows = file.create_group(f"state/{name}"), _changed_rows(before.get(name), array)
+                group = file.create_group(f"state/{name}")
+                rows = _changed_rows(before.get(name), array)
                 write_array(group, "values", array if rows is None else array[rows])
                 if rows is not None:
-                    group["rows"], group.attrs["length"] = rows, len(array)
+                    group["rows"] = rows
+                    group.attrs["length"] = len(array)
 
     def images(self, step: Step) -> list[tuple[str, str]]:
         """The id and hash of each row of the assignment."""
@@ -109,7 +111,8 @@ class ResultFiles:
                     array = np.empty((group.attrs["length"], *values.shape[1:]), values.dtype)
                     wanted = np.ones(len(array), bool)
                 rows = group["rows"][()] if "rows" in group else np.arange(len(values))
-            array[rows[wanted[rows]]] = values[wanted[rows]]
+            is_newest = wanted[rows]
+            array[rows[is_newest]] = values[is_newest]
             wanted[rows] = False
             if not wanted.any():
                 break

@@ -1,3 +1,5 @@
+"""One session of a feature space: its table of images, and their features."""
+
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -100,11 +102,12 @@ class Session:
                 write_texts(file, name, [getattr(item, name) for item in items])
 
     def hashed_ahead(self) -> list[Item]:
+        """The files that `note_hashed` has recorded, as items without ids."""
         items = []
         for path in self.folder.glob("hashed-*.h5"):
             with reading_hdf5(path, "delete it") as file:
                 rows = zip(*(read_texts(file[name]) for name in _HASHED_FIELDS), strict=True)
-                items += [Item("", path, hash=content, stamp=stamp, box=box) for path, box, stamp, content in rows]
+                items += [Item("", photo, hash=content, stamp=stamp, box=box) for photo, box, stamp, content in rows]
         return items
 
     def forget_hashed(self) -> None:

@@ -1,3 +1,5 @@
+"""Features and tokens on disk, by content hash, in files that are only ever added."""
+
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +14,7 @@ from fac.core.recipe import Recipe
 from fac.store.codecs import read_texts, reading_hdf5, writing_hdf5
 
 _FIX = "fac verify says how to rebuild it"
-# A killed writer loses at most this much work.
+# Round numbers. A killed writer loses at most this much work.
 _SHARD_SECONDS = 10
 _SHARD_BYTES = 128 << 20
 
@@ -26,6 +28,7 @@ class Shards:
 
     @cached_property
     def _places(self) -> dict[str, tuple[Path, int]]:
+        """The file and row of each hash."""
         places: dict[str, tuple[Path, int]] = {}
         for path in sorted(self._folder.glob(f"{self._dataset}-*.h5")):
             with reading_hdf5(path, _FIX) as file:
@@ -36,14 +39,15 @@ class Shards:
         return content in self._places
 
     def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
-        most = max(_SHARD_BYTES // rows[0].nbytes, 1)
-        for start in range(0, len(rows), most):
-            own = hashes[start : start + most]
-            with writing_hdf5(path := self._folder / f"{self._dataset}-{digest(*own)[:16]}.h5") as file:
-                file["hashes"] = np.array(own, "S64")
-                file[self._dataset] = rows[start : start + most]
-            if "_places" in vars(self):
-                self._places.update({content: (path, row) for row, content in enumerate(own)})
+        rows_a_shard = max(_SHARD_BYTES // rows[0].nbytes, 1)
+        for start in range(0, len(rows), rows_a_shard):
+            shard_hashes = hashes[start : start + rows_a_shard]
+            path = self._folder / f"{self._dataset}-{digest(*shard_hashes)[:16]}.h5"
+            with writing_hdf5(path) as file:
+                file["hashes"] = np.array(shard_hashes, "S64")
+                file[self._dataset] = rows[start : start + rows_a_shard]
+            if "_places" in vars(self):  # the index has been read already
+                self._places.update({content: (path, row) for row, content in enumerate(shard_hashes)})
 
     def elsewhere(self) -> "Shards":
         """For another process to add to. `look_again` then finds what it has added."""
@@ -56,14 +60,17 @@ class Shards:
     def appending(self) -> Iterator[Callable[[Sequence[str], np.ndarray], None]]:
         """Yield a function that takes a few rows at a time. They are saved in shards, on Ctrl-C too."""
         waiting: list[tuple[Sequence[str], np.ndarray]] = []
-        size, saved_at = 0, time.monotonic()
+        size = 0
+        saved_at = time.monotonic()
 
         def save() -> None:
             nonlocal size, saved_at
             if waiting:
-                self.add([h for hashes, _ in waiting for h in hashes], np.concatenate([rows for _, rows in waiting]))
+                all_hashes = [content for hashes, _ in waiting for content in hashes]
+                self.add(all_hashes, np.concatenate([rows for _, rows in waiting]))
             waiting.clear()
-            size, saved_at = 0, time.monotonic()
+            size = 0
+            saved_at = time.monotonic()
 
         def append(hashes: Sequence[str], rows: np.ndarray) -> None:
             nonlocal size

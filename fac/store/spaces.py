@@ -1,3 +1,5 @@
+"""A feature space: what made its features, and its sessions and augmented views."""
+
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +36,8 @@ class Space:
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.folder = folder
-        self.origin_path, self.adapter_path = folder / "space.json", folder / "adapter.h5"
+        self.origin_path = folder / "space.json"
+        self.adapter_path = folder / "adapter.h5"
         self.scratch_tokens = folder / "tokens"  # while adapting, where the store keeps none
 
     @property
@@ -53,7 +56,8 @@ class Space:
 
     def adapter(self) -> State:
         """Empty where the backbone was not adapted."""
-        if not (recipe := self.origin().recipe) or not recipe.adaptation:
+        recipe = self.origin().recipe
+        if not recipe or not recipe.adaptation:
             return {}
         with reading_hdf5(self.adapter_path, "restore it, or extract again into a new --space") as file:
             return {name: dataset[...] for name, dataset in file.items()}
@@ -84,8 +88,10 @@ class Space:
 
     def adapted_within(self, items: Sequence[Item]) -> bool:
         """Whether the backbone has learnt from no labels, or from just those of the items."""
-        recipe, labelled = self.origin().recipe, (item for item in items if item.label)
-        return not recipe or not recipe.adaptation or recipe.adaptation.labels_digest == labels_digest(labelled)
+        recipe = self.origin().recipe
+        if not recipe or not recipe.adaptation:
+            return True
+        return recipe.adaptation.labels_digest == labels_digest(item for item in items if item.label)
 
     def features(self, items: Sequence[Item]) -> np.ndarray:
         """(n, d) float32, for images of any sessions."""
@@ -111,8 +117,12 @@ class Space:
 
     def views_of(self, items: Sequence[Item]) -> int:
         """How many augmented views all of the items have."""
-        caches = map(self.view, range(1, self.view_count + 1))
-        return [*(all(item.hash in cache for item in items) for cache in caches), False].index(False)
+        count = self.view_count
+        for number in range(1, count + 1):
+            cache = self.view(number)
+            if not all(item.hash in cache for item in items):
+                return number - 1
+        return count
 
     def clear_scratch(self) -> None:
         shutil.rmtree(self.scratch_tokens, ignore_errors=True)
