@@ -22,7 +22,8 @@ class Project(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 
 
 def read_project(folder: Path) -> Project:
-    if not (path := folder / PROJECT_FILE).exists():
+    path = folder / PROJECT_FILE
+    if not path.exists():
         return Project()
     try:
         return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Project)

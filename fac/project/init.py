@@ -1,3 +1,5 @@
+"""`fac.init`: cutting a data set into sessions, and writing the project's files."""
+
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,8 +16,10 @@ from fac.sources.layouts import find_layout, read_layout
 from fac.sources.listing import is_manifest, list_photos
 from fac.sources.protocols import Protocol
 
-_SPLIT_FILE, _CLASSES_FILE, _IMAGES_FOLDER = "split.csv", "classes.csv", "unpacked"
-_USUAL_TEST_FRACTION = 0.25
+_SPLIT_FILE = "split.csv"
+_CLASSES_FILE = "classes.csv"
+_IMAGES_FOLDER = "unpacked"
+_USUAL_TEST_FRACTION = 0.25  # a round number, for data without a test set
 
 
 @dataclass(frozen=True)
@@ -56,49 +60,79 @@ def init(
     or as in the table ``class_order``. The cut is saved as the manifest ``split.csv``, and the order
     as ``classes.csv``. ``test_fraction`` of each class is held out in place of a given test set.
     """
-    source, home = Path(root), Path(folder)
-    if not source.exists():
-        raise FacError(f"{source} does not exist; check the path")
-    if not source.is_dir() and (dataset or not is_manifest(source)):
-        raise FacError(f"{source} is not a folder{' or a CSV manifest' * (not dataset)}; give --root one")
-    for name in [PROJECT_FILE, *[_SPLIT_FILE, _CLASSES_FILE] * source.is_dir()]:
-        is_given = class_order and (home / name).resolve() == Path(class_order).resolve()
-        if (home / name).exists() and not force and not is_given:
-            raise FacError(f"{home / name} is already there; pass --force to replace it")
-    where = None if store is None else _from(home, Path(store))
+    source = Path(root)
+    project = Path(folder)
+    _check_source(source, dataset)
+    if not force:
+        _check_nothing_is_replaced(project, source, class_order)
+    store_path = None if store is None else _as_seen_from(project, Path(store))
     if not source.is_dir():
         if any(option is not None for option in (protocol, sessions, class_order, test_fraction, seed)):
             raise FacError(f"{source} sets its own sessions; leave out the options that cut them, such as --sessions")
-        listed, _ = list_photos(source, None)
-        write_project(
-            home, Project(where, Data(_from(home, source))), "fac extract, with no source, reads this manifest."
-        )
-        return Setup(str(home / PROJECT_FILE), str(source), str(source.parent), _parts(listed), [])
+        return _init_from_manifest(project, source, store_path)
 
-    seed, layout = seed or 0, find_layout(dataset) if dataset else None
+    seed = seed or 0
+    layout = find_layout(dataset) if dataset else None
     rule = Protocol.choose(protocol, sessions, usual=layout.protocol if layout else "disjoint")
-    data = _with_test_set(
-        read_layout(dataset, source, seed) if dataset else read_class_folders(source), dataset, test_fraction, seed
-    )
+    data = read_layout(dataset, source, seed) if dataset else read_class_folders(source)
+    data = _with_test_set(data, dataset, test_fraction, seed)
     order = data.class_order(class_order if class_order is None or class_order == "listed" else Path(class_order), seed)
+    cut = _cut(data, rule, order, seed)
+
+    images = data.root
+    if layout and layout.unpack:
+        images = project / _IMAGES_FOLDER
+        layout.unpack(data.root, images)
+    notes = []
+    if absent := [item.id for items in cut.values() for item in items if not (images / item.id).exists()]:
+        lacks = f"{images} lacks {counted(len(absent), 'image')}"
+        notes.append(f"{lacks}, such as {absent[0]}; add them before fac extract")
+    if left_out := len({item.truth for item in data.train} - set(order)):
+        notes.append(f"left out: {counted(left_out, 'class')} that {class_order} does not list")
+
+    _write_split(project / _SPLIT_FILE, cut)
+    if not _is_class_order(project / _CLASSES_FILE, class_order):
+        write_csv(project / _CLASSES_FILE, [["class"], *([name] for name in order)])
+    comment = f"{_SPLIT_FILE} was cut with --protocol {rule} --seed {seed}, in the order of {_CLASSES_FILE}."
+    write_project(project, Project(store_path, Data(_SPLIT_FILE, _as_seen_from(project, images), dataset)), comment)
+    return Setup(str(project / PROJECT_FILE), str(project / _SPLIT_FILE), str(images), _session_sizes(cut), notes)
+
+
+def _check_source(source: Path, dataset: str | None) -> None:
+    if not source.exists():
+        raise FacError(f"{source} does not exist; check the path")
+    if not source.is_dir() and (dataset or not is_manifest(source)):
+        wanted = "a folder" if dataset else "a folder or a CSV manifest"
+        raise FacError(f"{source} is not {wanted}; give --root one")
+
+
+def _check_nothing_is_replaced(project: Path, source: Path, class_order: StrPath | None) -> None:
+    names = [PROJECT_FILE, _SPLIT_FILE, _CLASSES_FILE] if source.is_dir() else [PROJECT_FILE]
+    for name in names:
+        path = project / name
+        if path.exists() and not _is_class_order(path, class_order):
+            raise FacError(f"{path} is already there; pass --force to replace it")
+
+
+def _is_class_order(path: Path, class_order: StrPath | None) -> bool:
+    """Whether the user gave this very file as the order of the classes."""
+    return path.resolve() == Path(class_order).resolve() if class_order else False
+
+
+def _init_from_manifest(project: Path, manifest: Path, store_path: str | None) -> Setup:
+    listed, _ = list_photos(manifest, None)
+    data = Data(_as_seen_from(project, manifest))
+    write_project(project, Project(store_path, data), "fac extract, with no source, reads this manifest.")
+    return Setup(str(project / PROJECT_FILE), str(manifest), str(manifest.parent), _session_sizes(listed), [])
+
+
+def _cut(data: Dataset, rule: Protocol, order: list[str], seed: int) -> dict[SessionKey, list[Item]]:
+    """The images of each session and of the test set, of the classes in ``order`` alone."""
     cut: dict[SessionKey, list[Item]] = dict(enumerate(rule.cut(data.train, order, seed)))
     chosen = set(order)
     if test := [item for item in data.test or [] if item.truth in chosen]:
         cut[TEST] = test
-
-    base, notes = data.root, []
-    if layout and layout.unpack:
-        layout.unpack(data.root, base := home / _IMAGES_FOLDER)
-    if absent := [item.id for items in cut.values() for item in items if not (base / item.id).exists()]:
-        notes.append(f"{base} lacks {counted(len(absent), 'image')}, such as {absent[0]}; add them before fac extract")
-    if left_out := len({item.truth for item in data.train} - chosen):
-        notes.append(f"left out: {counted(left_out, 'class')} that {class_order} does not list")
-    _write_split(home / _SPLIT_FILE, cut)
-    if not (class_order and (home / _CLASSES_FILE).resolve() == Path(class_order).resolve()):
-        write_csv(home / _CLASSES_FILE, [["class"], *([name] for name in order)])
-    comment = f"{_SPLIT_FILE} was cut with --protocol {rule} --seed {seed}, in the order of {_CLASSES_FILE}."
-    write_project(home, Project(where, Data(_SPLIT_FILE, _from(home, base), dataset)), comment)
-    return Setup(str(home / PROJECT_FILE), str(home / _SPLIT_FILE), str(base), _parts(cut), notes)
+    return cut
 
 
 def _with_test_set(data: Dataset, name: str | None, fraction: float | None, seed: int) -> Dataset:
@@ -112,24 +146,25 @@ def _with_test_set(data: Dataset, name: str | None, fraction: float | None, seed
     return data.holding_out(_USUAL_TEST_FRACTION, seed) if data.test is None else data
 
 
-def _parts(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:
-    parts, met = [], {""}
+def _session_sizes(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:
+    sizes = []
+    met: set[str] = set()
     for key in sorted(cut, key=lambda key: (key == TEST, key)):
         classes = {item.truth or item.label for item in cut[key]} - {""}
-        parts.append(SessionSize(key, len(cut[key]), len(classes), len(classes - met)))
+        sizes.append(SessionSize(key, len(cut[key]), len(classes), len(classes - met)))
         met |= classes
-    return parts
+    return sizes
 
 
 def _write_split(path: Path, cut: Mapping[SessionKey, list[Item]]) -> None:
-    rows = [
-        [item.id, "" if key == TEST else str(key), TEST if key == TEST else "train", item.label, item.truth]
-        for key, items in cut.items()
-        for item in items
-    ]
-    write_csv(path, [["path", "session", "split", "label", "truth"], *rows])
+    rows = [["path", "session", "split", "label", "truth"]]
+    for key, items in cut.items():
+        session = "" if key == TEST else str(key)
+        split = TEST if key == TEST else "train"
+        rows += [[item.id, session, split, item.label, item.truth] for item in items]
+    write_csv(path, rows)
 
 
-def _from(folder: Path, path: Path) -> str:
+def _as_seen_from(folder: Path, path: Path) -> str:
     """A path that was given as relative stays so, and the project can move together with it."""
     return path.as_posix() if path.is_absolute() else Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()

@@ -19,7 +19,8 @@ def load_plugins(paths: Iterable[StrPath]) -> None:
         if str(path.parent) not in sys.path:  # as a script can, it may import the files beside it
             sys.path.append(str(path.parent))
         module = ModuleType(f"fac_plugin_{digest(str(path))[:12]}")
-        module.__file__, sys.modules[module.__name__] = str(path), module
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
         # A sweep's workers cannot import this module by its name, so they are sent its contents.
         cloudpickle.register_pickle_by_value(module)
         try:

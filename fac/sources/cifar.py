@@ -32,21 +32,20 @@ class _ArraysOnly(pickle.Unpickler):
 def read_cifar100(root: Path, seed: int) -> Dataset:
     """Its ids name the files that `write_images` makes."""
     names = _load(root / "meta")["fine_label_names"]
-    train, test = (
-        [
-            Item(f"{part}/{row:05}.png", truth=names[label])
-            for row, label in enumerate(_load(root / part)["fine_labels"])
-        ]
-        for part in ("train", "test")
-    )
-    return Dataset(root, train, test, names)
+
+    def items(part: str) -> list[Item]:
+        labels = _load(root / part)["fine_labels"]
+        return [Item(f"{part}/{row:05}.png", truth=names[label]) for row, label in enumerate(labels)]
+
+    return Dataset(root, items("train"), items("test"), names)
 
 
 def write_images(root: Path, folder: Path) -> None:
     for part in ("train", "test"):
         (folder / part).mkdir(parents=True, exist_ok=True)
         for row, pixels in enumerate(_load(root / part)["data"].reshape(-1, 3, 32, 32)):
-            path, content = folder / part / f"{row:05}.png", BytesIO()
+            path = folder / part / f"{row:05}.png"
+            content = BytesIO()
             Image.fromarray(pixels.transpose(1, 2, 0)).save(content, "PNG")
             if not path.exists() or path.read_bytes() != content.getvalue():
                 path.write_bytes(content.getvalue())

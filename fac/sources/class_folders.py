@@ -8,7 +8,8 @@ from fac.core.types import TEST, Item
 from fac.sources.dataset import Dataset
 from fac.sources.folders import list_folder
 
-_SPLIT_FOLDERS = frozenset({"train", "val", "valid", "validation", TEST})
+_TEST_FOLDERS = (TEST, "val", "valid", "validation")  # the first that has images is the test set
+_SPLIT_FOLDERS = frozenset({"train", *_TEST_FOLDERS})
 
 
 def read_class_folders(root: Path) -> Dataset:
@@ -24,4 +25,7 @@ def read_class_folders(root: Path) -> Dataset:
         within = (item for item in items if item.label.lower() == name and item.id.count("/") >= 2)
         return [replace(item, label="", truth=item.id.split("/")[1]) for item in within]
 
-    return Dataset(root, part("train"), next(filter(None, map(part, (TEST, "val", "valid", "validation"))), []))
+    for name in _TEST_FOLDERS:
+        if test := part(name):
+            return Dataset(root, part("train"), test)
+    return Dataset(root, part("train"), [])

@@ -1,3 +1,5 @@
+"""A labelled data set before it is cut into sessions: its test split, and the order of its classes."""
+
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,9 +33,10 @@ class Dataset:
             by_class[item.truth].append(item)
         train: list[Item] = []
         test: list[Item] = []
-        for name, own in by_class.items():
-            held_out = min(round(fraction * len(own)), len(own) - 1)
-            for item, rank in zip(own, random_stream(seed, "test split", name).permutation(len(own)), strict=True):
+        for name, members in by_class.items():
+            held_out = min(round(fraction * len(members)), len(members) - 1)
+            ranks = random_stream(seed, "test split", name).permutation(len(members))
+            for item, rank in zip(members, ranks, strict=True):
                 (test if rank < held_out else train).append(item)
         return replace(self, train=train, test=test)
 
@@ -44,12 +47,20 @@ class Dataset:
             return [name for name in self.listed or sorted(classes) if name in classes]
         if choice is None:
             return shuffled_classes(classes, seed)
-        if not (path := Path(choice)).is_file():
-            raise FacError(f"{path} is not a file; give --class-order a classes.csv, or the word listed")
-        spelt, lines = {as_name(name): name for name in classes}, dict[str, int]()
-        for row in read_table(path, required="class", known=frozenset({"class"})):
-            if (name := spelt.get(as_name(row.cells["class"]))) is None:
-                raise FacError(f"{path}, line {row.line}: {unknown('class', row.cells['class'], classes)}"[:300])
-            if lines.setdefault(name, row.line) != row.line:
-                raise FacError(f"{path} has {name!r} on lines {lines[name]} and {row.line}; delete one of them")
-        return list(lines)
+        return _read_class_order(Path(choice), classes)
+
+
+def _read_class_order(path: Path, classes: set[str]) -> list[str]:
+    if not path.is_file():
+        raise FacError(f"{path} is not a file; give --class-order a classes.csv, or the word listed")
+    spellings = {as_name(name): name for name in classes}
+    lines: dict[str, int] = {}
+    for row in read_table(path, required="class", known=frozenset({"class"})):
+        name = spellings.get(as_name(row.cells["class"]))
+        if name is None:
+            message = f"{path}, line {row.line}: {unknown('class', row.cells['class'], classes)}"
+            raise FacError(message[:300])  # it may go on to list every class
+        if name in lines:
+            raise FacError(f"{path} has {name!r} on lines {lines[name]} and {row.line}; delete one of them")
+        lines[name] = row.line
+    return list(lines)

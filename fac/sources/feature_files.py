@@ -28,7 +28,8 @@ def read_features(
             raise FacError(f"{labels_file} is not an .npy file; save the labels with numpy.save")
         arrays["labels"] = _read(labels_file)["features"]
     features = as_features(arrays["features"], str(path))
-    rows, source = len(features), str(path.resolve())
+    rows = len(features)
+    source = str(path.resolve())
     if session is not None:
         check_images(session, rows)
     ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
@@ -39,7 +40,9 @@ def read_features(
         as_classes(arrays[name], rows, f"{name!r} for {path}") if name in arrays else [""] * rows
         for name in ("labels", "truth", "groups")
     )
-    matrices = [features, *(as_views(arrays["views"], features, str(path)) if "views" in arrays else [])]
+    matrices = [features]
+    if "views" in arrays:
+        matrices += as_views(arrays["views"], features, str(path))
     items = [
         Item(id=text, source=source, label=label, truth=truth, group=group, hash=array_digest(*row))
         for text, label, truth, group, *row in zip(ids, labels, truths, groups, *matrices, strict=True)
@@ -63,10 +66,8 @@ def _read(path: Path) -> dict[str, np.ndarray]:
 def _load(path: Path) -> dict[str, np.ndarray]:
     if path.suffix.lower() == ".npy":
         return {"features": np.load(path)}
-    with (
-        path.open("rb") as stream,
-        (np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File)(stream) as file,
-    ):
+    open_arrays = np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File
+    with path.open("rb") as stream, open_arrays(stream) as file:
         arrays = {name: file[name] for name in _ARRAYS if name in file}
         if "features" not in arrays or any(isinstance(array, h5py.Group) for array in arrays.values()):
             raise FacError(f"{path} holds {', '.join(file) or 'nothing'}; it needs an array named 'features'")

@@ -1,3 +1,5 @@
+"""Listing the images below a folder."""
+
 import os
 from pathlib import Path
 
@@ -19,7 +21,8 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
     skipped: list[Skipped] = []
 
     def visit(directory: Path, ancestors: frozenset[Path]) -> None:
-        if (real := directory.resolve()) in ancestors:  # a link back up the tree
+        real = directory.resolve()
+        if real in ancestors:  # a link back up the tree
             return
         try:
             entries = [entry for entry in os.scandir(directory) if not _is_hidden(entry.name)]
@@ -32,7 +35,8 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
                 visit(path, ancestors | {real})
             elif path.suffix.lower() in IMAGE_SUFFIXES:
                 parts = path.relative_to(root).parts
-                items.append(Item("/".join(parts), entry.path, str(root), label=parts[0] if parts[1:] else ""))
+                label = parts[0] if len(parts) > 1 else ""
+                items.append(Item("/".join(parts), entry.path, str(root), label=label))
 
     visit(root, frozenset())
     if not items:

@@ -1,3 +1,5 @@
+"""Content hashes of photos, which are read only where their size or times have changed."""
+
 import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +13,10 @@ from fac.core.files import file_digest
 from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
 
-_FILES_A_TASK, _MOST_TASKS = 64, 2000
+# All three are round numbers.
+_FILES_A_TASK = 64
+_MOST_TASKS = 2000  # roughly, for a scheduler to keep track of
+_THREADS = 4
 
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
@@ -38,34 +43,40 @@ def hash_files(
     ``spread`` stands in for ``map``, to have other machines read the files.
     """
     known = {item.place: item for item in seen}
-    marked = [
-        replace(item, stamp=was.stamp, hash=was.hash) if (was := known.get(item.place)) else item for item in items
-    ]
+    marked = []
+    for item in items:
+        earlier = known.get(item.place)
+        marked.append(replace(item, stamp=earlier.stamp, hash=earlier.hash) if earlier else item)
     size = _FILES_A_TASK if spread is None else max(_FILES_A_TASK, len(items) // _MOST_TASKS)
+    tasks = [marked[start : start + size] for start in range(0, len(items), size)]
+
     results: list[Item | Skipped] = []
-    pool = ThreadPoolExecutor(4)
+    pool = ThreadPoolExecutor(_THREADS)
     try:
         with progress("Checking files", len(items), "files") as advance:
-            for done in (spread or pool.map)(
-                _hashed, [marked[start : start + size] for start in range(0, len(items), size)]
-            ):
+            for done in (spread or pool.map)(_hash_task, tasks):
                 results += done
                 advance(len(done))
     finally:
         pool.shutdown(cancel_futures=True)
-    return [r for r in results if isinstance(r, Item)], [r for r in results if isinstance(r, Skipped)]
+    hashed = [result for result in results if isinstance(result, Item)]
+    skipped = [result for result in results if isinstance(result, Skipped)]
+    return hashed, skipped
 
 
-def _hashed(items: Sequence[Item]) -> list[Item | Skipped]:
-    def one(item: Item) -> Item | Skipped:
-        try:
-            if not stat.S_ISREG((info := Path(item.path).stat()).st_mode):
-                return Skipped(item.path, "not a regular file")
-            return item if item.stamp == _stamp(info) else replace(item, stamp=_stamp(info), hash=content_hash(item))
-        except OSError as error:
-            return Skipped(item.path, error.strerror or str(error))
+def _hash_task(items: Sequence[Item]) -> list[Item | Skipped]:
+    return [_hashed(item) for item in items]
 
-    return [one(item) for item in items]
+
+def _hashed(item: Item) -> Item | Skipped:
+    try:
+        info = Path(item.path).stat()
+        if not stat.S_ISREG(info.st_mode):
+            return Skipped(item.path, "not a regular file")
+        stamp = _stamp(info)
+        return item if item.stamp == stamp else replace(item, stamp=stamp, hash=content_hash(item))
+    except OSError as error:
+        return Skipped(item.path, error.strerror or str(error))
 
 
 def _stamp(info: os.stat_result) -> str:

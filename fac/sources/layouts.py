@@ -14,7 +14,7 @@ from fac.core.types import Item
 from fac.sources.cifar import read_cifar100, write_images
 from fac.sources.dataset import Dataset
 
-_SPECIES_A_GROUP = 50
+_SPECIES_A_GROUP = 50  # iNat550 is 11 super-categories of so many
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,19 @@ def read_layout(name: str, root: Path, seed: int) -> Dataset:
 
 
 def _cub(root: Path, seed: int) -> Dataset:
-    names, paths, classes, is_train = (
-        dict(line.split(maxsplit=1) for line in _lines(root / f"{name}.txt"))
-        for name in ("classes", "images", "image_class_labels", "train_test_split")
-    )
-    train, test = (
-        _items((f"images/{path}", names[classes[number]]) for number, path in paths.items() if is_train[number] == flag)
-        for flag in "10"
-    )
-    return Dataset(root, train, test, list(names.values()))
+    def by_number(name: str) -> dict[str, str]:
+        return dict(line.split(maxsplit=1) for line in _lines(root / name))
+
+    names = by_number("classes.txt")
+    paths = by_number("images.txt")
+    classes = by_number("image_class_labels.txt")
+    is_train = by_number("train_test_split.txt")
+
+    def part(flag: str) -> list[Item]:
+        numbers = [number for number in paths if is_train[number] == flag]
+        return _items((f"images/{paths[number]}", names[classes[number]]) for number in numbers)
+
+    return Dataset(root, part("1"), part("0"), list(names.values()))
 
 
 def _cars(root: Path, seed: int) -> Dataset:
@@ -103,18 +107,19 @@ class _Coco(msgspec.Struct):
 
 def _inat550(root: Path, seed: int) -> Dataset:
     """50 species of each super-category, which fill one session. The paper's own draw is unpublished."""
-    train, test = (
-        msgspec.json.decode((root / f"{name}.json").read_bytes(), type=_Coco) for name in ("train_mini", "val")
-    )
+    train = msgspec.json.decode((root / "train_mini.json").read_bytes(), type=_Coco)
+    test = msgspec.json.decode((root / "val.json").read_bytes(), type=_Coco)
     groups = defaultdict(list)
     for species in sorted(train.categories, key=lambda species: species.id):
         groups[species.supercategory].append(species)
-    each, kinds = min(_SPECIES_A_GROUP, *map(len, groups.values())), sorted(groups)
-    drawn = {
-        (species := groups[kind][position]).id: f"{species.id:05} {species.name}"
-        for kind in (kinds[position] for position in random_stream(seed, "super-categories").permutation(len(kinds)))
-        for position in random_stream(seed, "species", kind).permutation(len(groups[kind]))[:each]
-    }
+    group_size = min(_SPECIES_A_GROUP, *map(len, groups.values()))
+    kinds = sorted(groups)
+    drawn = {}  # class names by species id, in the benchmark's order
+    for kind_number in random_stream(seed, "super-categories").permutation(len(kinds)):
+        kind = kinds[kind_number]
+        for position in random_stream(seed, "species", kind).permutation(len(groups[kind]))[:group_size]:
+            species = groups[kind][position]
+            drawn[species.id] = f"{species.id:05} {species.name}"
 
     def part(coco: _Coco) -> list[Item]:
         paths = {photo.id: photo.file_name for photo in coco.images}
@@ -126,19 +131,19 @@ def _inat550(root: Path, seed: int) -> Dataset:
 
 
 def _mit67(root: Path, seed: int) -> Dataset:
-    train, test = (
-        _items((f"Images/{line}", line.split("/")[0]) for line in _lines(root / f"{name}Images.txt"))
-        for name in ("Train", "Test")
-    )
+    train = _in_class_folders(_lines(root / "TrainImages.txt"))
+    test = _in_class_folders(_lines(root / "TestImages.txt"))
     return Dataset(root, train, test)
 
 
 def _dogs(root: Path, seed: int) -> Dataset:
-    train, test = (
-        _items((f"Images/{path}", path.split("/")[0]) for path in _mat(root / f"{name}_list.mat")["file_list"])
-        for name in ("train", "test")
-    )
+    train = _in_class_folders(_mat(root / "train_list.mat")["file_list"])
+    test = _in_class_folders(_mat(root / "test_list.mat")["file_list"])
     return Dataset(root, train, test, list(dict.fromkeys(item.truth for item in train)))
+
+
+def _in_class_folders(paths: Iterable[str]) -> list[Item]:
+    return _items((f"Images/{path}", path.split("/")[0]) for path in paths)
 
 
 def _aircraft(root: Path, seed: int) -> Dataset:

@@ -48,21 +48,23 @@ def list_photos(
     else:
         path = str(source.parent.resolve() / source.name)
         items, skipped = [Item(source.name, path, path)], []
-    return {session: with_role(items, session, classes or ("label" if session in (0, TEST) else "ignore"))}, skipped
+    usual_role: ClassRole = "label" if session in (0, TEST) else "ignore"
+    return {session: with_role(items, session, classes or usual_role)}, skipped
 
 
 def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> list[Item]:
     """The items with their labels kept, made truth or dropped. The test set has no labels, only truth."""
     if role not in get_args(ClassRole):
         raise unknown("use of classes", role, get_args(ClassRole))
-    items = [
-        item
-        if (item.label + item.truth).isascii()
-        else replace(item, label=as_name(item.label), truth=as_name(item.truth))
-        for item in items
-    ]
+    items = [_with_plain_names(item) for item in items]
     if role == "ignore":
         return [replace(item, label="") for item in items]
     if role == "truth" or session == TEST:
         return [replace(item, label="", truth=item.truth or item.label) for item in items]
     return items
+
+
+def _with_plain_names(item: Item) -> Item:
+    if (item.label + item.truth).isascii():
+        return item
+    return replace(item, label=as_name(item.label), truth=as_name(item.truth))

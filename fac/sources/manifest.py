@@ -1,3 +1,5 @@
+"""A manifest: a table with a row for each photo, and perhaps its session, class, group and box."""
+
 import os
 import re
 from dataclasses import dataclass
@@ -40,10 +42,13 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
             wanted = session is None or entry.session in (None, session)
         if not wanted:
             continue
-        key = TEST if entry.is_test else session if entry.session is None else entry.session
+        key = session if entry.session is None else entry.session
+        if entry.is_test:
+            key = TEST
         if key is None:
             raise FacError(f"{manifest}, line {entry.line} has no session; add a session column or pass --session N")
-        if (first := lines.setdefault((key, *entry.item.place), entry.line)) != entry.line:
+        first = lines.setdefault((key, *entry.item.place), entry.line)
+        if first != entry.line:
             raise FacError(f"{manifest} lists {entry.item.id} on lines {first} and {entry.line}; delete one of them")
         sessions.setdefault(key, []).append(entry.item)
     if not sessions:
@@ -56,8 +61,10 @@ def manifest_items(manifest: Path, root: Path | None = None) -> list[Item]:
 
 
 def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
-    source, base = str(manifest.resolve()), (root or manifest.parent).resolve()
-    if not (rows := read_table(manifest, required="path", known=_COLUMNS)):
+    source = str(manifest.resolve())
+    base = (root or manifest.parent).resolve()
+    rows = read_table(manifest, required="path", known=_COLUMNS)
+    if not rows:
         raise FacError(f"{manifest} lists no images; add rows to it")
     return [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
 
@@ -68,8 +75,9 @@ def _entry(row: TableRow, place: str, source: str, base: Path) -> _Entry:
         raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")
     path = Path(os.path.normpath(base / cells["path"].replace("\\", "/")))
     box = read_box(cells, place)
+    file_id = (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
     item = Item(
-        id=(path.relative_to(base) if path.is_relative_to(base) else path).as_posix() + f"#{box}" * bool(box),
+        id=f"{file_id}#{box}" if box else file_id,
         path=str(path),
         source=source,
         label=cells["label"],
@@ -78,7 +86,8 @@ def _entry(row: TableRow, place: str, source: str, base: Path) -> _Entry:
         box=box,
         columns={name: cell for name, cell in cells.items() if name not in _COLUMNS},
     )
-    if (split := cells["split"].lower()) not in ("", "train", TEST):
+    split = cells["split"].lower()
+    if split not in ("", "train", TEST):
         raise FacError(f"{place} has the split {cells['split']!r}; write train or test")
     return _Entry(row.line, item, _session(cells["session"], place), split)
 

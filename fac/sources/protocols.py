@@ -14,8 +14,8 @@ from fac.core.text import counted
 from fac.core.types import Item
 
 _USUAL_SESSIONS = {"disjoint": 4, "recurring": 6}
-_MOST_SESSIONS = 1000
-# Of each labelled class, under the recurring protocol.
+_MOST_SESSIONS = 1000  # a round number
+# The share of each labelled class that the recurring protocol spreads over the later sessions.
 _RETURNING = 0.25
 
 
@@ -38,13 +38,15 @@ class Protocol:
             ratio = tuple(map(int, text.split(":")))
             protocol = cls(text, len(ratio), ratio)
         elif named := re.fullmatch(r"(disjoint|recurring)(?:-([0-9]{1,9}))?", text):
-            count = int(named[2]) if named[2] else _USUAL_SESSIONS[named[1]] if sessions is None else sessions
-            protocol = cls(named[1], count)
+            name, suffix = named.groups()
+            count = _USUAL_SESSIONS[name] if sessions is None else sessions
+            protocol = cls(name, int(suffix) if suffix else count)
         else:
             raise FacError(f"unknown protocol {text!r}; give disjoint, recurring, or a ratio such as 8:2 or 8:1:1")
         if sessions not in (None, protocol.sessions):
             raise FacError(f"the protocol {text} has {counted(protocol.sessions, 'session')}; leave out --sessions")
-        if not (least := 1 + (protocol.name == "recurring")) <= protocol.sessions <= _MOST_SESSIONS:
+        least = 2 if protocol.name == "recurring" else 1
+        if not least <= protocol.sessions <= _MOST_SESSIONS:
             raise FacError(f"a benchmark cannot have {protocol.sessions} sessions; give {least} to {_MOST_SESSIONS}")
         return protocol
 
@@ -76,14 +78,20 @@ class Protocol:
         return [group.tolist() for group in groups]
 
     def shares(self, first: int) -> np.ndarray:
-        """How the images of a class that session ``first`` brings are shared between it and the later ones."""
-        later = np.ones(self.sessions - 1 - first)
-        if self.ratio and not first:
+        """(T - first,) the shares of a class's images in session ``first``, which brings it, and in each later one.
+
+        They sum to 1. Under a ratio r, a class of session 0 is shared as r is, and a later class keeps
+        r[0] / Σr and spreads the rest evenly. Under ``recurring`` each later session gets 0.25 / (T - 1).
+        """
+        later_sessions = self.sessions - 1 - first
+        if self.ratio and first == 0:
             later = np.array(self.ratio[1:]) / sum(self.ratio)
         elif self.ratio:
-            later *= (1 - self.ratio[0] / sum(self.ratio)) / max(len(later), 1)
+            later = np.full(later_sessions, (1 - self.ratio[0] / sum(self.ratio)) / max(later_sessions, 1))
+        elif self.name == "recurring":
+            later = np.full(later_sessions, _RETURNING / (self.sessions - 1))
         else:
-            later *= _RETURNING / (self.sessions - 1) if self.name == "recurring" else 0
+            later = np.zeros(later_sessions)
         return np.r_[1 - later.sum(), later]
 
     def cut(self, items: Sequence[Item], order: Sequence[str], seed: int) -> list[list[Item]]:
@@ -94,10 +102,13 @@ class Protocol:
         sessions: list[list[Item]] = [[] for _ in range(self.sessions)]
         for first, group in enumerate(self.groups(order)):
             for name in group:
-                rows = random_stream(seed, "returning images", name).permutation(len(own := items_of[name]))
+                members = items_of[name]
+                rows = random_stream(seed, "returning images", name).permutation(len(members))
+                # The session that brings a class gets at least one of its images.
                 ends = np.maximum(np.round(np.cumsum(self.shares(first)) * len(rows)), 1).astype(int)
                 for session, part in enumerate(np.split(rows, ends[:-1]), first):
-                    sessions[session] += (replace(own[row], label="" if session else name) for row in sorted(part))
+                    label = name if session == 0 else ""
+                    sessions[session] += (replace(members[row], label=label) for row in sorted(part))
         return sessions
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from fac.core.errors import FacError
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30  # rows
+_HEADER_WITHIN = 30  # rows; a round number that leaves room for a title and notes above it
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
         line = reader.line_num + 1
         for record in reader:
             cells = [cell.strip() for cell in record]
-            if any(cells) and [cell.lower() for cell in cells] != [name.lower() for name in header]:
+            repeats_header = [cell.lower() for cell in cells] == [name.lower() for name in header]
+            if any(cells) and not repeats_header:
                 rows.append(TableRow(line, _by_name(header, cells, f"{path}, line {line}")))
                 if not (rows[-1].cells[required] or may_be_blank):
                     raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
@@ -51,10 +52,9 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
 def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
     """The delimiter, and how many rows stand above the header."""
     found = []
+    opening = text[: csv.field_size_limit()]  # so that a wrong delimiter cannot make a field too long
     for delimiter in _DELIMITERS:
-        reader = csv.reader(
-            io.StringIO(text[: csv.field_size_limit()], newline=""), delimiter=delimiter, skipinitialspace=True
-        )
+        reader = csv.reader(io.StringIO(opening, newline=""), delimiter=delimiter, skipinitialspace=True)
         for position, record in enumerate(islice(reader, _HEADER_WITHIN)):
             if required in [cell.strip().lower() for cell in record]:
                 found.append((position, delimiter))
@@ -66,7 +66,8 @@ def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
 
 
 def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
-    names = [cell.strip().lower() if cell.strip().lower() in known else cell.strip() for cell in record]
+    typed = [cell.strip() for cell in record]
+    names = [name.lower() if name.lower() in known else name for name in typed]
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     return names
