@@ -1,3 +1,5 @@
+"""`fac.export`: a run's categories as a table or as folders, its features, and its model."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -39,20 +41,17 @@ def export(
     items = [item for number in numbers for item in history.items(number)]
     sources = list({item.source for item in history.items() if item.source})
     ids = None if features is None else ids_file(features)
-    files = [Path(path) for path in (out, features, ids, model) if path is not None]
-    if len({path.resolve() for path in files}) < len(files):
-        raise FacError("two of the outputs are the same file; give each a name of its own")
-    for path in files:
-        check_output(path, sources)
+    _check_files([Path(path) for path in (out, features, ids, model) if path is not None], sources)
     check_folder(folders, sources)
     matrix = None if features is None else finished.space.features(items)
     predictor = None if model is None else Predictor.of_run(finished)
 
-    rows = [
-        replace(row, columns={"session": str(number), **row.columns}) if session == "all" else row
-        for number in numbers
-        for row in make_rows(history.items(number), history.assignments.select(number), history.assignments.names)
-    ]
+    rows = []
+    for number in numbers:
+        session_rows = make_rows(history.items(number), history.assignments.select(number), history.assignments.names)
+        if session == "all":
+            session_rows = [replace(row, columns={"session": str(number), **row.columns}) for row in session_rows]
+        rows += session_rows
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
     table = Table(finished.name, rows, skipped, history.notes())
     if folders is not None:
@@ -68,7 +67,15 @@ def export(
     return table
 
 
+def _check_files(files: list[Path], sources: list[str]) -> None:
+    if len({path.resolve() for path in files}) < len(files):
+        raise FacError("two of the outputs are the same file; give each a name of its own")
+    for path in files:
+        check_output(path, sources)
+
+
 def ids_file(features: StrPath) -> Path:
-    if (path := Path(features)).suffix.lower() != ".npy":
+    path = Path(features)
+    if path.suffix.lower() != ".npy":
         raise FacError(f"features are written as a NumPy file, so {features} must end in .npy")
     return path.with_suffix(".ids.csv")

@@ -9,18 +9,19 @@ from pathlib import Path
 from unicodedata import normalize
 
 from fac.core.errors import FacError
-from fac.core.progress import Progress
+from fac.core.progress import Advance, Progress
 from fac.core.types import Skipped, StrPath
 from fac.exchange.table import Table
 
 _JUNK = "junk"
-_LONGEST = 150  # bytes, which leaves room for a number and a suffix
+_LONGEST = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
 
 
 def check_folder(folder: StrPath | None, sources: Iterable[StrPath]) -> None:
     if folder is None:
         return
-    if (path := Path(folder)).exists() and (not path.is_dir() or any(path.iterdir())):
+    path = Path(folder)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise FacError(f"{folder} is there already, and nothing in it will be replaced; give --folders a new folder")
     if holder := next((source for source in sources if path.resolve().is_relative_to(Path(source).resolve())), None):
         raise FacError(f"{folder} is within {holder}, where it would be read as more photos; choose another place")
@@ -39,31 +40,40 @@ def write_folders(table: Table, folder: Path, *, copy: bool, progress: Progress)
     groups: dict[tuple[int, str], dict[str, None]] = {}
     for row in table.rows:
         if is_there.get(row.path):
-            groups.setdefault((-1, _JUNK) if row.status == "junk" else (row.category, row.name), {})[row.path] = None
+            category = (-1, _JUNK) if row.status == "junk" else (row.category, row.name)
+            groups.setdefault(category, {})[row.path] = None
 
-    (folder := folder.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=folder.parent) as scratch,
         progress("Copying" if copy else "Linking", sum(map(len, groups.values())), "files") as advance,
     ):
-        (staged := Path(scratch, "folders")).mkdir()
+        staged = Path(scratch, "folders")
+        staged.mkdir()
         folder_names: set[str] = set()
         for (_, name), paths in sorted(groups.items()):
-            (home := staged / _free_name(name, "", folder_names)).mkdir()
-            file_names: set[str] = set()
-            for path in map(Path, paths):
-                place = home / _free_name(path.stem, path.suffix, file_names)
-                shutil.copy2(path, place) if copy else place.symlink_to(path)
-                advance(1)
+            _fill_folder(staged / _free_name(name, "", folder_names), paths, advance, copy=copy)
         if not folder.exists():
             staged.rename(folder)
         else:  # it may be the working directory
-            for home in list(staged.iterdir()):
-                home.rename(folder / home.name)
-    gone = [
-        Skipped(path, "no longer there, so left out of the folders") for path, there in is_there.items() if not there
-    ]
+            for category_folder in list(staged.iterdir()):
+                category_folder.rename(folder / category_folder.name)
+    reason = "no longer there, so left out of the folders"
+    gone = [Skipped(path, reason) for path, there in is_there.items() if not there]
     return replace(table, skipped=table.skipped + gone)
+
+
+def _fill_folder(folder: Path, photos: Iterable[str], advance: Advance, *, copy: bool) -> None:
+    folder.mkdir()
+    file_names: set[str] = set()
+    for photo in map(Path, photos):
+        place = folder / _free_name(photo.stem, photo.suffix, file_names)
+        if copy:
+            shutil.copy2(photo, place)
+        else:
+            place.symlink_to(photo)
+        advance(1)
 
 
 def _free_name(text: str, suffix: str, taken: set[str]) -> str:

@@ -1,3 +1,5 @@
+"""`fac.predict`: sorting new photos or features into the categories so far, learning nothing."""
+
 from pathlib import Path
 
 from fac.core.arrays import check_width
@@ -37,7 +39,7 @@ def predict(
     path = Path(source)
     if model is not None and run is not None:
         raise FacError("a model file holds one run; leave out --run or --model")
-    check_output(out, [path, *([] if model is None else [model])])
+    check_output(out, [path] if model is None else [path, model])
     check_folder(folders, [path])
     finished = FinishedRun(store, run) if model is None else None
     predictor = Predictor.of_run(finished) if finished else Predictor.load(str(model))
@@ -51,14 +53,16 @@ def predict(
         rows = predictor.rows(items, features)
     else:
         listed, closed = list_all_photos(path, None if root is None else Path(root))
-        title = f"the space {finished.space.name!r}" if finished else f"the model {model}"
-        backbone = BackboneSpec(
-            title, predictor.origin.recipe, predictor.adapter, predictor.model.backbone, weights, device, precision
-        )
-        cached = finished.space.sessions() if finished and not predictor.model.backbone else []
-        outside = UnstoredPhotos(backbone, cached, progress)
-        rows = [row for items, features in outside.features(listed) for row in predictor.rows(items, features)]
-        skipped = closed + outside.skipped
+        owner = f"the space {finished.space.name!r}" if finished else f"the model {model}"
+        tuned = predictor.model.backbone
+        backbone = BackboneSpec(owner, predictor.origin.recipe, predictor.adapter, tuned, weights, device, precision)
+        # The store's features are of no use to a run that has tuned the backbone since.
+        cached = finished.space.sessions() if finished and not tuned else []
+        photos = UnstoredPhotos(backbone, cached, progress)
+        rows = []
+        for items, features in photos.features(listed):
+            rows += predictor.rows(items, features)
+        skipped = closed + photos.skipped
     table = Table(predictor.run, rows, skipped)
     if folders is not None:
         table = write_folders(table, Path(folders), copy=copy, progress=progress)

@@ -29,9 +29,16 @@ class Predictor:
 
     @classmethod
     def of_run(cls, finished: FinishedRun) -> "Predictor":
-        history, space = finished.history(), finished.space
-        learnt = finished.method(), finished.model(history, "cpu"), space.origin(), space.adapter()
-        return cls(finished.name, *learnt, sorted(history.assignments.junk), history.assignments.verdicts())
+        history = finished.history()
+        return cls(
+            run=finished.name,
+            method=finished.method(),
+            model=finished.model(history, "cpu"),
+            origin=finished.space.origin(),
+            adapter=finished.space.adapter(),
+            junk=sorted(history.assignments.junk),
+            verdicts=history.assignments.verdicts(),
+        )
 
     @classmethod
     def load(cls, path: StrPath) -> "Predictor":
@@ -49,11 +56,15 @@ class Predictor:
         write_model(path, card, replace(self.model, splitter={}, counter={}).to_state(), self.adapter)
 
     def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
+        """The model's guess for each of the (n, d) ``features``, except where a person has judged that very image."""
         guess = classify(self.method, self.model, features)
-        categories, confidence, status = guess.categories, guess.confidence, guess.status.astype("U10")
+        categories = guess.categories
+        confidence = guess.confidence
+        status = guess.status.astype("U10")  # room for the longest, "unfamiliar"
         for row, item in enumerate(items):
             if verdict := self.verdicts.get(item.hash[:HASH_DIGITS]):
-                (categories[row], status[row]), confidence[row] = verdict, 1
+                categories[row], status[row] = verdict
+                confidence[row] = 1
         status[np.isin(categories, self.junk)] = "junk"
         names = dict(zip(self.model.ids, self.model.names, strict=True))
         return make_rows(items, Assignment(categories, confidence, status), names)

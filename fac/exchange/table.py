@@ -38,19 +38,19 @@ class Table:
             while name.lower() in _OWN_COLUMNS or name in header:
                 name = f"manifest_{name}"
             header.append(name)
-        records = (
-            [row.id, str(row.category), row.name, f"{row.confidence:.4f}", row.status, row.path]
-            + [row.columns.get(name, "") for name in extras]
-            for row in self.rows
-        )
-        write_csv(Path(path), ([as_text(cell) for cell in record] for record in (header, *records)))
+        records = [header]
+        for row in self.rows:
+            cells = [row.id, str(row.category), row.name, f"{row.confidence:.4f}", row.status, row.path]
+            records.append(cells + [row.columns.get(name, "") for name in extras])
+        write_csv(Path(path), ([as_text(cell) for cell in record] for record in records))
 
 
 def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int, str]) -> list[Row]:
     verdicts = zip(*(array.tolist() for array in vars(assignment).values()), strict=True)
     rows = []
     for item, (category, confidence, status) in zip(items, verdicts, strict=True):
-        given = {name: value for name in ("label", "truth", "group", "box") if (value := getattr(item, name))}
+        fields = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box}
+        given = {name: value for name, value in fields.items() if value}
         rows.append(Row(item.id, category, names[category], confidence, status, item.path, {**given, **item.columns}))
     return rows
 
@@ -66,5 +66,6 @@ def check_output(out: StrPath | None, sources: Sequence[StrPath]) -> None:
 
 
 def as_text(cell: str) -> str:
+    """With a leading ``'`` where a spreadsheet would run it as a formula. A signed number stays as it is."""
     is_formula = cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?", cell) else cell

@@ -1,3 +1,5 @@
+"""`fac.clean`: what takes a store's disk space, and removing runs and caches."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,34 +38,41 @@ def clean(
     ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"`` or ``"thumbnails"``.
     ``leftovers`` are the files of killed commands; they go with any other removal too.
     """
-    home = Store(store)
-    home.require_features()
-    runs, caches = ([names] if isinstance(names, str) else list(names) for names in (runs, caches))
+    feature_store = Store(store)
+    feature_store.require_features()
+    runs = [runs] if isinstance(runs, str) else list(runs)
+    caches = [caches] if isinstance(caches, str) else list(caches)
     if not (runs or old_runs or caches or leftovers):
-        return Cleaning([], 0, _usage(home))
+        return Cleaning([], 0, _usage(feature_store))
     if strays := set(caches) - set(CACHES):
         raise unknown("cache", min(strays), CACHES)
-    with home.writing():
-        before, known = home.size(), home.runs()
-        if strays := set(runs) - known.keys():
-            raise unknown("run", min(strays), known)
-        if home.current_run in runs:
-            raise FacError(f"{home.current_run} is the current run; first pick another with fac discover --run NAME")
-        if old_runs and known and not home.current_run:
-            raise FacError("no run is the current one; pick the one to keep with fac discover --run NAME")
-        gone = [name for name in known if name in runs or (old_runs and name != home.current_run)]
+    with feature_store.writing():
+        before = feature_store.size()
+        gone = _runs_to_remove(feature_store, runs, old_runs=old_runs)
         # A run goes before its results, so that an interruption leaves none that lacks them.
         for name in gone:
-            home.run_path(name).unlink()
-        for path in _leftovers(home):
+            feature_store.run_path(name).unlink()
+        for path in _leftovers(feature_store):
             path.unlink(missing_ok=True)
         for name in caches:
-            home.empty_cache(name)
-        return Cleaning([*gone, *caches], before - home.size(), _usage(home))
+            feature_store.empty_cache(name)
+        return Cleaning([*gone, *caches], before - feature_store.size(), _usage(feature_store))
+
+
+def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
+    known = store.runs()
+    if strays := set(named) - known.keys():
+        raise unknown("run", min(strays), known)
+    current = store.current_run
+    if current in named:
+        raise FacError(f"{current} is the current run; first pick another with fac discover --run NAME")
+    if old_runs and known and not current:
+        raise FacError("no run is the current one; pick the one to keep with fac discover --run NAME")
+    return [name for name in known if name in named or (old_runs and name != current)]
 
 
 def _usage(store: Store) -> list[Usage]:
-    users: dict[Path, list[str]] = {}
+    users: dict[Path, list[str]] = {}  # the runs that point at each result
     for name, run in store.runs().items():
         for step in run.steps:
             users.setdefault(store.results.path(step), []).append(name)
@@ -72,12 +81,12 @@ def _usage(store: Store) -> list[Usage]:
         alone = size_of(*(path for path, names in users.items() if names == [name]))
         usage.append(Usage("run", name, alone, name != store.current_run))
     others = [
-        Usage("shared", "", size_of(*(path for path, names in users.items() if names[1:])), False),
+        Usage("shared", "", size_of(*(path for path, names in users.items() if len(names) > 1)), False),
         Usage("reviews", "", size_of(store.reviews.folder), False),
         *(Usage("cache", name, size_of(store.folder / name), True) for name in CACHES),
         Usage("leftovers", "", size_of(*_leftovers(store)), True),
     ]
-    return usage + [own for own in others if own.bytes]
+    return usage + [other for other in others if other.bytes]
 
 
 def _leftovers(store: Store) -> list[Path]:

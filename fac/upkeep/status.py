@@ -1,3 +1,5 @@
+"""`fac.status`: the spaces, sessions and runs that a store holds."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ from fac.store.reviews import standing
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
+from fac.store.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -55,21 +58,22 @@ class Status:
 
 def status(*, store: StrPath = DEFAULT_STORE) -> Status:
     """What a store holds. One that does not exist yet holds nothing."""
-    home = Store(store)
-    spaces = [
-        SpaceStatus(space.name, str(space.origin()), [_session_status(session) for session in space.sessions()])
-        for space in home.spaces()
-    ]
-    log = home.reviews.read()
-    runs = [_run_status(home, name, run, log) for name, run in home.runs().items()]
+    feature_store = Store(store)
+    spaces = [_space_status(space) for space in feature_store.spaces()]
+    log = feature_store.reviews.read()
+    runs = [_run_status(feature_store, name, run, log) for name, run in feature_store.runs().items()]
     return Status(
-        str(home.folder),
-        home.size(),
+        str(feature_store.folder),
+        feature_store.size(),
         spaces,
         runs,
-        home.current_run,
+        feature_store.current_run,
         sum(len(entry.decisions) for entry in standing(log)),
     )
+
+
+def _space_status(space: Space) -> SpaceStatus:
+    return SpaceStatus(space.name, str(space.origin()), [_session_status(session) for session in space.sessions()])
 
 
 def _session_status(session: Session) -> SessionStatus:
@@ -78,8 +82,8 @@ def _session_status(session: Session) -> SessionStatus:
 
 
 def _run_status(store: Store, name: str, run: Run, log: list[Entry]) -> RunStatus:
-    space, last = store.space(run.space), run.steps[-1]
-    tables = [(number, space.session(number), step) for number, step in enumerate(run.steps)]
+    space = store.space(run.space)
+    last = run.steps[-1]
     return RunStatus(
         name,
         run.space,
@@ -90,5 +94,14 @@ def _run_status(store: Store, name: str, run: Run, log: list[Entry]) -> RunStatu
         k=[step.k for step in run.steps[1:]],
         last_session=len(run.steps) - 1,
         categories=len(History(store, space, log).reach(run.steps, len(run.steps)).assignments.labels),
-        changed_sessions=[n for n, table, step in tables if table.exists and table.summary().digest != step.images],
+        changed_sessions=_changed_sessions(space, run),
     )
+
+
+def _changed_sessions(space: Space, run: Run) -> list[int]:
+    changed = []
+    for number, step in enumerate(run.steps):
+        session = space.session(number)
+        if session.exists and session.summary().digest != step.images:
+            changed.append(number)
+    return changed

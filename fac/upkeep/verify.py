@@ -1,5 +1,8 @@
+"""`fac.verify`: finding a store's damaged and missing files, and the command that rebuilds each."""
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
@@ -30,22 +33,26 @@ class Verification:
 
 def verify(*, store: StrPath = DEFAULT_STORE, progress: Progress = silent) -> Verification:
     """Find the store's damaged and missing files, and say how to rebuild each. Nothing is changed."""
-    home = Store(store)
-    if not (paths := home.arrays_files()):
-        home.require_features()
+    feature_store = Store(store)
+    paths = feature_store.arrays_files()
+    if not paths:
+        feature_store.require_features()
     damaged = set()
     with progress("Checking", len(paths), "files") as advance:
         for path in paths:
-            damaged |= set() if is_intact(path) else {path}
+            if not is_intact(path):
+                damaged.add(path)
             advance(1)
-    faults = [fault for space in home.spaces(with_lost=True) for fault in _of_space(home, space, damaged)]
-    faults += _of_runs(home, damaged)
+    faults: list[Fault] = []
+    for space in feature_store.spaces(with_lost=True):
+        faults += _space_faults(feature_store, space, damaged)
+    faults += _run_and_review_faults(feature_store, damaged)
     told = {fault.path for fault in faults}
     faults += [Fault(str(path), "damaged", "delete it") for path in sorted(damaged) if str(path) not in told]
     return Verification(len(paths), faults)
 
 
-def _of_space(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]:
+def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]:
     anew = f"{_BACKUP}, or extract again into another --space"
     if _fails(space.origin):
         yield _broken(space.origin_path, anew)
@@ -53,50 +60,59 @@ def _of_space(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]
     recipe = space.origin().recipe
     if recipe and recipe.adaptation and (space.adapter_path in damaged or not space.adapter_path.exists()):
         yield _broken(space.adapter_path, anew)
-    where = f" --space {space.name}" * (len(store.spaces()) > 1)
+    command = "extract" if recipe else "import"
+    space_flag = f" --space {space.name}" if len(store.spaces()) > 1 else ""
     for session in space.sessions(with_unlisted=True):
-        again = f"run fac {'extract' if recipe else 'import'} for {session_title(session.key)}"
-        if session.table_path in damaged:
-            yield _broken(session.table_path, f"delete it, then {again}")
-        elif not session.exists:
-            yield Fault(str(session.table_path), "missing, or still being extracted", again)
-        elif broken := sorted(path for path in damaged if path.parent == session.folder):
-            commands = _commands(session, session.items(), where, is_imported=not recipe)
-            yield from (_broken(path, f"delete it, then run {commands}") for path in broken)
-        elif lost := [item for item in session.items() if item.hash not in session.shards]:
-            problem = f"lacks the features of {counted(len(lost), 'image')}"
-            yield Fault(str(session.folder), problem, f"run {_commands(session, lost, where, is_imported=not recipe)}")
+        yield from _session_faults(session, damaged, command, space_flag)
     for path in sorted(path for path in damaged if path.parent.match(f"{space.name}/view-*")):
-        yield _broken(path, f"delete it, then run fac {'extract' if recipe else 'import'} as before")
+        yield _broken(path, f"delete it, then run fac {command} as before")
 
 
-def _commands(session: Session, items: list[Item], where: str, *, is_imported: bool) -> str:
+def _session_faults(session: Session, damaged: set[Path], command: str, space_flag: str) -> Iterator[Fault]:
+    again = f"run fac {command} for {session_title(session.key)}"
+    if session.table_path in damaged:
+        yield _broken(session.table_path, f"delete it, then {again}")
+    elif not session.exists:
+        yield Fault(str(session.table_path), "missing, or still being extracted", again)
+    elif broken := sorted(path for path in damaged if path.parent == session.folder):
+        commands = _rebuilding_commands(session, session.items(), command, space_flag)
+        yield from (_broken(path, f"delete it, then run {commands}") for path in broken)
+    elif lost := [item for item in session.items() if item.hash not in session.shards]:
+        commands = _rebuilding_commands(session, lost, command, space_flag)
+        yield Fault(str(session.folder), f"lacks the features of {counted(len(lost), 'image')}", f"run {commands}")
+
+
+def _rebuilding_commands(session: Session, items: list[Item], command: str, space_flag: str) -> str:
     """Those that listed the items, with the flag that keeps their classes in the role that they have."""
     commands = []
     for source in dict.fromkeys(item.source for item in items):
-        own = [item for item in items if item.source == source]
+        listed = [item for item in items if item.source == source]
         flags = " --test" if session.key == TEST else f" --session {session.key}"
-        if session.key != TEST and not any(item.label for item in own):
-            flags += " --truth" if any(item.truth for item in own) else " --unlabelled"
-        elif session.key not in (0, TEST) and not is_imported:
+        if session.key != TEST and not any(item.label for item in listed):
+            flags += " --truth" if any(item.truth for item in listed) else " --unlabelled"
+        elif session.key not in (0, TEST) and command == "extract":
             flags += " --labelled"
-        commands.append(f"fac {'import' if is_imported else 'extract'} {quote(source)}{flags}{where}")
+        commands.append(f"fac {command} {quote(source)}{flags}{space_flag}")
     return " and ".join(commands)
 
 
-def _of_runs(store: Store, damaged: set[Path]) -> Iterator[Fault]:
-    told, applied = set(), set[int]()
+def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
+    told: set[Path] = set()  # runs share results
+    applied: set[int] = set()  # entries of the review log
     for name in store.run_names():
-        if _fails(lambda: store.run(name)) or (run := store.run(name)) is None:  # noqa: B023 - it is called at once
+        run = None if _fails(partial(store.run, name)) else store.run(name)
+        if run is None:
             yield _broken(store.run_path(name), f"delete it, then run fac discover --run {name} with its options")
             continue
-        applied.update(number for step in run.steps for number in step.reviews)
-        for path in (store.results.path(step) for step in run.steps):
+        for step in run.steps:
+            applied.update(step.reviews)
+            path = store.results.path(step)
             if path not in told and (path in damaged or not path.exists()):
                 told.add(path)
-                yield _broken(path, f"{'delete it, then ' * path.exists()}run fac discover --run {name}")
+                fix = f"run fac discover --run {name}"
+                yield _broken(path, f"delete it, then {fix}" if path.exists() else fix)
     for number in range(1, max([store.reviews.last(), *applied]) + 1):
-        if _fails(lambda: store.reviews.entry(number)):  # noqa: B023 - it is called at once
+        if _fails(partial(store.reviews.entry, number)):
             yield _broken(store.reviews.path(number), _BACKUP)
 
 
