@@ -1,4 +1,12 @@
-"""The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command."""
+"""The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command.
+
+To add a command:
+
+1. Write the work as a function in the folder of its step, returning a dataclass, and list it in `fac/__init__.py`.
+2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `features`,
+   `runs`, `review`, `bench` or `upkeep`. Options that commands share are in `options`.
+3. Add it to `_COMMANDS` below, and to docs/interface.md, which the tests hold against the code.
+"""
 
 import atexit
 import gc
@@ -36,12 +44,26 @@ def commands() -> None:
     """
 
 
-for command in (
-    *(features.init, features.extract, features.import_, runs.discover),
-    *(review.report, review.review, runs.export, runs.predict, review.similar),
-    *(runs.evaluate, bench.sweep, bench.reproduce),
-    *(upkeep.status, upkeep.verify, upkeep.clean, runs.demo),
-):
+# In the order of --help.
+_COMMANDS = (
+    features.init,
+    features.extract,
+    features.import_,
+    runs.discover,
+    review.report,
+    review.review,
+    runs.export,
+    runs.predict,
+    review.similar,
+    runs.evaluate,
+    bench.sweep,
+    bench.reproduce,
+    upkeep.status,
+    upkeep.verify,
+    upkeep.clean,
+    runs.demo,
+)
+for command in _COMMANDS:
     commands.add_command(command)
 
 
@@ -69,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("the machine ran out of memory; what was finished is kept. Use smaller sessions.", 1)
     except (click.Abort, KeyboardInterrupt):
         print("Interrupted. What was finished is kept; run the command again to go on.", file=sys.stderr)
-        return 130
+        return 130  # as a shell gives for SIGINT
 
 
 def _fail(message: str, status: int) -> int:

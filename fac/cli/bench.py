@@ -77,7 +77,9 @@ def reproduce(table: str | None, dataset: str | None, out: Path | None, as_json:
     if table is None:
         show({name: paper.title for name, paper in published_tables().items()}, _tables, as_json=as_json)
         return
-    dataset = dataset or (data.dataset if (data := read_project(Path()).data) else None)
+    if not dataset:
+        data = read_project(Path()).data
+        dataset = data.dataset if data else None
     results = fac.reproduce(table, dataset=dataset, out=out or _RESULTS / table, progress=progress, **arguments)
     show(results, _results, as_json=as_json)
 
@@ -98,8 +100,8 @@ def _results(results: Results) -> None:
     for note in all_notes(results):
         say(f"Note: {note}.")
     work = results.work
-    failed = f", {work.failed:,} failed" * bool(work.failed)
-    shared = f" from {counted(work.stages, 'clustering')}" * (work.stages < work.computed)
+    failed = f", {work.failed:,} failed" if work.failed else ""
+    shared = f" from {counted(work.stages, 'clustering')}" if work.stages < work.computed else ""
     say(f"{counted(work.trials, 'trial')}: {work.computed:,} run now{shared}{failed}.")
     if results.files:
         say(f"Tables and plots are in {Path(results.files[0]).parent}.")

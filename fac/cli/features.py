@@ -95,11 +95,14 @@ def extract(
     if source is None:
         from fac.project.config import read_project
 
-        if (data := read_project(Path()).data) is None:
+        data = read_project(Path()).data
+        if data is None:
             raise click.UsageError("Give a folder or a manifest, or run fac init first.")
-        source, root = Path(data.manifest).expanduser(), root or (Path(data.root).expanduser() if data.root else None)
-    intake = fac.extract(source, key, classes=classes, root=root, progress=progress, **arguments)
-    show(intake, render.intake, as_json=as_json)
+        source = Path(data.manifest).expanduser()
+        if root is None and data.root:
+            root = Path(data.root).expanduser()
+    result = fac.extract(source, key, classes=classes, root=root, progress=progress, **arguments)
+    show(result, render.import_result, as_json=as_json)
 
 
 @click.command("import")
@@ -121,7 +124,8 @@ def import_(
     FILE is an .npy with a row for each image, or an .npz or HDF5 file with the array 'features'
     and perhaps 'ids', 'labels', 'truth', 'groups' and 'views'.
     """
-    if (key := options.session_key(session, test)) is None:
+    key = options.session_key(session, test)
+    if key is None:
         raise click.UsageError("Give --session N (0 for the labelled one) or --test.")
     classes = options.class_role(labelled=False, truth=truth, unlabelled=unlabelled) or "label"
-    show(fac.import_features(file, key, classes=classes, **arguments), render.intake, as_json=as_json)
+    show(fac.import_features(file, key, classes=classes, **arguments), render.import_result, as_json=as_json)

@@ -22,7 +22,8 @@ def _store_or_default(context: click.Context, option: click.Parameter, value: Pa
 def _as_settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     if wrong := [value for value in values if "=" not in value]:
         raise click.BadParameter(f"{wrong[0]!r} is not NAME=VALUE.")
-    return {name.strip(): text.strip() for name, _, text in (value.partition("=") for value in values)}
+    pairs = (value.split("=", 1) for value in values)
+    return {name.strip(): text.strip() for name, text in pairs}
 
 
 def _load_plugins(context: click.Context, option: click.Parameter, paths: tuple[Path, ...]) -> None:
@@ -95,4 +96,8 @@ def session_key(number: int | None, is_test: bool) -> "SessionKey | None":
 def class_role(*, labelled: bool, truth: bool, unlabelled: bool) -> "ClassRole | None":
     if labelled + truth + unlabelled > 1:
         raise click.UsageError("Give only one of --labelled, --truth and --unlabelled.")
-    return "label" if labelled else "truth" if truth else "ignore" if unlabelled else None
+    if labelled:
+        return "label"
+    if truth:
+        return "truth"
+    return "ignore" if unlabelled else None

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from fac.evaluation.evaluate import Evaluation
     from fac.exchange.table import Table
     from fac.experiments.demo import Demo
-    from fac.extraction.session_changes import ImportResult
+    from fac.extraction.session_changes import ImportResult, SessionChange
     from fac.project.init import Setup
     from fac.runs.discover import Discovery, Finding
 
+# Round numbers that keep a result to one screen.
 _MOST_SKIPPED_SHOWN = 20
 _MOST_CATEGORIES_SHOWN = 6
 
@@ -40,16 +41,15 @@ class Written:
 
     @classmethod
     def of(cls, result: Table, files: Sequence[Path | None], model: Path | None = None) -> Written:
-        statuses, names = Counter(row.status for row in result.rows), Counter(row.name for row in result.rows)
-        places = [str(path) for path in files if path], str(model) if model else None
         return cls(
-            *places,
-            result.run,
-            len(result.rows),
-            dict(statuses),
-            dict(names.most_common()),
-            result.skipped,
-            result.notes,
+            files=[str(path) for path in files if path],
+            model=str(model) if model else None,
+            run=result.run,
+            images=len(result.rows),
+            statuses=dict(Counter(row.status for row in result.rows)),
+            names=dict(Counter(row.name for row in result.rows).most_common()),
+            skipped=result.skipped,
+            notes=result.notes,
         )
 
 
@@ -61,12 +61,10 @@ def setup(result: Setup) -> None:
     say(f"Wrote {result.project}, which names the manifest {result.manifest}. Next: fac extract")
 
 
-def intake(result: ImportResult) -> None:
-    if changes := result.sessions:
-        table(
-            ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"],
-            ([str(s.session), s.images, s.classes, s.added, s.changed, s.removed, len(s.skipped)] for s in changes),
-        )
+def import_result(result: ImportResult) -> None:
+    if result.sessions:
+        header = ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"]
+        table(header, map(_session_change, result.sessions))
         say()
     if result.embedded:
         say(f"Embedded {counted(result.embedded, 'image')} on {result.hardware}.")
@@ -143,7 +141,7 @@ def evaluation(result: Evaluation) -> None:
 def demo(result: Demo) -> None:
     say("Handwritten digits: 4 are labelled in session 0, and sessions 1 and 2 each bring 3 more without labels.")
     _heading("fac extract")
-    intake(result.intake)
+    import_result(result.intake)
     _heading("fac discover")
     discovery(result.discovery)
     _heading("fac evaluate")
@@ -156,6 +154,11 @@ def demo(result: Demo) -> None:
 def _heading(text: str) -> None:
     say()
     say(f"== {text}")
+
+
+def _session_change(change: SessionChange) -> list[object]:
+    counts = [change.images, change.classes, change.added, change.changed, change.removed, len(change.skipped)]
+    return [str(change.session), *counts]
 
 
 def _finding(finding: Finding) -> list[object]:
@@ -175,7 +178,8 @@ def _finding(finding: Finding) -> list[object]:
 
 def _largest(sizes: Sequence[tuple[str, int]]) -> str:
     shown = ", ".join(f"{name} ({images:,})" for name, images in sizes[:_MOST_CATEGORIES_SHOWN])
-    return shown + (f" and {len(rest):,} more" if (rest := sizes[_MOST_CATEGORIES_SHOWN:]) else "")
+    hidden = len(sizes) - _MOST_CATEGORIES_SHOWN
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
 def _skipped(skipped: Sequence[Skipped], how_to_see_all: str) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fac.review.session import Outcome
     from fac.review.similar import Lookalike
 
-_MOST_DECISIONS_SHOWN = 30
+_MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
 
 
 @click.command()
@@ -138,7 +138,8 @@ def _opened(arguments: dict[str, Any]) -> Review:
         for name, value in arguments.items()
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
-    return fac.Review(**{name: context.parent.params[name] for name in arguments} | given)
+    inherited = {name: context.parent.params[name] for name in arguments}
+    return fac.Review(**inherited | given)
 
 
 def _report(result: Report) -> None:
@@ -174,7 +175,10 @@ def _questions(result: list[Question]) -> None:
             return f"What is {question.image[1]}?"
         return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?"
 
-    rows = ([own.kind, own.name, words(own), str(own.image[0]), own.stands_for] for own in result)
+    rows = (
+        [question.kind, question.name, words(question), str(question.image[0]), question.stands_for]
+        for question in result
+    )
     table(["Kind", "Category", "Question", "Session", "Images"], rows, text_columns=3)
     say()
     say("To answer them: fac review" if result else "There is nothing to ask.")
@@ -184,19 +188,14 @@ def _log(result: list[Logged]) -> None:
     if not result:
         say("Nothing has been decided yet. Next: fac review")
         return
-    rows = (
-        [
-            str(own.entry),
-            own.time[:16].replace("T", " "),
-            own.source,
-            own.text,
-            own.state + f": {own.reason}" * bool(own.reason),
-        ]
-        for own in result
-    )
+    rows = []
+    for logged in result:
+        minute = logged.time[:16].replace("T", " ")
+        state = f"{logged.state}: {logged.reason}" if logged.reason else logged.state
+        rows.append([str(logged.entry), minute, logged.source, logged.text, state])
     table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
 
 
 def _lookalikes(result: list[Lookalike]) -> None:
-    rows = ([f"{own.similarity:.3f}", str(own.session), own.name, own.id] for own in result)
+    rows = ([f"{image.similarity:.3f}", str(image.session), image.name, image.id] for image in result)
     table(["Similarity", "Session", "Category", "Image"], rows, text_columns=4)

@@ -59,10 +59,10 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 
     if every and session is not None:
         raise click.UsageError("Give --session or --all, not both.")
-    files = _outputs(arguments, "out", "folders", "features", "model")[:3]
+    out, folders, features, model = _outputs(arguments, "out", "folders", "features", "model")
     table = fac.export("all" if every else session, progress=progress, **arguments)
-    files.append(arguments["features"] and ids_file(arguments["features"]))
-    show(render.Written.of(table, files, arguments["model"]), render.written, as_json=as_json)
+    files = [out, folders, features, ids_file(features) if features else None]
+    show(render.Written.of(table, files, model), render.written, as_json=as_json)
 
 
 @click.command()
@@ -85,11 +85,14 @@ def predict(as_json: bool, **arguments: Any) -> None:
     SOURCE is a folder, a CSV manifest, one photo, or a feature file as for fac import.
     """
     files = _outputs(arguments, "out", "folders")
-    show(render.Written.of(fac.predict(progress=progress, **arguments), files), render.written, as_json=as_json)
+    table = fac.predict(progress=progress, **arguments)
+    show(render.Written.of(table, files), render.written, as_json=as_json)
 
 
 def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
-    if not any(paths := [arguments[name] for name in names]):
+    """The values of those options, of which at least one must be given."""
+    paths = [arguments[name] for name in names]
+    if not any(paths):
         raise click.UsageError(f"Say what to write, with {' or '.join(f'--{name}' for name in names)}.")
     if arguments["copy"] and not arguments["folders"]:
         raise click.UsageError("--copy goes with --folders DIR.")

@@ -13,7 +13,7 @@ from fac.core.progress import Advance
 
 T = TypeVar("T")
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES = 10  # of progress, where stderr is no terminal; a round number
 
 
 def printable(text: str) -> str:
@@ -71,7 +71,8 @@ def _bar(description: str, total: int, unit: str) -> Iterator[Advance]:
 
 @contextmanager
 def _lines(description: str, total: int, unit: str) -> Iterator[Advance]:
-    meter, due = _Meter(total, unit), time.monotonic() + _SECONDS_BETWEEN_LINES
+    meter = _Meter(total, unit)
+    due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def advance(done: int) -> None:
         nonlocal due
@@ -85,9 +86,13 @@ def _lines(description: str, total: int, unit: str) -> Iterator[Advance]:
 
 class _Meter:
     def __init__(self, total: int, unit: str) -> None:
-        self._total, self._unit, self._done, self._start = total, unit, 0, time.monotonic()
+        self._total = total
+        self._unit = unit
+        self._done = 0
+        self._start = time.monotonic()
 
     def advance(self, done: int) -> str:
+        """Count so many more, and return the count, the rate and the time left in words."""
         self._done += done
         rate = max(self._done, 1) / max(time.monotonic() - self._start, 1e-6)
         left = timedelta(seconds=round((self._total - self._done) / rate))
@@ -97,7 +102,9 @@ class _Meter:
 def _cell(value: object) -> str:
     if value is None:
         return "-"
-    return f"{value:.1f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, float):
+        return f"{value:.1f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _fields(value: Any) -> dict[str, object]:

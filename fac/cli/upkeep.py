@@ -15,7 +15,7 @@ from fac.core.text import counted
 
 if TYPE_CHECKING:
     from fac.upkeep.clean import Cleaning, Usage
-    from fac.upkeep.status import Status
+    from fac.upkeep.status import SpaceStatus, Status
     from fac.upkeep.verify import Verification
 
 
@@ -36,8 +36,9 @@ def verify(store: Path, as_json: bool) -> int:
 
     It changes nothing, and exits with 1 if it finds any.
     """
-    show(result := fac.verify(store=store, progress=progress), _verification, as_json=as_json)
-    return int(bool(result.faults))
+    result = fac.verify(store=store, progress=progress)
+    show(result, _verification, as_json=as_json)
+    return 1 if result.faults else 0
 
 
 @click.command()
@@ -66,9 +67,10 @@ def _verification(result: Verification) -> None:
 
 
 def _cleaning(result: Cleaning) -> None:
-    def row(own: Usage) -> list[object]:
-        title = {"shared": "results that runs share", "reviews": "review decisions"}.get(own.kind, own.kind)
-        return [f"{title} {own.name}", f"fac clean --{own.kind} {own.name}" if own.removable else "", own.bytes / 1e6]
+    def row(usage: Usage) -> list[object]:
+        title = {"shared": "results that runs share", "reviews": "review decisions"}.get(usage.kind, usage.kind)
+        command = f"fac clean --{usage.kind} {usage.name}" if usage.removable else ""
+        return [f"{title} {usage.name}", command, usage.bytes / 1e6]
 
     if result.removed or result.freed:
         say(f"Removed {', '.join(result.removed) or 'leftovers'}, which freed {result.freed / 1e6:,.1f} MB.")
@@ -83,26 +85,37 @@ def _status(result: Status, *, list_skipped: bool) -> None:
     say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB; fac clean shows what takes it.")
     for space in result.spaces:
         say()
-        say(f"Space {space.name}: {space.features}.")
-        table(
-            ["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"],
-            ([str(s.session), s.images, s.labelled, s.classes, s.with_truth, len(s.skipped)] for s in space.sessions),
-        )
-        for entry in (entry for session in space.sessions for entry in session.skipped if list_skipped):
-            say(f"  {entry.path}: {entry.reason}")
+        _space(space, list_skipped=list_skipped)
     if result.runs:
         say()
-        rows = []
-        for run in result.runs:
-            name = run.name + " (current)" * (run.name == result.current_run)
-            counts = ",".join("auto" if k is None else str(k) for k in run.k)
-            method = run.method + ", supervised" * run.supervised
-            rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
-        table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
+        _runs(result)
     say()
     if result.decisions:
         say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
     say(_next_step(result))
+
+
+def _space(space: SpaceStatus, *, list_skipped: bool) -> None:
+    say(f"Space {space.name}: {space.features}.")
+    rows = []
+    for session in space.sessions:
+        counts = [session.images, session.labelled, session.classes, session.with_truth, len(session.skipped)]
+        rows.append([str(session.session), *counts])
+    table(["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"], rows)
+    if list_skipped:
+        for session in space.sessions:
+            for entry in session.skipped:
+                say(f"  {entry.path}: {entry.reason}")
+
+
+def _runs(result: Status) -> None:
+    rows = []
+    for run in result.runs:
+        name = f"{run.name} (current)" if run.name == result.current_run else run.name
+        counts = ",".join("auto" if k is None else str(k) for k in run.k)
+        method = f"{run.method}, supervised" if run.supervised else run.method
+        rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
+    table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
 
 
 def _next_step(result: Status) -> str:
@@ -113,9 +126,8 @@ def _next_step(result: Status) -> str:
     if run and run.changed_sessions:
         return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
     if done + 1 not in numbers:
-        return f"Next: fac extract FOLDER --session {done + 1}" + (
-            ", or fac report, review, predict or export" if run else ""
-        )
+        others = ", or fac report, review, predict or export" if run else ""
+        return f"Next: fac extract FOLDER --session {done + 1}{others}"
     while done + 1 in numbers:
         done += 1
     return f"Next: fac discover --session {done}"
