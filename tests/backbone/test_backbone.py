@@ -81,6 +81,15 @@ def test_adapting_tunes_the_last_block_alone_and_tightens_classes(cli, name):
         margins.append(cosines[same].mean() - cosines[~same].mean())
     assert margins[1] > margins[0]
     assert 0 < sum(array.size for array in space.adapter().values()) < sum(p.numel() for p in model.parameters())
+    # Had anything else been tuned, the stored block would not give the stored features.
+    split(model, 32).tunable.load_state_dict(
+        {key: torch.tensor(array) for key, array in space.adapter().items()}, strict=False
+    )
+    recipe, items = space.origin().recipe, space.session(0).items()
+    pixels = torch.tensor(np.stack([load_pixels(item, 32, recipe.crop) for item in items]))
+    with torch.no_grad():
+        expected = model(transforms.normalize(pixels.permute(0, 3, 1, 2) / 255, recipe.mean, recipe.std))
+    assert (torch.tensor(space.session(0).features(items)) - expected).norm() < 0.05 * expected.norm()
 
 
 def test_adapting_can_use_the_proxy_anchor_loss(cli, tiny):

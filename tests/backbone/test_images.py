@@ -148,7 +148,7 @@ def test_what_cannot_be_read_is_listed_and_never_stored(cli, tiny):
     (change,) = cli.json("extract", "photos", "--session", 0, *tiny)["sessions"]
     found = {Path(entry["path"]).name: entry["reason"] for entry in change["skipped"]}
     assert found.keys() == reasons.keys()
-    assert all(cause in found[name] for name, cause in reasons.items())
+    assert all(found[name] and cause in found[name] for name, cause in reasons.items())
     assert len(features_by_id()) == change["images"] == 4
 
 
@@ -175,7 +175,7 @@ def test_clutter_is_passed_over_and_any_name_is_kept(cli, tiny):
         Path("photos", name).write_text("x")
     Path("photos/鷺/up").symlink_to("..")
     Path("photos/self").symlink_to("self")
-    assert "Skipped 1" not in cli("extract", "photos", "--session", 0, *tiny)
+    assert cli.json("extract", "photos", "--session", 0, *tiny)["sessions"][0]["skipped"] == []
     cli("discover")
     assert {row.id: row.name for row in fac.export().rows} == {name: name.partition("/")[0] for name in names}
     for words in (

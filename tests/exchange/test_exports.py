@@ -23,7 +23,7 @@ def photos(cli, tiny):
 
 
 def contents(folder):
-    return {home.name: sorted(path.read_bytes() for path in home.iterdir()) for home in Path(folder).iterdir()}
+    return {inner.name: sorted(path.read_bytes() for path in inner.iterdir()) for inner in Path(folder).iterdir()}
 
 
 @pytest.mark.parametrize("copy", [[], ["--copy"]])
@@ -115,10 +115,12 @@ def test_similar_finds_the_photos_of_the_same_colour(photos):
     paint("query.png", "blue", seed=77)
     photos.decide((next(row["category"] for row in photos.rows("export") if row["id"] == "blue/0.png"), "name", "jay"))
     found = photos.json("similar", "query.png", "--top", 5)
-    assert [(own["id"].split("/")[0], own["name"]) for own in found[:4]] == [("blue", "jay")] * 4
+    assert [(image["id"].split("/")[0], image["name"]) for image in found[:4]] == [("blue", "jay")] * 4
     assert found[0]["similarity"] >= found[3]["similarity"] > found[4]["similarity"]
     for image in ("spring/blue/1.png", "blue/1.png"):
-        assert {own["id"] for own in photos.json("similar", image, "--top", 3)} == {f"blue/{n}.png" for n in (0, 2, 3)}
+        assert {image["id"] for image in photos.json("similar", image, "--top", 3)} == {
+            f"blue/{n}.png" for n in (0, 2, 3)
+        }
     assert "neither a photo nor the id" in photos.refuses("similar", "absent.png")
 
 
@@ -126,7 +128,7 @@ def test_similar_works_on_imported_features_before_any_run(imported):
     files = [dict(np.load(f"{name}.npz")) for name in ("s1", "s0", "s2", "test")]
     rows, ids = (np.concatenate([file[name] for file in files]) for name in ("features", "ids"))
     nearest = ids[np.argsort(-l2_normalise(rows) @ rows[0])[1:4]].tolist()
-    assert [(own.id, own.name) for own in fac.similar("s1/0", top=3)] == [(name, None) for name in nearest]
+    assert [(image.id, image.name) for image in fac.similar("s1/0", top=3)] == [(name, None) for name in nearest]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -22,6 +23,7 @@ def stored(session, store="features", space=None):
 
 
 def assert_same(one, other, tolerance=0):
+    assert one
     assert one.keys() == other.keys()
     for name, row in one.items():
         np.testing.assert_allclose(row, other[name], atol=tolerance)
@@ -120,14 +122,15 @@ def test_a_moved_folder_costs_nothing(known):
     result = known.json("extract", "archive", "--session", 0)
     assert (result["embedded"], result["sessions"][0]["images"]) == (0, 12)
     known("discover")
-    assert all(Path(row["path"]).exists() for row in known.rows("export"))
+    assert [Path(row["path"]).exists() for row in known.rows("export")] == [True] * 12
 
 
 def test_a_photo_moved_to_another_class_is_relabelled(known):
     shutil.move("known/red/0.png", "known/blue/moved.png")
     known("extract", "known", "--session", 0)
     assert len(stored(0)) == 12
-    assert "blue/moved.png" in stored(0)
+    labels = {item.id: item.label for item in Store("features").existing_space(None).session(0).items()}
+    assert labels["blue/moved.png"] == "blue"
 
 
 def test_a_deleted_photo_stays_until_replace(known):
@@ -232,8 +235,10 @@ def test_views_are_added_to_every_session_and_kept_up(known, tokens):
 def test_tokens_that_do_not_fit_in_memory_give_the_same_backbone(cli, tiny, monkeypatch):
     options = [paint_classes("known", ["red", "green"]), "--session", 0, *tiny, "--set", "adapt.views=2"]
     cli("extract", *options, "--store", "roomy")
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=0))
+    no_memory = Mock(return_value=SimpleNamespace(available=0))
+    monkeypatch.setattr("psutil.virtual_memory", no_memory)
     cli("extract", *options)
+    assert no_memory.called
     assert_same(stored(0), stored(0, "roomy"))
 
 

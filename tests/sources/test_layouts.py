@@ -32,6 +32,7 @@ def test_a_layout_gives_each_image_its_class_and_split(cli, name):
     result = cli.json("init", "--dataset", name, "--root", "download", "--protocol", "disjoint-3")
     assert [(part["images"], part["classes"]) for part in result["sessions"]] == [(6, 2), (6, 2), (6, 2), (6, 6)]
     assert result["notes"] == []
+    assert len(split()) == 24
     for row in split():
         colour = np.asarray(Image.open(Path(result["root"], row["path"]))).mean((0, 1))
         np.testing.assert_allclose(colour, COLOURS[row["truth"].split()[-1]], atol=12)
@@ -50,7 +51,9 @@ def test_a_data_set_runs_from_init_to_a_papers_table(cli, tiny):
 def test_each_session_of_inat_is_one_super_category(cli):
     layouts.inat550(Path("inat"))
     cli("init", "--dataset", "inat550", "--root", "inat", "--sessions", 3, "--seed", 5)
-    assert len({(row["session"], int(row["truth"][:5]) % 3) for row in split() if row["session"]}) == 3
+    pairs = {(row["session"], int(row["truth"][:5]) % 3) for row in split() if row["session"]}
+    assert sorted(session for session, _ in pairs) == ["0", "1", "2"]
+    assert sorted(kind for _, kind in pairs) == [0, 1, 2]
 
 
 def test_a_pickle_that_would_run_code_is_refused(cli):
@@ -117,7 +120,7 @@ def test_a_protocol_shares_classes_and_images_as_published(protocol, classes, fi
     sessions = rule.cut([Item(f"{name}/{n}", truth=name) for name in order for n in range(100)], order, 0)
     counts = [Counter(item.truth for item in items) for items in sessions]
     assert list(map(len, rule.groups(order))) == classes
-    assert [[own[name] for own in counts] for name in (order[0], order[classes[0]])] == [first, second]
+    assert [[session[name] for session in counts] for name in (order[0], order[classes[0]])] == [first, second]
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
@@ -129,9 +132,9 @@ def test_a_cut_has_each_image_once_and_each_class_in_its_own_session(protocol, s
     order, rule = list(map(str, range(len(sizes)))), Protocol.parse(protocol)
     items = [Item(f"{name}/{n}", truth=name) for name, size in zip(order, sizes, strict=True) for n in range(size)]
     sessions, met = rule.cut(items, order, 1), set()
-    assert sorted(item.id for own in sessions for item in own) == sorted(item.id for item in items)
-    for own, group in zip(sessions, rule.groups(order), strict=True):
-        assert {item.truth for item in own} - met == set(group)
+    assert sorted(item.id for session in sessions for item in session) == sorted(item.id for item in items)
+    for session, group in zip(sessions, rule.groups(order), strict=True):
+        assert {item.truth for item in session} - met == set(group)
         met |= set(group)
 
 

@@ -88,7 +88,9 @@ def extraction(cli, tiny):
 
     def result():
         space = Store("features").existing_space(None)
-        return space.origin(), [(own.items(), own.features(own.items()).round(4).tolist()) for own in space.sessions()]
+        return space.origin(), [
+            (session.items(), session.features(session.items()).round(4).tolist()) for session in space.sessions()
+        ]
 
     return ["extract", *tiny, "--set", "adapt.epochs=2", "--precision", "float32"], result
 
@@ -148,6 +150,7 @@ def job(request, cli, tiny, monkeypatch):
 
 
 def test_a_kill_at_any_point(job):
+    assert KILLS > 0
     random, survived = np.random.default_rng(0), 0
     while survived < KILLS:
         when = {"seconds": random.uniform(0, job.unbroken["seconds"])}

@@ -33,7 +33,7 @@ def test_a_run_gives_what_it_gave_and_is_not_repeated(cli, expected, run):
     assert_rows(fac.export("all", run=run), expected[run][0])
     assert_rows(fac.predict("photos" if run == "photos" else "test.npz", run=run), expected[run][1])
     again = fac.discover(run=run)
-    assert (again.run, any(session.computed for session in again.sessions)) == (run, False)
+    assert (again.run, {session.computed for session in again.sessions}) == (run, {False})
 
 
 @pytest.mark.parametrize("run", RUNS[:3])
@@ -56,7 +56,7 @@ def test_review_holds_and_the_run_goes_on(cli, expected):
     cli("import", "3.npz", "--session", 3)
     cli("discover")
     rows = cli.rows("export")
-    assert {row["name"] for row in rows if row["truth"] == "4"} < {"grey héron", "egret"}
+    assert {row["name"] for row in rows if row["truth"] == "4"} in ({"grey héron"}, {"egret"})
     assert len({row["name"] for row in rows}) == 3
     cli("report")
 

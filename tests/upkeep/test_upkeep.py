@@ -89,7 +89,7 @@ def test_removing_a_run_keeps_what_others_share(imported):
         imported("discover", "--k", counts)
     imported.decide((6, "name", "heron"))
     expected, before = imported.rows("export", "--all"), snapshot(Path("features"))
-    usage = {(own["kind"], own["name"]): own for own in imported.json("clean")["usage"]}
+    usage = {(entry["kind"], entry["name"]): entry for entry in imported.json("clean")["usage"]}
     assert snapshot(Path("features")) == before
     assert [usage["run", f"run-{number}"]["removable"] for number in (1, 2, 3)] == [True, True, False]
     assert "fac clean --run run-1" in imported("clean")
@@ -107,6 +107,7 @@ def test_removing_a_run_keeps_what_others_share(imported):
 
 def test_caches_and_old_leftovers_go_but_not_a_file_being_written(imported):
     fac.sweep({"grid": {"method": "ncm", "k": "true"}})
+    assert any(Path("features/trials").iterdir())
     old, new = (Path(f"features/spaces/default/session-1/.{name}.partial") for name in ("old", "new"))
     old.write_text("x")
     new.write_text("x")
@@ -127,15 +128,18 @@ def test_nothing_that_is_loaded_can_run_code(imported):
     np.savez("trap.npz", features=np.eye(2), labels=trap)
     torch.save({"model": Trap()}, "trap.pth")
     Path("trap.fac").write_bytes(pickle.dumps(Trap()))
-    for words in (
-        ["import", "trap.npy", "--session", 3],
-        ["import", "trap.npz", "--session", 3],
-        ["import", "s1.npz", "--labels", "trap.npy", "--session", 3],
-        ["predict", "trap.npz", "--out", "new.csv"],
-        ["predict", "test.npz", "--model", "trap.fac", "--out", "new.csv"],
-        ["extract", photos, "--session", 0, "--space", "other", "--backbone", "test_vit", "--weights", "trap.pth"],
+    for words, cause in (
+        (["import", "trap.npy", "--session", 3], "pickled"),
+        (["import", "trap.npz", "--session", 3], "pickled"),
+        (["import", "s1.npz", "--labels", "trap.npy", "--session", 3], "pickled"),
+        (["predict", "trap.npz", "--out", "new.csv"], "pickled"),
+        (["predict", "test.npz", "--model", "trap.fac", "--out", "new.csv"], "trap.fac is missing or damaged"),
+        (
+            ["extract", photos, "--session", 0, "--space", "other", "--backbone", "test_vit", "--weights", "trap.pth"],
+            "more than tensors",
+        ),
     ):
-        imported.refuses(*words)
+        assert cause in imported.refuses(*words)
     run = Path("features/runs/run-1.json")
     run.write_text(run.read_text().replace('"head": "subspace"', '"head": "pathlib:Path"'))
     assert "unknown head" in imported.refuses("predict", "test.npz", "--out", "new.csv")
