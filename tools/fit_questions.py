@@ -1,4 +1,4 @@
-"""Fit the weights in fac/review/questions.py: which signs mark a likely merge, split or misplaced image?
+"""Fit the weights in fac/review/questions.py: what predicts a needed merge, a needed split or a misplaced image?
 
 python tools/fit_questions.py FOLDER
 
@@ -16,8 +16,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
+from fac.review.profiles import LABELLED, UNJUDGED
 from fac.review.questions import Queue, Settled
-from fac.review.structure import FREE, LABELLED, Structure
+from fac.review.structure import Structure
 
 # The last two make the mistakes that the default method seldom does: a class found twice, and cut up by k-means.
 CASES = [
@@ -29,18 +30,23 @@ CASES = [
 
 
 def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]:
-    """The kind and signs of each question, and whether its true answer would change anything."""
-    shape, runner = CASES[case]
-    stream = shape(streams.Data.load(path, validation=True))
-    assigned, every = runner(stream).assigned, sum(stream.sessions[1:], stream.sessions[0])
-    categories, status = (np.concatenate([getattr(own, name) for own in assigned]) for name in ("categories", "status"))
-    structure = Structure(every.features, categories, np.arange(len(categories)))
-    structure.update(categories, np.where(status == "labelled", LABELLED, FREE))
+    """The kind and predictors of each question, and whether its true answer would change anything."""
+    make_stream, runner = CASES[case]
+    stream = make_stream(streams.Data.load(path, validation=True))
+    assigned = runner(stream).assigned
+    images = sum(stream.sessions[1:], stream.sessions[0])
+    categories = np.concatenate([session.categories for session in assigned])
+    is_labelled = np.concatenate([session.status for session in assigned]) == "labelled"
+    structure = Structure(images.features, categories, groups=np.arange(len(categories)))
+    structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
+    settled = Settled(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
     found = []
-    for question in Queue(structure).questions(Settled(set(categories[status == "labelled"].tolist()), (), (), ())):
-        beside = structure.shapes[question.other if question.kind == "merge" else question.category].showing[0]
-        is_same = every.truth[question.images[0]] == every.truth[beside]
-        found.append((question.kind, question.signs, is_same == (question.kind == "merge")))
+    for question in Queue(structure).questions(settled):
+        compared = question.other if question.kind == "merge" else question.category
+        beside = structure.profiles[compared].display_order[0]
+        is_same = images.truth[question.images[0]] == images.truth[beside]
+        is_mistake = is_same if question.kind == "merge" else not is_same
+        found.append((question.kind, question.predictors, is_mistake))
     return found
 
 
@@ -49,18 +55,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     paths = sorted(path for path in parser.parse_args().folder.glob("*.npz") if not path.stem.endswith("_adapted"))
     cases = [(path, case) for path in paths for case in range(len(CASES))]
+    results = Parallel(n_jobs=-1)(delayed(mistakes)(*case) for case in cases)
     by_kind = defaultdict(list)
-    for (path, _), found in zip(cases, Parallel(n_jobs=-1)(delayed(mistakes)(*case) for case in cases), strict=True):
-        for kind, signs, is_mistake in found:
-            by_kind[kind].append((signs, is_mistake, path.stem))
+    for (path, _), found in zip(cases, results, strict=True):
+        for kind, predictors, is_mistake in found:
+            by_kind[kind].append((predictors, is_mistake, path.stem))
     for kind in ("merge", "split", "doubt"):
-        signs, is_mistake, sources = map(np.array, zip(*by_kind[kind], strict=True))
-        model, folds = LogisticRegression(C=100, max_iter=1000), LeaveOneGroupOut().split(signs, groups=sources)
-        area = roc_auc_score(
-            is_mistake, cross_val_predict(model, signs, is_mistake, cv=folds, method="predict_proba")[:, 1]
-        )
-        weights = np.r_[model.fit(signs, is_mistake).coef_[0], model.intercept_].astype(float).round(1).tolist()
-        print(f"{kind}: {weights}; {is_mistake.mean():.0%} of {len(signs)}; AUC on data sets left out: {area:.2f}")
+        predictors, is_mistake, sources = map(np.array, zip(*by_kind[kind], strict=True))
+        model = LogisticRegression(C=100, max_iter=1000)
+        folds = LeaveOneGroupOut().split(predictors, groups=sources)
+        chances = cross_val_predict(model, predictors, is_mistake, cv=folds, method="predict_proba")[:, 1]
+        area = roc_auc_score(is_mistake, chances)
+        model.fit(predictors, is_mistake)
+        weights = np.r_[model.coef_[0], model.intercept_].astype(float).round(1).tolist()
+        print(f"{kind}: {weights}; {is_mistake.mean():.0%} of {len(predictors)}; AUC on data sets left out: {area:.2f}")
 
 
 if __name__ == "__main__":

@@ -9,35 +9,54 @@ from fac.pages.overview import Json, records
 from fac.review.session import ReviewSession
 from fac.review.structure import Structure
 
-_MOST_POINTS = 3500
+_MOST_POINTS = 3500  # bounds the time that t-SNE takes
+
+# The rest were chosen by hand.
+_FEWEST_POINTS = 4  # with fewer distinct ones, the map is just the first two columns
+_PERPLEXITY_RANGE = (8, 30)  # within it, the perplexity is the mean number of points in a category
+_ITERATIONS = 500  # half of scikit-learn's default, for speed
+_BARNES_HUT_ANGLE = 0.7  # coarser than its default of 0.5, for speed
 
 
 @dataclass(frozen=True)
 class ImageMap:
-    rows: np.ndarray
-    places: np.ndarray  # (rows, 2) from 0 to 1
+    rows: np.ndarray  # (m,) the images that are on it
+    positions: np.ndarray  # (m, 2) from 0 to 1
 
     def panel(self, review: ReviewSession) -> Json:
-        points = [[row, *place] for row, place in zip(self.rows.tolist(), self.places.round(4).tolist(), strict=True)]
+        positions = self.positions.round(4).tolist()
+        points = [[row, x, y] for row, (x, y) in zip(self.rows.tolist(), positions, strict=True)]
         return {"points": points, "images": records(review, self.rows)}
 
 
 def draw_map(structure: Structure, categories: np.ndarray) -> ImageMap:
-    """t-SNE, in the view that categories are compared in. Small categories keep all of their images."""
+    """t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image."""
+    rows = _balanced_sample(np.flatnonzero(structure.has_features), categories)
+    positions = _embedded(structure.projected[rows], len(np.unique(categories[rows])))
+    positions = positions.astype(float) - positions.min(0, initial=np.inf)
+    extent = np.maximum(positions.max(0, initial=0), 1e-9)
+    return ImageMap(rows, positions / extent)
+
+
+def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    """Random rows, taken from each category in turn, so that small categories keep all of theirs."""
+    shuffled = np.random.default_rng(0).permutation(rows)
+    turns = np.empty(len(shuffled), int)
+    for members in rows_by_group(categories[shuffled]).values():
+        turns[members] = np.arange(len(members))
+    taken = np.argsort(turns, kind="stable")[:_MOST_POINTS]
+    return np.sort(shuffled[taken])
+
+
+def _embedded(points: np.ndarray, category_count: int) -> np.ndarray:
+    """(m, 2) from (m, d). Equal points get equal positions."""
     from sklearn.manifold import TSNE
 
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(structure.present))
-    turns = np.empty(len(rows), int)
-    for group in rows_by_group(categories[rows]).values():
-        turns[group] = np.arange(len(group))
-    rows = np.sort(rows[np.argsort(turns, kind="stable")[:_MOST_POINTS]])
-    places = structure.seen[rows, :2]
     # Copies would each be the other's whole neighbourhood, and fly off the map together.
-    distinct, copies = np.unique(structure.seen[rows], axis=0, return_inverse=True)
-    if len(distinct) >= 4:
-        each = len(rows) / len(np.unique(categories[rows]))
-        perplexity = min(np.clip(each, 8, 30), (len(distinct) - 1) / 3)
-        embedding = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=0)
-        places = embedding.fit_transform(distinct)[copies.ravel()]
-    places = places.astype(float) - places.min(0, initial=np.inf)
-    return ImageMap(rows, places / np.maximum(places.max(0, initial=0), 1e-9))
+    distinct, copy_of = np.unique(points, axis=0, return_inverse=True)
+    if len(distinct) < _FEWEST_POINTS:
+        return points[:, :2]
+    wanted = np.clip(len(points) / category_count, *_PERPLEXITY_RANGE)
+    perplexity = min(wanted, (len(distinct) - 1) / 3)  # it looks at 3 · perplexity neighbours
+    tsne = TSNE(perplexity=perplexity, max_iter=_ITERATIONS, angle=_BARNES_HUT_ANGLE, random_state=0)
+    return tsne.fit_transform(distinct)[copy_of.ravel()]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,26 +18,30 @@ from fac.runs.assignments import Assignments
 
 Json = dict[str, Any]
 
-_TYPICAL, _BORDERLINE, _SHOWN_IN_A_QUESTION = 6, 4, 7
-_QUESTIONS_OF_A_KIND, _NEWEST_LOGGED = 40, 500
+# These bound what the page is sent.
+_TYPICAL = 6  # images of each category
+_BORDERLINE = 4
+_SHOWN_IN_A_QUESTION = 7  # images on each side
+_QUESTIONS_OF_A_KIND = 40
+_NEWEST_LOGGED = 500
 
 
 def overview(review: ReviewSession) -> Json:
-    assignments, history, queue = review.assignments, review.history, review.questions()
-    rows_of, sessions = rows_by_group(assignments.categories), assignments.sessions
+    assignments, history = review.assignments, review.history
+    queue = review.questions()
     structure = review.structure()
+    members = rows_by_group(assignments.categories)
+    sessions = assignments.sessions
     categories = [
-        _category(assignments, structure, own, rows_of.get(own, sessions[:0]), sessions) for own in assignments.labels
+        _category(assignments, structure, category, members.get(category, np.zeros(0, int)), sessions)
+        for category in assignments.labels
     ]
-    chosen = [own for kind in KINDS for own in islice((own for own in queue if own.kind == kind), _QUESTIONS_OF_A_KIND)]
-    questions = [_question(review, own) for own in sorted(chosen, key=lambda own: -own.worth)]
-    shown = [row for own in categories for row in own["typical"] + own["borderline"]]
-    shown += [row for own in questions for row in own["images"] + (own["others"] or [])]
-    notes = history.notes() + session_notes([review.run.store.results.notes(step) for step in history.steps])
-    if gone := int((~structure.present).sum()):
-        notes.append(
-            f"the features of {counted(gone, 'image')} have been deleted, so those are counted but not compared"
-        )
+    questions = [_question(review, candidate) for candidate in _best_of_each_kind(queue)]
+    shown = []
+    for category in categories:
+        shown += category["typical"] + category["borderline"]
+    for question in questions:
+        shown += question["images"] + (question["others"] or [])
     undoable = review.undoable()
     return {
         **asdict(summary(review)),
@@ -48,10 +51,10 @@ def overview(review: ReviewSession) -> Json:
         "made": f"{review.run.space.origin()}; method {history.steps[-1].method}",
         "hasPhotos": any(item.path for item in review.items),
         "sessions": assignments.sizes,
-        "notes": notes,
+        "notes": _notes(review, structure),
         "categories": categories,
         "questions": questions,
-        "asked": Counter(own.kind for own in queue),
+        "asked": Counter(candidate.kind for candidate in queue),
         "log": [asdict(line) for line in logged(history)[-_NEWEST_LOGGED:]],
         "undoable": undoable and undoable.decisions[0].text,
         "images": records(review, shown),
@@ -60,36 +63,57 @@ def overview(review: ReviewSession) -> Json:
 
 def records(review: ReviewSession, rows: Iterable[int]) -> dict[int, list[Any]]:
     """By row: id, session, category, status and confidence."""
-    wanted, verdicts = np.unique(np.fromiter(rows, int)), review.assignments.select()
-    columns = (
-        review.assignments.sessions,
-        verdicts.categories,
-        verdicts.status,
-        verdicts.confidence.astype(float).round(2),
+    wanted = np.unique(np.fromiter(rows, int))
+    assigned = review.assignments.select()
+    details = zip(
+        review.assignments.sessions[wanted].tolist(),
+        assigned.categories[wanted].tolist(),
+        assigned.status[wanted].tolist(),
+        assigned.confidence[wanted].astype(float).round(2).tolist(),
+        strict=True,
     )
-    return {
-        row: [review.items[row].id, *rest]
-        for row, *rest in zip(wanted.tolist(), *(column[wanted].tolist() for column in columns), strict=True)
-    }
+    return {row: [review.items[row].id, *rest] for row, rest in zip(wanted.tolist(), details, strict=True)}
 
 
 def ordered_members(assignments: Assignments, structure: Structure, category: int) -> list[int]:
-    """From the most typical to the least; then the rest of their bursts, junk, and those without features."""
-    shape, rows = structure.shapes.get(category), assignments.members(category)
-    return (np.r_[shape.images, np.setdiff1d(rows, shape.images)] if shape else rows).tolist()
+    """From the most typical to the least; then the rest of their groups, junk, and those without features."""
+    rows = assignments.members(category)
+    if profile := structure.profiles.get(category):
+        rows = np.r_[profile.images, np.setdiff1d(rows, profile.images)]
+    return rows.tolist()
+
+
+def _best_of_each_kind(queue: list[Candidate]) -> list[Candidate]:
+    best: list[Candidate] = []
+    for kind in KINDS:
+        best += [candidate for candidate in queue if candidate.kind == kind][:_QUESTIONS_OF_A_KIND]
+    return sorted(best, key=lambda candidate: -candidate.worth)
+
+
+def _notes(review: ReviewSession, structure: Structure) -> list[str]:
+    history = review.history
+    notes = history.notes() + session_notes([review.run.store.results.notes(step) for step in history.steps])
+    if gone := int((~structure.has_features).sum()):
+        images = counted(gone, "image")
+        notes.append(f"the features of {images} have been deleted, so those are counted but not compared")
+    return notes
 
 
 def _category(
     assignments: Assignments, structure: Structure, category: int, rows: np.ndarray, sessions: np.ndarray
 ) -> Json:
-    typical, borderline, rivals = rows[:_TYPICAL], rows[:0], rows[:0]
-    if shape := structure.shapes.get(category):
-        border, typical = structure.border(category), shape.images[:_TYPICAL]
+    if profile := structure.profiles.get(category):
+        margins = structure.margins(category)
         # Even in a small category, the better half is never called borderline.
-        first = min(_TYPICAL, (len(shape.images) + 1) // 2)
-        places = first + np.argsort(border.margins[first:], kind="stable")[:_BORDERLINE]
-        borderline, rivals = shape.images[places], border.rivals[places]
+        first = min(_TYPICAL, (len(profile.images) + 1) // 2)
+        narrowest = first + np.argsort(margins.values[first:], kind="stable")[:_BORDERLINE]
+        borderline = profile.images[narrowest]
+        rivals = margins.rivals[narrowest]
+        typical = profile.images[:_TYPICAL]
         typical = typical[~np.isin(typical, borderline)]
+    else:
+        typical = rows[:_TYPICAL]
+        borderline = rivals = np.zeros(0, int)
     return {
         "id": category,
         "name": assignments.name(category),

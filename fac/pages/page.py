@@ -16,13 +16,14 @@ def page(data: Mapping[str, object] | None) -> str:
     style = (assets / "style.css").read_text("utf-8")
     script = '"use strict";\n' + "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     reach = "img-src data:" if data else "img-src 'self' data:; connect-src 'self'"
-    own = f"script-src {_pinned(script)}; style-src {_pinned(style)}"
-    policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; {own}; {reach}"
+    inline = f"script-src {_hash_source(script)}; style-src {_hash_source(style)}"
+    policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; {inline}; {reach}"
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    return Template((assets / "page.html").read_text("utf-8")).substitute(
-        policy=policy, style=style, data=text, script=script
-    )
+    template = Template((assets / "page.html").read_text("utf-8"))
+    return template.substitute(policy=policy, style=style, data=text, script=script)
 
 
-def _pinned(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _hash_source(text: str) -> str:
+    """How a Content-Security-Policy allows this one inline script or style."""
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"

@@ -12,15 +12,22 @@ from fac.evaluation.scoring import score
 from fac.pages.overview import Json, records
 from fac.review.session import ReviewSession
 
-_MOST_GROUPS, _SHOWN_OF_A_GROUP, _MOST_SKIPPED = 100, 8, 2000
+# These bound what the page is sent.
+_MOST_GROUPS = 100  # of copies, and of bursts
+_SHOWN_OF_A_GROUP = 8
+_MOST_SKIPPED = 2000
 
 
 def count_panel(review: ReviewSession) -> Json:
     """For each session, how its number of new categories was reached."""
-    assignments, results, sessions = review.assignments, review.run.store.results, []
+    assignments = review.assignments
+    results = review.run.store.results
+    sessions = []
     for step in review.history.steps:
-        is_labelled = (results.placement(step).status == "labelled").all()
-        how = "labels" if is_labelled else "estimated" if step.k is None else "given"
+        if (results.placement(step).status == "labelled").all():
+            how = "labels"
+        else:
+            how = "estimated" if step.k is None else "given"
         evidence = results.evidence(step) if how == "estimated" else {}
         sessions.append({"how": how, **{name: rows.round(4).tolist() for name, rows in evidence.items()}})
     return {
@@ -30,48 +37,64 @@ def count_panel(review: ReviewSession) -> Json:
 
 
 def files_panel(review: ReviewSession) -> Json:
-    assignments, space = review.assignments, review.run.space
+    """The files that were skipped, the images that are copies of each other, and the bursts."""
+    assignments = review.assignments
     keys: list[SessionKey] = [*range(len(assignments.sizes)), TEST]
-    skipped = [[session_title(key), *asdict(entry).values()] for key in keys for entry in space.session(key).skipped()]
+    skipped = []
+    for key in keys:
+        skipped += [[session_title(key), file.path, file.reason] for file in review.run.space.session(key).skipped()]
     contents = renumbered(assignments.hashes)
     copies = _repeats(contents)
-    bursts = [rows for rows in _repeats(assignments.units) if np.ptp(contents[rows])]
+    bursts = [rows for rows in _repeats(assignments.units) if not _all_equal(contents[rows])]
     # Copies that are in different categories come first: one of them must be wrong.
-    copies.sort(key=lambda rows: not np.ptp(assignments.categories[rows]))
-    groups: Json = {
-        name: {
-            "total": len(found),
-            "images": sum(map(len, found)),
-            "groups": [[len(rows), rows[:_SHOWN_OF_A_GROUP].tolist()] for rows in found[:_MOST_GROUPS]],
-        }
-        for name, found in [("copies", copies), ("bursts", bursts)]
-    }
-    shown = (row for kind in groups.values() for _, rows in kind["groups"] for row in rows)
+    copies.sort(key=lambda rows: _all_equal(assignments.categories[rows]))
+    listings = {"copies": _listing(copies), "bursts": _listing(bursts)}
+    shown = []
+    for listing in listings.values():
+        for _, rows in listing["groups"]:
+            shown += rows
     return {
         "skipped": skipped[:_MOST_SKIPPED],
         "skippedTotal": len(skipped),
-        **groups,
+        **listings,
         "images": records(review, shown),
     }
 
 
 def accuracy_panel(review: ReviewSession) -> Json:
     """``figures`` where there is a test set. Otherwise the ``reason``, and what the sessions' true classes tell."""
-    run, sessions = review.run, range(len(review.history.steps))
+    sessions = range(len(review.history.steps))
     try:
-        return {"figures": asdict(evaluate(sessions[-1], store=run.store.folder, run=run.name, device="cpu"))}
+        evaluation = evaluate(sessions[-1], store=review.run.store.folder, run=review.run.name, device="cpu")
+        return {"figures": asdict(evaluation)}
     except FacError as error:
         reason = str(error)
-    truth = [np.array([item.truth or item.label for item in review.history.items(session)]) for session in sessions]
     if not any(item.truth for item in review.items):
         return {"reason": reason}
-    given = [review.assignments.select(session).categories[names != ""] for session, names in enumerate(truth)]
-    truth = [names[names != ""] for names in truth]
-    figures = score(truth, given, np.concatenate(truth), np.concatenate(given), matching="pooled")
+    truth, assigned = [], []
+    for session in sessions:
+        classes = np.array([item.truth or item.label for item in review.history.items(session)])
+        has_class = classes != ""
+        truth.append(classes[has_class])
+        assigned.append(review.assignments.select(session).categories[has_class])
+    figures = score(truth, assigned, np.concatenate(truth), np.concatenate(assigned), matching="pooled")
     return {"reason": reason, "assigned": figures.assigned}
 
 
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:
     """The rows of each group that has several, the largest first."""
-    rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
-    return sorted((rows[own] for own in rows_by_group(groups[rows]).values()), key=len, reverse=True)
+    repeated = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    found = [repeated[members] for members in rows_by_group(groups[repeated]).values()]
+    return sorted(found, key=len, reverse=True)
+
+
+def _listing(groups: list[np.ndarray]) -> Json:
+    return {
+        "total": len(groups),
+        "images": sum(map(len, groups)),
+        "groups": [[len(rows), rows[:_SHOWN_OF_A_GROUP].tolist()] for rows in groups[:_MOST_GROUPS]],
+    }
+
+
+def _all_equal(numbers: np.ndarray) -> bool:
+    return not np.ptp(numbers)

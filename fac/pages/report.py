@@ -1,3 +1,5 @@
+"""The report: the page with all of its data and thumbnails in one file."""
+
 import base64
 import os
 from collections.abc import Iterable, Sequence
@@ -22,9 +24,10 @@ from fac.store.root import DEFAULT_STORE
 
 _MOST_LISTED = 50_000  # images
 # Every category's typical and borderline images come first. Others are added up to the smaller number.
-_MOST_THUMBNAILS, _ENOUGH_THUMBNAILS = 6000, 2500
-_MOST_BYTES = 38_000_000
-_THUMBNAILS_AT_ONCE = 100
+_MOST_THUMBNAILS = 6000
+_ENOUGH_THUMBNAILS = 2500
+_MOST_BYTES = 38_000_000  # of the whole file
+_THUMBNAILS_AT_ONCE = 100  # bounds those that are made in vain once the file is full
 
 
 @dataclass(frozen=True)
@@ -49,37 +52,44 @@ def report(
 ) -> Report:
     """Write one page that works offline, on the run as it stood after ``session`` (by default the newest)."""
     review = ReviewSession(store, run, session)
+    assignments = review.assignments
     check_output(out, list({path for item in review.items for path in (item.source, item.path) if path}))
     with progress("Measuring", 3, "steps") as advance:
-        first, structure = overview(review), review.structure()
+        front = overview(review)
+        structure = review.structure()
         advance(1)
         panels = {"count": count_panel(review), "files": files_panel(review), "accuracy": accuracy_panel(review)}
         advance(1)
-        panels["map"] = draw_map(structure, review.assignments.categories).panel(review)
+        panels["map"] = draw_map(structure, assignments.categories).panel(review)
         advance(1)
 
-    ordered = {
-        category: ordered_members(review.assignments, structure, category) for category in review.assignments.labels
-    }
-    listed = dict.fromkeys(_in_turn(ordered.values())[:_MOST_LISTED])
-    first["images"] |= records(review, listed)
-    panels |= {
-        f"members/{category}": {"members": [row for row in rows if row in listed]} for category, rows in ordered.items()
-    }
-    data: Json = {"overview": first, **panels}
-    wanted = _needed(first, panels["files"])[:_MOST_THUMBNAILS]
-    wanted = list(dict.fromkeys(chain(wanted, listed)))[: max(len(wanted), _ENOUGH_THUMBNAILS)]
-    data["thumbnails"], lost = _thumbnails(review, wanted, _MOST_BYTES - len(page(data)), progress)
+    members = {category: ordered_members(assignments, structure, category) for category in assignments.labels}
+    listed = dict.fromkeys(_in_turn(members.values())[:_MOST_LISTED])
+    front["images"] |= records(review, listed)
+    for category, rows in members.items():
+        panels[f"members/{category}"] = {"members": [row for row in rows if row in listed]}
+    data: Json = {"overview": front, **panels}
+
+    needed = _needed(front, panels["files"])[:_MOST_THUMBNAILS]
+    wanted = list(dict.fromkeys(chain(needed, listed)))[: max(len(needed), _ENOUGH_THUMBNAILS)]
+    room = _MOST_BYTES - len(page(data))
+    data["thumbnails"], lost = _thumbnails(review, wanted, room, progress)
     if lost:
-        first["notes"].append(
+        front["notes"].append(
             f"{counted(lost, 'photo')} could not be shown, having moved or changed; "
             "run fac extract on where they are now, which embeds nothing again"
         )
     with replacing(Path(out)) as temporary:
         size = temporary.write_bytes(page(data).encode())
-    counts = len(review.assignments.labels), len(data["thumbnails"]), size
     return Report(
-        str(out), review.run.name, len(review.assignments.sizes) - 1, f"{first['headline']}.", *counts, first["notes"]
+        out=str(out),
+        run=review.run.name,
+        session=len(assignments.sizes) - 1,
+        headline=f"{front['headline']}.",
+        categories=len(assignments.labels),
+        thumbnails=len(data["thumbnails"]),
+        bytes=size,
+        notes=front["notes"],
     )
 
 
@@ -88,10 +98,11 @@ def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
     return [row for rows in zip_longest(*lists) for row in rows if row is not None]
 
 
-def _needed(first: Json, files: Json) -> list[int]:
-    lists = [_in_turn([own["typical"], own["borderline"]]) for own in first["categories"]]
-    lists += [_in_turn([own["images"], own["others"] or []]) for own in first["questions"]]
-    lists += [rows for kind in ("copies", "bursts") for _, rows in files[kind]["groups"]]
+def _needed(front: Json, files: Json) -> list[int]:
+    """The images that the overview and the files panel show, the most prominent first."""
+    lists = [_in_turn([category["typical"], category["borderline"]]) for category in front["categories"]]
+    lists += [_in_turn([question["images"], question["others"] or []]) for question in front["questions"]]
+    lists += [rows for _, rows in files["copies"]["groups"] + files["bursts"]["groups"]]
     return list(dict.fromkeys(_in_turn(lists)))
 
 
@@ -100,16 +111,21 @@ def _thumbnails(
 ) -> tuple[dict[int, str], int]:
     """By row, in base 64, until there is no more room; and how many could not be made."""
     rows = [row for row in rows if review.items[row].path]
-    made, lost, make = dict[int, str](), 0, partial(thumbnail, review.run.store.thumbnails)
+    make = partial(thumbnail, review.run.store.thumbnails)
+    made: dict[int, str] = {}
+    lost = 0
     with progress("Making thumbnails", len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
         for start in range(0, len(rows), _THUMBNAILS_AT_ONCE):
-            part = rows[start : start + _THUMBNAILS_AT_ONCE]
-            for row, picture in zip(part, pool.map(make, (review.items[row] for row in part)), strict=True):
+            batch = rows[start : start + _THUMBNAILS_AT_ONCE]
+            pictures = pool.map(make, [review.items[row] for row in batch])
+            for row, picture in zip(batch, pictures, strict=True):
                 if picture is None:
                     lost += 1
-                elif (room := room - len(text := base64.b64encode(picture).decode()) - len(f'"{row}":"",')) < 0:
+                    continue
+                text = base64.b64encode(picture).decode()
+                room -= len(f'"{row}":"{text}",')  # as it will stand in the JSON
+                if room < 0:
                     return made, lost
-                else:
-                    made[row] = text
-            advance(len(part))
+                made[row] = text
+            advance(len(batch))
     return made, lost

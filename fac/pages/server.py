@@ -23,7 +23,7 @@ from fac.review.actions import Action
 from fac.review.session import ReviewSession
 
 _HOST = "127.0.0.1"
-_LARGEST_REQUEST = 4 << 20
+_LARGEST_REQUEST = 4 << 20  # bytes
 _HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -34,7 +34,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class _Change:
-    """An order, the answer to whether two images are the same, or an undo."""
+    """What the page posts: an action (as ``order``), the answer to whether two images are the same, or an undo."""
 
     version: str  # of what the page was showing
     order: Action | None = None
@@ -43,7 +43,7 @@ class _Change:
 
 
 def serve(review: ReviewSession, port: int, ready: Callable[[str], object]) -> None:
-    review.structure()
+    review.structure()  # so that the first request need not wait for it
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
         listener = socket.create_server((_HOST, port))
@@ -79,7 +79,8 @@ def _app(review: ReviewSession, secret: str) -> Flask:
 
 class _Routes:
     def __init__(self, review: ReviewSession) -> None:
-        self._review, self._turn = review, Lock()
+        self._review = review
+        self._turn = Lock()  # requests come on many threads, and use the review one at a time
         self._maps: dict[str, ImageMap] = {}
 
     def blueprint(self) -> Blueprint:
@@ -102,19 +103,15 @@ class _Routes:
     def map(self) -> Json:
         review = self._review
         with self._turn:
-            key, structure, categories = (
-                review.run.steps[-1].key,
-                review.structure(),
-                review.assignments.categories.copy(),
-            )
+            key = review.run.steps[-1].key
+            structure = review.structure()
+            categories = review.assignments.categories.copy()
         if key not in self._maps:  # it takes seconds, in which decisions need not wait
             self._maps = {key: draw_map(structure, categories)}
         with self._turn:
-            return (
-                {**self._maps[key].panel(review), "version": review.version}
-                if key == review.run.steps[-1].key
-                else abort(409)
-            )
+            if key != review.run.steps[-1].key:
+                abort(409)
+            return {**self._maps[key].panel(review), "version": review.version}
 
     def members(self, category: int) -> Json:
         with self._turn:
@@ -125,29 +122,34 @@ class _Routes:
         wanted = request.args["text"].lower()
         with self._turn:
             rows = [row for row, item in enumerate(self._review.items) if wanted in item.id.lower()]
-            return {
-                "categories": sorted(set(self._review.assignments.categories[rows].tolist())),
-                "version": self._review.version,
-            }
+            categories = sorted(set(self._review.assignments.categories[rows].tolist()))
+            return {"categories": categories, "version": self._review.version}
 
     def picture(self, size: str, run: str, row: int) -> Response:
         """A picture is asked for by its number. No request ever names a file."""
+        review = self._review
         with self._turn:
-            review = self._review
-            item = review.items[row] if run == review.run.steps[-1].key and row < len(review.items) else abort(404)
-        picture = (thumbnail if size == "thumbnail" else enlargement)(review.run.store.thumbnails, item) or abort(404)
+            if run != review.run.steps[-1].key or row >= len(review.items):
+                abort(404)
+            item = review.items[row]
+        make = thumbnail if size == "thumbnail" else enlargement
+        picture = make(review.run.store.thumbnails, item)
+        if not picture:
+            abort(404)
         return Response(picture, mimetype="image/webp", headers={"Cache-Control": "private, max-age=86400"})
 
     def change(self) -> ResponseReturnValue:
-        review, change = self._review, msgspec.json.decode(request.get_data(), type=_Change)
+        review = self._review
+        change = msgspec.json.decode(request.get_data(), type=_Change)
         with self._turn:
             if change.undo:
                 outcome = review.undo("page", version=change.version)
             else:
                 with review.recording("page", change.version) as recorder:
                     if change.order:
-                        recorder.order(change.order)
+                        recorder.act(change.order)
                     if change.compared:
-                        recorder.compare(*change.compared[:2], same=change.compared[2])
+                        first, second, same = change.compared
+                        recorder.compare(first, second, same=same)
                 outcome = recorder.outcome
             return {"outcome": asdict(outcome), "overview": overview(review)}

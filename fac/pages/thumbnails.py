@@ -9,8 +9,11 @@ from fac.core.files import replacing
 from fac.core.types import Item
 from fac.sources.hashing import is_unchanged
 
-_SIDE, _QUALITY = 160, 60
-_LARGE_SIDE, _LARGE_QUALITY = 1400, 85
+# The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
+_SIDE = 160
+_QUALITY = 60
+_LARGE_SIDE = 1400
+_LARGE_QUALITY = 85
 
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
@@ -38,5 +41,6 @@ def _picture(item: Item, side: int, quality: int) -> bytes | None:
     except UnreadableImageError:
         return None
     image.thumbnail((side, side))
-    image.save(encoded := io.BytesIO(), "WEBP", quality=quality, method=2, exif=b"", xmp=b"", icc_profile=None)
+    encoded = io.BytesIO()
+    image.save(encoded, "WEBP", quality=quality, method=2, exif=b"", xmp=b"", icc_profile=None)
     return encoded.getvalue()

@@ -1,3 +1,5 @@
+"""The review log as a person reads it: a line for each decision."""
+
 from dataclasses import dataclass
 
 from fac.runs.history import History
@@ -17,12 +19,17 @@ class Logged:
 
 
 def logged(history: History) -> list[Logged]:
-    undone, lines = {entry.undoes for entry in history.log}, []
-    reasons = {(miss.entry, miss.position): miss.reason for miss in history.misses}
+    undone = {entry.undoes for entry in history.log}
+    reasons = {(lost.entry, lost.position): lost.reason for lost in history.misses}
+    lines = []
     for entry in history.log:
         for position, decision in enumerate(entry.decisions):
             reason = "" if entry.number in undone else reasons.get((entry.number, position), "")
-            state = "waits" if entry.after >= len(history.steps) else "lost" if reason else "holds"
-            state = "undone" if entry.number in undone else state
+            if entry.number in undone:
+                state = "undone"
+            elif entry.after >= len(history.steps):
+                state = "waits"
+            else:
+                state = "lost" if reason else "holds"
             lines.append(Logged(entry.number, entry.time, entry.source, entry.after, decision.text, state, reason))
     return lines

@@ -1,48 +1,67 @@
-"""What to ask a person first: each question is worth the number of images that its answer is expected to put right."""
+"""What to ask a person first: each question is worth the number of images that its answer is expected to put right.
+
+    worth = gain · P(mistake),    P(mistake) = sigmoid(w · predictors + b)
+
+The gain is how many images the answer puts right if the run has made that mistake. A group counts as one image.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, tanh
-from operator import mul
 from statistics import median
 from typing import Literal, get_args
 
 import numpy as np
 
-from fac.review.structure import FREE, Border, Shape, Structure
+from fac.review.profiles import UNJUDGED, CategoryProfile
+from fac.review.structure import Margins, Structure
 
 Kind = Literal["merge", "split", "name", "doubt"]
 KINDS = get_args(Kind)
 
-# The log-odds of a mistake for each of its signs, and then their base, as tools/fit_questions.py fits them.
-WEIGHTS = {"merge": [-8.8, 6.7, -0.9, -2.3], "split": [6.5, -7.3, -0.5, -0.7], "doubt": [-5.1, -3.1, -0.3]}
-_MOVED_RIGHTLY = 0.6  # the net share of a part's images that moving it puts right
-_NAMING = 0.3  # for each image: a name finds merges that no sign shows, and gives other categories' strays a home
-_DOUBTS_A_CATEGORY, _LEAST_CHANCE = 3, 0.1
+# w and then b, by logistic regression in tools/fit_questions.py. Above each are its predictors.
+WEIGHTS = {
+    # The gap between the two; their mean gap to their neighbours; log(the smaller's size / the median size).
+    "merge": [-8.8, 6.7, -0.9, -2.3],
+    # The subcluster's gap to the rest; its images' mean margin; log(its size).
+    "split": [6.5, -7.3, -0.5, -0.7],
+    # The image's margin; its typicality less its category's mean typicality.
+    "doubt": [-5.1, -3.1, -0.3],
+}
+
+# The rest were chosen by hand.
+_SPLIT_GAIN = 0.6  # for each image of a subcluster: the net share of them that moving it puts right
+_NAME_GAIN = 0.3  # for each image: a name finds merges that no predictor shows, and gives misplaced images a category
+_DOUBTS_A_CATEGORY = 3
+_LEAST_CHANCE = 0.1  # of a mistake, below which nobody is asked
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A question that could be asked."""
+
     kind: Kind
     category: int
     images: np.ndarray  # the one that is asked about, then those that it stands for
     other: int  # the category that it may belong to, or for a split the one that it is in
-    signs: tuple[float, ...] = ()
-    stake: float = 1  # the images put right if it is a mistake
+    predictors: tuple[float, ...] = ()  # as in WEIGHTS
+    gain: float = 1
 
     @cached_property
     def worth(self) -> float:
-        return self.stake * (1 if self.kind == "name" else _chance(self.kind, self.signs))
+        if self.kind == "name":
+            return self.gain
+        return self.gain * _chance_of_mistake(self.kind, self.predictors)
 
     @property
     def is_likely(self) -> bool:
-        return self.worth >= _LEAST_CHANCE * self.stake
+        return self.worth >= _LEAST_CHANCE * self.gain
 
 
 @dataclass(frozen=True)
 class Settled:
-    """What need not be asked."""
+    """The categories, and pairs of them, that need not be asked about."""
 
     named: Collection[int]
     junk: Collection[int]
@@ -51,53 +70,79 @@ class Settled:
 
 
 class Queue:
+    """The questions about a structure, as it is at each call."""
+
     def __init__(self, structure: Structure) -> None:
         self._structure = structure
-        self._within: dict[int, tuple[Border, list[Candidate]]] = {}
+        # By category, with the margins that they were found from.
+        self._splits_and_doubts: dict[int, tuple[Margins, list[Candidate]]] = {}
 
     def questions(self, settled: Settled) -> list[Candidate]:
         """The most worthwhile first."""
         found = list(_merges(self._structure, settled))
-        for category, shape in self._structure.shapes.items():
+        for category, profile in self._structure.profiles.items():
             if category in settled.junk:
                 continue
             if category not in settled.named:
-                found.append(Candidate("name", category, shape.showing, category, stake=_NAMING * len(shape.images)))
+                gain = _NAME_GAIN * len(profile.images)
+                found.append(Candidate("name", category, profile.display_order, category, gain=gain))
             if category not in settled.kept:
-                border = self._structure.border(category)
-                if category not in self._within or self._within[category][0] is not border:
-                    self._within[category] = border, list(_splits_and_doubts(category, shape, border))
-                found += self._within[category][1]
+                found += self._within(category, profile)
         return sorted(found, key=lambda candidate: -candidate.worth)
 
+    def _within(self, category: int, profile: CategoryProfile) -> list[Candidate]:
+        margins = self._structure.margins(category)
+        if category not in self._splits_and_doubts or self._splits_and_doubts[category][0] is not margins:
+            found = [*_splits(category, profile, margins), *_doubts(category, profile, margins)]
+            self._splits_and_doubts[category] = margins, found
+        return self._splits_and_doubts[category][1]
 
-def _splits_and_doubts(category: int, shape: Shape, border: Border) -> Iterator[Candidate]:
-    if not len(free := np.flatnonzero(shape.standing == FREE)):
+
+def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:
+    """Is the subcluster that stands furthest apart of another class? One image alone is left to `_doubts`."""
+    if not (profile.supervision == UNJUDGED).any():
         return
-    if (part := shape.part) and len(part.images) > 1:
-        signs = part.gap, float(border.margins[np.isin(shape.images, part.images)].mean()), log(len(part.images))
-        yield Candidate("split", category, part.images, category, signs, _MOVED_RIGHTLY * len(part.images))
-    each = np.c_[border.margins, shape.fit - shape.fit.mean()]
-    for place in free[np.argsort(-each[free] @ WEIGHTS["doubt"][:-1])[: min(_DOUBTS_A_CATEGORY, len(each) // 2)]]:
-        yield Candidate(
-            "doubt", category, shape.images[[place]], int(border.rivals[place]), tuple(each[place].tolist())
-        )
+    subcluster = profile.suspect_subcluster
+    if subcluster is None or len(subcluster.images) <= 1:
+        return
+    size = len(subcluster.images)
+    mean_margin = float(margins.values[np.isin(profile.images, subcluster.images)].mean())
+    predictors = subcluster.gap, mean_margin, log(size)
+    yield Candidate("split", category, subcluster.images, category, predictors, _SPLIT_GAIN * size)
+
+
+def _doubts(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:
+    """Is this image misplaced? It is asked of the likeliest few, and never of more than half of a category."""
+    unjudged = np.flatnonzero(profile.supervision == UNJUDGED)
+    predictors = np.c_[margins.values, profile.typicality - profile.typicality.mean()]
+    likeliest_first = unjudged[np.argsort(-predictors[unjudged] @ WEIGHTS["doubt"][:-1])]
+    most = min(_DOUBTS_A_CATEGORY, len(profile.images) // 2)
+    for position in likeliest_first[:most]:
+        rival = int(margins.rivals[position])
+        yield Candidate("doubt", category, profile.images[[position]], rival, tuple(predictors[position].tolist()))
 
 
 def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
-    sizes = {category: len(shape.images) for category, shape in structure.shapes.items()}
-    pairs = {frozenset({own, other}): gap for own, near in structure.neighbours.items() for other, gap in near}
-    room = {own: sum(gap for _, gap in near) / max(len(near), 1) for own, near in structure.neighbours.items()}
-    usual = median(sizes.values() or [1])
-    for pair, gap in pairs.items():
-        # The one that is to join the other comes first.
-        own, other = sorted(pair, key=lambda category: (category in settled.named, -category))
-        if own in settled.named or own in settled.junk or pair in settled.distinct:
+    """Are these two neighbours one class?"""
+    sizes = {category: len(profile.images) for category, profile in structure.profiles.items()}
+    median_size = median(sizes.values() or [1])
+    pair_gaps: dict[frozenset[int], float] = {}
+    mean_gaps: dict[int, float] = {}
+    for category, neighbours in structure.neighbours.items():
+        mean_gaps[category] = sum(gap for _, gap in neighbours) / max(len(neighbours), 1)
+        for neighbour, gap in neighbours:
+            pair_gaps[frozenset({category, neighbour})] = gap
+
+    for pair, gap in pair_gaps.items():
+        # An unnamed category would join a named one, and otherwise the newer would join the older.
+        joining, target = sorted(pair, key=lambda category: (category in settled.named, -category))
+        if joining in settled.named or joining in settled.junk or pair in settled.distinct:
             continue
-        smaller = min(sizes[own], sizes[other])
-        signs = gap, (room[own] + room[other]) / 2, log(smaller / usual)
-        yield Candidate("merge", own, structure.shapes[own].showing, other, signs, smaller)
+        smaller = min(sizes[joining], sizes[target])
+        predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)
+        yield Candidate("merge", joining, structure.profiles[joining].display_order, target, predictors, smaller)
 
 
-def _chance(kind: Kind, signs: tuple[float, ...]) -> float:
-    return (1 + tanh(sum(map(mul, WEIGHTS[kind], (*signs, 1))) / 2)) / 2
+def _chance_of_mistake(kind: Kind, predictors: tuple[float, ...]) -> float:
+    log_odds = sum(weight * value for weight, value in zip(WEIGHTS[kind], (*predictors, 1), strict=True))
+    return (1 + tanh(log_odds / 2)) / 2  # the sigmoid, in a form that cannot overflow

@@ -1,3 +1,5 @@
+"""`Review`, the Python interface to reviewing a run."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -41,7 +43,8 @@ class Review:
         """One row of a review file. A number is a category's id, and text is a name."""
         with self._review.recording("python") as recorder:
             images = () if image is None else (self._review.row(*image),)
-            recorder.order(Action(action, None if category is None else _plain(category), _plain(value), images))
+            subject = None if category is None else _id_or_name(category)
+            recorder.act(Action(action, subject, _id_or_name(value), images))
         return recorder.outcome
 
     def apply(self, file: StrPath) -> Outcome:
@@ -53,15 +56,14 @@ class Review:
         if kind not in (None, *KINDS):
             raise unknown("kind of question", str(kind), KINDS)
         self._review.refresh()
-        wanted = [own for own in self._review.questions() if kind in (None, own.kind)]
-        return [self._question(own) for own in wanted[:most]]
+        wanted = [candidate for candidate in self._review.questions() if kind in (None, candidate.kind)]
+        return [self._question(candidate) for candidate in wanted[:most]]
 
     def answer(self, question: Question, answer: str | bool) -> Outcome:
         """True or False where the question has an ``other`` image, and otherwise a name."""
         if isinstance(answer, str) != (question.other is None):
-            raise FacError(
-                f"this question takes {'a name' if question.other is None else 'True or False'}, not {answer!r}"
-            )
+            expected = "a name" if question.other is None else "True or False"
+            raise FacError(f"this question takes {expected}, not {answer!r}")
         if question.other is None:
             return self.decide("label", value=str(answer), image=question.image)
         with self._review.recording("python") as recorder:
@@ -83,22 +85,23 @@ class Review:
         serve(self._review, port, ready)
 
     def _question(self, candidate: Candidate) -> Question:
-        review, others = self._review, self._review.compared_with(candidate)
-
-        def image(row: int) -> Image:
-            return int(review.assignments.sessions[row]), review.items[row].id
-
+        assignments = self._review.assignments
+        others = self._review.compared_with(candidate)
         return Question(
-            candidate.kind,
-            image(candidate.images[0]),
-            candidate.category,
-            review.assignments.name(candidate.category),
-            None if others is None else image(others[0]),
-            None if others is None else review.assignments.name(candidate.other),
-            len(candidate.images),
-            candidate.worth,
+            kind=candidate.kind,
+            image=self._image(candidate.images[0]),
+            category=candidate.category,
+            name=assignments.name(candidate.category),
+            other=None if others is None else self._image(others[0]),
+            other_name=None if others is None else assignments.name(candidate.other),
+            stands_for=len(candidate.images),
+            worth=candidate.worth,
         )
 
+    def _image(self, row: int) -> Image:
+        return int(self._review.assignments.sessions[row]), self._review.items[row].id
 
-def _plain(given: int | str) -> int | str:
+
+def _id_or_name(given: int | str) -> int | str:
+    """As a plain Python value, since it may be one of NumPy's."""
     return int(given) if isinstance(given, Integral) else str(given)

@@ -1,4 +1,4 @@
-"""A run that is open for review: it takes orders, keeps the log, and knows what to ask."""
+"""A run that is open for review: it takes actions, keeps the log, and knows what to ask."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +12,9 @@ from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
 from fac.review.actions import Action, Actions
+from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.questions import Candidate, Queue, Settled
-from fac.review.structure import FREE, LABELLED, VOUCHED, Structure
+from fac.review.structure import Structure
 from fac.runs.apply_decision import apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
@@ -36,7 +37,9 @@ class ReviewSession:
 
     def __init__(self, store: StrPath, run: str | None, session: int | None = None) -> None:
         """With an earlier ``session``, it is for looking only."""
-        self._store, self._run, self._session = store, run, session
+        self._store = store
+        self._run_name = run
+        self._session = session
         self._open()
 
     @property
@@ -54,13 +57,11 @@ class ReviewSession:
 
     @property
     def actions(self) -> Actions:
-        return Actions(
-            self.assignments, self.structure, lambda row: self.items[row].id.encode(errors="replace").decode()
-        )
+        return Actions(self.assignments, self.structure, self._printable_id)
 
     def refresh(self, expected: str | None = None) -> None:
-        """Catch up with what other commands have done to the store. An order may be meant for one `version` alone."""
-        now = FinishedRun(self._store, self._run)
+        """Catch up with what other commands have done to the store, and refuse any `version` but the ``expected``."""
+        now = FinishedRun(self._store, self._run_name)
         if (now.name, now.steps, now.space.stamp()) != (self.run.name, self.run.steps, self._stamp):
             self._open()
         elif len(self.history.log) + 1 in now.store.reviews:
@@ -69,26 +70,25 @@ class ReviewSession:
             raise FacError("the store has changed since this page was drawn, so nothing was done; look again")
 
     def structure(self) -> Structure:
-        assignments, structure = self.assignments, self._structure
-        known = np.select(
-            [assignments.status == "labelled", assignments.status == "reviewed"], [LABELLED, VOUCHED], FREE
-        )
-        structure.update(
-            np.where((assignments.status == "junk") & (assignments.taught < 0), -1, assignments.categories), known
-        )
-        return structure
+        """Brought up to date with the assignments."""
+        assignments = self.assignments
+        status = assignments.status
+        supervision = np.select([status == "labelled", status == "reviewed"], [LABELLED, REVIEWED], UNJUDGED)
+        is_discarded = (status == "junk") & (assignments.taught < 0)
+        self._structure.update(np.where(is_discarded, -1, assignments.categories), supervision)
+        return self._structure
 
     def questions(self) -> list[Candidate]:
         assignments = self.assignments
         named = {category for category, label in assignments.labels.items() if label}
-        self.structure()
+        self.structure()  # which the queue reads
         queue = self._queue.questions(Settled(named, assignments.junk, assignments.kept, assignments.distinct))
         return [question for question in queue if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """For "are these two the same?", the other side's images. None where the question is "what is this?"."""
         if question.kind == "merge" or (question.kind == "split" and not self.assignments.labels[question.category]):
-            others = self._structure.shapes[question.other].showing
+            others = self._structure.profiles[question.other].display_order
             return others[~np.isin(others, question.images)]
         return None
 
@@ -101,17 +101,17 @@ class ReviewSession:
         return rows
 
     def row(self, session: int | None, image: str) -> int:
-        found = [row for own, row in self.rows.get(image, {}).items() if session in (None, own)]
+        found = [row for number, row in self.rows.get(image, {}).items() if session in (None, number)]
         if not found:
             place = f"the run {self.run.name}" if session is None else f"session {session}"
             raise FacError(f"{place} has no image {image!r}; give its id as fac export has it")
-        if found[1:]:
+        if len(found) > 1:
             raise FacError(f"sessions {', '.join(map(str, self.rows[image]))} each have {image!r}; give its session")
         return found[0]
 
     @contextmanager
     def recording(self, source: str, version: str | None = None) -> Iterator["Recorder"]:
-        """All that is ordered within becomes one entry of the log or, after any error, none of it does."""
+        """All that is decided within becomes one entry of the log or, after any error, none of it does."""
         with self.run.store.writing():
             self.refresh(version)
             recorder = Recorder(self)
@@ -123,9 +123,8 @@ class ReviewSession:
                     self.history = self.run.history()
                 raise
         self.history.decided += len(recorder.decisions)
-        recorder.outcome = Outcome(
-            self.run.name, number, [decision.text for decision in recorder.decisions], recorder.notes
-        )
+        texts = [decision.text for decision in recorder.decisions]
+        recorder.outcome = Outcome(self.run.name, number, texts, recorder.notes)
 
     def undoable(self) -> Entry | None:
         """The newest entry, of those that no session has been learnt with."""
@@ -134,33 +133,41 @@ class ReviewSession:
     def undo(self, source: str, number: int | None = None, version: str | None = None) -> Outcome:
         with self.run.store.writing():
             self.refresh(version)
-            if number is None and (entry := self.undoable()) is None:
-                raise FacError(
-                    "nothing has been decided since the last session was learnt; "
-                    "to undo an earlier entry, give its number from fac review log"
-                )
-            if number is not None and not (
-                entry := next((e for e in standing(self.history.log) if e.number == number), None)
-            ):
-                raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
-            assert entry is not None
-            own = self._append(source, [], entry.number)
+            entry = self._entry_to_undo(number)
+            appended = self._append(source, [], entry.number)
             self.history = self.run.history()
-        return Outcome(self.run.name, own, [decision.text for decision in entry.decisions], self.history.notes())
+        return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
+
+    def _entry_to_undo(self, number: int | None) -> Entry:
+        if number is None:
+            if newest := self.undoable():
+                return newest
+            raise FacError(
+                "nothing has been decided since the last session was learnt; "
+                "to undo an earlier entry, give its number from fac review log"
+            )
+        for entry in standing(self.history.log):
+            if entry.number == number:
+                return entry
+        raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
+
+    def _printable_id(self, row: int) -> str:
+        return self.items[row].id.encode(errors="replace").decode()
 
     def _append(self, source: str, decisions: Sequence[Decision], undoes: int | None = None) -> int:
-        log, time = self.history.log, datetime.now(UTC).isoformat(timespec="seconds")
+        log = self.history.log
+        time = datetime.now(UTC).isoformat(timespec="seconds")
         entry = Entry(len(log) + 1, time, source, self.assignments.sizes, tuple(decisions), undoes)
         self.run.store.reviews.append(entry)
         log.append(entry)
         return entry.number
 
     def _open(self) -> None:
-        self.run = FinishedRun(self._store, self._run)
+        self.run = FinishedRun(self._store, self._run_name)
         self._stamp = self.run.space.stamp()
         self.history = self.run.history(self.run.session_number(self._session) + 1)
-        for name in ("items", "rows", "_structure", "_queue"):
-            vars(self).pop(name, None)
+        for cached in ("items", "rows", "_structure", "_queue"):
+            vars(self).pop(cached, None)
 
     @cached_property
     def _queue(self) -> Queue:
@@ -169,13 +176,16 @@ class ReviewSession:
     @cached_property
     def _structure(self) -> Structure:
         space = self.run.space
-        features, held = np.zeros((len(self.items), space.origin().width), np.float32), space.holds(self.items)
+        features = np.zeros((len(self.items), space.origin().width), np.float32)
+        held = space.holds(self.items)
         if held.any():
             features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
         return Structure(features, self.assignments.as_placed, self.assignments.units)
 
 
 class Recorder:
+    """Applies actions, and collects their decisions for one entry of the log."""
+
     outcome: Outcome  # once the recording has ended
 
     def __init__(self, review: ReviewSession) -> None:
@@ -183,25 +193,25 @@ class Recorder:
         self.decisions: list[Decision] = []
         self.notes: list[str] = []
 
-    def order(self, order: Action) -> None:
+    def act(self, action: Action) -> None:
         assignments = self._review.assignments
-        self._check(order.images)
-        for decision in self._review.actions.decisions(order):
+        self._check_rows(action.images)
+        for decision in self._review.actions.decisions(action):
             self.decisions.append(decision)
             apply_decision(assignments, decision, assignments.sizes)
 
     def compare(self, first: int, second: int, *, same: bool) -> None:
-        """The answer to "are these two the same?", for two images that stand for their categories or parts."""
-        self._check((first, second))
-        own, other = self._review.assignments.categories[[first, second]].tolist()
-        if own != other:
-            self.order(Action("merge" if same else "distinct", own, other))
+        """The answer to "are these two the same?", for two images that stand for their categories or subclusters."""
+        self._check_rows((first, second))
+        category, other = self._review.assignments.categories[[first, second]].tolist()
+        if category != other:
+            self.act(Action("merge" if same else "distinct", category, other))
         elif same:
-            self.order(Action("confirm", images=(first, second)))
+            self.act(Action("confirm", images=(first, second)))
         else:
-            self.order(Action("split", images=(first,)))
-            self.order(Action("confirm", images=(second,)))
+            self.act(Action("split", images=(first,)))
+            self.act(Action("confirm", images=(second,)))
 
-    def _check(self, rows: Sequence[int]) -> None:
+    def _check_rows(self, rows: Sequence[int]) -> None:
         if wrong := [row for row in rows if not 0 <= row < len(self._review.assignments.hashes)]:
             raise FacError(f"the run has no image number {wrong[0]}; reload the page")

@@ -13,79 +13,87 @@ _COLUMNS = frozenset({"category", "action", "value", "session", "id"})
 
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
-    """Rows are carried out in order, and those without an action are passed over. One bad row stops them all."""
-    rows = [
-        row for row in read_table(path, required="action", known=_COLUMNS, may_be_blank=True) if _is_meant(path, row)
-    ]
+    """Rows are applied in order, and those without an action are passed over. One bad row stops them all."""
+    table = read_table(path, required="action", known=_COLUMNS, may_be_blank=True)
+    rows = [row for row in table if _has_action(path, row)]
     if not rows:
         raise FacError(f"{path} has no row with an action; fill some in")
     with review.recording(path.name.encode(errors="replace").decode()) as recorder:
-        earlier = [decision for entry in standing(review.history.log) for decision in entry.decisions]
-        halved = {own.category.id for own in earlier if own.action == "split" and own.category and not own.images}
-        orders = []
+        already_split = _categories_split_whole(review)
+        actions = []
         try:
             for row in rows:
-                orders.append(_order(review, dict.fromkeys(_COLUMNS, "") | row.cells))
-            for position, (row, order) in enumerate(zip(rows, orders, strict=True)):
-                if _is_repeated_split(review, order, halved):
+                actions.append(_read_action(review, dict.fromkeys(_COLUMNS, "") | row.cells))
+            for position, (row, action) in enumerate(zip(rows, actions, strict=True)):
+                if _is_repeated_split(review, action, already_split):
                     recorder.notes.append(f"line {row.line} was passed over: that has been split already")
                     continue
-                _check_not_taken(review, order, orders[position + 1 :])
-                recorder.order(order)
+                _check_not_taken(review, action, actions[position + 1 :])
+                recorder.act(action)
         except FacError as error:
             raise FacError(f"{path}, line {row.line}: {error}") from error
     return recorder.outcome
 
 
-def _is_meant(path: Path, row: TableRow) -> bool:
+def _has_action(path: Path, row: TableRow) -> bool:
     if row.cells.get("value") and not row.cells["action"]:
         raise FacError(f"{path}, line {row.line} has a value but no action; fill it in")
     return bool(row.cells["action"])
 
 
-def _order(review: ReviewSession, cells: dict[str, str]) -> Action:
-    action, session = cells["action"].lower(), _number_or_name(cells["session"])
+def _read_action(review: ReviewSession, cells: dict[str, str]) -> Action:
+    action = cells["action"].lower()
+    session = _number_or_name(cells["session"])
     if isinstance(session, str) and session:
         raise FacError(f"the session cannot be {session!r}; write a whole number")
+    category = _number_or_name(cells["category"]) if cells["category"] else None
+    takes_category = action in ("merge", "distinct", "move")
+    value = _number_or_name(cells["value"]) if takes_category else _unguarded(cells["value"])
     image = cells["id"] if cells["id"] in review.rows else _unguarded(cells["id"]).replace("\\", "/")
-    return Action(
-        action,
-        _number_or_name(cells["category"]) if cells["category"] else None,
-        _number_or_name(cells["value"]) if action in ("merge", "distinct", "move") else _unguarded(cells["value"]),
-        (review.row(None if isinstance(session, str) else session, image),) if image else (),
-    )
+    if not image:
+        return Action(action, category, value)
+    row = review.row(None if isinstance(session, str) else session, image)
+    return Action(action, category, value, (row,))
 
 
 def _number_or_name(cell: str) -> int | str:
+    """A spreadsheet may write 7 as 7.0 or 7,00. With a leading zero, as in 007, it is a name."""
     number = re.fullmatch(r"(0|[1-9][0-9]{0,8})(?:[.,]0{1,2})?", cell)
     return int(number[1]) if number else _unguarded(cell)
 
 
 def _unguarded(cell: str) -> str:
-    """Without the mark by which an export keeps text from being run as a formula."""
+    """Without the apostrophe by which an export keeps text from being run as a formula."""
     return re.sub(r"^'(?=[=+@-])", "", cell)
 
 
-def _is_repeated_split(review: ReviewSession, order: Action, halved: set[int]) -> bool:
+def _categories_split_whole(review: ReviewSession) -> set[int]:
+    """Those that the log has split without being given an image to start from."""
+    decisions = [decision for entry in standing(review.history.log) for decision in entry.decisions]
+    splits = [decision for decision in decisions if decision.action == "split" and not decision.images]
+    return {split.category.id for split in splits if split.category}
+
+
+def _is_repeated_split(review: ReviewSession, action: Action, already_split: set[int]) -> bool:
     """Every other row changes nothing the second time, so a file can be added to and applied again."""
-    if order.action != "split":
+    if action.action != "split":
         return False
-    if order.images:
-        assignments, row = review.assignments, order.images[0]
+    if action.images:
+        assignments = review.assignments
+        row = action.images[0]
         return bool(assignments.status[row] == "reviewed" and assignments.categories[row] in assignments.parents)
-    return order.category is not None and review.actions.category(order.category) in halved
+    return action.category is not None and review.actions.category(action.category) in already_split
 
 
-def _check_not_taken(review: ReviewSession, order: Action, later: list[Action]) -> None:
+def _check_not_taken(review: ReviewSession, action: Action, later: list[Action]) -> None:
     """Giving two categories one name merges them, which someone who is swapping their names does not mean."""
-    if (
-        order.action != "name"
-        or order.category is None
-        or (holder := review.assignments.named(str(order.value))) is None
-    ):
+    if action.action != "name" or action.category is None:
         return
-    renamed = {
-        own.category for own in later if own.action == "name" and review.assignments.named(str(own.value)) != holder
-    }
-    if holder != review.actions.category(order.category) and renamed & {holder, review.assignments.labels[holder]}:
-        raise FacError(f"{order.value!r} is the name of category {holder} until a later row; rename that one first")
+    assignments = review.assignments
+    holder = assignments.named(str(action.value))
+    if holder is None or holder == review.actions.category(action.category):
+        return
+    namings = [other for other in later if other.action == "name"]
+    renamed_later = {other.category for other in namings if assignments.named(str(other.value)) != holder}
+    if renamed_later & {holder, assignments.labels[holder]}:
+        raise FacError(f"{action.value!r} is the name of category {holder} until a later row; rename that one first")

@@ -1,3 +1,5 @@
+"""Searching a store for the images that look most like one."""
+
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -43,38 +45,45 @@ def similar(
     """
     if top < 1:
         raise FacError(f"top cannot be {top}; give 1 or more")
-    home = Store(store)
-    finished = FinishedRun(store, run) if run or home.current_run else None
-    features = home.existing_space(space or (finished.space.name if finished else None))
+    root = Store(store)
+    finished = FinishedRun(store, run) if run or root.current_run else None
+    searched = root.existing_space(space or (finished.space.name if finished else None))
     if session is None and (path := Path(image)).is_file():
-        own = Item(path.name, str(path.parent.resolve() / path.name))
+        query = Item(path.name, str(path.parent.resolve() / path.name))
+        recipe = searched.origin().recipe
         backbone = BackboneSpec(
-            f"the space {features.name!r}", features.origin().recipe, features.adapter(), {}, weights, device, precision
+            f"the space {searched.name!r}", recipe, searched.adapter(), {}, weights, device, precision
         )
-        ((_, (wanted,)),) = UnstoredPhotos(backbone, features.sessions(), silent).features([own])
+        ((_, (query_row,)),) = UnstoredPhotos(backbone, searched.sessions(), silent).features([query])
     else:
-        session, own = _by_id(features, session, str(image))
-        wanted = features.features([own])[0]
-
-    def others() -> Iterator[tuple[float, SessionKey, Item]]:
-        for table in features.sessions():
-            items = table.items()
-            for cosine, item in zip(
-                (l2_normalise(table.features(items)) @ l2_normalise(wanted)).tolist(), items, strict=True
-            ):
-                is_own = item.place == own.place if session is None else (table.key, item.id) == (session, own.id)
-                if not is_own:
-                    yield min(cosine, 1), table.key, item
+        session, query = _by_id(searched, session, str(image))
+        query_row = searched.features([query])[0]
 
     history = finished.history() if finished else None
+    matches = _cosines_to_others(searched, query, session, query_row)
     found = []
-    for cosine, key, item in heapq.nlargest(top, others(), key=lambda match: match[0]):
+    for cosine, key, item in heapq.nlargest(top, matches, key=lambda match: match[0]):
         category = name = None
-        if history and len(rows := history.assignments.rows_of([item.hash])):
-            category = int(history.assignments.categories[rows[np.argmax(history.assignments.sessions[rows] == key)]])
-            name = history.assignments.name(category)
+        if history and len(copies := history.assignments.rows_of([item.hash])):
+            assignments = history.assignments
+            row = copies[np.argmax(assignments.sessions[copies] == key)]  # that session's copy, or else the first
+            category = int(assignments.categories[row])
+            name = assignments.name(category)
         found.append(Lookalike(cosine, key, item.id, category, name, item.path))
     return found
+
+
+def _cosines_to_others(
+    space: Space, query: Item, session: SessionKey | None, query_row: np.ndarray
+) -> Iterator[tuple[float, SessionKey, Item]]:
+    """For every image but the query, which is known by its id in ``session``, or without one by its file."""
+    for table in space.sessions():
+        items = table.items()
+        cosines = l2_normalise(table.features(items)) @ l2_normalise(query_row)
+        for cosine, item in zip(cosines.tolist(), items, strict=True):
+            is_query = item.place == query.place if session is None else (table.key, item.id) == (session, query.id)
+            if not is_query:
+                yield min(cosine, 1), table.key, item
 
 
 def _by_id(space: Space, session: SessionKey | None, image: str) -> tuple[SessionKey, Item]:
@@ -83,8 +92,7 @@ def _by_id(space: Space, session: SessionKey | None, image: str) -> tuple[Sessio
     if not found:
         place = "the store" if session is None else session_title(session)
         raise FacError(f"{image} is neither a photo nor the id of an image in {place}; check the path")
-    if found[1:]:
-        raise FacError(
-            f"{' and '.join(session_title(key) for key, _ in found[:2])} each have {image!r}; pass --session N"
-        )
+    if len(found) > 1:
+        places = " and ".join(session_title(key) for key, _ in found[:2])
+        raise FacError(f"{places} each have {image!r}; pass --session N")
     return found[0]

@@ -1,77 +1,132 @@
-"""The part of a category that one image speaks for.
-
-Each image that a person has vouched for anchors a cell. Another image starts a cell of its own, and
-the cells then share the category's rows out as k-means would, with every anchor held in its place.
-"""
+"""Finding the subcluster of a category that one image speaks for, by k-means with some rows held in place."""
 
 import numpy as np
 
-from fac.compute.partitions import group_means, one_hot, renumbered
+from fac.compute.partitions import one_hot, renumbered
 from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 
-_MOST_ROWS, _MOST_ANCHORS = 1000, 200  # that cells are drawn among; the others join the nearest cell
-_SMOOTHED_OVER, _FIRST_MEMBERS, _ROUNDS = 3, 4, 3
-_LEAST_LIKENESS = 0.4  # to the new cell, as a share of that to the nearest other
+# These bound the sample, and so the side of its matrix of cosines.
+_MOST_FREE_ROWS = 1000
+_MOST_ANCHORS = 200
+
+# The rest were chosen by hand.
+_SMOOTHING_NEIGHBOURS = 3
+_ROWS_PER_SMOOTHING_NEIGHBOUR = 6  # a small category is smoothed over fewer neighbours
+_FIRST_MEMBERS = 4  # the most rows that start a cluster, beside its anchors
+_ITERATIONS = 4
+_LEAST_LIKENESS = 0.4  # a row's cosine to the new cluster, as a share of that to the nearest other
+_LEAST_SQUARED_LENGTH = 1e-4  # bounds the divisor where a row is its cluster's only member
 
 
-class Cells:
-    def __init__(self, rows: np.ndarray, anchors: np.ndarray) -> None:
-        """(n, d) unit-length rows, and for each -1, or the number that it shares with the other anchors of a cell."""
-        self._rows, self._anchors = rows, anchors
-        kinds = [(anchors >= 0, _MOST_ANCHORS), (anchors < 0, _MOST_ROWS)]
-        self._drawn = np.concatenate([np.flatnonzero(own)[:: own.sum() // most + 1] for own, most in kinds])
-        sample = rows[self._drawn]
-        nearest = np.argsort(-sample @ sample.T)[:, : min(_SMOOTHED_OVER, len(sample) // 6) + 1]
-        self._smoothed = l2_normalise(sample + sample[nearest].mean(1))
-        self._cosines, self._held = self._smoothed @ self._smoothed.T, anchors[self._drawn] >= 0
+class AnchoredKMeans:
+    """Spherical k-means of one category, in which the rows known to belong (anchors) stay in their clusters.
 
-    def loosest(self) -> int | None:
-        """The free row that is nearer than any anchor to the most others. None where every row is an anchor."""
-        if self._held.all():
-            return None
-        reach = self._cosines[:, self._held].max(1, keepdims=True)
-        gains = np.maximum(self._cosines - reach, 0).sum(0) - (1 - reach[:, 0])
-        return int(self._drawn[np.where(self._held, -np.inf, gains).argmax()])
+    A row that is no anchor is free. One free row starts a new cluster, which competes with the anchors'
+    clusters for the others. This is done on an evenly spaced sample, in which each row x is smoothed to
+    the direction of x + the mean of x and its nearest neighbours. Other rows join the nearest cluster.
 
-    def around(self, row: int, *, chosen: bool) -> np.ndarray:
-        """(n,) each row's cell, where the free ``row`` starts the last. It stays there if a person chose it."""
-        seed = self._smoothed @ self._rows[row]
-        here = np.flatnonzero(self._drawn == row)
-        fixed = np.full(len(self._drawn), -1)
-        fixed[self._held] = renumbered(self._anchors[self._drawn][self._held])
-        count = fixed.max() + 2
-        fixed[here] = count - 1
-        pulls = np.c_[self._cosines @ one_hot(fixed, count - 1), seed]
-        first = np.argsort(-pulls, 0)[: int(np.clip(len(fixed) // (2 * count), 1, _FIRST_MEMBERS))]
-        shares = one_hot(fixed, count)
-        shares[first, np.arange(count)] = 1
-        for _ in range(_ROUNDS + 1):
-            products = self._cosines @ shares
-            lengths = (products * shares).sum(0) - 2 * shares * products + shares
-            cells = np.where(fixed >= 0, fixed, ((products - shares) / np.sqrt(np.maximum(lengths, 1e-4))).argmax(1))
-            shares = one_hot(cells, count)
-        every = (self._rows @ l2_normalise(shares.T @ self._smoothed).T).argmax(1)
-        every[(self._anchors >= 0) & (every == count - 1)] = 0
-        every[self._drawn], every[row] = cells, count - 1
-        # Smoothing lends a lone stray the looks of its neighbours, who are nothing like it.
-        plain = leave_one_out_cosines(self._rows, one_hot(every, count))
-        unlike = (every == count - 1) & (plain[:, -1] < _LEAST_LIKENESS * plain[:, :-1].max(1))
-        unlike[row] &= not chosen and unlike.sum() < (every == count - 1).sum()
-        every[unlike] = plain[unlike, :-1].argmax(1)
-        return renumbered(every)
-
-
-def gaps(means: np.ndarray, sizes: np.ndarray, usual: float) -> np.ndarray:
-    """(k, k): 1 - the cosine between the true centres of groups, from the means of their unit-length rows.
-
-    It is about 0 for two samples of one class, however small. ``usual`` is the cosine between two rows of a class.
+    Parameters
+    ----------
+    rows : (n, d) L2-normalised
+    anchors : (n,) -1 for a free row; anchors with the same number share a cluster. There is at least one.
     """
-    pairs = sizes * (sizes - 1.0)
-    cohesion = (np.square(means).sum(1) * np.square(sizes) - sizes + 3 * usual) / (pairs + 3)
-    centres = means / np.sqrt(np.maximum(cohesion, 1e-3), dtype=np.float32)[:, None]
-    return 1 - centres @ centres.T
+
+    def __init__(self, rows: np.ndarray, anchors: np.ndarray) -> None:
+        self._rows = rows
+        self._anchors = anchors
+        self._sampled = np.concatenate([_thinned(anchors >= 0, _MOST_ANCHORS), _thinned(anchors < 0, _MOST_FREE_ROWS)])
+        # These three are of the m sampled rows.
+        self._is_anchor = anchors[self._sampled] >= 0
+        self._smoothed = _smoothed(rows[self._sampled])
+        self._cosines = self._smoothed @ self._smoothed.T
+
+    def best_start(self) -> int | None:
+        """The free row that would best serve the others as one more anchor. None where no row is free.
+
+        With r_i the cosine of row i to its nearest anchor, row j gains Σ_{i ≠ j} max(cos(i, j) - r_i, 0).
+        """
+        if self._is_anchor.all():
+            return None
+        to_nearest_anchor = self._cosines[:, self._is_anchor].max(1, keepdims=True)
+        improvements = np.maximum(self._cosines - to_nearest_anchor, 0)
+        on_itself = 1 - to_nearest_anchor[:, 0]
+        gains = improvements.sum(0) - on_itself
+        best = np.where(self._is_anchor, -np.inf, gains).argmax()
+        return int(self._sampled[best])
+
+    def cluster_from(self, start: int, *, keep_start: bool) -> np.ndarray:
+        """Cluster the rows, with a new cluster that begins at the free row ``start``.
+
+        Parameters
+        ----------
+        start : a row number
+        keep_start : whether that row stays in the new cluster however unlike the rest of it it is
+
+        Returns
+        -------
+        clusters : (n,) numbered from 0 without gaps; the new cluster is the last
+        """
+        fixed = np.full(len(self._sampled), -1)
+        fixed[self._is_anchor] = renumbered(self._anchors[self._sampled][self._is_anchor])
+        new = fixed.max() + 1
+        fixed[self._sampled == start] = new
+
+        members = self._first_members(fixed, start, new + 1)
+        for _ in range(_ITERATIONS):
+            of_sample = np.where(fixed >= 0, fixed, self._nearest_clusters(members))
+            members = one_hot(of_sample, new + 1)
+
+        centres = l2_normalise(members.T @ self._smoothed)
+        clusters = (self._rows @ centres.T).argmax(1)
+        clusters[(self._anchors >= 0) & (clusters == new)] = 0  # not even an anchor outside the sample may leave
+        clusters[self._sampled] = of_sample
+        clusters[start] = new
+        self._return_unlike_rows(clusters, new, start, keep_start=keep_start)
+        return renumbered(clusters)
+
+    def _first_members(self, fixed: np.ndarray, start: int, count: int) -> np.ndarray:
+        """(m, count) of 0 and 1: each cluster's ``fixed`` rows and the few nearest to them. Clusters may overlap."""
+        to_anchors = self._cosines @ one_hot(fixed, count - 1)
+        to_start = self._smoothed @ self._rows[start]
+        half_a_share = len(fixed) // (2 * count)
+        each = int(np.clip(half_a_share, 1, _FIRST_MEMBERS))
+        nearest = np.argsort(-np.c_[to_anchors, to_start], 0)[:each]
+        members = one_hot(fixed, count)
+        members[nearest, np.arange(count)] = 1
+        return members
+
+    def _nearest_clusters(self, members: np.ndarray) -> np.ndarray:
+        """(m,) for each sampled row x, the cluster whose other members it has the greatest cosine to.
+
+        With s the sum of a cluster's rows, and w = 1 if x is among them and otherwise 0, that cosine is
+        (x · s - w) / √(|s|² - 2 w x · s + w).
+        """
+        products = self._cosines @ members
+        squared_lengths = (products * members).sum(0) - 2 * members * products + members
+        cosines = (products - members) / np.sqrt(np.maximum(squared_lengths, _LEAST_SQUARED_LENGTH))
+        return cosines.argmax(1)
+
+    def _return_unlike_rows(self, clusters: np.ndarray, new: int, start: int, *, keep_start: bool) -> None:
+        """In place, move out of the new cluster the rows that only smoothing put there, but never all of it.
+
+        Smoothing lends a lone outlier the looks of its neighbours, which are nothing like it.
+        """
+        cosines = leave_one_out_cosines(self._rows, one_hot(clusters, new + 1))
+        to_new, to_others = cosines[:, -1], cosines[:, :-1]
+        is_new = clusters == new
+        leaves = is_new & (to_new < _LEAST_LIKENESS * to_others.max(1))
+        if keep_start or leaves.sum() == is_new.sum():
+            leaves[start] = False
+        clusters[leaves] = to_others[leaves].argmax(1)
 
 
-def last_gap(rows: np.ndarray, cells: np.ndarray, usual: float) -> float:
-    """Between the last cell and the nearest other."""
-    return float(gaps(group_means(rows, cells), np.bincount(cells), usual)[-1, :-1].min())
+def _thinned(wanted: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of the row numbers where ``wanted`` is true, evenly spaced."""
+    step = wanted.sum() // most + 1
+    return np.flatnonzero(wanted)[::step]
+
+
+def _smoothed(rows: np.ndarray) -> np.ndarray:
+    neighbours = min(_SMOOTHING_NEIGHBOURS, len(rows) // _ROWS_PER_SMOOTHING_NEIGHBOUR)
+    nearest = np.argsort(-rows @ rows.T)[:, : neighbours + 1]  # the row itself is one of them
+    return l2_normalise(rows + rows[nearest].mean(1))

@@ -1,95 +1,130 @@
-"""Carrying a decision out, in the run that it was made in or in any other. Categories are found by their images."""
+"""Applying a decision, in the run that it was made in or in any other. Categories are found by their images."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 import numpy as np
 
 from fac.core.decisions import Decision, Mark
 from fac.runs.assignments import Assignments
 
-_SAMPLE = 64
+_SAMPLE_SIZE = 64  # bounds the hashes that a decision stores for each category
 
 
 class NotApplicableError(Exception):
-    """The message is the reason."""
+    """A decision does not hold in this run. The message is the reason."""
 
 
-def mark(assignments: Assignments, category: int, without: np.ndarray | None = None) -> Mark:
+def reference_to(assignments: Assignments, category: int, without: np.ndarray | None = None) -> Mark:
+    """What a decision keeps of a category, less the rows ``without``, so that any run can find it again."""
     rows = assignments.members(category)
-    rows = rows if without is None else np.setdiff1d(rows, without)
+    if without is not None:
+        rows = np.setdiff1d(rows, without)
     # Hashes are in no order that has a meaning, so the first are a fair sample.
-    return Mark(category, assignments.labels[category], len(rows), assignments.hashes_of(rows)[:_SAMPLE])
+    sample = assignments.hashes_of(rows)[:_SAMPLE_SIZE]
+    return Mark(category, assignments.labels[category], len(rows), sample)
 
 
 def apply_decision(assignments: Assignments, decision: Decision, sessions: Sequence[int]) -> None:
     """``sessions`` is how many images each had when it was made. Where it raises, nothing has changed."""
-    getattr(_Application(assignments, decision, sessions), decision.action)()
+    application = _Application(assignments, decision, sessions)
+    match decision.action:
+        case "name":
+            application.name()
+        case "merge":
+            application.merge()
+        case "distinct":
+            application.distinct()
+        case "junk":
+            application.junk()
+        case "keep":
+            application.keep()
+        case "discard":
+            application.discard()
+        case "move":
+            application.move()
+        case "split":
+            application.split()
+        case _:
+            assert_never(decision.action)
 
 
 class _Application:
+    """A method for each of the actions that `Decision` lists."""
+
     def __init__(self, assignments: Assignments, decision: Decision, sessions: Sequence[int]) -> None:
-        self._assignments, self._decision, self._sessions = assignments, decision, sessions
+        self._assignments = assignments
+        self._decision = decision
+        self._sizes_then = sessions
 
     def name(self) -> None:
-        assignments, name = self._assignments, self._decision.name
-        if (category := self._home(self._decision.category)) is not None and assignments.labels[category] == name:
+        assignments, decision = self._assignments, self._decision
+        category = self._locate(decision.category)
+        if category is not None and assignments.labels[category] == decision.name:
             return
-        category = self._counterpart(self._decision.category)
-        if name in assignments.labels.values():
+        category = self._counterpart(decision.category)
+        if decision.name in assignments.labels.values():
             raise NotApplicableError("another category has that name here")
-        assignments.rename(category, name)
+        assignments.rename(category, decision.name)
 
     def merge(self) -> None:
-        assignments, marks = self._assignments, (self._decision.category, self._decision.target)
-        category, target = map(self._home, marks)
+        assignments, decision = self._assignments, self._decision
+        category = self._locate(decision.category)
+        target = self._locate(decision.target)
         if target is None or category != target:
-            category, target = map(self._counterpart, marks)
+            category = self._counterpart(decision.category)
+            target = self._counterpart(decision.target)
             assignments.merge(category, target)
         # Where this run never told the two apart, neither was recognised when it was named.
-        for label in (own.label for own in reversed(marks) if own and own.label):
-            if not assignments.labels[target] and assignments.named(label) is None:
-                assignments.rename(target, label)
+        for reference in (decision.target, decision.category):
+            if reference and reference.label and not assignments.labels[target] and self._by_name(reference) is None:
+                assignments.rename(target, reference.label)
 
     def distinct(self) -> None:
-        pair = frozenset(map(self._counterpart, (self._decision.category, self._decision.target)))
-        if len(pair) == 1:
+        category = self._counterpart(self._decision.category)
+        other = self._counterpart(self._decision.target)
+        if category == other:
             raise NotApplicableError("the two are one category here")
-        self._assignments.distinct.add(pair)
+        self._assignments.distinct.add(frozenset({category, other}))
 
     def junk(self) -> None:
         self._assignments.junk.add(self._counterpart(self._decision.category))
 
     def keep(self) -> None:
-        self._assignments.kept.add(category := self._counterpart(self._decision.category))
+        category = self._counterpart(self._decision.category)
+        self._assignments.kept.add(category)
         self._assignments.junk.discard(category)
 
     def discard(self) -> None:
-        self._assignments.discard(self._images())
+        self._assignments.discard(self._judged_rows())
 
     def move(self) -> None:
-        assignments, rows, wanted = self._assignments, self._images(), self._decision.target
-        assert wanted is not None
-        target = self._home(wanted)
-        if wanted.label and (target is None or self._by_name(wanted) != target):
-            target = assignments.open(wanted.label, int(assignments.categories[rows[0]]), 0)
+        rows = self._judged_rows()
+        source = int(self._assignments.categories[rows[0]])
+        reference = self._decision.target
+        assert reference is not None
+        target = self._locate(reference)
+        if reference.label and self._by_name(reference) is None:
+            target = self._assignments.open(reference.label, source, 0)
         if target is None:
-            raise NotApplicableError(f"the images of {_called(wanted)} are in no one category here")
-        self._send(rows, target, int(assignments.categories[rows[0]]))
+            raise NotApplicableError(f"the images of {_called(reference)} are in no one category here")
+        self._send(rows, target, source)
 
     def split(self) -> None:
         assignments, decision = self._assignments, self._decision
-        rows = self._images() if decision.images else np.zeros(0, np.int64)
+        rows = self._judged_rows() if decision.images else np.zeros(0, np.int64)
         leaving = np.r_[rows, assignments.rows_of(decision.followers)]
-        source, rest = _majority(assignments.categories[leaving]), self._home(decision.category)
+        source = _majority(assignments.categories[leaving])
         if source is None and not decision.images:
             raise NotApplicableError("its images are in no one category here")
+        rest = self._locate(decision.category)
         target = assignments.named(decision.name) if decision.name else None
         if source is None:
             source = int(assignments.categories[rows[0]])
         elif (
             target is None
             and source != rest
-            and self._is_mostly(source, len(leaving))
+            and self._is_over_half_of(source, len(leaving))
             and not assignments.labels[source]
         ):
             target = source  # this run has told them apart by itself
@@ -109,60 +144,67 @@ class _Application:
 
     def _followers(self, source: int) -> np.ndarray:
         """Only those that are still with the others, and that nobody has judged."""
-        assignments, rows = self._assignments, self._assignments.rows_of(self._decision.followers)
-        return rows[(assignments.categories[rows] == source) & ~np.isin(assignments.status[rows], ("reviewed", "junk"))]
+        rows = self._assignments.rows_of(self._decision.followers)
+        in_source = self._assignments.categories[rows] == source
+        is_judged = np.isin(self._assignments.status[rows], ("reviewed", "junk"))
+        return rows[in_source & ~is_judged]
 
-    def _images(self) -> np.ndarray:
-        if not len(rows := self._assignments.rows_of(self._decision.images)):
+    def _judged_rows(self) -> np.ndarray:
+        rows = self._assignments.rows_of(self._decision.images)
+        if not len(rows):
             raise NotApplicableError("the image is not in this run")
         return rows
 
-    def _by_name(self, wanted: Mark) -> int | None:
-        return self._assignments.named(wanted.label) if wanted.label else None
+    def _by_name(self, reference: Mark) -> int | None:
+        return self._assignments.named(reference.label) if reference.label else None
 
-    def _home(self, wanted: Mark | None) -> int | None:
+    def _locate(self, reference: Mark | None) -> int | None:
         """The category of that name, or else the one that holds most of those images."""
-        assignments = self._assignments
-        if wanted is None:
+        if reference is None:
             return None
-        if (named := self._by_name(wanted)) is not None:
+        if (named := self._by_name(reference)) is not None:
             return named
-        rows = assignments.rows_of(wanted.images)
-        is_own = assignments.categories[rows] == wanted.id
-        if is_own.any() and len(assignments.hashes_of(rows[is_own])) == len(wanted.images):
-            return wanted.id  # whatever copies of them lie elsewhere
+        assignments = self._assignments
+        rows = assignments.rows_of(reference.images)
+        under_same_id = rows[assignments.categories[rows] == reference.id]
+        if len(under_same_id) and len(assignments.hashes_of(under_same_id)) == len(reference.images):
+            return reference.id  # whatever copies of them lie elsewhere
         return _majority(assignments.categories[rows])
 
-    def _counterpart(self, wanted: Mark | None) -> int:
-        """As `_home`, if it holds little else: what was said of the one is about to be said of all of the other."""
-        assert wanted is not None
-        if (category := self._home(wanted)) is None:
-            fate = (
-                "are in no one category here"
-                if len(self._assignments.rows_of(wanted.images))
-                else "are not in this run"
-            )
-            raise NotApplicableError(f"the images of {_called(wanted)} {fate}")
-        if category != self._by_name(wanted) and (
-            self._assignments.labels[category] or not self._is_mostly(category, wanted.size)
-        ):
-            raise NotApplicableError(
-                f"the images of {_called(wanted)} are only part of {self._assignments.name(category)} here"
-            )
+    def _counterpart(self, reference: Mark | None) -> int:
+        """As `_locate`, if it holds little else: what was said of the one is about to be said of all of the other."""
+        assert reference is not None
+        assignments = self._assignments
+        images = f"the images of {_called(reference)}"
+        category = self._locate(reference)
+        if category is None:
+            if len(assignments.rows_of(reference.images)):
+                raise NotApplicableError(f"{images} are in no one category here")
+            raise NotApplicableError(f"{images} are not in this run")
+        if category == self._by_name(reference):
+            return category
+        if assignments.labels[category] or not self._is_over_half_of(category, reference.size):
+            raise NotApplicableError(f"{images} are only part of {assignments.name(category)} here")
         return category
 
-    def _is_mostly(self, category: int, images: int) -> bool:
-        """Whether so many are over half of it, allowing for the sessions that have grown or come since."""
+    def _is_over_half_of(self, category: int, images: int) -> bool:
+        """Whether so many images are over half of the category as it would have been when the decision was made.
+
+        Each member counts for the share of its session that was there then, which for a later session is 0.
+        """
         assignments = self._assignments
-        then = np.pad(self._sessions, (0, len(assignments.starts)))[: len(assignments.starts) - 1]
-        shares = np.minimum(then / np.diff(assignments.starts), 1)
-        return bool(2 * images > shares[assignments.sessions[assignments.members(category)]].sum())
+        sizes_now = np.diff(assignments.starts)
+        sizes_then = np.pad(self._sizes_then, (0, len(sizes_now)))[: len(sizes_now)]
+        shares = np.minimum(sizes_then / sizes_now, 1)
+        size_then = shares[assignments.sessions[assignments.members(category)]].sum()
+        return bool(2 * images > size_then)
 
 
 def _majority(categories: np.ndarray) -> int | None:
+    """The one that makes up over half of them, if any does."""
     votes = np.bincount(categories, minlength=1)
     return int(votes.argmax()) if 2 * votes.max() > len(categories) else None
 
 
-def _called(wanted: Mark) -> str:
-    return wanted.label or f"the earlier new-{wanted.id}"
+def _called(reference: Mark) -> str:
+    return reference.label or f"the earlier new-{reference.id}"

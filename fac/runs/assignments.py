@@ -17,36 +17,42 @@ class Assignments:
     def __init__(self) -> None:
         self.starts = [0]  # the first row of each session, and then the number of rows
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
-        self.categories, self.taught, self.units = np.zeros((3, 0), np.int64)  # as in Placement
-        self.confidence, self.status = np.zeros(0, np.float32), np.zeros(0, "U10")
+        self.categories = np.zeros(0, np.int64)
+        self.taught = np.zeros(0, np.int64)  # the category whose statistics hold the row, or -1
+        self.units = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
+        self.confidence = np.zeros(0, np.float32)
+        self.status = np.zeros(0, "U10")
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
-        self.issued = 0
+        self.issued = 0  # the lowest id that has never been used
         self.born: dict[int, int] = {}  # in which session
         self.junk: set[int] = set()
         self.kept: set[int] = set()  # said to be right as they are
         self.distinct: set[frozenset[int]] = set()
         self.former: dict[str, int] = {}  # labels that were replaced
         self.parents: dict[int, int] = {}  # of the categories that were split off
-        self._merged: dict[int, int] = {}
+        self._successors: dict[int, int] = {}  # of the categories that are no more
         # `categories` and `taught` as the newest session left them, before any review of it.
-        self.as_placed, self.as_learnt = self.categories, self.taught
+        self.as_placed = self.categories
+        self.as_learnt = self.taught
 
     def add(self, hashes: np.ndarray, placed: Placement, labels: Mapping[int, str], issued: int) -> None:
         """Take in the next session, and the categories as it left them."""
-        session, start = len(self.starts) - 1, len(self.hashes)
+        session = len(self.starts) - 1
+        start = len(self.hashes)
         self.starts.append(start + len(hashes))
         self.hashes = np.r_[self.hashes, hashes.astype(self.hashes.dtype)]
-        self.categories, self.taught = np.r_[self.categories, placed.categories], np.r_[self.taught, placed.taught]
-        self.confidence, self.status = np.r_[self.confidence, placed.confidence], np.r_[self.status, placed.status]
+        self.categories = np.r_[self.categories, placed.categories]
+        self.taught = np.r_[self.taught, placed.taught]
         self.units = np.r_[self.units, start + placed.units]
-        self.as_placed, self.as_learnt = self.categories.copy(), self.taught.copy()
-        self.labels, self.issued = dict(labels), issued
+        self.confidence = np.r_[self.confidence, placed.confidence]
+        self.status = np.r_[self.status, placed.status]
+        self.as_placed = self.categories.copy()
+        self.as_learnt = self.taught.copy()
+        self.labels = dict(labels)
+        self.issued = issued
         self.born = dict.fromkeys(labels, session) | self.born
         vars(self).pop("_rows_by_hash", None)
-        for content, (category, status) in self.verdicts().items():
-            copies = self.rows_of([content])
-            if len(copies := copies[(copies >= start) & (self.status[copies] != "labelled")]):
-                self.discard(copies) if status == "junk" else self.move(copies, category, vouched=True)
+        self._extend_verdicts_to_copies(start)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -55,7 +61,7 @@ class Assignments:
 
     @property
     def sessions(self) -> np.ndarray:
-        """Each row's."""
+        """The session of each row."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     @property
@@ -72,8 +78,9 @@ class Assignments:
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
 
     def successor(self, category: int) -> int:
-        while category in self._merged:
-            category = self._merged[category]
+        """The category that has taken this one's place, or itself while it exists."""
+        while category in self._successors:
+            category = self._successors[category]
         return category
 
     def members(self, category: int) -> np.ndarray:
@@ -81,8 +88,10 @@ class Assignments:
 
     def rows_of(self, hashes: Iterable[str]) -> np.ndarray:
         """The images with these hashes, copies included."""
-        found = (self._rows_by_hash.get(content[:HASH_DIGITS], ()) for content in dict.fromkeys(hashes))
-        return np.array([row for rows in found for row in rows], np.int64)
+        rows: list[int] = []
+        for content in dict.fromkeys(hashes):
+            rows += self._rows_by_hash.get(content[:HASH_DIGITS], ())
+        return np.array(rows, np.int64)
 
     def hashes_of(self, rows: np.ndarray) -> tuple[str, ...]:
         return tuple(np.unique(self.hashes[rows]).astype(str).tolist())
@@ -93,6 +102,7 @@ class Assignments:
         return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows}
 
     def select(self, session: int | None = None) -> Assignment:
+        """A copy of one session's rows, or of all. Every image of a junk category has the status junk."""
         rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
         status = np.where(np.isin(self.categories[rows], list(self.junk)), "junk", self.status[rows])
         return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), status)
@@ -104,7 +114,8 @@ class Assignments:
 
     def merge(self, category: int, target: int) -> None:
         if label := self.labels[category]:
-            self.former[label], self.labels[target] = target, self.labels[target] or label
+            self.former[label] = target
+            self.labels[target] = self.labels[target] or label
         self.born[target] = min(self.born[target], self.born[category])
         self.categories[self.categories == category] = target
         self._retire(category, target)
@@ -112,15 +123,19 @@ class Assignments:
     def open(self, label: str, parent: int, wanted: int) -> int:
         """A new category, with the ``wanted`` id unless that has been used."""
         category = max(wanted, self.issued)
-        self.labels[category], self.parents[category], self.issued = label, parent, category + 1
+        self.issued = category + 1
+        self.labels[category] = label
+        self.parents[category] = parent
         self.born[category] = len(self.starts) - 2
         return category
 
     def move(self, rows: np.ndarray, target: int, *, vouched: bool) -> None:
+        """``vouched`` is whether a person judged these very images, rather than one that they look like."""
         sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
         if vouched:
             judged = rows[(self.status[rows] != "labelled") | (self.categories[rows] != target)]
-            self.status[judged], self.confidence[judged] = "reviewed", 1
+            self.status[judged] = "reviewed"
+            self.confidence[judged] = 1
         else:
             self.status[rows[self.status[rows] == "labelled"]] = "confident"
         self.categories[rows] = self.taught[rows] = target
@@ -128,26 +143,41 @@ class Assignments:
 
     def discard(self, rows: np.ndarray) -> None:
         sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
-        self.status[rows], self.taught[rows] = "junk", -1
+        self.status[rows] = "junk"
+        self.taught[rows] = -1
         self._tidy(sources, int(self.categories[rows[0]]))
 
-    def _tidy(self, categories: np.ndarray, heir: int) -> None:
-        """Every category must have images, and statistics."""
+    def _extend_verdicts_to_copies(self, start: int) -> None:
+        """What a person said of an image holds for its unlabelled copies, from the row ``start`` on."""
+        for content, (category, status) in self.verdicts().items():
+            copies = self.rows_of([content])
+            copies = copies[(copies >= start) & (self.status[copies] != "labelled")]
+            if not len(copies):
+                continue
+            if status == "junk":
+                self.discard(copies)
+            else:
+                self.move(copies, category, vouched=True)
+
+    def _tidy(self, categories: np.ndarray, successor: int) -> None:
+        """Every category must have images, and statistics. One that has been emptied gives way to ``successor``."""
         for category in categories[categories >= 0].tolist():
-            if not len(rows := self.members(category)):
-                self._retire(category, heir)
-            elif (is_junk := self.status[rows] == "junk").all():
+            rows = self.members(category)
+            is_junk = self.status[rows] == "junk"
+            if not len(rows):
+                self._retire(category, successor)
+            elif is_junk.all():
                 self.junk.add(category)
                 self.taught[rows] = category
             elif not (self.taught == category).any():
                 self.taught[rows[~is_junk]] = category
 
-    def _retire(self, category: int, heir: int) -> None:
+    def _retire(self, category: int, successor: int) -> None:
         del self.labels[category]
-        self._merged[category] = heir
-        self.taught[self.taught == category] = heir
+        self._successors[category] = successor
+        self.taught[self.taught == category] = successor
         self.junk.discard(category)
-        self.distinct = {frozenset(heir if own == category else own for own in pair) for pair in self.distinct}
+        self.distinct = {(pair - {category}) | {successor} if category in pair else pair for pair in self.distinct}
 
     @cached_property
     def _rows_by_hash(self) -> dict[str, list[int]]:

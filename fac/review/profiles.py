@@ -1,0 +1,115 @@
+"""How the images lie within one category: which are typical of it, and which stand apart together."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fac.compute.vectors import leave_one_out_cosines
+from fac.review.gaps import gap_of_last_cluster
+from fac.review.subclusters import AnchoredKMeans
+
+# An image's supervision: whether a label or a review says that it belongs where it is.
+# Of a group's images, the one with the highest value represents it.
+UNJUDGED = 0
+LABELLED = 1
+REVIEWED = 2
+
+
+@dataclass(frozen=True)
+class Subcluster:
+    """Images that stand apart within their category."""
+
+    images: np.ndarray  # the most typical of them first
+    gap: float  # to the nearest cluster of the rest, as in `centre_gaps`
+
+    def is_typical(self, image: int) -> bool:
+        return image in _first_half(self.images)
+
+
+class CategoryProfile:
+    """One category, with one image for each of its groups. An image is its row number in the run.
+
+    Parameters
+    ----------
+    projected : (N, d) L2-normalised rows of the whole run
+    images : (n,) those of this category
+    supervision : (N,) of the whole run
+    prior_cohesion : as in `centre_gaps`
+
+    Attributes
+    ----------
+    images : (n,) the most typical first; the next two are in this order
+    typicality : (n,) each one's cosine to the mean of the others
+    supervision : (n,)
+    mean : (d,) not of length 1
+    """
+
+    def __init__(
+        self, projected: np.ndarray, images: np.ndarray, supervision: np.ndarray, prior_cohesion: float
+    ) -> None:
+        self._projected = projected
+        self._prior_cohesion = prior_cohesion
+        rows = projected[images]
+        typicality = leave_one_out_cosines(rows, np.ones((len(images), 1), np.float32))[:, 0]
+        order = np.argsort(-typicality, kind="stable")
+        self.images = images[order]
+        self.typicality = typicality[order]
+        self.supervision = supervision[self.images]
+        self.mean = rows.mean(0)
+
+    @cached_property
+    def display_order(self) -> np.ndarray:
+        """Its images, led by the most typical of those that are known to belong."""
+        first = (self.supervision != UNJUDGED).argmax()
+        return np.r_[self.images[first], np.delete(self.images, first)]
+
+    def is_typical(self, image: int) -> bool:
+        return image in _first_half(self.images)
+
+    @cached_property
+    def suspect_subcluster(self) -> Subcluster | None:
+        """The likeliest to be of another class than the images known to belong. None where no image may leave."""
+        return self._furthest_subcluster(self.supervision)
+
+    def subcluster_to_split(self) -> Subcluster | None:
+        """As `suspect_subcluster`, but labelled images may leave too."""
+        return self._furthest_subcluster(self._supervision_without_labels())
+
+    def subcluster_around(self, image: int, *, spare_labelled: bool) -> Subcluster | None:
+        """What would leave with the image, itself included. None where the category has no other."""
+        position = self.images.tolist().index(image)
+        if len(self.images) == 1:
+            return None
+        supervision = self.supervision.copy() if spare_labelled else self._supervision_without_labels()
+        supervision[position] = UNJUDGED
+        kmeans = self._kmeans(supervision, fallback_anchor=1 if position == 0 else 0)
+        return self._last_cluster(kmeans.cluster_from(position, keep_start=True))
+
+    def _supervision_without_labels(self) -> np.ndarray:
+        return np.where(self.supervision == LABELLED, UNJUDGED, self.supervision)
+
+    def _kmeans(self, supervision: np.ndarray, fallback_anchor: int = 0) -> AnchoredKMeans:
+        """The labelled images anchor one cluster together, and each reviewed image anchors another."""
+        one_each = 1 + np.arange(len(supervision))
+        anchors = np.select([supervision == LABELLED, supervision == REVIEWED], [0, one_each], -1)
+        if anchors.max() < 0:
+            anchors[fallback_anchor] = 0
+        return AnchoredKMeans(self._projected[self.images], anchors)
+
+    def _furthest_subcluster(self, supervision: np.ndarray) -> Subcluster | None:
+        kmeans = self._kmeans(supervision)
+        start = kmeans.best_start()
+        if start is None:
+            return None
+        return self._last_cluster(kmeans.cluster_from(start, keep_start=False))
+
+    def _last_cluster(self, clusters: np.ndarray) -> Subcluster:
+        rows = self._projected[self.images]
+        members = np.flatnonzero(clusters == clusters.max())
+        order = np.argsort(-rows[members] @ rows[members].mean(0), kind="stable")
+        return Subcluster(self.images[members[order]], gap_of_last_cluster(rows, clusters, self._prior_cohesion))
+
+
+def _first_half(images: np.ndarray) -> np.ndarray:
+    return images[: (len(images) + 1) // 2]
