@@ -23,7 +23,7 @@ class Figures:
     new: float | None
     forgetting: float | None
     count_error: float
-    m_all: float
+    m_all: float  # on all classes
     m_o: float | None  # on the classes of session 0
     m_f: float | None  # their greatest fall since then
     m_d: float | None  # the mean, over the later sessions, on the classes that each brought
@@ -35,12 +35,14 @@ class Figures:
 
 
 def with_truth(test: Sequence[Item]) -> list[Item]:
-    if not (items := [item for item in test if item.truth]):
+    items = [item for item in test if item.truth]
+    if not items:
         raise FacError("there is no test set with true classes; add one with fac extract --test or fac import --test")
     return items
 
 
 def leak_notes(space: Space, first: Sequence[Item]) -> list[str]:
+    """A warning where the backbone has been adapted on labels beyond those of ``first``, session 0's images."""
     if not first or space.adapted_within(first):
         return []
     return [f"the space {space.name!r} was adapted on other labels than session 0's, which may flatter its figures"]
@@ -53,39 +55,52 @@ def figures_of(
     predicted: Sequence[np.ndarray],
     matching: Matching,
 ) -> Figures:
-    """``truth`` and ``assigned`` are of each session's images, and ``predicted`` of the test set after each."""
-    *sessions, wanted = _numbered([*([name for name in names if name] for names in truth), test_truth])
-    given = [categories[np.array(names) != ""].astype(str) for names, categories in zip(truth, assigned, strict=True)]
-    guesses = [categories.astype(str) for categories in predicted]
-    final = score(sessions, given, wanted, guesses[-1], matching=matching)
+    """Score a run after each of its sessions.
 
-    def history(how: Matching) -> list[Score | None]:
-        return [
-            score(sessions[:end], given[:end], wanted, guess, matching=how)
-            if np.isin(wanted, np.concatenate(sessions[:end])).any()
-            else None
-            for end, guess in enumerate(guesses, 1)
-        ]
+    M_all, M_o, M_f and M_d follow the proxy-anchor paper (section 4.2, equations 8 to 10). With M_o(t) the
+    accuracy on session 0's classes after session t, M_f = max_{t > 0} M_o(0) - M_o(t). M_d is the mean over
+    the later sessions of the accuracy on the classes that each brought, as it is after the last.
 
-    scores = history(final.matching)
-    joint = scores if final.matching == "joint" else history("joint")
-    assert joint[-1] is not None
+    Parameters
+    ----------
+    truth : for each session, (n_t,) its images' classes; "" where that is not known, and the image is not scored
+    assigned : for each session, (n_t,) its images' categories
+    test_truth : (m,) the test set's classes
+    predicted : for each session, (m,) the test set's categories after it
+    matching : as in `score`
+    """
+    known_truth = [[name for name in names if name] for names in truth]
+    *classes, test_classes = _numbered([*known_truth, test_truth])
+    categories = []
+    for names, of_session in zip(truth, assigned, strict=True):
+        has_class = np.array(names) != ""
+        categories.append(of_session[has_class].astype(str))
+    predictions = [after_session.astype(str) for after_session in predicted]
+
+    final = score(classes, categories, test_classes, predictions[-1], matching=matching)
+    scores = _score_after_each(classes, categories, test_classes, predictions, final.matching)
     matrix: list[list[float | None]] = [then.by_session if then else [None] * end for end, then in enumerate(scores, 1)]
-    olds = [then.old for then in joint if then and then.old is not None]
-    news = [figure for figure in joint[-1].by_session[1:] if figure is not None]
-    found = np.diff([len(np.unique(np.concatenate(assigned[: end + 1]))) for end in range(len(assigned))]).tolist()
+    found = _new_category_counts(assigned)
+
+    joint = scores
+    if final.matching != "joint":
+        joint = _score_after_each(classes, categories, test_classes, predictions, "joint")
+    final_joint = joint[-1]
+    assert final_joint is not None
+    on_old = [then.old for then in joint if then and then.old is not None]
+    on_new = [accuracy for accuracy in final_joint.by_session[1:] if accuracy is not None]
     return Figures(
         matching=final.matching,
-        test_images=int(np.isin(wanted, np.concatenate(sessions)).sum()),
+        test_images=int(np.isin(test_classes, np.concatenate(classes)).sum()),
         last=final.last,
         old=final.old,
         new=final.new,
         forgetting=forgetting(matrix),
         count_error=count_error(found, final.true),
-        m_all=joint[-1].last,
-        m_o=joint[-1].old,
-        m_f=olds[0] - min(olds[1:]) if olds[1:] else None,
-        m_d=sum(news) / len(news) if news else None,
+        m_all=final_joint.last,
+        m_o=final_joint.old,
+        m_f=on_old[0] - min(on_old[1:]) if len(on_old) > 1 else None,
+        m_d=sum(on_new) / len(on_new) if on_new else None,
         found=found,
         true=final.true,
         assigned=final.assigned,
@@ -94,11 +109,37 @@ def figures_of(
     )
 
 
-def _numbered(groups: Sequence[Sequence[str]]) -> list[np.ndarray]:
+def _score_after_each(
+    classes: Sequence[np.ndarray],
+    categories: Sequence[np.ndarray],
+    test_classes: np.ndarray,
+    predictions: Sequence[np.ndarray],
+    matching: Matching,
+) -> list[Score | None]:
+    """None for as long as no test image is of a class that has come."""
+    scores: list[Score | None] = []
+    for end, predicted in enumerate(predictions, 1):
+        if np.isin(test_classes, np.concatenate(classes[:end])).any():
+            scores.append(score(classes[:end], categories[:end], test_classes, predicted, matching=matching))
+        else:
+            scores.append(None)
+    return scores
+
+
+def _new_category_counts(assigned: Sequence[np.ndarray]) -> list[int]:
+    """For sessions 1, 2, … Unlike `Score.found` here, it counts categories whose images have no true class."""
+    so_far = [len(np.unique(np.concatenate(assigned[: session + 1]))) for session in range(len(assigned))]
+    return np.diff(so_far).tolist()
+
+
+def _numbered(lists: Sequence[Sequence[str]]) -> list[np.ndarray]:
     """Class names as numbers in natural order, so that ties in a match fall as they do for numbered classes."""
+    ordered = sorted(set().union(*lists), key=_natural_order)
+    number_of = {name: number for number, name in enumerate(ordered)}
+    return [np.array([number_of[name] for name in names]) for names in lists]
 
-    def natural(name: str) -> tuple[str, str]:
-        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
-    number_of = {name: number for number, name in enumerate(sorted(set().union(*groups), key=natural))}
-    return [np.array([number_of[name] for name in group]) for group in groups]
+def _natural_order(name: str) -> tuple[str, str]:
+    """A key by which class2 comes before class10."""
+    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
+    return padded, name

@@ -1,6 +1,6 @@
 """Accuracy where categories have no names: each is matched to at most one class, and the rest are errors."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -38,39 +38,60 @@ def score(
 ) -> Score:
     """Score the categories ``predicted`` for a test set, given each session's ``truth`` and ``assigned`` categories.
 
-    ``"session"`` matches a category once, in the session of its birth, to a class that no earlier
-    category holds (Freeze and Cluster). ``"pooled"`` does so over all sessions after 0 together, so
-    that a class may be found late. ``"auto"`` is pooled if any class returns, and otherwise session.
-    ``"joint"`` makes one match on the test set itself (the proxy-anchor paper).
+    A row is right where match(its category) is its class. The match is one-to-one, and has the greatest
+    overlap (the Hungarian algorithm) on the rows that ``matching`` names.
+
+    Parameters
+    ----------
+    truth, assigned : for each session, (n_t,) the class and the category of its rows
+    test_truth, predicted : (m,) the same for the test set
+    matching :
+        ``"session"`` matches a category once, in the session of its birth, to a class that no earlier
+        category holds (Freeze and Cluster). ``"pooled"`` does so over all sessions after 0 together, so
+        that a class may be found late. ``"auto"`` is pooled if any class returns, and otherwise session.
+        ``"joint"`` makes one match on the test set itself (the proxy-anchor paper, equation 8).
     """
     if matching not in get_args(Matching):
         raise unknown("matching", matching, get_args(Matching))
-    classes, categories = [np.asarray(row) for row in truth], [np.asarray(row) for row in assigned]
-    wanted, given = np.asarray(test_truth), np.asarray(predicted)
-    if not classes or [row.shape for row in (*classes, wanted)] != [row.shape for row in (*categories, given)]:
+    classes = [np.asarray(session) for session in truth]
+    categories = [np.asarray(session) for session in assigned]
+    test_classes = np.asarray(test_truth)
+    test_categories = np.asarray(predicted)
+    class_shapes = [rows.shape for rows in (*classes, test_classes)]
+    category_shapes = [rows.shape for rows in (*categories, test_categories)]
+    if not classes or class_shapes != category_shapes:
         raise FacError("truth and categories differ in length; give one of each for every row of every session")
-    arrivals = _arrivals(classes)
-    brought = [np.array([name in group for name in wanted.tolist()], bool) for group in arrivals]
-    if not (seen := np.any(brought, 0)).any():
+
+    new_classes = _first_appearances(classes)
+    brought_by = [_is_among(test_classes, names) for names in new_classes]  # for each session, a mask of test rows
+    is_scored = np.any(brought_by, 0)
+    if not is_scored.any():
         raise FacError("no test image is of a class that a session has; name the classes alike in both")
+
     if matching == "auto":
-        matching = "pooled" if sum(len(np.unique(row)) for row in classes) > sum(map(len, arrivals)) else "session"
-
-    rounds = list(zip(classes, categories, strict=True))
-    if matching == "pooled" and rounds[1:]:
-        rounds[1:] = [(np.concatenate(classes[1:]), np.concatenate(categories[1:]))]
+        a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(map(len, new_classes))
+        matching = "pooled" if a_class_returns else "session"
+    sessions = list(zip(classes, categories, strict=True))
+    if matching == "joint":
+        rounds = [(test_classes[is_scored], test_categories[is_scored])]
+    elif matching == "pooled" and len(sessions) > 1:
+        rounds = [sessions[0], (np.concatenate(classes[1:]), np.concatenate(categories[1:]))]
+    else:
+        rounds = sessions
     match: Match = {}
-    for round_truth, round_categories in [(wanted[seen], given[seen])] if matching == "joint" else rounds:
-        match |= _match_newcomers(round_truth, round_categories, match)
+    for round_classes, round_categories in rounds:
+        match |= _match_new_categories(round_classes, round_categories, match)
 
-    right = _right(match, wanted, given)
-    found, true = ([len(group) for group in groups[1:]] for groups in (_arrivals(categories), arrivals))
+    right = _is_right(match, test_classes, test_categories)
+    is_old = brought_by[0]
+    found = [len(born) for born in _first_appearances(categories)[1:]]
+    true = [len(names) for names in new_classes[1:]]
     return Score(
-        last=100 * float(right[seen].mean()),
-        old=_percent(right[brought[0]]),
-        new=_percent(right[seen & ~brought[0]]),
-        by_session=[_percent(right[rows]) for rows in brought],
-        assigned=[_percent(_right(match, *pair)) for pair in zip(classes, categories, strict=True)],
+        last=100 * float(right[is_scored].mean()),
+        old=_percent(right[is_old]),
+        new=_percent(right[is_scored & ~is_old]),
+        by_session=[_percent(right[rows]) for rows in brought_by],
+        assigned=[_percent(_is_right(match, *session)) for session in sessions],
         found=found,
         true=true,
         count_error=count_error(found, true),
@@ -79,44 +100,65 @@ def score(
 
 
 def count_error(found: Sequence[int], true: Sequence[int]) -> float:
-    return 100 * sum(abs(one - other) for one, other in zip(found, true, strict=True)) / max(sum(true), 1)
+    """100 · Σ|found - true| / Σ true, from each session's number of new categories and of new classes."""
+    errors = sum(abs(categories - classes) for categories, classes in zip(found, true, strict=True))
+    return 100 * errors / max(sum(true), 1)
 
 
 def forgetting(matrix: Sequence[Sequence[float | None]]) -> float | None:
-    """The mean fall of each earlier session's classes from their best accuracy before the last session."""
-    falls = [
-        max(row[session] or 0 for row in matrix[session:-1]) - final
-        for session, final in enumerate(matrix[-1][:-1])
-        if final is not None
-    ]
+    """The mean fall of each earlier session's classes from their best accuracy before the last session.
+
+    ``matrix[t][s]`` is a(t, s), the accuracy after session t on the classes that session s brought. With
+    T the last session, this is the mean over s < T of max_{s ≤ t < T} a(t, s) - a(T, s). Sessions without
+    test rows are left out, and the result is None where that leaves none.
+    """
+    falls = []
+    for session, final in enumerate(matrix[-1][:-1]):
+        if final is not None:
+            best = max(row[session] or 0 for row in matrix[session:-1])
+            falls.append(best - final)
     return sum(falls) / len(falls) if falls else None
 
 
-def _arrivals(sessions: Sequence[np.ndarray]) -> list[set[Hashable]]:
-    """The values that first appear in each session."""
-    arrivals: list[set[Hashable]] = []
+def _first_appearances(sessions: Sequence[np.ndarray]) -> list[set[Hashable]]:
+    """For each session, the values that no earlier one has."""
+    appearances: list[set[Hashable]] = []
     for values in sessions:
-        arrivals.append(set(values.tolist()).difference(*arrivals))
-    return arrivals
+        appearances.append(set(values.tolist()).difference(*appearances))
+    return appearances
 
 
-def _match_newcomers(truth: np.ndarray, categories: np.ndarray, fixed: Match) -> Match:
-    """The best one-to-one match of the categories that ``fixed`` lacks to the classes that it leaves free."""
+def _match_new_categories(truth: np.ndarray, categories: np.ndarray, fixed: Match) -> Match:
+    """The best one-to-one match of the categories that ``fixed`` lacks to the classes that it leaves free.
+
+    ``truth`` and ``categories`` are (n,). A category that is left over, or shares no row with its class, gets None.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    names, rows = np.unique(categories, return_inverse=True)
-    classes, columns = np.unique(truth, return_inverse=True)
-    overlap = np.zeros((len(names), len(classes)))
-    np.add.at(overlap, (rows, columns), 1)
-    held = set(fixed.values())
-    is_born = np.array([name not in fixed for name in names.tolist()], bool)
-    is_free = np.array([name not in held for name in classes.tolist()], bool)
-    born, free, overlap = names[is_born].tolist(), classes[is_free].tolist(), overlap[is_born][:, is_free]
-    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-    return dict.fromkeys(born) | {born[row]: free[column] for row, column in pairs if overlap[row, column]}
+    category_names, category_numbers = np.unique(categories, return_inverse=True)
+    class_names, class_numbers = np.unique(truth, return_inverse=True)
+    overlap = np.zeros((len(category_names), len(class_names)))
+    np.add.at(overlap, (category_numbers, class_numbers), 1)
+
+    is_new = ~_is_among(category_names, fixed.keys())
+    is_free = ~_is_among(class_names, set(fixed.values()))
+    new_categories = category_names[is_new].tolist()
+    free_classes = class_names[is_free].tolist()
+    overlap = overlap[is_new][:, is_free]
+
+    match: Match = dict.fromkeys(new_categories)
+    for row, column in zip(*linear_sum_assignment(overlap, maximize=True), strict=True):
+        if overlap[row, column]:
+            match[new_categories[row]] = free_classes[column]
+    return match
 
 
-def _right(match: Match, truth: np.ndarray, categories: np.ndarray) -> np.ndarray:
+def _is_among(values: np.ndarray, names: Container[Hashable]) -> np.ndarray:
+    """As `np.isin`, but by Python's equality, which never takes a number for a text."""
+    return np.array([value in names for value in values.tolist()], bool)
+
+
+def _is_right(match: Match, truth: np.ndarray, categories: np.ndarray) -> np.ndarray:
     pairs = zip(categories.tolist(), truth.tolist(), strict=True)
     return np.array([match.get(category) == name for category, name in pairs], bool)
 
