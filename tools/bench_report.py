@@ -29,9 +29,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("photos", type=Path)
     options = parser.parse_args()
-    photos = cycle(hash_files(list_folder(options.photos)[0], [], silent)[0])
+    listed = list_folder(options.photos)[0]
+    photos = cycle(hash_files(listed, [], silent)[0])
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
-        streams.imported(streams.eleven_sessions(options.folder), store := Path(folder))
+        store = Path(folder)
+        streams.imported(streams.eleven_sessions(options.folder), store)
         for session in Store(store).existing_space(None).sessions():
             pairs = zip(session.items(), photos, strict=False)
             session.write([replace(item, path=photo.path, stamp=photo.stamp) for item, photo in pairs], [])

@@ -15,7 +15,8 @@ from fac.pages.report import report
 from fac.project.init import init
 from fac.runs.discover import Discovery, discover
 
-_IMAGE_SIZE = 112
+_IMAGE_SIZE = 112  # half the usual side, for speed: the digits have only 8 by 8 pixels
+_FULL_INK = 16  # the digits' darkest value
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,17 @@ def demo(folder: Path, store: Path, progress: Progress) -> Demo:
     """Learn 4 digits from their labels, then find the other 6 in two unlabelled batches."""
     _write_digits(folder / "digits")
     setup = init(folder / "digits", sessions=3, folder=folder, store=store, force=True)
-    intake = extract(setup.manifest, root=setup.root, store=store, image_size=_IMAGE_SIZE, progress=progress)
+    extracted = extract(setup.manifest, root=setup.root, store=store, image_size=_IMAGE_SIZE, progress=progress)
     discovery = discover(store=store, progress=progress)
     page = report(folder / "report.html", store=store, progress=progress)
-    return Demo(intake, discovery, evaluate(store=store), page.out)
+    return Demo(extracted, discovery, evaluate(store=store), page.out)
 
 
 def _write_digits(folder: Path) -> None:
     digits = load_digits()
     for number, (ink, digit) in enumerate(zip(digits.images, digits.target, strict=True)):
-        if not (path := folder / f"digit-{digit}" / f"{number:04}.png").exists():
+        path = folder / f"digit-{digit}" / f"{number:04}.png"
+        if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(np.round(255 - ink * 255 / 16).astype(np.uint8)).save(path)
+            pixels = np.round(255 - ink * 255 / _FULL_INK).astype(np.uint8)
+            Image.fromarray(pixels).save(path)

@@ -14,7 +14,7 @@ from fac.evaluation.scoring import Matching
 from fac.methods.presets import DEFAULT_METHOD, setting_names
 from fac.sources.protocols import Protocol
 
-MOST_TRIALS = 10_000
+MOST_TRIALS = 10_000  # of one sweep
 
 
 class SweepFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,6 +39,7 @@ class Variant:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def axes(self) -> dict[str, object]:
+        """Its value on each axis of a grid, settings included."""
         return {name: getattr(self, name) for name in _AXES} | dict(self.settings)
 
 
@@ -51,50 +52,56 @@ def read_sweep(source: Path | Mapping[str, object]) -> SweepFile:
             return msgspec.toml.decode(source.read_text("utf-8-sig"), type=SweepFile)
         return msgspec.convert(source, SweepFile)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        hint = '; put quotation marks around settings, as in "head.epochs"' * ("overwrite" in str(error))
-        raise FacError(
-            f"{source if isinstance(source, Path) else 'the sweep'} cannot be read: {error}{hint}"
-        ) from error
+        what = source if isinstance(source, Path) else "the sweep"
+        hint = '; put quotation marks around settings, as in "head.epochs"' if "overwrite" in str(error) else ""
+        raise FacError(f"{what} cannot be read: {error}{hint}") from error
 
 
 def expand(grids: Sequence[Mapping[str, Any]]) -> list[tuple[Variant, list[int]]]:
     """Each distinct variant with its seeds. A setting is left out of the variants that lack it."""
-    axes = [{name: value if isinstance(value, list) else [value] for name, value in _flat(grid)} for grid in grids]
-    if not 0 < (count := sum(prod(map(len, grid.values())) for grid in axes)) <= MOST_TRIALS:
+    flat_grids = [dict(_axes_of(grid)) for grid in grids]
+    count = sum(prod(map(len, grid.values())) for grid in flat_grids)
+    if not 0 < count <= MOST_TRIALS:
         raise FacError(f"the sweep has {count:,} trials; give it 1 to {MOST_TRIALS:,}")
     variants: dict[str, tuple[Variant, list[int]]] = {}
-    for grid in axes:
+    for grid in flat_grids:
         if empty := [name for name, values in grid.items() if not values]:
             raise FacError(f"{empty[0]} is an empty list; give it a value, or leave it out")
-        seeds, known = _checked(grid.pop("seed", [0]), list[int], "seed"), {*_AXES, "seed"}
+        seeds = _checked(grid.pop("seed", [0]), list[int], "seed")
+        known = {*_AXES, "seed"}
         for values in product(*grid.values()):
             variant, names = make_variant(dict(zip(grid, values, strict=True)))
-            own = variants.setdefault(repr(sorted(variant.axes().items())), (variant, []))[1]
-            own += [seed for seed in dict.fromkeys(seeds) if seed not in own]
+            key = repr(sorted(variant.axes().items()))
+            _, variant_seeds = variants.setdefault(key, (variant, []))
+            variant_seeds += [seed for seed in dict.fromkeys(seeds) if seed not in variant_seeds]
             known |= names
-        if strays := grid.keys() - known:
-            raise unknown("setting", min(strays), known)
+        if unused := grid.keys() - known:
+            raise unknown("setting", min(unused), known)
     return list(variants.values())
 
 
 def make_variant(values: Mapping[str, Any]) -> tuple[Variant, set[str]]:
-    """Also the names of the settings that its parts have."""
-    own = {name: value for name, value in values.items() if name in _AXES}
-    if own.get("k") is True:
-        own["k"] = "true"
-    if isinstance(own.get("k"), list):
-        own["k"] = ",".join(map(str, own["k"]))
-    plain = _checked(own, Variant, "the grid")
-    if plain.protocol is not None:
-        Protocol.parse(plain.protocol)
-    names = setting_names(plain.method, values)
-    return Variant(**own, settings={name: value for name, value in values.items() if name in names}), names
+    """The variant for one point of a grid, and the names of the settings that its parts have."""
+    options = {name: value for name, value in values.items() if name in _AXES}
+    if options.get("k") is True:
+        options["k"] = "true"
+    if isinstance(options.get("k"), list):
+        options["k"] = ",".join(map(str, options["k"]))
+    checked = _checked(options, Variant, "the grid")
+    if checked.protocol is not None:
+        Protocol.parse(checked.protocol)  # to refuse a bad one before any trial runs
+    names = setting_names(checked.method, values)
+    settings = {name: value for name, value in values.items() if name in names}
+    return Variant(**options, settings=settings), names
 
 
-def _flat(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted head.epochs as a table within a table."""
+def _axes_of(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each dotted name with the list of its values. TOML reads an unquoted head.epochs as a table within a table."""
     for name, value in grid.items():
-        yield from _flat(value, f"{prefix}{name}.") if isinstance(value, Mapping) else [(prefix + name, value)]
+        if isinstance(value, Mapping):
+            yield from _axes_of(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value if isinstance(value, list) else [value]
 
 
 def _checked(value: object, kind: Any, what: str) -> Any:

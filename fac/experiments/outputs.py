@@ -17,13 +17,16 @@ _PLOTS = {
     "kmeans": "k-means accuracy on all classes (%)",
     "linear": "Linear-probe accuracy on all classes (%)",
 }
-_MOST_LINES = 20
-_COLOURS = 10
+_COLOURS = 10  # in Matplotlib's default cycle
+_MOST_LINES = 2 * _COLOURS  # each colour in two styles
 
 
 def check_folder(out: StrPath | None) -> None:
-    if out is not None and (file := next((path for path in (Path(out), *Path(out).parents) if path.is_file()), None)):
-        raise FacError(f"{file} is a file; give --out a folder")
+    if out is None:
+        return
+    for path in (Path(out), *Path(out).parents):
+        if path.is_file():
+            raise FacError(f"{path} is a file; give --out a folder")
 
 
 def write_outputs(results: Results, out: StrPath | None) -> Results:
@@ -32,7 +35,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
         return results
     folder = Path(out)
     for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
-        write_csv(folder / name, ([as_text(cell) for cell in record] for record in records(results)))
+        write_csv(folder / name, (list(map(as_text, record)) for record in records(results)))
     for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
         with replacing(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")
@@ -55,15 +58,14 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     from matplotlib.ticker import MaxNLocator
 
     figure = Figure((6, 4))
-    axes, rows, first = (
-        figure.subplots(),
-        [row for row in results.rows if curve in row.curves],
-        curve == "pseudo_labels",
-    )
+    axes = figure.subplots()
+    rows = [row for row in results.rows if curve in row.curves]
+    first = 1 if curve == "pseudo_labels" else 0  # session 0 has real labels
     lines = []
     for number, row in enumerate(rows[:_MOST_LINES]):
         points = {session: spread for session, spread in enumerate(row.curves[curve]) if spread and session >= first}
-        means, deviations = [s.mean for s in points.values()], [s.deviation or 0 for s in points.values()]
+        means = [spread.mean for spread in points.values()]
+        deviations = [spread.deviation or 0 for spread in points.values()]
         style = "o-" if number < _COLOURS else "s--"
         lines.append(axes.errorbar(list(points), means, deviations, fmt=style, markersize=4, capsize=2)[0])
     axes.set(xlabel="Session", ylabel=_PLOTS[curve])

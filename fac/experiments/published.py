@@ -51,11 +51,8 @@ SIZES = {
 
 @cache
 def published_tables() -> dict[str, PublishedTable]:
-    papers = (
-        files(__package__).joinpath(f"{paper}.toml").read_bytes() for paper in ("freeze_and_cluster", "proxy_anchor")
-    )
-    return {
-        name: table
-        for text in papers
-        for name, table in msgspec.toml.decode(text, type=dict[str, PublishedTable]).items()
-    }
+    tables: dict[str, PublishedTable] = {}
+    for paper in ("freeze_and_cluster", "proxy_anchor"):
+        text = files(__package__).joinpath(f"{paper}.toml").read_bytes()
+        tables |= msgspec.toml.decode(text, type=dict[str, PublishedTable])
+    return tables

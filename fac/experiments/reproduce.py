@@ -1,3 +1,5 @@
+"""Running the rows of a paper's table, and saying how the store differs from the paper's set-up."""
+
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import isnan
@@ -7,7 +9,7 @@ from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.experiments.grid import Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
-from fac.experiments.published import SIZES, PublishedRow, PublishedTable, published_tables
+from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, published_tables
 from fac.experiments.results import Results, gather
 from fac.experiments.runner import TrialRunner
 from fac.experiments.streams import Stream
@@ -18,6 +20,7 @@ from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
 _MOST_SEEDS = 100
+_PAPERS_IMAGE_SIZE = 224
 
 
 def reproduce(
@@ -48,65 +51,79 @@ def reproduce(
     if dataset:
         find_layout(dataset)
     check_folder(out)
-    paper, home, settings = published_tables()[table], Store(store), settings or {}
+    paper = published_tables()[table]
+    root = Store(store)
+    settings = settings or {}
     column = dataset if dataset in paper.datasets else paper.datasets[0]
-    bench = TrialRunner(home, jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
-    main = home.existing_space(space)
-    plain = home.existing_space(unadapted_space) if unadapted_space else _unadapted(home, main)
-    if not paper.adapted and plain and (unadapted_space or not space):
-        main = plain
+    runner = TrialRunner(root, jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    main = root.existing_space(space)
+    unadapted = root.existing_space(unadapted_space) if unadapted_space else _find_unadapted(root, main)
+    if not paper.adapted and unadapted and (unadapted_space or not space):
+        main = unadapted
 
+    # By its number, each row gets a variant or a reason why it has none.
     variants: dict[int, Variant] = {}
-    reasons, known = {}, set[str]()
+    reasons: dict[int, str] = {}
+    known: set[str] = set()
     for number, row in enumerate(paper.rows):
         if row.run is None:
             reasons[number] = "not implemented here; its figures are the published ones"
             continue
         variant, names = make_variant({**paper.run, **row.run, **settings})
         known |= names
-        if isinstance(chosen := _space_for(row, variant, home, main, plain), str):
+        chosen = _space_for(row, variant, root, main, unadapted)
+        if isinstance(chosen, str):
             reasons[number] = f"not run: it needs {chosen}"
         else:
-            protocol = variant.protocol or _disjoint(bench.stream(chosen.name, None), column)
+            protocol = variant.protocol or _protocol_to_make_disjoint(runner.stream(chosen.name, None), column)
             variants[number] = replace(variant, space=chosen.name, protocol=protocol)
-    if strays := settings.keys() - known:
-        raise unknown("setting", min(strays), known)
+    if unused := settings.keys() - known:
+        raise unknown("setting", min(unused), known)
 
-    ends, work = bench.run(
-        [(variant, range(seeds)) for variant in variants.values()], paper.matching, probe=paper.probe
-    )
-    end_of, rows = dict(zip(variants, ends, strict=True)), []
+    seeded = [(variant, range(seeds)) for variant in variants.values()]
+    outcomes, work = runner.run(seeded, paper.matching, probe=paper.probe)
+    outcomes_of = dict(zip(variants, outcomes, strict=True))
+    rows = []
     for number, row in enumerate(paper.rows):
-        ours = gather(row.name, variants[number].axes() if number in variants else {}, end_of.get(number, {}))
+        if number in variants:
+            ours = gather(row.name, variants[number].axes(), outcomes_of[number])
+        else:
+            ours = replace(gather(row.name, {}, {}), notes=[reasons[number]])
         values = zip(paper.figures, row.on.get(column, []), strict=False)
         published = {figure: value for figure, value in values if not isnan(value)}
-        rows.append(replace(ours, published=published, notes=[reasons[number]] if number in reasons else ours.notes))
-    notes = [*_differences(paper, dataset, column, bench.stream(main.name, None)), *paper.notes]
-    notes += [f"changed: {name}={value}" for name, value in settings.items()] + bench.cautions([main.name])
-    return write_outputs(Results(f"{paper.title}. Published figures: {column}", paper.figures, rows, work, notes), out)
+        rows.append(replace(ours, published=published))
+
+    notes = [*_differences(paper, dataset, column, runner.stream(main.name, None)), *paper.notes]
+    notes += [f"changed: {name}={value}" for name, value in settings.items()]
+    notes += runner.cautions([main.name])
+    title = f"{paper.title}. Published figures: {column}"
+    return write_outputs(Results(title, paper.figures, rows, work, notes), out)
 
 
-def _unadapted(store: Store, main: Space) -> Space | None:
+def _find_unadapted(store: Store, main: Space) -> Space | None:
+    """A space made as ``main`` was, but without adaptation."""
     if (recipe := main.origin().recipe) is None:
         return None
     wanted = recipe.unadapted_digest()
     return next((space for space in [main, *store.spaces()] if space.origin().digest() == wanted), None)
 
 
-def _space_for(row: PublishedRow, variant: Variant, store: Store, main: Space, plain: Space | None) -> Space | str:
-    """Or what is lacking."""
+def _space_for(row: PublishedRow, variant: Variant, store: Store, main: Space, unadapted: Space | None) -> Space | str:
+    """The space that a row runs on, or else what is lacking, in words."""
     if row.backbone:
-        recipes = ((space, space.origin().recipe) for space in store.spaces())
-        fitting = (space for space, r in recipes if r and r.backbone == row.backbone and not r.adaptation)
-        return next(fitting, None) or f"a space made with --backbone {row.backbone} --no-adapt"
+        for space in store.spaces():
+            recipe = space.origin().recipe
+            if recipe and recipe.backbone == row.backbone and not recipe.adaptation:
+                return space
+        return f"a space made with --backbone {row.backbone} --no-adapt"
     if row.unadapted:
-        return plain or "a space made with --no-adapt; name one of imported features with --unadapted-space"
+        return unadapted or "a space made with --no-adapt; name one of imported features with --unadapted-space"
     if build_method(variant.method, variant.settings).trainer.tune != "none" and not main.origin().recipe:
         return "photos, since it tunes the backbone"
     return main
 
 
-def _disjoint(stream: Stream, dataset: str) -> str | None:
+def _protocol_to_make_disjoint(stream: Stream, dataset: str) -> str | None:
     return None if stream.is_disjoint else str(_usual_disjoint(dataset))
 
 
@@ -115,20 +132,22 @@ def _usual_disjoint(dataset: str) -> Protocol:
 
 
 def _differences(paper: PublishedTable, dataset: str | None, column: str, stream: Stream) -> Iterator[str]:
-    recipe, size = stream.space.origin().recipe, SIZES[column]
+    recipe = stream.space.origin().recipe
     if recipe is None:
         yield f"the backbone may differ: the paper's is {paper.backbone}, and these features were imported"
-    elif (recipe.backbone, recipe.image_size, recipe.weights_path) != (paper.backbone, 224, None):
-        yield f"the backbone differs: the paper's is {paper.backbone} at 224 px, and this is {recipe}"
+    elif (recipe.backbone, recipe.image_size, recipe.weights_path) != (paper.backbone, _PAPERS_IMAGE_SIZE, None):
+        yield f"the backbone differs: the paper's is {paper.backbone} at {_PAPERS_IMAGE_SIZE} px, and this is {recipe}"
     if recipe and bool(recipe.adaptation) != paper.adapted:
-        yield f"the adaptation differs: the paper starts from a backbone that is {'not ' * (not paper.adapted)}adapted"
-    sizes = len(set().union(*stream.classes)), sum(map(len, stream.sessions)), len(stream.test)
+        state = "adapted" if paper.adapted else "not adapted"
+        yield f"the adaptation differs: the paper starts from a backbone that is {state}"
+    theirs = SIZES[column]
+    ours = Size(classes=len(set().union(*stream.classes)), train=sum(map(len, stream.sessions)), test=len(stream.test))
     if dataset not in (None, column):
         yield f"the data differ: this table has no figures for {dataset}, so those for {column} are shown"
-    elif sizes != (size.classes, size.train, size.test):
+    elif ours != theirs:
         yield (
-            f"the data differ: {column} has {size.classes} classes, {size.train:,} training and {size.test:,} test "
-            f"images, and this store has {sizes[0]}, {sizes[1]:,} and {sizes[2]:,}"
+            f"the data differ: {column} has {theirs.classes} classes, {theirs.train:,} training and "
+            f"{theirs.test:,} test images, and this store has {ours.classes}, {ours.train:,} and {ours.test:,}"
         )
     sessions = _usual_disjoint(column).sessions
     if "protocol" not in paper.run and stream.is_disjoint and len(stream.sessions) != sessions:

@@ -71,44 +71,78 @@ def title_of(figure: str) -> str:
     return TITLES[figure]
 
 
-def gather(name: str, options: Mapping[str, object], ends: Mapping[int, TrialResult | Failure]) -> VariantRow:
-    trials = [
-        Trial(seed, {}, end.reason) if isinstance(end, Failure) else Trial(seed, _scalars(end), None)
-        for seed, end in ends.items()
-    ]
-    outcomes = [end for end in ends.values() if isinstance(end, TrialResult)]
-    names = dict.fromkeys(figure for trial in trials for figure in trial.figures)
-    spreads = {figure: _spread([trial.figures.get(figure) for trial in trials]) for figure in names}
-    series: dict[str, Sequence[Sequence[float | None]]] = {
-        "accuracy": [outcome.figures.overall for outcome in outcomes],
-        "pseudo_labels": [outcome.figures.assigned for outcome in outcomes],
-        "kmeans": [[probe.kmeans for probe in outcome.probes] for outcome in outcomes],
-        "linear": [[probe.linear for probe in outcome.probes] for outcome in outcomes],
-    }
-    curves = {curve: list(map(_spread, zip(*seeds, strict=True))) for curve, seeds in series.items() if any(seeds)}
-    notes = [note for outcome in outcomes for note in outcome.notes]
+def gather(name: str, options: Mapping[str, object], outcomes: Mapping[int, TrialResult | Failure]) -> VariantRow:
+    """One variant's row, from the outcome of each of its seeds."""
+    trials = []
+    finished = []
+    for seed, outcome in outcomes.items():
+        if isinstance(outcome, Failure):
+            trials.append(Trial(seed, {}, outcome.reason))
+        else:
+            trials.append(Trial(seed, _scalars(outcome), None))
+            finished.append(outcome)
+    figures = {}
+    for figure in dict.fromkeys(figure for trial in trials for figure in trial.figures):
+        if spread := _spread([trial.figures.get(figure) for trial in trials]):
+            figures[figure] = spread
+    notes = [note for result in finished for note in result.notes] + _failure_notes(trials)
+    return VariantRow(name, options, figures, _curves(finished), trials, list(dict.fromkeys(notes)))
+
+
+def _curves(results: Sequence[TrialResult]) -> dict[str, list[Spread | None]]:
+    by_seed: dict[str, list[Sequence[float | None]]] = {"accuracy": [], "pseudo_labels": [], "kmeans": [], "linear": []}
+    for result in results:
+        by_seed["accuracy"].append(result.figures.overall)
+        by_seed["pseudo_labels"].append(result.figures.assigned)
+        by_seed["kmeans"].append([probe.kmeans for probe in result.probes])
+        by_seed["linear"].append([probe.linear for probe in result.probes])
+    curves = {}
+    for curve, seeds in by_seed.items():
+        if any(seeds):
+            curves[curve] = [_spread(session) for session in zip(*seeds, strict=True)]
+    return curves
+
+
+def _failure_notes(trials: Sequence[Trial]) -> list[str]:
+    notes = []
     for error in dict.fromkeys(trial.error for trial in trials if trial.error):
         seeds = [str(trial.seed) for trial in trials if trial.error == error]
         which = f" at seed {', '.join(seeds)}" if len(seeds) < len(trials) else ""
         notes.append(f"failed{which}: {error}")
-    figures = {figure: spread for figure, spread in spreads.items() if spread}
-    return VariantRow(name, options, figures, curves, trials, list(dict.fromkeys(notes)))
+    return notes
 
 
-def _scalars(outcome: TrialResult) -> dict[str, float]:
-    figures, probes = outcome.figures, outcome.probes
-    later = {f"pseudo_labels_{session}": share for session, share in enumerate(figures.assigned) if session}
-    values = {name: getattr(figures, name, None) for name in TITLES} | later
-    for name, spread in [("found", _spread(figures.found)), ("pseudo_labels", _spread(figures.assigned[1:]))]:
-        values[name] = spread.mean if spread else None
-    if probes:
-        values["kmeans_change"], values["linear_change"] = (
-            probes[-1].kmeans - probes[0].kmeans,
-            probes[-1].linear - probes[0].linear,
-        )
-    return {name: value for name, value in (values | {"seconds": outcome.seconds}).items() if value is not None}
+def _scalars(result: TrialResult) -> dict[str, float]:
+    """The figures that a trial has, in the order of `TITLES`, and then each later session's pseudo-labels."""
+    figures, probes = result.figures, result.probes
+    values = {
+        "last": figures.last,
+        "old": figures.old,
+        "new": figures.new,
+        "forgetting": figures.forgetting,
+        "count_error": figures.count_error,
+        "found": _mean(figures.found),
+        "pseudo_labels": _mean(figures.assigned[1:]),
+        "m_all": figures.m_all,
+        "m_o": figures.m_o,
+        "m_f": figures.m_f,
+        "m_d": figures.m_d,
+        "kmeans_change": probes[-1].kmeans - probes[0].kmeans if probes else None,
+        "linear_change": probes[-1].linear - probes[0].linear if probes else None,
+        "seconds": result.seconds,
+    }
+    for session, accuracy in enumerate(figures.assigned[1:], 1):
+        values[f"pseudo_labels_{session}"] = accuracy
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    spread = _spread(values)
+    return spread.mean if spread else None
 
 
 def _spread(values: Sequence[float | None]) -> Spread | None:
     known = [value for value in values if value is not None]
-    return Spread(fmean(known), stdev(known) if known[1:] else None) if known else None
+    if not known:
+        return None
+    return Spread(fmean(known), stdev(known) if len(known) > 1 else None)

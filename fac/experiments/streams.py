@@ -28,17 +28,19 @@ class Stream:
 
     @cached_property
     def views(self) -> list[int]:
+        """How many augmented views of its images each session has."""
         return [self.space.views_of(items) for items in self.sessions]
 
     @cached_property
     def digest(self) -> str:
-        parts = [
-            [(item.hash, item.label, item.truth, item.group) for item in items] for items in [*self.sessions, self.test]
-        ]
+        parts = []
+        for items in [*self.sessions, self.test]:
+            parts.append([(item.hash, item.label, item.truth, item.group) for item in items])
         return digest(self.space.origin().digest(), parts)
 
     @property
     def is_disjoint(self) -> bool:
+        """Whether no class is in two sessions."""
         return sum(map(len, self.classes)) == len(set().union(*self.classes))
 
     def cut(self, protocol: Protocol) -> "Stream":
@@ -46,7 +48,7 @@ class Stream:
         items = [replace(item, truth=item.truth or item.label) for session in self.sessions for item in session]
         order = list(dict.fromkeys(item.truth for item in items if item.truth))
         other = replace(self, sessions=protocol.cut(items, order, 0))
-        if other._shape == self._shape:
+        if other._composition() == self._composition():
             return self
         if not self.space.adapted_within(other.sessions[0]):
             raise FacError(
@@ -55,8 +57,8 @@ class Stream:
             )
         return other
 
-    @property
-    def _shape(self) -> object:
+    def _composition(self) -> list[tuple[list[str], int]]:
+        """For each session, its images' classes in sorted order, and how many of them are labelled."""
         return [
             (sorted(names), sum(bool(item.label) for item in items))
             for names, items in zip(self.truth, self.sessions, strict=True)
@@ -65,9 +67,10 @@ class Stream:
 
 def stored_stream(space: Space) -> Stream:
     numbers = [session.key for session in space.sessions() if session.key != TEST]
-    if gaps := set(range(max(len(numbers), 1))).difference(numbers):
-        raise FacError(f"the space {space.name!r} has no session {min(gaps)}; extract or import it first")
+    expected = range(max(len(numbers), 1))
+    if missing := set(expected).difference(numbers):
+        raise FacError(f"the space {space.name!r} has no session {min(missing)}; extract or import it first")
     sessions = [space.session(number).items() for number in numbers]
     for number, items in enumerate(sessions):
-        true_classes(number, items)
+        true_classes(number, items)  # which refuses a session that cannot be scored
     return Stream(space, sessions, with_truth(space.session(TEST).items()))

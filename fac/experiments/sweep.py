@@ -1,3 +1,5 @@
+"""Running every variant of a grid over its seeds, and ranking the results."""
+
 from collections.abc import Mapping, Sequence
 from math import inf
 from pathlib import Path
@@ -7,7 +9,7 @@ from fac.compute.processes import Failure
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.experiments.grid import Variant, expand, read_sweep
+from fac.experiments.grid import SweepFile, Variant, expand, read_sweep
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.results import LOWER_IS_BETTER, Results, VariantRow, gather, title_of
 from fac.experiments.runner import TrialRunner
@@ -15,7 +17,7 @@ from fac.experiments.tables import plain
 from fac.project.plugins import load_plugins
 from fac.store.root import DEFAULT_STORE, Store
 
-_USUAL_COLUMNS = ("last", "old", "new", "forgetting", "count_error", "pseudo_labels")
+_DEFAULT_COLUMNS = ("last", "old", "new", "forgetting", "count_error", "pseudo_labels")
 _PROBE_COLUMNS = ("kmeans_change", "linear_change")
 
 
@@ -39,41 +41,68 @@ def sweep(
     saved, and there are no rows: a later call without it gathers them.
     """
     source = file if isinstance(file, Mapping) else Path(file)
-    spec, share = read_sweep(source), ArrayJob.parse(shard, scheduler)
-    columns = list(dict.fromkeys([spec.rank_by, *(spec.columns or _USUAL_COLUMNS + _PROBE_COLUMNS * spec.probe)]))
+    spec = read_sweep(source)
+    share = ArrayJob.parse(shard, scheduler)
+    columns = _checked_columns(spec)
+    check_folder(out)
+    folder = source.parent if isinstance(source, Path) else Path()
+    load_plugins(folder / plugin for plugin in spec.plugins)
+    seeded = expand(spec.grid if isinstance(spec.grid, list) else [spec.grid])
+
+    runner = TrialRunner(Store(store), jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
+    outcomes, work = runner.run(seeded, spec.matching, probe=spec.probe, shard=share)
+    if share:
+        return Results("", columns, [], work, _shard_notes(share, outcomes))
+
+    variants = [variant for variant, _ in seeded]
+    rows = [
+        gather(name, variant.axes(), by_seed)
+        for name, variant, by_seed in zip(_names(variants), variants, outcomes, strict=True)
+    ]
+    rows.sort(key=lambda row: _rank(row, spec.rank_by))
+    title = f"Ranked by {title_of(spec.rank_by)}: mean ± standard deviation over seeds"
+    notes = runner.cautions(variant.space for variant in variants)
+    return write_outputs(Results(title, columns, rows, work, notes), out)
+
+
+def _checked_columns(spec: SweepFile) -> list[str]:
+    defaults = _DEFAULT_COLUMNS + _PROBE_COLUMNS if spec.probe else _DEFAULT_COLUMNS
+    columns = list(dict.fromkeys([spec.rank_by, *(spec.columns or defaults)]))
     for figure in columns:
-        title_of(figure)
+        title_of(figure)  # which refuses an unknown one
         if figure in _PROBE_COLUMNS and not spec.probe:
             raise FacError(f"the figure {figure} needs probe = true")
-    check_folder(out)
-    load_plugins((source.parent if isinstance(source, Path) else Path()) / plugin for plugin in spec.plugins)
-    variants = expand(spec.grid if isinstance(spec.grid, list) else [spec.grid])
+    return columns
 
-    bench = TrialRunner(Store(store), jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
-    ends, work = bench.run(variants, spec.matching, probe=spec.probe, shard=share)
-    if share:
-        failures = dict.fromkeys(end.reason for own in ends for end in own.values() if isinstance(end, Failure))
-        gather_them = f"shard {share} is done; once all are, run the same command without --shard for the table"
-        return Results("", columns, [], work, [*(f"a trial failed: {reason}" for reason in failures), gather_them])
-    names = _names([variant for variant, _ in variants])
-    rows = [gather(name, variant.axes(), own) for name, (variant, _), own in zip(names, variants, ends, strict=True)]
 
-    def rank(row: VariantRow) -> float:
-        spread = row.figures.get(spec.rank_by)
-        return inf if spread is None else spread.mean if spec.rank_by in LOWER_IS_BETTER else -spread.mean
+def _shard_notes(share: ArrayJob, outcomes: Sequence[Mapping[int, object]]) -> list[str]:
+    notes = []
+    for by_seed in outcomes:
+        notes += [f"a trial failed: {outcome.reason}" for outcome in by_seed.values() if isinstance(outcome, Failure)]
+    notes.append(f"shard {share} is done; once all are, run the same command without --shard for the table")
+    return list(dict.fromkeys(notes))
 
-    title = f"Ranked by {title_of(spec.rank_by)}: mean ± standard deviation over seeds"
-    notes = bench.cautions(variant.space for variant, _ in variants)
-    return write_outputs(Results(title, columns, sorted(rows, key=rank), work, notes), out)
+
+def _rank(row: VariantRow, figure: str) -> float:
+    """Lowest for the best, and highest for a row that lacks the figure."""
+    spread = row.figures.get(figure)
+    if spread is None:
+        return inf
+    return spread.mean if figure in LOWER_IS_BETTER else -spread.mean
 
 
 def _names(variants: Sequence[Variant]) -> list[str]:
     """Each one's method, and whatever else sets it apart."""
-    axes, unset = [variant.axes() for variant in variants], Variant().axes()
-    varying = {name for own in axes for name in own if any(other.get(name) != own[name] for other in axes)} - {"method"}
-    return [
-        " ".join(
-            [str(own["method"]), *(f"{n}={plain(v)}" for n, v in own.items() if n in varying and v is not unset.get(n))]
-        )
-        for own in axes
-    ]
+    points = [variant.axes() for variant in variants]
+    defaults = Variant().axes()
+    varying = set()
+    for point in points:
+        for axis, value in point.items():
+            if axis != "method" and any(other.get(axis) != value for other in points):
+                varying.add(axis)
+    names = []
+    for point in points:
+        shown = [axis for axis, value in point.items() if axis in varying and value is not defaults.get(axis)]
+        words = [f"{axis}={plain(point[axis])}" for axis in shown]
+        names.append(" ".join([str(point["method"]), *words]))
+    return names

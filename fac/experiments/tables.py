@@ -7,21 +7,27 @@ from fac.experiments.results import Results, Spread, VariantRow, title_of
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
+_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_NAMED_IN_A_NOTE = 3  # rows; the others are counted
 
 
 def cells(results: Results) -> list[list[str]]:
     """The header, then each row. A published figure stands to the right of ours."""
     compared = [figure for figure in results.columns if any(figure in row.published for row in results.rows)]
-    table = [
-        ["", *(text for figure in results.columns for text in [title_of(figure), *["Paper"] * (figure in compared)])]
-    ]
+    header = [""]
+    for figure in results.columns:
+        header.append(title_of(figure))
+        if figure in compared:
+            header.append("Paper")
+    table = [header]
     for row in results.rows:
-        table.append([row.name])
+        has_failed = bool(row.trials) and not row.figures
+        line = [row.name]
         for figure in results.columns:
-            table[-1].append(_text(row.figures.get(figure)) if row.figures or not row.trials else "failed")
+            line.append("failed" if has_failed else _text(row.figures.get(figure)))
             if figure in compared:
-                table[-1].append(f"{row.published[figure]:.1f}" if figure in row.published else "-")
+                line.append(f"{row.published[figure]:.1f}" if figure in row.published else "-")
+        table.append(line)
     return table
 
 
@@ -35,66 +41,88 @@ def all_notes(results: Results) -> list[str]:
 
 
 def markdown(results: Results) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", " ".join(text.split()))
-
-    header, *rows = ([escaped(cell) for cell in line] for line in cells(results))
-    lines = [f"| {' | '.join(line)} |" for line in [header, ["---", *["---:"] * len(header[1:])], *rows]]
-    notes = [f"- {escaped(note)}" for note in all_notes(results)]
-    return "\n".join([escaped(results.title), "", *lines, *[""] * bool(notes), *notes, ""])
+    header, *rows = cells(results)
+    alignments = ["---"] + ["---:"] * (len(header) - 1)
+    lines = [_markdown_text(results.title), ""]
+    lines += [f"| {' | '.join(map(_markdown_text, line))} |" for line in [header, alignments, *rows]]
+    if notes := all_notes(results):
+        lines.append("")
+        lines += [f"- {_markdown_text(note)}" for note in notes]
+    return "\n".join(lines) + "\n"
 
 
 def latex(results: Results) -> str:
     """A tabular for the booktabs package."""
-    table = cells(results)
-    header, *rows = (" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in line) + r" \\" for line in table)
-    comments = [f"% {' '.join(text.split())}" for text in [results.title, *all_notes(results)]]
-    begin = rf"\begin{{tabular}}{{l{'r' * len(table[0][1:])}}}"
-    return "\n".join([*comments, begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
+    header, *rows = cells(results)
+    alignments = "l" + "r" * (len(header) - 1)
+    lines = [f"% {_on_one_line(text)}" for text in [results.title, *all_notes(results)]]
+    lines += [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule", _latex_line(header), r"\midrule"]
+    lines += [_latex_line(row) for row in rows]
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
 
 
 def summary_records(results: Results) -> Iterator[list[str]]:
-    options, figures = _names(results.rows)
+    """The header, then a record for each variant."""
+    options, figures = _option_and_figure_names(results.rows)
     published = list(dict.fromkeys(figure for row in results.rows for figure in row.published))
     spreads = [f"{figure}_{part}" for figure in figures for part in ("mean", "deviation")]
     yield ["name", *options, "seeds", "failed", *spreads, *(f"{figure}_published" for figure in published), "notes"]
     for row in results.rows:
-        own = [getattr(row.figures.get(figure), part, None) for figure in figures for part in ("mean", "deviation")]
-        counts = len(row.trials), sum(bool(trial.error) for trial in row.trials)
-        values = [row.name, *map(row.options.get, options), *counts, *own, *map(row.published.get, published)]
+        failed = sum(bool(trial.error) for trial in row.trials)
+        values = [row.name, *map(row.options.get, options), len(row.trials), failed]
+        for figure in figures:
+            spread = row.figures.get(figure)
+            values += [spread.mean, spread.deviation] if spread else [None, None]
+        values += map(row.published.get, published)
         yield [*map(plain, values), "; ".join(row.notes)]
 
 
 def trial_records(results: Results) -> Iterator[list[str]]:
-    options, figures = _names(results.rows)
+    """The header, then a record for each seed of each variant."""
+    options, figures = _option_and_figure_names(results.rows)
     yield ["name", *options, "seed", *figures, "error"]
     for row in results.rows:
+        variant = [row.name, *map(row.options.get, options)]
         for trial in row.trials:
-            values = [
-                row.name,
-                *map(row.options.get, options),
-                trial.seed,
-                *map(trial.figures.get, figures),
-                trial.error,
-            ]
+            values = [*variant, trial.seed, *map(trial.figures.get, figures), trial.error]
             yield list(map(plain, values))
 
 
 def plain(value: object) -> str:
     """As a sweep's file has it."""
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _names(rows: Sequence[VariantRow]) -> tuple[list[str], list[str]]:
+def _option_and_figure_names(rows: Sequence[VariantRow]) -> tuple[list[str], list[str]]:
     options = dict.fromkeys(name for row in rows for name, value in row.options.items() if value is not None)
-    return list(options), list(dict.fromkeys(name for row in rows for name in row.figures))
+    figures = dict.fromkeys(name for row in rows for name in row.figures)
+    return list(options), list(figures)
 
 
 def _text(spread: Spread | None) -> str:
     if spread is None:
         return "-"
-    return f"{spread.mean:z.1f}" + ("" if spread.deviation is None else f" ± {spread.deviation:.1f}")
+    mean = f"{spread.mean:z.1f}"
+    return mean if spread.deviation is None else f"{mean} ± {spread.deviation:.1f}"
 
 
 def _some(names: Sequence[str]) -> str:
-    return "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    named = "; ".join(names[:_NAMED_IN_A_NOTE])
+    others = len(names) - _NAMED_IN_A_NOTE
+    return f"{named} and {others} more" if others > 0 else named
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&~$]|\b_|_\b)", r"\\\1", _on_one_line(text))
+
+
+def _latex_line(line: Sequence[str]) -> str:
+    escapes = str.maketrans(_LATEX)
+    return " & ".join(cell.translate(escapes) for cell in line) + r" \\"
