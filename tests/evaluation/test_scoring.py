@@ -1,3 +1,5 @@
+"""Matching categories to classes, and the figures that follow from it."""
+
 import importlib.util
 from pathlib import Path
 
@@ -60,7 +62,8 @@ def test_evaluate_names_what_it_lacks(cli):
 @pytest.mark.parametrize("name", ["cub:disjoint", "digits:recurring", "digits:mixed"])
 def test_evaluate_agrees_with_the_reference_scorer(cli, name):
     spec = importlib.util.spec_from_file_location("streams", REFERENCE)
-    spec.loader.exec_module(streams := importlib.util.module_from_spec(spec))
+    streams = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(streams)
     stream = streams.load(name)
     for session, rows in [*enumerate(stream.sessions), ("test", stream.test)]:
         np.savez("batch.npz", features=stream.features[rows], labels=stream.classes[rows])

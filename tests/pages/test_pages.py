@@ -40,7 +40,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A test fails if its page throws, breaks its own policy, or opens an alert."""
-    page, faults = browser.new_page(), []
+    page = browser.new_page()
+    faults = []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
     page.on("console", lambda message: "Failed to load resource" in message.text or faults.append(message.text))
@@ -86,7 +87,9 @@ def visit_every_tab(page):
 
 
 def names(cli, colour):
-    return {row["name"] for row in cli.rows("export") if row["truth"] == colour}
+    found = {row["name"] for row in cli.rows("export") if row["truth"] == colour}
+    assert found
+    return found
 
 
 def test_a_name_given_on_the_page_is_recognised_in_the_next_session(page, cli, photos, served):
@@ -121,7 +124,8 @@ def test_a_name_given_on_the_page_is_recognised_in_the_next_session(page, cli, p
 def test_images_are_moved_junked_and_split_off_on_the_page(page, cli, photos, served):
     page.goto(served)
     page.get_by_label(f"Open new-{photos['yellow']}").click()
-    every, status = page.locator("#every-image"), page.get_by_role("status")
+    every = page.locator("#every-image")
+    status = page.get_by_role("status")
     for images, button, said in [
         ([0], "Move", "to red"),
         ([1], "Junk", "as junk"),
@@ -135,8 +139,8 @@ def test_images_are_moved_junked_and_split_off_on_the_page(page, cli, photos, se
         expect(status).to_contain_text(said)
         expect(page.locator(".selection")).to_be_hidden()
     rows = [(row["name"], row["status"]) for row in cli.rows("export") if row["truth"] == "yellow"]
-    own = f"new-{photos['yellow']}"
-    assert rows[:5] == [("red", "reviewed"), (own, "junk"), (own, "reviewed"), *[("new-5", "reviewed")] * 2]
+    yellow = f"new-{photos['yellow']}"
+    assert rows[:5] == [("red", "reviewed"), (yellow, "junk"), (yellow, "reviewed"), *[("new-5", "reviewed")] * 2]
     page.get_by_role("button", name="Mark as junk").click()
     page.get_by_role("button", name="Not junk").click()
     page.get_by_role("button", name="Split in two").click()
@@ -176,7 +180,7 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
     address = urlsplit(served)
     assert address.hostname == "127.0.0.1"
 
-    def to_numpy(path, body=None, **headers):
+    def fetch(path, body=None, **headers):
         connection = HTTPConnection(address.netloc)
         connection.request(
             "POST" if body else "GET",
@@ -187,26 +191,25 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
         with connection.getresponse() as response:
             return response.status, response.read()
 
-    overview = json.loads(to_numpy(f"{address.path}overview")[1])
-    change, order = (
-        f"{address.path}change",
-        {"version": overview["version"], "order": {"action": "junk", "category": 0}},
-    )
-    own = {"Origin": f"http://{address.netloc}", "Content_Type": "application/json"}
-    assert to_numpy(change, order, Content_Type="application/json")[0] == 403
-    assert to_numpy(change, order, **own | {"Origin": "http://example.test"})[0] == 403
-    assert to_numpy(change, order, **own | {"Content_Type": "text/plain"})[0] == 403
-    assert to_numpy("/change", order, **own)[0] == to_numpy("/")[0] == 404
-    assert to_numpy(f"{address.path}overview", Host="example.test")[0] == 400
-    assert to_numpy(change, order | {"order": {"action": "junk", "images": [-1]}}, **own)[0] == 400
+    overview = json.loads(fetch(f"{address.path}overview")[1])
+    change = f"{address.path}change"
+    body = {"version": overview["version"], "order": {"action": "junk", "category": 0}}
+    as_the_page = {"Origin": f"http://{address.netloc}", "Content_Type": "application/json"}
+    assert fetch(change, body, Content_Type="application/json")[0] == 403
+    assert fetch(change, body, **as_the_page | {"Origin": "http://example.test"})[0] == 403
+    assert fetch(change, body, **as_the_page | {"Content_Type": "text/plain"})[0] == 403
+    assert fetch("/change", body, **as_the_page)[0] == fetch("/")[0] == 404
+    assert fetch(f"{address.path}overview", Host="example.test")[0] == 400
+    assert fetch(change, body | {"order": {"action": "junk", "images": [-1]}}, **as_the_page)[0] == 400
     assert cli.json("review", "log") == []
-    assert to_numpy(change, order, **own)[0] == 200
+    assert fetch(change, body, **as_the_page)[0] == 200
+    assert len(cli.json("review", "log")) == 1
 
     pictures = f"{address.path}enlargement/{overview['rows']}"
-    assert to_numpy(f"{pictures}/0")[1].startswith(b"RIFF")
+    assert fetch(f"{pictures}/0")[1].startswith(b"RIFF")
     shutil.copy("spring/cyan/0.png", "known/green/0.png")  # no longer the image that the store has
     for path in ("0", "41", "-1", "../../out.csv", "%2e%2e%2fout.csv"):
-        assert to_numpy(f"{pictures}/{path}")[0] == 404
+        assert fetch(f"{pictures}/{path}")[0] == 404
     assert "cannot be used" in cli.refuses("review", "--port", address.port)
 
 

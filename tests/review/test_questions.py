@@ -10,8 +10,8 @@ import fac
 def store_of(cli, classes, **options):
     """Six labelled classes and a session of others. Returns the truth of an image, whose id is its row."""
     truths = []
-    for session, (own, role) in enumerate([(range(6), "labels"), (classes, "truth")]):
-        features, truth = blobs(own, seed=session, **options)
+    for session, (numbers, role) in enumerate([(range(6), "labels"), (classes, "truth")]):
+        features, truth = blobs(numbers, seed=session, **options)
         np.savez("rows.npz", features=features, **{role: truth})
         cli("import", "rows.npz", "--session", session)
         truths.append(truth)
@@ -19,8 +19,8 @@ def store_of(cli, classes, **options):
 
 
 def answer(review, question, truth):
-    own = truth(question.image)
-    return review.answer(question, own if question.other is None else own == truth(question.other))
+    name = truth(question.image)
+    return review.answer(question, name if question.other is None else name == truth(question.other))
 
 
 def test_a_class_that_was_found_twice_is_the_likeliest_merge(cli):
@@ -30,7 +30,7 @@ def test_a_class_that_was_found_twice_is_the_likeliest_merge(cli):
     (question,) = review.questions(1, kind="merge")
     assert (truth(question.image), question.other_name) == ("0", "0")
     review.answer(question, False)
-    assert question not in review.questions(100)
+    assert (question.image, question.other) not in [(left.image, left.other) for left in review.questions(100)]
     review.undo()
     review.answer(question, True)
     assert {row.name for row in fac.export().rows if row.columns["truth"] == "0"} == {"0"}
@@ -68,13 +68,14 @@ def test_three_answers_a_class_name_every_image_rightly(cli, k):
     for _ in range(3 * 8):
         for question in review.questions(1):
             assert answer(review, question, truth).decisions
-    assert all(row.name == row.columns["truth"] for row in fac.export().rows)
+    assert [row.name == row.columns["truth"] for row in fac.export().rows] == [True] * 8 * 20
 
 
 def test_every_answer_settles_its_question_so_the_queue_ends(cli):
     truth = store_of(cli, range(6, 10), each=6, noise=1.2)
     cli("discover", "--novel-only", "--k", 3)
-    review, asked = fac.Review(), set()
+    review = fac.Review()
+    asked = set()
     while queue := review.questions(1):
         key = queue[0].kind, queue[0].image, queue[0].other
         assert key not in asked

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import QUICK, blobs, categories_by_truth, review_file, save_session, settings_flags
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import fac
@@ -74,16 +74,14 @@ def test_a_split_parts_two_classes_and_both_are_recognised(imported):
     by_truth = categories_by_truth(imported.rows("export"))
     imported.decide((Counter(by_truth.values()).most_common(1)[0][0], "split"))
     for rows in (imported.rows("export"), imported.rows("predict", "test.npz")):
-        homes = [verdicts(rows, number, "category") for number in range(6, 10)]
-        assert sorted(map(sorted, homes)) == [["6"], ["7"], ["8"], ["9"]]
+        categories = [verdicts(rows, number, "category") for number in range(6, 10)]
+        assert sorted(map(sorted, categories)) == [["6"], ["7"], ["8"], ["9"]]
     assert "Nothing has changed" in imported("review", "apply", "review.csv")
 
 
 def test_single_images_stay_as_judged_and_so_do_their_copies(cli, found):
-    before, (moved, confirmed, junk, alone) = (
-        cli.rows("export"),
-        (first_of(cli, number)["id"] for number in range(6, 10)),
-    )
+    before = cli.rows("export")
+    moved, confirmed, junk, alone = (first_of(cli, number)["id"] for number in range(6, 10))
     cli.decide(
         ("", "move", "class0", 1, moved),
         ("", "confirm", "", "", confirmed),
@@ -180,6 +178,7 @@ def test_a_split_is_made_again_where_another_run_needs_it_and_only_there(importe
     lumped = Counter(categories_by_truth(imported.rows("export")).values()).most_common(1)[0][0]
     imported.decide((lumped, "split", "egret"))
     egrets = [row["id"] for row in imported.rows("export") if row["name"] == "egret"]
+    assert len(egrets) == 20
     for k, categories in [(4, 4), (1, 2)]:
         imported("discover", "--session", 1, "--k", k)
         rows = imported.rows("export")
@@ -198,14 +197,13 @@ def test_categories_are_named_and_merged_without_their_features(cli, found):
 
 @pytest.mark.parametrize("method", ["fac", "fecam", "ranpac", "ktrfr", "proxy-anchor", "lwf"])
 def test_every_kind_of_head_follows_a_review(imported, method):
-    own = {
+    quick = {
         "fac": {"head.min_steps": QUICK["head.min_steps"]},
         "ranpac": {"head.width": 300},
         "lwf": {"trainer.tune": "none"},
     }
-    imported(
-        "discover", "--session", 1, "--method", method, "--k", 4, "--novel-only", *settings_flags(own.get(method, {}))
-    )
+    flags = settings_flags(quick.get(method, {}))
+    imported("discover", "--session", 1, "--method", method, "--k", 4, "--novel-only", *flags)
     rows = imported.rows("export")
     imported.decide(
         ("class1", "merge", "class0"),
@@ -229,7 +227,7 @@ def test_evaluate_counts_the_review_and_says_so(imported):
     assert "1 review decision" in result["notes"][0]
 
 
-ORDERS = st.tuples(
+ACTIONS = st.tuples(
     st.sampled_from(["merge", "split", "junk", "confirm", "move", "label", "discard"]),
     st.integers(0, 500),
     st.integers(0, 500),
@@ -249,30 +247,67 @@ def small_store(tmp_path_factory):
     return folder / "store"
 
 
+def unjudged_groups(store, category):
+    """Those of a category that have an image with no verdict, and none that was reviewed."""
+    assignments = FinishedRun(store, None).history().assignments
+    rows = assignments.members(category)
+    groups, status = assignments.units[rows], assignments.status[rows]
+    return set(groups[status != "junk"]) - set(groups[status == "reviewed"])
+
+
+def act_and_check(review, store, action, first, second):
+    """Act on what two numbers pick out, and check that it took effect. Returns the decisions that were made."""
+    before = fac.export("all", store=store).rows
+    ids = sorted({row.category for row in before})
+    category = ids[first % len(ids)]
+    other = ids[second % len(ids)]
+    session, number = first % 2, second % 24
+    if action in ("move", "label", "discard"):
+        value = f"name {first % 3}" if first % 5 == 0 else category
+        outcome = review.decide("junk" if action == "discard" else action, value=value, image=(session, str(number)))
+    else:
+        try:
+            outcome = review.decide(action, category, other if action == "merge" else "")
+        except fac.FacError as error:
+            has_nothing_to_split = action == "split" and len(unjudged_groups(store, category)) <= 1
+            if has_nothing_to_split and "no part that could leave" in str(error):
+                return []
+            raise
+
+    after = fac.export("all", store=store).rows
+    image = after[24 * session + number]
+    ids_after = {row.category for row in after}
+    if action in ("move", "label"):
+        assert value in (image.name, image.category)
+    elif action == "discard":
+        assert image.status == "junk"
+    elif action == "junk":
+        assert {row.status for row in after if row.category == category} == {"junk"}
+    elif action == "merge":
+        assert ids_after == set(ids) - {category} | {other}
+    elif action == "split":
+        assert max(ids_after) > max(ids)
+    return outcome.decisions
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.lists(ORDERS, min_size=1, max_size=12))
-def test_the_statistics_are_those_of_the_reviewed_categories(small_store, orders):
+@given(st.lists(ACTIONS, min_size=1, max_size=12))
+@example([("split", 3, 0), ("move", 1, 5), ("discard", 1, 7), ("label", 5, 9), ("merge", 2, 4), ("junk", 0, 0)])
+def test_the_statistics_are_those_of_the_reviewed_categories(small_store, actions):
     shutil.rmtree(small_store / "reviews", ignore_errors=True)
     review = fac.Review(store=small_store)
-    for action, first, second in orders:
-        ids = sorted({row.category for row in fac.export("all", store=small_store).rows})
-        own, other, image = ids[first % len(ids)], ids[second % len(ids)], (first % 2, str(second % 24))
-        try:
-            if action in ("move", "label", "discard"):
-                review.decide(
-                    "junk" if action == "discard" else action,
-                    value=f"name {first % 3}" if first % 5 == 0 else own,
-                    image=image,
-                )
-            else:
-                review.decide(action, own, other if action == "merge" else "")
-        except fac.FacError as error:
-            assert "no part that could leave" in str(error)  # noqa: PT017 - the one refusal that these can meet
-    assert {line.state for line in review.log()} <= {"holds"}
+    made = []
+    for action in actions:
+        made += act_and_check(review, small_store, *action)
+    assert [(line.text, line.state) for line in fac.Review(store=small_store).log()] == [
+        (text, "holds") for text in made
+    ]
 
     run = FinishedRun(small_store, None)
     history = run.history()
-    model, assignments, taught = run.model(history, "cpu"), history.assignments, history.assignments.taught >= 0
+    model = run.model(history, "cpu")
+    assignments = history.assignments
+    taught = assignments.taught >= 0
     assert list(model.ids) == sorted(set(assignments.categories.tolist()))
     rows = l2_normalise(run.space.features(history.items()))[taught]
     pairs, groups = np.unique(np.c_[assignments.units, assignments.taught][taught], axis=0, return_inverse=True)
@@ -284,7 +319,8 @@ def test_the_statistics_are_those_of_the_reviewed_categories(small_store, orders
 
 def test_rows_come_out_of_statistics_as_they_went_in():
     rows, classes = blobs(range(3), each=12, width=16)
-    memory, kept = GaussianMemory(), np.arange(36) % 3 > 0
+    memory = GaussianMemory()
+    kept = np.arange(36) % 3 > 0
     left = memory.remove(memory.update(None, rows, classes), rows[~kept], classes[~kept])
     expected = memory.update(None, rows[kept], classes[kept])
     for name in ("counts", "means", "spreads", "scatter"):
@@ -339,7 +375,7 @@ def test_the_store_may_be_named_before_or_after_the_sub_command(cli, found):
 
 def test_a_failed_file_leaves_an_open_review_as_it_was(cli, found):
     review = fac.Review()
-    with pytest.raises(fac.FacError):
+    with pytest.raises(fac.FacError, match="line 3: there is no category 99"):
         review.apply(review_file((6, "name", "heron"), (99, "junk")))
     assert review.decide("name", 7, "heron").decisions == ["Renamed new-7 to heron"]
 
@@ -354,9 +390,8 @@ def test_a_lost_log_entry_is_an_error_and_not_a_different_result(cli, found):
 def test_names_that_look_the_same_are_the_same(cli):
     features, classes = blobs(range(3), each=10)
     spellings = ["grey héron", "grey\xa0héron", "grey he\u0301ron"]
-    np.savez(
-        "0.npz", features=features, labels=[spellings[row % 3] if own else "gull" for row, own in enumerate(classes)]
-    )
+    labels = [spellings[row % 3] if number else "gull" for row, number in enumerate(classes)]
+    np.savez("0.npz", features=features, labels=labels)
     cli("import", "0.npz", "--session", 0)
     cli("discover")
     cli.decide(("gull", "name", "black\xa0gull"))
