@@ -1,10 +1,10 @@
 """Time fac and its peers side by side, each in a process of its own, and print ratios and peak memory.
 
-python tools/bench_speed.py [PART ...] --features FOLDER --photos FOLDER [--baseline COMMAND] [--device cuda]
+python tools/bench_speed.py [PART ...] --features FOLDER --photos FOLDER [--no-baseline] [--device cuda]
 
 The parts are loop, kmeans, extract, adapt, start, growth, streaming and gpu; by default, all but gpu.
 --features is as for bench_discovery.py, and --photos a folder of class folders of JPEG files.
---baseline is a command that runs a plain Freeze and Cluster over the same 11 sessions and prints "… SECONDS s" last.
+loop runs baseline.py once, which takes minutes; --no-baseline leaves it out.
 The peers come with pip install ".[bench]".
 """
 
@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--features", type=Path)
     parser.add_argument("--photos", type=Path)
-    parser.add_argument("--baseline")
+    parser.add_argument("--no-baseline", dest="baseline", action="store_false")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--repeats", type=int, default=3, help="the median of so many is shown")
     options = parser.parse_args()

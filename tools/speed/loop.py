@@ -1,4 +1,3 @@
-import shlex
 import shutil
 import sys
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 import streams
 
 import fac
-from speed.measure import FAC, Measured, command, header, in_turns, row
+from speed.measure import FAC, Measured, apart, command, header, in_turns, row
 
 
 def discover(store: Path, *flags: object) -> Measured:
@@ -18,24 +17,25 @@ def discover(store: Path, *flags: object) -> Measured:
     return command(*FAC, "discover", "--store", store, *flags)
 
 
+def run_baseline(features: Path) -> tuple[float, float]:
+    """Its seconds and its accuracy."""
+    import baseline  # here, so that only the baseline's own process loads torch
+
+    result = baseline.run(streams.eleven_sessions(features))
+    return result.seconds, result.last
+
+
 def eleven_sessions(options: Namespace) -> None:
-    plain = command(*shlex.split(options.baseline)) if options.baseline else None
-    loop_seconds = plain and float(plain.result.split()[-2])
     header("11 sessions", "Seconds", "Times as fast", "Peak MB", "Last")
+    plain = apart(run_baseline, options.features) if options.baseline else None
     if plain:
-        row(
-            "Baseline",
-            f"{loop_seconds:.1f}",
-            1,
-            f"{plain.megabytes:,.0f}",
-            *plain.result.partition("last")[2].split()[:1],
-        )
+        row("Baseline", f"{plain.seconds:.1f}", 1, f"{plain.megabytes:,.0f}", f"{plain.result:.1f}")
     with tempfile.TemporaryDirectory() as folder:
         streams.imported(streams.eleven_sessions(options.features), store := Path(folder))
         for flags in ("--novel-only", "--method fac --k 50"):
             run = partial(discover, store, *flags.split(), "--device", options.device)
             (ours,) = in_turns({flags: run}, options.repeats).values()
-            ratio, last = f"{loop_seconds / ours.seconds:.0f}" if plain else "", fac.evaluate(store=store).last
+            ratio, last = f"{plain.seconds / ours.seconds:.0f}" if plain else "", fac.evaluate(store=store).last
             row(f"`{flags}`", f"{ours.seconds:.1f}", ratio, f"{ours.megabytes:,.0f}", f"{last:.1f}")
 
 
