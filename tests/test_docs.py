@@ -3,20 +3,27 @@
 import re
 import shlex
 import socket
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import COLOURS, blobs, paint, paint_classes, settings_flags
 from layouts import cub200
+from manual import PAGES, ROOT, examples, links, read, sections
 
 import fac
 from fac.backbone.catalogue import CATALOGUE, CatalogueEntry
 from fac.cli import commands
+from fac.core.recipe import AdaptSettings
+from fac.methods.registry import ROLES, find_part
 from fac.project.config import read_project
 
-ROOT = Path(__file__).parents[1]
-PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+START = "docs/start.md"
+PHOTOS = "docs/how-to/photos.md"
+EXPERIMENTS = "docs/how-to/experiments.md"
+OPERATIONS = "docs/how-to/operations.md"
+
 # Those that wait for a browser or for a cluster have tests of their own. Here they are only parsed.
 WAITING = re.compile(r"^fac review$|--scheduler")
 # The papers' larger tables run at one seed, and train for less long.
@@ -25,10 +32,6 @@ QUICKER = {
     "fac-2": BRIEFLY + settings_flags({"clusterer.epochs": 2, "head.min_steps": 5, "head.width": 50}),
     "proxy-anchor-6": BRIEFLY,
 }
-
-
-def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page].read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 def run_line(cli, line):
@@ -45,9 +48,9 @@ def run_line(cli, line):
             cli(*words[1:], *QUICKER.get(words[-1], []))
 
 
-def run_page(cli, page, part=slice(None)):
+def run(cli, blocks):
     names = {}
-    for kind, text in blocks(page)[part]:
+    for kind, text in blocks:
         if kind == "python":
             exec(text, names)
         elif kind == "toml":
@@ -82,50 +85,57 @@ def names_in(path):
 
 
 def test_the_guide_and_the_pages_that_follow_it(manual):
-    run_page(manual, "guide")
+    run(manual, examples(START, "from-photos-to-categories"))
     assert names_in("summer.csv") == {"little-egret"}
     assert sorted(path.name for path in Path("spring-sorted").iterdir()) == ["little-egret", "red"]
 
     Path("summer").rename("photos")
-    run_page(manual, "exports")
+    run(manual, examples(PHOTOS, "export"))
     assert names_in("photos.csv") == {"little-egret"}
-    run_page(manual, "upkeep")
+    assert Path("features/thumbnails").exists()
+    run(manual, examples(OPERATIONS, "damage-and-disk-space"))
     assert not Path("features/thumbnails").exists()
 
 
 def test_the_readme(manual, monkeypatch):
-    run_page(manual, "README", slice(2))
+    install, on_photos, for_research = examples("README.md", "fac")
+    run(manual, [install, on_photos])
     assert names_in("summer.csv") == {"new-2"}
     Path("research").mkdir()
     Path("data").rename("research/data")
     monkeypatch.chdir("research")
-    run_page(manual, "sweeps", slice(1))
-    run_page(manual, "README", slice(2, None))
+    run(manual, examples(EXPERIMENTS, "sweeps"))
+    run(manual, [for_research])
     assert {path.parent.name for path in Path("results").glob("*/results.md")} == {"fac-2", "sweep"}
 
 
 def test_the_researchers_tutorial(manual):
-    run_page(manual, "research")
-    assert [run.name for run in fac.status().runs] == ["mixed", "paper", "untold"]
+    run(manual, examples(EXPERIMENTS, "a-first-comparison"))
+    assert [stored.name for stored in fac.status().runs] == ["mixed", "paper", "untold"]
     assert fac.evaluate(run="paper").last == 100
     assert Path("results/heads/results.csv").read_text().count("\n") == 4
 
 
-@pytest.mark.parametrize("page", ["datasets", "sweeps"])
-def test_the_public_benchmarks(manual, page):
-    run_page(manual, page)
+def test_a_public_benchmark(manual):
+    run(manual, examples(EXPERIMENTS, "data-sets"))
     assert read_project(Path()).data.dataset == "cub200"
-    assert fac.evaluate().last == 100 if page == "datasets" else len(list(Path("results").iterdir())) == 2
+    assert fac.evaluate().last == 100
 
 
-def test_the_python_page(manual):
-    names = run_page(manual, "python")
+def test_the_papers_tables(manual):
+    run(manual, examples(EXPERIMENTS, "the-papers-tables"))
+    assert read_project(Path()).data.dataset == "cub200"
+    assert len(list(Path("results").iterdir())) == 2
+
+
+def test_the_python_examples(manual):
+    names = run(manual, examples(START, "from-python"))
     assert names["result"].old > 90
     assert "little egret" in {row.name for row in fac.export().rows}
 
 
 def test_long_frames_and_a_manifest(manual):
-    run_page(manual, "inputs")
+    run(manual, examples(PHOTOS, "long-frames", "manifests"))
     assert "padded" in fac.status().spaces[0].features
     for number, path in enumerate(["2024/IMG_0001.jpg", "2025/IMG_0417.jpg", "2025/IMG_0418.jpg"]):
         paint(path, "cyan", number)
@@ -140,7 +150,7 @@ def test_the_review_file(cli):
     for session in (0, 1):
         cli("import", f"{session}.npz", "--session", session)
     cli("discover", "--k", 5)
-    run_page(cli, "review")
+    run(cli, examples(PHOTOS, "decisions-from-a-spreadsheet"))
     cli("review", "apply", "example.csv")
     names = [row.name for row in fac.export().rows]
     assert names[0] == "little egret"
@@ -148,7 +158,7 @@ def test_the_review_file(cli):
 
 
 def test_the_project_file(cli):
-    run_page(cli, "commands")
+    run(cli, examples(EXPERIMENTS, "the-projects-files"))
     assert read_project(Path()).data.root == "../birds"
 
 
@@ -157,7 +167,8 @@ def test_job_arrays(manual):
     Path("sweep.toml").write_text('[grid]\nmethod = "ncm"\nk = "true"\nseed = [0, 1]')
     manual("extract", "spring", "--test")
     Path("summer").rename("survey")
-    for line in (line for kind, text in blocks("clusters") if not kind for line in text.splitlines()):
+    in_the_shell = [text for kind, text in examples(OPERATIONS, "dask", "job-arrays") if not kind]
+    for line in "".join(in_the_shell).splitlines():
         run_line(manual, line.replace("--session 1", "--session 1 --truth"))
     assert fac.status().spaces[0].sessions[1].images == 4
     assert Path("results/sweep/results.md").exists()
@@ -188,9 +199,22 @@ def test_cached_weights_need_no_network(cli, tiny, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text("utf-8")):
-        path = PAGES[page].parent / target if target else PAGES[page]
+    for target, anchor in links(page):
+        path = (ROOT / page).parent / target if target else ROOT / page
         assert path.exists(), target
         if anchor:
-            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
+            assert anchor in sections(path), f"{target}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links("README.md") if target.endswith(".md")}
+    assert listed == {page for page in PAGES if page.startswith("docs/")}
+
+
+def test_every_setting_that_the_manual_names_is_there():
+    kinds = [(role, find_part(role, name).kind) for role, names in ROLES.items() for name in names]
+    settings = {f"{role}.{field.name}" for role, kind in [*kinds, ("adapt", AdaptSettings)] for field in fields(kind)}
+    # The format names stored arrays in the same way.
+    text = "".join(read(page) for page in PAGES if page != "docs/reference/format.md")
+    named = set(re.findall(rf"`((?:{'|'.join([*ROLES, 'adapt'])})\.(?!py\b)\w+)", text))
+    assert named == settings

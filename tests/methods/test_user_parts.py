@@ -1,10 +1,10 @@
-"""The examples of docs/own-parts.md, as they stand there, and parts that misbehave."""
+"""The examples of "Your own parts" in the manual, as they stand there, and parts that misbehave."""
 
-import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+import manual
 import numpy as np
 import pytest
 from conftest import blobs
@@ -12,8 +12,7 @@ from conftest import blobs
 import fac
 from fac.methods import registry
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-parts.md").read_text("utf-8")
-BLOCKS = re.findall(r"```(\w*)\n(.*?)```", PAGE, re.DOTALL)
+BLOCKS = manual.examples("docs/how-to/experiments.md", "your-own-parts", "clusterers")
 
 
 @pytest.fixture(autouse=True)
