@@ -3,8 +3,8 @@
 To add a command:
 
 1. Write the work as a function in the folder of its step, returning a dataclass, and list it in `fac/__init__.py`.
-2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `features`,
-   `runs`, `review`, `bench` or `upkeep`. Options that commands share are in `options`.
+2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `extraction`,
+   `runs`, `review`, `experiments` or `upkeep`. Options that commands share are in `options`.
 3. Add it to `_COMMANDS` below, and to docs/interface.md, which the tests hold against the code.
 """
 
@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import click
 
 from fac import __version__
-from fac.cli import bench, features, review, runs, upkeep
+from fac.cli import experiments, extraction, review, runs, upkeep
 from fac.cli.terminal import printable
 from fac.core.errors import FacError
 
@@ -46,9 +46,9 @@ def commands() -> None:
 
 # In the order of --help.
 _COMMANDS = (
-    features.init,
-    features.extract,
-    features.import_,
+    extraction.init,
+    extraction.extract,
+    extraction.import_,
     runs.discover,
     review.report,
     review.review,
@@ -56,8 +56,8 @@ _COMMANDS = (
     runs.predict,
     review.similar,
     runs.evaluate,
-    bench.sweep,
-    bench.reproduce,
+    experiments.sweep,
+    experiments.reproduce,
     upkeep.status,
     upkeep.verify,
     upkeep.clean,

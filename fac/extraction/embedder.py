@@ -34,7 +34,7 @@ class BackboneSetup:
     precision: str
 
     def open(self) -> "Encoder":
-        from fac.extraction.embedding import stored_encoder
+        from fac.extraction.encoders import stored_encoder
 
         space = Space(self.space)
         if not space.exists:
@@ -54,7 +54,7 @@ class Embedder:
 
     def open_new(self, choice: BackboneChoice, *, adapt: bool) -> "Encoder":
         """Load the backbone of a space that has none yet, and embed with it from now on."""
-        from fac.extraction.embedding import new_encoder
+        from fac.extraction.encoders import new_encoder
 
         # With workers and nothing to adapt it is only described here, so this machine needs no GPU.
         device = "cpu" if self._workers and not adapt else self.setup.device

@@ -78,7 +78,7 @@ class UnstoredPhotos:
         spec = self._backbone
         if spec.recipe is None:
             raise FacError(f"{spec.owner} holds imported features and has no backbone; give a feature file")
-        from fac.extraction.embedding import reopened_encoder
+        from fac.extraction.encoders import reopened_encoder
 
         weights = None if spec.weights is None else Path(spec.weights)
         return reopened_encoder(spec.recipe, spec.adapter, spec.tuned, weights, spec.device, spec.precision)

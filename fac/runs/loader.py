@@ -47,7 +47,7 @@ class Loader:
     @cached_property
     def _tunable(self) -> "Tunable":
         from fac.backbone.tunable import Tunable
-        from fac.extraction.embedding import stored_encoder
+        from fac.extraction.encoders import stored_encoder
 
         encoder = stored_encoder(self._space, None, device=self._device, precision="auto")
         if self._tune == "last-block" and encoder.network.tunable is None:

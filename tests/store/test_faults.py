@@ -29,7 +29,7 @@ processes.set_forkserver_preload(
     [
         "pytest",
         "fac.cli",
-        "fac.extraction.embedding",
+        "fac.extraction.encoders",
         "fac.extraction.adaptation",
         "torch._dynamo",
         "fac.extraction.extract",

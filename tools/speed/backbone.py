@@ -133,7 +133,7 @@ def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
 
 def _with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
     # Extraction would import these on its first image, within the timing.
-    import fac.extraction.embedding
+    import fac.extraction.encoders
     import fac.extraction.token_cache
     from fac.core.files import write_csv
     from fac.store.root import Store
