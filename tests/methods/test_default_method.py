@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 from conftest import blobs, save_session
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import fac
@@ -209,22 +207,45 @@ def test_any_part_fits_either_method(method, role, part):
     assert adjusted_rand_score(truth, learner.learn(features, novel_only=False).categories) > least
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
-@given(seed=st.integers(0, 10**6))
-def test_degenerate_sessions_give_an_answer_or_a_clear_error(seed):
-    random, learner = np.random.default_rng(seed), fac.Learner()
-    width = random.choice([2, 32])
-    for _ in range(3):
-        features, truth = blobs(range(random.integers(1, 5)), random.choice([1, 2, 9]), seed=seed, width=width)
-        features[: random.choice([0, 0, 1, 99])] = random.choice([0, 1])
-        labels = np.where(random.random(len(truth)) < random.choice([0, 0.3, 1]), truth + random.integers(3), -1)
-        groups = random.integers(3, size=len(truth)) if random.random() < 0.2 else None
-        options = {"k": random.choice([None, None, 0, 2]), "novel_only": random.random() < 0.3}
-        try:
-            results = [learner.learn(features, labels, groups=groups, **options), learner.predict(features)]
-        except fac.FacError:
-            continue
-        for result in results:
-            assert set(result.categories) <= set(range(len(learner.names)))
-            assert np.all((result.confidence >= 0) & (result.confidence <= 1))
-        assert [learner.names[c] for c in results[0].categories[labels >= 0]] == [str(n) for n in labels[labels >= 0]]
+def causes_to_refuse(features, labels, groups, k, *, is_first):
+    """The messages that a session must be refused with one of, and those that it may be."""
+    must, may = [], []
+    if not features.any(1).all():
+        must.append("only zeros")
+    if is_first and len(set(labels) - {-1}) == 1:
+        must.append("1 labelled class")
+    if k and k > len(np.unique(features, axis=0)):
+        must.append("distinct image")
+    # Rows that a group or a known label takes leave fewer to cluster, and in two columns so do near-identical ones.
+    if k and (groups is not None or (labels >= 0).any() or features.shape[1] == 2):
+        may.append("clusters cannot be made from 1 distinct image")
+    return must, may
+
+
+def test_degenerate_sessions_are_answered_unless_there_is_a_cause_to_refuse():
+    answered = refused = 0
+    for seed in range(150):
+        random, learner = np.random.default_rng(seed), fac.Learner()
+        width = random.choice([2, 32])
+        for _ in range(3):
+            features, truth = blobs(range(random.integers(1, 5)), random.choice([1, 2, 9]), seed=seed, width=width)
+            features[: random.choice([0, 0, 1, 99])] = random.choice([0, 1])
+            labels = np.where(random.random(len(truth)) < random.choice([0, 0.3, 1]), truth + random.integers(3), -1)
+            groups = random.integers(3, size=len(truth)) if random.random() < 0.2 else None
+            k, novel_only = random.choice([None, None, 0, 2]), random.random() < 0.3
+            must, may = causes_to_refuse(features, labels, groups, k, is_first=not learner.names)
+            try:
+                learnt, refusal = learner.learn(features, labels, groups=groups, k=k, novel_only=novel_only), None
+            except fac.FacError as error:
+                refusal = str(error)
+            if refusal:
+                assert any(cause in refusal for cause in must + may), (seed, refusal)
+                refused += 1
+                continue
+            assert not must, seed
+            for result in (learnt, learner.predict(features)):
+                assert set(result.categories) <= set(range(len(learner.names)))
+                assert np.all((result.confidence >= 0) & (result.confidence <= 1))
+            assert [learner.names[c] for c in learnt.categories[labels >= 0]] == [str(n) for n in labels[labels >= 0]]
+            answered += 1
+    assert answered > refused > 0
