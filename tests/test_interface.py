@@ -20,14 +20,13 @@ PAGE = Path(__file__).parents[1] / "docs" / "interface.md"
 
 
 def command_lines(command, name):
-    words = [
-        word
-        for own in command.params
-        for word in ([own.name.upper()] if isinstance(own, click.Argument) else own.opts + own.secondary_opts)
-    ]
+    words = []
+    for parameter in command.params:
+        is_argument = isinstance(parameter, click.Argument)
+        words += [parameter.name.upper()] if is_argument else parameter.opts + parameter.secondary_opts
     yield name, words
-    for own, below in getattr(command, "commands", {}).items():
-        yield from command_lines(below, f"{name} {own}")
+    for word, below in getattr(command, "commands", {}).items():
+        yield from command_lines(below, f"{name} {word}")
 
 
 def python_lines(name, thing):
@@ -37,10 +36,11 @@ def python_lines(name, thing):
         return
     function = thing.fget if isinstance(thing, property) else thing
     words = []
-    for own in inspect.signature(function).parameters.values():
-        words += ["*"] * (own.kind == own.KEYWORD_ONLY and "*" not in words)
-        default = "silent" if callable(own.default) else repr(own.default)
-        words += [own.name if own.default is own.empty else f"{own.name}={default}"] * (own.name != "self")
+    for parameter in inspect.signature(function).parameters.values():
+        words += ["*"] * (parameter.kind == parameter.KEYWORD_ONLY and "*" not in words)
+        default = "silent" if callable(parameter.default) else repr(parameter.default)
+        if parameter.name != "self":
+            words.append(parameter.name if parameter.default is parameter.empty else f"{parameter.name}={default}")
     yield name, words
     if isinstance(thing, type):
         yield from member_lines(name, thing)
@@ -60,7 +60,7 @@ def result_lines(name, kind):
             f"{name}[]" if getattr(kind, "__name__", "") in ("list", "dict", "Mapping") else name, inner
         )
     if dataclasses.is_dataclass(kind):
-        fields = [own.name for own in dataclasses.fields(kind) if not own.name.startswith("_")]
+        fields = [field.name for field in dataclasses.fields(kind) if not field.name.startswith("_")]
         yield name, fields
         yield from member_lines(name, kind)
         for field in fields:

@@ -91,10 +91,14 @@ def _without_paths(store: Store, scratch: str) -> None:
         space.origin_path.write_text(space.origin_path.read_text().replace(f"{scratch}/", ""))
         for session in space.sessions():
             items = [
-                replace(own, path=own.path.removeprefix(f"{scratch}/"), source=own.source.removeprefix(f"{scratch}/"))
-                for own in session.items()
+                replace(
+                    item, path=item.path.removeprefix(f"{scratch}/"), source=item.source.removeprefix(f"{scratch}/")
+                )
+                for item in session.items()
             ]
-            session.write(items, [replace(own, path=own.path.removeprefix(f"{scratch}/")) for own in session.skipped()])
+            session.write(
+                items, [replace(entry, path=entry.path.removeprefix(f"{scratch}/")) for entry in session.skipped()]
+            )
 
 
 def _reviewed() -> None:

@@ -60,8 +60,8 @@ class Data:
         """The same stretch of each class's training rows."""
         chosen: list[int] = []
         for name in classes:
-            (own,) = np.nonzero(self.train.truth == name)
-            chosen.extend(own[round(start * len(own)) : round(stop * len(own))][:most])
+            (of_class,) = np.nonzero(self.train.truth == name)
+            chosen.extend(of_class[round(start * len(of_class)) : round(stop * len(of_class))][:most])
         return self.train.take(np.array(chosen, int))
 
     def halves(self) -> list[np.ndarray]:
@@ -123,8 +123,8 @@ def some(data: Data, returning: int, new: int) -> Stream:
 def trickle(data: Data, rare: int) -> Stream:
     """Half of the classes are labelled. Five sessions have more of those, and two rows of each ``rare`` class."""
     known, rest = data.halves()
-    owns = [np.flatnonzero(data.train.truth == name) for name in rest]
-    chosen = np.array([own[:10] for own in owns if len(own) >= 10], int)[:rare].reshape(-1, 5, 2)
+    by_class = [np.flatnonzero(data.train.truth == name) for name in rest]
+    chosen = np.array([of_class[:10] for of_class in by_class if len(of_class) >= 10], int)[:rare].reshape(-1, 5, 2)
     batches = [
         data.rows(known, 0.6 + 0.08 * turn, 0.68 + 0.08 * turn) + data.train.take(chosen[:, turn].ravel())
         for turn in range(5)

@@ -29,7 +29,7 @@ _BATCHES_AHEAD = 4  # for each thread; a round number that bounds the results wa
 
 
 @dataclass(frozen=True)
-class Batch:
+class EncodedBatch:
     items: list[Item]  # those that could be read
     rows: np.ndarray  # one for each of them
     failures: list[tuple[Item, str]]
@@ -57,11 +57,11 @@ class Encoder:
         random = random_stream(seed, "view", view, item.hash) if view else None
         return load_pixels(item, self.recipe.image_size, self.recipe.crop, random, pad=self.recipe.fit == "pad")
 
-    def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[Batch]:
+    def features(self, items: Sequence[Item], *, view: int = 0) -> Iterator[EncodedBatch]:
         """Batches of (n, d) float32 rows, in the items' order."""
         return self._batches(items, self.tail, view, 0)
 
-    def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[Batch]:
+    def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[EncodedBatch]:
         """The trunk's output as float16."""
         return self._batches(items, lambda tokens: tokens.half().contiguous(), view, seed)
 
@@ -113,10 +113,10 @@ class Encoder:
 
     def _batches(
         self, items: Sequence[Item], finish: Callable[[torch.Tensor], torch.Tensor], view: int, seed: int
-    ) -> Iterator[Batch]:
+    ) -> Iterator[EncodedBatch]:
         hardware = self.hardware
 
-        def encode(part: Sequence[Item]) -> Batch:
+        def encode(part: Sequence[Item]) -> EncodedBatch:
             read, pixels, failures = [], [], []
             for item in part:
                 try:
@@ -125,14 +125,14 @@ class Encoder:
                 except UnreadableImageError as error:
                     failures.append((item, str(error)))
             if not read:
-                return Batch([], np.empty(0), failures)
-            return Batch(read, self.run(np.stack(pixels), finish), failures)
+                return EncodedBatch([], np.empty(0), failures)
+            return EncodedBatch(read, self.run(np.stack(pixels), finish), failures)
 
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(
             hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_a_worker,)
         )
-        running: deque[Future[Batch]] = deque()
+        running: deque[Future[EncodedBatch]] = deque()
         try:
             for start in range(0, len(items), hardware.batch_size):
                 running.append(pool.submit(encode, items[start : start + hardware.batch_size]))
@@ -145,7 +145,7 @@ class Encoder:
             torch.set_num_threads(threads)
 
 
-def drain(batches: Iterable[Batch], sink: Sink, bar: AbstractContextManager[Callable[[int], None]]) -> Failures:
+def drain(batches: Iterable[EncodedBatch], sink: Sink, bar: AbstractContextManager[Callable[[int], None]]) -> Failures:
     """Hand each batch's rows to ``sink``, and collect the failures."""
     failures: Failures = {}
     with bar as advance:

@@ -8,7 +8,7 @@ HASH_DIGITS = 16
 
 
 @dataclass(frozen=True)
-class Mark:
+class CategoryReference:
     """A category as it stood when a decision was made."""
 
     id: int
@@ -33,8 +33,8 @@ class Decision:
 
     action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "discard"]
     text: str  # in words, for the log
-    category: Mark | None = None
-    target: Mark | None = None
+    category: CategoryReference | None = None
+    target: CategoryReference | None = None
     name: str = ""
     images: tuple[str, ...] = ()  # those that the person vouched for
     followers: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The largest input that is taken, in round numbers. docs/speed.md gives what has been measured within them."""
+"""The largest input that is taken, in round numbers. docs/reference/benchmarks.md has what was measured."""
 
 from fac.core.errors import FacError
 from fac.core.types import SessionKey, session_title

@@ -14,15 +14,15 @@ Fit = Literal["crop", "pad"]
 class AdaptSettings:
     """How the backbone's last block is tuned on the labelled session."""
 
-    loss: Literal["cosine", "proxy-anchor"] = "cosine"
-    epochs: Count = 15
-    batch_size: Count = 64
-    learning_rate: Positive = 3e-4
-    weight_decay: NonNegative = 0.01
+    loss: Literal["cosine", "proxy-anchor"] = "cosine"  # of the cosines to one prototype a class
+    epochs: Count = 15  # over the labelled images
+    batch_size: Count = 64  # images
+    learning_rate: Positive = 3e-4  # of AdamW, at the start of a cosine schedule
+    weight_decay: NonNegative = 0.01  # of AdamW
     scale: Positive = 16.0  # of the cosine classifier's logits
     views: Count = 1  # the first is the plain image, the others are random crops and flips
     full_classes: Count = 20  # with fewer labelled classes, only part of the tuning is kept
-    seed: CountOrZero = 0
+    seed: CountOrZero = 0  # of the batches and the views
 
 
 @dataclass(frozen=True)

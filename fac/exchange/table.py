@@ -42,7 +42,7 @@ class Table:
         for row in self.rows:
             cells = [row.id, str(row.category), row.name, f"{row.confidence:.4f}", row.status, row.path]
             records.append(cells + [row.columns.get(name, "") for name in extras])
-        write_csv(Path(path), ([as_text(cell) for cell in record] for record in records))
+        write_csv(Path(path), ([escape_formula(cell) for cell in record] for record in records))
 
 
 def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int, str]) -> list[Row]:
@@ -65,7 +65,7 @@ def check_output(out: StrPath | None, sources: Sequence[StrPath]) -> None:
         raise FacError(f"{out} is one of the inputs; give another file name")
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """With a leading ``'`` where a spreadsheet would run it as a formula. A signed number stays as it is."""
     is_formula = cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?", cell) else cell

@@ -12,7 +12,7 @@ import msgspec
 from fac.core.errors import FacError, unknown
 from fac.evaluation.scoring import Matching
 from fac.methods.presets import DEFAULT_METHOD, setting_names
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 
 MOST_TRIALS = 10_000  # of one sweep
 
@@ -89,7 +89,7 @@ def make_variant(values: Mapping[str, Any]) -> tuple[Variant, set[str]]:
         options["k"] = ",".join(map(str, options["k"]))
     checked = _checked(options, Variant, "the grid")
     if checked.protocol is not None:
-        Protocol.parse(checked.protocol)  # to refuse a bad one before any trial runs
+        SplitProtocol.parse(checked.protocol)  # to refuse a bad one before any trial runs
     names = setting_names(checked.method, values)
     settings = {name: value for name, value in values.items() if name in names}
     return Variant(**options, settings=settings), names

@@ -6,7 +6,7 @@ from pathlib import Path
 from fac.core.errors import FacError
 from fac.core.files import replacing, write_csv
 from fac.core.types import StrPath
-from fac.exchange.table import as_text
+from fac.exchange.table import escape_formula
 from fac.experiments import tables
 from fac.experiments.results import Results
 from fac.store.codecs import write_json
@@ -35,7 +35,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
         return results
     folder = Path(out)
     for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
-        write_csv(folder / name, (list(map(as_text, record)) for record in records(results)))
+        write_csv(folder / name, (list(map(escape_formula, record)) for record in records(results)))
     for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
         with replacing(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")

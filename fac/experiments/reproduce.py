@@ -15,7 +15,7 @@ from fac.experiments.runner import TrialRunner
 from fac.experiments.streams import Stream
 from fac.methods.presets import build_method
 from fac.sources.layouts import find_layout
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
@@ -127,8 +127,8 @@ def _protocol_to_make_disjoint(stream: Stream, dataset: str) -> str | None:
     return None if stream.is_disjoint else str(_usual_disjoint(dataset))
 
 
-def _usual_disjoint(dataset: str) -> Protocol:
-    return Protocol.choose("disjoint", None, usual=find_layout(dataset).protocol)
+def _usual_disjoint(dataset: str) -> SplitProtocol:
+    return SplitProtocol.choose("disjoint", None, usual=find_layout(dataset).protocol)
 
 
 def _differences(paper: PublishedTable, dataset: str | None, column: str, stream: Stream) -> Iterator[str]:

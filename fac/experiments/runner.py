@@ -16,7 +16,7 @@ from fac.experiments.dispatch import Pending, on_dask, on_this_machine
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream, stored_stream
 from fac.experiments.trial import Plan, TrialResult, plan_trial
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 from fac.store.root import Store
 
 _MOST_JOBS = 1024
@@ -124,4 +124,4 @@ class TrialRunner:
     def _stream(self, space: str | None, protocol: str | None) -> Stream:
         if protocol is None:
             return stored_stream(self._store.existing_space(space))
-        return self.stream(space, None).cut(Protocol.parse(protocol))
+        return self.stream(space, None).cut(SplitProtocol.parse(protocol))

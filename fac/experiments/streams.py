@@ -8,7 +8,7 @@ from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.types import TEST, Item
 from fac.evaluation.figures import with_truth
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 from fac.store.spaces import Space
 
 
@@ -43,7 +43,7 @@ class Stream:
         """Whether no class is in two sessions."""
         return sum(map(len, self.classes)) == len(set().union(*self.classes))
 
-    def cut(self, protocol: Protocol) -> "Stream":
+    def cut(self, protocol: SplitProtocol) -> "Stream":
         """The classes keep the order in which they come. A stream that has the protocol's shape stays as it is."""
         items = [replace(item, truth=item.truth or item.label) for session in self.sessions for item in session]
         order = list(dict.fromkeys(item.truth for item in items if item.truth))

@@ -8,7 +8,7 @@ from fac.extraction.embedder import Embedder
 from fac.extraction.plan import PhotoListing, PhotoPlan, still_listed
 from fac.extraction.session_changes import SessionChange, describe_change
 from fac.store.root import Store
-from fac.store.sessions import Session, donors
+from fac.store.sessions import Session, feature_holders
 from fac.store.spaces import Space
 
 
@@ -16,7 +16,7 @@ def needs_backbone(plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> b
     """Whether any planned photo has features in none of the ``sessions``."""
     for plan in plans:
         lacking = plan.lacking()
-        reusable = sum(len(hashes) for hashes in donors(sessions, lacking).values())
+        reusable = sum(len(hashes) for hashes in feature_holders(sessions, lacking).values())
         if reusable < len(lacking):
             return True
     return False
@@ -30,7 +30,7 @@ def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessi
         if other.origin().digest() == origin and other.name != space.name:
             holders += other.sessions()
     for plan in plans:
-        for holder, hashes in donors(holders, plan.lacking()).items():
+        for holder, hashes in feature_holders(holders, plan.lacking()).items():
             plan.session.shards.add(hashes, holder.shards.read(hashes))
 
 

@@ -14,7 +14,7 @@ from fac.core.progress import Advance, Progress
 from fac.core.recipe import Recipe
 from fac.core.types import Item, Skipped, State, StrPath, distinct_images
 from fac.sources.hashing import hash_files
-from fac.store.sessions import Session, donors
+from fac.store.sessions import Session, feature_holders
 
 if TYPE_CHECKING:
     from fac.backbone.encoder import Encoder
@@ -61,7 +61,7 @@ class UnstoredPhotos:
         def keep(hashes: Sequence[str], features: np.ndarray) -> None:
             rows.update(zip(hashes, features, strict=True))
 
-        for holder, hashes in donors(self._cached, items).items():
+        for holder, hashes in feature_holders(self._cached, items).items():
             keep(hashes, holder.shards.read(hashes))
         unseen = distinct_images(item for item in items if item.hash not in rows)
         advance(len(items) - len(unseen))

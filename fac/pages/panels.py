@@ -45,7 +45,7 @@ def files_panel(review: ReviewSession) -> Json:
         skipped += [[session_title(key), file.path, file.reason] for file in review.run.space.session(key).skipped()]
     contents = renumbered(assignments.hashes)
     copies = _repeats(contents)
-    bursts = [rows for rows in _repeats(assignments.units) if not _all_equal(contents[rows])]
+    bursts = [rows for rows in _repeats(assignments.groups) if not _all_equal(contents[rows])]
     # Copies that are in different categories come first: one of them must be wrong.
     copies.sort(key=lambda rows: _all_equal(assignments.categories[rows]))
     listings = {"copies": _listing(copies), "bursts": _listing(bursts)}

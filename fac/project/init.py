@@ -14,7 +14,7 @@ from fac.sources.class_folders import read_class_folders
 from fac.sources.dataset import Dataset
 from fac.sources.layouts import find_layout, read_layout
 from fac.sources.listing import is_manifest, list_photos
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 
 _SPLIT_FILE = "split.csv"
 _CLASSES_FILE = "classes.csv"
@@ -73,7 +73,7 @@ def init(
 
     seed = seed or 0
     layout = find_layout(dataset) if dataset else None
-    rule = Protocol.choose(protocol, sessions, usual=layout.protocol if layout else "disjoint")
+    rule = SplitProtocol.choose(protocol, sessions, usual=layout.protocol if layout else "disjoint")
     data = read_layout(dataset, source, seed) if dataset else read_class_folders(source)
     data = _with_test_set(data, dataset, test_fraction, seed)
     order = data.class_order(class_order if class_order is None or class_order == "listed" else Path(class_order), seed)
@@ -126,7 +126,7 @@ def _init_from_manifest(project: Path, manifest: Path, store_path: str | None) -
     return Setup(str(project / PROJECT_FILE), str(manifest), str(manifest.parent), _session_sizes(listed), [])
 
 
-def _cut(data: Dataset, rule: Protocol, order: list[str], seed: int) -> dict[SessionKey, list[Item]]:
+def _cut(data: Dataset, rule: SplitProtocol, order: list[str], seed: int) -> dict[SessionKey, list[Item]]:
     """The images of each session and of the test set, of the classes in ``order`` alone."""
     cut: dict[SessionKey, list[Item]] = dict(enumerate(rule.cut(data.train, order, seed)))
     chosen = set(order)

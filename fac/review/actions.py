@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fac.core.decisions import Decision, Mark
+from fac.core.decisions import CategoryReference, Decision
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name, counted
 from fac.review.profiles import Subcluster
@@ -228,7 +228,7 @@ class Actions:
             category = assignments.successor(int(name.removeprefix("new-")))
         return category if category in assignments.labels else None
 
-    def _reference(self, category: int) -> Mark:
+    def _reference(self, category: int) -> CategoryReference:
         return reference_to(self._assignments, category)
 
     def _in_words(self, rows: np.ndarray) -> str:

@@ -20,7 +20,7 @@ class Logged:
 
 def logged(history: History) -> list[Logged]:
     undone = {entry.undoes for entry in history.log}
-    reasons = {(lost.entry, lost.position): lost.reason for lost in history.misses}
+    reasons = {(lost.entry, lost.position): lost.reason for lost in history.lost}
     lines = []
     for entry in history.log:
         for position, decision in enumerate(entry.decisions):

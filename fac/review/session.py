@@ -18,8 +18,8 @@ from fac.review.structure import Structure
 from fac.runs.apply_decision import apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
-from fac.runs.history import History, due
-from fac.store.reviews import standing
+from fac.runs.history import History, pending_entries
+from fac.store.reviews import entries_in_force
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class ReviewSession:
 
     def undoable(self) -> Entry | None:
         """The newest entry, of those that no session has been learnt with."""
-        return next(reversed(due(self.history.log, self.run.steps)), None)
+        return next(reversed(pending_entries(self.history.log, self.run.steps)), None)
 
     def undo(self, source: str, number: int | None = None, version: str | None = None) -> Outcome:
         with self.run.store.writing():
@@ -146,7 +146,7 @@ class ReviewSession:
                 "nothing has been decided since the last session was learnt; "
                 "to undo an earlier entry, give its number from fac review log"
             )
-        for entry in standing(self.history.log):
+        for entry in entries_in_force(self.history.log):
             if entry.number == number:
                 return entry
         raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
@@ -180,7 +180,7 @@ class ReviewSession:
         held = space.holds(self.items)
         if held.any():
             features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
-        return Structure(features, self.assignments.as_placed, self.assignments.units)
+        return Structure(features, self.assignments.as_placed, self.assignments.groups)
 
 
 class Recorder:

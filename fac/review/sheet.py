@@ -7,7 +7,7 @@ from fac.core.errors import FacError
 from fac.review.actions import Action
 from fac.review.session import Outcome, ReviewSession
 from fac.sources.tables import TableRow, read_table
-from fac.store.reviews import standing
+from fac.store.reviews import entries_in_force
 
 _COLUMNS = frozenset({"category", "action", "value", "session", "id"})
 
@@ -69,7 +69,7 @@ def _unguarded(cell: str) -> str:
 
 def _categories_split_whole(review: ReviewSession) -> set[int]:
     """Those that the log has split without being given an image to start from."""
-    decisions = [decision for entry in standing(review.history.log) for decision in entry.decisions]
+    decisions = [decision for entry in entries_in_force(review.history.log) for decision in entry.decisions]
     splits = [decision for decision in decisions if decision.action == "split" and not decision.images]
     return {split.category.id for split in splits if split.category}
 

@@ -5,7 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
-from fac.core.decisions import Decision, Mark
+from fac.core.decisions import CategoryReference, Decision
 from fac.runs.assignments import Assignments
 
 _SAMPLE_SIZE = 64  # bounds the hashes that a decision stores for each category
@@ -15,14 +15,14 @@ class NotApplicableError(Exception):
     """A decision does not hold in this run. The message is the reason."""
 
 
-def reference_to(assignments: Assignments, category: int, without: np.ndarray | None = None) -> Mark:
+def reference_to(assignments: Assignments, category: int, without: np.ndarray | None = None) -> CategoryReference:
     """What a decision keeps of a category, less the rows ``without``, so that any run can find it again."""
     rows = assignments.members(category)
     if without is not None:
         rows = np.setdiff1d(rows, without)
     # Hashes are in no order that has a meaning, so the first are a fair sample.
     sample = assignments.hashes_of(rows)[:_SAMPLE_SIZE]
-    return Mark(category, assignments.labels[category], len(rows), sample)
+    return CategoryReference(category, assignments.labels[category], len(rows), sample)
 
 
 def apply_decision(assignments: Assignments, decision: Decision, sessions: Sequence[int]) -> None:
@@ -155,10 +155,10 @@ class _Application:
             raise NotApplicableError("the image is not in this run")
         return rows
 
-    def _by_name(self, reference: Mark) -> int | None:
+    def _by_name(self, reference: CategoryReference) -> int | None:
         return self._assignments.named(reference.label) if reference.label else None
 
-    def _locate(self, reference: Mark | None) -> int | None:
+    def _locate(self, reference: CategoryReference | None) -> int | None:
         """The category of that name, or else the one that holds most of those images."""
         if reference is None:
             return None
@@ -171,7 +171,7 @@ class _Application:
             return reference.id  # whatever copies of them lie elsewhere
         return _majority(assignments.categories[rows])
 
-    def _counterpart(self, reference: Mark | None) -> int:
+    def _counterpart(self, reference: CategoryReference | None) -> int:
         """As `_locate`, if it holds little else: what was said of the one is about to be said of all of the other."""
         assert reference is not None
         assignments = self._assignments
@@ -206,5 +206,5 @@ def _majority(categories: np.ndarray) -> int | None:
     return int(votes.argmax()) if 2 * votes.max() > len(categories) else None
 
 
-def _called(reference: Mark) -> str:
+def _called(reference: CategoryReference) -> str:
     return reference.label or f"the earlier new-{reference.id}"

@@ -19,7 +19,7 @@ class Assignments:
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
         self.categories = np.zeros(0, np.int64)
         self.taught = np.zeros(0, np.int64)  # the category whose statistics hold the row, or -1
-        self.units = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
+        self.groups = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
         self.confidence = np.zeros(0, np.float32)
         self.status = np.zeros(0, "U10")
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
@@ -43,7 +43,7 @@ class Assignments:
         self.hashes = np.r_[self.hashes, hashes.astype(self.hashes.dtype)]
         self.categories = np.r_[self.categories, placed.categories]
         self.taught = np.r_[self.taught, placed.taught]
-        self.units = np.r_[self.units, start + placed.units]
+        self.groups = np.r_[self.groups, start + placed.units]
         self.confidence = np.r_[self.confidence, placed.confidence]
         self.status = np.r_[self.status, placed.status]
         self.as_placed = self.categories.copy()

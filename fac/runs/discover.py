@@ -34,7 +34,7 @@ class Finding:
     labelled: int
     doubtful: int
     unfamiliar: int
-    waiting: int  # images so far in provisional classes of 4 or more, which are not yet announced
+    waiting: int  # images so far in rare classes of 4 or more, which are not yet announced
     in_earlier_categories: int
     new_categories: list[Category]
     k: int | None  # as it was given

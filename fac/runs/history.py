@@ -19,16 +19,16 @@ from fac.methods.presets import Method
 from fac.runs.apply_decision import NotApplicableError, apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.loader import Loader
-from fac.store.reviews import standing
+from fac.store.reviews import entries_in_force
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
 
-_MOST_MISSES_TOLD = 5
+_MOST_LOST_TOLD = 5
 
 
 @dataclass(frozen=True)
-class Miss:
+class LostDecision:
     """A decision that this run could not take over."""
 
     entry: int
@@ -36,10 +36,10 @@ class Miss:
     reason: str
 
 
-def due(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
+def pending_entries(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
     """The entries that apply after the last of ``steps``, and were not applied before it."""
     applied = {number for step in steps for number in step.reviews}
-    return [entry for entry in standing(log) if entry.after < len(steps) and entry.number not in applied]
+    return [entry for entry in entries_in_force(log) if entry.after < len(steps) and entry.number not in applied]
 
 
 class History:
@@ -47,7 +47,7 @@ class History:
         self._store, self._space, self.log = store, space, log
         self.assignments = Assignments()
         self.steps: list[Step] = []  # those that have been played
-        self.misses: list[Miss] = []
+        self.lost: list[LostDecision] = []
         self.decided = 0  # how many decisions hold
         self._items = cache(self._session_items)
 
@@ -63,7 +63,7 @@ class History:
             if session + 1 < len(steps):
                 self._decide(steps[session + 1].reviews)
             else:
-                self._decide([entry.number for entry in due(self.log, steps)])
+                self._decide([entry.number for entry in pending_entries(self.log, steps)])
         return self
 
     def _decide(self, numbers: Sequence[int]) -> None:
@@ -77,7 +77,7 @@ class History:
                     apply_decision(self.assignments, decision, entry.sessions)
                     self.decided += 1
                 except NotApplicableError as error:
-                    self.misses.append(Miss(entry.number, position, str(error)))
+                    self.lost.append(LostDecision(entry.number, position, str(error)))
 
     def items(self, session: int | None = None) -> list[Item]:
         """The images as the run saw them. Of one that has since left the store, only id and hash remain."""
@@ -119,7 +119,7 @@ class History:
             successors=successors,
             origins=origins,
             features=features,
-            groups=assignments.units[rows],
+            groups=assignments.groups[rows],
             before=before[rows],
             after=after[rows],
         )
@@ -138,16 +138,16 @@ class History:
 
     def notes(self) -> list[str]:
         """What a user must know of the decisions that do not hold in this run."""
-        misses = [
-            f"“{self.log[miss.entry - 1].decisions[miss.position].text}” does not hold in this run: {miss.reason}"
-            for miss in self.misses
+        described = [
+            f"“{self.log[lost.entry - 1].decisions[lost.position].text}” does not hold in this run: {lost.reason}"
+            for lost in self.lost
         ]
-        notes = misses[:_MOST_MISSES_TOLD]
-        if rest := misses[_MOST_MISSES_TOLD:]:
+        notes = described[:_MOST_LOST_TOLD]
+        if rest := described[_MOST_LOST_TOLD:]:
             notes.append(
                 f"fac review log lists {counted(len(rest), 'more decision')} that this run could not take over"
             )
-        if later := [entry for entry in standing(self.log) if entry.after >= len(self.steps)]:
+        if later := [entry for entry in entries_in_force(self.log) if entry.after >= len(self.steps)]:
             decisions = sum(len(entry.decisions) for entry in later)
             session = max(entry.after for entry in later)
             notes.append(f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}")

@@ -17,7 +17,7 @@ from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import Item
 from fac.methods.presets import DEFAULT_METHOD, build_method
-from fac.runs.history import due
+from fac.runs.history import pending_entries
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
 
@@ -51,7 +51,7 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
         inherited_k = done.k if done else None
         k = counts[session] if counts else inherited_k
         step = _unkeyed_step(request, space, session, k, done, like=done or (steps[-1] if steps else None))
-        steps.append(_keyed(step, session, steps[-1].key if steps else origin, due(log, steps), done))
+        steps.append(_keyed(step, session, steps[-1].key if steps else origin, pending_entries(log, steps), done))
     return steps
 
 

@@ -20,7 +20,7 @@ _RETURNING = 0.25
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SplitProtocol:
     """``disjoint-T``: equal groups of classes, one a session (Freeze and Cluster).
 
     ``recurring-T``: half of the classes first; every later session has new ones, and a few images of each earlier one.

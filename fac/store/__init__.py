@@ -1,1 +1,1 @@
-"""Features and run state on disk, as docs/format.md lays them out."""
+"""Features and run state on disk, as docs/reference/format.md lays them out."""

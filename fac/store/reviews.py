@@ -35,7 +35,7 @@ class Reviews:
         return self.folder / f"{number:06}.json"
 
 
-def standing(log: list[Entry]) -> list[Entry]:
+def entries_in_force(log: list[Entry]) -> list[Entry]:
     """The entries that hold decisions, and have not been undone."""
     undone = {entry.undoes for entry in log}
     return [entry for entry in log if entry.decisions and entry.number not in undone]

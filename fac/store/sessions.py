@@ -120,7 +120,7 @@ class Session:
         )
 
 
-def donors(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
+def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
     """The sessions that already hold features of the items, with the hashes to take from each."""
     found: dict[Session, list[str]] = {}
     for content in dict.fromkeys(item.hash for item in items):

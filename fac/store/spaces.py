@@ -12,7 +12,7 @@ from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.codecs import read_json, reading_hdf5, write_json, writing_hdf5
-from fac.store.sessions import Session, donors
+from fac.store.sessions import Session, feature_holders
 from fac.store.shards import Shards
 
 
@@ -96,7 +96,7 @@ class Space:
     def features(self, items: Sequence[Item]) -> np.ndarray:
         """(n, d) float32, for images of any sessions."""
         rows: dict[str, np.ndarray] = {}
-        for holder, hashes in donors(self.sessions(), items).items():
+        for holder, hashes in feature_holders(self.sessions(), items).items():
             rows.update(zip(hashes, holder.shards.read(hashes), strict=True))
         if lost := next((item for item in items if item.hash not in rows), None):
             raise FacError(f"the features of {lost.id} are lost; run fac extract or fac import for it again")
@@ -104,7 +104,7 @@ class Space:
 
     def holds(self, items: Sequence[Item]) -> np.ndarray:
         """(n,) whether each image's features are here."""
-        held = {content for hashes in donors(self.sessions(), items).values() for content in hashes}
+        held = {content for hashes in feature_holders(self.sessions(), items).values() for content in hashes}
         return np.array([item.hash in held for item in items], bool)
 
     def view(self, number: int) -> Shards:

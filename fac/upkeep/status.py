@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fac.core.decisions import Entry
 from fac.core.types import SessionKey, Skipped, StrPath
 from fac.runs.history import History
-from fac.store.reviews import standing
+from fac.store.reviews import entries_in_force
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
@@ -68,7 +68,7 @@ def status(*, store: StrPath = DEFAULT_STORE) -> Status:
         spaces,
         runs,
         feature_store.current_run,
-        sum(len(entry.decisions) for entry in standing(log)),
+        sum(len(entry.decisions) for entry in entries_in_force(log)),
     )
 
 

@@ -108,7 +108,9 @@ def test_workers_are_sent_a_plugin_and_a_failure_stays_its_trials(cluster, impor
 
 
 def figures(results):
-    return {row.name: {name: own for name, own in row.figures.items() if name != "seconds"} for row in results.rows}
+    return {
+        row.name: {name: spread for name, spread in row.figures.items() if name != "seconds"} for row in results.rows
+    }
 
 
 def test_shards_run_side_by_side_and_the_last_call_reads_no_photo(two_stores, monkeypatch):

@@ -144,9 +144,9 @@ def test_a_new_cut_is_the_one_that_init_makes(cli, tiny):
 def test_an_adapted_space_keeps_its_own_split(cli, tiny):
     cli("init", "--root", paint_classes("all", COLOURS, each=8), "--protocol", "5:5", "--seed", 4)
     cli("extract", *tiny)
-    own, other = sweep(cli, '[grid]\nk = "true"\nprotocol = ["5:5", "disjoint-3"]')["rows"]
-    assert own["options"]["protocol"] == "5:5"
-    assert own["figures"]["found"]["mean"] == 3
+    adapted, other = sweep(cli, '[grid]\nk = "true"\nprotocol = ["5:5", "disjoint-3"]')["rows"]
+    assert adapted["options"]["protocol"] == "5:5"
+    assert adapted["figures"]["found"]["mean"] == 3
     assert "--no-adapt" in other["notes"][0]
 
 

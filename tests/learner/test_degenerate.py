@@ -151,7 +151,9 @@ def test_state_comes_back_however_its_rows_changed(states):
     steps, nothing = [Step("", {}, 0, False, None, "", str(number)) for number in range(len(states))], np.zeros(0)
     with tempfile.TemporaryDirectory() as folder:
         results = Store(folder).results
-        for step, before, after in zip(steps, [{}, *({"rows": own} for own in states)], states, strict=False):
+        for step, before, after in zip(
+            steps, [{}, *({"rows": state_rows} for state_rows in states)], states, strict=False
+        ):
             results.write(step, [], Placement(*[nothing] * 5), [], {}, before, {"rows": after})
         for end, expected in enumerate(states, 1):
             np.testing.assert_array_equal(results.state(steps[:end])["rows"], expected)

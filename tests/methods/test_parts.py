@@ -103,9 +103,9 @@ def test_a_memory_takes_rows_in_any_batches(part, seed, cut):
     rows, classes = part().prepare(np.random.default_rng(seed).standard_normal((30, 6), np.float32)), np.arange(30) % 3
     memory = part().update(part().update(None, rows[:cut], classes[:cut]), rows[cut:], classes[cut:])
     for category, factor in enumerate(memory.factors):
-        own = rows[classes == category]
-        np.testing.assert_allclose(memory.means[category], own.mean(0), atol=1e-5)
-        np.testing.assert_allclose(factor.T @ factor, np.cov(own.T), atol=1e-5)
+        members = rows[classes == category]
+        np.testing.assert_allclose(memory.means[category], members.mean(0), atol=1e-5)
+        np.testing.assert_allclose(factor.T @ factor, np.cov(members.T), atol=1e-5)
     offsets = rows - memory.means[classes]
     np.testing.assert_allclose(memory.scatter, offsets.T @ offsets, atol=1e-5)
     np.testing.assert_allclose(memory.spreads, np.bincount(classes, np.square(offsets).sum(1)), atol=1e-5)

@@ -238,12 +238,12 @@ def test_predict_and_the_probe_use_the_runs_own_backbone(photos):
     run = FinishedRun("features", None)
     method, model, items = run.method(), run.model(run.history(), "cpu"), run.space.session("test").items()
     images = Loader(run.store, run.space, "last-block", "cpu", silent).images(items, run.space.features(items))
-    cached, own = (
+    cached, tuned = (
         classify(method, model, seen.features).confidence for seen in (images, images.with_weights(model.backbone))
     )
 
     predicted = {row["id"]: float(row["confidence"]) for row in photos.rows("predict", "all")}
-    assert np.abs([predicted[item.id] for item in items] - own).max() < 0.2 * np.abs(cached - own).max()
+    assert np.abs([predicted[item.id] for item in items] - tuned).max() < 0.2 * np.abs(cached - tuned).max()
     assert [probe["linear"] for probe in photos.json("evaluate", "--probe")["probes"]] == [100] * 3
     np.save("x.npy", images.features)
     assert "needs photos" in photos.refuses("predict", "x.npy", "--out", "x.csv")

@@ -251,7 +251,7 @@ def unjudged_groups(store, category):
     """Those of a category that have an image with no verdict, and none that was reviewed."""
     assignments = FinishedRun(store, None).history().assignments
     rows = assignments.members(category)
-    groups, status = assignments.units[rows], assignments.status[rows]
+    groups, status = assignments.groups[rows], assignments.status[rows]
     return set(groups[status != "junk"]) - set(groups[status == "reviewed"])
 
 
@@ -310,7 +310,7 @@ def test_the_statistics_are_those_of_the_reviewed_categories(small_store, action
     taught = assignments.taught >= 0
     assert list(model.ids) == sorted(set(assignments.categories.tolist()))
     rows = l2_normalise(run.space.features(history.items()))[taught]
-    pairs, groups = np.unique(np.c_[assignments.units, assignments.taught][taught], axis=0, return_inverse=True)
+    pairs, groups = np.unique(np.c_[assignments.groups, assignments.taught][taught], axis=0, return_inverse=True)
     means = np.stack([rows[groups == group].mean(0) for group in range(len(pairs))])
     expected = GaussianMemory().update(None, means, renumbered(pairs[:, 1]))
     for name in ("counts", "means", "spreads", "scatter", "variances"):

@@ -16,7 +16,7 @@ from PIL import Image
 
 from fac.core.types import Item
 from fac.sources.layouts import LAYOUTS
-from fac.sources.protocols import Protocol
+from fac.sources.protocols import SplitProtocol
 
 REAL = Path(__file__).parents[3] / "shared" / "data" / "layouts"
 
@@ -116,7 +116,7 @@ def test_the_publishers_own_files(cli, words, classes, train, test):
     ],
 )
 def test_a_protocol_shares_classes_and_images_as_published(protocol, classes, first, second):
-    order, rule = [f"c{number}" for number in range(20)], Protocol.parse(protocol)
+    order, rule = [f"c{number}" for number in range(20)], SplitProtocol.parse(protocol)
     sessions = rule.cut([Item(f"{name}/{n}", truth=name) for name in order for n in range(100)], order, 0)
     counts = [Counter(item.truth for item in items) for items in sessions]
     assert list(map(len, rule.groups(order))) == classes
@@ -129,7 +129,7 @@ def test_a_protocol_shares_classes_and_images_as_published(protocol, classes, fi
     st.lists(st.integers(1, 9), min_size=20, max_size=30),
 )
 def test_a_cut_has_each_image_once_and_each_class_in_its_own_session(protocol, sizes):
-    order, rule = list(map(str, range(len(sizes)))), Protocol.parse(protocol)
+    order, rule = list(map(str, range(len(sizes)))), SplitProtocol.parse(protocol)
     items = [Item(f"{name}/{n}", truth=name) for name, size in zip(order, sizes, strict=True) for n in range(size)]
     sessions, met = rule.cut(items, order, 1), set()
     assert sorted(item.id for session in sessions for item in session) == sorted(item.id for item in items)

@@ -29,15 +29,15 @@ def k_means(options: Namespace) -> None:
     rivals = {name: partial(apart, _timed, name, options.features, options.device) for name in PEERS if find_spec(name)}
     times = in_turns(rivals, options.repeats)
     header("k-means", "Seconds", "Times as fast", "Inertia", "On the worst data set", "Peak MB")
-    for name, own in times.items():
-        excess, ratio = own.result / times["sklearn"].result - 1, times["sklearn"].seconds / own.seconds
+    for name, measured in times.items():
+        excess, ratio = measured.result / times["sklearn"].result - 1, times["sklearn"].seconds / measured.seconds
         row(
             PEERS[name],
-            f"{own.seconds:.2f}",
+            f"{measured.seconds:.2f}",
             f"{ratio:.1f}",
             f"{excess.mean():+.2%}",
             f"{excess.max():+.2%}",
-            f"{own.megabytes:.0f}",
+            f"{measured.megabytes:.0f}",
         )
 
 

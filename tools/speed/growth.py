@@ -50,7 +50,7 @@ def _run(title: str, sessions: list[tuple[int, int]], flags: str, device: str) -
         del rows
         ours = discover(store, *flags.split(), "--device", device)
         found = fac.status(store=store).runs[0].categories - 50
-        predicted = [own.category for own in fac.predict(file, store=store).rows]
+        predicted = [guess.category for guess in fac.predict(file, store=store).rows]
         last = fac.score([np.concatenate(truth)], [predicted], np.concatenate(truth), predicted, matching="joint").last
         figures = f"{ours.seconds:.1f}", f"{ours.megabytes:,.0f}", f"{size_of(store / 'results') / 1e6:,.0f}"
         row(title, *figures, f"{found:,}", f"{last:.1f}")

@@ -50,10 +50,10 @@ def start_up(options: Namespace) -> None:
         }
         times = in_turns(rivals, 5 * options.repeats)
     header("Command", "Seconds", "Times as long", "Peak MB")
-    for name, own in times.items():
+    for name, measured in times.items():
         row(
             name,
-            f"{own.seconds:.2f}",
-            f"{own.seconds / next(iter(times.values())).seconds:.1f}",
-            f"{own.megabytes:.0f}",
+            f"{measured.seconds:.2f}",
+            f"{measured.seconds / next(iter(times.values())).seconds:.1f}",
+            f"{measured.megabytes:.0f}",
         )

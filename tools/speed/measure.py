@@ -51,7 +51,7 @@ def in_turns(rivals: dict[str, Callable[[], Measured]], repeats: int) -> dict[st
     rounds = [{name: run() for name, run in rivals.items()} for _ in range(repeats)]
     return {
         name: Measured(
-            median(own[name].seconds for own in rounds), max(own[name].megabytes for own in rounds), last.result
+            median(turn[name].seconds for turn in rounds), max(turn[name].megabytes for turn in rounds), last.result
         )
         for name, last in rounds[-1].items()
     }

@@ -64,7 +64,7 @@ class Objective(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Pairwise(Objective):
-    """Eq. 1: an image and its nearest neighbour in the batch should be put in the same cluster.
+    """Freeze and Cluster's Eq. 1: an image and its nearest neighbour in the batch should share a cluster.
 
     -log(p · the neighbour's q) - entropy · H(mean p)
     """
@@ -81,7 +81,7 @@ class Pairwise(Objective):
 
 @dataclass(frozen=True, kw_only=True)
 class SelfLabelling(Objective):
-    """Eq. 2: each view should predict the other's share in an even split of the batch.
+    """Freeze and Cluster's Eq. 2: each view should predict the other's share in an even split.
 
     The cross-entropy of p against sinkhorn(the other view's cosines / epsilon).
     """
@@ -96,7 +96,7 @@ class SelfLabelling(Objective):
 
 @dataclass(frozen=True, kw_only=True)
 class SelfDistillation(Objective):
-    """Eq. 4: each view should predict the other's sharpened prediction.
+    """Freeze and Cluster's Eq. 4: each view should predict the other's sharpened prediction.
 
     The cross-entropy of p against the sharpened q, minus entropy · H(mean p). The paper adds that term, which
     would collapse the clusters.

@@ -34,7 +34,7 @@ class EvidenceSplitter:
     conformity: NonNegative = 1.0  # how strongly a session of mostly new classes draws each row toward them
     passes: Count = 2  # of counting, clustering and judging
     min_size: Count = 5  # rows that a new category needs
-    rare: bool = True  # keep provisional statistics of classes too small to announce
+    rare: bool = True  # keep statistics of classes too small to announce
     rare_size: Count = 7  # rows at which such a class is announced
     rare_margin: NonNegative = 0.05  # of the cosine, by which its rows must fit it better than any category
 

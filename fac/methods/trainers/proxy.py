@@ -24,7 +24,7 @@ _FIRST_LENGTH = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class ProxyTrainer:
-    """A linear projection of the features, and one proxy a category, trained together (Eq. 7).
+    """A linear projection of the features, and one proxy a category, trained together (Kim et al., 2023, Eq. 7).
 
     loss = L(the batch) + L(exemplars of old categories) + distillation · the distance that old images have moved
 

@@ -21,8 +21,8 @@ const ORDERS = {
 const titles = (entries) => Object.fromEntries(Object.entries(entries).map(([key, [title]]) => [key, title]));
 
 function badges(category) {
-  const own = [category.junk && "junk", category.kept && !category.junk && "confirmed", isNew(category) && newest() > 0 && "new"];
-  return own.filter(Boolean).map((word) => el(`span.badge.${word}`, {}, word));
+  const words = [category.junk && "junk", category.kept && !category.junk && "confirmed", isNew(category) && newest() > 0 && "new"];
+  return words.filter(Boolean).map((word) => el(`span.badge.${word}`, {}, word));
 }
 
 function card(category) {
@@ -48,12 +48,12 @@ function categoriesTab() {
   let drawn = new Map();
 
   function draw() {
-    const matches = (own) => own.name.toLowerCase().includes(view.text) || String(own.id) === view.text;
-    const shown = run.categories.filter(FILTERS[view.filter][1]).filter((own) => matches(own) || view.holding.has(own.id));
+    const matches = (category) => category.name.toLowerCase().includes(view.text) || String(category.id) === view.text;
+    const shown = run.categories.filter(FILTERS[view.filter][1]).filter((category) => matches(category) || view.holding.has(category.id));
     shown.sort((a, b) => matches(b) - matches(a) || ORDERS[view.order][1](a, b) || a.id - b.id);
     // Cards that have not changed stay in place, with whatever is being typed into them.
-    const keyOf = ({ nearest, borderline, rivals, ...own }) => run.rows + JSON.stringify(own);
-    drawn = new Map(shown.map((own) => [keyOf(own), drawn.get(keyOf(own)) ?? card(own)]));
+    const keyOf = ({ nearest, borderline, rivals, ...drawnFields }) => run.rows + JSON.stringify(drawnFields);
+    drawn = new Map(shown.map((category) => [keyOf(category), drawn.get(keyOf(category)) ?? card(category)]));
     const wanted = new Set(drawn.values());
     for (const node of [...grid.children]) if (!wanted.has(node)) node.remove();
     let next = grid.firstElementChild;

@@ -15,19 +15,19 @@ function ticks(low, high, whole) {
  */
 function chart(title, about, series, xAxis, yAxis) {
   const scale = (axis, column, from, to) => {
-    const values = series.flatMap((own) => own.points.map((point) => point[column]));
+    const values = series.flatMap((curve) => curve.points.map((point) => point[column]));
     const marks = axis.names?.map((_, place) => place) ?? ticks(axis.from ?? Math.min(...values), axis.to ?? Math.max(...values), axis.whole);
     const [low, high] = axis.names ? [-0.5, marks.length - 0.5] : [marks[0], marks.at(-1)];
     return [marks, (value) => from + ((value - low) / (high - low)) * (to - from)];
   };
   const [right, bottom] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
   const [[xMarks, x], [yMarks, y]] = [scale(xAxis, 0, PLOT.left, right), scale(yAxis, 1, bottom, PLOT.top)];
-  const colour = (own, place) => (own.guide ? "var(--muted)" : hue(place));
-  const drawn = series.map((own, place) =>
-    el("g", { style: { color: colour(own, place) } },
-      !own.dots && el(own.guide ? "path.guide" : "path", { d: `M${own.points.map(([a, b]) => `${x(a)},${y(b)}`).join("L")}` }),
-      !own.guide && (own.dots || own.points.length < 40) && own.points.map(([a, b, words]) =>
-        el("circle", { cx: x(a), cy: y(b), r: 4 }, el("title", {}, words ?? `${own.name}: ${b.toFixed(1)}`)))));
+  const colour = (curve, place) => (curve.guide ? "var(--muted)" : hue(place));
+  const drawn = series.map((curve, place) =>
+    el("g", { style: { color: colour(curve, place) } },
+      !curve.dots && el(curve.guide ? "path.guide" : "path", { d: `M${curve.points.map(([a, b]) => `${x(a)},${y(b)}`).join("L")}` }),
+      !curve.guide && (curve.dots || curve.points.length < 40) && curve.points.map(([a, b, words]) =>
+        el("circle", { cx: x(a), cy: y(b), r: 4 }, el("title", {}, words ?? `${curve.name}: ${b.toFixed(1)}`)))));
   const drawing = el("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": title },
     yMarks.map((mark) => [
       el("line", { x1: PLOT.left, x2: right, y1: y(mark), y2: y(mark) }),
@@ -37,7 +37,7 @@ function chart(title, about, series, xAxis, yAxis) {
     el("text", { x: (PLOT.left + right) / 2, y: PLOT.height - 6, "text-anchor": "middle" }, xAxis.title),
     el("text", { transform: `translate(12,${(PLOT.top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, yAxis.title),
     drawn);
-  const key = series.map((own, place) => el("span", {}, el("i", { style: { background: colour(own, place) } }), own.name));
+  const key = series.map((curve, place) => el("span", {}, el("i", { style: { background: colour(curve, place) } }), curve.name));
   return el("div.chart", {}, section(title, about, drawing, series.length > 1 && !xAxis.names && el("div.key", {}, key)));
 }
 

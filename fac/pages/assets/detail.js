@@ -57,7 +57,7 @@ function categoryActions(category) {
 /** Where the category goes into another, the dialog follows it there. */
 async function decideAndFollow(action, category, value) {
   if (!(await order(action, { category: category.id, value })) || categories.has(category.id)) return;
-  const heir = run.categories.find((own) => own.id === value || own.name.toLowerCase() === String(value).toLowerCase());
+  const heir = run.categories.find((candidate) => candidate.id === value || candidate.name.toLowerCase() === String(value).toLowerCase());
   if (heir) openDetail(heir.id);
 }
 
@@ -85,7 +85,7 @@ function everyImage() {
 function selectable(row, among, caption) {
   const onclick = ({ target, shiftKey }) => {
     const ends = [among.indexOf(row), shiftKey && among.includes(detail.last) ? among.indexOf(detail.last) : among.indexOf(row)];
-    for (const own of among.slice(Math.min(...ends), Math.max(...ends) + 1)) detail.selected[target.checked ? "add" : "delete"](own);
+    for (const between of among.slice(Math.min(...ends), Math.max(...ends) + 1)) detail.selected[target.checked ? "add" : "delete"](between);
     detail.last = row;
     drawSelection();
   };

@@ -8,9 +8,9 @@ let current = 0;
 
 async function showTab(place) {
   current = place;
-  [...byId("tabs").children].forEach((tab, own) => {
-    tab.setAttribute("aria-selected", own === place);
-    tab.tabIndex = own === place ? 0 : -1;
+  [...byId("tabs").children].forEach((tab, position) => {
+    tab.setAttribute("aria-selected", position === place);
+    tab.tabIndex = position === place ? 0 : -1;
   });
   const tab = (opened[place] ??= TABS[place][1]());
   if (!tab.node.isConnected) fill(byId("panel"), tab.node).setAttribute("aria-label", TABS[place][0]);
@@ -29,7 +29,7 @@ function drawAll() {
   fill(byId("sentences"), run.sentences.join(" "));
   fill(byId("made"), `${editable ? "Review" : "Report"} of ${run.run} · ${run.made}`);
   fill(byId("notes"), run.notes.map((note) => el("li", {}, sentence(note))));
-  const options = (own) => own.map(({ name }) => el("option", { value: name }));
+  const options = (listed) => listed.map(({ name }) => el("option", { value: name }));
   if (editable) {
     fill(byId("names"), options(run.categories.filter((category) => category.named)));
     fill(byId("all-names"), options(run.categories));

@@ -47,11 +47,11 @@ function mapTab() {
     }
     Object.assign(pen, { globalAlpha: 1, font: `600 11px ${style.fontFamily}`, textAlign: "center", lineWidth: 3, lineJoin: "round" });
     marked = [];
-    for (const centre of centres.filter((own) => matches(own.id))) {
+    for (const centre of centres.filter((candidate) => matches(candidate.id))) {
       const [[x, y], name] = [place(centre), nameOf(centre.id).replace(/^(.{22}).{2,}$/u, "$1…")];
       const half = Math.max(pen.measureText(name).width / 2, 26) + 10;
       if (x < 0 || y < 0 || x > width || y > height) continue;
-      if (marked.some((own) => Math.abs(own.x - x) < own.half + half && Math.abs(own.y - y) < (view.pictures && run.hasPhotos ? 80 : 22))) continue;
+      if (marked.some((placed) => Math.abs(placed.x - x) < placed.half + half && Math.abs(placed.y - y) < (view.pictures && run.hasPhotos ? 80 : 22))) continue;
       const shown = view.pictures && pictureOf(categories.get(centre.id).typical[0]);
       marked.push({ id: centre.id, x, y, half, shown });
       if (shown) {
@@ -85,7 +85,7 @@ function mapTab() {
     paintSoon();
   }
   function rowAt(x, y, reach) {
-    const over = marked.find((own) => own.shown && Math.abs(own.x - x) < 20 && Math.abs(own.y - 30 - y) < 20);
+    const over = marked.find((placed) => placed.shown && Math.abs(placed.x - x) < 20 && Math.abs(placed.y - 30 - y) < 20);
     if (over) return categories.get(over.id)?.typical[0];
     const place = onScreen();
     const distances = points.map((point) => Math.hypot(place(point)[0] - x, place(point)[1] - y));
@@ -144,7 +144,7 @@ function mapTab() {
     points = (await load("map")).points.map(([row, x, y]) => ({ row, x, y }));
     const groups = new Map(run.categories.map((category) => [category.id, []]));
     for (const point of points) groups.get(images.get(point.row).category)?.push(point);
-    const middle = (own, axis) => own.map((point) => point[axis]).sort((a, b) => a - b)[own.length >> 1];
+    const middle = (cloud, axis) => cloud.map((point) => point[axis]).sort((a, b) => a - b)[cloud.length >> 1];
     const first = [...run.categories].sort(ORDERS.newest[1]).filter(({ id }) => groups.get(id).length);
     centres = first.map(({ id }) => ({ id, x: middle(groups.get(id), "x"), y: middle(groups.get(id), "y") }));
     about.textContent = `${number(points.length)} of ${counted(sum(run.sessions), "image")}, laid out by t-SNE. Neighbours look alike; longer distances mean little. Drag to move, scroll to zoom, click to open.`;

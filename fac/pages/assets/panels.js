@@ -51,15 +51,15 @@ function mergesChart(merges) {
 }
 
 function separationChart(born, labelled) {
-  const measured = (own) => own.filter((category) => category.nearest.length);
+  const measured = (ofKind) => ofKind.filter((category) => category.nearest.length);
   const kinds = [["Labelled classes", measured(run.categories.filter(({ id }) => labelled.has(id)))], ["Discovered in this session", measured(born.filter(({ id }) => !labelled.has(id)))]];
-  const [known, found] = kinds.map(([, own]) => own.map((category) => category.nearest[0][1]));
+  const [known, found] = kinds.map(([, ofKind]) => ofKind.map((category) => category.nearest[0][1]));
   const close = found.filter((gap) => gap < Math.min(...known)).length;
   const verdict = known.length && found.length ? ` ${close ? `${number(close)} of the ${number(found.length)} discovered lie` : "None of the discovered lies"} closer to a neighbour than every labelled class does${close ? ", and may be duplicates" : ""}.` : "";
-  const shown = kinds.filter(([, own]) => own.length);
-  const series = shown.map(([name, own], column) => ({
+  const shown = kinds.filter(([, ofKind]) => ofKind.length);
+  const series = shown.map(([name, ofKind], column) => ({
     name, dots: true,
-    points: own.map(({ name, nearest: [[other, gap]] }, place) => [column + 0.6 * ((place * 0.618 + 0.5) % 1) - 0.3, Math.max(gap, 0), `${name} to ${nameOf(other)}: ${gap.toFixed(2)}`]),
+    points: ofKind.map(({ name, nearest: [[other, gap]] }, place) => [column + 0.6 * ((place * 0.618 + 0.5) % 1) - 0.3, Math.max(gap, 0), `${name} to ${nameOf(other)}: ${gap.toFixed(2)}`]),
   }));
   const about = `Each dot is a category's distance to its nearest neighbour, which is near zero if the two are one class.${verdict}`;
   return series.length > 0 && chart("How distinct the categories are", about, series, { title: "", names: shown.map(([name]) => name) }, { title: "Distance", from: 0 });
@@ -69,10 +69,10 @@ const percent = (value) => (value === null ? "–" : value.toFixed(1));
 const bySession = (name, values) => ({ name, points: values.flatMap((value, session) => (value === null || value === undefined ? [] : [[session, value]])) });
 
 const accuracyTab = () => loadedTab("accuracy", ({ figures, assigned, reason }) => {
-  const plot = (title, about, series) => chart(title, about, series.filter((own) => own.points.length), { title: "Session", whole: true }, { title: "Right, in percent", from: 0, to: 100 });
+  const plot = (title, about, series) => chart(title, about, series.filter((curve) => curve.points.length), { title: "Session", whole: true }, { title: "Right, in percent", from: 0, to: 100 });
   if (!figures) {
-    const own = assigned && el("div.charts", {}, plot("Each session's own images", "The share that are in the category of their true class.", [bySession("Right", assigned)]));
-    return [own, el("p.empty", {}, `There is no test score: ${reason}.`)];
+    const sessionChart = assigned && el("div.charts", {}, plot("Each session's own images", "The share that are in the category of their true class.", [bySession("Right", assigned)]));
+    return [sessionChart, el("p.empty", {}, `There is no test score: ${reason}.`)];
   }
   const tiles = [["All classes", figures.last], ["Session 0's classes", figures.old], ["Later classes", figures.new], ["Forgetting", figures.forgetting], ["Count error", figures.count_error]];
   const rows = figures.overall.map((overall, session) => [`Session ${session}`, session ? `${figures.found[session - 1]} of ${figures.true[session - 1]}` : "–", percent(figures.assigned[session]), percent(overall)]);
@@ -86,9 +86,9 @@ const accuracyTab = () => loadedTab("accuracy", ({ figures, assigned, reason }) 
 });
 
 const filesTab = () => loadedTab("files", ({ skipped, skippedTotal, copies, bursts }) => {
-  const groups = (title, { total, images: size, groups: own }, about) =>
-    section(title, total ? `${counted(size, "image")} in ${counted(total, "group")}${own.length < total ? `, of which ${own.length} are shown` : ""}. ${about}` : "None.",
-      el("div.groups", {}, own.map(([count, rows]) => el("div.group", {},
+  const groups = (title, { total, images: size, groups: listed }, about) =>
+    section(title, total ? `${counted(size, "image")} in ${counted(total, "group")}${listed.length < total ? `, of which ${listed.length} are shown` : ""}. ${about}` : "None.",
+      el("div.groups", {}, listed.map(([count, rows]) => el("div.group", {},
         new Set(rows.map((row) => images.get(row).category)).size > 1 && el("span.badge.junk", {}, "in different categories"),
         el("div.tiles", {}, rows.map((row) => tile(row, rows))),
         el("ul", {}, rows.map((row) => el("li", {}, images.get(row).id, el("span.muted", {}, ` · session ${images.get(row).session} · ${nameOf(images.get(row).category)}`))),

@@ -4,14 +4,14 @@ const KINDS = { all: "Most useful first", merge: "Likely merges", split: "Likely
 const LISTED_IN_A_REPORT = 20;
 
 function wording({ kind, category, other, size, others }) {
-  const [own, rival] = [nameOf(category), nameOf(other)];
+  const [subject, rival] = [nameOf(category), nameOf(other)];
   const why = {
-    merge: `${own} and ${rival} may be one category.`,
+    merge: `${subject} and ${rival} may be one category.`,
     split: others
-      ? `${counted(size, "image")} of ${own} stand apart from the rest.`
-      : `It is in ${own}, where it and ${counted(size - 1, "lookalike")} stand apart. They will go where it goes.`,
-    name: `It is typical of ${own}, so your answer names all ${number(sizeOf(categories.get(category)))} of its images.`,
-    doubt: `It is in ${own}${other === category ? ", but unlike the others" : `, but is close to ${rival}`}.`,
+      ? `${counted(size, "image")} of ${subject} stand apart from the rest.`
+      : `It is in ${subject}, where it and ${counted(size - 1, "lookalike")} stand apart. They will go where it goes.`,
+    name: `It is typical of ${subject}, so your answer names all ${number(sizeOf(categories.get(category)))} of its images.`,
+    doubt: `It is in ${subject}${other === category ? ", but unlike the others" : `, but is close to ${rival}`}.`,
   };
   return [others ? "Are these two the same?" : "What is this?", why[kind]];
 }

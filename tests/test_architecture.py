@@ -1,0 +1,39 @@
+"""What docs/architecture.md says of the code's shape, beyond the layers that import-linter holds."""
+
+import ast
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from fac.methods.registry import ROLES
+
+ROOT = Path(__file__).parents[1]
+MODULES = sorted((ROOT / "fac").rglob("*.py"))
+PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+
+
+def test_no_class_name_means_two_things():
+    nodes = [node for path in MODULES for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert names["Learner"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_each_role_has_one_folder_of_its_own():
+    folders = [{part.partition(".")[0] for part in parts.values()} for parts in ROLES.values()]
+    assert [len(of_role) for of_role in folders] == [1] * len(ROLES)
+    assert len(set().union(*folders)) == len(ROLES)
+
+
+@pytest.mark.parametrize("folder", sorted(path.parent.name for path in ROOT.glob("fac/*/**/__init__.py")))
+def test_the_page_has_every_folder(folder):
+    assert f"{folder}/`" in PAGE
+
+
+def test_every_file_that_the_page_or_the_code_names_is_there():
+    text = PAGE + "".join(path.read_text("utf-8") for path in MODULES)
+    named = set(re.findall(r"\b(?:fac|tests|tools|docs)/[\w/-]+\.(?:py|md)", text))
+    assert "fac/learner/pipeline.py" in named
+    assert [name for name in named if not (ROOT / name).exists()] == []
