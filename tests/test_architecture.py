@@ -2,11 +2,16 @@
 
 import ast
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+from conftest import blobs
 
+import fac
 from fac.methods.registry import ROLES
 
 ROOT = Path(__file__).parents[1]
@@ -37,3 +42,13 @@ def test_every_file_that_the_page_or_the_code_names_is_there():
     named = set(re.findall(r"\b(?:fac|tests|tools|docs)/[\w/-]+\.(?:py|md)", text))
     assert "fac/learner/pipeline.py" in named
     assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_a_discover_with_nothing_to_do_loads_no_slow_library(tmp_path):
+    features, classes = blobs(range(3))
+    np.savez(tmp_path / "known.npz", features=features, labels=classes)
+    fac.import_features(tmp_path / "known.npz", 0, store=tmp_path / "store")
+    fac.discover(store=tmp_path / "store")
+    program = "import fac, sys; fac.discover(store='store'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert {"h5py", "scipy", "sklearn", "torch", "faiss"} & set(loaded.stdout.split()) == {"h5py"}

@@ -4,7 +4,6 @@
 """
 
 import numpy as np
-from scipy.special import expit, logsumexp
 
 from fac.compute.partitions import one_hot
 from fac.compute.vectors import leave_one_out_cosines
@@ -40,6 +39,8 @@ def _expectation_maximisation(fit: KnownFit, clusters: np.ndarray, conformity: f
     chosen : (n,) each row's cluster, or the likeliest where it has none
     is_known : (n,) probabilities
     """
+    from scipy.special import expit, logsumexp
+
     k = clusters.max() + 1
     if k == 0:
         return clusters, np.ones(len(clusters))

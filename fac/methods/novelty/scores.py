@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
@@ -30,6 +29,8 @@ class KnownFit:
 
     @classmethod
     def of(cls, features: np.ndarray, prototypes: Prototypes, inverse_temperature: float) -> Self:
+        from scipy.special import logsumexp
+
         log_priors = np.log(prototypes.counts / prototypes.counts.sum()).astype(np.float32)
         likeliest = np.empty(len(features), np.int64)
         log_likelihoods = np.empty(len(features), np.float32)
