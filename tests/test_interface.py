@@ -91,7 +91,7 @@ def test_all_that_is_promised_is_there():
 def test_all_that_is_public_is_promised():
     assert {name: set(words) for name, words in interface().items()} == {
         name: set(words) for name, words in promised().items()
-    }
+    }, "docs/interface.md needs a row for each command, function and result"
 
 
 def test_the_version(cli):

@@ -2,10 +2,12 @@
 
 To add a command:
 
-1. Write the work as a function in the folder of its step, returning a dataclass, and list it in `fac/__init__.py`.
+1. Write the work as a function in the folder of its step, returning a dataclass. `fac/__init__.py` lists it three
+   times: for type checkers, in `__all__` and in `_MODULES`.
 2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `extraction`,
    `runs`, `review`, `experiments` or `upkeep`. Options that commands share are in `options`.
-3. Add it to `_COMMANDS` below, and to docs/interface.md, which the tests hold against the code.
+3. Add it to `_COMMANDS` below. Give the command, the function and its result a row each in docs/interface.md,
+   which the tests hold against the code, and run ``make docs``.
 """
 
 import atexit

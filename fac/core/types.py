@@ -37,7 +37,7 @@ class Item:
 
     id: str
     path: str = ""
-    source: str = ""  # the folder, manifest or feature file that listed it
+    source: str = ""  # the resolved path of the folder, manifest or feature file that listed it
     label: str = ""  # supervision
     truth: str = ""  # for evaluation only
     group: str = ""

@@ -108,7 +108,7 @@ class Counter(Protocol):
 
 class Clusterer(Protocol):
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
-        """(n,) cluster numbers from 0 to k - 1, with no cluster empty."""
+        """(n,) cluster numbers from 0 to k - 1, with no cluster empty. 1 ≤ k ≤ n, and n may be 1."""
 
 
 @runtime_checkable

@@ -9,13 +9,13 @@ from fac.core.errors import FacError, unknown
 from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.folders import IMAGE_SUFFIXES, list_folder
-from fac.sources.manifest import manifest_items, read_manifest
+from fac.sources.manifest import READERS, manifest_items, read_manifest
 
 ClassRole = Literal["label", "truth", "ignore"]
 
 
 def is_manifest(source: Path) -> bool:
-    return source.is_file() and source.suffix.lower() in (".csv", ".tsv", ".txt")
+    return source.is_file() and source.suffix.lower() in READERS
 
 
 def list_all_photos(source: Path, root: Path | None = None) -> tuple[list[Item], list[Skipped]]:

@@ -11,6 +11,8 @@ from fac.sources.boxes import BOX_COLUMNS, read_box
 from fac.sources.tables import TableRow, read_table
 
 _COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
+# By suffix, what turns a file into rows. Every check of their content is made here, whatever the format.
+READERS = {".csv": read_table, ".tsv": read_table, ".txt": read_table}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def manifest_items(manifest: Path, root: Path | None = None) -> list[Item]:
 def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
     source = str(manifest.resolve())
     base = (root or manifest.parent).resolve()
-    rows = read_table(manifest, required="path", known=_COLUMNS)
+    read = READERS.get(manifest.suffix.lower(), read_table)
+    rows = read(manifest, required="path", known=_COLUMNS)
     if not rows:
         raise FacError(f"{manifest} lists no images; add rows to it")
     return [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]

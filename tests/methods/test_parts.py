@@ -24,7 +24,7 @@ seeded = settings(derandomize=True, max_examples=25, deadline=None, database=Non
 
 
 def parts(role, but=None):
-    """Those left out need a trainer or a clusterer beside them, and are run in test_methods.py."""
+    """Those left out need a trainer or a clusterer beside them, and are run in test_default_method.py."""
     return [find_part(role, name).kind for name in ROLES[role] if name != but]
 
 
@@ -83,8 +83,8 @@ def test_a_clusterer_recovers_classes_and_leaves_no_cluster_empty(part):
     # Gradient descent from random weights ends in a local optimum.
     assert adjusted_rand_score(truth, clusters) >= (0.6 if issubclass(part, Objective) else 1)
     np.testing.assert_array_equal(clusters, part().cluster(as_points(features), 25, SEED, [].append))
-    for k in (1, 9, 10):
-        assert set(part().cluster(as_points(features[:10]), k, SEED, [].append)) == set(range(k))
+    for n, k in [(1, 1), (10, 1), (10, 9), (10, 10)]:
+        assert set(part().cluster(as_points(features[:n]), k, SEED, [].append)) == set(range(k))
 
 
 @pytest.mark.parametrize("part", parts("counter", but="none"))

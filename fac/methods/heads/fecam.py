@@ -31,8 +31,9 @@ class FeCAM:
     def scorer(self, gaussians: Gaussians) -> Scorer:
         """Minus the squared distances.
 
-        The shrunk covariance is λ (AᵀA + I), for A = factor / √λ. With u = (x - mean) · √diag(AᵀA + I) and
-        L Lᵀ = A Aᵀ + I, Woodbury's identity gives the distance without a d x d matrix: ‖u‖² - ‖L⁻¹ A u‖².
+        The shrunk covariance is λ (AᵀA + I), for λ = shrinkage · mean(diag Σ) + the variance that the factor leaves
+        out, and the (rank, d) A = factor / √λ. With u = (x - mean) · √diag(AᵀA + I) and L Lᵀ = A Aᵀ + I,
+        Woodbury's identity gives the distance without a d x d matrix: ‖u‖² - ‖L⁻¹ A u‖².
         """
         # A category without spread has the identity as its correlation matrix, whatever its λ.
         ridges = np.maximum(self.shrinkage * gaussians.variances.mean(1) + gaussians.residuals, 1e-12)

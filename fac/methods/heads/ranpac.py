@@ -31,8 +31,9 @@ _LEAST_RIDGE = 1e-7  # of the Gram matrix's trace; a smaller one is lost in its 
 class RanPAC:
     """Ridge regression on the ReLU of a fixed random projection, from summed Gram matrices (McDonnell et al., 2023).
 
-    With H = ReLU(X P) for an N(0, 1) matrix P, and one-hot targets Y, the weights are (HᵀH + ridge · I)⁻¹ HᵀY.
-    Both products are sums over the sessions. The state holds the upper triangle of the first.
+    With H = ReLU(X P) for L2-normalised rows X and an N(0, 1) matrix P, and one-hot targets Y, the weights are
+    (HᵀH + ridge · I)⁻¹ HᵀY. Both products are sums over the sessions. The state holds the upper triangle of the
+    first. Any ridge is raised to 1e-7 · tr(HᵀH), below which float32 cannot solve it.
     """
 
     width: Annotated[int, msgspec.Meta(ge=1, le=15_000)] = 4000  # of the projection; the paper's is 10,000
