@@ -77,7 +77,7 @@ def _frozen(sets: Mapping[str, Data]) -> dict[str, Data]:
     return {name: data for name, data in sets.items() if not name.endswith("_adapted")}
 
 
-def _print_table(title: str | None, rows: Iterable[tuple[str, Figures]], *, mean: bool) -> None:
+def print_table(title: str | None, rows: Iterable[tuple[str, Figures]], *, mean: bool) -> None:
     def line(name: str, cells: Iterable[object]) -> None:
         print(
             "|", " | ".join([name, *(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells)]), "|", flush=True
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"by default all: {', '.join(by_data | overall)}")
     parser.add_argument("--data", nargs="+", metavar="NAME", help="only these data sets")
-    parser.add_argument("--method", default="graph")
+    parser.add_argument("--method", default=Runner.method)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--validation", action="store_true", help="test on held-out training rows; use this to tune")
@@ -114,10 +114,10 @@ def main() -> None:
 
     for name in options.studies or by_data | overall:
         if name in overall:
-            _print_table(overall[name].__doc__, overall[name](sets, run), mean=False)
+            print_table(overall[name].__doc__, overall[name](sets, run), mean=False)
         else:
             study, chosen = by_data[name], sets if name in studies.DISJOINT else _frozen(sets)
-            _print_table(study.__doc__, zip(chosen, _each(study, chosen.values(), run), strict=True), mean=True)
+            print_table(study.__doc__, zip(chosen, _each(study, chosen.values(), run), strict=True), mean=True)
 
 
 if __name__ == "__main__":

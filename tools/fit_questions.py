@@ -20,11 +20,11 @@ from fac.review.profiles import LABELLED, UNJUDGED
 from fac.review.questions import Queue, Settled
 from fac.review.structure import Structure
 
-# The last two make the mistakes that the default method seldom does: a class found twice, and cut up by k-means.
+# The last two make the mistakes that `graph` seldom does: a class found twice, and cut up by k-means.
 CASES = [
-    (streams.disjoint, streams.Runner()),
-    (streams.recurring, streams.Runner()),
-    (lambda data: streams.quiet(data, new=30).told(), streams.Runner()),
+    (streams.disjoint, streams.Runner("graph")),
+    (streams.recurring, streams.Runner("graph")),
+    (lambda data: streams.quiet(data, new=30).told(), streams.Runner("graph")),
     (lambda data: streams.disjoint(data).told(), streams.Runner("ncm", true_counts=True)),
 ]
 

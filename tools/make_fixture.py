@@ -1,4 +1,4 @@
-"""Write the fixture of a new format version, once, for tests/test_upgrades.py to open in every later one.
+"""Write the fixture of a new format version, once, for tests/store/test_upgrades.py to open in every later one.
 
 python tools/make_fixture.py tests/fixtures/format-N
 
@@ -24,6 +24,7 @@ from fac.store.root import Store
 RUNS = {
     "paper": {"method": "fac", "k": "true"},
     "proxies": {"method": "proxy-anchor", "k": "true", "settings": {"trainer.width": 8}},
+    "revised": {"method": "revisit", "k": "2,auto"},  # too few at first, so that session 2 divides categories
 }
 
 
@@ -56,7 +57,7 @@ def _cells(row) -> list:
 
 def _features(random: np.random.Generator) -> None:
     centres = random.standard_normal((12, 16))
-    for session, classes in {0: range(4), 1: range(3, 8), 2: range(8, 10), 3: [4, 10, 11], "test": range(10)}.items():
+    for session, classes in {0: range(4), 1: range(3, 8), 2: range(4, 10), 3: [4, 10, 11], "test": range(10)}.items():
         truth = np.repeat(classes, 2 if session == "test" else 10)
         rows = centres[truth] + 0.2 * random.standard_normal((len(truth), 16))
         np.savez(f"{session}.npz", features=rows.astype(np.float32), **{"truth" if session else "labels": truth})

@@ -282,7 +282,7 @@ def preset_row(name: str) -> list[str]:
     settings = build_method(name).settings
     cells = [code(name)]
     for role in ROLES:
-        words = [str(settings[role])]
+        words = [str(settings.get(role, "none"))]
         for field in dataclasses.fields(find_part(role, words[0]).kind):
             value = settings[f"{role}.{field.name}"]
             if value != field.default:

@@ -13,7 +13,8 @@ import numpy as np
 
 import fac
 from fac.core.types import Assignment
-from fac.evaluation.scoring import Score
+from fac.evaluation.scoring import Score, chosen_matching
+from fac.methods.presets import DEFAULT_METHOD
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Batch:
     truth: np.ndarray
     labels: np.ndarray | None = None  # -1 for a row without one
     groups: np.ndarray | None = None
+    sites: np.ndarray | None = None
 
     def __add__(self, other: Self) -> "Batch":
         return Batch(np.vstack([self.features, other.features]), np.r_[self.truth, other.truth])
@@ -31,6 +33,11 @@ class Batch:
 
     def shuffled(self, seed: int = 0) -> "Batch":
         return self.take(np.random.default_rng(seed).permutation(len(self.truth)))
+
+    def dealt(self, hands: int) -> list["Batch"]:
+        return [
+            self.take(rows) for rows in np.array_split(np.random.default_rng(0).permutation(len(self.truth)), hands)
+        ]
 
     def labelled(self) -> "Batch":
         return replace(self, labels=self.truth)
@@ -108,6 +115,27 @@ def recurring(data: Data) -> Stream:
     return Stream.of(data.test, *batches)
 
 
+def pooled(data: Data, sessions: int = 1) -> Stream:
+    """The rows of `recurring`, with the unlabelled ones dealt out at random to so many sessions."""
+    stream = recurring(data)
+    first, second, *later = stream.sessions
+    return replace(stream, sessions=[first, *sum(later, second).dealt(sessions)])
+
+
+def trickle(data: Data) -> Stream:
+    """As `pooled`, in 20 sessions: a class arrives a few rows at a time."""
+    return pooled(data, 20)
+
+
+def few(data: Data) -> Stream:
+    """`recurring` with five labels a class. The other rows of its session 0 are dealt out to the later ones."""
+    stream = recurring(data)
+    first, *later = stream.sessions
+    is_labelled = np.isin(np.arange(len(first.truth)), _first_of_each(first.truth, 5))
+    dealt = first.take(~is_labelled).dealt(len(later))
+    return replace(stream, sessions=[first.take(is_labelled), *map(Batch.__add__, later, dealt)])
+
+
 def quiet(data: Data, new: int = 0, labelled: float = 0.6) -> Stream:
     """Half of the classes are labelled. One session has the rest of their rows, and so many ``new`` classes."""
     known, rest = data.halves()
@@ -120,7 +148,7 @@ def some(data: Data, returning: int, new: int) -> Stream:
     return Stream.of(data.test, data.rows(known, stop=0.6), data.rows([*known[:returning], *rest[:new]], 0.6))
 
 
-def trickle(data: Data, rare: int) -> Stream:
+def rare(data: Data, rare: int) -> Stream:
     """Half of the classes are labelled. Five sessions have more of those, and two rows of each ``rare`` class."""
     known, rest = data.halves()
     by_class = [np.flatnonzero(data.train.truth == name) for name in rest]
@@ -170,7 +198,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Runner:
-    method: str = "graph"
+    method: str = DEFAULT_METHOD
     settings: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     true_counts: bool = False
@@ -182,9 +210,18 @@ class Runner:
             k = len(set(batch.truth.tolist()) - met) if self.true_counts and batch.labels is None else None
             met |= set(batch.truth.tolist())
             told = stream.novel_only
-            assigned.append(learner.learn(batch.features, batch.labels, groups=batch.groups, k=k, novel_only=told))
+            assigned.append(
+                learner.learn(
+                    batch.features, batch.labels, groups=batch.groups, sites=batch.sites, k=k, novel_only=told
+                )
+            )
         predicted = learner.predict(stream.test.features)
-        truth, given = [batch.truth for batch in stream.sessions], [result.categories for result in assigned]
+        truth = [batch.truth for batch in stream.sessions]
+        if chosen_matching(truth, "auto") == "session":  # which rests on what each session said of its own rows
+            given = [learner._placements.successors(result.categories) for result in assigned]
+        else:
+            assigned = list(learner.assignments)
+            given = [result.categories for result in assigned]
         return Outcome(fac.score(truth, given, stream.test.truth, predicted.categories), assigned, predicted, learner)
 
 

@@ -37,6 +37,32 @@ def returning(data: Data, run: Runner) -> Figures:
     }
 
 
+def real_batches(data: Data, run: Runner) -> Figures:
+    """The rows of the recurring stream in one batch, in 20, and with five labels a class."""
+    figures = {"Pooled": run(streams.pooled(data)).score.last}
+    trickle, few = run(streams.trickle(data)).score, run(streams.few(data)).score
+    return figures | {
+        "Trickle": trickle.last,
+        "Its new classes": trickle.new or 0,
+        "Its final count error": 100 * abs(sum(trickle.found) / sum(trickle.true) - 1),
+        "Few labels": few.last,
+        "Its known classes": few.old or 0,
+        "And final count error": 100 * abs(sum(few.found) / sum(few.true) - 1),
+    }
+
+
+def steadiness(data: Data, run: Runner) -> Figures:
+    """The share of the earlier unlabelled rows that one more batch moves, if it has no new class."""
+    known, rest = data.halves()
+    before = Stream.of(data.test, data.rows(known, stop=0.6), data.rows(known, 0.6, 0.8) + data.rows(rest, stop=0.8))
+    opinion = run(before).learner.assignments[1].categories
+    figures = {}
+    for name, classes in [("Labelled classes", known), ("All classes", data.order)]:
+        outcome = run(replace(before, sessions=[*before.sessions, data.rows(classes, 0.8).shuffled()]))
+        figures[name] = 100 * np.mean(outcome.learner.assignments[1].categories != opinion)
+    return figures
+
+
 def calibration(data: Data, run: Runner) -> Figures:
     """Expected calibration error on the labelled classes' test rows; what the status says of new and known rows."""
     figures = {}
@@ -111,15 +137,15 @@ def bursts(data: Data, run: Runner) -> Figures:
 
 def rare(data: Data, run: Runner) -> Figures:
     """Five sessions of known classes, each with two rows of each of up to 10 rare ones."""
-    stream = streams.trickle(data, 10)
-    outcome, without = run(stream), replace(run, settings={**run.settings, "splitter.rare": False})(stream)
+    stream = streams.rare(data, 10)
+    outcome = run(stream)
     found, false = _classes_found(stream, outcome)
     return {
         "Rare classes": sum(outcome.score.true),
         "Announced": found,
         "False": false,
         "Accuracy": outcome.score.last,
-        "With `splitter.rare=false`": without.score.last,
+        "With `graph`": Runner("graph", seed=run.seed)(stream).score.last,
     }
 
 
@@ -174,4 +200,4 @@ def _calibration_error(stream: Stream, outcome: Outcome) -> float:
 
 # A backbone that was tuned on the disjoint stream's session 0 has seen rows that other streams test on.
 DISJOINT = {study.__name__: study for study in (disjoint, disjoint_calibration, stability, labels)}
-OTHERS = {study.__name__: study for study in (returning, calibration, bursts, rare)}
+OTHERS = {study.__name__: study for study in (returning, real_batches, steadiness, calibration, bursts, rare)}

@@ -97,6 +97,10 @@ def discovery(result: Discovery) -> None:
         say(f"New in session {newest.session}: {_largest(sizes)}.")
     elif newest.session:
         say(f"Nothing new in session {newest.session}.")
+    for revision in newest.revisions:
+        say(f"Revised: {revision}.")
+    if earlier := sum(finding.moved for finding in result.sessions[:-1] if finding.computed):
+        say(f"The sessions before it moved {counted(earlier, 'earlier image')}; --json lists their revisions.")
     if newest.waiting:
         say(f"Rare classes may be building up: {counted(newest.waiting, 'image')} so far, too few to announce.")
     reused = "" if any(finding.computed for finding in result.sessions) else " Nothing needed computing."

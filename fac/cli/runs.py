@@ -17,7 +17,7 @@ _DEMO_FOLDER = Path("fac-demo")
 @click.option(
     "--method",
     metavar="NAME",
-    help="graph (the default), fac, proxy-anchor, ncm, fecam, ranpac, ktrfr, frost, lwf or slca.",
+    help="revisit (the default), graph, fac, proxy-anchor, ncm, fecam, ranpac, ktrfr, frost, lwf or slca.",
 )
 @click.option(
     "--k", metavar="K[,K…]", help="New classes in every session, or in each from 1, or 'true'. Default: estimated."
@@ -44,6 +44,7 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @click.command()
 @options.newest_session
 @click.option("--all", "every", is_flag=True, help="The images of every session.")
+@click.option("--as-of", type=int, metavar="N", help="As things stood after session N. Default: the newest opinion.")
 @options.out
 @options.folders
 @options.copy

@@ -17,14 +17,20 @@ def renumbered(groups: np.ndarray) -> np.ndarray:
 
 def group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(k, d) the mean of the (n, d) features in each of the groups 0 to k - 1, none of which is empty."""
-    from scipy.sparse import csr_array
-
     sizes = np.bincount(groups)
-    ones = np.ones(len(groups), features.dtype)
-    membership = csr_array((ones, np.argsort(groups, kind="stable"), np.r_[0, sizes.cumsum()]))
-    means = membership @ features
+    means = group_sums(features, groups, len(sizes))
     means /= sizes[:, None].astype(features.dtype)
     return means
+
+
+def group_sums(features: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """(count, d) the sum of the (n, d) features in each group, perhaps weighted. A row of group -1 is in none."""
+    from scipy.sparse import csr_array
+
+    order = np.argsort(groups, kind="stable")
+    factors = np.ones(len(groups), features.dtype) if weights is None else weights[order]
+    starts = np.r_[0, np.bincount(groups + 1, minlength=count + 1).cumsum()]
+    return (csr_array((factors, order, starts), shape=(count + 1, len(groups))) @ features)[1:]
 
 
 def one_hot(groups: np.ndarray, count: int) -> np.ndarray:

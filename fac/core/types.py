@@ -1,6 +1,6 @@
 """The plain types that pass between layers: sessions, images and their assignments."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Final, Literal
@@ -47,6 +47,11 @@ class Item:
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def site(self) -> str:
+        """From a manifest's column of that name, in any case."""
+        return next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
+
+    @property
     def place(self) -> tuple[str, str]:
         return self.path, self.box
 
@@ -79,3 +84,22 @@ class Placement(Assignment):
 
     taught: np.ndarray  # (n,) the category whose statistics hold the row, or -1
     units: np.ndarray  # (n,) from 0; equal for rows that counted as one
+
+
+def _no_rows(*shape: int) -> Callable[[], np.ndarray]:
+    return lambda: np.zeros((0, *shape), np.int64)
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """What a session changed in the sessions before it, and what it leaves to a person. Categories are ids."""
+
+    groups: np.ndarray = field(default_factory=_no_rows(2))  # (m, 2) each moved group's session and number
+    categories: np.ndarray = field(default_factory=_no_rows())  # (m,) where it went
+    confidence: np.ndarray = field(default_factory=_no_rows())  # (m,)
+    status: np.ndarray = field(default_factory=_no_rows())  # (m,)
+    # (j, 2) a category that is no more, and the one that takes the rest of its rows
+    joins: np.ndarray = field(default_factory=_no_rows(2))
+    joins_to_ask: np.ndarray = field(default_factory=_no_rows(2))  # as `joins`
+    # (q, 4) for each group that would leave its category: the question's number, the category, and as in `groups`
+    divisions_to_ask: np.ndarray = field(default_factory=_no_rows(4))

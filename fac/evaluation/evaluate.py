@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from fac.compute.engines import choose_engine
 from fac.core.classes import true_classes
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import TEST, StrPath
-from fac.evaluation.figures import Figures, figures_of, leak_notes, with_truth
+from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, leak_notes, with_truth
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.learner.classification import classify
@@ -48,7 +46,6 @@ def evaluate(
     test_items = with_truth(test.items())
     final = finished.history(last + 1)
     truth = [true_classes(number, final.items(number)) for number in range(last + 1)]
-    assigned = [final.assignments.select(number).categories for number in range(last + 1)]
 
     loader = Loader(finished.store, space, method.trainer.tune, device, progress)
     images = loader.images(test_items, test.features(test_items))
@@ -56,22 +53,21 @@ def evaluate(
     if probe:
         training_items = [item for table in space.sessions() if table.key != TEST for item in table.items()]
         prober = Prober(space, loader, training_items, test_items, choose_engine(device))
-    # An earlier model's predictions are scored under the ids that review has since merged them into.
-    successors = np.array([final.assignments.successor(category) for category in range(final.assignments.issued)])
     history = finished.history(0)
     predicted, probes = [], []
     with progress("Evaluating", last + 1, "sessions") as advance:
         for number in range(last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
             guesses = classify(method, model, images.with_weights(model.backbone).features)
-            predicted.append(successors[guesses.categories])
+            predicted.append(guesses.categories)
             if prober:
                 probes.append(prober(method, model))
             advance(1)
 
+    test_truth = [item.truth for item in test_items]
     if final.decided and matching == "auto":  # review moves images into categories of later sessions
         matching = "pooled"
-    figures = figures_of(truth, assigned, [item.truth for item in test_items], predicted, matching)
+    figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
     notes = list(_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images))
     return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes)
 
@@ -81,6 +77,8 @@ def _notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, *,
     for number, classes in enumerate(truth):
         if unknown := classes.count(""):
             yield f"session {number} has {counted(unknown, 'image')} without a true class"
+    if finished.method().active_reviser:
+        yield f"this method {READS_EARLIER_FEATURES}"
     if decisions:
         yield f"these figures include {counted(decisions, 'review decision')}; fac sweep ignores review"
     if left_out:

@@ -8,8 +8,11 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.types import Item
-from fac.evaluation.scoring import Matching, Score, count_error, forgetting, score
+from fac.evaluation.scoring import Matching, Score, chosen_matching, count_error, forgetting, score
+from fac.learner.placements import Placements
 from fac.store.spaces import Space
+
+READS_EARLIER_FEATURES = "reads cached features of earlier sessions again, which the papers' protocols do not allow"
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ def leak_notes(space: Space, first: Sequence[Item]) -> list[str]:
 
 def figures_of(
     truth: Sequence[Sequence[str]],
-    assigned: Sequence[np.ndarray],
+    placements: Placements,
     test_truth: Sequence[str],
     predicted: Sequence[np.ndarray],
     matching: Matching,
+    *,
+    is_reviewed: bool = False,
 ) -> Figures:
     """Score a run after each of its sessions.
 
@@ -64,13 +69,23 @@ def figures_of(
     Parameters
     ----------
     truth : for each session, (n_t,) its images' classes; "" where that is not known, and the image is not scored
-    assigned : for each session, (n_t,) its images' categories
+    placements : the categories of the sessions' images
     test_truth : (m,) the test set's classes
     predicted : for each session, (m,) the test set's categories after it
     matching : as in `score`
+    is_reviewed : whether a person has corrected the placements
+
+    A category that has been joined to another is scored as that one. A match that is fixed in the session of a
+    category's birth rests on what that session said of its images, and any other on the newest opinion.
     """
+    assigned = np.split(placements.categories, placements.starts[1:-1])
+    as_first_placed = np.split(placements.successors(placements.first_categories), placements.starts[1:-1])
+    found = _new_category_counts(assigned if is_reviewed else as_first_placed)
+    predicted = [placements.successors(after_session) for after_session in predicted]
     known_truth = [[name for name in names if name] for names in truth]
     *classes, test_classes = _numbered([*known_truth, test_truth])
+    if not is_reviewed and chosen_matching(classes, matching) == "session":
+        assigned = as_first_placed
     categories = []
     for names, of_session in zip(truth, assigned, strict=True):
         has_class = np.array(names) != ""
@@ -80,7 +95,6 @@ def figures_of(
     final = score(classes, categories, test_classes, predictions[-1], matching=matching)
     scores = _score_after_each(classes, categories, test_classes, predictions, final.matching)
     matrix: list[list[float | None]] = [then.by_session if then else [None] * end for end, then in enumerate(scores, 1)]
-    found = _new_category_counts(assigned)
 
     joint = scores
     if final.matching != "joint":

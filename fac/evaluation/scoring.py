@@ -68,9 +68,7 @@ def score(
     if not is_scored.any():
         raise FacError("no test image is of a class that a session has; name the classes alike in both")
 
-    if matching == "auto":
-        a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(map(len, new_classes))
-        matching = "pooled" if a_class_returns else "session"
+    matching = chosen_matching(classes, matching)
     sessions = list(zip(classes, categories, strict=True))
     if matching == "joint":
         rounds = [(test_classes[is_scored], test_categories[is_scored])]
@@ -97,6 +95,14 @@ def score(
         count_error=count_error(found, true),
         matching=matching,
     )
+
+
+def chosen_matching(classes: Sequence[np.ndarray], matching: Matching) -> Matching:
+    """What ``"auto"`` means for sessions of these true classes."""
+    if matching != "auto":
+        return matching
+    a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(map(len, _first_appearances(classes)))
+    return "pooled" if a_class_returns else "session"
 
 
 def count_error(found: Sequence[int], true: Sequence[int]) -> float:

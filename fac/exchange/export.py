@@ -20,6 +20,7 @@ from fac.store.root import DEFAULT_STORE
 def export(
     session: int | Literal["all"] | None = None,
     *,
+    as_of: int | None = None,
     out: StrPath | None = None,
     folders: StrPath | None = None,
     copy: bool = False,
@@ -29,22 +30,27 @@ def export(
     run: str | None = None,
     progress: Progress = silent,
 ) -> Table:
-    """Each image of a session (by default the newest) with the category that it was given then, and in review since.
+    """Each image of a session (by default the newest) with its category, as later sessions and review have left it.
+
+    With ``as_of``, everything is as it stood after that session and its review, as if the run had ended there.
 
     ``out`` takes the table as CSV. ``folders`` gets a folder for each category, of links to the photos
     or, with ``copy``, of copies. ``features`` is an ``.npy`` file, whose rows are listed beside it in
     ``NAME.ids.csv``. ``model`` takes the whole run's newest model, which `predict` runs without the store.
     """
     finished = FinishedRun(store, run)
-    numbers = range(len(finished.steps)) if session == "all" else [finished.session_number(session)]
-    history = finished.history()
+    last = finished.session_number(as_of)
+    numbers = range(last + 1) if session == "all" else [finished.session_number(last if session is None else session)]
+    if numbers[-1] > last:
+        raise FacError(f"session {session} came after session {last}; raise --as-of, or export an earlier session")
+    history = finished.history(last + 1)
     items = [item for number in numbers for item in history.items(number)]
     sources = list({item.source for item in history.items() if item.source})
     ids = None if features is None else ids_file(features)
     _check_files([Path(path) for path in (out, features, ids, model) if path is not None], sources)
     check_folder(folders, sources)
     matrix = None if features is None else finished.space.features(items)
-    predictor = None if model is None else Predictor.of_run(finished)
+    predictor = None if model is None else Predictor.of_run(finished, last + 1)
 
     rows = []
     for number in numbers:

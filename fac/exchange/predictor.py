@@ -28,8 +28,8 @@ class Predictor:
     verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
 
     @classmethod
-    def of_run(cls, finished: FinishedRun) -> "Predictor":
-        history = finished.history()
+    def of_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
+        history = finished.history(sessions)
         return cls(
             run=finished.name,
             method=finished.method(),
@@ -53,7 +53,7 @@ class Predictor:
     def save(self, path: StrPath) -> None:
         card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)
         # What only the next session would read stays behind.
-        write_model(path, card, replace(self.model, splitter={}, counter={}).to_state(), self.adapter)
+        write_model(path, card, replace(self.model, splitter={}, counter={}, reviser={}).to_state(), self.adapter)
 
     def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
         """The model's guess for each of the (n, d) ``features``, except where a person has judged that very image."""

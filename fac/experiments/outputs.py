@@ -73,7 +73,7 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
     title = f"The first {_MOST_LINES} of {len(rows)}" if len(rows) > _MOST_LINES else None
-    names = [row.name.replace("$", r"\$") for row in rows[:_MOST_LINES]]
+    names = [tables.marked_name(row).replace("$", r"\$") for row in rows[:_MOST_LINES]]
     axes.legend(lines, names, title=title, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small")
     for path in paths:
         with replacing(path) as temporary:

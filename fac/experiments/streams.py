@@ -9,6 +9,7 @@ from fac.core.errors import FacError
 from fac.core.types import TEST, Item
 from fac.evaluation.figures import with_truth
 from fac.sources.protocols import SplitProtocol
+from fac.store.sessions import sites_digest
 from fac.store.spaces import Space
 
 
@@ -33,9 +34,11 @@ class Stream:
 
     @cached_property
     def digest(self) -> str:
-        parts = []
+        parts: list[object] = []
         for items in [*self.sessions, self.test]:
             parts.append([(item.hash, item.label, item.truth, item.group) for item in items])
+            if sites := sites_digest(items):
+                parts.append(sites)
         return digest(self.space.origin().digest(), parts)
 
     @property

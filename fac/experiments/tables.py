@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from fac.evaluation.figures import READS_EARLIER_FEATURES
 from fac.experiments.results import Results, Spread, VariantRow, title_of
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
+_LATEX |= {"†": r"$^\dagger$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 _NAMED_IN_A_NOTE = 3  # rows; the others are counted
@@ -22,7 +24,7 @@ def cells(results: Results) -> list[list[str]]:
     table = [header]
     for row in results.rows:
         has_failed = bool(row.trials) and not row.figures
-        line = [row.name]
+        line = [marked_name(row)]
         for figure in results.columns:
             line.append("failed" if has_failed else _text(row.figures.get(figure)))
             if figure in compared:
@@ -31,13 +33,18 @@ def cells(results: Results) -> list[list[str]]:
     return table
 
 
+def marked_name(row: VariantRow) -> str:
+    return f"{row.name} †" if READS_EARLIER_FEATURES in row.notes else row.name
+
+
 def all_notes(results: Results) -> list[str]:
     """What rows have in common is said once."""
     names: dict[str, list[str]] = {}
     for row in results.rows:
         for note in row.notes:
             names.setdefault(note, []).append(row.name)
-    return [*results.notes, *(f"{_some(rows)}: {note}" for note, rows in names.items())]
+    marked = [f"† {READS_EARLIER_FEATURES}"] if names.pop(READS_EARLIER_FEATURES, None) else []
+    return [*results.notes, *marked, *(f"{_some(rows)}: {note}" for note, rows in names.items())]
 
 
 def markdown(results: Results) -> str:

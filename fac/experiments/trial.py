@@ -13,7 +13,7 @@ from fac.core.errors import FacError
 from fac.core.progress import silent
 from fac.core.text import session_notes
 from fac.core.types import State
-from fac.evaluation.figures import Figures, figures_of
+from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.experiments.grid import Variant
@@ -22,6 +22,7 @@ from fac.learner.batch import Batch
 from fac.learner.classification import assign
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
+from fac.learner.placements import Placements
 from fac.learner.schedules import Postponed
 from fac.learner.stages.embed import embed_features
 from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head
@@ -69,6 +70,7 @@ class SharedStages:
     probes: list[Probe]  # where they were asked for
     cautions: list[list[str]]
     test_truth: np.ndarray
+    looks_back: bool
     seconds: float
     replay_cache: ReplayCache = field(default_factory=ReplayCache)
 
@@ -110,6 +112,7 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
             images=loader.images(items, space.features(items), plan.views[session]),
             labels=given_labels(items, supervised=plan.supervised),
             groups=[item.group for item in items],
+            sites=[item.site for item in items],
             k=plan.counts[session],
             novel_only=plan.novel_only,
             seed=plan.seed,
@@ -124,19 +127,22 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
 
     cautions = [_cautions(plan, session) for session in range(len(stream.sessions))]
     test_truth = np.array([item.truth for item in stream.test])
+    looks_back = method.active_reviser is not None
     seconds = time.perf_counter() - start
-    return SharedStages(schedule.sessions, test_features, stream.truth, probes, cautions, test_truth, seconds)
+    return SharedStages(
+        schedule.sessions, test_features, stream.truth, probes, cautions, test_truth, looks_back, seconds
+    )
 
 
 def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResult:
     start = time.perf_counter()
     state: State = {}
     classes_so_far: set[str] = set()
-    assigned, predicted, notes = [], [], []
+    placements, predicted, notes = Placements(), [], []
     for number, session in enumerate(shared.sessions):
         result = fit_head(head, replace(session, model=replace(session.model, head=state)), shared.replay_cache)
         state = result.model.head
-        assigned.append(result.placement.categories)
+        placements.place(result.placement, result.amendment, result.model.issued)
         notes.append(shared.cautions[number] + result.notes)
 
         # Classes that are still to come are not scored yet.
@@ -145,8 +151,9 @@ def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResul
         guesses = np.full(len(is_scored), -1)
         guesses[is_scored] = assign(head, result.model, shared.test_features[number][is_scored]).categories
         predicted.append(guesses)
-    figures = figures_of(shared.truth, assigned, shared.test_truth.tolist(), predicted, matching)
-    return TrialResult(figures, shared.probes, session_notes(notes), shared.seconds + time.perf_counter() - start)
+    figures = figures_of(shared.truth, placements, shared.test_truth.tolist(), predicted, matching)
+    remarks = [READS_EARLIER_FEATURES] * shared.looks_back + session_notes(notes)
+    return TrialResult(figures, shared.probes, remarks, shared.seconds + time.perf_counter() - start)
 
 
 def _cautions(plan: Plan, session: int) -> list[str]:

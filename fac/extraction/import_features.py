@@ -30,7 +30,7 @@ def import_features(
     """Add features made elsewhere to a session, or to ``"test"``.
 
     ``file`` is an ``.npy``, or an ``.npz`` or HDF5 file with ``features`` and perhaps ``ids``,
-    ``labels``, ``truth``, ``groups`` and ``views``. ``labels`` is an ``.npy`` that stands in for that array.
+    ``labels``, ``truth``, ``groups``, ``sites`` and ``views``. ``labels`` is an ``.npy`` that stands in for that array.
     ``classes`` and ``replace`` mean what they do in `extract`.
     """
     key = checked_session(session)

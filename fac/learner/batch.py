@@ -1,6 +1,6 @@
 """What a session is given."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from fac.learner.stages.revise import Revision
@@ -13,7 +13,11 @@ class Batch:
     images: Images  # n of them
     labels: Sequence[str]  # (n,) empty where an image has none
     groups: Sequence[str]  # (n,) the user's name for an image's burst, or empty
+    sites: Sequence[str]  # (n,) where each was taken, or empty
     k: int | None  # the number of new classes; None has it estimated
     novel_only: bool  # no known class is among the images
     seed: int
     revision: Revision | None = None  # what review has changed since the session before
+    protected: Collection[int] = ()  # the ids that a person has spoken of as wholes, in review
+    judged: Collection[int] = ()  # the ids that hold an image which a person has judged
+    notes: Sequence[str] = ()  # to be kept with the result

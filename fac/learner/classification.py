@@ -10,6 +10,7 @@ from fac.methods.presets import Method
 from fac.methods.protocols import Head
 
 _DOUBTFUL_BELOW = 0.5  # likelier wrong than right
+_DISTRUST = np.float32(0.49)  # makes any confidence doubtful
 _DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
 
 
@@ -49,5 +50,18 @@ def assign(
         categories[block] = chosen
         confidence[block] = probabilities[rows, chosen] * prediction.purity[chosen]
         is_unfamiliar[block] = prediction.is_unfamiliar
-    status = np.where(confidence < _DOUBTFUL_BELOW, "doubtful", "confident")
-    return Assignment(np.array(model.ids)[categories], confidence, np.where(is_unfamiliar, "unfamiliar", status))
+    confidence *= _trust(model)[categories]
+    return Assignment(np.array(model.ids)[categories], confidence, status_of(confidence, is_unfamiliar))
+
+
+def status_of(confidence: np.ndarray, is_unfamiliar: np.ndarray) -> np.ndarray:
+    return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < _DOUBTFUL_BELOW, "doubtful", "confident"))
+
+
+def _trust(model: Model) -> np.ndarray:
+    """(C,) less than 1 for a category in doubt that has no name yet, and for all where the features never vary."""
+    assert model.gaussians is not None
+    means = model.gaussians.means
+    is_constant = model.gaussians.variance < 1e-10 and np.ptp(means, axis=0).max() < 1e-6
+    is_doubted = np.isin(model.ids, model.doubted) & (np.array(model.labels) == "")
+    return np.where(is_doubted | is_constant, _DISTRUST, np.float32(1))

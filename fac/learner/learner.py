@@ -13,6 +13,7 @@ from fac.learner.batch import Batch
 from fac.learner.classification import classify
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
+from fac.learner.placements import Placements
 from fac.learner.schedules import AtOnce
 from fac.learner.stages.fit_head import SessionResult
 from fac.methods.presets import DEFAULT_METHOD, build_method
@@ -39,13 +40,20 @@ class Learner:
         self._seed = int(seed)
         self._engine = choose_engine(device)
         self._model = Model()
+        self._placements = Placements()
         self._sessions = self._width = 0
         self._notes: list[str] = []
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each category so far, by id."""
-        return self._model.names
+        """The name of each category so far, by id. One that has been joined to another has that one's name."""
+        names = dict(zip(self._model.ids, self._model.names, strict=True))
+        return tuple(names[self._placements.successor(category)] for category in range(self._model.issued))
+
+    @property
+    def assignments(self) -> tuple[Assignment, ...]:
+        """For each session, what `learn` returned, as the later sessions have revised it."""
+        return tuple(map(self._placements.select, range(self._sessions)))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -58,13 +66,14 @@ class Learner:
         labels: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        sites: ArrayLike | None = None,
         views: ArrayLike | None = None,
         k: int | None = None,
         novel_only: bool | None = None,
     ) -> Assignment:
-        """Take the next session: (n, d) features, with n labels and n groups if there are any.
+        """Take the next session: (n, d) features, with n labels, n groups and n sites if there are any.
 
-        None, NaN, -1 or "" leaves a row without a label or a group. ``k`` is the number of new
+        None, NaN, -1 or "" leaves a row without a label, group or site. ``k`` is the number of new
         classes, and is estimated when absent. ``novel_only`` says that no known class is among the rows.
         ``views`` is (n, v, d): the features of v augmented views of each image, for the methods that use them.
         """
@@ -78,6 +87,7 @@ class Learner:
             images=Images(np.stack([features, *augmented])),
             labels=label_texts,
             groups=group_names,
+            sites=empty if sites is None else as_classes(sites, len(features), "sites"),
             k=k,
             novel_only=self._method.novel_only if novel_only is None else novel_only,
             seed=self._seed,
@@ -85,6 +95,7 @@ class Learner:
         results: list[SessionResult] = []
         self._model = run_session(self._method, self._model, batch, self._engine, AtOnce(results.append))
         (result,) = results
+        self._placements.place(result.placement, result.amendment, self._model.issued)
         self._sessions += 1
         self._width = features.shape[1]
         self._notes = result.notes

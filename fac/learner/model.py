@@ -9,8 +9,9 @@ import numpy as np
 from fac.compute.arrays import NUMPY, Backend
 from fac.core.types import State
 from fac.methods.memory.gaussians import STATISTICS, Gaussians
+from fac.methods.revision.pool import STORED, Pool
 
-_STATES = ("splitter", "counter", "trainer", "backbone", "head")
+_STATES = ("splitter", "counter", "reviser", "trainer", "backbone", "head")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Model:
     gaussians: Gaussians | None = None
     splitter: State = field(default_factory=dict)
     counter: State = field(default_factory=dict)
+    reviser: State = field(default_factory=dict)
+    pool: Pool | None = None  # a state lists its rows, but holds none of them
+    doubted: tuple[int, ...] = ()  # the ids founded by a batch that was unlike everything before it
     trainer: State = field(default_factory=dict)
     backbone: State = field(default_factory=dict)  # the parameters that a trainer has tuned
     head: State = field(default_factory=dict)
@@ -48,6 +52,10 @@ class Model:
         """Under the names that a store holds, such as ``gaussians.means`` and ``head.weights``."""
         state = {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued)}
         state |= {f"gaussians.{name}": getattr(self.gaussians, name) for name in STATISTICS}
+        if self.pool is not None:
+            state |= {f"pool.{name}": getattr(self.pool, name) for name in STORED}
+        if self.doubted:
+            state["doubted"] = np.array(self.doubted)
         for owner in _STATES:
             state |= {f"{owner}.{name}": array for name, array in getattr(self, owner).items()}
         return state
@@ -62,6 +70,8 @@ class Model:
             labels=tuple(state["labels"].tolist()),
             ids=tuple(state["ids"].tolist()),
             issued=int(state["issued"]),
+            pool=None,
+            doubted=tuple(np.array(state.get("doubted", ())).tolist()),
             gaussians=Gaussians(**arrays_of("gaussians"), backend=NUMPY),
             **{owner: arrays_of(owner) for owner in _STATES},
         )

@@ -12,6 +12,7 @@ from fac.learner.stages.embed import embed
 from fac.learner.stages.find_clusters import find_clusters
 from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head, image_rows
 from fac.learner.stages.group import group
+from fac.learner.stages.look_back import look_back
 from fac.learner.stages.propagate_labels import propagate_labels
 from fac.learner.stages.remember import calibrate_counter, remember
 from fac.learner.stages.revise import revise
@@ -24,7 +25,7 @@ from fac.methods.seeds import Seed
 def run_session(method: Method, model: Model, batch: Batch, engine: Engine, schedule: Schedule) -> Model:
     """Learn a batch, and return the model for the next session. The session's result goes to the ``schedule``."""
     seed = Seed(batch.seed, batch.session)
-    notes: list[str] = []
+    notes = list(batch.notes)
 
     if batch.revision:  # with the seed of the session that it follows, so that `predict` has used the same model
         model = revise(method.memory, method.head, model, batch.revision, Seed(batch.seed, batch.session - 1))
@@ -41,13 +42,20 @@ def run_session(method: Method, model: Model, batch: Batch, engine: Engine, sche
         pseudo_labels = propagate_labels(model.labels, groups, whitened, clusters)
         model = replace(model, splitter=clusters.state)
 
+        # Found, divide and join categories, over this batch and a pool of earlier rows.
+        model, pseudo_labels, changes = look_back(
+            method, model, batch, embedded, groups, pseudo_labels, engine, seed, notes.append
+        )
+
         model, trained = train(method, model, embedded, groups, pseudo_labels, engine.device, seed, notes.append)
-        model, training_set = remember(method.memory, model, groups, pseudo_labels, trained, engine.backend)
+        model, training_set = remember(
+            method.memory, model, groups, pseudo_labels, trained, changes.moved, engine.backend
+        )
         if batch.session == 0 and training_set:
             model = calibrate_counter(method, model, training_set, whitened, trained, engine, seed)
 
         # No stage above reads the head, so it may be fitted later, or beside the next session, or more than once.
         images = image_rows(embedded, groups, trained)
         del whitened  # as large as the batch
-        session = PseudoLabelledSession(seed, model, training_set, images, notes, clusters.evidence)
+        session = PseudoLabelledSession(seed, model, training_set, images, changes, notes, clusters.evidence)
         return replace(model, head=schedule.submit(partial(fit_head, method.head), session))

@@ -6,7 +6,18 @@ from typing import Any
 
 from fac.core.errors import FacError, unknown
 from fac.core.settings import configure
-from fac.methods.protocols import Clusterer, Counter, Grouper, Head, LearningTrainer, Memory, Metric, Splitter, Trainer
+from fac.methods.protocols import (
+    Clusterer,
+    Counter,
+    Grouper,
+    Head,
+    LearningTrainer,
+    Memory,
+    Metric,
+    Reviser,
+    Splitter,
+    Trainer,
+)
 from fac.methods.registry import ROLES, find_part
 from fac.methods.user_parts import ADAPTERS
 
@@ -26,6 +37,7 @@ _FAC: dict[str, object] = {
     "splitter": "evidence",
     "counter": "merge-distance",
     "clusterer": "kmeans",
+    "reviser": "none",
     "trainer": "none",
     "memory": "gaussian",
     "head": "linear",
@@ -33,7 +45,16 @@ _FAC: dict[str, object] = {
 _GRAPH = {"grouper": "bursts", "metric": "whitened", "counter": "graph", "clusterer": "leiden", "head": "subspace"}
 _PROXY = {"splitter": "proxy", "counter": "none", "clusterer": "affinity", "trainer": "proxy", "head": "trained"}
 
+_REVISIT = {
+    "reviser": "split-merge",
+    "head": "lenient-subspace",
+    "metric.shrinkage": 0.5,
+    "splitter.rare": False,
+    "splitter.min_size": 4,
+}
+
 PRESETS = {
+    "revisit": Preset(_FAC | _GRAPH | _REVISIT, novel_only=False),
     "graph": Preset(_FAC | _GRAPH, novel_only=False),
     "fac": Preset(_FAC),
     "proxy-anchor": Preset(_FAC | _PROXY, novel_only=False),
@@ -45,7 +66,7 @@ PRESETS = {
     "lwf": Preset(_FAC | {"clusterer": "self-distillation", "trainer": "lwf", "head": "trained"}),
     "slca": Preset(_FAC | {"clusterer": "self-distillation", "trainer": "slca"}),
 }
-DEFAULT_METHOD = "graph"
+DEFAULT_METHOD = "revisit"
 
 
 @dataclass(frozen=True)
@@ -58,6 +79,7 @@ class Method:
     splitter: Splitter
     counter: Counter
     clusterer: Clusterer
+    reviser: object  # a `Reviser`, unless it keeps statistics only
     trainer: Trainer
     memory: Memory
     head: Head
@@ -66,6 +88,11 @@ class Method:
     def trains(self) -> bool:
         """Whether it goes on learning the representation."""
         return isinstance(self.trainer, LearningTrainer)
+
+    @property
+    def active_reviser(self) -> Reviser | None:
+        """None too for a method that trains, whose earlier features are out of date."""
+        return self.reviser if isinstance(self.reviser, Reviser) and not self.trains else None
 
     @property
     def uses_views(self) -> bool:
@@ -87,6 +114,8 @@ def build_method(name: str, *layers: Settings) -> Method:
         settings |= {f"{role}.{field}": value for field, value in values.items()}
     if strays := chosen.keys() - settings.keys():
         raise unknown("setting", min(strays), settings)
+    if chosen["reviser"] == preset.settings["reviser"] == "none":
+        del settings["reviser"]  # the keys of results in format 1 have no such role
 
     method = Method(name, settings, preset.novel_only, **parts)
     for role, part in parts.items():

@@ -7,6 +7,7 @@ far and k of the clusters. Parts know a category by its position, from 0 to C - 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -18,6 +19,7 @@ from fac.core.types import State
 from fac.methods.clustering.points import Points
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay_cache import ReplayCache
+from fac.methods.revision.pool import Pool
 from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
 from fac.methods.whitening.projection import Projection
@@ -115,6 +117,62 @@ class Clusterer(Protocol):
 class CountFreeClusterer(Clusterer, Protocol):
     def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
         """As `cluster`, into as many clusters as the points seem to hold."""
+
+
+# revision/
+
+
+@dataclass(frozen=True)
+class RevisionTask:
+    """The pool of earlier rows, and a batch of n groups with its pseudo-labels. They make K ≥ C categories."""
+
+    pool: Pool
+    batch: Pool  # a category of -1 is none yet
+    sites: np.ndarray  # (n,) numbers, and 0 where none is given
+    share_in_bursts: float  # of the batch's images
+    gaussians: Gaussians  # of the sessions before
+    is_labelled: np.ndarray  # (K,) whether a category is a labelled class
+    is_protected: np.ndarray  # (C,) whether a person has spoken of it as a whole, in review
+    has_judged: np.ndarray  # (C,) whether a person has judged an image of it, which may not be in the pool
+    k: int | None  # the number of new classes, if the user gave it
+    novel_only: bool
+    min_size: int  # rows that a new category needs
+    caution: float  # the log-odds that it must pass
+    metric: Metric
+    cluster_alone: Callable[[np.ndarray], np.ndarray]  # counts and clusters (m, d) projected rows, with no prior
+    engine: Engine
+
+    @cached_property
+    def class_sizes(self) -> np.ndarray:
+        """Of the labelled classes, batch included; or else of the earlier categories, or of the batch's."""
+        counts = self.gaussians.counts
+        sizes = np.bincount(self.batch.categories + 1, self.batch.weights, len(self.is_labelled) + 1)[1:]
+        sizes[: len(counts)] += counts
+        return (sizes[self.is_labelled] if self.is_labelled.any() else sizes[: len(counts) or None]).clip(1)
+
+
+class Division(NamedTuple):
+    category: int
+    rows: np.ndarray  # those that would leave it, by their number in `Revised.rows`
+
+
+@dataclass(frozen=True)
+class Revised:
+    rows: Pool  # the task's pool and then its batch, each in its category now; further ones are numbered on from K
+    state: State
+    # What it would have done to protected categories:
+    divisions: Sequence[Division] = ()
+    joins: Sequence[Sequence[int]] = ()
+    is_far: bool = False  # whether the whole batch is unlike everything before it
+
+
+@runtime_checkable
+class Reviser(Protocol):
+    def revise(self, state: State, task: RevisionTask, seed: Seed) -> Revised:
+        """Give every row its category. An earlier category that is left without rows is joined to another."""
+
+    def thinned(self, pool: Pool) -> Pool:
+        """The rows to keep for later sessions."""
 
 
 # trainers/

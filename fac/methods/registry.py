@@ -33,6 +33,7 @@ ROLES: dict[str, dict[str, str]] = {
         "self-distillation": "clustering.objectives:SelfDistillation",
         "rank-statistics": "clustering.objectives:RankStatistics",
     },
+    "reviser": {"none": "revision.none:NoRevision", "split-merge": "revision.split_merge:SplitMerge"},
     "trainer": {
         "none": "trainers.frozen:Frozen",
         "proxy": "trainers.proxy:ProxyTrainer",
@@ -44,6 +45,7 @@ ROLES: dict[str, dict[str, str]] = {
     "head": {
         "linear": "heads.linear:LinearHead",
         "subspace": "heads.subspace:SubspaceHead",
+        "lenient-subspace": "heads.subspace:LenientSubspaceHead",
         "ncm": "heads.prototype:NearestMean",
         "cosine": "heads.prototype:CosineHead",
         "trained": "heads.prototype:TrainedHead",

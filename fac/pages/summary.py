@@ -8,6 +8,7 @@ from fac.core.text import counted
 from fac.review.session import ReviewSession
 from fac.runs.assignments import Assignments
 from fac.runs.discover import waiting_images
+from fac.runs.revisions import revisions
 
 _NAMED_IN_A_SENTENCE = 3
 
@@ -47,6 +48,7 @@ def summary(review: ReviewSession) -> Headline:
             remarks.append(f"{_are(number)} {words}")
     if remarks:
         sentences.append(f"{_listed(remarks)}.")
+    sentences += [f"Revised: {revision}." for revision in revisions(assignments, session)]
     if waiting := waiting_images(review.run.store, review.history.steps):
         sentences.append(f"Rare classes may be building up: {counted(waiting, 'image')} so far, too few to announce.")
     if skipped := len(review.run.space.session(session).skipped()):

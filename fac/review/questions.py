@@ -5,7 +5,7 @@
 The gain is how many images the answer puts right if the run has made that mistake. A group counts as one image.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, tanh
@@ -33,6 +33,7 @@ WEIGHTS = {
 # The rest were chosen by hand.
 _SPLIT_GAIN = 0.6  # for each image of a subcluster: the net share of them that moving it puts right
 _NAME_GAIN = 0.3  # for each image: a name finds merges that no predictor shows, and gives misplaced images a category
+_CHANCE_OF_A_WISH = 0.8  # that a change which the method wished to make is right
 _DOUBTS_A_CATEGORY = 3
 _LEAST_CHANCE = 0.1  # of a mistake, below which nobody is asked
 
@@ -47,12 +48,19 @@ class Candidate:
     other: int  # the category that it may belong to, or for a split the one that it is in
     predictors: tuple[float, ...] = ()  # as in WEIGHTS
     gain: float = 1
+    is_wished: bool = False  # whether the method would have made the change, had a person not spoken of the category
 
     @cached_property
     def worth(self) -> float:
         if self.kind == "name":
             return self.gain
+        if self.is_wished:
+            return self.gain * _CHANCE_OF_A_WISH
         return self.gain * _chance_of_mistake(self.kind, self.predictors)
+
+    @property
+    def subject(self) -> tuple[Kind, frozenset[int]]:
+        return self.kind, frozenset({self.category, self.other})
 
     @property
     def is_likely(self) -> bool:
@@ -77,8 +85,8 @@ class Queue:
         # By category, with the margins that they were found from.
         self._splits_and_doubts: dict[int, tuple[Margins, list[Candidate]]] = {}
 
-    def questions(self, settled: Settled) -> list[Candidate]:
-        """The most worthwhile first."""
+    def questions(self, settled: Settled, wished: Sequence[Candidate] = ()) -> list[Candidate]:
+        """The most worthwhile first. One that is ``wished`` takes the place of any like it."""
         found = list(_merges(self._structure, settled))
         for category, profile in self._structure.profiles.items():
             if category in settled.junk:
@@ -88,6 +96,8 @@ class Queue:
                 found.append(Candidate("name", category, profile.display_order, category, gain=gain))
             if category not in settled.kept:
                 found += self._within(category, profile)
+        taken = {question.subject for question in wished}
+        found = [*wished, *(question for question in found if question.subject not in taken)]
         return sorted(found, key=lambda candidate: -candidate.worth)
 
     def _within(self, category: int, profile: CategoryProfile) -> list[Candidate]:

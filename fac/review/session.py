@@ -15,6 +15,7 @@ from fac.review.actions import Action, Actions
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.questions import Candidate, Queue, Settled
 from fac.review.structure import Structure
+from fac.review.wishes import wished_questions
 from fac.runs.apply_decision import apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
@@ -81,8 +82,8 @@ class ReviewSession:
     def questions(self) -> list[Candidate]:
         assignments = self.assignments
         named = {category for category, label in assignments.labels.items() if label}
-        self.structure()  # which the queue reads
-        queue = self._queue.questions(Settled(named, assignments.junk, assignments.kept, assignments.distinct))
+        wished = list(wished_questions(assignments, self.structure()))
+        queue = self._queue.questions(Settled(named, assignments.junk, assignments.kept, assignments.distinct), wished)
         return [question for question in queue if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:

@@ -75,6 +75,7 @@ class _Application:
             category = self._counterpart(decision.category)
             target = self._counterpart(decision.target)
             assignments.merge(category, target)
+        assignments.merged.add(target)
         # Where this run never told the two apart, neither was recognised when it was named.
         for reference in (decision.target, decision.category):
             if reference and reference.label and not assignments.labels[target] and self._by_name(reference) is None:
@@ -146,7 +147,7 @@ class _Application:
         """Only those that are still with the others, and that nobody has judged."""
         rows = self._assignments.rows_of(self._decision.followers)
         in_source = self._assignments.categories[rows] == source
-        is_judged = np.isin(self._assignments.status[rows], ("reviewed", "junk"))
+        is_judged = self._assignments.is_judged[rows]
         return rows[in_source & ~is_judged]
 
     def _judged_rows(self) -> np.ndarray:

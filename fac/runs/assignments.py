@@ -1,68 +1,72 @@
 """Which category each image of a run is in, as the sessions placed it and review then corrected it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from fac.compute.partitions import rows_by_group
 from fac.core.decisions import HASH_DIGITS
 from fac.core.text import as_name
-from fac.core.types import Assignment, Placement
+from fac.core.types import Amendment, Assignment, Placement
 from fac.learner.model import category_name
+from fac.learner.placements import Placements
 
 
-class Assignments:
-    """Bookkeeping alone: it needs no features. A row is an image, numbered through all the sessions."""
+class Assignments(Placements):
+    """With the categories' names, and what a person has said of categories and images."""
 
     def __init__(self) -> None:
-        self.starts = [0]  # the first row of each session, and then the number of rows
+        super().__init__()
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
-        self.categories = np.zeros(0, np.int64)
-        self.taught = np.zeros(0, np.int64)  # the category whose statistics hold the row, or -1
-        self.groups = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
-        self.confidence = np.zeros(0, np.float32)
-        self.status = np.zeros(0, "U10")
+        self.has_followed = np.zeros(0, bool)  # whether review moved it as a lookalike of an image that was judged
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
-        self.issued = 0  # the lowest id that has never been used
         self.born: dict[int, int] = {}  # in which session
         self.junk: set[int] = set()
         self.kept: set[int] = set()  # said to be right as they are
+        self.renamed: set[int] = set()  # given their name in review
+        self.merged: set[int] = set()  # had another merged into them in review
         self.distinct: set[frozenset[int]] = set()
         self.former: dict[str, int] = {}  # labels that were replaced
         self.parents: dict[int, int] = {}  # of the categories that were split off
-        self._successors: dict[int, int] = {}  # of the categories that are no more
+        # What the method would have done to protected categories:
+        self.joins_to_ask: set[tuple[int, int]] = set()
+        self.divisions_to_ask: dict[int, np.ndarray] = {}  # by category, the groups that would leave it
         # `categories` and `taught` as the newest session left them, before any review of it.
         self.as_placed = self.categories
         self.as_learnt = self.taught
 
-    def add(self, hashes: np.ndarray, placed: Placement, labels: Mapping[int, str], issued: int) -> None:
+    def add(
+        self, hashes: np.ndarray, placed: Placement, amendment: Amendment, labels: Mapping[int, str], issued: int
+    ) -> None:
         """Take in the next session, and the categories as it left them."""
-        session = len(self.starts) - 1
-        start = len(self.hashes)
-        self.starts.append(start + len(hashes))
+        session, start = len(self.starts) - 1, len(self.hashes)
+        self.labels = self.labels | dict(labels)
+        self.born = dict.fromkeys(labels, session) | self.born
+        self.place(placed, amendment, issued)
+        self.labels = dict(labels)
         self.hashes = np.r_[self.hashes, hashes.astype(self.hashes.dtype)]
-        self.categories = np.r_[self.categories, placed.categories]
-        self.taught = np.r_[self.taught, placed.taught]
-        self.groups = np.r_[self.groups, start + placed.units]
-        self.confidence = np.r_[self.confidence, placed.confidence]
-        self.status = np.r_[self.status, placed.status]
+        self.has_followed = np.r_[self.has_followed, np.zeros(len(hashes), bool)]
         self.as_placed = self.categories.copy()
         self.as_learnt = self.taught.copy()
-        self.labels = dict(labels)
-        self.issued = issued
-        self.born = dict.fromkeys(labels, session) | self.born
+
+        self.joins_to_ask.update(map(tuple, amendment.joins_to_ask.tolist()))
+        asked = amendment.divisions_to_ask
+        for entries in rows_by_group(asked[:, 0]).values():
+            self.divisions_to_ask[int(asked[entries[0], 1])] = self.numbers_of(asked[entries, 2:])
         vars(self).pop("_rows_by_hash", None)
         self._extend_verdicts_to_copies(start)
 
     @property
-    def sizes(self) -> tuple[int, ...]:
-        """How many images each session has."""
-        return tuple(np.diff(self.starts).tolist())
+    def protected(self) -> set[int]:
+        """The categories that a person has spoken of as wholes, and that no method may alter."""
+        return self.junk.union(self.kept, self.renamed, self.merged, *self.distinct) & self.labels.keys()
 
     @property
-    def sessions(self) -> np.ndarray:
-        """The session of each row."""
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+    def is_judged(self) -> np.ndarray:
+        """Whether a person has spoken of each very image in review."""
+        return np.isin(self.status, ("reviewed", "junk"))
 
     @property
     def names(self) -> dict[int, str]:
@@ -76,12 +80,6 @@ class Assignments:
         wanted = _folded(name)
         alike = [category for category, label in self.labels.items() if label and _folded(label) == wanted]
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
-
-    def successor(self, category: int) -> int:
-        """The category that has taken this one's place, or itself while it exists."""
-        while category in self._successors:
-            category = self._successors[category]
-        return category
 
     def members(self, category: int) -> np.ndarray:
         return np.flatnonzero(self.categories == category)
@@ -98,26 +96,27 @@ class Assignments:
 
     def verdicts(self) -> dict[str, tuple[int, str]]:
         """By hash, the category and status of each image that a person has judged."""
-        rows = np.flatnonzero(np.isin(self.status, ("reviewed", "junk")))
+        rows = np.flatnonzero(self.is_judged)
         return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows}
 
     def select(self, session: int | None = None) -> Assignment:
         """A copy of one session's rows, or of all. Every image of a junk category has the status junk."""
-        rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
-        status = np.where(np.isin(self.categories[rows], list(self.junk)), "junk", self.status[rows])
-        return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), status)
+        selected = super().select(session)
+        return replace(
+            selected, status=np.where(np.isin(selected.categories, list(self.junk)), "junk", selected.status)
+        )
 
     def rename(self, category: int, label: str) -> None:
         if self.labels[category]:
             self.former[self.labels[category]] = category
         self.labels[category] = label
+        self.renamed.add(category)
 
     def merge(self, category: int, target: int) -> None:
         if label := self.labels[category]:
             self.former[label] = target
             self.labels[target] = self.labels[target] or label
         self.born[target] = min(self.born[target], self.born[category])
-        self.categories[self.categories == category] = target
         self._retire(category, target)
 
     def open(self, label: str, parent: int, wanted: int) -> int:
@@ -125,6 +124,8 @@ class Assignments:
         category = max(wanted, self.issued)
         self.issued = category + 1
         self.labels[category] = label
+        if label:
+            self.renamed.add(category)
         self.parents[category] = parent
         self.born[category] = len(self.starts) - 2
         return category
@@ -138,6 +139,7 @@ class Assignments:
             self.confidence[judged] = 1
         else:
             self.status[rows[self.status[rows] == "labelled"]] = "confident"
+            self.has_followed[rows] = True
         self.categories[rows] = self.taught[rows] = target
         self._tidy(sources, target)
 
@@ -174,8 +176,7 @@ class Assignments:
 
     def _retire(self, category: int, successor: int) -> None:
         del self.labels[category]
-        self._successors[category] = successor
-        self.taught[self.taught == category] = successor
+        super().merge(category, successor)
         self.junk.discard(category)
         self.distinct = {(pair - {category}) | {successor} if category in pair else pair for pair in self.distinct}
 

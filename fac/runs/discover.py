@@ -1,7 +1,7 @@
 """``fac discover``: bring a run up to a session, and say what each one found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fac.runs.assignments import Assignments
 from fac.runs.execution import compute_sessions
 from fac.runs.history import History
 from fac.runs.plan import ClassCounts, Request, choose_run, plan_steps
+from fac.runs.revisions import images_moved, revisions
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
@@ -39,6 +40,8 @@ class Finding:
     new_categories: list[Category]
     k: int | None  # as it was given
     computed: bool  # False where the result was already in the store
+    moved: int = 0  # images of earlier sessions to which it gave another category
+    revisions: list[str] = field(default_factory=list)  # what it changed in earlier sessions, in words
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,8 @@ def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, c
         new_categories=born,
         k=steps[-1].k,
         computed=computed,
+        moved=images_moved(assignments, session),
+        revisions=revisions(assignments, session),
     )
 
 

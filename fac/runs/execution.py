@@ -1,6 +1,7 @@
 """Computing and saving those sessions of a run that the store lacks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
@@ -16,6 +17,7 @@ from fac.learner.stages.fit_head import SessionResult
 from fac.methods.presets import build_method
 from fac.runs.history import History
 from fac.runs.loader import Loader, check_tunable
+from fac.runs.stored_pool import stored_pool
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
@@ -47,7 +49,14 @@ def compute_sessions(
         earlier = before.to_state() if before.gaussians else {}
         later = result.model.to_state()
         store.results.write(
-            steps[result.session], items, result.placement, result.notes, result.evidence, earlier, later
+            steps[result.session],
+            items,
+            result.placement,
+            result.amendment,
+            result.notes,
+            result.evidence,
+            earlier,
+            later,
         )
 
     model = Model()
@@ -65,15 +74,25 @@ def compute_sessions(
                 schedule.wait()  # the log is replayed over the saved sessions
                 labels = history.reach(steps, session).current_labels(labels)
                 revision = history.revision(method, model, engine.device)
+            notes: list[str] = []
+            if method.active_reviser and session and (is_reviewed or model.pool is None):
+                assignments = history.reach(steps, session).assignments
+                pool, notes = stored_pool(store, space, steps[:session], assignments, method, model)
+                model = replace(model, pool=pool)
+            reviewed = history.assignments
             batch = Batch(
                 session=session,
                 images=loader.images(items, table.features(items), step.views),
                 labels=labels,
                 groups=[item.group for item in items],
+                sites=[item.site for item in items],
                 k=step.k,
                 novel_only=step.novel_only,
                 seed=step.seed,
                 revision=revision,
+                protected=reviewed.protected,
+                judged=set(reviewed.taught[reviewed.is_judged].tolist()),
+                notes=notes,
             )
             model = run_session(method, model, batch, engine, schedule)
 

@@ -59,7 +59,8 @@ class History:
             self.steps.append(step)
             state = results.state([step], ("ids", "labels", "issued"))
             labels = dict(zip(state["ids"].tolist(), state["labels"].tolist(), strict=True))
-            self.assignments.add(results.hashes(step), results.placement(step), labels, int(state["issued"]))
+            placed, amendment = results.placement(step), results.amendment(step)
+            self.assignments.add(results.hashes(step), placed, amendment, labels, int(state["issued"]))
             if session + 1 < len(steps):
                 self._decide(steps[session + 1].reviews)
             else:

@@ -75,7 +75,11 @@ def _unkeyed_step(
         truth = digest(true_classes(session, items))
     if items and method.uses_views:
         views = max(views, space.views_of(items))
-    return Step(name, method.settings, seed, novel_only, k, images, "", truth, views)
+    sites = ""
+    if method.active_reviser:
+        table = space.session(session)
+        sites = table.summary().sites if table.exists else done.sites if done else ""
+    return Step(name, method.settings, seed, novel_only, k, images, "", truth, views, sites=sites)
 
 
 def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done: Step | None) -> Step:
@@ -84,6 +88,8 @@ def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done
     inputs = digest(
         key_before, step.images, step.method, step.settings, step.seed, novel_only, step.k, step.truth, step.views
     )
+    if step.sites:
+        inputs = digest(inputs, step.sites)
     if done:  # a decision made since it was finished applies after it, and is no reason to repeat it
         applied_then = [entry for entry in reviews if entry.number in done.reviews]
         if _key(inputs, applied_then) == done.key:
@@ -140,6 +146,8 @@ def _explain_difference(session: int, planned: Sequence[Step], finished: Sequenc
             return cause
     if new.images == old.images and set(old.reviews) - set(new.reviews):
         return f"session {session} was run with a review decision that has been undone"
+    if new.images == old.images and new.sites != old.sites:
+        return f"the sites of session {session} have changed"
     changed = "images or labels" if (new.images, new.truth) != (old.images, old.truth) else "features"
     return f"the {changed} of session {session} have changed"
 

@@ -15,7 +15,7 @@ from fac.core.limits import check_images
 from fac.core.types import Item, SessionKey
 
 FEATURE_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
-_ARRAYS = ("features", "ids", "labels", "truth", "groups", "views")
+_ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "views")
 
 
 def read_features(
@@ -36,16 +36,16 @@ def read_features(
     for text, uses in Counter(ids).items():
         if uses > 1 or not text:
             raise FacError(f"{path} has the id {text!r} on {uses} of its rows; give each row an id of its own")
-    labels, truths, groups = (
+    labels, truths, groups, sites = (
         as_classes(arrays[name], rows, f"{name!r} for {path}") if name in arrays else [""] * rows
-        for name in ("labels", "truth", "groups")
+        for name in ("labels", "truth", "groups", "sites")
     )
     matrices = [features]
     if "views" in arrays:
         matrices += as_views(arrays["views"], features, str(path))
     items = [
-        Item(id=text, source=source, label=label, truth=truth, group=group, hash=array_digest(*row))
-        for text, label, truth, group, *row in zip(ids, labels, truths, groups, *matrices, strict=True)
+        Item(text, "", source, label, truth, group, array_digest(*row), columns={"site": site} if site else {})
+        for text, label, truth, group, site, *row in zip(ids, labels, truths, groups, sites, *matrices, strict=True)
     ]
     return items, matrices
 

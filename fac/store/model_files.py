@@ -12,7 +12,7 @@ from fac.core.types import State, StrPath
 from fac.store.codecs import is_intact, read_array, reading_hdf5, write_array, writing_hdf5
 from fac.store.spaces import Origin
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _FIX = "give --model a file from fac export --model"
 
 

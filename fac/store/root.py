@@ -20,7 +20,7 @@ from fac.store.spaces import Space
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
 _PARTS = ("spaces", "runs", "results", "reviews")
@@ -172,7 +172,10 @@ class Store:
         write_json(self.folder / "trials" / f"{key}.json", outcome)
 
     def _header(self) -> _Header:
-        return read_json(self._header_path, _Header, _HEADER_FIX) if self._header_path.exists() else _Header(FORMAT)
+        """In this format, which only adds to the earlier ones: an older store needs no other change."""
+        if not self._header_path.exists():
+            return _Header(FORMAT)
+        return _Header(FORMAT, read_json(self._header_path, _Header, _HEADER_FIX).current_run)
 
     def run_path(self, name: str) -> Path:
         return self.folder / "runs" / f"{_checked_name('run', name)}.json"

@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fac.core.types import Item, Placement, State
+from fac.core.types import Amendment, Item, Placement, State
 from fac.store.codecs import read_array, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
 
@@ -27,6 +27,7 @@ class Step:
     truth: str = ""  # in a supervised run, a digest of the true classes that stood in for labels
     views: int = 0  # augmented ones, of each image
     reviews: tuple[int, ...] = ()  # the entries of the review log that were applied just before it
+    sites: str = ""  # for a method that heeds them, a digest of the session's sites, if it has any
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class ResultFiles:
         step: Step,
         items: Sequence[Item],
         placement: Placement,
+        amendment: Amendment,
         notes: Sequence[str],
         evidence: State,
         before: State,
@@ -60,6 +62,9 @@ class ResultFiles:
             file["hash"] = np.array([item.hash for item in items], "S64")
             for name, array in vars(placement).items():
                 write_array(file, name, array)
+            for name, array in vars(amendment).items():
+                if len(array):
+                    write_array(file.require_group("amendment"), name, array)
             file.create_group("evidence").update(evidence)
             for name, array in after.items():
                 group = file.create_group(f"state/{name}")
@@ -82,6 +87,10 @@ class ResultFiles:
     def placement(self, step: Step) -> Placement:
         with self._reading(step) as file:
             return Placement(*(read_array(file[column.name]) for column in fields(Placement)))
+
+    def amendment(self, step: Step) -> Amendment:
+        with self._reading(step) as file:
+            return Amendment(**{name: read_array(dataset) for name, dataset in file.get("amendment", {}).items()})
 
     def evidence(self, step: Step) -> State:
         with self._reading(step) as file:

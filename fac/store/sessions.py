@@ -31,7 +31,8 @@ class Summary:
     distinct: int  # images that are not copies of one another
     with_truth: int
     skipped: int
-    digest: str  # of all that a method sees
+    digest: str  # of all that every method sees
+    sites: str = ""  # a digest of them, if there are any
 
 
 class Session:
@@ -86,6 +87,7 @@ class Session:
             with_truth=sum(bool(item.truth) for item in items),
             skipped=len(skipped),
             digest=digest([(item.id, item.hash, item.label, item.group) for item in items]),
+            sites=sites_digest(items),
         )
         with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
@@ -118,6 +120,11 @@ class Session:
         return reading_hdf5(
             self.table_path, f"delete it if it is there, then extract or import {session_title(self.key)}"
         )
+
+
+def sites_digest(items: Sequence[Item]) -> str:
+    sites = [item.site for item in items]
+    return digest(sites) if any(sites) else ""
 
 
 def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:

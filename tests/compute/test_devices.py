@@ -79,7 +79,7 @@ def test_heads(engine, data, head):
     np.testing.assert_allclose(*beliefs, atol=2e-3)
 
 
-@pytest.mark.parametrize("method", ["graph", "fac"])
+@pytest.mark.parametrize("method", ["revisit", "graph", "fac"])
 def test_the_whole_loop(engine, method, monkeypatch):
     found = []
     for tested in (engine, CpuEngine()):

@@ -8,8 +8,10 @@ import pytest
 from conftest import save_session
 
 import fac
+from fac.core.types import Amendment, Placement
 from fac.evaluation.figures import figures_of
 from fac.evaluation.scoring import forgetting
+from fac.learner.placements import Placements
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "acceptance" / "streams.py"
 
@@ -78,7 +80,11 @@ def test_evaluate_agrees_with_the_reference_scorer(cli, name):
 
 
 def test_the_proxy_anchor_papers_figures():
-    truth, assigned = [["a", "b"], ["c"], ["d", "e"]], [np.array([0, 1]), np.array([2]), np.array([3, 4])]
+    truth, assigned = [["a", "b"], ["c"], ["d", "e"]], Placements()
+    for categories in map(np.array, [[0, 1], [2], [3, 4]]):
+        rows = np.arange(len(categories))
+        placed = Placement(categories, np.ones(len(rows)), np.full(len(rows), "confident"), categories, rows)
+        assigned.place(placed, Amendment(), categories.max() + 1)
     # The old classes fall from 100 to 50 and recover to 75. Categories 3 and 4 swap, which a joint match forgives.
     predicted = [[0, 0, 1, 1, 0, 0, 0, 0], [0, 2, 1, 2, 2, 2, 0, 0], [0, 0, 1, 2, 2, 2, 4, 3]]
     figures = figures_of(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")

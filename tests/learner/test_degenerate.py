@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 
 import fac
 from fac.compute.partitions import renumbered
-from fac.core.types import Item, Placement
+from fac.core.types import Amendment, Item, Placement
 from fac.methods.memory.gaussians import STATISTICS
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.store.root import Store
@@ -45,6 +45,7 @@ SESSIONS = {
     "tiny values": (KNOWN * 1e-30, LABELS, LATER * 1e-30),
 }
 METHODS = {
+    "revisit": {},
     "graph": {},
     "fac": {"head.min_steps": QUICK["head.min_steps"]},
     "ncm": {},
@@ -88,7 +89,7 @@ def test_one_unlabelled_image_can_be_a_first_session():
     assert len(learner.learn(LATER).categories) == len(LATER)
 
 
-@pytest.mark.parametrize("method", ["graph", "fac", "proxy-anchor"])
+@pytest.mark.parametrize("method", ["revisit", "graph", "fac", "proxy-anchor"])
 def test_k_above_the_distinct_rows_and_a_zero_vector_are_refused(method):
     learner = fac.Learner(method, settings=METHODS[method])
     learner.learn(KNOWN, LABELS)
@@ -154,7 +155,7 @@ def test_state_comes_back_however_its_rows_changed(states):
         for step, before, after in zip(
             steps, [{}, *({"rows": state_rows} for state_rows in states)], states, strict=False
         ):
-            results.write(step, [], Placement(*[nothing] * 5), [], {}, before, {"rows": after})
+            results.write(step, [], Placement(*[nothing] * 5), Amendment(), [], {}, before, {"rows": after})
         for end, expected in enumerate(states, 1):
             np.testing.assert_array_equal(results.state(steps[:end])["rows"], expected)
 

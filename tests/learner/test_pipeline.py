@@ -59,7 +59,7 @@ def test_a_copy_of_a_learner_goes_on_as_the_original_does():
     np.testing.assert_equal(vars(copy.learn(features)), vars(learner.learn(features)))
 
 
-@pytest.mark.parametrize("method", ["graph", "fac"])
+@pytest.mark.parametrize("method", ["revisit", "graph", "fac"])
 def test_sessions_in_the_background_end_as_they_do_one_by_one(imported, method):
     options = {"method": method, "settings": {"head.min_steps": 40} if method == "fac" else {}}
     shutil.copytree("features", "singly")

@@ -90,13 +90,13 @@ def test_a_burst_counts_as_one_image(jitter, grouped):
     assert len(careful.names) == 8 < len(careless.names)
 
 
-def test_a_rare_class_waits_in_the_store_until_it_can_be_announced(cli):
+def test_under_graph_a_rare_class_waits_in_the_store_until_it_can_be_announced(cli):
     cli("import", save_session("s0.npz", KNOWN, "labels"), "--session", 0)
     for session in range(1, 6):
         features, truth = joined(blobs(KNOWN, each=5, seed=session), blobs([50], each=2, seed=session))
         np.savez("s.npz", features=features, truth=truth)
         cli("import", "s.npz", "--session", session)
-        result = cli.json("discover")
+        result = cli.json("discover", "--method", "graph")
     assert born(result) == [8, 0, 0, 0, 1, 0]
     assert [session["waiting"] for session in result["sessions"]] == [0, 0, 4, 6, 0, 0]
 
@@ -193,7 +193,7 @@ def test_row_order_does_not_decide():
     assert forward.confidence.tolist() == backward.confidence[::-1].tolist()
 
 
-@pytest.mark.parametrize("method", ["graph", "fac"])
+@pytest.mark.parametrize("method", ["revisit", "fac"])
 @pytest.mark.parametrize(("role", "part"), [(role, part) for role, table in ROLES.items() for part in table])
 def test_any_part_fits_either_method(method, role, part):
     with_trainer = {"trainer": "proxy", "trainer.batch_size": 16}

@@ -16,7 +16,7 @@ from fac.runs.finished_run import FinishedRun
 from fac.runs.loader import Loader
 from fac.store.root import Store
 
-CACHED = {name: (name, {}) for name in ["graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}
+CACHED = {name: (name, {}) for name in ["revisit", "graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}
 CACHED |= {name: (name, {"trainer.tune": "none"}) for name in ["frost", "lwf", "slca"]}
 CACHED |= {loss: ("ncm", {"clusterer": loss}) for loss in ["pairwise", "self-distillation", "rank-statistics"]}
 CACHED |= {loss: ("proxy-anchor", {"trainer.loss": loss}) for loss in ["arcface", "proxy-nca++"]}

@@ -224,7 +224,7 @@ def test_evaluate_counts_the_review_and_says_so(imported):
     imported.decide((lumped, "split"))
     result = imported.json("evaluate")
     assert result["last"] == 100
-    assert "1 review decision" in result["notes"][0]
+    assert any("1 review decision" in note for note in result["notes"])
 
 
 ACTIONS = st.tuples(

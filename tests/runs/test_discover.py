@@ -136,7 +136,7 @@ def test_replay_prevents_forgetting_and_logit_normalisation_can_be_left_out(cli)
     assert results["logit_norm"]["old"] > 80
 
 
-@pytest.mark.parametrize("method", ["fac", "graph"])
+@pytest.mark.parametrize("method", ["fac", "graph", "revisit"])
 def test_plain_arrays_give_what_the_store_gives(imported, method):
     fac.discover(method=method, k=[4, None], seed=3)
     learner = fac.Learner(method, seed=3)

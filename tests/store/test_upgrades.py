@@ -16,11 +16,15 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = ["paper", "proxies", "reviewed", "photos"]
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
-def expected(request, cli):
-    shutil.copytree(FIXTURES / f"format-{request.param}", ".", dirs_exist_ok=True)
+def copied(version):
+    shutil.copytree(FIXTURES / f"format-{version}", ".", dirs_exist_ok=True)
     Path("store").rename("features")
     return json.loads(Path("expected.json").read_text())
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def expected(request, cli):
+    return copied(request.param)
 
 
 def assert_rows(table, expected):
@@ -34,6 +38,15 @@ def test_a_run_gives_what_it_gave_and_is_not_repeated(cli, expected, run):
     assert_rows(fac.predict("photos" if run == "photos" else "test.npz", run=run), expected[run][1])
     again = fac.discover(run=run)
     assert (again.run, {session.computed for session in again.sessions}) == (run, {False})
+
+
+def test_a_run_that_looked_back_is_whole_and_goes_on(cli):
+    expected = copied(2)
+    assert_rows(fac.export("all", run="revised"), expected["revised"][0])
+    assert_rows(fac.predict("test.npz", model="revised.fac"), expected["revised"][1])
+    assert fac.export(1, run="revised", as_of=1).rows != fac.export(1, run="revised").rows
+    cli("import", "3.npz", "--session", 3)
+    assert [session.computed for session in fac.discover(run="revised").sessions] == [False, False, False, True]
 
 
 @pytest.mark.parametrize("run", RUNS[:3])

@@ -26,11 +26,15 @@ class Embedded:
 
 
 def embed(method: Method, model: Model, batch: Batch) -> Embedded:
-    # So that the order in which the images came matters only for ties.
-    order = np.argsort(batch.images.features.sum(1, dtype=np.float64), kind="stable")
+    order = row_order(batch.images.features)
     images = batch.images.with_weights(model.backbone)
     views = embed_features(method, model, images.views[:, order])
     return Embedded(order, views, np.array(batch.labels)[order], [batch.groups[row] for row in order], images)
+
+
+def row_order(features: np.ndarray) -> np.ndarray:
+    """(n,) so that the order in which the images came matters only for ties."""
+    return np.argsort(features.sum(1, dtype=np.float64), kind="stable")
 
 
 def embed_features(method: Method, model: Model, features: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Bringing a model up to date after earlier rows have changed their category: its statistics, proxies and head.
 
-A `Revision` says what changed, not who changed it. Today review does.
+A `Revision` says what review has changed.
 """
 
 from dataclasses import dataclass, replace
@@ -55,7 +55,7 @@ def revise(memory: Memory, head: Head, model: Model, revision: Revision, seed: S
         revised = replace(revised, trainer={**model.trainer, "prototypes": proxies})
     if isinstance(head, RevisableHead):
         return revised
-    return replace(revised, head=_refitted(head, gaussians, revised.proxies, seed.child("review")))
+    return replace(revised, head=refitted(head, gaussians, revised.proxies, seed.child("review")))
 
 
 def _revised_statistics(memory: Memory, old: Gaussians, revision: Revision) -> Gaussians:
@@ -79,7 +79,7 @@ def _as_taught(revision: Revision, categories: np.ndarray) -> tuple[np.ndarray, 
     return group_means(revision.features[is_taught], pair_of_row.ravel()), pairs[:, 1]
 
 
-def _refitted(head: Head, gaussians: Gaussians, proxies: np.ndarray | None, seed: Seed) -> State:
+def refitted(head: Head, gaussians: Gaussians, proxies: np.ndarray | None, seed: Seed) -> State:
     """What a head has summed up over the sessions cannot be taken apart, so it starts again from replay."""
     total, width = gaussians.means.shape
     each = int(np.clip(np.median(gaussians.counts), _FEWEST_REPLAYED, _MOST_REPLAYED))

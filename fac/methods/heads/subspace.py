@@ -1,4 +1,4 @@
-"""The default method's head, and the calibration of its confidence."""
+"""The head of `graph` and the default method, and the calibration of its confidence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from fac.compute.blocks import blocks
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.compute.vectors import softmax
-from fac.core.settings import NonNegative, Positive
+from fac.core.settings import Fraction, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.heads.subspace_scores import SubspaceScorer
 from fac.methods.memory.gaussians import Gaussians
@@ -52,7 +52,7 @@ class SubspaceHead:
         return {**state, **self._purity(state, data)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
-        scorer = self._scorer(gaussians)
+        scorer = self.scorer(gaussians)
         purity = np.where(state["labelled"], np.float32(1), state["purity"])
 
         def classify(features: np.ndarray, taught: np.ndarray | None) -> Prediction:
@@ -65,7 +65,7 @@ class SubspaceHead:
     def revise(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
         return {**state, "purity": state["purity"][origins], "labelled": is_named}
 
-    def _scorer(self, gaussians: Gaussians) -> SubspaceScorer:
+    def scorer(self, gaussians: Gaussians) -> SubspaceScorer:
         return SubspaceScorer(gaussians, shrinkage=self.shrinkage, width=self.width, ridge=self.ridge, prior=self.prior)
 
     def _calibration(self, state: State, data: TrainingSet, seed: Seed) -> State:
@@ -85,7 +85,7 @@ class SubspaceHead:
         mistakes = 0
         for held in _folds(classes, seed.generator()):
             rest = np.delete(features, held, 0), np.delete(classes, held)
-            scorer = self._scorer(GaussianMemory().update(None, *rest, data.gaussians.backend))
+            scorer = self.scorer(GaussianMemory().update(None, *rest, data.gaussians.backend))
             scored = scorer.score(features[held])
             shortfalls.extend(scorer.shortfalls(scored))
             mistakes += int((scored.scores.argmax(1) != classes[held]).sum())
@@ -107,7 +107,7 @@ class SubspaceHead:
 
     def _purity(self, state: State, data: TrainingSet) -> State:
         """A running mean over each category's rows. One whose rows could be elsewhere is likely a mixture."""
-        scorer, categories = self._scorer(data.gaussians), data.categories
+        scorer, categories = self.scorer(data.gaussians), data.categories
         belonging = np.ones(len(categories))
         unlabelled = np.flatnonzero(~data.is_labelled)
         for block in blocks(len(unlabelled)):
@@ -124,6 +124,18 @@ class SubspaceHead:
             has_label[: len(state["labelled"])] |= state["labelled"]
         purity += np.bincount(categories, belonging - purity[categories], total) / data.gaussians.counts
         return {"purity": purity, "labelled": has_label}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LenientSubspaceHead(SubspaceHead):
+    """As `SubspaceHead`, but a varied or small category, whose members lie further from its mean, is held to less."""
+
+    shrinkage: Positive = 0.05  # of the whitening, as the metric's
+    leniency: Fraction = 0.25  # the power of a member's expected cosine by which scores are divided
+
+    def scorer(self, gaussians: Gaussians) -> SubspaceScorer:
+        settings = {name: getattr(self, name) for name in ("shrinkage", "width", "ridge", "prior", "leniency")}
+        return SubspaceScorer(gaussians, **settings)
 
 
 def _folds(classes: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:

@@ -14,6 +14,7 @@ from fac.methods.whitening.projection import Projection, whitening_matrix
 from fac.methods.whitening.prototypes import Prototypes
 
 _CATEGORIES_AT_ONCE = 64  # bounds the (n, categories · rank) products
+_SCALED_WITHIN = 0.6, 1.5  # times the median expected cosine, so that a category of noise cannot gather every row
 
 
 class Scores(NamedTuple):
@@ -47,18 +48,23 @@ class _Whitened:
 
 
 class SubspaceScorer:
-    """score = ±√|cos · |cos| + width · zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz| + prior · log(count)
+    """score = ±√|cos · |cos| + width · zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz| · e^-leniency + prior · log(count)
 
     z is the whitened row at length 1, and cos its cosine to the category's whitened mean. FᵀF is the category's
     whitened scatter across that mean, in units of its radius. The root takes the sign of what is under it.
+    e is the cosine that a member of the category can expect, over the median category's.
     """
 
-    def __init__(self, gaussians: Gaussians, *, shrinkage: float, width: float, ridge: float, prior: float) -> None:
+    def __init__(
+        self, gaussians: Gaussians, *, shrinkage: float, width: float, ridge: float, prior: float, leniency: float = 0
+    ) -> None:
         self._gaussians = gaussians
         self._width, self._ridge = width, ridge
         self._whitened = _Whitened.of(gaussians, shrinkage)
         self._projection, self._prototypes = self._whitened.projection, self._whitened.prototypes
         self._directions = gaussians.backend.put(self._prototypes.directions)
+        expected = self._prototypes.expected_cosines
+        self._scales = (expected / np.median(expected)).clip(*_SCALED_WITHIN) ** -np.float32(leniency)
         self._log_priors = prior * np.log(gaussians.counts, dtype=np.float32)
 
     def score(self, features: np.ndarray) -> Scores:
@@ -66,9 +72,9 @@ class SubspaceScorer:
         projected = l2_normalise(self._projection.affine(features))
         cosines = to_numpy(projected @ self._directions.T)
         if not self._width:
-            return Scores(cosines + self._log_priors, cosines)
+            return Scores(self._scales * cosines + self._log_priors, cosines)
         squares = cosines * np.abs(cosines) + self._width * self._within_subspaces(projected)
-        return Scores(np.sign(squares) * np.sqrt(np.abs(squares)) + self._log_priors, cosines)
+        return Scores(self._scales * np.sign(squares) * np.sqrt(np.abs(squares)) + self._log_priors, cosines)
 
     def score_taught(self, features: np.ndarray, taught: np.ndarray) -> Scores:
         """For (n, d) rows that the (n,) categories ``taught`` hold, or none at -1.
@@ -81,7 +87,7 @@ class SubspaceScorer:
         else:
             cosines = self._leave_one_out_cosines(features, taught)
             self._whitened.last = taught, features, cosines
-        return Scores(cosines + self._log_priors, cosines)
+        return Scores(self._scales * cosines + self._log_priors, cosines)
 
     def shortfalls(self, scored: Scores) -> np.ndarray:
         """(n,) how much smaller each row's cosine to its best category is than a member could expect."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,11 @@ class Gaussians:
     spreads: np.ndarray  # (C,) Σ ‖x - mean‖² over a category's rows
     scatter: np.ndarray  # (d, d) Σ (x - mean)ᵀ (x - mean) over all rows, each with its own category's mean
     backend: Backend = NUMPY  # where work on them is done; they themselves are NumPy's
+
+    @classmethod
+    def empty(cls, width: int, backend: Backend = NUMPY) -> Self:
+        means, factors = np.zeros((0, width), np.float32), np.zeros((0, 1, width), np.float32)
+        return cls(np.zeros(0, np.int64), means, factors, np.zeros(0), np.zeros((width, width), np.float32), backend)
 
     @property
     def degrees_of_freedom(self) -> int:

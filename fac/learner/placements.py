@@ -1,0 +1,98 @@
+"""Which category each image of every session so far is in, as the newest session sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fac.core.types import Amendment, Assignment, Placement
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The images of earlier sessions that one session moved, not counting those of a category that it joined."""
+
+    sources: np.ndarray  # (m,) the category that each was in
+    targets: np.ndarray  # (m,)
+    joins: list[tuple[int, int, int]]  # the category that is no more, its successor, and the images that went there
+    first_new: int  # the ids from here on are the categories that the session founded
+
+
+class Placements:
+    """Bookkeeping alone: it needs no features. A row is an image, numbered through all the sessions."""
+
+    def __init__(self) -> None:
+        self.starts = [0]  # the first row of each session, and then the number of rows
+        self.categories = np.zeros(0, np.int64)
+        self.first_categories = np.zeros(0, np.int64)  # as each row's own session gave them
+        self.taught = np.zeros(0, np.int64)  # the category whose statistics hold the row, or -1
+        self.groups = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
+        self.confidence = np.zeros(0, np.float32)
+        self.status = np.zeros(0, "U10")
+        self.issued = 0  # the lowest id that has never been used
+        self.moves: list[Moves] = []  # by session
+        self._successors: dict[int, int] = {}  # of the categories that are no more
+
+    def place(self, placed: Placement, amendment: Amendment, issued: int) -> None:
+        """Take in the next session, and what it changed in the earlier ones."""
+        self.moves.append(self._amend(amendment))
+        self.issued = issued
+        start = self.starts[-1]
+        self.starts.append(start + len(placed.categories))
+        self.categories = np.r_[self.categories, placed.categories]
+        self.first_categories = np.r_[self.first_categories, placed.categories]
+        self.taught = np.r_[self.taught, placed.taught]
+        self.groups = np.r_[self.groups, start + placed.units]
+        self.confidence = np.r_[self.confidence, placed.confidence]
+        self.status = np.r_[self.status, placed.status]
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many images each session has."""
+        return tuple(np.diff(self.starts).tolist())
+
+    @property
+    def sessions(self) -> np.ndarray:
+        """The session of each row."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def successor(self, category: int) -> int:
+        """The category that has taken this one's place, or itself while it exists."""
+        while category in self._successors:
+            category = self._successors[category]
+        return category
+
+    def successors(self, categories: np.ndarray) -> np.ndarray:
+        distinct, positions = np.unique(categories, return_inverse=True)
+        return np.array([self.successor(category) for category in distinct.tolist()])[positions]
+
+    def select(self, session: int | None = None) -> Assignment:
+        """A copy of one session's rows, or of all."""
+        rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
+        return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), self.status[rows].copy())
+
+    def numbers_of(self, groups: np.ndarray) -> np.ndarray:
+        """For (m, 2) sessions and groups within them, the (m,) numbers that `groups` knows them by."""
+        return np.array(self.starts)[groups[:, 0]] + groups[:, 1]
+
+    def merge(self, category: int, target: int) -> None:
+        self.categories[self.categories == category] = target
+        self.taught[self.taught == category] = target
+        self._successors[category] = target
+
+    def _amend(self, amendment: Amendment) -> Moves:
+        """A frame that had left its burst's category stays where it is."""
+        entry_of_group = np.full(len(self.groups), -1)
+        entry_of_group[self.numbers_of(amendment.groups)] = np.arange(len(amendment.groups))
+        entries = entry_of_group[self.groups]
+        (rows,) = np.nonzero((entries >= 0) & (self.categories == self.taught))
+        sources = self.categories[rows]
+        self.taught[entries >= 0] = amendment.categories[entries[entries >= 0]]
+        self.categories[rows] = self.taught[rows]
+        self.confidence[rows] = amendment.confidence[entries[rows]]
+        self.status[rows] = amendment.status[entries[rows]]
+
+        joins = []
+        for category, target in amendment.joins.tolist():
+            joins.append((category, target, int((self.categories == category).sum())))
+            self.merge(category, target)
+        return Moves(sources, self.categories[rows], joins, self.issued)

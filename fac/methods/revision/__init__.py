@@ -1,0 +1,1 @@
+"""Revisers: looking at earlier rows again, to found, divide and join categories."""

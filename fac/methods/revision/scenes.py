@@ -1,0 +1,86 @@
+"""Photos from fixed cameras, whose features tell more of the scene than of the subject.
+
+There a change of season makes a tight, distinct cluster, so that a cluster is no evidence of a class. What still
+speaks for a new class is a picture unlike every earlier one.
+"""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from fac.compute.blocks import map_rows
+from fac.compute.partitions import rows_by_group
+from fac.methods.heads.subspace import SubspaceHead
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.protocols import RevisionTask
+from fac.methods.revision.mixture import Mixture
+from fac.methods.revision.pool import LABELLED, SETTLED
+from fac.methods.revision.setting import Setting
+from fac.methods.revision.shifts import squared_distances
+
+# These were set by hand, with one real camera trap in view.
+_LEAST_IN_BURSTS = 0.25  # of a batch's images, for it to be taken for a fixed camera's where no site is given
+# Scenes repeat if a tenth of the groups have another within this share of the squared distance usual in a class.
+_REPEATED = 0.17
+_QUANTILE = 0.95  # of the distances from a group to its nearest, which sets the span
+_SLOPE = 5  # of the log-odds
+_MOST_MEASURED = 1024  # groups
+_FEWEST_MEASURED = 20
+
+
+def with_scenes_recognised(task: RevisionTask, reach: float) -> tuple[RevisionTask, float]:
+    """Where scenes repeat, settle each group that is within reach of a known class's in its likeliest category.
+
+    ``reach`` is a share of `_span`. It is also returned as a squared distance, or 0 where scenes do not repeat.
+    """
+    pool, batch = task.pool, task.batch
+    is_labelled = pool.standing == LABELLED
+    may_be_scenes = task.sites.any() or task.share_in_bursts >= _LEAST_IN_BURSTS
+    limit = reach * _span(pool.features[is_labelled | ~is_labelled.any()], task.gaussians) if may_be_scenes else 0
+    if not limit:
+        return task, 0
+
+    is_known = task.is_labelled[pool.categories] | ~is_labelled.any()
+    is_familiar = ~batch.is_fixed & (_to_nearest(batch.features, pool.features[is_known]) < limit)
+    scorer = SubspaceHead().scorer(task.gaussians)
+    likeliest = map_rows(lambda block: scorer.score(block).scores.argmax(1), batch.features)
+    is_familiar &= task.is_labelled[likeliest] | ~is_labelled.any()
+    settled = replace(
+        batch,
+        categories=np.where(is_familiar, likeliest, batch.categories),
+        standing=np.where(is_familiar, SETTLED, batch.standing),
+    )
+    return replace(task, batch=settled), limit
+
+
+def log_odds_by_reach(setting: Setting, limit: float, mixture: Mixture) -> np.ndarray:
+    """(K,) that each category is worth keeping: 5 · log(median squared distance to its rival's nearest row / limit)."""
+    categories = np.r_[mixture.categories, setting.ranks(setting.rows.categories[setting.fixed])]
+    features = setting.rows.features[np.r_[setting.free, setting.fixed]]
+    members, rivals = rows_by_group(categories), mixture.main_rivals
+    distances = np.full(len(mixture), np.inf)
+    for category in np.flatnonzero(mixture.anchors.counts == 0).tolist():
+        if category in members and rivals[category] in members:
+            sample = members[category][:: ceil(len(members[category]) / _MOST_MEASURED)]
+            distances[category] = np.median(_to_nearest(features[sample], features[members[rivals[category]]]))
+    return _SLOPE * np.log(np.maximum(distances / limit, 1e-6)) - setting.task.caution
+
+
+def _to_nearest(features: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(n,) the squared distance from each of (n, d) rows to the nearest of the (m, d) others."""
+    return map_rows(lambda block: squared_distances(block, others).min(1), features)
+
+
+def _span(features: np.ndarray, gaussians: Gaussians) -> float:
+    """How far, squared, a group of a known class may lie from all others; or 0 where scenes do not repeat.
+
+    ``features`` is (n, d), a row for each group. So it is measured across bursts, never within one.
+    """
+    if len(features) < _FEWEST_MEASURED:
+        return 0
+    sample = features[:: ceil(len(features) / _MOST_MEASURED)]
+    to_nearest = np.partition(squared_distances(sample, features), 1, axis=1)[:, 1]
+    if np.quantile(to_nearest, 0.1) > _REPEATED * 2 * gaussians.variance:
+        return 0
+    return float(np.quantile(to_nearest, _QUANTILE))

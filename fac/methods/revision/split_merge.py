@@ -1,0 +1,96 @@
+"""The default method's reviser."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fac.core.settings import Count, CountOrZero, NonNegative, Positive
+from fac.core.types import State
+from fac.methods.protocols import Revised, RevisionTask
+from fac.methods.revision.families import with_families_recounted
+from fac.methods.revision.mixture import Mixture
+from fac.methods.revision.pool import PLACED, WAITING, Pool
+from fac.methods.revision.predictors import predictors
+from fac.methods.revision.proposals import misfits
+from fac.methods.revision.protection import wished_joins, with_protected_kept
+from fac.methods.revision.scenes import log_odds_by_reach, with_scenes_recognised
+from fac.methods.revision.search import Search
+from fac.methods.revision.setting import Setting
+from fac.methods.revision.shifts import Blindness, is_far, shared_shifts
+from fac.methods.revision.worth import WorthNetwork, beyond_doubt
+from fac.methods.seeds import Seed
+
+_MOST_SHIFTS = 16  # that are kept, the newest first; the whitening has learnt the older ones by then
+_MOST_REVISED = 50_000  # groups in a batch
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitMerge:
+    """Founds, divides and joins categories over the batch and a pool of earlier rows.
+
+    It starts from the batch's pseudo-labels. Rows that fit nothing are cut into trial clusters, and then every
+    category that has grown is cut in two. After each, the rows choose again (`Mixture`), and the categories
+    that are not worth keeping are dissolved (`WorthNetwork`).
+    """
+
+    pool: CountOrZero = 20_000  # earlier rows that are kept to look at again, at most
+    each: Count = 64  # of those, at most so many labelled, so many placed and so many waiting rows of a category
+    steadiness: NonNegative = 1.0  # the lead in log-odds at which an earlier row moves to another earlier category
+    sharpness: Positive = 30.0  # the inverse temperature of the cosines
+    shifts: bool = True  # ignore a change of look that several categories share
+    reach: NonNegative = 1.0  # fixed cameras: a picture is new beyond this share of the known classes' span; 0 is off
+
+    def revise(self, state: State, task: RevisionTask, seed: Seed) -> Revised:
+        batch, random = task.batch, seed.generator()
+        revised = Revised(task.pool + batch, state, is_far=is_far(batch.features[~batch.is_fixed], task.gaussians))
+        if task.k is not None or len(batch) > _MOST_REVISED or batch.is_fixed.all():
+            return revised
+
+        blindness, reach = Blindness.to_nothing(batch.features.shape[1]), 0.0
+        if not task.novel_only:
+            task, reach = with_scenes_recognised(task, self.reach)
+        if not task.novel_only and self.shifts and not reach:
+            earlier = state.get("shifts", blindness.shifts)
+            blindness = shared_shifts(batch.features, task.sites, task.gaussians, earlier, random)
+            state = {"shifts": blindness.shifts[-_MOST_SHIFTS:]}
+        setting = Setting.of(*with_families_recounted(task, blindness, random))
+        if task.batch.is_fixed.all() or not len(setting.categories):
+            return replace(revised, rows=task.pool + task.batch, state=state)
+
+        mixture = self._searched(setting, reach, random)
+        rows = task.pool + task.batch
+        categories, standing = setting.rows.categories.copy(), rows.standing.copy()
+        categories[setting.free] = setting.positions(mixture.categories)
+        standing[setting.free] = np.where(misfits(mixture), WAITING, PLACED)
+        homes = np.r_[task.pool.categories, np.full(len(batch), -1)]
+        joins = wished_joins(homes, categories, task.is_protected)
+        categories, divisions = with_protected_kept(homes, categories, task.is_protected, task.min_size)
+        rows = replace(rows, categories=categories, standing=standing)
+        return replace(revised, rows=rows, state=state, divisions=divisions, joins=joins)
+
+    def thinned(self, pool: Pool) -> Pool:
+        return pool.thinned(self.each, self.pool)
+
+    def judge(self, setting: Setting, mixture: Mixture) -> np.ndarray:
+        """(K,) the log-odds that each category is worth keeping, less the bar."""
+        return (
+            WorthNetwork.fitted().log_odds(predictors(mixture, setting)) + beyond_doubt(mixture) - setting.task.caution
+        )
+
+    def _searched(self, setting: Setting, reach: float, random: np.random.Generator) -> Mixture:
+        task = setting.task
+        search = Search(
+            judge=partial(log_odds_by_reach, setting, reach) if reach else partial(self.judge, setting),
+            min_size=task.min_size,
+            steadiness=self.steadiness,
+            engine=task.engine,
+            random=random,
+        )
+
+        def mixture_of(categories: np.ndarray) -> Mixture:
+            return Mixture(*setting.laid_out(categories), categories, self.sharpness)
+
+        # In between, the rows are whitened again, by what has been found so far.
+        mixture = search.gathered(mixture_of(setting.start), float(np.median(task.class_sizes)))
+        return search.settled(search.divided(mixture_of(mixture.categories)))

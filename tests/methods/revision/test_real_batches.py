@@ -1,0 +1,116 @@
+"""The default method on batches that drift, have few labels, or come from elsewhere."""
+
+import numpy as np
+import pytest
+from conftest import blobs
+from sklearn.metrics import adjusted_rand_score
+
+import fac
+
+WIDTH = 96
+KNOWN = range(10)
+
+
+def taught(each=30, method="revisit", **settings):
+    learner = fac.Learner(method, settings=settings)
+    learner.learn(*blobs(KNOWN, each, width=WIDTH, noise=0.6))
+    return learner
+
+
+def shift(seed, size):
+    return size * np.random.default_rng(seed).standard_normal(WIDTH)
+
+
+def test_known_classes_in_a_new_look_keep_their_names_and_a_new_class_is_found():
+    features, truth = blobs(range(11), 30, width=WIDTH, noise=0.6, seed=1)
+    features[::2] += shift(7, 2)
+    learner = taught()
+    assert learner.learn(features).categories.tolist() == truth.tolist()
+    assert taught(method="graph").learn(features).categories.max() > 10
+
+    later, truth = blobs(range(11), width=WIDTH, noise=0.6, seed=2)
+    assert learner.predict(later + shift(7, 2)).categories.tolist() == truth.tolist()
+
+
+def test_what_differs_between_sites_is_no_new_class():
+    features, truth = blobs(KNOWN, 60, width=WIDTH, noise=0.6, seed=1)
+    sites = np.arange(len(truth)) % 10
+    features += np.array([shift(seed, 1.5) for seed in range(10, 20)])[sites]
+    assert taught().learn(features, sites=sites).categories.tolist() == truth.tolist()
+    assert taught().learn(features).categories.tolist() != truth.tolist()
+
+
+def test_a_site_with_one_new_class_is_no_new_look():
+    features, truth = blobs([*KNOWN, 50], width=WIDTH, noise=0.6, seed=1)
+    categories = taught().learn(features, sites=np.where(truth == 50, "ridge", "creek")).categories
+    assert categories.tolist() == truth.clip(max=10).tolist()
+
+
+def test_with_three_labels_a_class_its_many_later_rows_are_no_new_class():
+    learner = fac.Learner()
+    learner.learn(*blobs(KNOWN, 3, width=WIDTH, noise=1.3))
+    features, truth = blobs(range(12), 40, width=WIDTH, noise=1.3, seed=1)
+    categories = learner.learn(features).categories
+    assert len(learner.names) == 12
+    assert np.mean(categories[truth < 10] == truth[truth < 10]) > 0.98
+
+
+def frames(subjects, season, random):
+    """Bursts of three from a fixed camera: mostly the scene, by day or night, and a little of the subject."""
+    axes = np.eye(WIDTH)
+    sizes = {0: 0, 1: 0.35, 2: 0.35, 3: 0.35, 4: 2.5}  # 0 is the empty scene, and 4 an animal that fills the frame
+    bursts = []
+    for subject in subjects:
+        nearness = 1 + 4 * (random.random() < 0.1)
+        scene = 3 * axes[0] + axes[1 + random.integers(2)] + 0.6 * axes[10 + season]
+        pose = 0.03 * nearness * random.standard_normal(WIDTH)
+        bursts.append(scene + pose + sizes[subject] * axes[20 + subject] + 0.005 * random.standard_normal((3, WIDTH)))
+    return np.vstack(bursts), np.repeat(subjects, 3), np.arange(len(subjects)).repeat(3)
+
+
+@pytest.mark.parametrize(("reach", "holds"), [(1, True), (0, False)])
+def test_a_fixed_cameras_next_season_is_no_new_class_but_a_large_stranger_is(reach, holds):
+    random = np.random.default_rng(0)
+    learner = fac.Learner(settings={"reviser.reach": reach, "reviser.shifts": False, "grouper.closeness": 0.001})
+    features, truth, groups = frames([0, 1, 2, 3] * 25, 0, random)
+    learner.learn(features, truth, groups=groups)
+    features, truth, groups = frames([0, 1, 2, 3, 4] * 12, 1, random)
+    categories = learner.learn(features, groups=groups).categories
+    assert (np.mean(categories == truth) > 0.85) == holds
+
+
+def test_a_batch_far_from_everything_is_said_to_be_and_its_categories_are_doubtful():
+    features, truth = blobs(range(20, 24), width=WIDTH, noise=0.6, seed=1)
+    near, far = fac.Learner(), fac.Learner()
+    known, labels = blobs(KNOWN, width=WIDTH, noise=0.6)
+    for learner, offset in [(near, shift(1, 2)), (far, shift(2, 2))]:
+        learner.learn(known + shift(1, 2), labels)
+        assert adjusted_rand_score(truth, learner.learn(features + offset).categories) == 1
+    assert not near.notes
+    assert set(near.assignments[1].status) == {"confident"}
+    assert "far from everything seen" in far.notes[0]
+    assert "confident" not in {*far.assignments[1].status, *far.predict(features + shift(2, 2)).status}
+
+
+def test_small_classes_of_one_family_are_found_beside_large_ones():
+    fine, fine_truth = blobs(range(60, 100), 12, width=WIDTH, noise=0.8, seed=1)
+    coarse, coarse_truth = blobs(range(40, 55), 60, width=WIDTH, noise=0.8, seed=2)
+    learner = fac.Learner()
+    learner.learn(*blobs(range(30), 60, width=WIDTH, noise=0.8))
+    categories = learner.learn(np.vstack([0.6 * fine + shift(3, 1), coarse])).categories
+    assert adjusted_rand_score(fine_truth, categories[: len(fine)]) > 0.95
+    assert adjusted_rand_score(coarse_truth, categories[len(fine) :]) == 1
+
+
+@pytest.mark.parametrize("method", ["revisit", "graph"])
+@pytest.mark.parametrize("labels", [None, np.arange(40) % 2])
+def test_constant_features_are_not_confident(method, labels):
+    learner, features = fac.Learner(method), np.ones((40, 8))
+    learner.learn(features, labels)
+    assert "confident" not in {*learner.learn(features).status, *learner.predict(features).status}
+
+
+def test_the_splitters_bars_hold_for_the_reviser_too():
+    features, _ = blobs([*KNOWN, 50], 12, width=WIDTH, noise=0.6, seed=1)
+    for settings, found in [({}, 1), ({"splitter.min_size": 13}, 0), ({"splitter.caution": 100}, 0)]:
+        assert taught(**settings).learn(features).categories.max() == 9 + found

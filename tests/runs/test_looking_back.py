@@ -1,0 +1,240 @@
+"""The default method revises earlier sessions, and the store, review and export follow it."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from conftest import blobs
+
+import fac
+from fac.store.root import Store
+
+KNOWN = range(8)
+CENTRES = np.random.default_rng(1234).standard_normal((200, 32))
+
+
+def add(session, *parts):
+    features, truth = map(np.concatenate, zip(*parts, strict=True))
+    np.savez("s.npz", features=features, **{"truth" if session else "labels": truth})
+    fac.import_features("s.npz", session)
+    return features, truth
+
+
+def twins(each, seed):
+    """Classes 50 and 51, which are much nearer to each other than to any other."""
+    truth = np.repeat([50, 51], each)
+    offsets = np.where(truth[:, None] == 50, 0.45, -0.45) * CENTRES[51]
+    noise = 0.25 * np.random.default_rng(seed).standard_normal((len(truth), 32))
+    return (CENTRES[50] + offsets + noise).astype(np.float32), truth
+
+
+def trickle(sessions):
+    """Two images of class 50 in each session, among known ones."""
+    batches = [add(0, blobs(KNOWN))]
+    for session in range(1, sessions + 1):
+        batches.append(add(session, blobs(KNOWN, each=5, seed=session), blobs([50], each=2, seed=session)))
+    return batches
+
+
+def lumped():
+    """Session 1 is told that it has one new class, and has two."""
+    add(0, blobs(KNOWN))
+    add(1, twins(10, 1))
+    fac.discover(k=1)
+
+
+def parted():
+    """Session 1 is told that it has two new classes, and has one."""
+    add(0, blobs(KNOWN))
+    add(1, blobs([50], each=24, seed=1))
+    fac.discover(k=2)
+
+
+def names(truth, session="all", **options):
+    return Counter(row.name for row in fac.export(session, **options).rows if row.columns.get("truth") == str(truth))
+
+
+def test_a_category_is_founded_from_the_rows_of_several_sessions(cli):
+    trickle(2)
+    assert "Revised: new-8 " in cli("discover")
+    assert [(finding.moved, len(finding.new_categories)) for finding in fac.discover().sessions] == [
+        (0, 8),
+        (0, 0),
+        (2, 1),
+    ]
+    assert names(50) == {"new-8": 4}
+    assert {row.status for row in fac.export(1).rows if row.name == "new-8"} == {"confident"}
+    cli("report")
+    assert "2 earlier images moved to it" in Path("report.html").read_text("utf-8")
+
+
+def test_the_opinion_after_any_session_can_still_be_exported(cli):
+    trickle(1)
+    fac.discover()
+    then = cli.rows("export", "--all")
+    add(2, blobs([50], each=9, seed=2))
+    fac.discover()
+    assert cli.rows("export", "--all", "--as-of", 1) == then != cli.rows("export", "--all")[: len(then)]
+    assert cli.rows("export", "--as-of", 1) == cli.rows("export", "--as-of", 1, "--session", 1)
+    cli("export", "--as-of", 1, "--model", "then.fac")
+    assert "new-8" not in {row.name for row in fac.predict("s.npz", model="then.fac").rows}
+    assert "came after session 1" in cli.refuses("export", "--as-of", 1, "--session", 2, "--out", "out.csv")
+
+
+def test_a_category_that_is_two_is_divided(cli):
+    lumped()
+    add(2, twins(20, 2))
+    assert fac.discover().sessions[2].revisions == ["new-8 was two kinds; 10 earlier images moved to new-9"]
+    assert sorted([*names(50).items(), *names(51).items()]) == [("new-8", 30), ("new-9", 30)]
+
+
+def test_two_categories_that_are_one_are_joined_and_the_id_that_goes_is_an_alias(cli):
+    parted()
+    add(2, blobs([50], seed=2), blobs([60], seed=2))
+    result = fac.discover()
+    (name,) = names(50)
+    gone = 17 - int(name.removeprefix("new-"))
+    assert result.sessions[2].revisions[0].startswith(f"new-{gone} was the same kind as {name}")
+    assert (result.categories, names(60)) == (10, {"new-10": 20})
+    cli.decide((gone, "name", "gull"))
+    assert names(50) == {"gull": 44}
+
+
+def test_a_batch_with_nothing_new_moves_nothing(cli):
+    add(0, blobs(KNOWN, noise=0.9))
+    add(1, blobs(range(4, 14), noise=0.9, seed=1))
+    add(2, blobs(range(14), each=6, noise=0.9, seed=2))
+    newest = fac.discover().sessions[2]
+    assert (newest.moved, newest.new_categories, newest.revisions) == (0, [], [])
+
+
+def test_a_named_category_is_not_divided_but_asked_about(cli):
+    lumped()
+    cli.decide((8, "name", "gull"))
+    add(2, twins(20, 2))
+    assert fac.discover().sessions[2].moved == 0
+    assert names(50) == names(51) == {"gull": 30}
+
+    review = fac.Review()
+    question = review.questions()[0]
+    assert (question.kind, question.name, question.stands_for) == ("split", "gull", 30)
+    review.answer(question, "tern")
+    assert sorted([*names(50).items(), *names(51).items()]) == [("gull", 30), ("tern", 30)]
+    assert not review.questions(kind="split")
+
+
+@pytest.mark.parametrize("named", [[8], [8, 9]])
+def test_a_named_category_is_not_joined_but_asked_about(cli, named):
+    parted()
+    cli.decide(*((category, "name", f"gull {category}") for category in named))
+    before = names(50, 1)
+    add(2, blobs([50], seed=2))
+    fac.discover()
+    assert names(50, 1) == before
+
+    review = fac.Review()
+    question = review.questions(kind="merge")[0]
+    assert {question.name, question.other_name} == set(before)
+    review.answer(question, False)
+    assert set(before) not in [{other.name, other.other_name} for other in review.questions(kind="merge")]
+
+
+def test_what_a_person_merged_or_kept_apart_stays_so(cli):
+    add(0, blobs(KNOWN))
+    add(1, twins(12, 1), blobs([60], each=24, seed=1))
+    fac.discover(k=4)
+    (first,), (second,), halves = names(50), names(51), names(60)
+    cli.decide((first, "merge", second), (min(halves), "distinct", max(halves)))
+    add(2, twins(20, 2), blobs([60], seed=2))
+    fac.discover()
+    assert (names(50), names(51)) == ({second: 32}, {second: 32})
+    assert set(names(60, 1)) == set(halves)
+    assert not [question for question in fac.Review().questions(kind="split") if question.worth > 20]
+
+
+def test_a_judged_image_never_moves(cli):
+    trickle(1)
+    fac.discover()
+    judged = next(row for row in fac.export(1).rows if row.columns["truth"] == "50")
+    fac.Review().decide("confirm", image=(1, judged.id))
+    add(2, blobs([50], each=9, seed=2))
+    fac.discover()
+    assert names(50, 1) == {judged.name: 1, "new-8": 1}
+
+
+@pytest.mark.parametrize("each", [64, 3])
+def test_resuming_and_the_learner_give_what_one_run_gives(cli, each):
+    settings, learner = {"reviser.each": each}, fac.Learner(settings={"reviser.each": each})
+    for session in range(5):
+        features, truth = blobs(range(8 + 3 * session), each=3 if session else 12, noise=0.8, seed=session)
+        groups = np.where(truth < 4, truth + 10 * (np.arange(len(truth)) % 3), -1)
+        np.savez("s.npz", features=features, groups=groups, **({} if session else {"labels": truth}))
+        for store in ("stepwise", "whole"):
+            fac.import_features("s.npz", session, store=store)
+        fac.discover(store="stepwise", settings=settings)
+        learner.learn(features, None if session else truth, groups=groups)
+    assert sum(finding.moved for finding in fac.discover(store="whole", settings=settings).sessions)
+    rows = fac.export("all", store="whole").rows
+    assert rows == fac.export("all", store="stepwise").rows
+    assert [row.name for row in rows] == [learner.names[c] for said in learner.assignments for c in said.categories]
+    assert [row.confidence for row in rows] == np.concatenate(
+        [said.confidence for said in learner.assignments]
+    ).tolist()
+
+
+@pytest.mark.parametrize("deleted", [[0], [0, 1]])
+def test_without_old_features_it_goes_on_from_statistics_and_says_so(cli, deleted):
+    add(0, blobs(KNOWN))
+    add(1, blobs(range(6, 11), seed=1))
+    fac.discover()
+    for session in deleted:
+        shutil.rmtree(f"features/spaces/default/session-{session}")
+    add(2, blobs(range(13), each=8, seed=2))
+    assert "went on from their categories' statistics" in " ".join(cli("discover").split())
+    pairs = {(row.columns["truth"], row.category) for row in fac.export(2).rows}
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == fac.discover().categories == 13
+
+
+def test_the_pool_is_bounded_and_neither_results_nor_models_hold_its_rows(cli):
+    trickle(3)
+    fac.discover(settings={"reviser.pool": 50})
+    store = Store("features")
+    for step in store.existing_run(None)[1].steps:
+        pool = store.results.state([step], "pool.")
+        assert {array.shape for array in pool.values()} == {(50,)}
+    cli("export", "--model", "model.fac")
+    with h5py.File("model.fac") as file:
+        assert {name.partition(".")[0] for name in file["state"]} == {"gaussians", "head", "ids", "issued", "labels"}
+
+
+def test_other_sites_start_a_new_run_only_for_a_method_that_heeds_them(cli):
+    features, labels = blobs(KNOWN)
+    for sites in (labels % 2, labels % 3):
+        np.savez("s.npz", features=features, labels=labels, sites=sites)
+        fac.import_features("s.npz", 0)
+        heeding, other = fac.discover(run="new"), fac.discover(run="old", method="graph")
+    assert "the sites of session 0 have changed" in heeding.notes[0]
+    assert (other.run, other.notes) == ("old", [])
+    assert fac.export().rows[0].columns["site"] == str(labels[0] % 3)
+
+
+def test_figures_are_marked_as_those_of_a_method_that_reads_earlier_features(cli):
+    trickle(2)
+    np.savez("test.npz", **dict(zip(["features", "truth"], blobs([*KNOWN, 50], seed=9), strict=True)))
+    fac.import_features("test.npz", "test")
+    for method, is_marked in [("graph", False), ("revisit", True)]:
+        fac.discover(method=method)
+        assert ("reads cached features of earlier sessions" in " ".join(fac.evaluate().notes)) == is_marked
+    evaluation = fac.evaluate()
+    assert (evaluation.last, evaluation.assigned, evaluation.found) == (100, [100, 100, 100], [0, 1])
+
+    Path("sweep.toml").write_text('[grid]\nmethod = ["graph", "revisit"]\n')
+    results = fac.sweep("sweep.toml", out="out", jobs=1)
+    assert {row.name: round(row.figures["pseudo_labels"].mean) for row in results.rows} == {"graph": 95, "revisit": 100}
+    marked = [line for line in Path("out/results.md").read_text("utf-8").splitlines() if "†" in line]
+    assert len(marked) == 2
+    assert "revisit †" in marked[0]
+    assert r"$^\dagger$" in Path("out/results.tex").read_text("utf-8")
