@@ -27,7 +27,7 @@ OPERATIONS = "docs/how-to/operations.md"
 # Those that wait for a browser or for a cluster have tests of their own. Here they are only parsed.
 WAITING = re.compile(r"^fac review$|--scheduler")
 # The papers' larger tables run at one seed, and train for less long.
-BRIEFLY = ["--seeds", 1, "--jobs", 1, *settings_flags({"trainer.epochs": 1})]
+BRIEFLY = ["--seeds", 1, "--jobs", 0, *settings_flags({"trainer.epochs": 1})]
 QUICKER = {
     "fac-2": BRIEFLY + settings_flags({"clusterer.epochs": 2, "head.min_steps": 5, "head.width": 50}),
     "proxy-anchor-6": BRIEFLY,

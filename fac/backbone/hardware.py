@@ -1,6 +1,5 @@
 """Choosing the backbone's device and precision, and how its work is shared among threads."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
@@ -8,6 +7,7 @@ from math import ceil
 import torch
 from loky import cpu_count
 
+from fac.core.devices import check_device_name
 from fac.core.errors import FacError, unknown
 
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -64,8 +64,7 @@ def _best_device() -> str:
 def _device(name: str) -> torch.device:
     if name == "auto":
         name = _best_device()
-    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
-        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:N", "mps"))
+    check_device_name(name)
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise FacError(f"no CUDA GPU was found for --device {name}; leave it out, or use --device cpu")

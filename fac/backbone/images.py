@@ -1,16 +1,17 @@
 """From a file to the square of pixels that a backbone takes."""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from fac.backbone.depth import in_8_bits, is_deep
+from fac.core.fingerprints import is_unchanged
 from fac.core.types import Item
 
 _SMALLEST_VIEW = 0.5  # of the largest square's area, for a random view; a round number
-_OVERSHOOT = 1.05  # how far past white a deep image's values may go and keep their scale; a round number
 # A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
 # What makes an image upright, by its EXIF orientation.
@@ -65,6 +66,15 @@ def elongation(item: Item) -> float:
         return 1
 
 
+def bits_in_use(item: Item) -> int:
+    """As `in_8_bits` gives them. Only a deep image is decoded."""
+    try:
+        with _opened(item) as file:
+            return in_8_bits(file, partial(_opened, item))[1] if is_deep(file) else 0
+    except Exception:  # reading its pixels will say why
+        return 0
+
+
 def why_unreadable(item: Item) -> str | None:
     try:
         open_image(item, at_least=1)
@@ -75,15 +85,17 @@ def why_unreadable(item: Item) -> str | None:
 
 def open_image(item: Item, at_least: int) -> Image.Image:
     """Upright, in RGB, and cut to its box. It may be scaled down, to no less than ``at_least`` a side."""
+    if item.hash and Path(item.path).is_file() and not is_unchanged(item):
+        raise UnreadableImageError("another photo has taken its place since it was read")
     try:
         with _opened(item) as file:
             left, top, right, bottom = _edges(item.box, file)
             # A large JPEG decodes several times faster at a fraction of its size.
             needed = round(at_least / min(right - left, bottom - top))
             file.draft(None, (needed, needed))
-            file.load()  # which turns a TIFF or HEIF upright by itself
+            shallow, _ = in_8_bits(file, partial(_opened, item))  # loading turns a TIFF or HEIF upright by itself
             turn = _TURNS.get(_orientation(file))
-            image = _as_rgb(file)
+            image = _as_rgb(shallow)
         if turn is not None:
             image = image.transpose(turn)
         return _cropped(image, left, top, right, bottom) if item.box else image
@@ -119,7 +131,7 @@ def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
     return tuple(edges.ravel().tolist())
 
 
-def _opened(item: Item) -> Image.Image:
+def _opened(item: Item) -> ImageFile.ImageFile:
     # A camera's 100 megapixels, or its odd metadata, are nothing to warn of.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     return Image.open(item.path, formats=_formats())
@@ -147,11 +159,6 @@ def _upright_size(file: Image.Image) -> tuple[int, int]:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # converting would clip these to white or to black
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-        scales = (1, 255, 65535) if image.mode == "F" else (65535,)
-        white = next((scale for scale in scales if values.max() <= _OVERSHOOT * scale), values.max())
-        image = Image.fromarray(np.clip(np.round(values * (255 / white)), 0, 255).astype(np.uint8))
     if image.has_transparency_data:  # converting would uncover whatever lies under the transparent parts
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")

@@ -20,7 +20,12 @@ _RESULTS = Path("results")
 _out = click.option(
     "--out", type=options.PATH, metavar="DIR", help="Where to write tables and plots. Default: results/NAME."
 )
-_jobs = click.option("--jobs", type=int, metavar="N", help="Trials at a time. Default: one a core, or one on a GPU.")
+_jobs = click.option(
+    "--jobs",
+    type=int,
+    metavar="N",
+    help="Trials at a time; 0 runs them in this process. Default: one a core, or one on a GPU.",
+)
 _fresh = click.option("--fresh", is_flag=True, help="Run finished trials again.")
 
 

@@ -24,8 +24,10 @@ _DEMO_FOLDER = Path("fac-demo")
 )
 @click.option("--novel-only/--may-return", default=None, help="Whether these sessions are free of known classes.")
 @click.option("--supervised/--unsupervised", default=None, help="Take true classes as labels, for an upper bound.")
+@click.option("--review/--no-review", default=None, help="Whether the run takes the review log over. Default: it does.")
 @click.option("--seed", type=int, metavar="S", help="Default: 0.")
 @options.settings
+@options.moved_weights
 @options.run
 @options.plugin
 @options.loop_device
@@ -111,6 +113,7 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
 @click.option(
     "--probe", is_flag=True, help="Also measure the features after each session, by k-means and a linear probe."
 )
+@options.moved_weights
 @options.run
 @options.plugin
 @options.loop_device

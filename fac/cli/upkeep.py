@@ -29,14 +29,16 @@ def status(skipped: bool, store: Path, as_json: bool) -> None:
 
 
 @click.command()
+@click.option("--repair", is_flag=True, help="Make lost features again, from the photos or files they came from.")
+@click.option("--give-up", is_flag=True, help="Accept the loss of review entries and runs that cannot be read.")
 @options.store
 @options.as_json
-def verify(store: Path, as_json: bool) -> int:
+def verify(as_json: bool, **arguments: Any) -> int:
     """Find damaged and missing files, and say how to rebuild them.
 
-    It changes nothing, and exits with 1 if it finds any.
+    Without an option it changes nothing. It exits with 1 if it finds any.
     """
-    result = fac.verify(store=store, progress=progress)
+    result = fac.verify(**arguments, progress=progress)
     show(result, _verification, as_json=as_json)
     return 1 if result.faults else 0
 

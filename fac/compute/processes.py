@@ -23,12 +23,13 @@ class Failure:
 def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> Iterator[tuple[T, Any]]:
     """Each job's tag with its result or `Failure`, as it ends. The caller may add jobs to the queue meanwhile.
 
-    By default there is a worker for each core. One alone is this process.
+    By default there is a worker for each core. With 0 the jobs run in this process.
     """
     from loky import ProcessPoolExecutor, cpu_count
 
-    workers = workers or cpu_count()
-    if workers == 1:
+    if workers is None:
+        workers = cpu_count()
+    if not workers:
         while queue:
             tag, job = queue.popleft()
             yield tag, attempt(job)

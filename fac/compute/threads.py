@@ -2,22 +2,34 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_halving = Lock()
+
+
+@contextmanager
+def _halved_blas() -> Iterator[None]:
+    """The count is the whole process's, so one thread at a time halves it, and that same one puts it back."""
+    with ExitStack() as undo:
+        if _halving.acquire(blocking=False):
+            undo.callback(_halving.release)
+            threads = min((library["num_threads"] for library in _blas().info()), default=1)
+            undo.enter_context(_blas().limit(limits=max(threads // 2, 1)))
+        yield
 
 
 @contextmanager
 def split_threads() -> Iterator[None]:
     """Within it, a matrix product takes half of the threads, and this thread's `parallel_map` runs two jobs at once."""
-    threads = min((library["num_threads"] for library in _blas().info()), default=1)
-    with _blas().limit(limits=max(threads // 2, 1)), ThreadPoolExecutor(2) as pool:
+    with _halved_blas(), ThreadPoolExecutor(2) as pool:
         token = _pool.set(pool)
         try:
             yield

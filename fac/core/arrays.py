@@ -1,5 +1,8 @@
 """Checks on the arrays that users hand in, from a file or from Python."""
 
+from numbers import Real
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,15 +15,10 @@ MOST_VIEWS = 32  # augmented ones, of an image; a round number
 
 def as_features(values: ArrayLike, origin: str) -> np.ndarray:
     """A C-ordered float32 matrix whose every row has a direction."""
-    array = np.asarray(values)
-    if array.dtype.kind not in "fiub":
-        raise FacError(f"{origin} holds {array.dtype} values as features; they must be real numbers")
-    if array.ndim != 2 or not len(array) or array.shape[1] < 2:
-        raise FacError(f"{origin} has features of shape {array.shape}; give one row an image, and 2 columns or more")
-    if array.shape[1] > MOST_COLUMNS:
-        raise FacError(
-            f"{origin} has {array.shape[1]:,} feature columns, and the limit is {MOST_COLUMNS:,}; reduce them"
-        )
+    if hasattr(values, "shape"):  # before a lazy or sparse array is loaded
+        check_feature_shape(tuple(values.shape), origin)
+    array = _numbers(values, origin)
+    check_feature_shape(array.shape, origin)
     with np.errstate(over="ignore"):
         features = np.ascontiguousarray(array, np.float32)
     for bad, fault in [(~np.isfinite(features).all(1), "NaN or infinity"), (~features.any(1), "only zeros")]:
@@ -34,11 +32,22 @@ def as_features(values: ArrayLike, origin: str) -> np.ndarray:
 
 def as_views(values: ArrayLike, features: np.ndarray, origin: str) -> list[np.ndarray]:
     """From (n, v, d), one matrix like ``features`` for each augmented view."""
-    array = np.asarray(values)
-    if array.ndim != 3 or array.shape[::2] != features.shape or array.shape[1] > MOST_VIEWS:
-        rows, width = features.shape
-        raise FacError(f"{origin} has views of shape {array.shape}; give ({rows}, up to {MOST_VIEWS}, {width})")
+    array = _numbers(values, origin)
+    check_view_shape(array.shape, features.shape, origin)
     return [as_features(array[:, view], f"view {view} of {origin}") for view in range(array.shape[1])]
+
+
+def check_feature_shape(shape: tuple[int, ...], origin: str) -> None:
+    if len(shape) != 2 or not shape[0] or shape[1] < 2:
+        raise FacError(f"{origin} has features of shape {shape}; give one row an image, and 2 columns or more")
+    if shape[1] > MOST_COLUMNS:
+        raise FacError(f"{origin} has {shape[1]:,} feature columns, and the limit is {MOST_COLUMNS:,}; reduce them")
+
+
+def check_view_shape(shape: tuple[int, ...], of_features: tuple[int, ...], origin: str) -> None:
+    if len(shape) != 3 or shape[::2] != of_features or shape[1] > MOST_VIEWS:
+        rows, width = of_features
+        raise FacError(f"{origin} has views of shape {shape}; give ({rows}, up to {MOST_VIEWS}, {width})")
 
 
 def check_width(features: np.ndarray, width: int, origin: str, fix: str) -> None:
@@ -47,25 +56,60 @@ def check_width(features: np.ndarray, width: int, origin: str, fix: str) -> None
 
 
 def as_texts(values: ArrayLike, rows: int, what: str) -> list[str]:
-    """One string a row. None and NaN become empty, and whole numbers lose their ``.0``."""
-    array = np.asarray(values, dtype=object)
-    if array.shape != (rows,):
-        raise FacError(f"{what} has shape {array.shape} for {counted(rows, 'row')} of features; give one value a row")
-    texts = [_text(value) for value in array]
-    if any("\0" in text for text in texts):
-        raise FacError(f"{what} holds a NUL character; remove it")
-    return texts
+    """One string a row. A missing value becomes empty, and whole numbers lose their ``.0``."""
+    return [_text(value, what) for value in _column(values, rows, what)]
 
 
 def as_classes(values: ArrayLike, rows: int, what: str) -> list[str]:
     """As `as_texts`, and the number -1 means "no class", as it does in scikit-learn."""
-    array = np.asarray(values, dtype=object)
-    return as_texts(np.where(array == -1, "", array), rows, what)
+    column = _column(values, rows, what)
+    return ["" if isinstance(value, Real) and value == -1 else _text(value, what) for value in column]
 
 
-def _text(value: object) -> str:
+def _numbers(values: Any, origin: str) -> np.ndarray:
+    """From NumPy, pandas, PyTorch, SciPy or anything that NumPy can convert. A missing value becomes NaN."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values  # NumPy has no bfloat16
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise FacError(f"{origin} has rows of unequal length; give every row the same columns") from error
+    if array.dtype == object and all(isinstance(value, Real) or _is_missing(value) for value in array.flat):
+        array = np.array([np.nan if _is_missing(value) else value for value in array.flat], float).reshape(array.shape)
+    if array.dtype.kind not in "fiub":
+        raise FacError(f"{origin} holds {array.dtype} values as features; they must be real numbers")
+    return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
+
+
+def _column(values: Any, rows: int, what: str) -> np.ndarray:
+    """(rows,) Python objects. A table or matrix of one column will do."""
+    # These keep masked values apart, and take a tensor off its device.
+    is_listed = isinstance(values, np.ma.MaskedArray) or hasattr(values, "detach")
+    array = np.asarray(values.tolist() if is_listed else values, dtype=object)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise FacError(f"{what} has shape {array.shape} for {counted(rows, 'row')} of features; give one value a row")
+    return array.reshape(rows)
+
+
+def _text(value: Any, what: str) -> str:
+    if getattr(value, "ndim", None) == 0 and not isinstance(value, np.generic) and value is not np.ma.masked:
+        value = value.item()  # as in a list of tensors
     if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value).removesuffix(".0")
-    return "" if value is None else str(value)
+        value = value.decode(errors="surrogateescape")
+    if _is_missing(value):
+        return ""
+    text = str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+    if "\0" in text:
+        raise FacError(f"{what} holds a NUL character; remove it")
+    return text
+
+
+def _is_missing(value: object) -> bool:
+    """None, or what does not equal itself: NaN and NaT say so, and pandas' NA answers NA."""
+    is_itself = value == value
+    if isinstance(is_itself, bool | np.bool_):
+        return value is None or not is_itself
+    return is_itself is value

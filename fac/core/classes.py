@@ -1,8 +1,11 @@
 """An image's class in its two roles: a label is supervision, and truth is for evaluation."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Sequence, Set
 
 from fac.core.errors import FacError
+from fac.core.text import MISSING, as_name
 from fac.core.types import Item
 
 
@@ -19,3 +22,26 @@ def true_classes(session: int, items: Sequence[Item]) -> list[str]:
 def given_labels(items: Sequence[Item], *, supervised: bool) -> list[str]:
     """What a method is told. This is the one place where truth can stand in for a label."""
     return [item.label or (item.truth if supervised else "") for item in items]
+
+
+def name_doubts(names: Set[str], earlier: Set[str]) -> list[str]:
+    """On classes that may be a missing value, or another spelling of each other or of an ``earlier`` one."""
+    notes = [
+        f"{name!r} was taken for the name of a class; if it means that there is none, leave those cells empty"
+        for name in sorted(names & MISSING)
+    ]
+    spellings = defaultdict(list)
+    for name in sorted((names | earlier) - {""}):
+        spellings[_spelling_aside(name)].append(name)
+    if alike := [found for found in spellings.values() if len(found) > 1 and not names.isdisjoint(found)]:
+        listed = "; ".join(" and ".join(map(repr, found)) for found in alike[:3])
+        more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
+        notes.append(f"names that differ only in spelling are different classes ({listed}{more}); use one spelling")
+    return notes
+
+
+def _spelling_aside(name: str) -> str:
+    """Without case and separators, and a whole number without the zeros that spreadsheets drop and pandas adds."""
+    if number := re.fullmatch(r"0*([0-9]+)([.,]0+)?", name):
+        return number[1]
+    return re.sub(r"(?<=\S)[\s_-]+(?=\S)", " ", as_name(name).casefold())

@@ -51,6 +51,7 @@ class Entry:
     sessions: tuple[int, ...]  # how many images each session of the run had
     decisions: tuple[Decision, ...] = ()
     undoes: int | None = None
+    sheet_rows: tuple[str, ...] = ()  # a digest of each row of the file, so that none is carried out twice
 
     @property
     def after(self) -> int:

@@ -9,9 +9,10 @@ MOST_NEW_CLASSES = 5000  # in a session
 MOST_CATEGORIES = 20_000
 
 
-def check_images(session: SessionKey, images: int) -> None:
+def check_images(session: SessionKey, images: int, *, or_more: bool = False) -> None:
     if images > MOST_IMAGES:
         raise FacError(
-            f"{session_title(session)} would have {images:,} images, and the limit is {MOST_IMAGES:,}; "
+            f"{session_title(session)} would have {images:,} images{' or more' * or_more}, "
+            f"and the limit is {MOST_IMAGES:,}; "
             "divide them among several sessions"
         )

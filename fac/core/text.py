@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from unicodedata import normalize
 
+# How R, pandas, spreadsheets and databases write a missing value.
+MISSING = frozenset({"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"})
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+
 
 def as_name(text: str) -> str:
-    """Names that look the same are the same: macOS spells accents differently, and pasted text has no-break spaces."""
-    return normalize("NFC", text).replace("\xa0", " ")
+    """Names that look the same are the same: macOS spells accents differently, and pasted text has stray spaces."""
+    return normalize("NFC", text).translate(_INVISIBLE).replace("\xa0", " ").strip()
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from typing import Final, Literal
 import numpy as np
 
 from fac.core.errors import FacError
+from fac.core.text import MISSING
 
 StrPath = str | PathLike[str]
 
@@ -49,7 +50,8 @@ class Item:
     @property
     def site(self) -> str:
         """From a manifest's column of that name, in any case."""
-        return next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
+        site = next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
+        return "" if site in MISSING else site
 
     @property
     def place(self) -> tuple[str, str]:

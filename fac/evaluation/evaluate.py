@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import true_classes
@@ -32,14 +33,21 @@ def evaluate(
     run: str | None = None,
     matching: Matching = "auto",
     probe: bool = False,
+    weights: StrPath | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> Evaluation:
     """Score a run on the store's test set after each session up to ``session``. `score` explains ``matching``.
 
     ``probe`` also measures the features themselves after each session, by k-means and a linear classifier.
+    ``weights`` is as in `discover`.
     """
     finished = FinishedRun(store, run)
+    if weights is not None:
+        from fac.extraction.encoders import relocate_weights
+
+        with finished.store.writing():
+            relocate_weights(finished.space, Path(weights))
     last = finished.session_number(session)
     space, method = finished.space, finished.method()
     test = space.session(TEST)

@@ -10,9 +10,10 @@ from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.exchange.folders import check_folder, write_folders
+from fac.exchange.destinations import check_folder, check_output
+from fac.exchange.folders import write_folders
 from fac.exchange.predictor import Predictor
-from fac.exchange.table import Table, check_output, make_rows
+from fac.exchange.table import Table, make_rows
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE
 
@@ -47,7 +48,9 @@ def export(
     items = [item for number in numbers for item in history.items(number)]
     sources = list({item.source for item in history.items() if item.source})
     ids = None if features is None else ids_file(features)
-    _check_files([Path(path) for path in (out, features, ids, model) if path is not None], sources)
+    _check_files([Path(path) for path in (out, features, ids, model) if path is not None], store)
+    if features is not None:
+        _check_not_labels(Path(features))
     check_folder(folders, sources)
     matrix = None if features is None else finished.space.features(items)
     predictor = None if model is None else Predictor.of_run(finished, last + 1)
@@ -61,7 +64,7 @@ def export(
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
     table = Table(finished.name, rows, skipped, history.notes())
     if folders is not None:
-        table = write_folders(table, Path(folders), copy=copy, progress=progress)
+        table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
     if features is not None and matrix is not None:
         with replacing(Path(features)) as temporary, temporary.open("wb") as file:
             np.save(file, matrix)
@@ -73,11 +76,23 @@ def export(
     return table
 
 
-def _check_files(files: list[Path], sources: list[str]) -> None:
+def _check_files(files: list[Path], store: StrPath) -> None:
     if len({path.resolve() for path in files}) < len(files):
         raise FacError("two of the outputs are the same file; give each a name of its own")
     for path in files:
-        check_output(path, sources)
+        check_output(path, store)
+
+
+def _check_not_labels(path: Path) -> None:
+    """A store does not record where its labels came from, so only an earlier table of features is replaced."""
+    try:
+        there = np.load(path, mmap_mode="r")
+    except (OSError, EOFError):
+        return
+    except ValueError:  # an array of Python objects
+        there = np.empty(0)
+    if np.ndim(there) != 2 or there.dtype.kind != "f":
+        raise FacError(f"{path} holds something other than features, perhaps labels; give another file name")
 
 
 def ids_file(features: StrPath) -> Path:

@@ -2,44 +2,40 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from unicodedata import normalize
 
 from fac.core.errors import FacError
+from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Advance, Progress
-from fac.core.types import Skipped, StrPath
+from fac.core.types import Item, Skipped
 from fac.exchange.table import Table
 
 _JUNK = "junk"
 _LONGEST = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
 
 
-def check_folder(folder: StrPath | None, sources: Iterable[StrPath]) -> None:
-    if folder is None:
-        return
-    path = Path(folder)
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise FacError(f"{folder} is there already, and nothing in it will be replaced; give --folders a new folder")
-    if holder := next((source for source in sources if path.resolve().is_relative_to(Path(source).resolve())), None):
-        raise FacError(f"{folder} is within {holder}, where it would be read as more photos; choose another place")
+def write_folders(table: Table, items: Sequence[Item], folder: Path, *, copy: bool, progress: Progress) -> Table:
+    """All at once, or not at all. ``items`` are the rows' own, and say which photo each path held.
 
-
-def write_folders(table: Table, folder: Path, *, copy: bool, progress: Progress) -> Table:
-    """All at once, or not at all. Returns the table, with the files that are no longer there among its skipped."""
+    Returns the table, with the photos that are no longer there among its skipped.
+    """
     if not any(row.path for row in table.rows):
         raise FacError("these rows have no image files to put into folders; use --out for a table")
-    is_there = {row.path: Path(row.path).is_file() for row in table.rows if row.path}
-    if not any(is_there.values()):
+    is_there = [bool(item.path) and is_unchanged(item) for item in items]
+    gone = dict.fromkeys(item.path for item, there in zip(items, is_there, strict=True) if item.path and not there)
+    if not any(is_there):
         raise FacError(
-            f"the photos have moved, {next(iter(is_there))} among them; run fac extract on where they are now"
+            f"the photos have moved or been replaced, {next(iter(gone))} among them; "
+            "run fac extract on where they are now"
         )
     # Each category's photos. A frame with several boxes goes once into the folder of each.
     groups: dict[tuple[int, str], dict[str, None]] = {}
-    for row in table.rows:
-        if is_there.get(row.path):
+    for row, there in zip(table.rows, is_there, strict=True):
+        if there:
             category = (-1, _JUNK) if row.status == "junk" else (row.category, row.name)
             groups.setdefault(category, {})[row.path] = None
 
@@ -59,9 +55,12 @@ def write_folders(table: Table, folder: Path, *, copy: bool, progress: Progress)
         else:  # it may be the working directory
             for category_folder in list(staged.iterdir()):
                 category_folder.rename(folder / category_folder.name)
-    reason = "no longer there, so left out of the folders"
-    gone = [Skipped(path, reason) for path, there in is_there.items() if not there]
-    return replace(table, skipped=table.skipped + gone)
+    return replace(table, skipped=table.skipped + [_left_out(path) for path in gone])
+
+
+def _left_out(path: str) -> Skipped:
+    what = "another photo has taken its place" if Path(path).is_file() else "no longer there"
+    return Skipped(path, f"{what}, so left out of the folders")
 
 
 def _fill_folder(folder: Path, photos: Iterable[str], advance: Advance, *, copy: bool) -> None:

@@ -6,9 +6,10 @@ from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Skipped, StrPath
-from fac.exchange.folders import check_folder, write_folders
+from fac.exchange.destinations import check_folder, check_output
+from fac.exchange.folders import write_folders
 from fac.exchange.predictor import Predictor
-from fac.exchange.table import Table, check_output
+from fac.exchange.table import Table
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
@@ -39,7 +40,7 @@ def predict(
     path = Path(source)
     if model is not None and run is not None:
         raise FacError("a model file holds one run; leave out --run or --model")
-    check_output(out, [path] if model is None else [path, model])
+    check_output(out, store, [path, model, weights])
     check_folder(folders, [path])
     finished = FinishedRun(store, run) if model is None else None
     predictor = Predictor.of_run(finished) if finished else Predictor.load(str(model))
@@ -59,13 +60,14 @@ def predict(
         # The store's features are of no use to a run that has tuned the backbone since.
         cached = finished.space.sessions() if finished and not tuned else []
         photos = UnstoredPhotos(backbone, cached, progress)
-        rows = []
-        for items, features in photos.features(listed):
-            rows += predictor.rows(items, features)
+        items, rows = [], []
+        for batch, features in photos.features(listed):
+            items += batch
+            rows += predictor.rows(batch, features)
         skipped = closed + photos.skipped
     table = Table(predictor.run, rows, skipped)
     if folders is not None:
-        table = write_folders(table, Path(folders), copy=copy, progress=progress)
+        table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
     if out is not None:
         table.write_csv(out)
     return table

@@ -7,6 +7,7 @@ import numpy as np
 
 from fac.compute.engines import choose_engine
 from fac.core.decisions import HASH_DIGITS
+from fac.core.devices import check_device_name
 from fac.core.types import Assignment, Item, State, StrPath
 from fac.exchange.table import Row, make_rows
 from fac.learner.classification import classify
@@ -48,6 +49,7 @@ class Predictor:
 
     def on(self, device: str) -> "Predictor":
         """Any device but the first CUDA card is the backbone's alone."""
+        check_device_name(device)
         return replace(self, model=self.model.on(choose_engine(device).backend)) if device in ("auto", "cuda") else self
 
     def save(self, path: StrPath) -> None:

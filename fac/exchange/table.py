@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fac.core.errors import FacError
 from fac.core.files import write_csv
 from fac.core.types import Assignment, Item, Skipped, StrPath
 
@@ -53,16 +52,6 @@ def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int,
         given = {name: value for name, value in fields.items() if value}
         rows.append(Row(item.id, category, names[category], confidence, status, item.path, {**given, **item.columns}))
     return rows
-
-
-def check_output(out: StrPath | None, sources: Sequence[StrPath]) -> None:
-    """Refuse, before any work is done, a path that cannot take a file or that holds the input."""
-    if out is None:
-        return
-    if Path(out).is_dir():
-        raise FacError(f"{out} is a folder; give a file name within it")
-    if Path(out).resolve() in {Path(source).resolve() for source in sources}:
-        raise FacError(f"{out} is one of the inputs; give another file name")
 
 
 def escape_formula(cell: str) -> str:

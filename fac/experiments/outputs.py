@@ -6,6 +6,7 @@ from pathlib import Path
 from fac.core.errors import FacError
 from fac.core.files import replacing, write_csv
 from fac.core.types import StrPath
+from fac.exchange.destinations import check_outside_stores
 from fac.exchange.table import escape_formula
 from fac.experiments import tables
 from fac.experiments.results import Results
@@ -24,6 +25,7 @@ _MOST_LINES = 2 * _COLOURS  # each colour in two styles
 def check_folder(out: StrPath | None) -> None:
     if out is None:
         return
+    check_outside_stores(Path(out, "results.json"))
     for path in (Path(out), *Path(out).parents):
         if path.is_file():
             raise FacError(f"{path} is a file; give --out a folder")

@@ -34,13 +34,13 @@ class TrialRunner:
     def __init__(
         self, store: Store, *, jobs: int | None, scheduler: str | None, device: str, fresh: bool, progress: Progress
     ) -> None:
-        if jobs is not None and jobs not in range(1, _MOST_JOBS + 1):
-            raise FacError(f"the number of jobs cannot be {jobs!r}; give 1 to {_MOST_JOBS}")
+        if jobs is not None and jobs not in range(_MOST_JOBS + 1):
+            raise FacError(f"the number of jobs cannot be {jobs!r}; give 0 to {_MOST_JOBS}")
         store.require_features()
         if scheduler is not None and jobs is not None:
             raise FacError("a scheduler's workers each run a trial at a time; leave out --jobs")
         if scheduler is None and choose_engine(device).device != "cpu":
-            jobs = jobs or 1  # they would share one card
+            jobs = 1 if jobs is None else jobs  # they would share one card
         self._store = store if scheduler is None else Store(store.folder.absolute())
         self._jobs, self._scheduler, self._device = jobs, scheduler, device
         self._fresh, self._progress = fresh, progress
@@ -112,7 +112,7 @@ class TrialRunner:
             if workers:
                 finished = on_dask(pending, self._store, matching, self._device, workers)
             else:
-                jobs = 1 if count == 1 and not self._jobs else self._jobs
+                jobs = 0 if count == 1 and self._jobs is None else self._jobs
                 finished = on_this_machine(pending, self._store, matching, self._device, jobs)
             for key, result in finished:
                 if isinstance(result, TrialResult):

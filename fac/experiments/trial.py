@@ -10,12 +10,14 @@ from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.digests import digest
 from fac.core.errors import FacError
+from fac.core.groups import item_groups
 from fac.core.progress import silent
 from fac.core.text import session_notes
 from fac.core.types import State
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
+from fac.experiments.code_digest import code_digest
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
 from fac.learner.batch import Batch
@@ -54,7 +56,7 @@ class Plan:
         """Equal for the trials that differ in their heads alone."""
         settings = {name: value for name, value in self.method.settings.items() if role_of(name) != "head"}
         choices = self.seed, self.counts, self.novel_only, self.supervised, self.probe, self.views
-        return digest(__version__, self.stream.digest, settings, *choices)[:32]
+        return digest(__version__, code_digest(), self.stream.digest, settings, *choices)[:32]
 
     def trial_key(self, matching: Matching) -> str:
         return digest(self.shared_key(), self.method.settings, matching)[:32]
@@ -111,7 +113,7 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
             session=session,
             images=loader.images(items, space.features(items), plan.views[session]),
             labels=given_labels(items, supervised=plan.supervised),
-            groups=[item.group for item in items],
+            groups=item_groups(items),
             sites=[item.site for item in items],
             k=plan.counts[session],
             novel_only=plan.novel_only,

@@ -13,6 +13,7 @@ from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import State
 from fac.extraction.backbone_choice import BackboneChoice
+from fac.extraction.space_backbone import record_moved_weights
 from fac.store.spaces import Space
 
 
@@ -44,6 +45,17 @@ def reopened_encoder(
             "pass the earlier ones with --weights, or extract into another --space"
         )
     for module, parameters in [(network.tunable, adapter), (network.model, tuned)]:
-        if module is not None and parameters:
-            module.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()}, strict=False)
+        if not parameters:
+            continue
+        if module is None or parameters.keys() - module.state_dict().keys():
+            raise FacError(f"the stored parameters do not fit {recipe.backbone} as its library now builds it")
+        module.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()}, strict=False)
     return Encoder(network, replace(recipe, weights_path=loaded.weights_path), hardware)
+
+
+def relocate_weights(space: Space, checkpoint: Path) -> None:
+    """Record where the space's checkpoint lies now, once it has been found to be the same."""
+    if space.origin().recipe is None:
+        raise FacError(f"the space {space.name!r} holds imported features, and has no weights; leave out --weights")
+    stored_encoder(space, checkpoint, device="cpu", precision="float32")
+    record_moved_weights(space, checkpoint)

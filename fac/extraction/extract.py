@@ -10,9 +10,10 @@ from fac.core.recipe import Fit
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.array_share import check_backbone_is_fixed, embed_share
 from fac.extraction.backbone_choice import BackboneChoice
+from fac.extraction.doubts import layout_doubts, session_doubts
 from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.extraction.filling import drop_unlisted_sessions, embed_and_write, needs_backbone, reuse_features
-from fac.extraction.notes import adaptation_notes, long_frame_notes, unreadable_notes
+from fac.extraction.notes import adaptation_notes, depth_notes, long_frame_notes, other_card_notes, unreadable_notes
 from fac.extraction.plan import list_source, plan_sessions
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
@@ -96,10 +97,15 @@ def extract(
         changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=replace)
         if key is None:
             changes += drop_unlisted_sessions(target, listing)
-        notes = unreadable_notes(plans, listing.source)
+        notes = unreadable_notes(plans, listing.source) + other_card_notes(plans)
+        notes += session_doubts(target, listing.sessions)
         notes += cache_views_and_tokens(embedder, target, extras.views, kept_tokens)
         target.clear_scratch()
 
+    if listing.source.is_dir():
+        notes += layout_doubts(plans[0].listed)
+    if embedded:
+        notes += depth_notes(plans)
     if embedded and fit is None:
         notes += long_frame_notes(target, plans)
     notes += adaptation_notes(target, listing)

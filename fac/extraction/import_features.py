@@ -8,7 +8,9 @@ import numpy as np
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.limits import check_images
+from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
+from fac.extraction.doubts import session_doubts
 from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
 from fac.sources.feature_files import read_features
 from fac.sources.listing import ClassRole, with_role
@@ -55,7 +57,19 @@ def import_features(
         for view, rows in enumerate(views, 1):
             _add_new_rows(target.view(view), items, rows)
         table.write(after, [])
-    return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], [])
+        notes = session_doubts(target, [key]) + ([] if replace else _overwritten_notes(before, after, str(file)))
+    return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], notes)
+
+
+def _overwritten_notes(before: Sequence[Item], after: Sequence[Item], file: str) -> list[str]:
+    """On rows that have given way to others, as when the next batch is saved under the last one's name."""
+    lost = {item.hash for item in before} - {item.hash for item in after}
+    if not lost:
+        return []
+    return [
+        f"{file} had other features under these ids before, and {counted(len(lost), 'row')} gave way to the new ones; "
+        "to keep both, give each batch its own file name or ids"
+    ]
 
 
 def _add_new_rows(shards: Shards, items: Sequence[Item], rows: np.ndarray) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fac.backbone.images import elongation
+from fac.backbone.images import bits_in_use, elongation
 from fac.core.text import counted
-from fac.core.types import session_title
+from fac.core.types import Item, session_title
 from fac.extraction.plan import PhotoListing, PhotoPlan
+from fac.extraction.session_changes import on_another_card
 from fac.store.spaces import Space
 
 # Both are round numbers.
@@ -33,14 +34,39 @@ def long_frame_notes(space: Space, plans: Sequence[PhotoPlan]) -> list[str]:
     recipe = space.origin().recipe
     if recipe is None or recipe.fit != "crop":
         return []
-    items = [item for plan in plans for item in plan.listed]
-    sample = items[:: len(items) // _MEASURED_FRAMES + 1]
+    sample = _sample(plans)
     share = sum(elongation(item) >= 2 for item in sample) / max(len(sample), 1)
     if share < _NOTABLE_SHARE:
         return []
     return [
         f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "
         "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
+    ]
+
+
+def depth_notes(plans: Sequence[PhotoPlan]) -> list[str]:
+    """On 16-bit files that seem to hold fewer bits, judged by an even sample."""
+    depths = [bits for bits in map(bits_in_use, _sample(plans)) if 0 < bits < 16]
+    if not depths:
+        return []
+    return [
+        f"some 16-bit files have no value above {2 ** max(depths) - 1:,}, and were brightened as {max(depths)}-bit "
+        "data; if they are dark scenes, save them with 8 bits"
+    ]
+
+
+def _sample(plans: Sequence[PhotoPlan]) -> list[Item]:
+    items = [item for plan in plans for item in plan.listed]
+    return items[:: len(items) // _MEASURED_FRAMES + 1]
+
+
+def other_card_notes(plans: Sequence[PhotoPlan]) -> list[str]:
+    """On a source that has other photos under the names of the session's own."""
+    return [
+        f"{counted(len(others), 'photo')} differ from those that {session_title(plan.session.key)} has from the same "
+        "paths, as on a second memory card, so it keeps both; if they are edits, pass --replace"
+        for plan in plans
+        if (others := on_another_card(plan.kept, plan.listed))
     ]
 
 

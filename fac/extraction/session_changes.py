@@ -13,7 +13,7 @@ class SessionChange:
     images: int  # in the session now
     classes: int  # among its labels
     added: int
-    changed: int  # in content, label or truth
+    changed: int  # in content, class, group or another column
     removed: int
     skipped: list[Skipped]
 
@@ -35,16 +35,21 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
 
     A listed item takes over the row of its file and box; or the row of its id, if that has the same content
     or came from the same source. Otherwise it is appended, as ``id~2``, ``id~3``… if its id is taken.
+    So is one that is `on_another_card`.
     """
     rows = {item.id: item for item in existing}
-    id_at = {item.place: item.id for item in existing if item.path}
-    claimed = {id_at[item.place] for item in listed if item.place in id_at}
+    others = on_another_card(existing, listed)
+    last_at = {item.place: item.id for item in existing if item.path and item.place not in others}
+    same_at = {(item.place, item.hash): item.id for item in existing if item.path}
+    own_ids = [same_at.get((item.place, item.hash)) or last_at.get(item.place) for item in listed]
+    claimed = set(filter(None, own_ids))
 
     def is_free_for(item: Item, name: str) -> bool:
         holder = rows.get(name)
         if holder is None:
             return True
-        return name not in claimed and (holder.hash == item.hash or holder.source == item.source)
+        is_successor = holder.source == item.source and item.place not in others
+        return name not in claimed and (holder.hash == item.hash or is_successor)
 
     def id_for(item: Item) -> str:
         name = item.id
@@ -54,13 +59,23 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
             name = f"{item.id}~{number}"
         return name
 
-    for item in listed:
-        name = id_at.get(item.place) or id_for(item)
+    for item, own_id in zip(listed, own_ids, strict=True):
+        name = own_id or id_for(item)
         rows[name] = replace(item, id=name)
         claimed.add(name)
     # A file that was renamed, or moved to another class folder, leaves no row behind.
     appended = {(item.source, item.hash) for item in list(rows.values())[len(existing) :]}
     return [item for item in rows.values() if item.id in claimed or (item.source, item.hash) not in appended]
+
+
+def on_another_card(existing: Sequence[Item], listed: Sequence[Item]) -> set[tuple[str, str]]:
+    """The places that have other content than before, if most do: a few are edits, but then it is another card."""
+    contents = {(item.place, item.hash) for item in existing if item.path}
+    places = {place for place, _ in contents}
+    revisited = [item for item in listed if item.place in places]
+    changed = [item for item in revisited if (item.place, item.hash) not in contents]
+    is_most = len({item.path for item in changed}) > 1 and 2 * len(changed) > len(revisited)
+    return {item.place for item in changed} if is_most else set()
 
 
 def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
@@ -74,8 +89,10 @@ def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
 def describe_change(
     session: SessionKey, before: Sequence[Item], after: Sequence[Item], skipped: Sequence[Skipped]
 ) -> SessionChange:
-    old = {item.id: (item.hash, item.label, item.truth) for item in before}
-    new = {item.id: (item.hash, item.label, item.truth) for item in after}
+    old, new = (
+        {item.id: (item.hash, item.label, item.truth, item.group, item.columns) for item in items}
+        for items in (before, after)
+    )
     return SessionChange(
         session,
         images=len(after),

@@ -1,5 +1,6 @@
 """The pipeline on plain arrays, for Python users."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from fac.compute.engines import choose_engine
 from fac.core.arrays import as_classes, as_features, as_views, check_width
+from fac.core.classes import name_doubts
 from fac.core.errors import FacError
+from fac.core.groups import groups_within
 from fac.core.types import Assignment
 from fac.learner.batch import Batch
 from fac.learner.classification import classify
@@ -81,24 +84,26 @@ class Learner:
         empty = [""] * len(features)
         label_texts = empty if labels is None else as_classes(labels, len(features), "labels")
         group_names = empty if groups is None else as_classes(groups, len(features), "groups")
+        site_names = empty if sites is None else as_classes(sites, len(features), "sites")
         augmented = as_views(views, features, "the array") if views is not None and self._method.uses_views else []
         batch = Batch(
             session=self._sessions,
             images=Images(np.stack([features, *augmented])),
             labels=label_texts,
-            groups=group_names,
-            sites=empty if sites is None else as_classes(sites, len(features), "sites"),
-            k=k,
+            groups=groups_within(group_names, site_names),
+            sites=site_names,
+            k=_as_count(k),
             novel_only=self._method.novel_only if novel_only is None else novel_only,
             seed=self._seed,
         )
+        known = set(self._model.labels)
         results: list[SessionResult] = []
         self._model = run_session(self._method, self._model, batch, self._engine, AtOnce(results.append))
         (result,) = results
         self._placements.place(result.placement, result.amendment, self._model.issued)
         self._sessions += 1
         self._width = features.shape[1]
-        self._notes = result.notes
+        self._notes = [*name_doubts(set(label_texts), known), *result.notes]
         return Assignment(result.placement.categories, result.placement.confidence, result.placement.status)
 
     def predict(self, features: ArrayLike) -> Assignment:
@@ -112,3 +117,13 @@ class Learner:
         if self._width:
             check_width(checked, self._width, "the array", "use the same backbone throughout")
         return checked
+
+
+def _as_count(k: object) -> int | None:
+    """A whole number, however it is written, or None where it is to be estimated."""
+    if k is None or (isinstance(k, str) and k == "auto"):
+        return None
+    number = np.asarray(k).item() if np.size(np.asarray(k)) == 1 else None
+    if not (whole := re.fullmatch(r"(-?[0-9]+)(\.0)?", str(number))):
+        raise FacError(f"k cannot be {k!r}; give a whole number, or leave it out to have it estimated")
+    return int(whole[1])

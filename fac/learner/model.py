@@ -1,12 +1,13 @@
 """What is carried from one session to the next, and its form as named arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fac.compute.arrays import NUMPY, Backend
+from fac.compute.thin import ThinMatrix
 from fac.core.types import State
 from fac.methods.memory.gaussians import STATISTICS, Gaussians
 from fac.methods.revision.pool import STORED, Pool
@@ -33,7 +34,8 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(map(category_name, self.ids, self.labels))
+        taken = set(self.labels)
+        return tuple(category_name(*category, taken) for category in zip(self.ids, self.labels, strict=True))
 
     @property
     def proxies(self) -> np.ndarray | None:
@@ -52,6 +54,9 @@ class Model:
         """Under the names that a store holds, such as ``gaussians.means`` and ``head.weights``."""
         state = {"labels": np.array(self.labels), "ids": np.array(self.ids), "issued": np.array(self.issued)}
         state |= {f"gaussians.{name}": getattr(self.gaussians, name) for name in STATISTICS}
+        if isinstance(scatter := state["gaussians.scatter"], ThinMatrix):
+            del state["gaussians.scatter"]
+            state |= {"gaussians.scatter_axes": scatter.axes.T.copy(), "gaussians.scatter_values": scatter.values}
         if self.pool is not None:
             state |= {f"pool.{name}": getattr(self.pool, name) for name in STORED}
         if self.doubted:
@@ -66,16 +71,24 @@ class Model:
             prefix = f"{owner}."
             return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
 
+        statistics: dict[str, Any] = dict(arrays_of("gaussians"))
+        if "scatter_axes" in statistics:
+            axes = np.ascontiguousarray(statistics.pop("scatter_axes").T)
+            statistics["scatter"] = ThinMatrix(axes, statistics.pop("scatter_values"))
         return cls(
             labels=tuple(state["labels"].tolist()),
             ids=tuple(state["ids"].tolist()),
             issued=int(state["issued"]),
             pool=None,
             doubted=tuple(np.array(state.get("doubted", ())).tolist()),
-            gaussians=Gaussians(**arrays_of("gaussians"), backend=NUMPY),
+            gaussians=Gaussians(**statistics, backend=NUMPY),
             **{owner: arrays_of(owner) for owner in _STATES},
         )
 
 
-def category_name(category: int, label: str) -> str:
-    return label or f"new-{category}"
+def category_name(category: int, label: str, labels: Container[str]) -> str:
+    """Its label, or else a name that is none of the ``labels`` in use."""
+    name = label or f"new-{category}"
+    while not label and name in labels:
+        name += " (unnamed)"
+    return name

@@ -64,7 +64,7 @@ class UserHead(_Adapter):
             categories=np.array(data.categories),
             counts=np.array(gaussians.counts),
             means=np.array(gaussians.means),
-            covariance=gaussians.covariance,
+            covariance=np.asarray(gaussians.covariance),
             random=seed.generator(),
             _gaussians=gaussians,
         )

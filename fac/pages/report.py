@@ -13,7 +13,7 @@ from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath
-from fac.exchange.table import check_output
+from fac.exchange.destinations import check_output
 from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, ordered_members, overview, records
 from fac.pages.page import page
@@ -53,7 +53,7 @@ def report(
     """Write one page that works offline, on the run as it stood after ``session`` (by default the newest)."""
     review = ReviewSession(store, run, session)
     assignments = review.assignments
-    check_output(out, list({path for item in review.items for path in (item.source, item.path) if path}))
+    check_output(out, store)
     with progress("Measuring", 3, "steps") as advance:
         front = overview(review)
         structure = review.structure()

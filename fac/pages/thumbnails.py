@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fac.backbone.images import UnreadableImageError, open_image
 from fac.core.files import replacing
+from fac.core.fingerprints import is_unchanged
 from fac.core.types import Item
-from fac.sources.hashing import is_unchanged
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
 _SIDE = 160

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fac.compute.partitions import renumbered, rows_by_group
+from fac.compute.thin import scatter_of
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.whitening.whitened import WhitenedMetric
@@ -57,7 +58,7 @@ def _without_private_directions(gaussians: Gaussians) -> Gaussians:
     variances, axes = gaussians.axes
     to_scatter = np.sqrt(gaussians.counts - 1, dtype=np.float32)
     directions = np.vstack(gaussians.factors * to_scatter[:, None, None])  # (categories · rank, d)
-    scatter_along_axes = gaussians.degrees_of_freedom * (variances + variances.mean()) + 1e-12
+    scatter_along_axes = gaussians.degrees_of_freedom * (variances + variances.sum() / len(axes)) + 1e-12
     leverage = (np.square(directions @ axes) / scatter_along_axes).sum(1)
     private = directions[leverage > _MOST_LEVERAGE]
-    return replace(gaussians, scatter=gaussians.scatter - private.T @ private)
+    return replace(gaussians, scatter=gaussians.scatter - scatter_of(private))

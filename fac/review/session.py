@@ -115,10 +115,13 @@ class ReviewSession:
         """All that is decided within becomes one entry of the log or, after any error, none of it does."""
         with self.run.store.writing():
             self.refresh(version)
+            self._check_reviewed()
             recorder = Recorder(self)
             try:
                 yield recorder
-                number = self._append(source, recorder.decisions) if recorder.decisions else None
+                number = (
+                    self._append(source, recorder.decisions, rows=recorder.sheet_rows) if recorder.decisions else None
+                )
             except BaseException:
                 if recorder.decisions:
                     self.history = self.run.history()
@@ -134,6 +137,7 @@ class ReviewSession:
     def undo(self, source: str, number: int | None = None, version: str | None = None) -> Outcome:
         with self.run.store.writing():
             self.refresh(version)
+            self._check_reviewed()
             entry = self._entry_to_undo(number)
             appended = self._append(source, [], entry.number)
             self.history = self.run.history()
@@ -152,13 +156,19 @@ class ReviewSession:
                 return entry
         raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
 
+    def _check_reviewed(self) -> None:
+        if not self.run.record.reviewed:
+            raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
+
     def _printable_id(self, row: int) -> str:
         return self.items[row].id.encode(errors="replace").decode()
 
-    def _append(self, source: str, decisions: Sequence[Decision], undoes: int | None = None) -> int:
+    def _append(
+        self, source: str, decisions: Sequence[Decision], undoes: int | None = None, rows: Sequence[str] = ()
+    ) -> int:
         log = self.history.log
         time = datetime.now(UTC).isoformat(timespec="seconds")
-        entry = Entry(len(log) + 1, time, source, self.assignments.sizes, tuple(decisions), undoes)
+        entry = Entry(len(log) + 1, time, source, self.assignments.sizes, tuple(decisions), undoes, tuple(rows))
         self.run.store.reviews.append(entry)
         log.append(entry)
         return entry.number
@@ -193,6 +203,7 @@ class Recorder:
         self._review = review
         self.decisions: list[Decision] = []
         self.notes: list[str] = []
+        self.sheet_rows: list[str] = []
 
     def act(self, action: Action) -> None:
         assignments = self._review.assignments

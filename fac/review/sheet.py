@@ -3,13 +3,16 @@
 import re
 from pathlib import Path
 
+from fac.core.decisions import HASH_DIGITS
+from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.review.actions import Action
-from fac.review.session import Outcome, ReviewSession
+from fac.review.session import Outcome, Recorder, ReviewSession
+from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_renumbered
 from fac.sources.tables import TableRow, read_table
 from fac.store.reviews import entries_in_force
 
-_COLUMNS = frozenset({"category", "action", "value", "session", "id"})
+_COLUMNS = frozenset({"category", "action", "value", "session", "id", "name"})
 
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
@@ -20,10 +23,11 @@ def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
         raise FacError(f"{path} has no row with an action; fill some in")
     with review.recording(path.name.encode(errors="replace").decode()) as recorder:
         already_split = _categories_split_whole(review)
+        rows = _not_yet_carried_out(review, rows, recorder)
         actions = []
         try:
             for row in rows:
-                actions.append(_read_action(review, dict.fromkeys(_COLUMNS, "") | row.cells))
+                actions.append(_read_action(review, path, _cells(row)))
             for position, (row, action) in enumerate(zip(rows, actions, strict=True)):
                 if _is_repeated_split(review, action, already_split):
                     recorder.notes.append(f"line {row.line} was passed over: that has been split already")
@@ -41,19 +45,64 @@ def _has_action(path: Path, row: TableRow) -> bool:
     return bool(row.cells["action"])
 
 
-def _read_action(review: ReviewSession, cells: dict[str, str]) -> Action:
+def _cells(row: TableRow) -> dict[str, str]:
+    return dict.fromkeys(_COLUMNS, "") | row.cells
+
+
+def _not_yet_carried_out(review: ReviewSession, rows: list[TableRow], recorder: Recorder) -> list[TableRow]:
+    """By what the rows say, whatever their file is called: since then their ids and names may have changed hands."""
+    entries = {row: entry.number for entry in entries_in_force(review.history.log) for row in entry.sheet_rows}
+    digests = [_row_digest(row) for row in rows]
+    recorder.sheet_rows = [content for content in dict.fromkeys(digests) if content not in entries]
+    if done := [(row.line, entries[content]) for row, content in zip(rows, digests, strict=True) if content in entries]:
+        (line, entry), more = done[0], f", and so were {len(done) - 1:,} more" if len(done) > 1 else ""
+        recorder.notes.append(
+            f"line {line} was passed over{more}: entry {entry} of the log has carried that out; "
+            "to mean it anew, undo the entry, or give the category another way, as in id:7"
+        )
+    return [row for row, content in zip(rows, digests, strict=True) if content not in entries]
+
+
+def _row_digest(row: TableRow) -> str:
+    """The same after a spreadsheet has saved it."""
+    cells = _cells(row)
+    said = [_number_or_name(cells[column]) for column in ("category", "value", "session", "id")]
+    return digest(cells["action"].lower(), said)[:HASH_DIGITS]
+
+
+def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Action:
     action = cells["action"].lower()
     session = _number_or_name(cells["session"])
     if isinstance(session, str) and session:
         raise FacError(f"the session cannot be {session!r}; write a whole number")
-    category = _number_or_name(cells["category"]) if cells["category"] else None
+    category: int | str | None = _number_or_name(cells["category"]) if cells["category"] else None
+    if cells["category"] and not cells["id"]:
+        category = _read_category(review, path, cells["category"], _unguarded(cells["name"]))
     takes_category = action in ("merge", "distinct", "move")
-    value = _number_or_name(cells["value"]) if takes_category else _unguarded(cells["value"])
+    value = _read_category(review, path, cells["value"]) if takes_category else _unguarded(cells["value"])
     image = cells["id"] if cells["id"] in review.rows else _unguarded(cells["id"]).replace("\\", "/")
     if not image:
         return Action(action, category, value)
     row = review.row(None if isinstance(session, str) else session, image)
     return Action(action, category, value, (row,))
+
+
+def _read_category(review: ReviewSession, path: Path, cell: str, name_beside: str = "") -> int | str:
+    """An id or a name. ``id:`` or ``name:`` before a number says which."""
+    told = re.fullmatch(r"(id|name):([0-9]{1,9})", cell)
+    if told and told[1] == "name":
+        return told[2]
+    number = int(told[2]) if told else _number_or_name(cell)
+    if isinstance(number, str):
+        if automatic := re.fullmatch(r"new-([0-9]{1,9})", number):
+            check_not_renumbered(review, int(automatic[1]), path)
+        return number
+    check_not_renumbered(review, number, path)
+    if name_beside and number in review.assignments.born:
+        check_name_beside(review, number, name_beside)
+    elif not told:
+        check_not_a_name(review, number)
+    return number
 
 
 def _number_or_name(cell: str) -> int | str:

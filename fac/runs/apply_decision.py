@@ -63,7 +63,7 @@ class _Application:
         if category is not None and assignments.labels[category] == decision.name:
             return
         category = self._counterpart(decision.category)
-        if decision.name in assignments.labels.values():
+        if assignments.named(decision.name) not in (None, category):
             raise NotApplicableError("another category has that name here")
         assignments.rename(category, decision.name)
 
@@ -184,19 +184,24 @@ class _Application:
             raise NotApplicableError(f"{images} are not in this run")
         if category == self._by_name(reference):
             return category
-        if assignments.labels[category] or not self._is_over_half_of(category, reference.size):
+        rows = assignments.rows_of(reference.images)
+        share_seen = len(assignments.hashes_of(rows[assignments.categories[rows] == category])) / len(reference.images)
+        is_depleted = 2 * len(assignments.hashes_of(rows)) <= len(reference.images)
+        seen = share_seen * reference.size
+        if assignments.labels[category] or not self._is_over_half_of(category, seen, is_depleted=is_depleted):
             raise NotApplicableError(f"{images} are only part of {assignments.name(category)} here")
         return category
 
-    def _is_over_half_of(self, category: int, images: int) -> bool:
+    def _is_over_half_of(self, category: int, images: float, *, is_depleted: bool = False) -> bool:
         """Whether so many images are over half of the category as it would have been when the decision was made.
 
         Each member counts for the share of its session that was there then, which for a later session is 0.
+        Where most of the images have been removed, sizes do not tell what was there, and each counts in full.
         """
         assignments = self._assignments
         sizes_now = np.diff(assignments.starts)
         sizes_then = np.pad(self._sizes_then, (0, len(sizes_now)))[: len(sizes_now)]
-        shares = np.minimum(sizes_then / sizes_now, 1)
+        shares = np.sign(sizes_then) if is_depleted else np.minimum(sizes_then / sizes_now, 1)
         size_then = shares[assignments.sessions[assignments.members(category)]].sum()
         return bool(2 * images > size_then)
 

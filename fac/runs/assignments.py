@@ -13,6 +13,8 @@ from fac.core.types import Amendment, Assignment, Placement
 from fac.learner.model import category_name
 from fac.learner.placements import Placements
 
+_JUDGED = ("reviewed", "junk")
+
 
 class Assignments(Placements):
     """With the categories' names, and what a person has said of categories and images."""
@@ -21,6 +23,7 @@ class Assignments(Placements):
         super().__init__()
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
         self.has_followed = np.zeros(0, bool)  # whether review moved it as a lookalike of an image that was judged
+        self._has_verdicts = False
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
         self.born: dict[int, int] = {}  # in which session
         self.junk: set[int] = set()
@@ -55,7 +58,8 @@ class Assignments(Placements):
         asked = amendment.divisions_to_ask
         for entries in rows_by_group(asked[:, 0]).values():
             self.divisions_to_ask[int(asked[entries[0], 1])] = self.numbers_of(asked[entries, 2:])
-        vars(self).pop("_rows_by_hash", None)
+        if "_rows_by_hash" in vars(self):  # it has been needed already
+            self._index(self._rows_by_hash, start)
         self._extend_verdicts_to_copies(start)
 
     @property
@@ -66,14 +70,15 @@ class Assignments(Placements):
     @property
     def is_judged(self) -> np.ndarray:
         """Whether a person has spoken of each very image in review."""
-        return np.isin(self.status, ("reviewed", "junk"))
+        return np.isin(self.status, _JUDGED)
 
     @property
     def names(self) -> dict[int, str]:
-        return {category: self.name(category) for category in self.labels}
+        taken = set(self.labels.values())
+        return {category: category_name(category, label, taken) for category, label in self.labels.items()}
 
     def name(self, category: int) -> str:
-        return category_name(category, self.labels[category])
+        return category_name(category, self.labels[category], self.labels.values())
 
     def named(self, name: str) -> int | None:
         """The category that has this label, or else one whose label differs only as typing does."""
@@ -94,10 +99,10 @@ class Assignments(Placements):
     def hashes_of(self, rows: np.ndarray) -> tuple[str, ...]:
         return tuple(np.unique(self.hashes[rows]).astype(str).tolist())
 
-    def verdicts(self) -> dict[str, tuple[int, str]]:
-        """By hash, the category and status of each image that a person has judged."""
-        rows = np.flatnonzero(self.is_judged)
-        return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows}
+    def verdicts(self, among: np.ndarray | None = None) -> dict[str, tuple[int, str]]:
+        """By hash, the category and status of each image that a person has judged, of all rows or ``among`` some."""
+        rows = np.flatnonzero(self.is_judged) if among is None else among[np.isin(self.status[among], _JUDGED)]
+        return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows.tolist()}
 
     def select(self, session: int | None = None) -> Assignment:
         """A copy of one session's rows, or of all. Every image of a junk category has the status junk."""
@@ -134,6 +139,7 @@ class Assignments(Placements):
         """``vouched`` is whether a person judged these very images, rather than one that they look like."""
         sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
         if vouched:
+            self._has_verdicts = True
             judged = rows[(self.status[rows] != "labelled") | (self.categories[rows] != target)]
             self.status[judged] = "reviewed"
             self.confidence[judged] = 1
@@ -145,13 +151,17 @@ class Assignments(Placements):
 
     def discard(self, rows: np.ndarray) -> None:
         sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
+        self._has_verdicts = True
         self.status[rows] = "junk"
         self.taught[rows] = -1
         self._tidy(sources, int(self.categories[rows[0]]))
 
     def _extend_verdicts_to_copies(self, start: int) -> None:
         """What a person said of an image holds for its unlabelled copies, from the row ``start`` on."""
-        for content, (category, status) in self.verdicts().items():
+        if not self._has_verdicts:
+            return
+        repeated = self.rows_of(self.hashes[start:].astype(str).tolist())
+        for content, (category, status) in self.verdicts(np.sort(repeated[repeated < start])).items():
             copies = self.rows_of([content])
             copies = copies[(copies >= start) & (self.status[copies] != "labelled")]
             if not len(copies):
@@ -178,12 +188,15 @@ class Assignments(Placements):
         del self.labels[category]
         super().merge(category, successor)
         self.junk.discard(category)
-        self.distinct = {(pair - {category}) | {successor} if category in pair else pair for pair in self.distinct}
+        pairs = ((pair - {category}) | {successor} if category in pair else pair for pair in self.distinct)
+        self.distinct = {pair for pair in pairs if len(pair) == 2}
 
     @cached_property
     def _rows_by_hash(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {}
-        for row, content in enumerate(self.hashes.astype(str).tolist()):
+        return self._index({}, 0)
+
+    def _index(self, rows: dict[str, list[int]], start: int) -> dict[str, list[int]]:
+        for row, content in enumerate(self.hashes[start:].astype(str).tolist(), start):
             rows.setdefault(content, []).append(row)
         return rows
 

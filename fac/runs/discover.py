@@ -1,7 +1,8 @@
 """``fac discover``: bring a run up to a session, and say what each one found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -66,6 +67,8 @@ def discover(
     supervised: bool | None = None,
     seed: int | None = None,
     settings: Mapping[str, object] | None = None,
+    review: bool | None = None,
+    weights: StrPath | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> Discovery:
@@ -75,52 +78,62 @@ def discover(
     where absent; ``"true"`` counts the true classes. ``supervised`` takes those as labels, for an upper
     bound. Other arguments left out are inherited from the run. One that differs from what a finished
     session used starts a new run, as changed images do; ``notes`` then says so.
+
+    With ``review=False`` the run leaves the review log aside. ``weights`` is where the backbone's own
+    checkpoint lies now, if it has moved and the method tunes it.
     """
     request = Request(method, seed, novel_only, settings or {}, k, supervised)
-    return _discover(Store(store), request, session, space, run, device, progress)
+    root = Store(store)
+    root.require_features()
+    with root.writing():
+        base_name = run or root.current_run
+        base = root.run(base_name) if base_name else None
+        features = root.existing_space(space or (base.space if base else None))
+        if weights is not None:
+            from fac.extraction.encoders import relocate_weights
+
+            relocate_weights(features, Path(weights))
+        finished = base.steps if base and base.space == features.name else ()
+        reviewed = (base is None or base.reviewed) if review is None else review
+        log = root.reviews.read() if reviewed else []
+        steps = plan_steps(request, features, finished, _last_session(session, features, finished), log)
+        planned = Run(features.name, tuple(steps), reviewed)
+        name, notes = choose_run(planned, base_name, base, root.runs, run)
+        history = History(root, features, log)
+        computed = _carry_out(root, features, name, planned, history, device, progress)
+        root.make_current(name)
+    return _discovery(root, name, planned, history, computed, notes)
 
 
-def _discover(
-    store: Store,
-    request: Request,
-    session: int | None,
-    space_name: str | None,
-    run_name: str | None,
-    device: str,
-    progress: Progress,
+def _carry_out(
+    store: Store, space: Space, name: str, planned: Run, history: History, device: str, progress: Progress
+) -> list[int]:
+    """Returns the sessions that had to be computed."""
+    missing = [number for number, step in enumerate(planned.steps) if step not in store.results]
+    with progress("Discovering", len(missing), "sessions") as advance:
+
+        def ended(number: int) -> None:
+            _extend(store, name, replace(planned, steps=planned.steps[: number + 1]))
+            advance(1)
+
+        compute_sessions(store, space, history, planned.steps, missing, ended, device, progress)
+    _extend(store, name, planned)
+    return missing
+
+
+def _discovery(
+    store: Store, name: str, planned: Run, history: History, computed: list[int], notes: list[str]
 ) -> Discovery:
-    store.require_features()
-    with store.writing():
-        base_name = run_name or store.current_run
-        base = store.run(base_name) if base_name else None
-        space = store.existing_space(space_name or (base.space if base else None))
-        finished = base.steps if base and base.space == space.name else ()
-        log = store.reviews.read()
-        steps = plan_steps(request, space, finished, _last_session(session, space, finished), log)
-        planned = Run(space.name, tuple(steps))
-        name, notes = choose_run(planned, base_name, base, store.runs, run_name)
-
-        missing = [number for number, step in enumerate(steps) if step not in store.results]
-        history = History(store, space, log)
-        with progress("Discovering", len(missing), "sessions") as advance:
-
-            def ended(number: int) -> None:
-                _extend(store, name, Run(space.name, planned.steps[: number + 1]))
-                advance(1)
-
-            compute_sessions(store, space, history, steps, missing, ended, device, progress)
-        _extend(store, name, planned)
-        store.make_current(name)
-
+    steps = planned.steps
     _, whole = store.existing_run(name)
     history.reach(whole.steps, len(whole.steps))
     notes += session_notes([store.results.notes(step) for step in steps]) + history.notes()
     findings = [
-        _finding(store, steps[: number + 1], history.assignments, computed=number in missing)
+        _finding(store, steps[: number + 1], history.assignments, computed=number in computed)
         for number in range(len(steps))
     ]
     categories = sum(len(finding.new_categories) for finding in findings)
-    return Discovery(name, space.name, steps[-1].method, categories, findings, notes)
+    return Discovery(name, planned.space, steps[-1].method, categories, findings, notes)
 
 
 def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -> int:

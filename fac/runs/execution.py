@@ -6,6 +6,7 @@ from dataclasses import replace
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.errors import FacError
+from fac.core.groups import item_groups
 from fac.core.progress import Progress
 from fac.core.types import Item
 from fac.learner.batch import Batch
@@ -84,7 +85,7 @@ def compute_sessions(
                 session=session,
                 images=loader.images(items, table.features(items), step.views),
                 labels=labels,
-                groups=[item.group for item in items],
+                groups=item_groups(items),
                 sites=[item.site for item in items],
                 k=step.k,
                 novel_only=step.novel_only,

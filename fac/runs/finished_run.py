@@ -18,6 +18,7 @@ class FinishedRun:
         self.store = Store(store)
         self.name, run = self.store.existing_run(name)
         self.space, self.steps = self.store.existing_space(run.space), run.steps
+        self.record = run
 
     def session_number(self, session: int | None) -> int:
         """``session`` if the run has reached it, or the newest for None."""
@@ -31,7 +32,7 @@ class FinishedRun:
 
     def history(self, sessions: int | None = None) -> History:
         """The run with its review, by default as things stand now."""
-        history = History(self.store, self.space, self.store.reviews.read())
+        history = History(self.store, self.space, self.store.log_for(self.record))
         return history.reach(self.steps, len(self.steps) if sessions is None else sessions)
 
     def method(self) -> Method:

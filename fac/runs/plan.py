@@ -114,6 +114,8 @@ def choose_run(
         return base_name or _name_for(planned, runs(), stem), []
     if base.space != planned.space or not base.steps:
         cause = f"it is on the space {base.space}"
+    elif base.reviewed != planned.reviewed:
+        cause = "it takes the review log over" if base.reviewed else "it leaves the review log aside"
     elif (session := _first_difference(planned.steps, base.steps)) is not None:
         cause = _explain_difference(session, planned.steps, base.steps)
     else:
@@ -157,7 +159,7 @@ def _name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
     prefix = f"{stem[:55] if stem else 'run'}-"  # a name has at most 60 characters
     for name, run in runs.items():
         agrees = run.space == planned.space and _first_difference(planned.steps, run.steps) is None
-        if agrees and re.fullmatch(re.escape(prefix) + r"\d+", name):
+        if agrees and run.reviewed == planned.reviewed and re.fullmatch(re.escape(prefix) + r"\d+", name):
             return name
     names = (f"{prefix}{number}" for number in count(2 if stem else 1))
     return next(name for name in names if name not in runs)
@@ -180,7 +182,7 @@ def class_counts(k: ClassCounts, last: int, sessions: Iterable[Sequence[Item]]) 
         totals = [len(so_far) for so_far in accumulate(classes, or_)]
         return [None, *np.diff(totals).tolist()]
     given = k.split(",") if isinstance(k, str) else np.array(k, object).reshape(-1).tolist()
-    texts = ["auto" if value is None else str(value).strip() for value in given]
+    texts = ["auto" if value is None else str(value).strip().removesuffix(".0") for value in given]
     if not texts or not all(re.fullmatch(r"auto|[0-9]{1,9}", text) for text in texts):
         raise FacError(
             f"k cannot be {k!r}; give 'true', 'auto' or a whole number, or one for each session, as in 50,49,50"

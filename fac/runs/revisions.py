@@ -19,7 +19,7 @@ def revisions(assignments: Assignments, session: int) -> list[str]:
     moves = assignments.moves[session]
 
     def name(category: int) -> str:
-        return category_name(category, assignments.labels.get(category, ""))
+        return category_name(category, assignments.labels.get(category, ""), assignments.labels.values())
 
     def moved(images: int) -> str:
         return f"{counted(images, 'earlier image')} moved"

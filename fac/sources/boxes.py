@@ -8,6 +8,7 @@ from fac.core.errors import FacError
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _NUMBER = r"-?([0-9]{1,6}([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?"  # with a decimal point or comma
 _GROUPED = r"[1-9][0-9]{0,2}[.,][0-9]{3}"  # may be thousands
+_OVERSHOOT = 1.1  # of the frame, up to which a detector's fractions are cut to it; a round number
 BOX_COLUMNS = frozenset({"box", *_CORNERS})
 
 
@@ -31,8 +32,12 @@ def read_box(cells: Mapping[str, str], place: str) -> str:
         width, height = width - left, height - top
     if width <= 0 or height <= 0:
         raise FacError(f"{place} has a box with no area; correct it, or clear it to take the whole frame")
-    is_in_pixels = max(left, top, width, height) > 1
-    if is_in_pixels and min(width, height) < 2 and maybe_thousands:
+    largest = max(left, top, width, height)
+    may_all_be_thousands = all(text in maybe_thousands or not text.strip("0.,") for text in texts)
+    if 1 < largest <= _OVERSHOOT and max(left, top) < 1 and not may_all_be_thousands:
+        width, height = min(left + width, 1) - max(left, 0), min(top + height, 1) - max(top, 0)
+        left, top = max(left, 0), max(top, 0)
+    elif largest > 1 and min(width, height) < 2 and (maybe_thousands or largest < 2):
         raise FacError(
             f"{place} has a box under 2 pixels across; write thousands without a point, and no fraction above 1"
         )

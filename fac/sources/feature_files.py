@@ -1,20 +1,18 @@
 """Features made elsewhere: ``.npy``, or ``.npz`` and HDF5 with the arrays named in `_ARRAYS`."""
 
-import zipfile
-import zlib
 from collections import Counter
 from pathlib import Path
 
-import h5py
 import numpy as np
 
-from fac.core.arrays import as_classes, as_features, as_texts, as_views
+from fac.core.arrays import as_classes, as_features, as_texts, as_views, check_feature_shape, check_view_shape
 from fac.core.digests import array_digest
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.types import Item, SessionKey
+from fac.sources.array_files import OPENERS, opened_arrays
 
-FEATURE_SUFFIXES = (".npz", ".npy", ".h5", ".hdf5")
+FEATURE_SUFFIXES = tuple(OPENERS)
 _ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "views")
 
 
@@ -22,16 +20,15 @@ def read_features(
     path: Path, labels_file: Path | None = None, session: SessionKey | None = None
 ) -> tuple[list[Item], list[np.ndarray]]:
     """One item an image; their features, then those of any augmented views. By default a row's id is its number."""
-    arrays = _read(path)
+    arrays = _read(path, session)
     if labels_file:
         if labels_file.suffix.lower() != ".npy":
             raise FacError(f"{labels_file} is not an .npy file; save the labels with numpy.save")
-        arrays["labels"] = _read(labels_file)["features"]
+        with opened_arrays(labels_file, ["features"]) as unread:
+            arrays["labels"] = unread["features"].read()
     features = as_features(arrays["features"], str(path))
     rows = len(features)
     source = str(path.resolve())
-    if session is not None:
-        check_images(session, rows)
     ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
     for text, uses in Counter(ids).items():
         if uses > 1 or not text:
@@ -50,25 +47,18 @@ def read_features(
     return items, matrices
 
 
-def _read(path: Path) -> dict[str, np.ndarray]:
-    if not path.exists():
-        raise FacError(f"{path} does not exist; check the path")
-    if path.suffix.lower() not in FEATURE_SUFFIXES:
-        raise FacError(f"{path} is not a feature file; give .npz, .npy, .h5 or .hdf5, or use fac extract for photos")
-    try:
-        return _load(path)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        if "Object arrays" in str(error):
-            raise FacError(f"{path} holds pickled objects, which can run code; save text with .astype(str)") from error
-        raise FacError(f"{path} is damaged, or is not a {path.suffix} file; save it again") from error
-
-
-def _load(path: Path) -> dict[str, np.ndarray]:
-    if path.suffix.lower() == ".npy":
-        return {"features": np.load(path)}
-    open_arrays = np.lib.npyio.NpzFile if path.suffix.lower() == ".npz" else h5py.File
-    with path.open("rb") as stream, open_arrays(stream) as file:
-        arrays = {name: file[name] for name in _ARRAYS if name in file}
-        if "features" not in arrays or any(isinstance(array, h5py.Group) for array in arrays.values()):
-            raise FacError(f"{path} holds {', '.join(file) or 'nothing'}; it needs an array named 'features'")
-        return {name: np.asarray(array[()]) for name, array in arrays.items()}
+def _read(path: Path, session: SessionKey | None) -> dict[str, np.ndarray]:
+    """Every shape is checked before any array is loaded."""
+    with opened_arrays(path, _ARRAYS) as unread:
+        shape = unread["features"].shape
+        check_feature_shape(shape, str(path))
+        if session is not None:
+            check_images(session, shape[0])
+        for name, array in unread.items():
+            if name == "views":
+                check_view_shape(array.shape, shape, str(path))
+            elif name != "features" and np.prod(array.shape) > shape[0]:
+                raise FacError(
+                    f"{name!r} in {path} has shape {array.shape} for {shape[0]:,} rows; give one value a row"
+                )
+        return {name: array.read() for name, array in unread.items()}

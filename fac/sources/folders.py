@@ -1,17 +1,25 @@
 """Listing the images below a folder."""
 
 import os
+import re
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.own_folders import is_stores_own
 from fac.core.types import Item, Skipped
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm"}
     | {".jp2", ".avif", ".heic", ".heif"}
 )
-# Where archives, network drives and Windows keep thumbnails and deleted files.
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"})
+# Where systems, archives, network drives, cameras and photo editors keep previews, snapshots and deleted files.
+_LEFT_BY_TOOLS = re.compile(
+    r"\..*|__MACOSX|Network Trash Folder|Temporary Items|lost\+found"
+    r"|\$RECYCLE\.BIN|RECYCLER|System Volume Information|FOUND\.[0-9]{3}"
+    r"|@eaDir|@__thumb|@Recycle|@Recently-Snapshot|#recycle|#snapshot|~snapshot"
+    r"|THMBNL|CaptureOne|.*\.lrdata",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
@@ -22,10 +30,10 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
 
     def visit(directory: Path, ancestors: frozenset[Path]) -> None:
         real = directory.resolve()
-        if real in ancestors:  # a link back up the tree
+        if real in ancestors or is_stores_own(real):  # the first is a link back up the tree
             return
         try:
-            entries = [entry for entry in os.scandir(directory) if not _is_hidden(entry.name)]
+            entries = [entry for entry in os.scandir(directory) if not _LEFT_BY_TOOLS.fullmatch(entry.name)]
         except OSError as error:
             skipped.append(Skipped(str(directory), error.strerror or str(error)))
             return
@@ -43,7 +51,3 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
         cause = f"cannot open {skipped[0].path}: {skipped[0].reason}" if skipped else f"no images in {folder}"
         raise FacError(f"{cause}; give a folder with JPEG, PNG, HEIC, WebP, TIFF, GIF or BMP files in it or below it")
     return sorted(items, key=lambda item: item.id), skipped
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS

@@ -1,6 +1,5 @@
 """Content hashes of photos, which are read only where their size or times have changed."""
 
-import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fac.core.digests import digest
-from fac.core.files import file_digest
+from fac.core.fingerprints import content_hash, stamp_of
 from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
 
@@ -19,20 +17,6 @@ _MOST_TASKS = 2000  # roughly, for a scheduler to keep track of
 _THREADS = 4
 
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-
-
-def content_hash(item: Item) -> str:
-    whole = file_digest(Path(item.path))
-    return digest(whole, item.box) if item.box else whole
-
-
-def is_unchanged(item: Item) -> bool:
-    """Whether its file is there, and still what was hashed."""
-    try:
-        info = Path(item.path).stat()
-        return stat.S_ISREG(info.st_mode) and (_stamp(info) == item.stamp or content_hash(item) == item.hash)
-    except OSError:
-        return False
 
 
 def hash_files(
@@ -73,11 +57,7 @@ def _hashed(item: Item) -> Item | Skipped:
         info = Path(item.path).stat()
         if not stat.S_ISREG(info.st_mode):
             return Skipped(item.path, "not a regular file")
-        stamp = _stamp(info)
+        stamp = stamp_of(info)
         return item if item.stamp == stamp else replace(item, stamp=stamp, hash=content_hash(item))
     except OSError as error:
         return Skipped(item.path, error.strerror or str(error))
-
-
-def _stamp(info: os.stat_result) -> str:
-    return f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"

@@ -65,6 +65,5 @@ def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> li
 
 
 def _with_plain_names(item: Item) -> Item:
-    if (item.label + item.truth).isascii():
-        return item
-    return replace(item, label=as_name(item.label), truth=as_name(item.truth))
+    label, truth = as_name(item.label), as_name(item.truth)
+    return item if (label, truth) == (item.label, item.truth) else replace(item, label=label, truth=truth)

@@ -1,13 +1,17 @@
 """A manifest: a table with a row for each photo, and perhaps its session, class, group and box."""
 
-import os
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fac.core import limits
 from fac.core.errors import FacError
+from fac.core.text import MISSING
 from fac.core.types import TEST, Item, SessionKey
 from fac.sources.boxes import BOX_COLUMNS, read_box
+from fac.sources.paths import located
 from fac.sources.tables import TableRow, read_table
 
 _COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
@@ -33,6 +37,7 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
     A given ``session`` picks its rows from a manifest that says where they belong, and takes the
     rows for which it does not.
     """
+    _check_length(manifest, session)
     entries = _entries(manifest, root)
     has_split = any(entry.split for entry in entries)
     sessions: dict[SessionKey, list[Item]] = {}
@@ -62,37 +67,57 @@ def manifest_items(manifest: Path, root: Path | None = None) -> list[Item]:
     return [entry.item for entry in _entries(manifest, root)]
 
 
+def _rows(manifest: Path) -> Iterator[TableRow]:
+    return READERS.get(manifest.suffix.lower(), read_table)(manifest, required="path", known=_COLUMNS)
+
+
+def _check_length(manifest: Path, session: SessionKey | None) -> None:
+    """Refuse a session past the limit as soon as it is passed, and without keeping a row."""
+    if manifest.stat().st_size < 2 * limits.MOST_IMAGES:
+        return
+    counts: Counter[SessionKey | None] = Counter()
+    for row in _rows(manifest):
+        key = _session(_cell(row, "session"), f"{manifest}, line {row.line}")
+        key = TEST if _cell(row, "split").lower() == TEST else session if key is None else key
+        counts[key] += 1
+        if key is not None and session in (None, key):
+            limits.check_images(key, counts[key], or_more=True)
+
+
 def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
-    source = str(manifest.resolve())
-    base = (root or manifest.parent).resolve()
-    read = READERS.get(manifest.suffix.lower(), read_table)
-    rows = read(manifest, required="path", known=_COLUMNS)
+    rows = list(_rows(manifest))
     if not rows:
         raise FacError(f"{manifest} lists no images; add rows to it")
-    return [_entry(row, f"{manifest}, line {row.line}", source, base) for row in rows]
+    files = located([row.cells["path"] for row in rows], (root or manifest.parent).resolve(), has_moved=bool(root))
+    source = str(manifest.resolve())
+    return [_entry(row, f"{manifest}, line {row.line}", source, *file) for row, file in zip(rows, files, strict=True)]
 
 
-def _entry(row: TableRow, place: str, source: str, base: Path) -> _Entry:
-    cells = dict.fromkeys(_COLUMNS, "") | row.cells
-    if "\n" in cells["path"] or "\n" in cells["label"] + cells["truth"]:
+def _cell(row: TableRow, name: str) -> str:
+    """Of a column in which R's ``NA`` and its like can only mean an empty cell."""
+    cell = row.cells.get(name, "")
+    return "" if cell in MISSING else cell
+
+
+def _entry(row: TableRow, place: str, source: str, file_id: str, path: str) -> _Entry:
+    label, truth = row.cells.get("label", ""), row.cells.get("truth", "")
+    if "\n" in label + truth or ("\n" in file_id and not Path(path).exists()):
         raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")
-    path = Path(os.path.normpath(base / cells["path"].replace("\\", "/")))
-    box = read_box(cells, place)
-    file_id = (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+    box = read_box({name: _cell(row, name) for name in BOX_COLUMNS}, place)
     item = Item(
         id=f"{file_id}#{box}" if box else file_id,
-        path=str(path),
+        path=path,
         source=source,
-        label=cells["label"],
-        truth=cells["truth"],
-        group=cells["group"],
+        label=label,
+        truth=truth,
+        group=row.cells.get("group", ""),
         box=box,
-        columns={name: cell for name, cell in cells.items() if name not in _COLUMNS},
+        columns={name: cell for name, cell in row.cells.items() if name not in _COLUMNS},
     )
-    split = cells["split"].lower()
-    if split not in ("", "train", TEST):
-        raise FacError(f"{place} has the split {cells['split']!r}; write train or test")
-    return _Entry(row.line, item, _session(cells["session"], place), split)
+    split = _cell(row, "split")
+    if split.lower() not in ("", "train", TEST):
+        raise FacError(f"{place} has the split {split!r}; write train or test")
+    return _Entry(row.line, item, _session(_cell(row, "session"), place), split.lower())
 
 
 def _session(cell: str, place: str) -> SessionKey | None:

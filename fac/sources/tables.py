@@ -2,14 +2,18 @@
 
 import csv
 import io
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from fac.core.errors import FacError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # rows; a round number that leaves room for a title and notes above it
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+0-9.,%'\s]+")
 
 
 @dataclass(frozen=True)
@@ -18,8 +22,8 @@ class TableRow:
     cells: dict[str, str]
 
 
-def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> list[TableRow]:
-    """The rows below the header, which is the first row to name the ``required`` column.
+def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> Iterator[TableRow]:
+    """The rows below the header, which is the first row to name the ``required`` column. A row of totals is none.
 
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
     Cells are text, without the spaces around them.
@@ -34,19 +38,30 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         header = _names(path, next(islice(reader, titles, None)), known)
-        rows = []
+        lowered = [name.lower() for name in header]
         line = reader.line_num + 1
         for record in reader:
             cells = [cell.strip() for cell in record]
-            repeats_header = [cell.lower() for cell in cells] == [name.lower() for name in header]
-            if any(cells) and not repeats_header:
-                rows.append(TableRow(line, _by_name(header, cells, f"{path}, line {line}")))
-                if not (rows[-1].cells[required] or may_be_blank):
+            if any(cells) and not _is_total(cells) and [cell.lower() for cell in cells] != lowered:
+                if any(cells[len(header) :]):
+                    raise FacError(
+                        f"{path}, line {line} has more cells than the header; "
+                        "put quotation marks around text with a separator"
+                    )
+                # A column without a name is the row number that pandas and R write.
+                named = {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+                if not (named[required] or may_be_blank):
                     raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
+                yield TableRow(line, named)
             line = reader.line_num + 1
     except csv.Error as error:
         raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
-    return rows
+
+
+def _is_total(cells: list[str]) -> bool:
+    """A word such as "Total", and then nothing but numbers."""
+    filled = filter(None, cells)
+    return bool(_TOTAL.fullmatch(next(filled))) and all(map(_FIGURE.fullmatch, filled))
 
 
 def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
@@ -71,11 +86,3 @@ def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     return names
-
-
-def _by_name(header: list[str], cells: list[str], place: str) -> dict[str, str]:
-    if any(cells[len(header) :]):
-        raise FacError(f"{place} has more cells than the header; put quotation marks around text with a separator")
-    cells += [""] * (len(header) - len(cells))
-    # A column without a name is the row number that pandas and R write.
-    return {name: cell for name, cell in zip(header, cells, strict=False) if name}

@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,11 +14,13 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.files import replacing
+from fac.core.fingerprints import stamp_of
 
 T = TypeVar("T")
 
 _BLOCK = 512  # bytes before the HDF5 data, which hold its checksum: the smallest user block that HDF5 allows
 _BYTES_A_READ = 4 << 20  # a round number
+_FILES_REMEMBERED = 10_000  # a round number
 
 
 def write_json(path: Path, value: object) -> None:
@@ -27,11 +30,26 @@ def write_json(path: Path, value: object) -> None:
             temporary.write_bytes(content)
 
 
+def write_sealed_json(path: Path, record: object) -> None:
+    """With a checksum of its fields, which `read_json` holds it to."""
+    fields = msgspec.to_builtins(record)
+    write_json(path, fields | {"checksum": _checksum(fields)})
+
+
 def read_json(path: Path, kind: type[T], fix: str = "restore it from a backup") -> T:
+    content = path.read_bytes()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        record = msgspec.json.decode(content, type=kind)
+        fields = msgspec.json.decode(content, type=dict)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FacError(f"{path} is damaged ({error}); {fix}") from error
+    if "checksum" in fields and fields.pop("checksum") != _checksum(fields):
+        raise FacError(f"{path} is damaged (its checksum is wrong); {fix}")
+    return record
+
+
+def _checksum(fields: dict[str, object]) -> str:
+    return f"{zlib.crc32(msgspec.json.encode(fields)):08x}"
 
 
 # No file changes once it has its name, so HDF5's locks, which many network file systems lack, are not needed.
@@ -61,13 +79,21 @@ def is_intact(path: Path) -> bool:
     return block.startswith(_seal(checksum))
 
 
+@lru_cache(_FILES_REMEMBERED)
+def _is_intact_as(path: Path, _stamp: str) -> bool:
+    return is_intact(path)
+
+
 def _seal(checksum: int) -> bytes:
     return f"fac crc32 {checksum:08x}\n".encode()
 
 
 @contextmanager
-def reading_hdf5(path: Path, fix: str) -> Iterator[h5py.File]:
+def reading_hdf5(path: Path, fix: str, *, checked: bool = True) -> Iterator[h5py.File]:
+    """A process checks each file's checksum once, unless the file changes."""
     try:
+        if checked and not _is_intact_as(path.absolute(), stamp_of(path.stat())):
+            raise FacError(f"{path} is damaged; {fix}")
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:

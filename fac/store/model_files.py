@@ -39,7 +39,7 @@ def write_model(path: StrPath, card: ModelCard, state: State, adapter: State) ->
 
 def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
     """Its card, the model's state, and the backbone's tuned parameters."""
-    with reading_hdf5(Path(path), _FIX) as file:
+    with reading_hdf5(Path(path), _FIX, checked=False) as file:
         if (found := file.attrs.get("fac_model_format")) is None:
             raise FacError(f"{path} is not a model; {_FIX}")
         if found > MODEL_FORMAT:

@@ -1,35 +1,48 @@
 """The review log on disk."""
 
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fac.core.decisions import Entry
 from fac.core.errors import FacError
-from fac.store.codecs import read_json, write_json
+from fac.store.codecs import read_json, write_sealed_json
+
+FIX = "restore it from a backup, or do without its decisions by fac verify --give-up"
 
 
 class Reviews:
     """The log of review decisions: a file an entry. Nothing in it is ever changed, not even by undoing."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, recorded: Callable[[], int]) -> None:
+        """``recorded`` gives the newest entry that the store is known to have had."""
         self.folder = folder
+        self._recorded = recorded
 
     def read(self) -> list[Entry]:
         return [self.entry(number) for number in range(1, self.last() + 1)]
 
     def last(self) -> int:
-        return max((int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()), default=0)
+        there = (int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal())
+        return max([self._recorded(), *there])
 
     def entry(self, number: int) -> Entry:
         if number not in self:
-            raise FacError(f"{self.path(number)} is missing from the review log; restore it from a backup")
-        return read_json(self.path(number), Entry)
+            raise FacError(f"{self.path(number)} is missing from the review log; {FIX}")
+        return read_json(self.path(number), Entry, FIX)
 
     def __contains__(self, number: int) -> bool:
         return self.path(number).exists()
 
     def append(self, entry: Entry) -> None:
         assert entry.number not in self
-        write_json(self.path(entry.number), entry)
+        write_sealed_json(self.path(entry.number), entry)
+
+    def give_up(self, number: int) -> None:
+        """Put an entry without decisions in the place of a lost one. What is left of it is kept beside it."""
+        if number in self:
+            self.path(number).replace(self.path(number).with_suffix(".damaged"))
+        self.append(Entry(number, datetime.now(UTC).isoformat(timespec="seconds"), "lost", ()))
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number:06}.json"

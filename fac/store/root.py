@@ -5,14 +5,16 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from fac.core.decisions import Entry
 from fac.core.errors import FacError, unknown
 from fac.core.files import PARTIAL_SUFFIX, size_of
+from fac.core.own_folders import CACHES, HEADER, PARTS
 from fac.core.types import StrPath
-from fac.store.codecs import read_json, write_json
+from fac.store.codecs import read_json, write_json, write_sealed_json
 from fac.store.locking import sole_writer
 from fac.store.reviews import Reviews
 from fac.store.runs import ResultFiles, Run
@@ -23,8 +25,6 @@ T = TypeVar("T")
 FORMAT = 2
 DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
-_PARTS = ("spaces", "runs", "results", "reviews")
-CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
 _HEADER_FIX = "delete it, then pick the current run with fac discover --run NAME"
 _SECONDS_TO_WRITE = 600  # a round number, taken as the longest that writing one file can take
 
@@ -39,6 +39,9 @@ class _Version:
 @dataclass(frozen=True)
 class _Header(_Version):
     current_run: str | None = None
+    # What the store should hold, so that a loss is noticed.
+    runs: tuple[str, ...] = ()
+    reviews: int = 0  # the number of the newest entry
 
 
 class Store:
@@ -47,14 +50,14 @@ class Store:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
         self.results = ResultFiles(self.folder / "results")
-        self.reviews = Reviews(self.folder / "reviews")
+        self.reviews = Reviews(self.folder / "reviews", lambda: self._header().reviews)
         self.thumbnails = self.folder / "thumbnails"
         self.tokens = self.folder / "tokens"
-        self._header_path = self.folder / "store.json"
+        self.header_path = self.folder / HEADER
         if self.folder.is_file():
             raise FacError(f"{folder} is a file; --store takes a folder")
-        if self._header_path.exists():
-            found = read_json(self._header_path, _Version, _HEADER_FIX).format
+        if self.header_path.exists():
+            found = read_json(self.header_path, _Version, _HEADER_FIX).format
             if found > FORMAT:
                 raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
 
@@ -63,14 +66,15 @@ class Store:
         """Hold the store for one writer, making it if need be. Readers need not wait."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with sole_writer(self.folder):
-            write_json(self._header_path, self._header())
+            self._take_stock()
             yield
+            self._take_stock()
 
     @contextmanager
     def writing_once_there(self) -> Iterator[Callable[[], None]]:
         """As `writing`, but a store that does not exist is not made until the yielded function is called."""
         with ExitStack() as stack:
-            existed = self._header_path.exists()
+            existed = self.header_path.exists()
             if existed:
                 stack.enter_context(self.writing())
 
@@ -84,7 +88,7 @@ class Store:
 
     def size(self) -> int:
         """In bytes."""
-        return size_of(*(self.folder / part for part in (*_PARTS, *CACHES)))
+        return size_of(*(self.folder / part for part in (*PARTS, *CACHES)))
 
     def arrays_files(self) -> list[Path]:
         return sorted(self._files("[!.]*.h5"))
@@ -99,7 +103,7 @@ class Store:
         return found
 
     def _files(self, pattern: str) -> Iterator[Path]:
-        for part in (*_PARTS, *CACHES):
+        for part in (*PARTS, *CACHES):
             yield from (self.folder / part).rglob(pattern)
 
     def empty_cache(self, name: str) -> None:
@@ -156,11 +160,26 @@ class Store:
             raise unknown("run", name, self.runs())
         return name, run
 
+    def log_for(self, run: Run) -> list[Entry]:
+        return self.reviews.read() if run.reviewed else []
+
     def save_run(self, name: str, run: Run) -> None:
-        write_json(self.run_path(name), run)
+        write_sealed_json(self.run_path(name), run)
+
+    def remove_run(self, name: str) -> None:
+        header = self._header()
+        current = None if header.current_run == name else header.current_run
+        others = tuple(other for other in header.runs if other != name)
+        write_json(self.header_path, replace(header, current_run=current, runs=others))
+        self.run_path(name).unlink(missing_ok=True)
+
+    def expected_runs(self) -> list[str]:
+        """Those that are there, and those that have gone without `remove_run`."""
+        header = self._header()
+        return sorted({*self.run_names(), *header.runs, header.current_run or ""} - {""})
 
     def make_current(self, name: str) -> None:
-        write_json(self._header_path, _Header(FORMAT, name))
+        write_json(self.header_path, replace(self._header(), current_run=name))
 
     def trial(self, key: str, kind: type[T]) -> T | None:
         """None where it has yet to be run, or to be run again."""
@@ -173,9 +192,13 @@ class Store:
 
     def _header(self) -> _Header:
         """In this format, which only adds to the earlier ones: an older store needs no other change."""
-        if not self._header_path.exists():
+        if not self.header_path.exists():
             return _Header(FORMAT)
-        return _Header(FORMAT, read_json(self._header_path, _Header, _HEADER_FIX).current_run)
+        return replace(read_json(self.header_path, _Header, _HEADER_FIX), format=FORMAT)
+
+    def _take_stock(self) -> None:
+        stock = replace(self._header(), runs=tuple(self.expected_runs()), reviews=self.reviews.last())
+        write_json(self.header_path, stock)
 
     def run_path(self, name: str) -> Path:
         return self.folder / "runs" / f"{_checked_name('run', name)}.json"

@@ -34,6 +34,7 @@ class Step:
 class Run:
     space: str
     steps: tuple[Step, ...]  # sessions 0, 1, ...
+    reviewed: bool = True  # whether it takes the review log over
 
 
 class ResultFiles:

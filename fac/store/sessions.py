@@ -12,6 +12,7 @@ import numpy as np
 
 from fac.core.digests import digest
 from fac.core.errors import FacError
+from fac.core.groups import item_groups
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, Skipped, session_title
 from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
@@ -79,6 +80,7 @@ class Session:
         """Make these the session's images. Their features must be in its shards already."""
         if list(items) == self.items() and list(skipped) == self.skipped():
             return
+        groups = item_groups(items)
         summary = Summary(
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
@@ -86,7 +88,7 @@ class Session:
             distinct=len({item.hash for item in items}),
             with_truth=sum(bool(item.truth) for item in items),
             skipped=len(skipped),
-            digest=digest([(item.id, item.hash, item.label, item.group) for item in items]),
+            digest=digest([(item.id, item.hash, item.label, group) for item, group in zip(items, groups, strict=True)]),
             sites=sites_digest(items),
         )
         with writing_hdf5(self.table_path) as file:

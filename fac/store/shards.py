@@ -30,10 +30,13 @@ class Shards:
     def _places(self) -> dict[str, tuple[Path, int]]:
         """The file and row of each hash."""
         places: dict[str, tuple[Path, int]] = {}
-        for path in sorted(self._folder.glob(f"{self._dataset}-*.h5")):
-            with reading_hdf5(path, _FIX) as file:
+        for path in self.paths():
+            with reading_hdf5(path, _FIX, checked=False) as file:  # it is checked if its rows are read
                 places |= {content: (path, row) for row, content in enumerate(read_texts(file["hashes"]))}
         return places
+
+    def paths(self) -> list[Path]:
+        return sorted(self._folder.glob(f"{self._dataset}-*.h5"))
 
     def __contains__(self, content: str) -> bool:
         return content in self._places

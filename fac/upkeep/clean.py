@@ -6,8 +6,9 @@ from pathlib import Path
 
 from fac.core.errors import FacError, unknown
 from fac.core.files import size_of
+from fac.core.own_folders import CACHES
 from fac.core.types import StrPath
-from fac.store.root import CACHES, DEFAULT_STORE, Store
+from fac.store.root import DEFAULT_STORE, Store
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def clean(
         gone = _runs_to_remove(feature_store, runs, old_runs=old_runs)
         # A run goes before its results, so that an interruption leaves none that lacks them.
         for name in gone:
-            feature_store.run_path(name).unlink()
+            feature_store.remove_run(name)
         for path in _leftovers(feature_store):
             path.unlink(missing_ok=True)
         for name in caches:

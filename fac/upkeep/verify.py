@@ -9,9 +9,10 @@ from shlex import quote
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
-from fac.core.types import TEST, Item, StrPath, session_title
+from fac.core.types import StrPath, session_title
 from fac.store.codecs import is_intact
 from fac.store.root import DEFAULT_STORE, Store
+from fac.store.runs import Run
 from fac.store.sessions import Session
 from fac.store.spaces import Space
 
@@ -31,12 +32,24 @@ class Verification:
     faults: list[Fault]
 
 
-def verify(*, store: StrPath = DEFAULT_STORE, progress: Progress = silent) -> Verification:
-    """Find the store's damaged and missing files, and say how to rebuild each. Nothing is changed."""
+def verify(
+    *, repair: bool = False, give_up: bool = False, store: StrPath = DEFAULT_STORE, progress: Progress = silent
+) -> Verification:
+    """Find the store's damaged and missing files, and say how to rebuild each. By default nothing is changed.
+
+    ``repair`` first makes lost features again, from the photos or files that they were made from.
+    ``give_up`` first accepts the loss of review entries and runs that cannot be read.
+    """
     feature_store = Store(store)
-    paths = feature_store.arrays_files()
-    if not paths:
+    if not feature_store.arrays_files():
         feature_store.require_features()
+    if repair or give_up:
+        with feature_store.writing():
+            if repair:
+                _repair(feature_store, progress)
+            if give_up:
+                _give_up(feature_store)
+    paths = feature_store.arrays_files()
     damaged = set()
     with progress("Checking", len(paths), "files") as advance:
         for path in paths:
@@ -44,12 +57,40 @@ def verify(*, store: StrPath = DEFAULT_STORE, progress: Progress = silent) -> Ve
                 damaged.add(path)
             advance(1)
     faults: list[Fault] = []
+    if not feature_store.header_path.exists():
+        fix = f"pick the current run with {_command(feature_store, 'discover --run NAME')}"
+        faults.append(_broken(feature_store.header_path, f"{_BACKUP}, or {fix}"))
     for space in feature_store.spaces(with_lost=True):
         faults += _space_faults(feature_store, space, damaged)
     faults += _run_and_review_faults(feature_store, damaged)
     told = {fault.path for fault in faults}
     faults += [Fault(str(path), "damaged", "delete it") for path in sorted(damaged) if str(path) not in told]
     return Verification(len(paths), faults)
+
+
+def _repair(store: Store, progress: Progress) -> None:
+    from fac.extraction.rebuild import lost_items, rebuild_features
+
+    for space in store.spaces():
+        for session in space.sessions():
+            if not is_intact(session.table_path):
+                continue
+            # What is left of a damaged file is kept until all of it has been made again.
+            for path in session.shards.paths():
+                if not is_intact(path):
+                    path.replace(path.with_suffix(".damaged"))
+            rebuild_features(space, session, progress)
+            if not lost_items(session):
+                for path in session.folder.glob("*.damaged"):
+                    path.unlink()
+
+
+def _give_up(store: Store) -> None:
+    for name in store.expected_runs():
+        if _readable_run(store, name) is None:
+            store.remove_run(name)
+    for number in _lost_entries(store):
+        store.reviews.give_up(number)
 
 
 def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]:
@@ -61,59 +102,63 @@ def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fa
     if recipe and recipe.adaptation and (space.adapter_path in damaged or not space.adapter_path.exists()):
         yield _broken(space.adapter_path, anew)
     command = "extract" if recipe else "import"
-    space_flag = f" --space {space.name}" if len(store.spaces()) > 1 else ""
     for session in space.sessions(with_unlisted=True):
-        yield from _session_faults(session, damaged, command, space_flag)
+        yield from _session_faults(store, session, damaged, command)
     for path in sorted(path for path in damaged if path.parent.match(f"{space.name}/view-*")):
         yield _broken(path, f"delete it, then run fac {command} as before")
 
 
-def _session_faults(session: Session, damaged: set[Path], command: str, space_flag: str) -> Iterator[Fault]:
-    again = f"run fac {command} for {session_title(session.key)}"
+def _session_faults(store: Store, session: Session, damaged: set[Path], command: str) -> Iterator[Fault]:
+    again = f"run fac {command} for {session_title(session.key)} as before, with the same labels and options"
+    repair = f"run {_command(store, 'verify --repair')}"
     if session.table_path in damaged:
         yield _broken(session.table_path, f"delete it, then {again}")
     elif not session.exists:
         yield Fault(str(session.table_path), "missing, or still being extracted", again)
-    elif broken := sorted(path for path in damaged if path.parent == session.folder):
-        commands = _rebuilding_commands(session, session.items(), command, space_flag)
-        yield from (_broken(path, f"delete it, then run {commands}") for path in broken)
+    elif broken := [path for path in session.shards.paths() if path in damaged]:
+        yield from (_broken(path, repair) for path in broken)
     elif lost := [item for item in session.items() if item.hash not in session.shards]:
-        commands = _rebuilding_commands(session, lost, command, space_flag)
-        yield Fault(str(session.folder), f"lacks the features of {counted(len(lost), 'image')}", f"run {commands}")
-
-
-def _rebuilding_commands(session: Session, items: list[Item], command: str, space_flag: str) -> str:
-    """Those that listed the items, with the flag that keeps their classes in the role that they have."""
-    commands = []
-    for source in dict.fromkeys(item.source for item in items):
-        listed = [item for item in items if item.source == source]
-        flags = " --test" if session.key == TEST else f" --session {session.key}"
-        if session.key != TEST and not any(item.label for item in listed):
-            flags += " --truth" if any(item.truth for item in listed) else " --unlabelled"
-        elif session.key not in (0, TEST) and command == "extract":
-            flags += " --labelled"
-        commands.append(f"fac {command} {quote(source)}{flags}{space_flag}")
-    return " and ".join(commands)
+        problem = f"lacks the features of {counted(len(lost), 'image')}"
+        yield Fault(str(session.folder), problem, f"with {lost[0].source} as it was, {repair}")
 
 
 def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
+    give_up = f"{_BACKUP}, or do without it by {_command(store, 'verify --give-up')}"
+    spaces = {space.name for space in store.spaces(with_lost=True)}
     told: set[Path] = set()  # runs share results
-    applied: set[int] = set()  # entries of the review log
-    for name in store.run_names():
-        run = None if _fails(partial(store.run, name)) else store.run(name)
+    for name in store.expected_runs():
+        run = _readable_run(store, name)
         if run is None:
-            yield _broken(store.run_path(name), f"delete it, then run fac discover --run {name} with its options")
+            yield _broken(store.run_path(name), give_up)
             continue
-        for step in run.steps:
-            applied.update(step.reviews)
-            path = store.results.path(step)
+        if run.space not in spaces:
+            fix = f"{_BACKUP}, or remove the run with {_command(store, f'clean --run {name}')}"
+            yield _broken(store.space(run.space).folder, fix)
+            continue
+        for path in map(store.results.path, run.steps):
             if path not in told and (path in damaged or not path.exists()):
                 told.add(path)
-                fix = f"run fac discover --run {name}"
+                fix = f"run {_command(store, f'discover --run {name}')}"
                 yield _broken(path, f"delete it, then {fix}" if path.exists() else fix)
-    for number in range(1, max([store.reviews.last(), *applied]) + 1):
-        if _fails(partial(store.reviews.entry, number)):
-            yield _broken(store.reviews.path(number), _BACKUP)
+    for number in _lost_entries(store):
+        yield _broken(store.reviews.path(number), give_up)
+
+
+def _readable_run(store: Store, name: str) -> Run | None:
+    return None if _fails(partial(store.run, name)) else store.run(name)
+
+
+def _lost_entries(store: Store) -> list[int]:
+    runs = [run for name in store.run_names() if (run := _readable_run(store, name))]
+    applied = [number for run in runs for step in run.steps for number in step.reviews]
+    numbers = range(1, max([store.reviews.last(), *applied]) + 1)
+    return [number for number in numbers if _fails(partial(store.reviews.entry, number))]
+
+
+def _command(store: Store, words: str) -> str:
+    """As it is to be typed."""
+    is_default = store.folder == Path(DEFAULT_STORE)
+    return f"fac {words}" if is_default else f"fac {words} --store {quote(str(store.folder))}"
 
 
 def _fails(read: Callable[[], object]) -> bool:

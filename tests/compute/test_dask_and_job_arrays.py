@@ -86,7 +86,7 @@ def test_a_sweep_outlives_a_worker(cluster, imported):
     progress = killing_a_worker(cluster, "Sweeping", killed)
     shared, alone = (
         fac.sweep(GRID, scheduler=cluster.scheduler_address, progress=progress),
-        fac.sweep(GRID, jobs=1, fresh=True),
+        fac.sweep(GRID, jobs=0, fresh=True),
     )
     assert killed
     assert (shared.work.computed, shared.work.failed) == (16, 0)
@@ -118,16 +118,16 @@ def test_shards_run_side_by_side_and_the_last_call_reads_no_photo(two_stores, mo
     jobs = [subprocess.Popen([*words, f"{number}/2"], stdout=subprocess.PIPE, text=True) for number in (1, 2)]
     assert [job.communicate()[0].split()[:2] for job in jobs] == [["Embedded", "300"]] * 2
     assert [session.session for session in fac.status().spaces[0].sessions] == [0]
-    monkeypatch.delattr("fac.sources.hashing.file_digest")
+    monkeypatch.delattr("fac.core.fingerprints.file_digest")
     assert fac.extract("spring", 1).embedded == 0
     assert_same("features", "alone")
 
 
 def test_a_sweeps_shards_share_its_trials_out(imported):
-    assert sum(fac.sweep(GRID, shard=f"{number}/3", jobs=1).work.computed for number in (1, 2, 3)) == 16
+    assert sum(fac.sweep(GRID, shard=f"{number}/3", jobs=0).work.computed for number in (1, 2, 3)) == 16
     gathered = fac.sweep(GRID)
     assert gathered.work.computed == 0
-    assert figures(gathered) == figures(fac.sweep(GRID, jobs=1, fresh=True))
+    assert figures(gathered) == figures(fac.sweep(GRID, jobs=0, fresh=True))
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def noisy(cli):
 
 def sweep(cli, text, *words):
     Path("sweep.toml").write_text(text)
-    return cli.json("sweep", "sweep.toml", "--jobs", 1, *words)
+    return cli.json("sweep", "sweep.toml", "--jobs", 0, *words)
 
 
 def records(name):
@@ -90,7 +90,7 @@ def test_an_interrupted_sweep_goes_on(noisy, monkeypatch):
     Path("sweep.toml").write_text(HEADS)
     with monkeypatch.context() as patch:
         patch.setattr(dispatch, "run_head", interrupted)
-        assert noisy.attempt("sweep", "sweep.toml", "--jobs", 1).status == 130
+        assert noisy.attempt("sweep", "sweep.toml", "--jobs", 0).status == 130
     assert sweep(noisy, HEADS)["work"]["computed"] == 1
 
 
@@ -125,7 +125,7 @@ def test_every_file_has_the_same_figures_and_names_stay_text(noisy):
 
 
 def test_a_protocol_cuts_the_cache_anew(imported):
-    rows = fac.sweep({"grid": {"k": "true", "protocol": ["8:2", "5:5", "disjoint-6", "recurring-3"]}}, jobs=1).rows
+    rows = fac.sweep({"grid": {"k": "true", "protocol": ["8:2", "5:5", "disjoint-6", "recurring-3"]}}, jobs=0).rows
     found = {row.options["protocol"]: (row.figures["found"].mean, len(row.curves["accuracy"])) for row in rows}
     assert found == {"8:2": (3, 2), "5:5": (7, 2), "disjoint-6": (2, 6), "recurring-3": (3.5, 3)}
     assert {row.figures["last"].mean for row in rows} == {100}
@@ -195,7 +195,7 @@ def test_a_published_table_names_real_settings_and_figures(cli, name):
 
 
 def test_reproduce_prints_the_published_figure_beside_ours_and_what_differs(imported):
-    words = ["reproduce", "fac-2", "--dataset", "cars196", "--seeds", 1, "--jobs", 1, "--set", "head.width=50"]
+    words = ["reproduce", "fac-2", "--dataset", "cars196", "--seeds", 1, "--jobs", 0, "--set", "head.width=50"]
     before = snapshot(Path("features/spaces"))
     printed = imported(*words)
     lines = {line.split("  ")[0]: line.split()[-6:] for line in printed.splitlines()}
@@ -217,7 +217,7 @@ def test_reproduce_prints_the_published_figure_beside_ours_and_what_differs(impo
 def test_reproduce_finds_the_space_without_adaptation(cli, tiny):
     cli("init", "--root", paint_classes("all", COLOURS), "--sessions", 3)
     cli("extract", *tiny)
-    words = ["reproduce", "fac-4", "--seeds", 1, "--jobs", 1, "--set", "head.min_steps=5"]
+    words = ["reproduce", "fac-4", "--seeds", 1, "--jobs", 0, "--set", "head.min_steps=5"]
     assert "--no-adapt" in cli.json(*words)["rows"][1]["notes"][0]
     cli("extract", *tiny, "--no-adapt", "--space", "frozen")
     result = cli.json(*words)

@@ -24,7 +24,7 @@ def learn_from_arrays():
 
 
 @pytest.mark.parametrize(
-    "driver", [learn_from_arrays, fac.discover, lambda: fac.sweep({"grid": {"head": ["subspace", "ncm"]}}, jobs=1)]
+    "driver", [learn_from_arrays, fac.discover, lambda: fac.sweep({"grid": {"head": ["subspace", "ncm"]}}, jobs=0)]
 )
 def test_a_stage_of_the_pipeline_is_run_once_a_session_by_every_driver(imported, monkeypatch, driver):
     sizes, whiten = [], pipeline.whiten

@@ -258,3 +258,15 @@ def test_tokens_spare_the_photos(photos):
     Path("all").rename("away")
     photos(*words)
     assert photos.json("evaluate")["test_images"] == 12
+
+
+def test_discover_and_evaluate_can_be_told_where_the_checkpoint_has_moved(cli, tiny):
+    Path("a.safetensors").write_bytes(tiny[3].read_bytes())
+    cli("init", "--root", paint_classes("all", COLOURS, each=8), "--sessions", 3)
+    cli("extract", *tiny, "--weights", "a.safetensors", "--no-adapt", "--views", 1)
+    words = ["discover", "--method", "frost", "--k", 2, "--novel-only", "--set", "trainer.epochs=1"]
+    for command, old, new in [(words, "a", "b"), (["evaluate"], "b", "c")]:
+        Path(f"{old}.safetensors").rename(f"{new}.safetensors")
+        assert f"{old}.safetensors" in cli.attempt(*command).err
+        cli(*command, "--weights", f"{new}.safetensors")
+    assert cli.json("evaluate")["found"] == [2, 2]

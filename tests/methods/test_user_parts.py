@@ -62,13 +62,13 @@ def test_a_store_runs_no_code_that_the_user_does_not_name(cli, monkeypatch):
 def test_results_follow_an_edit(cli):
     plugin = ["--plugin", "my_head.py"]
     cli("discover", *plugin, "--set", "head=lda")
-    cli("sweep", "sweep.toml", "--jobs", 1)
+    cli("sweep", "sweep.toml", "--jobs", 0)
     edit("my_head.py", "return features @", "return -features @")
 
     assert "edited" in cli.refuses("evaluate", *plugin)
     assert "head.code" in cli.json("discover", *plugin)["notes"][0]
     assert cli.json("evaluate", *plugin)["last"] < 10
-    assert cli.json("sweep", "sweep.toml", "--jobs", 1)["work"]["computed"] == 2
+    assert cli.json("sweep", "sweep.toml", "--jobs", 0)["work"]["computed"] == 2
 
 
 @pytest.mark.parametrize(
@@ -106,13 +106,14 @@ def test_a_part_may_import_a_neighbour_and_change_its_fields(cli):
     assert cli.json("status")["runs"][-1]["settings"]["head.shrinkage"] == 0.25
 
 
-def test_a_part_that_kills_its_process_fails_its_own_trial(cli):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_part_that_kills_its_process_fails_its_own_trial(cli, jobs):
     edit(
         "my_head.py",
         "        covariance = s",
         "        self.shrinkage == 1 and __import__('os')._exit(9)\n        covariance = s",
     )
-    result = cli.json("sweep", "sweep.toml", "--jobs", 2)
+    result = cli.json("sweep", "sweep.toml", "--jobs", jobs)
     assert [row["trials"][0]["error"] is None for row in result["rows"]] == [True, True, False]
     assert "process died" in result["rows"][2]["notes"][0]
 

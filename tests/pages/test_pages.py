@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -65,7 +66,9 @@ def photos(cli, tiny):
 @pytest.fixture
 def served(photos):
     """The address of a running `fac review`."""
-    with subprocess.Popen([sys.executable, "-m", "fac", "review"], stdout=subprocess.PIPE, text=True) as server:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell has its background jobs ignore it
+    command = [sys.executable, "-m", "fac", "review"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as server:
         try:
             yield server.stdout.readline().split()[-1]
             server.send_signal(signal.SIGINT)

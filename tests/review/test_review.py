@@ -1,6 +1,7 @@
 """Decisions: what each does, and that it holds in later sessions, in predictions and in other runs."""
 
 import shutil
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -294,7 +295,7 @@ def act_and_check(review, store, action, first, second):
 @given(st.lists(ACTIONS, min_size=1, max_size=12))
 @example([("split", 3, 0), ("move", 1, 5), ("discard", 1, 7), ("label", 5, 9), ("merge", 2, 4), ("junk", 0, 0)])
 def test_the_statistics_are_those_of_the_reviewed_categories(small_store, actions):
-    shutil.rmtree(small_store / "reviews", ignore_errors=True)
+    small_store = shutil.copytree(small_store, Path(tempfile.mkdtemp(dir=small_store.parent), "store"))
     review = fac.Review(store=small_store)
     made = []
     for action in actions:

@@ -232,7 +232,7 @@ def test_figures_are_marked_as_those_of_a_method_that_reads_earlier_features(cli
     assert (evaluation.last, evaluation.assigned, evaluation.found) == (100, [100, 100, 100], [0, 1])
 
     Path("sweep.toml").write_text('[grid]\nmethod = ["graph", "revisit"]\n')
-    results = fac.sweep("sweep.toml", out="out", jobs=1)
+    results = fac.sweep("sweep.toml", out="out", jobs=0)
     assert {row.name: round(row.figures["pseudo_labels"].mean) for row in results.rows} == {"graph": 95, "revisit": 100}
     marked = [line for line in Path("out/results.md").read_text("utf-8").splitlines() if "†" in line]
     assert len(marked) == 2

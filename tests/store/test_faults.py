@@ -51,6 +51,7 @@ def run_with_fault(words, fault, pipe):
             if len(touches) == fault.get("touch"):
                 os.kill(os.getpid(), fault["signal"])
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
     sys.addaudithook(watch)
     if "seconds" in fault:
         timer = threading.Timer(fault["seconds"], os.kill, (os.getpid(), fault["signal"]))
@@ -102,7 +103,7 @@ def discovery(cli, tiny):
 
 def sweep(cli, tiny):
     Path("sweep.toml").write_text('[grid]\nmethod = "graph"\nseed = [0, 1, 2]\n"head.width" = [0.0, 0.3]')
-    return ["sweep", "sweep.toml", "--jobs", 1], lambda: Path("results/sweep/results.md").read_text()
+    return ["sweep", "sweep.toml", "--jobs", 0], lambda: Path("results/sweep/results.md").read_text()
 
 
 def review(cli, tiny):
@@ -120,6 +121,7 @@ class Job:
         Path("features").mkdir(exist_ok=True)
         shutil.copytree("features", "start")
         self._finished = snapshot(Path("features"))
+        self._finished.pop(Path("features/store.json"), None)  # it lists what is added
         self.unbroken = Child(words).end()
         assert self.unbroken["status"] == 0
         self._expected = result()

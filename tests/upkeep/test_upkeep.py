@@ -123,9 +123,9 @@ class Trap:
 
 def test_nothing_that_is_loaded_can_run_code(imported):
     imported("discover")
-    trap, photos = np.array([Trap(), Trap()]), paint_classes("known", ["red", "green"])
+    trap, photos = np.array([[Trap(), Trap()]] * 2), paint_classes("known", ["red", "green"])
     np.save("trap.npy", trap)
-    np.savez("trap.npz", features=np.eye(2), labels=trap)
+    np.savez("trap.npz", features=np.eye(2), labels=trap[0])
     torch.save({"model": Trap()}, "trap.pth")
     Path("trap.fac").write_bytes(pickle.dumps(Trap()))
     for words, cause in (

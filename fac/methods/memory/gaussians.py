@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fac.compute.arrays import NUMPY, Backend
+from fac.compute.thin import Matrix, ThinMatrix, scatter_of
 
 STATISTICS = ("counts", "means", "factors", "spreads", "scatter")  # the fields that are stored
 
@@ -19,13 +20,13 @@ class Gaussians:
     # so that covariance ≈ factor.T @ factor.
     factors: np.ndarray
     spreads: np.ndarray  # (C,) Σ ‖x - mean‖² over a category's rows
-    scatter: np.ndarray  # (d, d) Σ (x - mean)ᵀ (x - mean) over all rows, each with its own category's mean
+    scatter: Matrix  # (d, d) Σ (x - mean)ᵀ (x - mean) over all rows, each with its own category's mean
     backend: Backend = NUMPY  # where work on them is done; they themselves are NumPy's
 
     @classmethod
     def empty(cls, width: int, backend: Backend = NUMPY) -> Self:
         means, factors = np.zeros((0, width), np.float32), np.zeros((0, 1, width), np.float32)
-        return cls(np.zeros(0, np.int64), means, factors, np.zeros(0), np.zeros((width, width), np.float32), backend)
+        return cls(np.zeros(0, np.int64), means, factors, np.zeros(0), scatter_of(means), backend)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -33,7 +34,7 @@ class Gaussians:
         return int(self.counts.sum()) - len(self.counts)
 
     @property
-    def covariance(self) -> np.ndarray:
+    def covariance(self) -> Matrix:
         """(d, d) pooled within the categories."""
         return self.scatter / max(self.degrees_of_freedom, 1)
 
@@ -61,8 +62,14 @@ class Gaussians:
 
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (d,) eigenvalues of `covariance`, and its eigenvectors as the columns of a (d, d) matrix."""
-        variances, directions = np.linalg.eigh(self.covariance)
+        """The (d,) eigenvalues of `covariance`, and its eigenvectors as the columns of a (d, d) matrix.
+
+        A thin one has only those that the rows span.
+        """
+        covariance = self.covariance
+        if isinstance(covariance, ThinMatrix):
+            return np.maximum(covariance.values, 0), covariance.axes
+        variances, directions = np.linalg.eigh(covariance)
         return np.maximum(variances, 0), directions
 
     @cached_property

@@ -9,12 +9,15 @@ leading eigenvectors come without a d x d matrix for each category.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from fac.compute.arrays import NUMPY, Array, Backend, namespace, to_numpy
 from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
+from fac.compute.thin import Matrix, scatter_of
 from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count
@@ -43,17 +46,16 @@ class GaussianMemory:
         xp = namespace(on_backend)
         rows_of = rows_by_group(categories)
 
-        def add_categories(chosen: np.ndarray) -> np.ndarray:
+        def add_categories(chosen: np.ndarray) -> Matrix:
             """Returns the (d, d) gain of the pooled scatter."""
             gains = [_add_rows(grown, category, on_backend[rows_of[category]]) for category in chosen.tolist()]
-            stacked = xp.concat(gains)
-            return to_numpy(stacked.T @ stacked)
+            return scatter_of(xp.concat(gains))
 
         job_count = max(len(features) // _ROWS_AT_ONCE + 1, 2)
         jobs = np.array_split(list(rows_of), min(job_count, len(rows_of)))
         scatter = grown.scatter
         for pair in blocks(len(jobs), 2):
-            scatter = scatter + sum(parallel_map(add_categories, jobs[pair]))
+            scatter = scatter + reduce(add, parallel_map(add_categories, jobs[pair]))
         return Gaussians(grown.counts, grown.means, grown.factors, grown.spreads, scatter, backend)
 
     def remove(self, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray) -> Gaussians:
@@ -77,7 +79,7 @@ class GaussianMemory:
                 spreads[category] = factors[category] = 0
             losses.append(lost.astype(np.float32))
         stacked = np.concatenate(losses)
-        return Gaussians(counts, means, factors, spreads, gaussians.scatter - stacked.T @ stacked, gaussians.backend)
+        return Gaussians(counts, means, factors, spreads, gaussians.scatter - scatter_of(stacked), gaussians.backend)
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
         counts = np.bincount(into, gaussians.counts, total).astype(np.int64)
@@ -98,7 +100,7 @@ class GaussianMemory:
                 factor = _leading_factor(np.vstack([between, *within]), factors.shape[1])
                 factors[category] = factor / (sizes.sum() - 1) ** 0.5
                 spreads[category] += np.square(between).sum()
-                scatter = scatter + (between.T @ between).astype(np.float32)
+                scatter = scatter + scatter_of(between)
         return Gaussians(counts, means, factors, spreads, scatter, gaussians.backend)
 
     def _grown(self, gaussians: Gaussians | None, categories: int, width: int, backend: Backend) -> Gaussians:
@@ -110,7 +112,7 @@ class GaussianMemory:
             means=np.zeros((total, width), np.float32),
             factors=np.zeros((total, min(self.rank, width), width), np.float32),
             spreads=np.zeros(total),
-            scatter=np.zeros((width, width), np.float32) if gaussians is None else gaussians.scatter,
+            scatter=scatter_of(np.zeros((0, width), np.float32)) if gaussians is None else gaussians.scatter,
             backend=backend,
         )
         if gaussians is not None:

@@ -6,6 +6,7 @@ A category of two classes varies greatly in the very direction that parts them, 
 import numpy as np
 
 from fac.compute.partitions import group_means, group_sums
+from fac.compute.thin import Matrix, scatter_of
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.revision.axes import first_axes
 from fac.methods.revision.pool import Pool
@@ -15,7 +16,7 @@ from fac.methods.revision.pool import Pool
 _LONE, _LARGE = 10, 0.4
 
 
-def scatter_owed_to(rows: Pool, gaussians: Gaussians) -> np.ndarray:
+def scatter_owed_to(rows: Pool, gaussians: Gaussians) -> Matrix:
     """(d, d) what the pooled scatter loses with these rows: Σ δᵀδ + (Σ δ)ᵀ(Σ δ) / rows left, in each category.
 
     δ is a row's offset from its category's mean.
@@ -24,10 +25,10 @@ def scatter_owed_to(rows: Pool, gaussians: Gaussians) -> np.ndarray:
     holders, groups, counts = np.unique(rows.categories, return_inverse=True, return_counts=True)
     left = np.maximum(gaussians.counts[holders] - counts, 1).astype(np.float32)
     lost = np.vstack([offsets, group_sums(offsets, groups, len(holders)) / np.sqrt(left)[:, None]])
-    return lost.T @ lost
+    return scatter_of(lost)
 
 
-def lone_scatter(rows: Pool, scatter: np.ndarray, degrees_of_freedom: int) -> np.ndarray:
+def lone_scatter(rows: Pool, scatter: Matrix, degrees_of_freedom: int) -> Matrix:
     """(d, d) the part of the pooled scatter that is one category's alone, along its first axis.
 
     The rows' categories are numbered without gaps.
@@ -50,4 +51,4 @@ def lone_scatter(rows: Pool, scatter: np.ndarray, degrees_of_freedom: int) -> np
 
     excess = np.maximum(np.minimum(own, in_all) - usual * sizes, 0)
     lone = (np.sqrt(excess)[:, None] * axes)[is_lone].astype(np.float32)
-    return lone.T @ lone
+    return scatter_of(lone)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fac.compute.blocks import map_rows
 from fac.compute.partitions import group_means, group_sums, renumbered, rows_by_group
+from fac.compute.thin import scatter_of
 from fac.compute.vectors import l2_normalise
 from fac.methods.protocols import RevisionTask
 from fac.methods.revision.mixture import Anchors, FreeRows
@@ -104,7 +105,7 @@ class Setting:
         features, groups = self.rows.features[is_added], renumbered(categories[is_added])
         counts, means = np.bincount(groups), group_means(features, groups)
         offsets = self.blindness(features - means[groups])
-        scatter = earlier.scatter + offsets.T @ offsets - scatter_owed_to(pool.take(has_moved), earlier)
+        scatter = earlier.scatter + scatter_of(offsets) - scatter_owed_to(pool.take(has_moved), earlier)
         degrees_of_freedom = earlier.degrees_of_freedom - has_moved.sum() + len(groups) - len(counts)
         taking_part = np.r_[self.free[categories[self.free] >= 0], self.fixed]
         rows = self.rows.take(taking_part)

@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 
 from fac.compute.partitions import rows_by_group
+from fac.compute.thin import Matrix, ThinMatrix
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.revision.axes import principal_axes
@@ -34,7 +35,7 @@ class Blindness:
     readers: np.ndarray  # (d, s) how much of each shift a row has
 
     @classmethod
-    def to(cls, shifts: np.ndarray, root: np.ndarray) -> "Blindness":
+    def to(cls, shifts: np.ndarray, root: Matrix) -> "Blindness":
         """``root`` is (d, d), with root @ root.T = Σ⁻¹."""
         return cls(shifts, root @ np.linalg.pinv(shifts @ root, rcond=1e-3))
 
@@ -100,7 +101,9 @@ def shared_shifts(
         try_as_shift(axis, np.arange(len(rows)), offsets)
     if not found:
         return Blindness.to_nothing(features.shape[1])
-    return Blindness.to(np.linalg.solve(root.T, l2_normalise(np.array(found)).T).T, root)
+    whitened = l2_normalise(np.array(found))
+    shifts = whitened @ root.power(-1) if isinstance(root, ThinMatrix) else np.linalg.solve(root.T, whitened.T).T
+    return Blindness.to(shifts, root)
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class _Variety:
     between: float
 
     @classmethod
-    def of(cls, gaussians: Gaussians, root: np.ndarray) -> "_Variety":
+    def of(cls, gaussians: Gaussians, root: Matrix) -> "_Variety":
         largest = np.argsort(-gaussians.counts, kind="stable")[: len(root)]
         shares = (gaussians.counts[largest] / gaussians.counts[largest].sum()).astype(np.float32)
         weighted = np.sqrt(shares)[:, None] * (gaussians.means[largest] - gaussians.centre) @ root

@@ -8,6 +8,7 @@ import numpy as np
 
 from fac.compute.arrays import NUMPY, Array, Backend, namespace, to_numpy
 from fac.compute.blocks import map_rows
+from fac.compute.thin import Matrix, ThinMatrix
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 
@@ -19,7 +20,7 @@ class Projection:
     """x ↦ l2_normalise((x - centre) @ matrix)"""
 
     centre: np.ndarray  # (d,)
-    matrix: np.ndarray | None = None  # (d, d); None for the identity
+    matrix: Matrix | None = None  # (d, d); None for the identity
     backend: Backend = NUMPY
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
@@ -38,10 +39,10 @@ class Projection:
     @cached_property
     def _matrix_on_backend(self) -> Array:
         assert self.matrix is not None
-        return self.backend.put(self.matrix)
+        return self.matrix if isinstance(self.matrix, ThinMatrix) else self.backend.put(self.matrix)
 
 
-def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> np.ndarray | None:
+def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> Matrix | None:
     """(W / w + λ I)^-power, up to a rotation, which changes no cosine.
 
     W is the pooled within-category covariance, and w its mean eigenvalue. λ = shrinkage · (1 + d / dof),
@@ -58,6 +59,9 @@ def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> np
         return None
     ridge = shrinkage * (1 + width / max(gaussians.degrees_of_freedom, 1))
 
+    if isinstance(covariance, ThinMatrix):
+        inverse_root = (covariance / mean_variance).power(-power, ridge)
+        return inverse_root if gaussians.backend is NUMPY else np.asarray(inverse_root)
     if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
         shrunk = gaussians.backend.put(covariance / mean_variance + ridge * np.eye(width, dtype=np.float32))
         with suppress(namespace(shrunk).linalg.LinAlgError):  # rounding may leave it without one

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fac.compute.arrays import to_numpy
+from fac.compute.thin import ThinMatrix
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.whitening.projection import Projection
@@ -33,9 +34,12 @@ class Prototypes:
         counts = gaussians.counts
         means = to_numpy(projection.affine(gaussians.means))
         gain = 1.0
-        if projection.matrix is not None:
-            mapped = to_numpy(projection.linear(projection.backend.put(gaussians.scatter)))
-            gain = float((mapped * projection.matrix).sum() / np.trace(gaussians.scatter))
+        if projection.matrix is not None and isinstance(gaussians.scatter, ThinMatrix):
+            variances, axes = gaussians.axes
+            gain = float(variances @ np.square(axes.T @ projection.matrix).sum(1) / variances.sum())
+        elif projection.matrix is not None:
+            mapped = to_numpy(projection.linear(projection.backend.put(np.asarray(gaussians.scatter))))
+            gain = float((mapped * np.asarray(projection.matrix)).sum() / np.trace(gaussians.scatter))
 
         weights = counts - 1 + _PRIOR_ROWS
         noise = gain * (gaussians.spreads + _PRIOR_ROWS * gaussians.variance) / weights

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from fac.compute.blocks import map_rows
+from fac.compute.thin import Matrix
 from fac.core.digests import random_stream
 from fac.core.settings import Positive
 from fac.methods.memory.gaussians import Gaussians
@@ -65,7 +66,7 @@ def _weighted_centre(features: np.ndarray) -> np.ndarray:
     return weights @ features / weights.sum()
 
 
-def _lifts_mostly_noise(gaussians: Gaussians, inverse: np.ndarray) -> bool:
+def _lifts_mostly_noise(gaussians: Gaussians, inverse: Matrix) -> bool:
     """Whether the power 1, whose matrix is ``inverse``, parts the categories much less clearly than the power ½.
 
     It does where classes differ only in the directions that vary most, and each wrong merge would then damp

@@ -1,0 +1,27 @@
+"""Whether a photo is still the one that was read."""
+
+import os
+import stat
+from pathlib import Path
+
+from fac.core.digests import digest
+from fac.core.files import file_digest
+from fac.core.types import Item
+
+
+def stamp_of(info: os.stat_result) -> str:
+    return f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+
+
+def content_hash(item: Item) -> str:
+    whole = file_digest(Path(item.path))
+    return digest(whole, item.box) if item.box else whole
+
+
+def is_unchanged(item: Item) -> bool:
+    """Whether its file is there, and still what was hashed. It is read only if its size or times differ."""
+    try:
+        info = Path(item.path).stat()
+        return stat.S_ISREG(info.st_mode) and (stamp_of(info) == item.stamp or content_hash(item) == item.hash)
+    except OSError:
+        return False

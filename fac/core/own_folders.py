@@ -1,0 +1,21 @@
+"""Telling a store's own files from the user's, so that neither is taken for the other."""
+
+from pathlib import Path
+
+HEADER = "store.json"
+PARTS = ("spaces", "runs", "results", "reviews")
+CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
+_OWN_NAMES = frozenset({HEADER, ".lock", *PARTS, *CACHES})
+
+
+def is_stores_own(path: Path) -> bool:
+    """Whether it is one of the things that a store keeps in its top folder. Users may keep others there."""
+    if path.name.lower() not in _OWN_NAMES:
+        return False
+    return (path.parent / HEADER).is_file() or any(path.parent.glob("spaces/*/space.json"))
+
+
+def store_holding(path: Path) -> Path | None:
+    """The store that ``path`` is, or would be, a part of."""
+    real = path.resolve()
+    return next((place.parent for place in (real, *real.parents) if is_stores_own(place)), None)

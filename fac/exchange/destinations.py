@@ -1,0 +1,64 @@
+"""Refusing, before any work is done, an output that would replace an input or a part of a store."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.own_folders import store_holding
+from fac.core.types import StrPath
+from fac.sources.folders import IMAGE_SUFFIXES
+from fac.store.root import Store
+
+_PROJECT_FILE = "fac.toml"
+
+
+def check_output(out: StrPath | None, store: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
+    """``inputs`` are those of this command; what the store was made from is looked up."""
+    if out is None:
+        return
+    path = Path(out)
+    if path.is_dir():
+        raise FacError(f"{out} is a folder; give a file name within it")
+    check_outside_stores(path)
+    if not path.is_file():
+        return
+    if path.resolve().suffix.lower() in IMAGE_SUFFIXES:
+        raise FacError(f"{out} is an image, which no output replaces; give another file name")
+    if path.name == _PROJECT_FILE or any(_is_same(path, other) for other in {*inputs, *_inputs_of(Store(store))}):
+        raise FacError(f"{out} is one of the inputs; give another file name")
+
+
+def check_folder(folder: StrPath | None, sources: Iterable[StrPath]) -> None:
+    """For a folder of categories."""
+    if folder is None:
+        return
+    path = Path(folder)
+    check_outside_stores(path)
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FacError(f"{folder} is there already, and nothing in it will be replaced; give --folders a new folder")
+    if holder := next((source for source in sources if path.resolve().is_relative_to(Path(source).resolve())), None):
+        raise FacError(f"{folder} is within {holder}, where it would be read as more photos; choose another place")
+
+
+def check_outside_stores(path: Path) -> None:
+    if holder := store_holding(path):
+        raise FacError(f"{path} is among the files of the store {holder}; choose another place")
+
+
+def _inputs_of(store: Store) -> set[str | None]:
+    """The manifests, feature files, photos and checkpoints of every space."""
+    inputs: set[str | None] = set()
+    for space in store.spaces():
+        if recipe := space.origin().recipe:
+            inputs.add(recipe.weights_path)
+        for session in space.sessions():
+            for item in session.items():
+                inputs.add(item.source)
+                if Path(item.path).suffix.lower() not in IMAGE_SUFFIXES:  # a manifest may list any name
+                    inputs.add(item.path)
+    return inputs
+
+
+def _is_same(path: Path, other: StrPath | None) -> bool:
+    """By the file system's word, which knows about links and about case."""
+    return bool(other) and Path(str(other)).is_file() and path.samefile(str(other))

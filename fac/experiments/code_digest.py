@@ -1,0 +1,16 @@
+"""A digest of the code behind a trial, so that a result is not reused once that code has changed."""
+
+from functools import cache
+from pathlib import Path
+
+from fac.core.digests import digest
+from fac.core.files import file_digest
+
+_COMPUTING = ("backbone", "compute", "evaluation", "experiments", "learner", "methods")
+
+
+@cache
+def code_digest() -> str:
+    """Of fac's own. That of a user's part is among the method's settings."""
+    package = Path(__file__).parents[1]
+    return digest([file_digest(path) for folder in _COMPUTING for path in sorted((package / folder).rglob("*.py"))])

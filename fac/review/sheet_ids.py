@@ -1,0 +1,42 @@
+"""Whether a number in a sheet still means the category that its writer saw."""
+
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.review.session import ReviewSession
+
+
+def check_not_a_name(review: ReviewSession, number: int) -> None:
+    holder = review.assignments.named(str(number))
+    if holder not in (None, number):
+        raise FacError(
+            f"{number} is the name of category {holder}, and could be an id; write name:{number} or id:{number}"
+        )
+
+
+def check_name_beside(review: ReviewSession, number: int, name: str) -> None:
+    """For a sheet that was made from an export, and so has each category's name too."""
+    assignments = review.assignments
+    category = review.actions.category(number)
+    answers_to = {assignments.named(name), assignments.successor(assignments.former.get(name, -1))}
+    if category not in answers_to and name not in (f"new-{number}", assignments.name(category)):
+        raise FacError(
+            f"category {number} is {assignments.name(category)!r} here, not {name!r}; export the table again"
+        )
+
+
+def check_not_renumbered(review: ReviewSession, number: int, sheet: Path) -> None:
+    """Refuse an id that was given out after the sheet was saved, if by then another result had given out its own."""
+    born = review.assignments.born.get(number)
+    if not born:  # the first session's ids follow its labels
+        return
+    results, steps = review.run.store.results, review.run.steps
+    saved = sheet.stat().st_mtime
+    if results.path(steps[born]).stat().st_mtime <= saved:
+        return
+    others = set(results.paths()) - set(map(results.path, steps))
+    if any(path.stat().st_mtime < saved for path in others):
+        raise FacError(
+            f"session {born} has been learnt anew since this file was saved, so {number} may be another category now; "
+            "check the file against fac export and save it again"
+        )

@@ -1,0 +1,94 @@
+"""Finding the files that a table names, though it was written on another system."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from unicodedata import normalize
+
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]+/")  # a drive, or a server
+_PROBES = 50  # paths that are looked for, to tell where a drive's folders now lie; a round number
+
+
+def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[str, str]]:
+    """For each path as typed, its id and its file. Relative paths start at ``base``, and so do their ids.
+
+    Windows paths are looked for below ``base``, and so are other absolute ones if the table ``has_moved``.
+    """
+    paths = [text.replace("\\", "/") for text in typed]
+    by_root: dict[str, list[int]] = defaultdict(list)
+    for row, path in enumerate(paths):
+        if drive := _WINDOWS_ROOT.match(path):
+            by_root[drive[0].lower()].append(row)
+        elif has_moved and path.startswith("/"):
+            by_root["/"].append(row)
+    finder = _Finder()
+    for rows in by_root.values():
+        for row, path in zip(rows, _rerooted([paths[row] for row in rows], base, finder), strict=True):
+            paths[row] = path
+
+    start = str(base).rstrip(os.sep) + os.sep
+    files = [os.path.normpath(os.path.join(base, path)) for path in paths]  # noqa: PTH118 - Path is 20 times slower
+    return [(file.removeprefix(start).replace(os.sep, "/"), finder.on_disk(file)) for file in files]
+
+
+def _rerooted(paths: list[str], base: Path, finder: "_Finder") -> list[str]:
+    """Without as few of their shared folders as finds them below ``base``; unchanged if that is needless or fails.
+
+    All lose the same folders, so that a missing photo is never taken for its namesake in another folder.
+    """
+    probes = paths[:: len(paths) // _PROBES + 1]
+    if any(Path(path).is_absolute() and _exists(finder.on_disk(path)) for path in probes):
+        return paths
+    levels = zip(*{tuple(posixpath.dirname(path).split("/")) for path in paths}, strict=False)
+    shared = list(takewhile(lambda names: len(set(names)) == 1, levels))
+    for dropped in range(1, max(len(shared), 1) + 1):
+        if any(_exists(finder.on_disk(str(base / _tail(path, dropped)))) for path in probes):
+            return [_tail(path, dropped) for path in paths]
+    return paths
+
+
+def _tail(path: str, dropped: int) -> str:
+    return path.split("/", dropped)[-1].lstrip("/")
+
+
+def _exists(path: str) -> bool:
+    return os.path.lexists(path)
+
+
+class _Finder:
+    """macOS and Windows find a name in any case, and macOS with its accents composed or not."""
+
+    def __init__(self) -> None:
+        self._entries = cache(_entries_by_key)
+        self._folder = cache(self.on_disk)
+
+    def on_disk(self, path: str) -> str:
+        """The path as the disk spells it, where only one file can be meant."""
+        folder, name = os.path.split(path)
+        if not name or _exists(path):
+            return path
+        folder = self._folder(folder)
+        alike = self._entries(folder).get(_key(name), [])
+        if len(alike) > 1:
+            alike = [entry for entry in alike if normalize("NFC", entry) == normalize("NFC", name)]
+        return os.path.join(folder, alike[0]) if len(alike) == 1 else path  # noqa: PTH118
+
+
+def _entries_by_key(folder: str) -> dict[str, list[str]]:
+    entries = defaultdict(list)
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except (OSError, ValueError):  # reading the photo will say why
+        names = []
+    for name in names:
+        entries[_key(name)].append(name)
+    return entries
+
+
+def _key(name: str) -> str:
+    return normalize("NFC", name).casefold()

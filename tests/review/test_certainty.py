@@ -1,0 +1,79 @@
+"""A decision means the images that the person saw."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from conftest import blobs, review_file, save_session
+
+import fac
+
+
+def names():
+    return {row.id: (row.name, row.status == "junk") for row in fac.export("all").rows}
+
+
+def test_a_junk_mark_does_not_pass_to_the_class_that_took_in_its_last_image(cli):
+    cli("import", save_session("s0.npz", range(3), "labels"), "--session", 0)
+    junk, good = blobs([3], each=40, seed=1)[0], blobs([4], each=25, seed=2)[0]
+    junk[0] = 0.56 * junk.mean(0) + 0.44 * good.mean(0)
+    ids = [f"junk{row}" for row in range(40)] + [f"good{row}" for row in range(25)]
+    np.savez("s1.npz", features=np.r_[junk, good], ids=ids)
+    cli("import", "s1.npz", "--session", 1)
+    cli("discover")
+    cli.decide((fac.export().rows[0].category, "junk"))
+    assert sum(is_junk for _, is_junk in names().values()) == 40
+    np.savez("s1.npz", features=np.r_[junk[:1], good], ids=ids[:1] + ids[40:])
+    cli("import", "s1.npz", "--session", 1, "--replace")
+    assert "does not hold in this run" in cli("discover")
+    assert not any(is_junk for _, is_junk in names().values())
+
+
+def test_a_sheet_applied_again_changes_nothing_whatever_has_happened_since(imported):
+    imported("discover")
+    imported.decide((10, "name", "heron"), (11, "junk"))
+    imported.decide(("heron", "name", "grey heron"))
+    imported("import", save_session("late.npz", [20], each=40, seed=9), "--session", 1)
+    imported("discover")
+    before = names()
+    assert "passed over" in imported.decide(("10.0", "Name", "heron"), ("11.0", "junk"))
+    assert names() == before
+
+
+def test_a_sheet_from_before_the_ids_changed_is_refused(imported):
+    imported("discover")
+    for path in Path("features/results").iterdir():
+        os.utime(path, (1000, 1000))
+    os.utime(review_file((10, "merge", 11)), (2000, 2000))
+    imported("import", save_session("late.npz", [20], each=40, seed=9), "--session", 1)
+    imported("discover")
+    assert "learnt anew since this file was saved" in imported.refuses("review", "apply", "review.csv")
+
+
+def test_the_name_beside_an_id_must_be_its_own(imported):
+    imported("discover")
+    Path("sheet.csv").write_text("category,name,action\n2,class3,junk\n")
+    assert "is 'class2' here, not 'class3'" in imported.refuses("review", "apply", "sheet.csv")
+
+
+def test_a_name_is_never_taken_for_an_id(cli):
+    features, classes = blobs(range(3))
+    np.savez("s0.npz", features=features, labels=classes + 1)
+    cli("import", "s0.npz", "--session", 0)
+    cli("discover")
+    assert "write name:1 or id:1" in cli.refuses("review", "apply", review_file((1, "name", "ant")))
+    cli.decide(("name:1", "name", "ant"), ("id:2", "name", "cat"))
+    assert [row.name for row in fac.export().rows] == np.array(["ant", "2", "cat"])[classes].tolist()
+
+
+def test_a_run_can_leave_the_review_log_aside(imported):
+    imported("discover")
+    unreviewed = names()
+    imported.decide((6, "name", "heron"), (7, "junk"))
+    reviewed = names()
+    imported("discover", "--no-review")
+    imported("discover")
+    assert names() == unreviewed != reviewed
+    assert "leaves the review log aside" in imported.refuses("review", "apply", review_file((8, "junk")))
+    assert "went back to the run run-1" in imported("discover", "--review")
+    assert names() == reviewed

@@ -1,0 +1,101 @@
+"""What is read is checked, what is missing is noticed, and advice restores what was there."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from conftest import blobs, paint, paint_classes
+
+import fac
+
+
+def follow(cli, fix):
+    return cli.attempt(*shlex.split(re.search(r"fac (verify .*)", fix)[1]))
+
+
+def flip_a_bit(path, dataset):
+    with h5py.File(path) as file:
+        offset = file[dataset].id.get_offset()
+    content = bytearray(path.read_bytes())
+    content[offset] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "dataset"), [("results/*.h5", "categories"), ("spaces/*/session-1/features-*.h5", "features")]
+)
+def test_a_file_with_one_wrong_bit_is_not_used(imported, pattern, dataset):
+    imported("discover")
+    path = next(Path("features").glob(pattern))
+    flip_a_bit(path, dataset)
+    assert f"{path} is damaged" in imported.refuses("export", "--all", "--features", "all.npy")
+
+
+@pytest.mark.parametrize(("name", "old", "new"), [("reviews/000001", "heron", "herod"), ("runs/run-1", "0,", "1,")])
+def test_an_altered_record_is_not_used(imported, name, old, new):
+    imported("discover")
+    imported.decide((6, "name", "heron"))
+    path = Path(f"features/{name}.json")
+    path.write_text(path.read_text().replace(old, new))
+    assert "checksum is wrong" in imported.refuses("export", "--out", "new.csv")
+
+
+@pytest.mark.parametrize("lost", ["reviews/000002.json", "runs/run-1.json", "runs/run-2.json", "store.json"])
+def test_verify_notices_the_loss_of_any_record(imported, lost):
+    imported("discover")
+    imported("discover", "--seed", 1)
+    imported.decide((6, "name", "heron"))
+    imported.decide((7, "name", "egret"))
+    Path("features", lost).unlink()
+    assert [(fault.path, fault.problem) for fault in fac.verify().faults] == [(f"features/{lost}", "missing")]
+
+
+def test_a_run_that_was_cleaned_away_is_no_loss(imported):
+    imported("discover")
+    imported("discover", "--seed", 1)
+    imported("clean", "--old-runs")
+    assert not fac.verify().faults
+
+
+def test_giving_up_a_lost_entry_keeps_the_others(imported):
+    imported("discover")
+    imported.decide((6, "name", "heron"))
+    imported.decide((7, "name", "egret"))
+    Path("features/reviews/000001.json").write_text("{")
+    assert follow(imported, fac.verify().faults[0].fix).status == 0
+    assert {"heron", "egret"} & {row.name for row in fac.export("all").rows} == {"egret"}
+    assert "egret" in imported("review", "log")
+    assert Path("features/reviews/000001.damaged").read_text() == "{"
+
+
+def test_repairing_imported_features_keeps_labels_from_another_file(cli):
+    features, classes = blobs(range(3))
+    np.save("x.npy", features)
+    np.save("y.npy", np.array(["ant", "bee", "cat"])[classes])
+    cli("import", "x.npy", "--labels", "y.npy", "--session", 0, "--store", "my store")
+    shard = next(Path("my store").rglob("features-*.h5"))
+    whole = shard.read_bytes()
+    table = shard.with_name("images.h5").read_bytes()
+    shard.write_bytes(whole[:2000])
+    (fault,) = json.loads(cli.attempt("verify", "--store", "my store", "--json").out)["faults"]
+    assert follow(cli, fault["fix"]).status == 0
+    assert (shard.read_bytes(), shard.with_name("images.h5").read_bytes()) == (whole, table)
+
+
+def test_repair_takes_no_other_photo_for_a_lost_one(cli, tiny):
+    cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, "--no-adapt", *tiny)
+    cli("discover")
+    cli("export", "--features", "before.npy")
+    next(Path("features").rglob("features-*.h5")).unlink()
+    shutil.move("known/red/0.png", "aside.png")
+    paint("known/red/0.png", "blue")
+    assert [fault.problem for fault in fac.verify(repair=True).faults] == ["lacks the features of 1 image"]
+    shutil.move("aside.png", "known/red/0.png")
+    assert not fac.verify(repair=True).faults
+    cli("export", "--features", "after.npy")
+    np.testing.assert_allclose(np.load("after.npy"), np.load("before.npy"), atol=0.05)
