@@ -2,7 +2,7 @@
 
 python tools/bench_speed.py [PART ...] --features FOLDER --photos FOLDER [--no-baseline] [--device cuda]
 
-The parts are loop, kmeans, extract, adapt, start, growth, streaming and gpu; by default, all but gpu.
+The parts are loop, kmeans, extract, adapt, start, growth, history, streaming and gpu; by default, all but gpu.
 --features is as for bench_discovery.py, and --photos a folder of class folders of JPEG files.
 loop runs baseline.py once, which takes minutes; --no-baseline leaves it out.
 The peers come with pip install ".[bench]".
@@ -14,7 +14,7 @@ import os
 import platform
 from pathlib import Path
 
-from speed import backbone, clustering, growth, loop
+from speed import backbone, clustering, growth, history, loop
 
 import fac
 
@@ -25,6 +25,7 @@ PARTS = {
     "adapt": backbone.adaptation,
     "start": loop.start_up,
     "growth": growth.growth,
+    "history": history.history,
     "streaming": growth.streaming,
     "gpu": backbone.on_a_gpu,
 }

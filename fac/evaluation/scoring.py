@@ -161,7 +161,7 @@ def _match_new_categories(truth: np.ndarray, categories: np.ndarray, fixed: Matc
 
 def _is_among(values: np.ndarray, names: Container[Hashable]) -> np.ndarray:
     """As `np.isin`, but by Python's equality, which never takes a number for a text."""
-    return np.array([value in names for value in values.tolist()], bool)
+    return np.fromiter(map(names.__contains__, values.tolist()), bool, len(values))
 
 
 def _is_right(match: Match, truth: np.ndarray, categories: np.ndarray) -> np.ndarray:

@@ -46,12 +46,12 @@ def export(
         raise FacError(f"session {session} came after session {last}; raise --as-of, or export an earlier session")
     history = finished.history(last + 1)
     items = [item for number in numbers for item in history.items(number)]
-    sources = list({item.source for item in history.items() if item.source})
     ids = None if features is None else ids_file(features)
     _check_files([Path(path) for path in (out, features, ids, model) if path is not None], store)
     if features is not None:
         _check_not_labels(Path(features))
-    check_folder(folders, sources)
+    if folders is not None:
+        check_folder(folders, {item.source for item in history.items() if item.source})
     matrix = None if features is None else finished.space.features(items)
     predictor = None if model is None else Predictor.of_run(finished, last + 1)
 

@@ -132,7 +132,11 @@ def sites_digest(items: Sequence[Item]) -> str:
 def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
     """The sessions that already hold features of the items, with the hashes to take from each."""
     found: dict[Session, list[str]] = {}
-    for content in dict.fromkeys(item.hash for item in items):
-        if holder := next((session for session in sessions if content in session.shards), None):
-            found.setdefault(holder, []).append(content)
+    wanted = dict.fromkeys(item.hash for item in items)
+    places = {content: place for place, content in enumerate(wanted)}
+    for session in sessions:
+        if wanted and (held := session.shards.among(wanted.keys())):
+            found[session] = sorted(held, key=places.__getitem__)
+            for content in held:
+                del wanted[content]
     return found

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, KeysView, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,10 @@ class Shards:
 
     def __contains__(self, content: str) -> bool:
         return content in self._places
+
+    def among(self, hashes: KeysView[str]) -> set[str]:
+        """Those of the hashes that are here, in as many steps as the fewer of the two."""
+        return self._places.keys() & hashes
 
     def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
         rows_a_shard = max(_SHARD_BYTES // rows[0].nbytes, 1)
