@@ -142,6 +142,18 @@ def quiet(data: Data, new: int = 0, labelled: float = 0.6) -> Stream:
     return Stream.of(data.test, data.rows(known, stop=labelled), data.rows(known, labelled) + data.rows(rest[:new]))
 
 
+def steady(data: Data, new: int = 2, sessions: int = 10) -> Stream:
+    """A survey under way. Each session has more of every class so far, and 40% of the rows of a few ``new`` ones."""
+    known, rest = data.halves()
+    batches = [data.rows(known, stop=0.4)]
+    edges = np.linspace(0.4, 1, sessions + 1)
+    for turn in range(sessions):
+        arriving = rest[turn * new : (turn + 1) * new]
+        batches.append(data.rows(arriving, stop=0.4) + data.rows(known, edges[turn], edges[turn + 1]))
+        known = np.r_[known, arriving]
+    return Stream.of(data.test, *batches)
+
+
 def some(data: Data, returning: int, new: int) -> Stream:
     """Half of the classes are labelled. One session has a few of them and a few new ones, with as many rows each."""
     known, rest = data.halves()

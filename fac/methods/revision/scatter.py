@@ -38,7 +38,8 @@ def lone_scatter(rows: Pool, scatter: Matrix, degrees_of_freedom: int) -> Matrix
     axes, along = first_axes(offsets, categories, len(counts), np.random.default_rng(0))
 
     sizes = np.bincount(categories, rows.weights)
-    own, in_all = np.bincount(categories, rows.weights * np.square(along)), np.vecdot(axes @ scatter, axes)
+    mapped = axes @ scatter
+    own, in_all = np.bincount(categories, rows.weights * np.square(along)), np.vecdot(mapped, axes)
     usual = np.maximum(in_all - own, 0) / np.maximum(degrees_of_freedom - sizes, 1)
     usual_in_all_directions = np.median(np.bincount(categories, np.vecdot(offsets, offsets)) / counts)
     is_lone = own / sizes > np.maximum(_LONE * usual, _LARGE * usual_in_all_directions)
@@ -50,5 +51,6 @@ def lone_scatter(rows: Pool, scatter: Matrix, degrees_of_freedom: int) -> Matrix
     is_lone &= np.bincount(categories, fixed * np.square(along - fixed_means[categories])) < own / 4
 
     excess = np.maximum(np.minimum(own, in_all) - usual * sizes, 0)
-    lone = (np.sqrt(excess)[:, None] * axes)[is_lone].astype(np.float32)
+    # Along S a rather than the axis a itself, or what is left could have a negative variance.
+    lone = ((np.sqrt(excess) / np.maximum(in_all, 1e-30))[:, None] * mapped)[is_lone].astype(np.float32)
     return scatter_of(lone)

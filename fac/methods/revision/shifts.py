@@ -78,7 +78,8 @@ def shared_shifts(
 
     def try_as_shift(direction: np.ndarray, candidates: np.ndarray, offsets: np.ndarray) -> None:
         along = offsets[candidates] @ direction
-        usual = np.sum(along**3) / (np.sum(along**2) + 1e-30)  # of the rows that have it, however few they are
+        # Of the rows that have it, however few they are. Two new classes may have it with opposite signs.
+        usual = np.copysign(np.sum(np.abs(along) ** 3), np.sum(along**3)) / (np.sum(along**2) + 1e-30)
         bearers = candidates[along * usual > usual**2 / 2]
         if len(bearers) < _FEWEST_ROWS:
             return

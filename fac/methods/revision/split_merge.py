@@ -18,7 +18,7 @@ from fac.methods.revision.scenes import log_odds_by_reach, with_scenes_recognise
 from fac.methods.revision.search import Search
 from fac.methods.revision.setting import Setting
 from fac.methods.revision.shifts import Blindness, is_far, shared_shifts
-from fac.methods.revision.worth import WorthNetwork, beyond_doubt
+from fac.methods.revision.worth import WorthNetwork, beyond_doubt, clear_gap, quiet_bar
 from fac.methods.seeds import Seed
 
 _MOST_SHIFTS = 16  # that are kept, the newest first; the whitening has learnt the older ones by then
@@ -74,9 +74,9 @@ class SplitMerge:
 
     def judge(self, setting: Setting, mixture: Mixture) -> np.ndarray:
         """(K,) the log-odds that each category is worth keeping, less the bar."""
-        return (
-            WorthNetwork.fitted().log_odds(predictors(mixture, setting)) + beyond_doubt(mixture) - setting.task.caution
-        )
+        found = predictors(mixture, setting)
+        log_odds = WorthNetwork.fitted().log_odds(found) + beyond_doubt(mixture) + clear_gap(mixture, found)
+        return log_odds - setting.task.caution - quiet_bar(found)
 
     def _searched(self, setting: Setting, reach: float, random: np.random.Generator) -> Mixture:
         task = setting.task

@@ -16,6 +16,9 @@ from fac.methods.revision.mixture import Mixture
 _MOST_DEVIATIONS = 4  # a predictor is clipped here, beyond which the network has seen nothing
 # Set by hand, beyond what classes of real photos show.
 _SURELY_APART, _SURENESS, _SURELY_ONE = 2, 6, 0.9
+# These were chosen on training rows.
+_CLEAR_GAP, _GAP_WEIGHT = 2, 6  # in deviations of the margin, and log-odds for each further one
+_QUIET, _QUIETEST = 0.2, 0.02  # shares of a batch
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,22 @@ def beyond_doubt(mixture: Mixture) -> np.ndarray:
     cosines = products / np.sqrt(cohesion * cohesion[rivals])
     apart = _SURENESS * np.log(np.maximum(ratios / _SURELY_APART, 1))
     return apart - 100 * np.maximum(cosines - _SURELY_ONE, 0) * (ratios < _SURELY_APART / 4)
+
+
+def clear_gap(mixture: Mixture, predictors: dict[str, np.ndarray]) -> np.ndarray:
+    """(K,) log-odds to add where a category is small, but next to none of its rows lies near its border.
+
+    The network doubts a category much smaller than the others, as every new one is in a long run. But half of a
+    class has a mean margin of about 1.3 deviations. Few rows overstate it, so it is divided by 1 + 2 / √rows.
+    """
+    deviations = np.sinh(predictors["margin_in_deviations"]) / (1 + 2 / np.sqrt(np.maximum(mixture.counts, 1)))
+    smallness = (-predictors["size"] / np.log(2)).clip(0, 1)  # 1 from half of the usual size down
+    return _GAP_WEIGHT * smallness * np.maximum(deviations - _CLEAR_GAP, 0)
+
+
+def quiet_bar(predictors: dict[str, np.ndarray]) -> np.ndarray:
+    """(K,) further log-odds to ask where little of the batch is outside the labelled classes: log(0.2 / that share).
+
+    Each labelled class is a chance of a false find, and such a batch has few true ones to set against them.
+    """
+    return np.log(_QUIET / predictors["batch_in_discovered"].clip(_QUIETEST, _QUIET))

@@ -111,6 +111,24 @@ def test_constant_features_are_not_confident(method, labels):
 
 
 def test_the_splitters_bars_hold_for_the_reviser_too():
-    features, _ = blobs([*KNOWN, 50], 12, width=WIDTH, noise=0.6, seed=1)
+    features, truth = blobs([*KNOWN, 50], 12, width=WIDTH, noise=0.6, seed=1)
     for settings, found in [({}, 1), ({"splitter.min_size": 13}, 0), ({"splitter.caution": 100}, 0)]:
-        assert taught(**settings).learn(features).categories.max() == 9 + found
+        categories = taught(**settings).learn(features).categories
+        assert categories.max() == 9 + found
+        assert (categories == truth)[truth != 50].all()
+
+
+def test_a_long_run_of_mostly_known_rows_goes_on_finding_each_new_class():
+    """New classes grow ever smaller beside the old, and a pair of them is no change of look."""
+    fixed = np.random.default_rng(0)
+    mixing = fixed.standard_normal((64, 384), np.float32) / 8
+    centres = fixed.standard_normal((80, 64), np.float32)
+    learner = fac.Learner(settings={"head": "ncm"})
+    for session in range(16):
+        random, total = np.random.default_rng([1, session]), 50 + 2 * session
+        classes = random.integers(total - 2 * bool(session), size=1000)
+        if session:
+            classes[:100] = total - 1 - np.arange(100) % 2
+        rows = (centres[classes] + 0.7 * random.standard_normal((1000, 64), np.float32)) @ mixing
+        learner.learn(rows + random.standard_normal(rows.shape, np.float32), None if session else classes)
+        assert len(learner.names) == total
