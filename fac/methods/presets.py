@@ -48,6 +48,8 @@ _PROXY = {"splitter": "proxy", "counter": "none", "clusterer": "affinity", "trai
 _REVISIT = {
     "reviser": "split-merge",
     "head": "lenient-subspace",
+    "clusterer.trials": 0,  # the reviser's search does the work of these two
+    "clusterer.refinements": 0,
     "metric.shrinkage": 0.5,
     "splitter.rare": False,
     "splitter.min_size": 4,

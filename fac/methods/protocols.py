@@ -139,8 +139,14 @@ class RevisionTask:
     min_size: int  # rows that a new category needs
     caution: float  # the log-odds that it must pass
     metric: Metric
+    projection: Projection  # the one in which the batch was clustered
     cluster_alone: Callable[[np.ndarray], np.ndarray]  # counts and clusters (m, d) projected rows, with no prior
     engine: Engine
+
+    @cached_property
+    def rows(self) -> Pool:
+        """The pool, then the batch."""
+        return self.pool + self.batch
 
     @cached_property
     def class_sizes(self) -> np.ndarray:

@@ -19,6 +19,7 @@ from fac.methods.presets import Method
 from fac.methods.protocols import Note, Revised, RevisionTask
 from fac.methods.revision.pool import LABELLED, PLACED, SETTLED, Pool
 from fac.methods.seeds import Seed
+from fac.methods.whitening.projection import Projection
 
 # The reviser takes its bars from the splitter, so that one setting governs both. These are for one that has none.
 _USUAL_MIN_SIZE, _USUAL_CAUTION = 5, -1.0
@@ -46,6 +47,7 @@ def look_back(
     batch: Batch,
     embedded: Embedded,
     groups: Groups,
+    projection: Projection,
     pseudo_labels: PseudoLabels,
     engine: Engine,
     seed: Seed,
@@ -78,6 +80,7 @@ def look_back(
         min_size=getattr(method.splitter, "min_size", _USUAL_MIN_SIZE),
         caution=getattr(method.splitter, "caution", _USUAL_CAUTION) - _USUAL_CAUTION,
         metric=method.metric,
+        projection=projection,
         cluster_alone=partial(cluster_alone, method, engine=engine, seed=seed.child("family"), note=note),
         engine=engine,
     )
@@ -88,7 +91,7 @@ def look_back(
     if revised.is_far:
         note(_FAR)
         model = replace(model, doubted=(*model.doubted, *model.with_labels(labels).ids[len(model.ids) :]))
-    model = replace(model, reviser=revised.state, pool=reviser.thinned(rows.take(rows.categories >= 0)))
+    model = replace(model, reviser=revised.state, pool=reviser.thinned(rows.placed))
     if (is_settled := rows.standing[len(pool) :] == SETTLED).any():
         changes = replace(changes, is_settled=is_settled, earlier=earlier)
     return model, PseudoLabels(labels, rows.categories[len(pool) :], []), changes

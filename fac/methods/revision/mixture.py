@@ -6,14 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fac.compute.blocks import blocks
+from fac.compute.blocks import parallel_blocks
 from fac.compute.partitions import group_sums
 from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 
 _SIZE_POWER = 0.5  # Bayes' rule has 1, under which large categories gather every outlier. Chosen on training rows.
 _NEVER = np.float32(-1e4)  # the logit of a category that a row may not take
-_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -186,7 +185,7 @@ class Mixture:
                 cosines[each, compared], rivals, cosines[each, rivals], logits[each, rivals] - given_logits
             )
 
-        parts = parallel_map(of_block, blocks(len(given), _ROWS_AT_ONCE))
+        parts = parallel_map(of_block, parallel_blocks(len(given)))
         return Contenders(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _log_priors(self) -> np.ndarray:

@@ -48,6 +48,11 @@ class Pool:
     def is_fixed(self) -> np.ndarray:
         return self.standing >= LABELLED
 
+    @property
+    def placed(self) -> Self:
+        """The rows that are in a category."""
+        return self if (self.categories >= 0).all() else self.take(self.categories >= 0)
+
     def thinned(self, each: int, total: int) -> Self:
         """At most ``total`` rows, and at most ``each`` of one standing in one category. The largest lose rows first.
 

@@ -19,6 +19,7 @@ from fac.methods.whitening.prototypes import Prototypes
 
 _MOST_IN_PLAY = 500  # earlier categories, beside those that the batch has rows in; it bounds a session's time
 _ENOUGH_POOLED = 8  # rows; with fewer, a category's statistics speak for the rest of it
+_LITTLE = 2 / 3  # of the earlier rows; a smaller batch of new classes alone is not worth whitening by
 _COHORT_QUANTILE = 0.2  # of a category's sessions, so that a few stray rows do not decide when it came
 
 
@@ -35,7 +36,7 @@ class Setting:
 
     @classmethod
     def of(cls, task: RevisionTask, blindness: Blindness) -> "Setting":
-        rows, categories = task.pool + task.batch, _in_play(task)
+        rows, categories = task.rows, _in_play(task)
         takes_part = np.isin(rows.categories, categories) | (rows.categories < 0)
         free, fixed = np.flatnonzero(takes_part & ~rows.is_fixed), np.flatnonzero(takes_part & rows.is_fixed)
         return cls(task, blindness, rows, categories, free, fixed[rows.categories[fixed] >= 0])
@@ -98,6 +99,9 @@ class Setting:
     def _projection(self, categories: np.ndarray) -> Projection:
         """The metric's, were the task's rows remembered in these categories."""
         earlier, pool, batch = self.task.gaussians, self.task.pool, self.task.batch
+        adds_little = len(batch) < _LITTLE * earlier.counts.sum()
+        if self.task.novel_only and adds_little and not len(self.blindness.shifts):
+            return self.task.projection
         has_moved = categories[: len(pool)] != pool.categories
         is_added = np.r_[has_moved, np.ones(len(batch), bool)] & (categories >= 0)
         if not is_added.any():

@@ -43,9 +43,9 @@ class SplitMerge:
 
     def revise(self, state: State, task: RevisionTask, seed: Seed) -> Revised:
         batch, random = task.batch, seed.generator()
-        revised = Revised(task.pool + batch, state, is_far=is_far(batch.features[~batch.is_fixed], task.gaussians))
+        revised = partial(Revised, is_far=is_far(batch.features[~batch.is_fixed], task.gaussians))
         if task.k is not None or len(batch) > _MOST_REVISED or batch.is_fixed.all():
-            return revised
+            return revised(task.rows, state)
 
         blindness, reach = Blindness.to_nothing(batch.features.shape[1]), 0.0
         if not task.novel_only:
@@ -56,18 +56,18 @@ class SplitMerge:
             state = {"shifts": blindness.shifts[-_MOST_SHIFTS:]}
         setting = Setting.of(*with_families_recounted(task, blindness, random))
         if task.batch.is_fixed.all() or not len(setting.categories):
-            return replace(revised, rows=task.pool + task.batch, state=state)
+            return revised(task.rows, state)
 
         mixture = self._searched(setting, reach, random)
-        rows = task.pool + task.batch
-        categories, standing = setting.rows.categories.copy(), rows.standing.copy()
+        categories, standing = setting.rows.categories.copy(), setting.rows.standing.copy()
         categories[setting.free] = setting.positions(mixture.categories)
         standing[setting.free] = np.where(misfits(mixture), WAITING, PLACED)
         homes = np.r_[task.pool.categories, np.full(len(batch), -1)]
         joins = wished_joins(homes, categories, task.is_protected)
         categories, divisions = with_protected_kept(homes, categories, task.is_protected, task.min_size)
-        rows = replace(rows, categories=categories, standing=standing)
-        return replace(revised, rows=rows, state=state, divisions=divisions, joins=joins)
+        weights = np.r_[task.pool.weights, task.batch.weights]  # a family's were raised for the search alone
+        rows = replace(setting.rows, categories=categories, standing=standing, weights=weights)
+        return revised(rows, state, divisions, joins)
 
     def thinned(self, pool: Pool) -> Pool:
         return pool.thinned(self.each, self.pool)
@@ -91,6 +91,8 @@ class SplitMerge:
         def mixture_of(categories: np.ndarray) -> Mixture:
             return Mixture(*setting.laid_out(categories), categories, self.sharpness)
 
-        # In between, the rows are whitened again, by what has been found so far.
-        mixture = search.gathered(mixture_of(setting.start), float(np.median(task.class_sizes)))
-        return search.settled(search.divided(mixture_of(mixture.categories)))
+        mixture = mixture_of(setting.start)
+        if not task.novel_only:  # or else no earlier row takes part, and the batch has just been clustered
+            mixture = search.gathered(mixture, float(np.median(task.class_sizes)))
+            mixture = mixture_of(mixture.categories)  # whitened again, by what has been found
+        return search.settled(search.divided(mixture))
