@@ -44,7 +44,7 @@ def run_session(method: Method, model: Model, batch: Batch, engine: Engine, sche
 
         # Found, divide and join categories, over this batch and a pool of earlier rows.
         model, pseudo_labels, changes = look_back(
-            method, model, batch, embedded, groups, whitened.projection, pseudo_labels, engine, seed, notes.append
+            method, model, batch, embedded, groups, whitened, pseudo_labels, engine, seed, notes.append
         )
 
         model, trained = train(method, model, embedded, groups, pseudo_labels, engine.device, seed, notes.append)

@@ -139,7 +139,7 @@ class RevisionTask:
     min_size: int  # rows that a new category needs
     caution: float  # the log-odds that it must pass
     metric: Metric
-    projection: Projection  # the one in which the batch was clustered
+    projected: np.ndarray | None  # (n, d) the batch as it was clustered, unless some rows have a known class's label
     cluster_alone: Callable[[np.ndarray], np.ndarray]  # counts and clusters (m, d) projected rows, with no prior
     engine: Engine
 

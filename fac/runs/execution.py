@@ -80,6 +80,8 @@ def compute_sessions(
                 assignments = history.reach(steps, session).assignments
                 pool, notes = stored_pool(store, space, steps[:session], assignments, method, model)
                 model = replace(model, pool=pool)
+            if model.pool and all(later.novel_only for later in steps[session:]):  # none of them reads its features
+                model = replace(model, pool=model.pool.narrowed(0))
             reviewed = history.assignments
             batch = Batch(
                 session=session,

@@ -238,3 +238,33 @@ def test_figures_are_marked_as_those_of_a_method_that_reads_earlier_features(cli
     assert len(marked) == 2
     assert "revisit †" in marked[0]
     assert r"$^\dagger$" in Path("out/results.tex").read_text("utf-8")
+
+
+def test_sessions_of_new_classes_alone_keep_the_same_pool_however_they_are_run(cli):
+    settings = {"reviser.each": 5}
+    learner = fac.Learner(settings=settings)
+    for session in range(4):
+        features, truth = blobs(range(4 * session, 4 * session + 4), each=12, seed=session)
+        np.savez("s.npz", features=features, **({} if session else {"labels": truth}))
+        for store in ("stepwise", "whole"):
+            fac.import_features("s.npz", session, store=store)
+        fac.discover(store="stepwise", settings=settings, novel_only=True)
+        learner.learn(features, None if session else truth, novel_only=True)
+    fac.discover(store="whole", settings=settings, novel_only=True)
+
+    def pools(store):
+        found = []
+        for path in Path(store, "results").rglob("*.h5"):
+            with h5py.File(path) as file:
+                found.append(file["state/pool.sessions/values"][:].tolist())
+        return sorted(found, key=max)
+
+    assert pools("whole") == pools("stepwise")
+    assert [max(sessions) for sessions in pools("whole")] == [0, 1, 2, 3]
+    names = [learner.names[c] for said in learner.assignments for c in said.categories]
+    assert [row.name for row in fac.export("all", store="whole").rows] == names
+
+    # The learner has kept the rows' features, for a batch in which those classes return.
+    features, truth = blobs(range(16), each=6, seed=9)
+    learner.learn(features)
+    assert len(learner.names) == 16

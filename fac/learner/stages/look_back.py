@@ -14,12 +14,12 @@ from fac.learner.stages.embed import Embedded
 from fac.learner.stages.find_clusters import cluster_alone
 from fac.learner.stages.group import Groups
 from fac.learner.stages.propagate_labels import PseudoLabels
+from fac.learner.stages.whiten import Whitened
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.presets import Method
 from fac.methods.protocols import Note, Revised, RevisionTask
 from fac.methods.revision.pool import LABELLED, PLACED, SETTLED, Pool
 from fac.methods.seeds import Seed
-from fac.methods.whitening.projection import Projection
 
 # The reviser takes its bars from the splitter, so that one setting governs both. These are for one that has none.
 _USUAL_MIN_SIZE, _USUAL_CAUTION = 5, -1.0
@@ -47,7 +47,7 @@ def look_back(
     batch: Batch,
     embedded: Embedded,
     groups: Groups,
-    projection: Projection,
+    whitened: Whitened,
     pseudo_labels: PseudoLabels,
     engine: Engine,
     seed: Seed,
@@ -58,13 +58,14 @@ def look_back(
     reviser = method.active_reviser
     if reviser is None:
         return model, pseudo_labels, Changes(nothing)
-    pool, rows = model.pool or nothing, _as_pool(batch.session, groups, pseudo_labels)
+    whole_pool, rows = model.pool or nothing, _as_pool(batch.session, groups, pseudo_labels)
+    pool = nothing if batch.novel_only else whole_pool  # what takes part
 
     _, first_rows = np.unique(groups.of_row, return_index=True)
     is_protected = np.isin(model.ids, list(batch.protected))
     is_labelled = np.array(pseudo_labels.labels) != ""
     is_labelled[: len(is_protected)] &= ~is_protected | np.isin(
-        range(len(model.ids)), pool.categories[pool.standing == LABELLED]
+        range(len(model.ids)), whole_pool.categories[whole_pool.standing == LABELLED]
     )
     task = RevisionTask(
         pool=pool,
@@ -80,7 +81,7 @@ def look_back(
         min_size=getattr(method.splitter, "min_size", _USUAL_MIN_SIZE),
         caution=getattr(method.splitter, "caution", _USUAL_CAUTION) - _USUAL_CAUTION,
         metric=method.metric,
-        projection=projection,
+        projected=whitened.projected if len(whitened.groups) == len(rows) else None,
         cluster_alone=partial(cluster_alone, method, engine=engine, seed=seed.child("family"), note=note),
         engine=engine,
     )
@@ -91,7 +92,8 @@ def look_back(
     if revised.is_far:
         note(_FAR)
         model = replace(model, doubted=(*model.doubted, *model.with_labels(labels).ids[len(model.ids) :]))
-    model = replace(model, reviser=revised.state, pool=reviser.thinned(rows.placed))
+    pooled = whole_pool + rows.placed.narrowed(whole_pool.features.shape[1]) if batch.novel_only else rows.placed
+    model = replace(model, reviser=revised.state, pool=reviser.thinned(pooled))
     if (is_settled := rows.standing[len(pool) :] == SETTLED).any():
         changes = replace(changes, is_settled=is_settled, earlier=earlier)
     return model, PseudoLabels(labels, rows.categories[len(pool) :], []), changes

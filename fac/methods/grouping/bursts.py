@@ -9,6 +9,7 @@ import numpy as np
 from fac.compute.blocks import blocks, map_rows
 from fac.compute.engines import Engine
 from fac.compute.neighbours import exact_neighbours
+from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Fraction
 from fac.methods.clustering.points import nearest_others
@@ -94,11 +95,13 @@ def _narrowed(features: np.ndarray) -> np.ndarray:
 
 
 def _components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """(count,) each row's connected component, numbered in the order of their first rows."""
-    if np.array_equal(starts, ends):  # no bursts, so SciPy's graph routines need not be loaded
-        return np.arange(count)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    """(count,) each row's connected component, numbered in the order of their first rows.
 
-    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    By hooking and pointer jumping (Shiloach and Vishkin, 1982). SciPy's takes longer to load than a batch to group.
+    """
+    roots = np.arange(count)
+    while (roots[starts] != roots[ends]).any():
+        np.minimum.at(roots, np.maximum(roots[starts], roots[ends]), np.minimum(roots[starts], roots[ends]))
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    return renumbered(roots)

@@ -48,6 +48,10 @@ class Pool:
     def is_fixed(self) -> np.ndarray:
         return self.standing >= LABELLED
 
+    def narrowed(self, width: int) -> Self:
+        """With only so many columns of the features. Without any, the rows can still be kept count of."""
+        return replace(self, features=self.features[:, :width])
+
     @property
     def placed(self) -> Self:
         """The rows that are in a category."""

@@ -19,7 +19,7 @@ from fac.methods.whitening.prototypes import Prototypes
 
 _MOST_IN_PLAY = 500  # earlier categories, beside those that the batch has rows in; it bounds a session's time
 _ENOUGH_POOLED = 8  # rows; with fewer, a category's statistics speak for the rest of it
-_LITTLE = 2 / 3  # of the earlier rows; a smaller batch of new classes alone is not worth whitening by
+_LITTLE = 2 / 3  # of the earlier rows. Chosen on training rows.
 _COHORT_QUANTILE = 0.2  # of a category's sessions, so that a few stray rows do not decide when it came
 
 
@@ -70,10 +70,12 @@ class Setting:
         task, rows, free, fixed = self.task, self.rows, self.free, self.fixed
         categories = rows.categories.copy()
         categories[free] = self.positions(ranks)
-        projection = self._projection(categories)
-
         taking_part = np.r_[free, fixed]
-        projected = projection(self.blindness(rows.features[taking_part]))
+        if task.projected is not None and self._adds_little:
+            projection, projected = None, task.projected[taking_part]
+        else:
+            projection = self._projection(categories)
+            projected = projection(self.blindness(rows.features[taking_part]))
         sessions = np.zeros(len(rows), int)
         sessions[taking_part] = renumbered(np.r_[0, rows.sessions[taking_part]])[1:]
         homes = np.where(free < len(task.pool), self.start, -1)
@@ -93,15 +95,19 @@ class Setting:
         for category, members in rows_by_group(homes).items():
             if category >= 0 and not anchors.is_labelled[category]:
                 anchors.cohorts[category] = np.quantile(sessions[free[members]], _COHORT_QUANTILE, method="lower")
-        self._add_unpooled(anchors, projection)
+        if projection:
+            self._add_unpooled(anchors, projection)
         return FreeRows(projected[: len(free)], sessions[free], rows.weights[free], homes), anchors
+
+    @property
+    def _adds_little(self) -> bool:
+        """Whether only the batch takes part, and is not worth whitening by."""
+        is_small = len(self.task.batch) < _LITTLE * self.task.gaussians.counts.sum()
+        return self.task.novel_only and is_small and not len(self.blindness.shifts)
 
     def _projection(self, categories: np.ndarray) -> Projection:
         """The metric's, were the task's rows remembered in these categories."""
         earlier, pool, batch = self.task.gaussians, self.task.pool, self.task.batch
-        adds_little = len(batch) < _LITTLE * earlier.counts.sum()
-        if self.task.novel_only and adds_little and not len(self.blindness.shifts):
-            return self.task.projection
         has_moved = categories[: len(pool)] != pool.categories
         is_added = np.r_[has_moved, np.ones(len(batch), bool)] & (categories >= 0)
         if not is_added.any():
