@@ -32,7 +32,7 @@ def eleven_sessions(options: Namespace) -> None:
         row("Baseline", f"{plain.seconds:.1f}", 1, f"{plain.megabytes:,.0f}", f"{plain.result:.1f}")
     with tempfile.TemporaryDirectory() as folder:
         streams.imported(streams.eleven_sessions(options.features), store := Path(folder))
-        for flags in ("--novel-only", "--method fac --k 50"):
+        for flags in ("--novel-only", "--method graph --novel-only", "--method fac --k 50"):
             run = partial(discover, store, *flags.split(), "--device", options.device)
             (ours,) = in_turns({flags: run}, options.repeats).values()
             ratio, last = f"{plain.seconds / ours.seconds:.0f}" if plain else "", fac.evaluate(store=store).last
