@@ -64,7 +64,7 @@ def figures_of(
 
     M_all, M_o, M_f and M_d follow the proxy-anchor paper (section 4.2, equations 8 to 10). With M_o(t) the
     accuracy on session 0's classes after session t, M_f = max_{t > 0} M_o(0) - M_o(t). M_d is the mean over
-    the later sessions of the accuracy on the classes that each brought, as it is after the last.
+    the later sessions of the accuracy on the classes that each brought, as it was just after that session.
 
     Parameters
     ----------
@@ -102,7 +102,8 @@ def figures_of(
     final_joint = joint[-1]
     assert final_joint is not None
     on_old = [then.old for then in joint if then and then.old is not None]
-    on_new = [accuracy for accuracy in final_joint.by_session[1:] if accuracy is not None]
+    on_arrival = [then.by_session[-1] for then in joint[1:] if then]
+    on_new = [accuracy for accuracy in on_arrival if accuracy is not None]
     return Figures(
         matching=final.matching,
         test_images=int(np.isin(test_classes, np.concatenate(classes)).sum()),

@@ -90,3 +90,8 @@ def test_the_proxy_anchor_papers_figures():
     figures = figures_of(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
     assert (figures.m_all, figures.m_o, figures.m_f, figures.m_d) == (87.5, 75, 50, 100)
     assert (figures.last, figures.new) == (62.5, 50)
+
+    # M_d is taken as each class arrives, so forgetting half of c afterwards does not lower it.
+    predicted[2][5] = 0
+    figures = figures_of(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
+    assert (figures.m_all, figures.m_d) == (75, 100)
