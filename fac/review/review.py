@@ -55,6 +55,8 @@ class Review:
         """The most worthwhile first. Each answer changes the ones that follow."""
         if kind not in (None, *KINDS):
             raise unknown("kind of question", str(kind), KINDS)
+        if most < 0:
+            raise FacError(f"most cannot be {most}; give 0 or more")
         self._review.refresh()
         wanted = [candidate for candidate in self._review.questions() if kind in (None, candidate.kind)]
         return [self._question(candidate) for candidate in wanted[:most]]

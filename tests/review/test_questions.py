@@ -23,6 +23,13 @@ def answer(review, question, truth):
     return review.answer(question, name if question.other is None else name == truth(question.other))
 
 
+def test_a_negative_number_of_questions_is_refused(cli):
+    store_of(cli, [6, 7])
+    cli("discover")
+    with pytest.raises(fac.FacError, match="most cannot be -1"):
+        fac.Review().questions(-1)
+
+
 def test_a_class_that_was_found_twice_is_the_likeliest_merge(cli):
     truth = store_of(cli, [0, 6, 7, 8])
     cli("discover", "--novel-only", "--k", 4)
