@@ -122,7 +122,7 @@ def import_(
     """Add features made elsewhere to a session.
 
     FILE is an .npy with a row for each image, or an .npz or HDF5 file with the array 'features'
-    and perhaps 'ids', 'labels', 'truth', 'groups' and 'views'.
+    and perhaps 'ids', 'labels', 'truth', 'groups', 'sites' and 'views'.
     """
     key = options.session_key(session, test)
     if key is None:

@@ -1,4 +1,4 @@
-"""The methods: each is a preset of eight parts, and each role's parts have a folder.
+"""The methods: each is a preset with a part for each role, and each role's parts have a folder.
 
 To add a part, such as a clusterer:
 
