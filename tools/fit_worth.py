@@ -27,6 +27,7 @@ from streams import Batch, Data, Stream
 import fac
 from fac.compute.vectors import l2_normalise
 from fac.methods.revision import worth
+from fac.methods.revision.calm import Calm
 from fac.methods.revision.mixture import Mixture
 from fac.methods.revision.predictors import predictors
 from fac.methods.revision.setting import Setting
@@ -62,7 +63,7 @@ class Recorder(SplitMerge):
         self.network, self.class_of = network, class_of
         self.examples: list[Columns] = []
 
-    def judge(self, setting: Setting, mixture: Mixture) -> np.ndarray:
+    def judge(self, setting: Setting, calm: Calm, mixture: Mixture) -> np.ndarray:
         keys = setting.rows.features[:, :8]
         classes = np.array([self.class_of.get(key.tobytes(), -1) for key in keys])
         found = predictors(mixture, setting)

@@ -8,6 +8,7 @@ import numpy as np
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.protocols import Revised, RevisionTask
+from fac.methods.revision.calm import Calm
 from fac.methods.revision.families import with_families_recounted
 from fac.methods.revision.mixture import Mixture
 from fac.methods.revision.pool import PLACED, WAITING, Pool
@@ -36,7 +37,7 @@ class SplitMerge:
 
     pool: CountOrZero = 20_000  # earlier rows that are kept to look at again, at most
     each: Count = 64  # of those, at most so many labelled, so many placed and so many waiting rows of a category
-    steadiness: NonNegative = 1.0  # the lead in log-odds at which an earlier row moves to another earlier category
+    steadiness: NonNegative = 3.0  # the lead in log-odds at which an earlier row moves to another earlier category
     sharpness: Positive = 30.0  # the inverse temperature of the cosines
     shifts: bool = True  # ignore a change of look that several categories share
     reach: NonNegative = 1.0  # fixed cameras: a picture is new beyond this share of the known classes' span; 0 is off
@@ -72,26 +73,25 @@ class SplitMerge:
     def thinned(self, pool: Pool) -> Pool:
         return pool.thinned(self.each, self.pool)
 
-    def judge(self, setting: Setting, mixture: Mixture) -> np.ndarray:
+    def judge(self, setting: Setting, calm: Calm, mixture: Mixture) -> np.ndarray:
         """(K,) the log-odds that each category is worth keeping, less the bar."""
         found = predictors(mixture, setting)
         log_odds = WorthNetwork.fitted().log_odds(found) + beyond_doubt(mixture) + clear_gap(mixture, found)
-        return log_odds - setting.task.caution - quiet_bar(found)
+        return log_odds - setting.task.caution - np.maximum(quiet_bar(found), calm.bar(mixture))
 
     def _searched(self, setting: Setting, reach: float, random: np.random.Generator) -> Mixture:
-        task = setting.task
-        search = Search(
-            judge=partial(log_odds_by_reach, setting, reach) if reach else partial(self.judge, setting),
-            min_size=task.min_size,
-            steadiness=self.steadiness,
-            engine=task.engine,
-            random=random,
-        )
-
         def mixture_of(categories: np.ndarray) -> Mixture:
             return Mixture(*setting.laid_out(categories), categories, self.sharpness)
 
-        mixture = mixture_of(setting.start)
+        task, mixture = setting.task, mixture_of(setting.start)
+        calm = Calm.of(mixture, setting.counted)
+        search = Search(
+            judge=partial(log_odds_by_reach, setting, reach) if reach else partial(self.judge, setting, calm),
+            min_size=task.min_size,
+            steadiness=self.steadiness * (1 + calm.degree),
+            engine=task.engine,
+            random=random,
+        )
         if not task.novel_only:  # or else no earlier row takes part, and the batch has just been clustered
             mixture = search.gathered(mixture, float(np.median(task.class_sizes)))
             mixture = mixture_of(mixture.categories)  # whitened again, by what has been found

@@ -132,3 +132,13 @@ def test_a_long_run_of_mostly_known_rows_goes_on_finding_each_new_class():
         rows = (centres[classes] + 0.7 * random.standard_normal((1000, 64), np.float32)) @ mixing
         learner.learn(rows + random.standard_normal(rows.shape, np.float32), None if session else classes)
         assert len(learner.names) == total
+
+
+def test_batches_with_nothing_new_move_next_to_no_earlier_row_of_overlapping_classes():
+    learner = fac.Learner(settings={"head": "ncm"})
+    learner.learn(*blobs(range(30), 30, noise=1.2))
+    learner.learn(blobs(range(60), 30, noise=1.2, seed=1)[0])
+    opinion = learner.assignments[1].categories
+    for seed in (2, 3):
+        learner.learn(blobs(range(60), 10, noise=1.2, seed=seed)[0])
+    assert np.mean(learner.assignments[1].categories != opinion) < 0.02
