@@ -12,7 +12,7 @@ from fac.methods.revision.mixture import Mixture
 from fac.methods.revision.proposals import misfits
 
 _CALM, _EVENTFUL = 1, 3  # in standard errors
-_BAR = 1.5  # in log-odds. Chosen on training rows.
+_BAR = 1.0  # in log-odds. Chosen on training rows.
 
 
 @dataclass(frozen=True)
