@@ -18,6 +18,8 @@ _MOST_DEVIATIONS = 4  # a predictor is clipped here, beyond which the network ha
 _SURELY_APART, _SURENESS, _SURELY_ONE = 2, 6, 0.9
 # These were chosen on training rows.
 _CLEAR_GAP, _GAP_WEIGHT = 2, 6  # in deviations of the margin, and log-odds for each further one
+_ALIKE, _UNLIKE = 0.6, 0.4  # cosines
+_FEW_ROWS, _ROWS_ENOUGH = 20, 40  # to measure one by
 _QUIET, _QUIETEST = 0.2, 0.02  # shares of a batch
 
 
@@ -61,14 +63,17 @@ def beyond_doubt(mixture: Mixture) -> np.ndarray:
 
 
 def clear_gap(mixture: Mixture, predictors: dict[str, np.ndarray]) -> np.ndarray:
-    """(K,) log-odds to add where a category is small, but next to none of its rows lies near its border.
+    """(K,) log-odds to add where a category is small, but plainly no part of its rival.
 
-    The network doubts a category much smaller than the others, as every new one is in a long run. But half of a
-    class has a mean margin of about 1.3 deviations. Few rows overstate it, so it is divided by 1 + 2 / √rows.
+    The network doubts a category much smaller than the others, as every new one is in a long run. Either of two
+    things outweighs that. One is a wide margin: half of a class has about 1.3 deviations. Few rows overstate it, so
+    it is divided by 1 + 2 / √rows. The other is a low cosine to the rival, where there are rows enough to trust it.
     """
     deviations = np.sinh(predictors["margin_in_deviations"]) / (1 + 2 / np.sqrt(np.maximum(mixture.counts, 1)))
+    unlikeness = np.interp(predictors["cosine_to_rival"], [_UNLIKE, _ALIKE], [1, 0])
+    trust = np.interp(mixture.counts, [_FEW_ROWS, _ROWS_ENOUGH], [0, 1])
     smallness = (-predictors["size"] / np.log(2)).clip(0, 1)  # 1 from half of the usual size down
-    return _GAP_WEIGHT * smallness * np.maximum(deviations - _CLEAR_GAP, 0)
+    return _GAP_WEIGHT * smallness * np.maximum(deviations - _CLEAR_GAP, trust * unlikeness)
 
 
 def quiet_bar(predictors: dict[str, np.ndarray]) -> np.ndarray:

@@ -142,3 +142,11 @@ def test_batches_with_nothing_new_move_next_to_no_earlier_row_of_overlapping_cla
     for seed in (2, 3):
         learner.learn(blobs(range(60), 10, noise=1.2, seed=seed)[0])
     assert np.mean(learner.assignments[1].categories != opinion) < 0.02
+
+
+def test_many_small_categories_are_not_joined_for_being_small_beside_the_labelled_ones():
+    learner = fac.Learner(settings={"head": "ncm"})
+    learner.learn(*blobs(KNOWN, 600, width=WIDTH, noise=2.1))
+    for seed, each in [(1, 50), (2, 5)]:
+        learner.learn(blobs(range(50), each, width=WIDTH, noise=2.1, seed=seed)[0])
+    assert len(learner.names) == 50
