@@ -46,15 +46,17 @@ def fixed_cameras(paths: list[Path], run: Runner) -> Rows:
         figures = {}
         for method in ("graph", run.method):
             runner = run if method == run.method else Runner(method)
-            assigned = runner(stream).learner.assignments[1:]
+            learner = runner(stream).learner
+            assigned = learner.assignments[1:]
+            labelled = np.array(learner.names[: len(np.unique(first.truth))], int)
             categories = np.concatenate([said.categories for said in assigned])
-            is_right = _classes_of(categories, truth, np.unique(first.truth)) == truth
+            is_right = _classes_of(categories, truth, labelled) == truth
             figures |= {f"`{method}`": 100 * is_right.mean(), f"Known, `{method}`": 100 * is_right[is_known].mean()}
         is_confident = np.concatenate([said.status for said in assigned]) == "confident"
         alone = run(replace(stream, sessions=[first], test=sum(later[1:], later[0]))).predicted.categories
         figures |= {
-            "Known, `predict` alone": 100 * np.mean((np.unique(first.truth)[alone] == truth)[is_known]),
-            "Found": len(np.unique(categories[categories >= len(np.unique(first.truth))])),
+            "Known, `predict` alone": 100 * np.mean((labelled[alone] == truth)[is_known]),
+            "Found": len(np.unique(categories[categories >= len(labelled)])),
             "New classes": len(np.unique(truth[~is_known])),
             "Confident": 100 * is_confident.mean(),
             "Right if so": 100 * is_right[is_confident].mean(),
@@ -109,8 +111,10 @@ def main() -> None:
     run = Runner(settings=dict(pair.split("=", 1) for pair in options.set))
     cameras = [path for path in options.files if "deployment" in np.load(path)]
     others = [path for path in options.files if path not in cameras]
-    print_table(fixed_cameras.__doc__, fixed_cameras(cameras, run), mean=False)
-    print_table(other_looks.__doc__, other_looks(others, run), mean=False)
+    if cameras:
+        print_table(fixed_cameras.__doc__, fixed_cameras(cameras, run), mean=False)
+    if others:
+        print_table(other_looks.__doc__, other_looks(others, run), mean=False)
 
 
 if __name__ == "__main__":

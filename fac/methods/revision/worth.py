@@ -20,6 +20,7 @@ _SURELY_APART, _SURENESS, _SURELY_ONE = 2, 6, 0.9
 _CLEAR_GAP, _GAP_WEIGHT = 2, 6  # in deviations of the margin, and log-odds for each further one
 _ALIKE, _UNLIKE = 0.6, 0.4  # cosines
 _FEW_ROWS, _ROWS_ENOUGH = 20, 40  # to measure one by
+_SMALL, _TINY = 1, 2.5  # halvings of the usual size
 _QUIET, _QUIETEST = 0.2, 0.02  # shares of a batch
 
 
@@ -68,12 +69,15 @@ def clear_gap(mixture: Mixture, predictors: dict[str, np.ndarray]) -> np.ndarray
     The network doubts a category much smaller than the others, as every new one is in a long run. Either of two
     things outweighs that. One is a wide margin: half of a class has about 1.3 deviations. Few rows overstate it, so
     it is divided by 1 + 2 / √rows. The other is a low cosine to the rival, where there are rows enough to trust it.
+    A trial piece of a varied class can have one too, so a new category must be smaller still for it to count.
     """
     deviations = np.sinh(predictors["margin_in_deviations"]) / (1 + 2 / np.sqrt(np.maximum(mixture.counts, 1)))
     unlikeness = np.interp(predictors["cosine_to_rival"], [_UNLIKE, _ALIKE], [1, 0])
     trust = np.interp(mixture.counts, [_FEW_ROWS, _ROWS_ENOUGH], [0, 1])
-    smallness = (-predictors["size"] / np.log(2)).clip(0, 1)  # 1 from half of the usual size down
-    return _GAP_WEIGHT * smallness * np.maximum(deviations - _CLEAR_GAP, trust * unlikeness)
+    halvings = -predictors["size"] / np.log(2)  # of the usual size
+    by_margin = halvings.clip(0, 1) * (deviations - _CLEAR_GAP)
+    by_cosine = (halvings - np.where(mixture.anchors.is_old, _SMALL, _TINY)).clip(0, 1) * trust * unlikeness
+    return _GAP_WEIGHT * np.maximum(by_margin, by_cosine)
 
 
 def quiet_bar(predictors: dict[str, np.ndarray]) -> np.ndarray:
