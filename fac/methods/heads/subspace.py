@@ -131,6 +131,7 @@ class LenientSubspaceHead(SubspaceHead):
     """As `SubspaceHead`, but a varied or small category, whose members lie further from its mean, is held to less."""
 
     shrinkage: Positive = 0.05  # of the whitening, as the metric's
+    prior: NonNegative = 0.0  # the weight of the logarithm of a category's size, which says little of a young one
     leniency: Fraction = 0.25  # the power of a member's expected cosine by which scores are divided
 
     def scorer(self, gaussians: Gaussians) -> SubspaceScorer:
