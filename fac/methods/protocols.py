@@ -130,6 +130,7 @@ class RevisionTask:
     batch: Pool  # a category of -1 is none yet
     sites: np.ndarray  # (n,) numbers, and 0 where none is given
     share_in_bursts: float  # of the batch's images
+    share_repeated: float  # of the bursts that the user named, those that are one group with another, as look-alikes
     gaussians: Gaussians  # of the sessions before
     is_labelled: np.ndarray  # (K,) whether a category is a labelled class
     is_protected: np.ndarray  # (C,) whether a person has spoken of it as a whole, in review

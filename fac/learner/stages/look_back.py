@@ -72,6 +72,7 @@ def look_back(
         batch=rows,
         sites=renumbered(np.r_[[""], np.array(batch.sites)[embedded.order[first_rows]]])[1:],
         share_in_bursts=float((np.bincount(groups.of_row)[groups.of_row] > 1).mean()),
+        share_repeated=_share_repeated(embedded.group_names, groups),
         gaussians=model.gaussians or Gaussians.empty(groups.features.shape[1], engine.backend),
         is_labelled=is_labelled,
         is_protected=is_protected,
@@ -97,6 +98,11 @@ def look_back(
     if (is_settled := rows.standing[len(pool) :] == SETTLED).any():
         changes = replace(changes, is_settled=is_settled, earlier=earlier)
     return model, PseudoLabels(labels, rows.categories[len(pool) :], []), changes
+
+
+def _share_repeated(names: list[str], groups: Groups) -> float:
+    group_of = {name: group for name, group in zip(names, groups.of_row.tolist(), strict=True) if name}
+    return 1 - len(set(group_of.values())) / len(group_of) if group_of else 0
 
 
 def _as_pool(session: int, groups: Groups, pseudo_labels: PseudoLabels) -> Pool:

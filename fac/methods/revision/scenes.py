@@ -11,6 +11,7 @@ import numpy as np
 
 from fac.compute.blocks import map_rows
 from fac.compute.partitions import rows_by_group
+from fac.core.types import State
 from fac.methods.heads.subspace import SubspaceHead
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import RevisionTask
@@ -23,13 +24,21 @@ from fac.methods.revision.shifts import squared_distances
 _LEAST_IN_BURSTS = 0.25  # of a batch's images, for it to be taken for a fixed camera's where no site is given
 # Scenes repeat if a tenth of the groups have another within this share of the squared distance usual in a class.
 _REPEATED = 0.17
+# They do too if this share of the named bursts are so like another that the grouper has made them one.
+_LEAST_REPEATED = 0.1
 _QUANTILE = 0.95  # of the distances from a group to its nearest, which sets the span
 _SLOPE = 5  # of the log-odds
 _MOST_MEASURED = 1024  # groups
 _FEWEST_MEASURED = 20
 
 
-def with_scenes_recognised(task: RevisionTask, reach: float) -> tuple[RevisionTask, float]:
+def with_repeats_noted(state: State, task: RevisionTask) -> State:
+    """The pool cannot show that bursts repeat, as it has one row for them all. So the state keeps the fact."""
+    repeats = task.share_repeated >= _LEAST_REPEATED and len(task.batch) >= _FEWEST_MEASURED
+    return {**state, "repeats": np.array(True)} if repeats else state
+
+
+def with_scenes_recognised(state: State, task: RevisionTask, reach: float) -> tuple[RevisionTask, float]:
     """Where scenes repeat, settle each group that is within reach of a known class's in its likeliest category.
 
     ``reach`` is a share of `_span`. It is also returned as a squared distance, or 0 where scenes do not repeat.
@@ -37,7 +46,8 @@ def with_scenes_recognised(task: RevisionTask, reach: float) -> tuple[RevisionTa
     pool, batch = task.pool, task.batch
     is_labelled = pool.standing == LABELLED
     may_be_scenes = task.sites.any() or task.share_in_bursts >= _LEAST_IN_BURSTS
-    limit = reach * _span(pool.features[is_labelled | ~is_labelled.any()], task.gaussians) if may_be_scenes else 0
+    measured = pool.features[is_labelled | ~is_labelled.any()]
+    limit = reach * _span(measured, task.gaussians, repeats="repeats" in state) if may_be_scenes else 0
     if not limit:
         return task, 0
 
@@ -72,7 +82,7 @@ def _to_nearest(features: np.ndarray, others: np.ndarray) -> np.ndarray:
     return map_rows(lambda block: squared_distances(block, others).min(1), features)
 
 
-def _span(features: np.ndarray, gaussians: Gaussians) -> float:
+def _span(features: np.ndarray, gaussians: Gaussians, *, repeats: bool) -> float:
     """How far, squared, a group of a known class may lie from all others; or 0 where scenes do not repeat.
 
     ``features`` is (n, d), a row for each group. So it is measured across bursts, never within one.
@@ -81,6 +91,6 @@ def _span(features: np.ndarray, gaussians: Gaussians) -> float:
         return 0
     sample = features[:: ceil(len(features) / _MOST_MEASURED)]
     to_nearest = np.partition(squared_distances(sample, features), 1, axis=1)[:, 1]
-    if np.quantile(to_nearest, 0.1) > _REPEATED * 2 * gaussians.variance:
+    if not repeats and np.quantile(to_nearest, 0.1) > _REPEATED * 2 * gaussians.variance:
         return 0
     return float(np.quantile(to_nearest, _QUANTILE))

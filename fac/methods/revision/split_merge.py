@@ -15,7 +15,7 @@ from fac.methods.revision.pool import PLACED, WAITING, Pool
 from fac.methods.revision.predictors import predictors
 from fac.methods.revision.proposals import misfits
 from fac.methods.revision.protection import wished_joins, with_protected_kept
-from fac.methods.revision.scenes import log_odds_by_reach, with_scenes_recognised
+from fac.methods.revision.scenes import log_odds_by_reach, with_repeats_noted, with_scenes_recognised
 from fac.methods.revision.search import Search
 from fac.methods.revision.setting import Setting
 from fac.methods.revision.shifts import Blindness, is_far, shared_shifts
@@ -44,17 +44,18 @@ class SplitMerge:
 
     def revise(self, state: State, task: RevisionTask, seed: Seed) -> Revised:
         batch, random = task.batch, seed.generator()
+        state = with_repeats_noted(state, task)
         revised = partial(Revised, is_far=is_far(batch.features[~batch.is_fixed], task.gaussians))
         if task.k is not None or len(batch) > _MOST_REVISED or batch.is_fixed.all():
             return revised(task.rows, state)
 
         blindness, reach = Blindness.to_nothing(batch.features.shape[1]), 0.0
         if not task.novel_only:
-            task, reach = with_scenes_recognised(task, self.reach)
+            task, reach = with_scenes_recognised(state, task, self.reach)
         if not task.novel_only and self.shifts and not reach:
             earlier = state.get("shifts", blindness.shifts)
             blindness = shared_shifts(batch.features, task.sites, task.gaussians, earlier, random)
-            state = {"shifts": blindness.shifts[-_MOST_SHIFTS:]}
+            state = {**state, "shifts": blindness.shifts[-_MOST_SHIFTS:]}
         setting = Setting.of(*with_families_recounted(task, blindness, random))
         if task.batch.is_fixed.all() or not len(setting.categories):
             return revised(task.rows, state)

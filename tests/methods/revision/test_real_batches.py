@@ -79,6 +79,22 @@ def test_a_fixed_cameras_next_season_is_no_new_class_but_a_large_stranger_is(rea
     assert (np.mean(categories == truth) > 0.85) == holds
 
 
+def test_empty_bursts_so_alike_that_they_are_one_group_still_show_a_fixed_camera():
+    random, axes = np.random.default_rng(0), np.eye(WIDTH)
+
+    def season(number):
+        truth = np.tile([0, 1, 2, 3], 25)
+        poses = 0.09 * random.standard_normal((100, WIDTH)) + 0.8 * axes[20 + truth]
+        bursts = 3 * axes[0] + 0.7 * number * axes[10] + poses * (truth > 0)[:, None]
+        return bursts.repeat(3, 0) + 0.002 * random.standard_normal((300, WIDTH)), truth.repeat(3)
+
+    groups, learner = np.arange(100).repeat(3), fac.Learner(settings={"reviser.shifts": False})
+    learner.learn(*season(0), groups=groups)
+    features, truth = season(0.5)
+    learner.learn(features, groups=groups)
+    assert np.mean(learner.assignments[1].categories == truth) > 0.95
+
+
 def test_a_batch_far_from_everything_is_said_to_be_and_its_categories_are_doubtful():
     features, truth = blobs(range(20, 24), width=WIDTH, noise=0.6, seed=1)
     near, far = fac.Learner(), fac.Learner()
