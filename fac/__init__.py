@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fac.evaluation.scoring import score
     from fac.exchange.export import export
     from fac.exchange.predict import predict
+    from fac.exchange.records import records
     from fac.experiments.reproduce import reproduce
     from fac.experiments.sweep import sweep
     from fac.extraction.extract import extract
@@ -42,6 +43,7 @@ __all__ = [
     "import_features",
     "init",
     "predict",
+    "records",
     "register",
     "report",
     "reproduce",
@@ -64,6 +66,7 @@ _MODULES = {
     "import_features": "fac.extraction.import_features",
     "init": "fac.project.init",
     "predict": "fac.exchange.predict",
+    "records": "fac.exchange.records",
     "register": "fac.methods.registry",
     "report": "fac.pages.report",
     "reproduce": "fac.experiments.reproduce",

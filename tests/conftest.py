@@ -176,3 +176,19 @@ def tiny(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "vit.safetensors"
     save_file(random_model("test_vit", img_size=32).state_dict(), path)
     return ["--backbone", "test_vit", "--weights", path, "--image-size", 32]
+
+
+@pytest.fixture
+def survey(cli, tiny):
+    """Red and green are labelled at two sites, on 1 and 2 April. From 10 April, the weir has red and blue."""
+    from field import shoot
+
+    for number in range(4):
+        shoot(f"april/weir/red/{number}.jpg", "red", 40 * number)
+        shoot(f"april/ford/green/{number}.jpg", "green", 1440 + 300 * number)
+    for number in range(12):
+        shoot(f"later/weir/{number:02}.jpg", "blue" if number < 8 else "red", 9 * 1440 + 720 * number)
+    cli("extract", "april", "--session", 0, "--layout", "site/label", "--no-adapt", *tiny)
+    cli("extract", "later", "--session", 1, "--layout", "site")
+    cli("discover")
+    return cli

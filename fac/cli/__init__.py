@@ -56,6 +56,7 @@ _COMMANDS = (
     review.review,
     runs.export,
     runs.predict,
+    runs.records,
     review.similar,
     runs.evaluate,
     experiments.sweep,

@@ -62,6 +62,8 @@ def init(as_json: bool, **arguments: Any) -> None:
 @options.truth
 @options.unlabelled
 @options.root
+@options.layout
+@options.threshold
 @options.replace
 @click.option("--views", type=int, metavar="N", help="Also cache N augmented views of each image.")
 @click.option("--keep-tokens", is_flag=True, help="Keep the last block's input, for methods that train that block.")
@@ -86,7 +88,8 @@ def extract(
 ) -> None:
     """Embed photos and add them to a session.
 
-    SOURCE is a folder or a CSV manifest; without it, the manifest in fac.toml. Sub-folders are
+    SOURCE is a folder, a manifest (CSV, .xlsx or .parquet), a MegaDetector .json, a Camtrap DP's
+    datapackage.json, or an EcoTaxa .tsv or .zip; without it, the manifest in fac.toml. Sub-folders are
     labels in session 0, truth in the test set, and otherwise ignored. The first call fixes the
     backbone. Only new and changed files are embedded.
     """

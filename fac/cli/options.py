@@ -47,9 +47,19 @@ store = click.option(
 space = click.option("--space", metavar="NAME", help="The feature space, where a store has several backbones.")
 run = click.option("--run", metavar="NAME", help="The run. Default: the current one.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-out = click.option("--out", type=PATH, metavar="FILE.csv", help="Write a table, with a row for each image.")
+out = click.option(
+    "--out", type=PATH, metavar="FILE", help="Write a row for each image, as .csv, .tsv, .xlsx, .parquet or .json."
+)
+out_format = click.option(
+    "--format",
+    type=click.Choice(["camtrap-dp", "megadetector", "ecotaxa"]),
+    help="Write --out for another tool. A Camtrap DP is a folder.",
+)
+survey = click.option(
+    "--survey", type=PATH, metavar="FILE.toml", help="Who made the survey and how, and where and when cameras stood."
+)
 folders = click.option("--folders", type=PATH, metavar="DIR", help="Make a folder of links for each category, in DIR.")
-copy = click.option("--copy", is_flag=True, help="Fill the folders with copies, not links.")
+copy = click.option("--copy", is_flag=True, help="Fill the folders or the package with copies, not links.")
 moved_weights = click.option("--weights", type=PATH, help="The backbone's own checkpoint, if it has moved.")
 settings = click.option(
     "--set",
@@ -83,6 +93,12 @@ truth = click.option("--truth", is_flag=True, help="Keep their classes for fac e
 unlabelled = click.option("--unlabelled", is_flag=True, help="Ignore their classes.")
 replace = click.option("--replace", is_flag=True, help="Drop the session's other images.")
 root = click.option("--root", type=PATH, metavar="DIR", help="Where a manifest's paths start. Default: its folder.")
+layout = click.option(
+    "--layout", metavar="LEVELS", help="What each level of sub-folders is, as in site/label: site, label, group or *."
+)
+threshold = click.option(
+    "--threshold", type=float, metavar="P", help="The least confidence of a detection. Default: the detector's usual."
+)
 device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
 precision = click.option("--precision", default="auto", metavar="NAME", help="auto, float32, bfloat16 or float16.")
 

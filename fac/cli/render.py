@@ -15,6 +15,7 @@ from fac.core.text import counted
 if TYPE_CHECKING:
     from fac.core.types import Skipped
     from fac.evaluation.evaluate import Evaluation
+    from fac.exchange.records import Records
     from fac.exchange.table import Table
     from fac.experiments.demo import Demo
     from fac.extraction.session_changes import ImportResult, SessionChange
@@ -117,6 +118,25 @@ def written(result: Written) -> None:
         _skipped(result.skipped, "--json")
     if result.model:
         say(f"Wrote run {result.run}'s model. On any machine: fac predict PHOTOS --model {result.model} --out FILE")
+    say_notes(result.notes)
+
+
+def records(result: Records) -> None:
+    rows = []
+    for name, total in Counter(record.name for record in result.records).most_common():
+        of_name = [record for record in result.records if record.name == name]
+        bases = Counter(record.basis for record in of_name)
+        days = sorted(record.start[:10] for record in of_name)
+        sites = len({record.site for record in of_name})
+        rows.append([name, total, sites, bases["unreviewed"], bases["doubtful"], days[0], days[-1]])
+    table(["Name", "Records", "Sites", "Unreviewed", "Doubtful", "First", "Last"], rows)
+    say()
+    say(
+        f"{counted(len(result.records), 'independent record')}, by run {result.run}. Nobody has checked a frame of "
+        f"{result.unreviewed + result.doubtful:,}, and {result.doubtful:,} of those rest on doubtful frames alone."
+    )
+    if result.files:
+        say(f"Wrote {' and '.join(result.files)}.")
     say_notes(result.notes)
 
 

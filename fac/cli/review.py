@@ -67,7 +67,7 @@ def review(context: click.Context, port: int, browser: bool, run: str | None, st
 @options.store
 @options.as_json
 def apply(file: Path, as_json: bool, **arguments: Any) -> None:
-    """Carry out the decisions in a CSV file: all of them, or none.
+    """Carry out the decisions in a table: all of them, or none.
 
     \b
     category,action,value,session,id

@@ -48,6 +48,8 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @click.option("--all", "every", is_flag=True, help="The images of every session.")
 @click.option("--as-of", type=int, metavar="N", help="As things stood after session N. Default: the newest opinion.")
 @options.out
+@options.out_format
+@options.survey
 @options.folders
 @options.copy
 @click.option("--features", type=options.PATH, metavar="FILE.npy", help="Write the features, and FILE.ids.csv.")
@@ -71,11 +73,15 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 @click.command()
 @click.argument("source", type=options.PATH)
 @options.out
+@options.out_format
+@options.survey
 @options.folders
 @options.copy
 @click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
 @options.run
 @options.root
+@options.layout
+@options.threshold
 @options.moved_weights
 @options.plugin
 @options.device
@@ -85,11 +91,32 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 def predict(as_json: bool, **arguments: Any) -> None:
     """Sort photos into the categories so far, learning nothing.
 
-    SOURCE is a folder, a CSV manifest, one photo, or a feature file as for fac import.
+    SOURCE is one photo, anything that fac extract takes, or a feature file as for fac import.
     """
     files = _outputs(arguments, "out", "folders")
     table = fac.predict(progress=progress, **arguments)
     show(render.Written.of(table, files), render.written, as_json=as_json)
+
+
+@click.command()
+@click.option("--gap", type=float, default=60, metavar="MINUTES", show_default=True, help="Between two records.")
+@click.option(
+    "--since",
+    type=click.Choice(["record", "photo"]),
+    default="record",
+    help="Count the gap from the start of the last record (the default), or from the last photo.",
+)
+@click.option("--exclude", multiple=True, metavar="NAME", help="Give no records of this category. Repeatable.")
+@click.option("--out", type=options.PATH, metavar="FILE", help="Write a table, with a row for each record.")
+@click.option("--history", type=options.PATH, metavar="FILE", help="Write a detection history, for occupancy models.")
+@click.option("--occasion", type=int, default=7, metavar="DAYS", show_default=True, help="A column of that history.")
+@options.survey
+@options.run
+@options.store
+@options.as_json
+def records(as_json: bool, **arguments: Any) -> None:
+    """Count the independent records of each species at each site."""
+    show(fac.records(**arguments), render.records, as_json=as_json)
 
 
 def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
@@ -97,8 +124,8 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
     paths = [arguments[name] for name in names]
     if not any(paths):
         raise click.UsageError(f"Say what to write, with {' or '.join(f'--{name}' for name in names)}.")
-    if arguments["copy"] and not arguments["folders"]:
-        raise click.UsageError("--copy goes with --folders DIR.")
+    if arguments["copy"] and not arguments["folders"] and arguments["format"] != "camtrap-dp":
+        raise click.UsageError("--copy goes with --folders DIR or --format camtrap-dp.")
     return paths
 
 
@@ -120,7 +147,7 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
 @options.store
 @options.as_json
 def evaluate(as_json: bool, **arguments: Any) -> None:
-    """Score a run on the test set."""
+    """Score a run on the test set or, without one, on its sessions' true classes."""
     show(fac.evaluate(progress=progress, **arguments), render.evaluation, as_json=as_json)
 
 

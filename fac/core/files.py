@@ -4,6 +4,7 @@ import csv
 import hashlib
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,6 +33,22 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder whose content goes into the new or empty ``folder`` once it is all there."""
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", suffix=PARTIAL_SUFFIX, dir=folder.parent) as scratch:
+        staged = Path(scratch, "staged")
+        staged.mkdir()
+        yield staged
+        if not folder.exists():
+            staged.rename(folder)
+        else:  # it may be the working directory
+            for entry in list(staged.iterdir()):
+                entry.rename(folder / entry.name)
+
+
 def _sync_folder(folder: Path) -> None:
     """So that after a power cut no file is there without those that were written before it."""
     with suppress(OSError):  # not every system lets a folder be opened or synced
@@ -57,10 +74,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_csv(path: Path, records: Iterable[Sequence[str]]) -> None:
+def write_csv(path: Path, records: Iterable[Sequence[str]], delimiter: str = ",") -> None:
     # Without the byte-order mark, Excel reads UTF-8 as a local code page.
     with (
         replacing(path) as temporary,
         temporary.open("w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file,
     ):
-        csv.writer(file).writerows(records)
+        csv.writer(file, delimiter=delimiter).writerows(records)

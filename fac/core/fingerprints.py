@@ -15,7 +15,7 @@ def stamp_of(info: os.stat_result) -> str:
 
 def content_hash(item: Item) -> str:
     whole = file_digest(Path(item.path))
-    return digest(whole, item.box) if item.box else whole
+    return digest(whole, item.part) if item.part else whole
 
 
 def is_unchanged(item: Item) -> bool:

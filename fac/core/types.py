@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from os import PathLike
 from typing import Final, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.text import MISSING
+from fac.core.times import TIME_COLUMNS, parse_time
 
 StrPath = str | PathLike[str]
 
@@ -16,8 +18,16 @@ TEST: Final = "test"
 SessionKey = int | Literal["test"]
 _SESSION_LIMIT = 1_000_000  # six digits, as in a manifest's session column
 
+# What a detector, or a person, may say of a frame that shows no animal.
+EMPTY, PERSON, VEHICLE = "empty", "person", "vehicle"
+
 # All that is remembered between sessions is named arrays, so that it is stored without pickle.
 State = Mapping[str, np.ndarray]
+
+
+def is_empty_name(name: str) -> bool:
+    """Whether a class is that of the frames without an animal, as the field's tools spell it."""
+    return name.casefold() in (EMPTY, "blank", "nothing", "no animal")
 
 
 def session_title(session: SessionKey) -> str:
@@ -45,6 +55,9 @@ class Item:
     hash: str = ""  # SHA-256 of the content, box included
     stamp: str = ""  # the file's size and time when it was hashed
     box: str = ""  # "left,top,width,height" within the file: in pixels, or as fractions if none is above 1
+    frame: str = ""  # its number, from 0, if the file is a clip
+    taken: str = ""  # when, by the file's own word; empty until that has been read
+    apart: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for a frame that is listed but not embedded
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -54,8 +67,19 @@ class Item:
         return "" if site in MISSING else site
 
     @property
+    def time(self) -> datetime | None:
+        """From a manifest's column, or else from the file."""
+        texts = [cell for name, cell in self.columns.items() if name.lower() in TIME_COLUMNS]
+        return next(filter(None, map(parse_time, [*texts, self.taken])), None)
+
+    @property
+    def part(self) -> str:
+        """Which frame and box of its file it is; empty for the whole of a photo."""
+        return f"{self.frame}@{self.box}".rstrip("@") if self.frame else self.box
+
+    @property
     def place(self) -> tuple[str, str]:
-        return self.path, self.box
+        return self.path, self.part
 
 
 def distinct_images(items: Iterable[Item]) -> list[Item]:

@@ -1,11 +1,12 @@
 """``fac evaluate``: a run's figures on the store's test set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import true_classes
+from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import TEST, StrPath
@@ -14,8 +15,11 @@ from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.learner.classification import classify
 from fac.runs.finished_run import FinishedRun
+from fac.runs.history import History
 from fac.runs.loader import Loader
 from fac.store.root import DEFAULT_STORE
+
+OWN_IMAGES = "there is no test set, so the sessions' own unlabelled images were scored, as they are exported"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ def evaluate(
 ) -> Evaluation:
     """Score a run on the store's test set after each session up to ``session``. `score` explains ``matching``.
 
+    Without a test set, the sessions' own images that have a true class are scored, as `export` gives them.
+
     ``probe`` also measures the features themselves after each session, by k-means and a linear classifier.
     ``weights`` is as in `discover`.
     """
@@ -51,8 +57,10 @@ def evaluate(
     last = finished.session_number(session)
     space, method = finished.space, finished.method()
     test = space.session(TEST)
-    test_items = with_truth(test.items())
     final = finished.history(last + 1)
+    if not test.exists and not probe and any(item.truth for item in final.items()):
+        return _on_own_images(finished, final, matching)
+    test_items = with_truth(test.items())
     truth = [true_classes(number, final.items(number)) for number in range(last + 1)]
 
     loader = Loader(finished.store, space, method.trainer.tune, device, progress)
@@ -78,6 +86,33 @@ def evaluate(
     figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
     notes = list(_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images))
     return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes)
+
+
+def _on_own_images(finished: FinishedRun, history: History, matching: Matching) -> Evaluation:
+    """The images that have a true class and no label stand in for the test set, in their categories as exported."""
+    sessions = range(len(history.steps))
+    truth = [[item.truth or item.label for item in history.items(number)] for number in sessions]
+    items = history.items()
+    rows = [row for row, item in enumerate(items) if item.truth and not item.label]
+    if not rows:
+        raise FacError("every image with a true class has a label too; add a test set with fac extract --test")
+    if history.decided and matching == "auto":
+        matching = "pooled"
+    categories = [history.assignments.categories[rows]] * len(sessions)
+    own_truth = [items[row].truth for row in rows]
+    figures = figures_of(truth, history.assignments, own_truth, categories, matching, is_reviewed=bool(history.decided))
+    # Only the newest opinion is scored, so nothing can be said of earlier ones.
+    unknown: list[float | None] = [None] * len(sessions)
+    figures = replace(
+        figures,
+        forgetting=None,
+        m_f=None,
+        m_d=None,
+        overall=[*unknown[1:], figures.last],
+        matrix=[*(unknown[: number + 1] for number in sessions[:-1]), figures.matrix[-1]],
+    )
+    notes = [OWN_IMAGES, *_notes(finished, truth, history.decided, left_out=0)]
+    return Evaluation(**vars(figures), run=finished.name, session=sessions[-1], probes=[], notes=notes)
 
 
 def _notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, *, left_out: int) -> Iterator[str]:

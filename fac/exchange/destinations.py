@@ -1,6 +1,6 @@
 """Refusing, before any work is done, an output that would replace an input or a part of a store."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from fac.core.errors import FacError
@@ -28,14 +28,22 @@ def check_output(out: StrPath | None, store: StrPath, inputs: Iterable[StrPath |
         raise FacError(f"{out} is one of the inputs; give another file name")
 
 
-def check_folder(folder: StrPath | None, sources: Iterable[StrPath]) -> None:
-    """For a folder of categories."""
+def check_outputs(outputs: Iterable[StrPath | None], store: StrPath, inputs: Collection[StrPath | None] = ()) -> None:
+    paths = [Path(path) for path in outputs if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise FacError("two of the outputs are the same file; give each a name of its own")
+    for path in paths:
+        check_output(path, store, inputs)
+
+
+def check_folder(folder: StrPath | None, sources: Iterable[StrPath], option: str = "--folders") -> None:
+    """For a folder of categories, or a package."""
     if folder is None:
         return
     path = Path(folder)
     check_outside_stores(path)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise FacError(f"{folder} is there already, and nothing in it will be replaced; give --folders a new folder")
+        raise FacError(f"{folder} is there already, and nothing in it will be replaced; give {option} a new folder")
     if holder := next((source for source in sources if path.resolve().is_relative_to(Path(source).resolve())), None):
         raise FacError(f"{folder} is within {holder}, where it would be read as more photos; choose another place")
 

@@ -10,10 +10,11 @@ from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.exchange.destinations import check_folder, check_output
+from fac.exchange.destinations import check_folder, check_outputs
 from fac.exchange.folders import write_folders
+from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
-from fac.exchange.table import Table, make_rows
+from fac.exchange.table import Row, Table, apart_rows, make_rows
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE
 
@@ -23,6 +24,8 @@ def export(
     *,
     as_of: int | None = None,
     out: StrPath | None = None,
+    format: Format | None = None,
+    survey: StrPath | None = None,
     folders: StrPath | None = None,
     copy: bool = False,
     features: StrPath | None = None,
@@ -35,7 +38,10 @@ def export(
 
     With ``as_of``, everything is as it stood after that session and its review, as if the run had ended there.
 
-    ``out`` takes the table as CSV. ``folders`` gets a folder for each category, of links to the photos
+    ``out`` takes the table, as CSV or by its suffix as ``.tsv``, ``.xlsx``, ``.parquet`` or ``.json``; or else in the
+    ``format`` of another tool. For a Camtrap DP it is a folder, and ``survey`` a TOML file of what photos cannot tell.
+
+    ``folders`` gets a folder for each category, of links to the photos
     or, with ``copy``, of copies. ``features`` is an ``.npy`` file, whose rows are listed beside it in
     ``NAME.ids.csv``. ``model`` takes the whole run's newest model, which `predict` runs without the store.
     """
@@ -47,40 +53,39 @@ def export(
     history = finished.history(last + 1)
     items = [item for number in numbers for item in history.items(number)]
     ids = None if features is None else ids_file(features)
-    _check_files([Path(path) for path in (out, features, ids, model) if path is not None], store)
+    sources = {item.source for item in history.items() if item.source} if out or folders else set()
+    output = Output(out, format, survey, copy)
+    output.check(store, sources)
+    check_outputs([None if format == "camtrap-dp" else out, features, ids, model], store)
     if features is not None:
         _check_not_labels(Path(features))
-    if folders is not None:
-        check_folder(folders, {item.source for item in history.items() if item.source})
+    check_folder(folders, sources)
     matrix = None if features is None else finished.space.features(items)
     predictor = None if model is None else Predictor.of_run(finished, last + 1)
 
-    rows = []
+    def marked(rows: list[Row], number: int) -> list[Row]:
+        is_all = session == "all"
+        return [replace(row, columns={"session": str(number), **row.columns}) for row in rows] if is_all else rows
+
+    rows, others = [], []
     for number in numbers:
-        session_rows = make_rows(history.items(number), history.assignments.select(number), history.assignments.names)
-        if session == "all":
-            session_rows = [replace(row, columns={"session": str(number), **row.columns}) for row in session_rows]
-        rows += session_rows
+        assigned = history.assignments.select(number)
+        rows += marked(make_rows(history.items(number), assigned, history.assignments.names), number)
+        apart = finished.space.session(number).apart()
+        items += apart
+        others += marked(apart_rows(apart), number)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
-    table = Table(finished.name, rows, skipped, history.notes())
+    table = Table(finished.name, rows + others, skipped, history.notes())
     if folders is not None:
         table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
+    table = output.write(table, items)
     if features is not None and matrix is not None:
         with replacing(Path(features)) as temporary, temporary.open("wb") as file:
             np.save(file, matrix)
-    for listing in (out, ids):
-        if listing is not None:
-            table.write_csv(listing)
+        replace(table, rows=rows).write_csv(ids_file(features))
     if predictor and model is not None:
         predictor.save(model)
     return table
-
-
-def _check_files(files: list[Path], store: StrPath) -> None:
-    if len({path.resolve() for path in files}) < len(files):
-        raise FacError("two of the outputs are the same file; give each a name of its own")
-    for path in files:
-        check_output(path, store)
 
 
 def _check_not_labels(path: Path) -> None:

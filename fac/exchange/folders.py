@@ -1,7 +1,6 @@
 """A folder for each category, of links or copies. The originals are only read."""
 
 import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
@@ -9,6 +8,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from fac.core.errors import FacError
+from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Advance, Progress
 from fac.core.types import Item, Skipped
@@ -39,22 +39,11 @@ def write_folders(table: Table, items: Sequence[Item], folder: Path, *, copy: bo
             category = (-1, _JUNK) if row.status == "junk" else (row.category, row.name)
             groups.setdefault(category, {})[row.path] = None
 
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=folder.parent) as scratch,
-        progress("Copying" if copy else "Linking", sum(map(len, groups.values())), "files") as advance,
-    ):
-        staged = Path(scratch, "folders")
-        staged.mkdir()
+    total = sum(map(len, groups.values()))
+    with staged_folder(folder) as staged, progress("Copying" if copy else "Linking", total, "files") as advance:
         folder_names: set[str] = set()
         for (_, name), paths in sorted(groups.items()):
-            _fill_folder(staged / _free_name(name, "", folder_names), paths, advance, copy=copy)
-        if not folder.exists():
-            staged.rename(folder)
-        else:  # it may be the working directory
-            for category_folder in list(staged.iterdir()):
-                category_folder.rename(folder / category_folder.name)
+            _fill_folder(staged / free_name(name, "", folder_names), paths, advance, copy=copy)
     return replace(table, skipped=table.skipped + [_left_out(path) for path in gone])
 
 
@@ -67,15 +56,18 @@ def _fill_folder(folder: Path, photos: Iterable[str], advance: Advance, *, copy:
     folder.mkdir()
     file_names: set[str] = set()
     for photo in map(Path, photos):
-        place = folder / _free_name(photo.stem, photo.suffix, file_names)
-        if copy:
-            shutil.copy2(photo, place)
-        else:
-            place.symlink_to(photo)
+        place_file(photo, folder / free_name(photo.stem, photo.suffix, file_names), copy=copy)
         advance(1)
 
 
-def _free_name(text: str, suffix: str, taken: set[str]) -> str:
+def place_file(photo: Path, place: Path, *, copy: bool) -> None:
+    if copy:
+        shutil.copy2(photo, place)
+    else:
+        place.symlink_to(photo)
+
+
+def free_name(text: str, suffix: str, taken: set[str]) -> str:
     """One part of a path on any system, not hidden, and unlike the ``taken`` even where case is ignored."""
     from pathvalidate import sanitize_filename
 

@@ -6,14 +6,16 @@ from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Skipped, StrPath
-from fac.exchange.destinations import check_folder, check_output
+from fac.exchange.destinations import check_folder
 from fac.exchange.folders import write_folders
+from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
-from fac.exchange.table import Table
+from fac.exchange.table import Table, apart_rows
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
-from fac.sources.listing import list_all_photos
+from fac.sources.hashing import hash_listed
+from fac.sources.listing import SourceOptions, list_all_photos
 from fac.store.root import DEFAULT_STORE
 
 
@@ -21,12 +23,16 @@ def predict(
     source: StrPath,
     *,
     out: StrPath | None = None,
+    format: Format | None = None,
+    survey: StrPath | None = None,
     folders: StrPath | None = None,
     copy: bool = False,
     model: StrPath | None = None,
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
     root: StrPath | None = None,
+    layout: str | None = None,
+    threshold: float | None = None,
     weights: StrPath | None = None,
     device: str = "auto",
     precision: str = "auto",
@@ -34,13 +40,15 @@ def predict(
 ) -> Table:
     """Sort a folder, a manifest, a photo or a feature file into the categories so far. The store is not changed.
 
-    ``out``, ``folders`` and ``copy`` are as in `export`. With ``model``, a file that `export` wrote,
-    no store is needed. ``weights`` is where the backbone's own checkpoint lies now, if it has moved.
+    ``out``, ``format``, ``survey``, ``folders`` and ``copy`` are as in `export`, and ``root``, ``layout`` and
+    ``threshold`` as in `extract`. With ``model``, a file that `export` wrote, no store is needed. ``weights`` is
+    where the backbone's own checkpoint lies now, if it has moved.
     """
     path = Path(source)
     if model is not None and run is not None:
         raise FacError("a model file holds one run; leave out --run or --model")
-    check_output(out, store, [path, model, weights])
+    output = Output(out, format, survey, copy)
+    output.check(store, [path], [model, weights])
     check_folder(folders, [path])
     finished = FinishedRun(store, run) if model is None else None
     predictor = Predictor.of_run(finished) if finished else Predictor.load(str(model))
@@ -53,7 +61,7 @@ def predict(
         check_width(features, predictor.origin.width, str(path), "use the backbone that made them")
         rows = predictor.rows(items, features)
     else:
-        listed, closed = list_all_photos(path, None if root is None else Path(root))
+        listed, closed = list_all_photos(path, SourceOptions(root, layout, threshold))
         owner = f"the space {finished.space.name!r}" if finished else f"the model {model}"
         tuned = predictor.model.backbone
         backbone = BackboneSpec(owner, predictor.origin.recipe, predictor.adapter, tuned, weights, device, precision)
@@ -61,13 +69,14 @@ def predict(
         cached = finished.space.sessions() if finished and not tuned else []
         photos = UnstoredPhotos(backbone, cached, progress)
         items, rows = [], []
-        for batch, features in photos.features(listed):
+        for batch, features in photos.features([item for item in listed if not item.apart]):
             items += batch
             rows += predictor.rows(batch, features)
+        apart = hash_listed([item for item in listed if item.apart], [], progress)
+        items += apart
+        rows += apart_rows(apart)
         skipped = closed + photos.skipped
     table = Table(predictor.run, rows, skipped)
     if folders is not None:
         table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
-    if out is not None:
-        table.write_csv(out)
-    return table
+    return output.write(table, items)

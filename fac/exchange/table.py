@@ -1,14 +1,15 @@
 """Images with their categories, as `export` and `predict` give them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fac.core.files import write_csv
 from fac.core.types import Assignment, Item, Skipped, StrPath
+from fac.exchange.table_files import Cell, write_text_table
 
 _OWN_COLUMNS = ("id", "category", "name", "confidence", "status", "path")
+APART = "apart"  # the status of a frame that was not embedded
+BY_A_PERSON = ("labelled", "reviewed", "junk")  # statuses
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Row:
     confidence: float
     status: str
     path: str
-    columns: Mapping[str, str]  # label, truth, group, box and the manifest's own, where there are any
+    columns: Mapping[str, str]  # label, truth, group, box, frame, time and the manifest's own, where there are any
 
 
 @dataclass(frozen=True)
@@ -31,30 +32,40 @@ class Table:
 
     def write_csv(self, path: StrPath) -> None:
         """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
-        extras = list(dict.fromkeys(name for row in self.rows for name in row.columns))
-        header = list(_OWN_COLUMNS)
-        for name in extras:
-            while name.lower() in _OWN_COLUMNS or name in header:
-                name = f"manifest_{name}"
-            header.append(name)
-        records = [header]
-        for row in self.rows:
-            cells = [row.id, str(row.category), row.name, f"{row.confidence:.4f}", row.status, row.path]
-            records.append(cells + [row.columns.get(name, "") for name in extras])
-        write_csv(Path(path), ([escape_formula(cell) for cell in record] for record in records))
+        write_text_table(Path(path), *laid_out(self.rows))
+
+
+def laid_out(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:
+    """The header, and the cells of each row."""
+    extras = list(dict.fromkeys(name for row in rows for name in row.columns))
+    header = list(_OWN_COLUMNS)
+    for name in extras:
+        while name.lower() in _OWN_COLUMNS or name in header:
+            name = f"manifest_{name}"
+        header.append(name)
+    records: list[list[Cell]] = []
+    for row in rows:
+        own: list[Cell] = [row.id, row.category, row.name, float(row.confidence), row.status, row.path]
+        records.append([*own, *(row.columns.get(name, "") for name in extras)])
+    return header, records
 
 
 def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int, str]) -> list[Row]:
     verdicts = zip(*(array.tolist() for array in vars(assignment).values()), strict=True)
-    rows = []
-    for item, (category, confidence, status) in zip(items, verdicts, strict=True):
-        fields = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box}
-        given = {name: value for name, value in fields.items() if value}
-        rows.append(Row(item.id, category, names[category], confidence, status, item.path, {**given, **item.columns}))
-    return rows
+    return [
+        Row(item.id, category, names[category], confidence, status, item.path, _columns(item))
+        for item, (category, confidence, status) in zip(items, verdicts, strict=True)
+    ]
 
 
-def escape_formula(cell: str) -> str:
-    """With a leading ``'`` where a spreadsheet would run it as a formula. A signed number stays as it is."""
-    is_formula = cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?", cell) else cell
+def apart_rows(items: Sequence[Item]) -> list[Row]:
+    """They are in no category, and are taken at their source's word."""
+    return [Row(item.id, -1, item.apart, 1.0, APART, item.path, _columns(item)) for item in items]
+
+
+def _columns(item: Item) -> dict[str, str]:
+    fields = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box, "frame": item.frame}
+    columns = {name: value for name, value in fields.items() if value} | dict(item.columns)
+    if (time := item.time) and not any(cell for name, cell in columns.items() if name.lower() == "time"):
+        columns[next((name for name in columns if name.lower() == "time"), "time")] = time.isoformat()
+    return columns

@@ -7,7 +7,7 @@ from fac.core.errors import FacError
 from fac.core.files import replacing, write_csv
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_outside_stores
-from fac.exchange.table import escape_formula
+from fac.exchange.table_files import escape_formula
 from fac.experiments import tables
 from fac.experiments.results import Results
 from fac.store.codecs import write_json

@@ -3,16 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
 from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
 from fac.core.text import MISSING, counted
+from fac.core.times import TIME_COLUMNS, on_the_clock, parse_time
 from fac.core.types import Item, SessionKey, session_title
 from fac.store.spaces import Space
 
 _SPLITS = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval|dcim", re.IGNORECASE)
 _PREVIEWS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
+_EARLIEST_YEAR, _MANY_FRAMES = 2000, 20  # round numbers
 
 
 def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
@@ -46,10 +49,39 @@ def layout_doubts(items: Sequence[Item]) -> list[str]:
         tops = sorted(nested, key=lambda top: (not _SPLITS.fullmatch(top), top))
         notes.append(
             f"the top folders, such as {_some(tops)}, were taken for the classes; if the classes are the folders "
-            f"within them, such as {_some(sorted(shared or nested[tops[0]]))}, extract each top folder by itself, "
-            "into a new --space or store"
+            f"within them, such as {_some(sorted(shared or nested[tops[0]]))}, pass --layout site/label or "
+            "--layout '*/label', into a new --space or store"
         )
     return notes
+
+
+def time_doubts(items: Sequence[Item]) -> list[str]:
+    """On times that cannot be read, and on the clocks of sites."""
+    notes = []
+    cells = (cell for item in items for name, cell in item.columns.items() if name.lower() in TIME_COLUMNS)
+    if odd := next((cell for cell in cells if cell and cell not in MISSING and not parse_time(cell)), None):
+        notes.append(f"times such as {odd!r} were not used; write the year first, as in 2025-04-21 18:40:00")
+    clocks: dict[str, dict[str, datetime]] = defaultdict(dict)
+    for item in items:
+        if item.site and (time := item.time) and "object_id" not in item.columns:  # a plankton sample has one time
+            clocks[item.site][item.path] = on_the_clock(time)
+    faults = [f"{site} ({fault})" for site, times in clocks.items() if (fault := _clock_fault(sorted(times.values())))]
+    if faults:
+        notes.append(
+            f"the clock seems not to have been set at {counted(len(faults), 'site')}: {', '.join(faults[:3])}; "
+            "correct the files' times, or give a manifest with a time column"
+        )
+    return notes
+
+
+def _clock_fault(times: list[datetime]) -> str | None:
+    """A clock that is reset starts on 1 January, at midnight or at noon."""
+    first, last = times[0], times[-1]
+    if first.year <= _EARLIEST_YEAR or ((first.month, first.day) == (1, 1) and first.hour in (0, 12)):
+        return f"it starts at {first}"
+    if last > datetime.now() + timedelta(days=2):
+        return f"it reaches {last}"
+    return f"it stands at {first}" if first == last and len(times) >= _MANY_FRAMES else None
 
 
 def _some(names: Sequence[str]) -> str:

@@ -10,15 +10,22 @@ from fac.core.recipe import Fit
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.array_share import check_backbone_is_fixed, embed_share
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.doubts import layout_doubts, session_doubts
+from fac.extraction.doubts import layout_doubts, session_doubts, time_doubts
 from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.extraction.filling import drop_unlisted_sessions, embed_and_write, needs_backbone, reuse_features
-from fac.extraction.notes import adaptation_notes, depth_notes, long_frame_notes, other_card_notes, unreadable_notes
+from fac.extraction.notes import (
+    adaptation_notes,
+    apart_notes,
+    depth_notes,
+    long_frame_notes,
+    other_card_notes,
+    unreadable_notes,
+)
 from fac.extraction.plan import list_source, plan_sessions
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
-from fac.sources.listing import ClassRole
+from fac.sources.listing import ClassRole, SourceOptions
 from fac.store.root import DEFAULT_STORE, Store
 
 
@@ -36,6 +43,8 @@ def extract(
     settings: Mapping[str, object] | None = None,
     classes: ClassRole | None = None,
     root: StrPath | None = None,
+    layout: str | None = None,
+    threshold: float | None = None,
     replace: bool = False,
     views: int | None = None,
     keep_tokens: bool = False,
@@ -45,11 +54,14 @@ def extract(
     shard: str | None = None,
     progress: Progress = silent,
 ) -> ImportResult:
-    """Embed the new and changed photos of a folder or a CSV manifest, and add them to a session or ``"test"``.
+    """Embed the new and changed photos of a folder or a manifest, and add them to a session or ``"test"``.
 
     The first call for a space fixes its backbone, and adapts it if session 0 has labels. ``classes``
     says whether sub-folders are ``"label"``, ``"truth"`` or to ``"ignore"``. A manifest's paths start
     at ``root``, by default its own folder. ``replace`` drops the session's other images.
+
+    ``layout``, such as ``"site/label"``, says what each level of sub-folders stands for. A MegaDetector file, a
+    Camtrap DP and an EcoTaxa table or archive serve as manifests; ``threshold`` is the least confidence of a detection.
 
     ``views`` caches so many augmented views of each image, and ``keep_tokens`` the input of the last
     block, for the methods that train on them. Both then hold for later calls. ``fit="pad"`` shows the
@@ -67,7 +79,7 @@ def extract(
     target = feature_store.space(space)
     extras = ViewsAndTokens.parse(views, keep_tokens)
     setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
-    listing = list_source(Path(source), key, classes, None if root is None else Path(root))
+    listing = list_source(Path(source), key, classes, SourceOptions(root, layout, threshold))
 
     if job:
         check_backbone_is_fixed(feature_store, target, choice)
@@ -76,7 +88,7 @@ def extract(
     with connected(scheduler) as workers, feature_store.writing_once_there() as begin_writing:
         # Plan what each session takes.
         is_new = starts_afresh(feature_store, target, choice)
-        plans = plan_sessions(target, listing, workers, replace=replace, progress=progress)
+        plans = plan_sessions(target, listing, workers, replace=replace, fixed_camera=False, progress=progress)
         earlier_sessions = target.sessions()
 
         # Open or adapt the backbone. Nothing is written until it has loaded, so bad options leave no trace.
@@ -102,8 +114,9 @@ def extract(
         notes += cache_views_and_tokens(embedder, target, extras.views, kept_tokens)
         target.clear_scratch()
 
-    if listing.source.is_dir():
+    if listing.source.is_dir() and not layout:
         notes += layout_doubts(plans[0].listed)
+    notes += apart_notes(listing) + time_doubts([item for plan in plans for item in plan.listed])
     if embedded:
         notes += depth_notes(plans)
     if embedded and fit is None:

@@ -65,7 +65,7 @@ def drop_unlisted_sessions(space: Space, listing: PhotoListing) -> list[SessionC
             continue
         changes.append(describe_change(session.key, before, after, []))
         if after:
-            session.write(after, session.skipped())
+            session.write(after, session.skipped(), session.apart())
         else:
             space.remove_session(session.key)
     return changes

@@ -1,5 +1,6 @@
 """What an extraction that went well still has to tell the user."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -58,6 +59,12 @@ def depth_notes(plans: Sequence[PhotoPlan]) -> list[str]:
 def _sample(plans: Sequence[PhotoPlan]) -> list[Item]:
     items = [item for plan in plans for item in plan.listed]
     return items[:: len(items) // _MEASURED_FRAMES + 1]
+
+
+def apart_notes(listing: PhotoListing) -> list[str]:
+    kinds = Counter(item.apart for items in listing.apart.values() for item in items)
+    tally = ", ".join(f"{number:,} {kind}" for kind, number in sorted(kinds.items()))
+    return [f"kept {counted(kinds.total(), 'frame')} apart ({tally}); only exports list them"] if kinds else []
 
 
 def other_card_notes(plans: Sequence[PhotoPlan]) -> list[str]:

@@ -11,8 +11,9 @@ from fac.core.limits import check_images
 from fac.core.progress import Progress
 from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
-from fac.sources.hashing import hash_files
-from fac.sources.listing import ClassRole, is_manifest, list_photos
+from fac.sources.bursts import with_bursts
+from fac.sources.hashing import hash_files, hash_listed
+from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos
 from fac.store.sessions import Session
 from fac.store.spaces import Space
 
@@ -23,7 +24,8 @@ class PhotoListing:
 
     source: Path
     sessions: Mapping[SessionKey, list[Item]]
-    closed_folders: list[Skipped]  # that would not open
+    apart: Mapping[SessionKey, list[Item]]  # frames that are not to be embedded
+    unlisted: list[Skipped]  # folders and clips that would not open, and files that a manifest rules out
     needs_labels: bool  # in session 0
 
 
@@ -35,6 +37,7 @@ class PhotoPlan:
     listed: list[Item]  # hashed
     unread: list[Skipped]  # listed, but not to be opened
     kept: list[Item]  # rows from before that the listing is merged into
+    apart: list[Item]  # all that the session is to list without features
     failures: dict[str, str] = field(default_factory=dict)  # why an image would not decode, by hash
 
     def lacking(self) -> list[Item]:
@@ -97,7 +100,7 @@ class PhotoPlan:
         seen = {entry.path for entry in self.unread} | {item.path for item in self.listed}
         others = [entry for entry in self.session.skipped() if entry.path not in seen and Path(entry.path).exists()]
         all_skipped = skipped if forget_skipped else skipped + others
-        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path))
+        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path), self.apart)
         self.session.forget_hashed()
         return describe_change(self.session.key, before, after, skipped)
 
@@ -110,15 +113,27 @@ class PhotoPlan:
                 yield item
 
 
-def list_source(source: Path, session: SessionKey | None, classes: ClassRole | None, root: Path | None) -> PhotoListing:
-    sessions, closed_folders = list_photos(source, session, classes=classes, root=root)
+def list_source(
+    source: Path, session: SessionKey | None, classes: ClassRole | None, options: SourceOptions
+) -> PhotoListing:
+    listed, unlisted = list_photos(source, session, classes=classes, options=options)
+    sessions = {key: [item for item in items if not item.apart] for key, items in listed.items()}
+    apart = {key: [item for item in items if item.apart] for key, items in listed.items()}
     for key, items in sessions.items():
         check_images(key, len(items))
-    return PhotoListing(source, sessions, closed_folders, needs_labels=classes in (None, "label"))
+        if not items:
+            raise FacError(f"{source} has no animal, so there is nothing to sort; a lower --threshold may find some")
+    return PhotoListing(source, sessions, apart, unlisted, needs_labels=classes in (None, "label"))
 
 
 def plan_sessions(
-    space: Space, listing: PhotoListing, workers: DaskWorkers | None, *, replace: bool, progress: Progress
+    space: Space,
+    listing: PhotoListing,
+    workers: DaskWorkers | None,
+    *,
+    replace: bool,
+    fixed_camera: bool,
+    progress: Progress,
 ) -> list[PhotoPlan]:
     """Hash the listed photos, and make a checked plan for each session, in order, with the test set last."""
     tables = {session.key: session.items() for session in space.sessions()}
@@ -134,12 +149,22 @@ def plan_sessions(
         kept = [] if replace else rows
         if is_manifest(listing.source):
             kept = still_listed(kept, listing.source, listed)
-        plan = PhotoPlan(session, hashed, listing.closed_folders + unread, kept)
+        apart = _kept_apart(session, listing, progress, replace=replace)
+        plan = PhotoPlan(session, with_bursts(hashed, one_camera=fixed_camera), listing.unlisted + unread, kept, apart)
         plan.retry_skipped()
         plans.append(plan)
     for plan in plans:
         plan.check(listing.source, needs_labels=listing.needs_labels)
     return plans
+
+
+def _kept_apart(session: Session, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
+    """Those of other sources stay."""
+    before, listed = session.apart(), listing.apart[session.key]
+    source = str(listing.source.resolve())
+    places = {item.place for item in listed}
+    others = [item for item in before if not replace and item.source != source and item.place not in places]
+    return others + hash_listed(listed, before, progress)
 
 
 def still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:

@@ -60,7 +60,7 @@ def create_space(
         adapt_once(encoder, space, labelled, choice.adapt_settings(), tokens, embedder.progress)
     else:
         space.describe(Origin(encoder.network.width, encoder.recipe))
-    return [PhotoPlan(space.session(plan.session.key), plan.listed, plan.unread, kept=[]) for plan in plans]
+    return [replace(plan, session=space.session(plan.session.key), kept=[], failures={}) for plan in plans]
 
 
 def record_moved_weights(space: Space, checkpoint: Path | None) -> None:

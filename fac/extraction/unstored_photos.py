@@ -52,7 +52,7 @@ class UnstoredPhotos:
                 rows = self._features_by_hash(part, advance)
                 if items := [item for item in part if item.hash in rows]:
                     yield items, np.stack([rows[item.hash] for item in items])
-        if len(self.skipped) == len(listed):
+        if listed and len(self.skipped) == len(listed):
             raise FacError(f"no image can be read ({self.skipped[0].path}: {self.skipped[0].reason}); check the files")
 
     def _features_by_hash(self, items: Sequence[Item], advance: Advance) -> dict[str, np.ndarray]:

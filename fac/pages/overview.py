@@ -50,6 +50,7 @@ def overview(review: ReviewSession) -> Json:
         "run": review.run.name,
         "made": f"{review.run.space.origin()}; method {history.steps[-1].method}",
         "hasPhotos": any(item.path for item in review.items),
+        "isSurvey": any(item.site or item.time for item in review.items),
         "sessions": assignments.sizes,
         "notes": _notes(review, structure),
         "categories": categories,

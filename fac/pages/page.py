@@ -7,7 +7,19 @@ from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 
-_SCRIPTS = ("dom", "state", "pictures", "charts", "categories", "detail", "questions", "map", "panels", "main")
+_SCRIPTS = (
+    "dom",
+    "state",
+    "pictures",
+    "charts",
+    "categories",
+    "detail",
+    "questions",
+    "map",
+    "panels",
+    "species",
+    "main",
+)
 
 
 def page(data: Mapping[str, object] | None) -> str:

@@ -7,8 +7,7 @@ import numpy as np
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
 from fac.core.types import TEST, SessionKey, session_title
-from fac.evaluation.evaluate import evaluate
-from fac.evaluation.scoring import score
+from fac.evaluation.evaluate import OWN_IMAGES, evaluate
 from fac.pages.overview import Json, records
 from fac.review.session import ReviewSession
 
@@ -62,23 +61,13 @@ def files_panel(review: ReviewSession) -> Json:
 
 
 def accuracy_panel(review: ReviewSession) -> Json:
-    """``figures`` where there is a test set. Otherwise the ``reason``, and what the sessions' true classes tell."""
-    sessions = range(len(review.history.steps))
+    """The ``figures``, or the ``reason`` that there are none."""
+    run = review.run
     try:
-        evaluation = evaluate(sessions[-1], store=review.run.store.folder, run=review.run.name, device="cpu")
-        return {"figures": asdict(evaluation)}
+        evaluation = evaluate(len(review.history.steps) - 1, store=run.store.folder, run=run.name, device="cpu")
     except FacError as error:
-        reason = str(error)
-    if not any(item.truth for item in review.items):
-        return {"reason": reason}
-    truth, assigned = [], []
-    for session in sessions:
-        classes = np.array([item.truth or item.label for item in review.history.items(session)])
-        has_class = classes != ""
-        truth.append(classes[has_class])
-        assigned.append(review.assignments.select(session).categories[has_class])
-    figures = score(truth, assigned, np.concatenate(truth), np.concatenate(assigned), matching="pooled")
-    return {"reason": reason, "assigned": figures.assigned}
+        return {"reason": str(error)}
+    return {"figures": asdict(evaluation), "hasTestSet": OWN_IMAGES not in evaluation.notes}
 
 
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:

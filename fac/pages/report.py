@@ -18,6 +18,7 @@ from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, ordered_members, overview, records
 from fac.pages.page import page
 from fac.pages.panels import accuracy_panel, count_panel, files_panel
+from fac.pages.species import species_panel
 from fac.pages.thumbnails import thumbnail
 from fac.review.session import ReviewSession
 from fac.store.root import DEFAULT_STORE
@@ -59,6 +60,7 @@ def report(
         structure = review.structure()
         advance(1)
         panels = {"count": count_panel(review), "files": files_panel(review), "accuracy": accuracy_panel(review)}
+        panels["species"] = species_panel(review) if front["isSurvey"] else {}
         advance(1)
         panels["map"] = draw_map(structure, assignments.categories).panel(review)
         advance(1)
@@ -70,7 +72,7 @@ def report(
         panels[f"members/{category}"] = {"members": [row for row in rows if row in listed]}
     data: Json = {"overview": front, **panels}
 
-    needed = _needed(front, panels["files"])[:_MOST_THUMBNAILS]
+    needed = _needed(front, panels["files"], panels["species"])[:_MOST_THUMBNAILS]
     wanted = list(dict.fromkeys(chain(needed, listed)))[: max(len(needed), _ENOUGH_THUMBNAILS)]
     room = _MOST_BYTES - len(page(data))
     data["thumbnails"], lost = _thumbnails(review, wanted, room, progress)
@@ -98,11 +100,12 @@ def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
     return [row for rows in zip_longest(*lists) for row in rows if row is not None]
 
 
-def _needed(front: Json, files: Json) -> list[int]:
-    """The images that the overview and the files panel show, the most prominent first."""
+def _needed(front: Json, files: Json, species: Json) -> list[int]:
+    """The images that the overview and those two panels show, the most prominent first."""
     lists = [_in_turn([category["typical"], category["borderline"]]) for category in front["categories"]]
     lists += [_in_turn([question["images"], question["others"] or []]) for question in front["questions"]]
     lists += [rows for _, rows in files["copies"]["groups"] + files["bursts"]["groups"]]
+    lists += [[first["image"]] for first in species.get("firsts", [])]
     return list(dict.fromkeys(_in_turn(lists)))
 
 

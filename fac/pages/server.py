@@ -18,6 +18,7 @@ from fac.pages.image_map import ImageMap, draw_map
 from fac.pages.overview import Json, ordered_members, overview, records
 from fac.pages.page import page
 from fac.pages.panels import accuracy_panel, count_panel, files_panel
+from fac.pages.species import species_panel
 from fac.pages.thumbnails import enlargement, thumbnail
 from fac.review.actions import Action
 from fac.review.session import ReviewSession
@@ -86,7 +87,7 @@ class _Routes:
     def blueprint(self) -> Blueprint:
         routes = Blueprint("review", __name__)
         routes.add_url_rule("/", "page", lambda: page(None))
-        routes.get("/<any(overview, count, files, accuracy):name>")(self.panel)
+        routes.get("/<any(overview, count, files, accuracy, species):name>")(self.panel)
         routes.get("/map")(self.map)
         routes.get("/members/<int:category>")(self.members)
         routes.get("/find")(self.find)
@@ -95,7 +96,13 @@ class _Routes:
         return routes
 
     def panel(self, name: str) -> Json:
-        panels = {"overview": overview, "count": count_panel, "files": files_panel, "accuracy": accuracy_panel}
+        panels = {
+            "overview": overview,
+            "count": count_panel,
+            "files": files_panel,
+            "accuracy": accuracy_panel,
+            "species": species_panel,
+        }
         with self._turn:
             self._review.refresh()
             return {**panels[name](self._review), "version": self._review.version}

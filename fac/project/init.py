@@ -102,7 +102,7 @@ def _check_source(source: Path, dataset: str | None) -> None:
     if not source.exists():
         raise FacError(f"{source} does not exist; check the path")
     if not source.is_dir() and (dataset or not is_manifest(source)):
-        wanted = "a folder" if dataset else "a folder or a CSV manifest"
+        wanted = "a folder" if dataset else "a folder or a manifest"
         raise FacError(f"{source} is not {wanted}; give --root one")
 
 

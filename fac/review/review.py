@@ -48,7 +48,7 @@ class Review:
         return recorder.outcome
 
     def apply(self, file: StrPath) -> Outcome:
-        """Carry out a CSV file of decisions: all of them, or after an error none."""
+        """Carry out a table of decisions: all of them, or after an error none."""
         return apply_sheet(self._review, Path(file))
 
     def questions(self, most: int = 20, *, kind: Kind | None = None) -> list[Question]:

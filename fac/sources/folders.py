@@ -22,7 +22,7 @@ _LEFT_BY_TOOLS = re.compile(
 )
 
 
-def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
+def list_folder(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> tuple[list[Item], list[Skipped]]:
     """Every image below ``folder`` by id, labelled with its top sub-folder, and the folders that would not open."""
     root = folder.resolve()
     items: list[Item] = []
@@ -41,7 +41,7 @@ def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
             path = Path(entry.path)
             if os.path.isdir(entry):  # noqa: PTH112 - unlike entry.is_dir(), it survives a link to itself
                 visit(path, ancestors | {real})
-            elif path.suffix.lower() in IMAGE_SUFFIXES:
+            elif path.suffix.lower() in suffixes:
                 parts = path.relative_to(root).parts
                 label = parts[0] if len(parts) > 1 else ""
                 items.append(Item("/".join(parts), entry.path, str(root), label=label))

@@ -1,55 +1,113 @@
 """From what the user pointed at to the items of each session, with their classes in the right role."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
+from fac.core.clips import CLIP_SUFFIXES, is_clip, spaced_frames
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name
-from fac.core.types import TEST, Item, SessionKey, Skipped
+from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
 from fac.sources.folders import IMAGE_SUFFIXES, list_folder
-from fac.sources.manifest import READERS, manifest_items, read_manifest
+from fac.sources.levels import Levels
+from fac.sources.manifest import manifest_items, read_manifest
+from fac.sources.readers import MANIFEST_SUFFIXES
 
 ClassRole = Literal["label", "truth", "ignore"]
 
 
+@dataclass(frozen=True)
+class SourceOptions:
+    """``--root``, ``--layout`` and ``--threshold``."""
+
+    root: StrPath | None = None
+    layout: str | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise FacError(f"the threshold cannot be {self.threshold}; give a number from 0 to 1")
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.root is None else Path(self.root)
+
+
+_NO_OPTIONS = SourceOptions()
+
+
 def is_manifest(source: Path) -> bool:
-    return source.is_file() and source.suffix.lower() in READERS
+    return source.is_file() and source.suffix.lower() in MANIFEST_SUFFIXES
 
 
-def list_all_photos(source: Path, root: Path | None = None) -> tuple[list[Item], list[Skipped]]:
-    """The photos of a source whatever their sessions, and the folders that would not open."""
+def list_all_photos(source: Path, options: SourceOptions = _NO_OPTIONS) -> tuple[list[Item], list[Skipped]]:
+    """The photos of a source whatever their sessions, and what could not be listed."""
     if is_manifest(source):
-        return manifest_items(source, root), []
-    listed, closed = list_photos(source, 0, classes="ignore")
-    return listed[0], closed
+        items, skipped = manifest_items(source, options.folder, options.threshold)
+        return _completed(items, options, skipped), skipped
+    listed, skipped = list_photos(source, 0, classes=None if options.layout else "ignore", options=options)
+    return listed[0], skipped
 
 
 def list_photos(
-    source: Path, session: SessionKey | None, *, classes: ClassRole | None = None, root: Path | None = None
+    source: Path, session: SessionKey | None, *, classes: ClassRole | None = None, options: SourceOptions = _NO_OPTIONS
 ) -> tuple[dict[SessionKey, list[Item]], list[Skipped]]:
-    """The photos of a folder, a manifest or a single file by session, and the folders that would not open.
+    """The photos of a folder, a manifest or a single file by session, and what could not be listed.
 
-    ``classes`` says what sub-folders, or a manifest's labels, are. By default a manifest's labels
-    are labels, and sub-folders are labels in session 0, truth in the test set, and otherwise nothing.
+    ``classes`` says what sub-folders, or a manifest's labels, are. By default a manifest's labels and a layout's
+    are labels, and other sub-folders are labels in session 0, truth in the test set, and otherwise nothing.
     """
     if not source.exists():
         raise FacError(f"{source} does not exist; check the path")
+    role = classes or "label"
     if is_manifest(source):
-        listed = read_manifest(source, session, root)
-        return {key: with_role(items, key, classes or "label") for key, items in listed.items()}, []
-    if not source.is_dir() and source.suffix.lower() not in IMAGE_SUFFIXES:
-        raise FacError(f"{source} is not a folder, an image or a CSV manifest; for ready-made features use fac import")
-    if session is None:
-        raise FacError(f"no session is given for {source}; pass --session N (0 for the labelled one) or --test")
-    if source.is_dir():
-        items, skipped = list_folder(source)
+        listed, skipped = read_manifest(source, session, options.folder, options.threshold)
     else:
-        path = str(source.parent.resolve() / source.name)
-        items, skipped = [Item(source.name, path, path)], []
-    usual_role: ClassRole = "label" if session in (0, TEST) else "ignore"
-    return {session: with_role(items, session, classes or usual_role)}, skipped
+        items, skipped = _list_files(source, options)
+        if session is None:
+            raise FacError(f"no session is given for {source}; pass --session N (0 for the labelled one) or --test")
+        listed = {session: with_role(items, 0, "ignore") if options.layout else items}
+        if not (classes or options.layout or session in (0, TEST)):
+            role = "ignore"
+    return {key: with_role(_completed(items, options, skipped), key, role) for key, items in listed.items()}, skipped
+
+
+def _list_files(source: Path, options: SourceOptions) -> tuple[list[Item], list[Skipped]]:
+    if options.threshold is not None:
+        raise FacError(f"--threshold is for a MegaDetector file, which {source} is not; leave it out")
+    if source.is_dir():
+        return list_folder(source, IMAGE_SUFFIXES | CLIP_SUFFIXES)
+    if source.suffix.lower() not in IMAGE_SUFFIXES | CLIP_SUFFIXES:
+        raise FacError(f"{source} is not a folder, an image or a manifest; for ready-made features use fac import")
+    path = str(source.parent.resolve() / source.name)
+    return [Item(source.name, path, path)], []
+
+
+def _completed(items: list[Item], options: SourceOptions, skipped: list[Skipped]) -> list[Item]:
+    """With what the layout says, and each clip as a group of frames. Clips that do not open join the ``skipped``."""
+    if options.layout is not None:
+        items = list(map(Levels.parse(options.layout).applied, items))
+    completed = []
+    for item in items:
+        if not is_clip(item.path) or item.apart:
+            completed.append(item)
+            continue
+        try:
+            completed += _frames(item)
+        except Exception as error:  # FFmpeg's errors are of many kinds
+            skipped.append(Skipped(item.path, getattr(error, "strerror", None) or str(error)))
+    if not completed:
+        raise FacError(f"no image can be read ({skipped[-1].path}: {skipped[-1].reason})")
+    return completed
+
+
+def _frames(clip: Item) -> list[Item]:
+    if clip.frame:  # a detector has chosen it
+        return [clip]
+    name = clip.id.removesuffix(f"#{clip.part}")
+    frames = [replace(clip, frame=str(number), group=clip.group or name) for number in spaced_frames(clip.path)]
+    return [replace(frame, id=f"{name}#{frame.part}") for frame in frames]
 
 
 def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> list[Item]:

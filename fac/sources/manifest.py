@@ -2,21 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fac.core import limits
 from fac.core.errors import FacError
 from fac.core.text import MISSING
-from fac.core.types import TEST, Item, SessionKey
+from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.boxes import BOX_COLUMNS, read_box
 from fac.sources.paths import located
-from fac.sources.tables import TableRow, read_table
-
-_COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
-# By suffix, what turns a file into rows. Every check of their content is made here, whatever the format.
-READERS = {".csv": read_table, ".tsv": read_table, ".txt": read_table}
+from fac.sources.readers import COLUMNS, TABLE_SUFFIXES, read_rows
+from fac.sources.tables import TableRow
 
 
 @dataclass(frozen=True)
@@ -31,14 +27,16 @@ class _Entry:
         return TEST in (self.split, self.session)
 
 
-def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None = None) -> dict[SessionKey, list[Item]]:
-    """The images of each session. Relative paths start at ``root``, by default the manifest's folder.
+def read_manifest(
+    manifest: Path, session: SessionKey | None, root: Path | None, threshold: float | None
+) -> tuple[dict[SessionKey, list[Item]], list[Skipped]]:
+    """The images of each session, and the files to skip. Relative paths start at ``root``, or beside the manifest.
 
     A given ``session`` picks its rows from a manifest that says where they belong, and takes the
     rows for which it does not.
     """
     _check_length(manifest, session)
-    entries = _entries(manifest, root)
+    entries, unread = _entries(manifest, root, threshold)
     has_split = any(entry.split for entry in entries)
     sessions: dict[SessionKey, list[Item]] = {}
     lines: dict[tuple[SessionKey, str, str], int] = {}
@@ -53,30 +51,27 @@ def read_manifest(manifest: Path, session: SessionKey | None, root: Path | None 
         if entry.is_test:
             key = TEST
         if key is None:
-            raise FacError(f"{manifest}, line {entry.line} has no session; add a session column or pass --session N")
+            raise FacError(f"{manifest}, line {entry.line} has no session; pass --session N, or add a session column")
         first = lines.setdefault((key, *entry.item.place), entry.line)
         if first != entry.line:
             raise FacError(f"{manifest} lists {entry.item.id} on lines {first} and {entry.line}; delete one of them")
         sessions.setdefault(key, []).append(entry.item)
     if not sessions:
         raise FacError(f"{manifest} lists no images for session {session}; check its session and split columns")
-    return sessions
+    return sessions, unread
 
 
-def manifest_items(manifest: Path, root: Path | None = None) -> list[Item]:
-    return [entry.item for entry in _entries(manifest, root)]
-
-
-def _rows(manifest: Path) -> Iterator[TableRow]:
-    return READERS.get(manifest.suffix.lower(), read_table)(manifest, required="path", known=_COLUMNS)
+def manifest_items(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[Item], list[Skipped]]:
+    entries, unread = _entries(manifest, root, threshold)
+    return [entry.item for entry in entries], unread
 
 
 def _check_length(manifest: Path, session: SessionKey | None) -> None:
     """Refuse a session past the limit as soon as it is passed, and without keeping a row."""
-    if manifest.stat().st_size < 2 * limits.MOST_IMAGES:
+    if manifest.stat().st_size < 2 * limits.MOST_IMAGES or manifest.suffix.lower() not in TABLE_SUFFIXES:
         return
     counts: Counter[SessionKey | None] = Counter()
-    for row in _rows(manifest):
+    for row in read_rows(manifest, None)[0]:
         key = _session(_cell(row, "session"), f"{manifest}, line {row.line}")
         key = TEST if _cell(row, "split").lower() == TEST else session if key is None else key
         counts[key] += 1
@@ -84,13 +79,20 @@ def _check_length(manifest: Path, session: SessionKey | None) -> None:
             limits.check_images(key, counts[key], or_more=True)
 
 
-def _entries(manifest: Path, root: Path | None) -> list[_Entry]:
-    rows = list(_rows(manifest))
+def _entries(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[_Entry], list[Skipped]]:
+    """And the files that the manifest itself says cannot be read."""
+    listed, folder = read_rows(manifest, threshold)
+    all_rows = list(listed)
+    rows = [row for row in all_rows if not row.unread]
+    unread = [Skipped(row.cells["path"], row.unread) for row in all_rows if row.unread]
+    if unread and not rows:
+        raise FacError(f"{manifest} lists no image that can be read ({unread[0].path}: {unread[0].reason})")
     if not rows:
         raise FacError(f"{manifest} lists no images; add rows to it")
-    files = located([row.cells["path"] for row in rows], (root or manifest.parent).resolve(), has_moved=bool(root))
+    files = located([row.cells["path"] for row in rows], (root or folder).resolve(), has_moved=bool(root))
     source = str(manifest.resolve())
-    return [_entry(row, f"{manifest}, line {row.line}", source, *file) for row, file in zip(rows, files, strict=True)]
+    pairs = zip(rows, files, strict=True)
+    return [_entry(row, f"{manifest}, line {row.line}", source, *file) for row, file in pairs], unread
 
 
 def _cell(row: TableRow, name: str) -> str:
@@ -105,15 +107,19 @@ def _entry(row: TableRow, place: str, source: str, file_id: str, path: str) -> _
         raise FacError(f"{place} has a path or class that runs over several lines; check its quotation marks")
     box = read_box({name: _cell(row, name) for name in BOX_COLUMNS}, place)
     item = Item(
-        id=f"{file_id}#{box}" if box else file_id,
+        id=file_id,
         path=path,
         source=source,
         label=label,
         truth=truth,
         group=row.cells.get("group", ""),
         box=box,
-        columns={name: cell for name, cell in row.cells.items() if name not in _COLUMNS},
+        frame=row.frame,
+        apart=row.apart,
+        columns={name: cell for name, cell in row.cells.items() if name not in COLUMNS},
     )
+    if item.part:
+        item = replace(item, id=f"{file_id}#{item.part}")
     split = _cell(row, "split")
     if split.lower() not in ("", "train", TEST):
         raise FacError(f"{place} has the split {split!r}; write train or test")

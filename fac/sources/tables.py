@@ -1,25 +1,35 @@
-"""CSV files as people and spreadsheets save them."""
+"""Tables as people and spreadsheets save them."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.limits import check_file_size
+from fac.sources.workbooks import parquet_records, sheets
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # rows; a round number that leaves room for a title and notes above it
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 _FIGURE = re.compile(r"[-+0-9.,%'\s]+")
 
+# Each record with the number of its first line.
+Records = Iterator[tuple[int, list[str]]]
+
 
 @dataclass(frozen=True)
 class TableRow:
     line: int
     cells: dict[str, str]
+    # Only the readers of other tools' files give these:
+    frame: str = ""  # as in `Item`
+    apart: str = ""  # as in `Item`
+    unread: str = ""  # why its file is to be skipped
 
 
 def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> Iterator[TableRow]:
@@ -28,6 +38,29 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
     Cells are text, without the spaces around them.
     """
+    check_file_size(path, path.stat().st_size)
+    reader = {".xlsx": _workbook_records, ".parquet": _parquet_records}.get(path.suffix.lower(), _text_records)
+    records = reader(path, required)
+    header = _names(path, next(records)[1], known)
+    lowered = [name.lower() for name in header]
+    required = header[lowered.index(required)]
+    for line, record in records:
+        cells = [cell.strip() for cell in record]
+        if any(cells) and not _is_total(cells) and [cell.lower() for cell in cells] != lowered:
+            if any(cells[len(header) :]):
+                raise FacError(
+                    f"{path}, line {line} has more cells than the header; "
+                    "put quotation marks around text with a separator"
+                )
+            # A column without a name is the row number that pandas and R write.
+            named = {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+            if not (named[required] or may_be_blank):
+                raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
+            yield TableRow(line, named)
+
+
+def _text_records(path: Path, required: str) -> Records:
+    """From the header on."""
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -37,25 +70,36 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
     delimiter, titles = _find_header(path, text, required)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        header = _names(path, next(islice(reader, titles, None)), known)
-        lowered = [name.lower() for name in header]
-        line = reader.line_num + 1
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            if any(cells) and not _is_total(cells) and [cell.lower() for cell in cells] != lowered:
-                if any(cells[len(header) :]):
-                    raise FacError(
-                        f"{path}, line {line} has more cells than the header; "
-                        "put quotation marks around text with a separator"
-                    )
-                # A column without a name is the row number that pandas and R write.
-                named = {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
-                if not (named[required] or may_be_blank):
-                    raise FacError(f"{path}, line {line} has no {required}; fill it in or delete the row")
-                yield TableRow(line, named)
+        line = 1
+        for record in islice(reader, titles, None):
+            yield line, record
             line = reader.line_num + 1
     except csv.Error as error:
         raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
+
+
+def _workbook_records(path: Path, required: str) -> Records:
+    """Of the one sheet that has the header."""
+    with path.open("rb") as file:
+        if file.read(len(BOM_UTF8)) == BOM_UTF8:  # an export of format 1, which is CSV whatever its suffix
+            return _text_records(path, required)
+    found = {}
+    for name, rows in sheets(path).items():
+        if (position := _header_position(rows, required)) is not None:
+            found[name] = islice(enumerate(rows, 1), position, None)
+    if len(found) > 1:
+        raise FacError(f"{path} has a {required!r} column in the sheets {', '.join(map(repr, found))}; keep one")
+    if not found:
+        raise _no_header(path, required)
+    return found.popitem()[1]
+
+
+def _parquet_records(path: Path, required: str) -> Records:
+    records = parquet_records(path)
+    header = next(records)
+    if _header_position([header], required) is None:
+        raise _no_header(path, required)
+    return enumerate(chain([header], records), 1)
 
 
 def _is_total(cells: list[str]) -> bool:
@@ -70,14 +114,23 @@ def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
     opening = text[: csv.field_size_limit()]  # so that a wrong delimiter cannot make a field too long
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(opening, newline=""), delimiter=delimiter, skipinitialspace=True)
-        for position, record in enumerate(islice(reader, _HEADER_WITHIN)):
-            if required in [cell.strip().lower() for cell in record]:
-                found.append((position, delimiter))
-                break
+        if (position := _header_position(reader, required)) is not None:
+            found.append((position, delimiter))
     if not found:
-        raise FacError(f"{path} has no {required!r} column; add a header row that names one")
+        raise _no_header(path, required)
     position, delimiter = min(found, key=lambda place: place[0])
     return delimiter, position
+
+
+def _header_position(records: Iterable[list[str]], required: str) -> int | None:
+    for position, record in enumerate(islice(records, _HEADER_WITHIN)):
+        if required in [cell.strip().lower() for cell in record]:
+            return position
+    return None
+
+
+def _no_header(path: Path, required: str) -> FacError:
+    return FacError(f"{path} has no {required!r} column; add a header row that names one")
 
 
 def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:

@@ -19,7 +19,6 @@ from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
 _TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
-_HASHED_FIELDS = ("path", "box", "stamp", "hash")
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,14 @@ class Session:
         if not self.exists:
             return []
         with self._reading() as file:
-            texts = [read_texts(file[name]) for name in _TEXT_FIELDS]
-            columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in read_texts(file["columns"])]
-        return [Item(*row) for row in zip(*texts, columns, strict=True)]
+            return _read_items(file)
+
+    def apart(self) -> list[Item]:
+        """The frames that are listed without features: those that are said to be empty, or of people or vehicles."""
+        if not self.exists:
+            return []
+        with self._reading() as file:
+            return _read_items(file["kept_apart"]) if "kept_apart" in file else []
 
     def skipped(self) -> list[Skipped]:
         if not self.exists:
@@ -76,9 +80,9 @@ class Session:
             )
         return self.shards.read([item.hash for item in items])
 
-    def write(self, items: Sequence[Item], skipped: Sequence[Skipped]) -> None:
+    def write(self, items: Sequence[Item], skipped: Sequence[Skipped], apart: Sequence[Item] = ()) -> None:
         """Make these the session's images. Their features must be in its shards already."""
-        if list(items) == self.items() and list(skipped) == self.skipped():
+        if list(items) == self.items() and list(skipped) == self.skipped() and list(apart) == self.apart():
             return
         groups = item_groups(items)
         summary = Summary(
@@ -93,25 +97,23 @@ class Session:
         )
         with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
-            for name in _TEXT_FIELDS:
-                write_texts(file, name, [getattr(item, name) for item in items])
-            write_texts(file, "columns", [json.dumps(item.columns) if item.columns else "" for item in items])
+            _write_items(file, items)
+            if apart:
+                _write_items(file.create_group("kept_apart"), apart)
             write_texts(file, "skipped/path", [entry.path for entry in skipped])
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
 
     def note_hashed(self, items: Sequence[Item]) -> None:
         """Keep what a job of an array has learnt of its files, so that listing them need not read them again."""
         with writing_hdf5(self.folder / f"hashed-{digest([item.place for item in items])[:16]}.h5") as file:
-            for name in _HASHED_FIELDS:
-                write_texts(file, name, [getattr(item, name) for item in items])
+            _write_items(file, items)
 
     def hashed_ahead(self) -> list[Item]:
-        """The files that `note_hashed` has recorded, as items without ids."""
+        """The files that `note_hashed` has recorded."""
         items = []
         for path in self.folder.glob("hashed-*.h5"):
             with reading_hdf5(path, "delete it") as file:
-                rows = zip(*(read_texts(file[name]) for name in _HASHED_FIELDS), strict=True)
-                items += [Item("", photo, hash=content, stamp=stamp, box=box) for photo, box, stamp, content in rows]
+                items += _read_items(file)
         return items
 
     def forget_hashed(self) -> None:
@@ -122,6 +124,20 @@ class Session:
         return reading_hdf5(
             self.table_path, f"delete it if it is there, then extract or import {session_title(self.key)}"
         )
+
+
+def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
+    for name in _TEXT_FIELDS:
+        write_texts(group, name, [getattr(item, name) for item in items])
+    write_texts(group, "columns", [json.dumps(item.columns) if item.columns else "" for item in items])
+
+
+def _read_items(group: h5py.Group) -> list[Item]:
+    """A field that the file lacks, as those of format 1 lack some, is empty."""
+    nothing = [""] * len(group["hash"])
+    *texts, extras = (read_texts(group[name]) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
+    columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
+    return [Item(*row) for row in zip(*texts, columns, strict=True)]
 
 
 def sites_digest(items: Sequence[Item]) -> str:

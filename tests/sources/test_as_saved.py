@@ -13,12 +13,12 @@ from PIL import Image
 import fac
 from fac.backbone.images import open_image
 from fac.core.types import Item
-from fac.sources.listing import list_all_photos
+from fac.sources.listing import SourceOptions, list_all_photos
 
 
 def listed(manifest, root=None):
     Path("list.csv").write_text(manifest, "utf-8")
-    return list_all_photos(Path("list.csv"), root)[0]
+    return list_all_photos(Path("list.csv"), SourceOptions(root))[0]
 
 
 @pytest.fixture

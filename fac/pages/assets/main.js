@@ -1,10 +1,11 @@
-const TABS = [["Categories", categoriesTab], ["Questions", questionsTab], ["Map", mapTab], ["Class count", countTab], ["Accuracy", accuracyTab], ["Files", filesTab], ["Decisions", logTab]];
+const TABS = [["Categories", categoriesTab], ["Questions", questionsTab], ["Map", mapTab], ["Class count", countTab], ["Accuracy", accuracyTab], ["Files", filesTab], ["Decisions", logTab], ["Species", speciesTab]];
 const KEYS = [
-  ["1 to 7", "Go to a tab"], ["/", "Search"], ["Arrows", "Move among cards, tabs or enlarged images, or move the map"], ["Enter", "Open"], ["Escape", "Close, or leave a field"],
+  ["1 to 8", "Go to a tab"], ["/", "Search"], ["Arrows", "Move among cards, tabs or enlarged images, or move the map"], ["Enter", "Open"], ["Escape", "Close, or leave a field"],
   ["+ and -", "Zoom the map"], ...(editable ? [["Y, N, S", "Answer yes or no, or skip"], ["U", "Undo"], ["Shift and click", "Select a range of images"]] : []),
 ];
 const opened = [];
 let current = 0;
+const shownTabs = () => TABS.length - (run.isSurvey ? 0 : 1);
 
 async function showTab(place) {
   current = place;
@@ -35,6 +36,7 @@ function drawAll() {
     fill(byId("all-names"), options(run.categories));
   }
   Object.assign(byId("undo"), { hidden: !editable, disabled: !run.undoable, title: run.undoable ?? "Nothing has been decided since the last session" });
+  byId("tabs").lastChild.hidden = !run.isSurvey;
   showTab(current);
   if (byId("detail").open) refreshDetail();
 }
@@ -51,7 +53,7 @@ function onKey(event) {
   const key = event.key.toLowerCase();
   if (key === "u" && editable) return void undo();
   if (byId("detail").open) return;
-  if (/^[1-7]$/.test(key)) goToTab(Number(key) - 1);
+  if (/^[1-9]$/.test(key) && Number(key) <= shownTabs()) goToTab(Number(key) - 1);
   else if (key === "?") showKeys();
   else if (key === "/") {
     if (!document.querySelector("input[type=search]")) showTab(0);
@@ -75,8 +77,8 @@ function setTheme(isDark) {
 function start() {
   fill(byId("tabs"), TABS.map(([title], place) => el("button", { role: "tab", "aria-controls": "panel", onclick: () => showTab(place) }, title)));
   byId("tabs").onkeydown = ({ key }) => {
-    const step = { ArrowLeft: TABS.length - 1, ArrowRight: 1 }[key];
-    if (step) goToTab((current + step) % TABS.length);
+    const step = { ArrowLeft: shownTabs() - 1, ArrowRight: 1 }[key];
+    if (step) goToTab((current + step) % shownTabs());
   };
   for (const dialog of document.querySelectorAll("dialog")) {
     dialog.onmousedown = ({ clientX: x, clientY: y, target }) => {

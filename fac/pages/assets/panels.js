@@ -68,20 +68,18 @@ function separationChart(born, labelled) {
 const percent = (value) => (value === null ? "–" : value.toFixed(1));
 const bySession = (name, values) => ({ name, points: values.flatMap((value, session) => (value === null || value === undefined ? [] : [[session, value]])) });
 
-const accuracyTab = () => loadedTab("accuracy", ({ figures, assigned, reason }) => {
+const accuracyTab = () => loadedTab("accuracy", ({ figures, hasTestSet, reason }) => {
   const plot = (title, about, series) => chart(title, about, series.filter((curve) => curve.points.length), { title: "Session", whole: true }, { title: "Right, in percent", from: 0, to: 100 });
-  if (!figures) {
-    const sessionChart = assigned && el("div.charts", {}, plot("Each session's own images", "The share that are in the category of their true class.", [bySession("Right", assigned)]));
-    return [sessionChart, el("p.empty", {}, `There is no test score: ${reason}.`)];
-  }
+  if (!figures) return el("p.empty", {}, `There is no test score: ${reason}.`);
   const tiles = [["All classes", figures.last], ["Session 0's classes", figures.old], ["Later classes", figures.new], ["Forgetting", figures.forgetting], ["Count error", figures.count_error]];
   const rows = figures.overall.map((overall, session) => [`Session ${session}`, session ? `${figures.found[session - 1]} of ${figures.true[session - 1]}` : "–", percent(figures.assigned[session]), percent(overall)]);
   return [
     el("div.figures", {}, tiles.map(([title, value]) => el("div", {}, el("strong", {}, value === null ? "–" : `${percent(value)}%`), el("span.muted", {}, title)))),
-    el("div.charts", {},
+    !hasTestSet && el("div.charts", {}, plot("Each session's own images", "The share that are in the category of their true class.", [bySession("Right", figures.assigned)])),
+    hasTestSet && el("div.charts", {},
       plot("Accuracy", `On ${counted(figures.test_images, "test image")}, after each session.`, [bySession("Test images of all classes so far", figures.overall), bySession("The session's own images", figures.assigned)]),
       plot("Forgetting", "Each line follows the classes that one session brought. A falling line is forgetting.", figures.matrix.map((_, first) => bySession(`From session ${first}`, figures.matrix.map((row) => row[first]))))),
-    section("Every session", figures.notes.map(sentence).join(" "), table(["", "Categories found, of true classes", "Own images", "Test images"], rows)),
+    section("Every session", figures.notes.map(sentence).join(" "), table(["", "Categories found, of true classes", "Own images", hasTestSet ? "Test images" : "All unlabelled images"], rows)),
   ];
 });
 

@@ -1,0 +1,76 @@
+"""The species tab: independent records by site, date and hour, and each new category's first sighting."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from math import ceil
+
+from fac.core.times import on_the_clock
+from fac.core.types import is_empty_name
+from fac.exchange.records import Sightings, independent_records, sightings
+from fac.exchange.survey import Survey
+from fac.exchange.table import make_rows
+from fac.pages.overview import Json, records
+from fac.review.session import ReviewSession
+
+_GAP_MINUTES = 60  # as in fac records
+# These bound what the page is sent.
+_MOST_NAMES, _MOST_SITES, _MOST_PERIODS, _MOST_FIRSTS = 60, 40, 24, 120
+
+
+def species_panel(review: ReviewSession) -> Json:
+    """Where no image has a time, images are counted, and by site alone."""
+    assignments, items = review.assignments, review.items
+    rows = make_rows(items, assignments.select(), assignments.names)
+    frames, notes = sightings(items, rows, Survey())
+    found = independent_records(frames, timedelta(minutes=_GAP_MINUTES), "record")
+    if found:
+        at_sites = [(record.name, record.site) for record in found]
+    else:
+        pairs = zip(items, rows, strict=True)
+        at_sites = [
+            (row.name, item.site) for item, row in pairs if row.status != "junk" and not is_empty_name(row.name)
+        ]
+    names = [name for name, _ in Counter(name for name, _ in at_sites).most_common(_MOST_NAMES)]
+    sites = sorted(site for site, _ in Counter(site for _, site in at_sites).most_common(_MOST_SITES))
+    panel: Json = {"names": names, "sites": _tally(names, sites, at_sites)}
+    panel["isCut"] = sum(map(sum, panel["sites"]["counts"])) < len(at_sites)
+    if not found:
+        return panel
+
+    starts = [(record.name, on_the_clock(datetime.fromisoformat(record.start))) for record in found]
+    first, last = (pick(start.date() for _, start in starts) for pick in (min, max))
+    span = (last - first).days + 1
+    days = 1 if span <= _MOST_PERIODS else 7 * ceil(span / 7 / _MOST_PERIODS)
+    periods = [str(first + timedelta(offset)) for offset in range(0, span, days)]
+    hours = [str(hour) for hour in range(24)]
+    firsts = _first_sightings(review, frames)
+    return panel | {
+        "gap": _GAP_MINUTES,
+        "days": days,
+        "bases": Counter(record.basis for record in found),
+        "notes": notes,
+        "dates": _tally(
+            names, periods, ((name, periods[(start.date() - first).days // days]) for name, start in starts)
+        ),
+        "hours": _tally(names, hours, ((name, hours[start.hour]) for name, start in starts)),
+        "firsts": firsts,
+        "images": records(review, [first["image"] for first in firsts]),
+    }
+
+
+def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[str, str]]) -> Json:
+    counts = Counter(pairs)
+    return {"columns": columns, "counts": [[counts[name, column] for column in columns] for name in names]}
+
+
+def _first_sightings(review: ReviewSession, frames: Sightings) -> list[Json]:
+    """Of the categories that came after session 0, the earliest first."""
+    assignments = review.assignments
+    new = {name for category, name in assignments.names.items() if assignments.born[category]}
+    earliest = sorted((on_the_clock(seen[0].time), name, site, seen[0].row) for (site, name), seen in frames.items())
+    firsts: dict[str, Json] = {}
+    for time, name, site, row in earliest:
+        if name in new:
+            firsts.setdefault(name, {"name": name, "site": site, "time": f"{time:%Y-%m-%d %H:%M}", "image": row})
+    return list(firsts.values())[:_MOST_FIRSTS]

@@ -1,0 +1,44 @@
+"""Frames that follow each other within seconds at one site are a burst."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from fac.core.times import on_the_clock
+from fac.core.types import Item
+
+# Round numbers. The last two end a burst where a camera fires without pause, or its clock stands still.
+_GAP = timedelta(seconds=10)
+_LONGEST = timedelta(minutes=1)
+_MOST_FRAMES = 30
+
+
+def with_bursts(items: Sequence[Item], *, one_camera: bool) -> list[Item]:
+    """Each burst's frames get a group, unless they have one. Without a site they do only for ``one_camera``.
+
+    A frame with several boxes is left out, since those may be of several species.
+    """
+    boxes = Counter((item.path, item.frame) for item in items)
+    by_site: dict[str, list[tuple[datetime, str, int]]] = defaultdict(list)
+    for row, item in enumerate(items):
+        if (item.site or one_camera) and not item.group and boxes[item.path, item.frame] == 1 and (time := item.time):
+            by_site[item.site].append((on_the_clock(time), item.id, row))
+    grouped = list(items)
+    for frames in by_site.values():
+        for first, *others in _bursts(sorted(frames)):
+            for row in [first, *others] if others else []:
+                grouped[row] = replace(items[row], group=items[first].id)
+    return grouped
+
+
+def _bursts(frames: list[tuple[datetime, str, int]]) -> Iterator[list[int]]:
+    start = last = frames[0][0]
+    rows: list[int] = []
+    for time, _, row in frames:
+        if time - last > _GAP or time - start > _LONGEST or len(rows) == _MOST_FRAMES:
+            yield rows
+            start, rows = time, []
+        rows.append(row)
+        last = time
+    yield rows

@@ -1,0 +1,43 @@
+"""Which reader turns a file into a manifest's rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from fac.core.errors import FacError
+from fac.sources.boxes import BOX_COLUMNS
+from fac.sources.formats import ecotaxa
+from fac.sources.formats.camtrap_dp import read_camtrap_dp
+from fac.sources.formats.json_files import read_json_as
+from fac.sources.formats.megadetector import WHAT, read_megadetector
+from fac.sources.tables import TableRow, read_table
+
+COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})
+MANIFEST_SUFFIXES = TABLE_SUFFIXES | {".json", ".zip"}
+
+
+class _Outline(msgspec.Struct):
+    resources: msgspec.Raw = msgspec.Raw()
+
+
+def json_format(path: Path) -> str:
+    return "camtrap-dp" if read_json_as(path, _Outline, WHAT).resources else "megadetector"
+
+
+def read_rows(path: Path, threshold: float | None) -> tuple[Iterator[TableRow], Path]:
+    """Its rows, and the folder that their paths start at. ``threshold`` is for a detector's file."""
+    suffix = path.suffix.lower()
+    if suffix == ".json" and json_format(path) == "megadetector":
+        return read_megadetector(path, threshold), path.parent
+    if threshold is not None:
+        raise FacError(f"--threshold is for a MegaDetector file, which {path} is not; leave it out")
+    if suffix == ".json":
+        return read_camtrap_dp(path), path.parent
+    if suffix == ".zip":
+        folder = ecotaxa.unpacked(path)
+        return ecotaxa.read_unpacked(folder), folder
+    if suffix == ".tsv" and ecotaxa.is_ecotaxa_table(path):
+        return ecotaxa.read_ecotaxa(path), path.parent
+    return read_table(path, required="path", known=COLUMNS), path.parent

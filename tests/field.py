@@ -1,0 +1,67 @@
+"""A small camera survey of painted photos, and the files that the field's tools would write of it."""
+
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+from conftest import COLOURS, paint
+from PIL import ExifTags, Image
+
+START = datetime(2025, 4, 1, 6)
+SURVEY = """
+title = "Weir and ford"
+contributors = [{ title = "The survey team", role = "contact" }]
+sampling_design = "targeted"
+capture_method = ["activityDetection"]
+individual_animals = false
+utc_offset = "+02:00"
+scientific_names = { red = "Vulpes vulpes" }
+deployments = [
+    { site = "weir", latitude = 51.1, longitude = 4.7, start = 2025-04-01, end = 2025-04-28 },
+    { site = "ford", latitude = 51.2, longitude = 4.8 },
+]
+"""
+
+
+def shoot(path, colour, minutes, seed=None, offset=None):
+    """A JPEG that was taken so many minutes after `START`."""
+    paint(path, colour, int(abs(minutes) * 60) if seed is None else seed)
+    stamp(path, Image.open(path).copy(), START + timedelta(minutes=minutes), offset)
+
+
+def stamp(path, image, time, offset=None):
+    exif = Image.Exif()
+    tags = exif.get_ifd(ExifTags.IFD.Exif)
+    tags[ExifTags.Base.DateTimeOriginal] = f"{time:%Y:%m:%d %H:%M:%S}"
+    if offset:
+        tags[ExifTags.Base.OffsetTimeOriginal] = offset
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    image.save(path, exif=exif, quality=95)
+
+
+def film(path, colours, time=None):
+    """A clip with ten frames of each colour in turn."""
+    import av
+
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as clip:
+        if time:
+            clip.metadata["creation_time"] = time
+        stream = clip.add_stream("mpeg4", 10)
+        stream.width, stream.height = 48, 32
+        for colour in np.repeat(colours, 10):
+            pixels = np.full((32, 48, 3), COLOURS[colour], np.uint8)
+            clip.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        clip.mux(stream.encode())
+
+
+def detection(box, conf=0.9, category="1", **more):
+    return {"category": category, "conf": conf, "bbox": box, **more}
+
+
+def write_detections(path, images, **info):
+    categories = {"1": "animal", "2": "person", "3": "vehicle"}
+    results = {"info": {"format_version": "1.4", **info}, "detection_categories": categories, "images": images}
+    Path(path).write_text(json.dumps(results))
+    return path
