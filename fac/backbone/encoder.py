@@ -7,13 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
 import numpy as np
 import torch
 
 from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import Hardware
-from fac.backbone.images import UnreadableImageError, load_pixels
+from fac.backbone.images import UnreadableImageError, load_pixels, load_whole
 from fac.backbone.split import ClassTokenTail, SplitNetwork
 from fac.core.digests import random_stream
 from fac.core.errors import FacError
@@ -54,6 +55,8 @@ class Encoder:
 
     def pixels(self, item: Item, view: int, seed: int = 0) -> np.ndarray:
         """View 0 is the plain image; any other is a fixed random one."""
+        if self.recipe.fixed_camera:
+            return load_whole(item, self.recipe.image_size)
         random = random_stream(seed, "view", view, item.hash) if view else None
         return load_pixels(item, self.recipe.image_size, self.recipe.crop, random, pad=self.recipe.fit == "pad")
 
@@ -64,6 +67,19 @@ class Encoder:
     def tokens(self, items: Sequence[Item], *, view: int, seed: int) -> Iterator[EncodedBatch]:
         """The trunk's output as float16."""
         return self._batches(items, lambda tokens: tokens.half().contiguous(), view, seed)
+
+    def patches(self, items: Sequence[Item]) -> Iterator[EncodedBatch]:
+        """A ViT's (n, 1 + patches, d) float16 output: the pooled feature, and then each patch's token."""
+        model: Any = self.network.model
+
+        def finish(tokens: torch.Tensor) -> torch.Tensor:
+            dtype = self.hardware.dtype
+            with torch.autocast(self.hardware.device.type, dtype) if dtype == torch.bfloat16 else nullcontext():
+                tokens = model.norm(model.blocks[-1](tokens.float()))
+                pooled = model.forward_head(tokens, pre_logits=True)
+            return torch.cat([pooled[:, None].half(), tokens[:, model.num_prefix_tokens :].half()], 1)
+
+        return self._batches(items, finish, 0, 0)
 
     def run(self, pixels: np.ndarray, finish: Callable[[torch.Tensor], torch.Tensor]) -> np.ndarray:
         """What ``finish`` makes of the trunk's output for (n, size, size, 3) bytes. Threads may call it at once."""

@@ -57,6 +57,11 @@ def load_pixels(
     return pixels[:, ::-1] if is_flipped else pixels
 
 
+def load_whole(item: Item, size: int) -> np.ndarray:
+    """(size, size, 3) bytes: all of the frame, stretched."""
+    return np.asarray(open_image(item, at_least=2 * size).resize((size, size), Image.Resampling.BICUBIC))
+
+
 def elongation(item: Item) -> float:
     """Its longer side over its shorter, from the file's header; 1 where that cannot be read."""
     try:

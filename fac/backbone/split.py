@@ -27,6 +27,10 @@ class SplitNetwork:
     width: int
     token_values: int  # how many numbers the trunk gives for an image
 
+    @property
+    def is_vit(self) -> bool:
+        return isinstance(self.tail, VitTail | ClassTokenTail)
+
 
 class VitTrunk(nn.Module):
     """A ViT up to its last block: images (n, 3, size, size) to tokens (n, t, d). It calls a private method of timm."""

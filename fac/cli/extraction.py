@@ -57,6 +57,9 @@ def init(as_json: bool, **arguments: Any) -> None:
     type=click.Choice(["crop", "pad"]),
     help="crop (the default) shows the backbone the central square, and pad the whole frame.",
 )
+@click.option(
+    "--fixed-camera", is_flag=True, help="Describe what differs from each site's usual scene. The space remembers this."
+)
 @click.option("--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels.")
 @options.labelled
 @options.truth

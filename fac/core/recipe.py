@@ -46,10 +46,14 @@ class Recipe:
     pooling: str
     fit: Fit = "crop"
     adaptation: Adaptation | None = None
+    fixed_camera: bool = False  # the whole frame is stretched to a square, and the features are as in `subjects`
 
     def digest(self) -> str:
         """Equal for recipes that give the same features, wherever their weights lie."""
-        return digest(asdict(replace(self, weights_path=None)))
+        fields = asdict(replace(self, weights_path=None))
+        if not self.fixed_camera:  # stores hold digests without it
+            del fields["fixed_camera"]
+        return digest(fields)
 
     def unadapted_digest(self) -> str:
         return replace(self, adaptation=None).digest()
@@ -57,5 +61,5 @@ class Recipe:
     def __str__(self) -> str:
         weights = f" with {self.weights_path}" if self.weights_path else ""
         adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
-        padded = ", padded" if self.fit == "pad" else ""
-        return f"{self.backbone}{weights} at {self.image_size} px{padded}, {adapted}"
+        fit = ", for fixed cameras" if self.fixed_camera else ", padded" if self.fit == "pad" else ""
+        return f"{self.backbone}{weights} at {self.image_size} px{fit}, {adapted}"

@@ -64,7 +64,9 @@ def predict(
         listed, closed = list_all_photos(path, SourceOptions(root, layout, threshold))
         owner = f"the space {finished.space.name!r}" if finished else f"the model {model}"
         tuned = predictor.model.backbone
-        backbone = BackboneSpec(owner, predictor.origin.recipe, predictor.adapter, tuned, weights, device, precision)
+        backbone = BackboneSpec(
+            owner, predictor.origin.recipe, predictor.adapter, predictor.backgrounds, tuned, weights, device, precision
+        )
         # The store's features are of no use to a run that has tuned the backbone since.
         cached = finished.space.sessions() if finished and not tuned else []
         photos = UnstoredPhotos(backbone, cached, progress)

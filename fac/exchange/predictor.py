@@ -25,6 +25,7 @@ class Predictor:
     model: Model
     origin: Origin
     adapter: State  # the space's tuned parameters
+    backgrounds: State  # of fixed cameras
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
 
@@ -37,15 +38,18 @@ class Predictor:
             model=finished.model(history, "cpu"),
             origin=finished.space.origin(),
             adapter=finished.space.adapter(),
+            backgrounds=finished.space.backgrounds,
             junk=sorted(history.assignments.junk),
             verdicts=history.assignments.verdicts(),
         )
 
     @classmethod
     def load(cls, path: StrPath) -> "Predictor":
-        card, state, adapter = read_model(path)
+        card, state, adapter, backgrounds = read_model(path)
         method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
-        return cls(card.run, method, Model.from_state(state), card.origin, adapter, card.junk, card.verdicts)
+        return cls(
+            card.run, method, Model.from_state(state), card.origin, adapter, backgrounds, card.junk, card.verdicts
+        )
 
     def on(self, device: str) -> "Predictor":
         """Any device but the first CUDA card is the backbone's alone."""
@@ -55,7 +59,13 @@ class Predictor:
     def save(self, path: StrPath) -> None:
         card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)
         # What only the next session would read stays behind.
-        write_model(path, card, replace(self.model, splitter={}, counter={}, reviser={}).to_state(), self.adapter)
+        write_model(
+            path,
+            card,
+            replace(self.model, splitter={}, counter={}, reviser={}).to_state(),
+            self.adapter,
+            self.backgrounds,
+        )
 
     def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
         """The model's guess for each of the (n, d) ``features``, except where a person has judged that very image."""

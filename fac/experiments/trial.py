@@ -109,15 +109,17 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
     test_features: list[np.ndarray] = []
     probes = []
     for session, items in enumerate(stream.sessions):
+        images = loader.images(items, space.features(items), plan.views[session])
         batch = Batch(
             session=session,
-            images=loader.images(items, space.features(items), plan.views[session]),
+            images=images,
             labels=given_labels(items, supervised=plan.supervised),
             groups=item_groups(items),
             sites=[item.site for item in items],
             k=plan.counts[session],
             novel_only=plan.novel_only,
             seed=plan.seed,
+            seems_empty=loader.empty_frames(images),
         )
         model = run_session(method, model, batch, engine, schedule)
         if session and not method.trains:

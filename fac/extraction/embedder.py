@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -12,6 +14,7 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Item
 from fac.extraction.backbone_choice import BackboneChoice
+from fac.store.backgrounds import Backgrounds
 from fac.store.shards import Shards
 from fac.store.spaces import Space
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _SMALLEST_TASK = 128  # images: a GPU's batch
 _LARGEST_TASK = 4096  # a round number that bounds the work that is lost with a worker
 _TASKS_A_WORKER = 8  # a round number
+_SITE = attrgetter("site")
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,9 @@ class Embedder:
         """Add the items' features to ``shards``, and their tokens to the folder ``kept_tokens``. Either may be None."""
         if not items:
             return {}
-        tokens = kept_tokens or Space(self.setup.space).scratch_tokens
-        job = _EmbeddingJob(shards, view, tokens.absolute(), keep_tokens=kept_tokens is not None)
+        space = Space(self.setup.space.absolute())
+        tokens = kept_tokens or space.scratch_tokens
+        job = _EmbeddingJob(shards, view, tokens.absolute(), space.backgrounds, keep_tokens=kept_tokens is not None)
         if self._workers:
             return self._run_on_workers(self._workers, job, items, title)
         encoder = self._local_encoder()
@@ -90,6 +95,8 @@ class Embedder:
     ) -> "Failures":
         size = _task_size(len(items), workers.workers)
         tasks = [items[start : start + size] for start in range(0, len(items), size)]
+        if Space(self.setup.space).has_fixed_cameras:  # each window of a site's frames needs the one before
+            tasks = [list(frames) for _, frames in groupby(sorted(items, key=_SITE), _SITE)]
         remote_job = replace(job, shards=job.shards.elsewhere()) if job.shards else job
         run_task = partial(_run_task, self.setup, Space(self.setup.space).origin().digest(), remote_job)
         failures: Failures = {}
@@ -110,6 +117,7 @@ class _EmbeddingJob:
     shards: Shards | None  # for the features; None where only tokens are wanted
     view: int
     tokens: Path  # the folder of the token cache
+    backgrounds: Backgrounds
     keep_tokens: bool
 
     def run(self, encoder: "Encoder", items: Sequence[Item], title: str, progress: Progress) -> "Failures":
@@ -117,6 +125,11 @@ class _EmbeddingJob:
         from fac.backbone.encoder import drain
         from fac.extraction.token_cache import TokenCache
 
+        if self.shards is not None and encoder.recipe.fixed_camera:
+            from fac.extraction.fixed_camera import embed_scenes
+
+            bar = progress(title, len(items), "images")
+            return embed_scenes(encoder, items, self.backgrounds, self.backgrounds.keep, self.shards.add, bar)
         cache = TokenCache(encoder, self.tokens)
         if self.shards is None:
             return cache.fill(items, self.view, title, progress)

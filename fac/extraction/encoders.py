@@ -22,7 +22,9 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str, precision: 
     network, recipe = load_backbone(choice.name or DEFAULT_BACKBONE, choice.weights, choice.image_size)
     if adapt and network.tunable is None:
         raise FacError(f"no last block to tune was found in {recipe.backbone}; pass --no-adapt")
-    return Encoder(network, replace(recipe, fit=choice.fit or "crop"), hardware)
+    if choice.fixed_camera and not network.is_vit:
+        raise FacError(f"--fixed-camera compares a ViT's patches, and {recipe.backbone} has none; use another backbone")
+    return Encoder(network, replace(recipe, fit=choice.fit or "crop", fixed_camera=choice.fixed_camera), hardware)
 
 
 def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:

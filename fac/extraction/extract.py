@@ -5,8 +5,10 @@ from pathlib import Path
 
 from fac.compute.dask_workers import connected
 from fac.compute.job_array import ArrayJob
+from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
+from fac.core.subjects import check_whole_frames
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.array_share import check_backbone_is_fixed, embed_share
 from fac.extraction.backbone_choice import BackboneChoice
@@ -19,9 +21,11 @@ from fac.extraction.notes import (
     depth_notes,
     long_frame_notes,
     other_card_notes,
+    same_scene_notes,
+    site_notes,
     unreadable_notes,
 )
-from fac.extraction.plan import list_source, plan_sessions
+from fac.extraction.plan import PhotoListing, list_source, plan_sessions
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
@@ -39,6 +43,7 @@ def extract(
     weights: StrPath | None = None,
     image_size: int | None = None,
     fit: Fit | None = None,
+    fixed_camera: bool = False,
     adapt: bool | None = None,
     settings: Mapping[str, object] | None = None,
     classes: ClassRole | None = None,
@@ -67,6 +72,8 @@ def extract(
     block, for the methods that train on them. Both then hold for later calls. ``fit="pad"`` shows the
     backbone whole frames, not their central squares.
 
+    With ``fixed_camera``, a feature describes what differs from the usual scene at its site. The space remembers that.
+
     The photos are read and embedded by the workers of a Dask ``scheduler``, if one is given. With
     ``shard="I/N"`` only that share is embedded, for a later call without it to add to the session.
     """
@@ -75,11 +82,15 @@ def extract(
     key = None if session is None else checked_session(session)
     job = ArrayJob.parse(shard, scheduler)
     checkpoint = None if weights is None else Path(weights)
-    choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {})
+    choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera)
     target = feature_store.space(space)
     extras = ViewsAndTokens.parse(views, keep_tokens)
     setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
     listing = list_source(Path(source), key, classes, SourceOptions(root, layout, threshold))
+
+    fixed_camera = fixed_camera or target.has_fixed_cameras
+    if fixed_camera:
+        _check_for_fixed_cameras(listing, extras, job)
 
     if job:
         check_backbone_is_fixed(feature_store, target, choice)
@@ -88,7 +99,7 @@ def extract(
     with connected(scheduler) as workers, feature_store.writing_once_there() as begin_writing:
         # Plan what each session takes.
         is_new = starts_afresh(feature_store, target, choice)
-        plans = plan_sessions(target, listing, workers, replace=replace, fixed_camera=False, progress=progress)
+        plans = plan_sessions(target, listing, workers, replace=replace, fixed_camera=fixed_camera, progress=progress)
         earlier_sessions = target.sessions()
 
         # Open or adapt the backbone. Nothing is written until it has loaded, so bad options leave no trace.
@@ -119,7 +130,17 @@ def extract(
     notes += apart_notes(listing) + time_doubts([item for plan in plans for item in plan.listed])
     if embedded:
         notes += depth_notes(plans)
-    if embedded and fit is None:
-        notes += long_frame_notes(target, plans)
+    if embedded and fit is None and not fixed_camera:
+        notes += long_frame_notes(target, plans) + same_scene_notes(plans)
+    if embedded and fixed_camera:
+        notes += site_notes(plans)
     notes += adaptation_notes(target, listing)
     return ImportResult(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
+
+
+def _check_for_fixed_cameras(listing: PhotoListing, extras: ViewsAndTokens, job: ArrayJob | None) -> None:
+    if extras.views or extras.keep_tokens:
+        raise FacError("a space for fixed cameras has no views or tokens; leave out --views and --keep-tokens")
+    if job:
+        raise FacError("a fixed camera's frames are embedded together, so --shard cannot part them; use --scheduler")
+    check_whole_frames(item for items in listing.sessions.values() for item in items)

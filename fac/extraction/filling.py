@@ -49,6 +49,8 @@ def embed_and_write(
         failures = embedder.fill(plan.session.shards, lacking, title, kept_tokens=kept_tokens)
         plan.failures |= failures
         embedded += len(lacking) - len(failures)
+        if Space(embedder.setup.space).has_fixed_cameras:
+            plan.note_subjects()
         changes.append(plan.write(forget_skipped=forget_skipped))
     return changes, embedded
 

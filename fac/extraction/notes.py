@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fac.backbone.images import bits_in_use, elongation
+from fac.backbone.same_scene import share_a_scene
 from fac.core.text import counted
-from fac.core.types import Item, session_title
+from fac.core.types import Item, distinct_images, session_title
 from fac.extraction.plan import PhotoListing, PhotoPlan
 from fac.extraction.session_changes import on_another_card
 from fac.store.spaces import Space
@@ -43,6 +44,28 @@ def long_frame_notes(space: Space, plans: Sequence[PhotoPlan]) -> list[str]:
         f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "
         "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
     ]
+
+
+def same_scene_notes(plans: Sequence[PhotoPlan]) -> list[str]:
+    """On photos that look like a fixed camera's, judged by an even sample of the busiest site or top folder."""
+    places: dict[str, list[Item]] = {}
+    for item in distinct_images(item for plan in plans for item in plan.listed if not item.box):
+        places.setdefault(item.site or item.id.rpartition("/")[0].partition("/")[0], []).append(item)
+    busiest: list[Item] = max(places.values(), key=len, default=[])
+    if not share_a_scene(busiest[:: len(busiest) // _MEASURED_FRAMES + 1]):
+        return []
+    return [
+        "many of these photos show one scene, as a fixed camera's do, and may be sorted by their background; "
+        "to look at what differs from it, extract into another --space with --fixed-camera"
+    ]
+
+
+def site_notes(plans: Sequence[PhotoPlan]) -> list[str]:
+    """For a space of fixed cameras."""
+    siteless = [item for plan in plans for item in plan.listed if not item.site]
+    if len({item.id.rpartition("/")[0] for item in siteless if not item.label}) < 2:
+        return []
+    return ["the photos without a site were taken for one camera's; for several, pass --layout site, or a site column"]
 
 
 def depth_notes(plans: Sequence[PhotoPlan]) -> list[str]:

@@ -9,6 +9,7 @@ from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.progress import Progress
+from fac.core.subjects import with_subjects
 from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
 from fac.sources.bursts import with_bursts
@@ -16,6 +17,8 @@ from fac.sources.hashing import hash_files, hash_listed
 from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos
 from fac.store.sessions import Session
 from fac.store.spaces import Space
+
+_READ_AT_ONCE = 16_384  # a round number that bounds the features in memory
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,14 @@ class PhotoPlan:
         # A photo that has been archived since it was embedded is still in the session.
         archived = {item.path for item in self.kept}
         return [*(entry for entry in self.unread if entry.path not in archived), *failed]
+
+    def note_subjects(self) -> None:
+        """Give the listed frames the boxes that their features hold."""
+        embedded = [item for item in self.listed if item.hash not in self.failures]
+        self.listed = [item for item in self.listed if item.hash in self.failures]
+        for start in range(0, len(embedded), _READ_AT_ONCE):
+            part = embedded[start : start + _READ_AT_ONCE]
+            self.listed += with_subjects(part, self.session.features(part))
 
     def write(self, *, forget_skipped: bool) -> SessionChange:
         """Replace the session's table. Files that other sources skipped stay listed, unless ``forget_skipped``."""

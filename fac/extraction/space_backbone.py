@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.subjects import subject_width
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import Embedder
 from fac.extraction.plan import PhotoPlan
@@ -59,7 +60,8 @@ def create_space(
         tokens = extras.token_folder(store, encoder.recipe) or space.scratch_tokens
         adapt_once(encoder, space, labelled, choice.adapt_settings(), tokens, embedder.progress)
     else:
-        space.describe(Origin(encoder.network.width, encoder.recipe))
+        width = encoder.network.width
+        space.describe(Origin(subject_width(width) if choice.fixed_camera else width, encoder.recipe))
     return [replace(plan, session=space.session(plan.session.key), kept=[], failures={}) for plan in plans]
 
 

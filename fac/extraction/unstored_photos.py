@@ -1,23 +1,26 @@
 """Embedding photos that are not to be added to a store."""
 
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.progress import Advance, Progress
 from fac.core.recipe import Recipe
+from fac.core.subjects import check_whole_frames, with_subjects
 from fac.core.types import Item, Skipped, State, StrPath, distinct_images
+from fac.sources.bursts import with_bursts
 from fac.sources.hashing import hash_files
 from fac.store.sessions import Session, feature_holders
 
 if TYPE_CHECKING:
-    from fac.backbone.encoder import Encoder
+    from fac.backbone.encoder import Encoder, Sink
 
 _PHOTOS_AT_ONCE = 16_384  # a round number that bounds the features in memory
 
@@ -29,6 +32,7 @@ class BackboneSpec:
     owner: str  # for messages
     recipe: Recipe | None
     adapter: State
+    backgrounds: Mapping[str, np.ndarray]  # of fixed cameras
     tuned: State  # by a run, since
     weights: StrPath | None
     device: str
@@ -41,17 +45,23 @@ class UnstoredPhotos:
         self._backbone = backbone
         self._cached = cached
         self._progress = progress
+        self._fixed_camera = backbone.recipe is not None and backbone.recipe.fixed_camera
+        self._renewed: dict[str, np.ndarray] = {}  # backgrounds, for this call alone
         self.skipped: list[Skipped] = []
 
     def features(self, listed: Sequence[Item]) -> Iterator[tuple[list[Item], np.ndarray]]:
         """The photos that can be read, a part at a time, so that the features of all are never held together."""
         hashed, self.skipped = hash_files(listed, [], self._progress)
+        hashed = with_bursts(hashed, one_camera=self._fixed_camera)
+        if self._fixed_camera:
+            check_whole_frames(hashed)
         with self._progress("Embedding", len(hashed), "images") as advance:
             for start in range(0, len(hashed), _PHOTOS_AT_ONCE):
                 part = hashed[start : start + _PHOTOS_AT_ONCE]
                 rows = self._features_by_hash(part, advance)
                 if items := [item for item in part if item.hash in rows]:
-                    yield items, np.stack([rows[item.hash] for item in items])
+                    features = np.stack([rows[item.hash] for item in items])
+                    yield with_subjects(items, features) if self._fixed_camera else items, features
         if listed and len(self.skipped) == len(listed):
             raise FacError(f"no image can be read ({self.skipped[0].path}: {self.skipped[0].reason}); check the files")
 
@@ -66,12 +76,19 @@ class UnstoredPhotos:
         unseen = distinct_images(item for item in items if item.hash not in rows)
         advance(len(items) - len(unseen))
         if unseen:
-            batches = self._encoder.features(unseen)
-            from fac.backbone.encoder import drain
-
-            failures = drain(batches, keep, nullcontext(advance))
+            failures = self._embed(unseen, keep, advance)
             self.skipped += [Skipped(item.path, failures[item.hash]) for item in items if item.hash in failures]
         return rows
+
+    def _embed(self, items: Sequence[Item], sink: "Sink", advance: Advance) -> dict[str, str]:
+        encoder = self._encoder
+        from fac.backbone.encoder import drain
+        from fac.extraction.fixed_camera import embed_scenes
+
+        if not self._fixed_camera:
+            return drain(encoder.features(items), sink, nullcontext(advance))
+        backgrounds = ChainMap(self._renewed, cast(dict[str, np.ndarray], self._backbone.backgrounds))
+        return embed_scenes(encoder, items, backgrounds, self._renewed.__setitem__, sink, nullcontext(advance))
 
     @cached_property
     def _encoder(self) -> "Encoder":

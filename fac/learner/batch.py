@@ -3,6 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from fac.core.types import EMPTY
 from fac.learner.stages.revise import Revision
 from fac.methods.trainers.images import Images
 
@@ -21,3 +24,5 @@ class Batch:
     protected: Collection[int] = ()  # the ids that a person has spoken of as wholes, in review
     judged: Collection[int] = ()  # the ids that hold an image which a person has judged
     notes: Sequence[str] = ()  # to be kept with the result
+    seems_empty: np.ndarray | None = None  # (n,) for a fixed camera's frames alone: those that show only the scene
+    empty_label: str = EMPTY  # for those, unless a class has a name that means the same

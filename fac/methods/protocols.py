@@ -129,6 +129,7 @@ class RevisionTask:
     pool: Pool
     batch: Pool  # a category of -1 is none yet
     sites: np.ndarray  # (n,) numbers, and 0 where none is given
+    fixed_camera: bool  # whether the user has said so
     share_in_bursts: float  # of the batch's images
     share_repeated: float  # of the bursts that the user named, those that are one group with another, as look-alikes
     gaussians: Gaussians  # of the sessions before

@@ -1,12 +1,18 @@
 """Small pictures of a store's images. Those once made are kept, and so outlast the photos' moving."""
 
 import io
+import re
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+from PIL import ImageDraw
+
 from fac.backbone.images import UnreadableImageError, open_image
+from fac.core.digests import digest
 from fac.core.files import replacing
 from fac.core.fingerprints import is_unchanged
+from fac.core.subjects import SUBJECT
 from fac.core.types import Item
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
@@ -18,7 +24,8 @@ _LARGE_QUALITY = 85
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
     """As WebP. None where there is none in ``folder``, and the photo is gone or has changed."""
-    path = folder / item.hash[:2] / f"{item.hash}.webp"
+    mark = f"-{digest(item.columns[SUBJECT])[:8]}" if _subject(item) else ""
+    path = folder / item.hash[:2] / f"{item.hash}{mark}.webp"
     with suppress(OSError):
         if kept := path.read_bytes():
             return kept
@@ -41,6 +48,15 @@ def _picture(item: Item, side: int, quality: int) -> bytes | None:
     except UnreadableImageError:
         return None
     image.thumbnail((side, side))
+    if box := _subject(item):
+        corners = (np.reshape(box, (2, 2)).cumsum(0) * image.size).clip(max=np.subtract(image.size, 1))
+        ImageDraw.Draw(image).rectangle(corners.ravel().tolist(), outline="gold", width=1 + side // 700)
     encoded = io.BytesIO()
     image.save(encoded, "WEBP", quality=quality, method=2, exif=b"", xmp=b"", icc_profile=None)
     return encoded.getvalue()
+
+
+def _subject(item: Item) -> list[float]:
+    """Where a fixed camera's frame differs from its scene, if it does. A user's column may have the same name."""
+    box = item.columns.get(SUBJECT, "")
+    return list(map(float, box.split(","))) if re.fullmatch(r"([01](\.[0-9]+)?,){4}", f"{box},") else []

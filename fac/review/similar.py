@@ -52,7 +52,14 @@ def similar(
         query = Item(path.name, str(path.parent.resolve() / path.name))
         recipe = searched.origin().recipe
         backbone = BackboneSpec(
-            f"the space {searched.name!r}", recipe, searched.adapter(), {}, weights, device, precision
+            f"the space {searched.name!r}",
+            recipe,
+            searched.adapter(),
+            searched.backgrounds,
+            {},
+            weights,
+            device,
+            precision,
         )
         ((_, (query_row,)),) = UnstoredPhotos(backbone, searched.sessions(), silent).features([query])
     else:

@@ -86,6 +86,10 @@ class Assignments(Placements):
         alike = [category for category, label in self.labels.items() if label and _folded(label) == wanted]
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
 
+    def current_name(self, label: str) -> str:
+        """What the category that had this label is called now."""
+        return self.labels[self.successor(self.former[label])] or label if label in self.former else label
+
     def members(self, category: int) -> np.ndarray:
         return np.flatnonzero(self.categories == category)
 

@@ -8,7 +8,7 @@ from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
-from fac.core.types import Item
+from fac.core.types import EMPTY, Item
 from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
@@ -83,9 +83,10 @@ def compute_sessions(
             if model.pool and all(later.novel_only for later in steps[session:]):  # none of them reads its features
                 model = replace(model, pool=model.pool.narrowed(0))
             reviewed = history.assignments
+            images = loader.images(items, table.features(items), step.views)
             batch = Batch(
                 session=session,
-                images=loader.images(items, table.features(items), step.views),
+                images=images,
                 labels=labels,
                 groups=item_groups(items),
                 sites=[item.site for item in items],
@@ -96,6 +97,8 @@ def compute_sessions(
                 protected=reviewed.protected,
                 judged=set(reviewed.taught[reviewed.is_judged].tolist()),
                 notes=notes,
+                seems_empty=loader.empty_frames(images),
+                empty_label=reviewed.current_name(EMPTY),
             )
             model = run_session(method, model, batch, engine, schedule)
 

@@ -13,6 +13,7 @@ from fac.store.codecs import is_intact, read_array, reading_hdf5, write_array, w
 from fac.store.spaces import Origin
 
 MODEL_FORMAT = 2
+_PARTS = ("state", "adapter", "backgrounds")
 _FIX = "give --model a file from fac export --model"
 
 
@@ -26,19 +27,18 @@ class ModelCard:
     verdicts: Mapping[str, tuple[int, str]]
 
 
-def write_model(path: StrPath, card: ModelCard, state: State, adapter: State) -> None:
+def write_model(path: StrPath, card: ModelCard, state: State, adapter: State, backgrounds: State) -> None:
     with writing_hdf5(Path(path)) as file:
         file.attrs["fac_model_format"] = MODEL_FORMAT
         file["card"] = msgspec.json.encode(card)
-        state_group = file.create_group("state")
-        adapter_group = file.create_group("adapter")
-        for group, arrays in [(state_group, state), (adapter_group, adapter)]:
+        for part, arrays in zip(_PARTS, (state, adapter, backgrounds), strict=True):
+            group = file.create_group(part)
             for name, array in arrays.items():
                 write_array(group, name, array, compress=True)
 
 
-def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
-    """Its card, the model's state, and the backbone's tuned parameters."""
+def read_model(path: StrPath) -> tuple[ModelCard, State, State, State]:
+    """Its card, the model's state, the backbone's tuned parameters, and the backgrounds of fixed cameras."""
     with reading_hdf5(Path(path), _FIX, checked=False) as file:
         if (found := file.attrs.get("fac_model_format")) is None:
             raise FacError(f"{path} is not a model; {_FIX}")
@@ -50,6 +50,7 @@ def read_model(path: StrPath) -> tuple[ModelCard, State, State]:
             card = msgspec.json.decode(file["card"][()], type=ModelCard)
         except msgspec.DecodeError as error:
             raise FacError(f"{path} is damaged ({error}); export it again") from error
-        state = {name: read_array(dataset) for name, dataset in file["state"].items()}
-        adapter = {name: read_array(dataset) for name, dataset in file["adapter"].items()}
-        return card, state, adapter
+        state, adapter, backgrounds = (
+            {name: read_array(dataset) for name, dataset in file.get(part, {}).items()} for part in _PARTS
+        )
+        return card, state, adapter, backgrounds

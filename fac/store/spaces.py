@@ -11,6 +11,7 @@ from fac.core.digests import labels_digest
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import TEST, Item, SessionKey, State
+from fac.store.backgrounds import Backgrounds
 from fac.store.codecs import read_json, reading_hdf5, write_json, writing_hdf5
 from fac.store.sessions import Session, feature_holders
 from fac.store.shards import Shards
@@ -39,6 +40,7 @@ class Space:
         self.origin_path = folder / "space.json"
         self.adapter_path = folder / "adapter.h5"
         self.scratch_tokens = folder / "tokens"  # while adapting, where the store keeps none
+        self.backgrounds = Backgrounds(folder / "backgrounds")
 
     @property
     def exists(self) -> bool:
@@ -46,6 +48,11 @@ class Space:
 
     def origin(self) -> Origin:
         return read_json(self.origin_path, Origin)
+
+    @property
+    def has_fixed_cameras(self) -> bool:
+        recipe = self.origin().recipe if self.exists else None
+        return recipe is not None and recipe.fixed_camera
 
     def describe(self, origin: Origin, adapter: State | None = None) -> None:
         """Record what makes the features, with the tuned parameters if there are any."""
@@ -78,8 +85,9 @@ class Space:
 
     def clear(self) -> None:
         """Forget the features, and what made them. Tokens say what made them, and can stay."""
-        for folder in (*self.folder.glob("session-*"), *self.folder.glob(TEST), *self.folder.glob("view-*")):
-            shutil.rmtree(folder)
+        for pattern in ("session-*", TEST, "view-*", "backgrounds"):
+            for folder in list(self.folder.glob(pattern)):
+                shutil.rmtree(folder)
         for path in (self.origin_path, self.adapter_path):
             path.unlink(missing_ok=True)
 

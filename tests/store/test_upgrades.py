@@ -56,7 +56,7 @@ def test_a_model_predicts_what_it_did(expected, run):
 
 
 def test_a_backbone_and_its_views_are_whole(expected):
-    space, (card, _, adapter) = Store("features").existing_space("photos"), read_model("photos.fac")
+    space, (card, _, adapter, _) = Store("features").existing_space("photos"), read_model("photos.fac")
     assert card.origin == space.origin()
     assert len(adapter) == len(space.adapter()) > 10
     assert all((array == space.adapter()[name]).all() for name, array in adapter.items())

@@ -16,6 +16,8 @@ from fac.methods.memory.replay_cache import ReplayCache
 from fac.methods.protocols import Head, RevisableHead, TrainingSet
 from fac.methods.seeds import Seed
 
+_RIGHT_IF_PRESUMED = np.float32(0.9)  # of the frames that seem empty, as measured on one camera trap
+
 
 @dataclass(frozen=True)
 class ImageRows:
@@ -26,6 +28,7 @@ class ImageRows:
     groups: np.ndarray  # (n,)
     categories: np.ndarray  # (n,) its group's, or -1 where it is for the head to say
     is_labelled: np.ndarray  # (n,)
+    is_presumed: np.ndarray  # (n,) as in `Embedded`
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ class SessionResult:
 
 def image_rows(embedded: Embedded, groups: Groups, trained: Representation) -> ImageRows:
     of_row = groups.of_row
-    return ImageRows(embedded.order, trained.features, of_row, trained.categories[of_row], groups.is_labelled[of_row])
+    categories, is_labelled = trained.categories[of_row], groups.is_labelled[of_row]
+    return ImageRows(embedded.order, trained.features, of_row, categories, is_labelled, embedded.is_presumed)
 
 
 def fit_head(head: Head, session: PseudoLabelledSession, replay_cache: ReplayCache | None = None) -> SessionResult:
@@ -91,11 +95,13 @@ def _placement(head: Head, model: Model, session: PseudoLabelledSession) -> Plac
     assigned = assign(head, model, images.features, images.categories, is_in_a_burst & ~images.is_labelled)
     if session.changes.earlier:
         assigned = _with_settled_frames(head, session, assigned)
+    confidence = np.where(images.is_labelled, np.float32(1), assigned.confidence)
+    status = np.where(images.is_labelled, "labelled", assigned.status)
     to_batch_order = np.argsort(images.order)
     return Placement(
         assigned.categories[to_batch_order],
-        np.where(images.is_labelled, np.float32(1), assigned.confidence)[to_batch_order],
-        np.where(images.is_labelled, "labelled", assigned.status)[to_batch_order],
+        np.where(images.is_presumed, _RIGHT_IF_PRESUMED, confidence)[to_batch_order],
+        np.where(images.is_presumed, "confident", status)[to_batch_order],
         taught=np.array([*model.ids, -1])[images.categories][to_batch_order],
         units=images.groups[to_batch_order],
     )

@@ -71,6 +71,7 @@ def look_back(
         pool=pool,
         batch=rows,
         sites=renumbered(np.r_[[""], np.array(batch.sites)[embedded.order[first_rows]]])[1:],
+        fixed_camera=batch.seems_empty is not None,
         share_in_bursts=float((np.bincount(groups.of_row)[groups.of_row] > 1).mean()),
         share_repeated=_share_repeated(embedded.group_names, groups),
         gaussians=model.gaussians or Gaussians.empty(groups.features.shape[1], engine.backend),

@@ -39,23 +39,25 @@ def with_repeats_noted(state: State, task: RevisionTask) -> State:
 
 
 def with_scenes_recognised(state: State, task: RevisionTask, reach: float) -> tuple[RevisionTask, float]:
-    """Where scenes repeat, settle each group that is within reach of a known class's in its likeliest category.
+    """Where scenes repeat, settle each group that is within reach of a labelled one in its likeliest category.
 
     ``reach`` is a share of `_span`. It is also returned as a squared distance, or 0 where scenes do not repeat.
     """
     pool, batch = task.pool, task.batch
     is_labelled = pool.standing == LABELLED
-    may_be_scenes = task.sites.any() or task.share_in_bursts >= _LEAST_IN_BURSTS
-    measured = pool.features[is_labelled | ~is_labelled.any()]
-    limit = reach * _span(measured, task.gaussians, repeats="repeats" in state) if may_be_scenes else 0
+    lacks_labels = len(np.unique(pool.categories[is_labelled])) < 2  # the one may be that of empty frames
+    may_be_scenes = task.fixed_camera or task.sites.any() or task.share_in_bursts >= _LEAST_IN_BURSTS
+    measured = pool.features[is_labelled | lacks_labels]
+    repeats = task.fixed_camera or "repeats" in state
+    limit = reach * _span(measured, task.gaussians, repeats=repeats) if may_be_scenes else 0
     if not limit:
         return task, 0
 
-    is_known = task.is_labelled[pool.categories] | ~is_labelled.any()
-    is_familiar = ~batch.is_fixed & (_to_nearest(batch.features, pool.features[is_known]) < limit)
+    # Only labelled groups vouch for others. One stranger taken for a known class would else let in all of its kind.
+    is_familiar = ~batch.is_fixed & (_to_nearest(batch.features, measured) < limit)
     scorer = SubspaceHead().scorer(task.gaussians)
     likeliest = map_rows(lambda block: scorer.score(block).scores.argmax(1), batch.features)
-    is_familiar &= task.is_labelled[likeliest] | ~is_labelled.any()
+    is_familiar &= task.is_labelled[likeliest] | lacks_labels
     settled = replace(
         batch,
         categories=np.where(is_familiar, likeliest, batch.categories),
@@ -65,15 +67,19 @@ def with_scenes_recognised(state: State, task: RevisionTask, reach: float) -> tu
 
 
 def log_odds_by_reach(setting: Setting, limit: float, mixture: Mixture) -> np.ndarray:
-    """(K,) that each category is worth keeping: 5 · log(median squared distance to its rival's nearest row / limit)."""
+    """(K,) that each category is worth keeping: 5 · log(median squared distance to its rival's nearest row / limit).
+
+    Where the rival has labelled or settled rows, only those count.
+    """
     categories = np.r_[mixture.categories, setting.ranks(setting.rows.categories[setting.fixed])]
     features = setting.rows.features[np.r_[setting.free, setting.fixed]]
     members, rivals = rows_by_group(categories), mixture.main_rivals
+    vouched = members | rows_by_group(np.where(np.arange(len(categories)) < len(setting.free), -1, categories))
     distances = np.full(len(mixture), np.inf)
     for category in np.flatnonzero(mixture.anchors.counts == 0).tolist():
         if category in members and rivals[category] in members:
             sample = members[category][:: ceil(len(members[category]) / _MOST_MEASURED)]
-            distances[category] = np.median(_to_nearest(features[sample], features[members[rivals[category]]]))
+            distances[category] = np.median(_to_nearest(features[sample], features[vouched[rivals[category]]]))
     return _SLOPE * np.log(np.maximum(distances / limit, 1e-6)) - setting.task.caution
 
 

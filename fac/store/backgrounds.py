@@ -1,0 +1,37 @@
+"""What a space knows of each site's usual scene: the patches of a few of its emptiest frames."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fac.core.digests import digest
+from fac.core.text import as_name
+from fac.store.codecs import reading_hdf5, writing_hdf5
+
+
+def site_key(site: str) -> str:
+    return digest(as_name(site))[:16]
+
+
+class Backgrounds(Mapping[str, np.ndarray]):
+    """By `site_key`, a file each, so that workers on different sites share none."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        if not (path := self._folder / f"{key}.h5").exists():
+            raise KeyError(key)
+        with reading_hdf5(path, "delete it; the site's next frames make another") as file:
+            return np.asarray(file["patches"])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(path.stem for path in self._folder.glob("*.h5")))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def keep(self, key: str, patches: np.ndarray) -> None:
+        with writing_hdf5(self._folder / f"{key}.h5") as file:
+            file["patches"] = patches
