@@ -65,3 +65,18 @@ def write_detections(path, images, **info):
     results = {"info": {"format_version": "1.4", **info}, "detection_categories": categories, "images": images}
     Path(path).write_text(json.dumps(results))
     return path
+
+
+def write_objects(folder):
+    """An EcoTaxa table of 16 objects, each with a mask and an image. Ten are validated."""
+    header = "object_id img_file_name img_rank object_date object_time sample_id object_annotation_status"
+    lines = [[*header.split(), "object_annotation_category", "object_annotation_category_id"], ["[t]"] * 9]
+    for number in range(16):
+        colour, taxon = [("red", ["egg<other", "11"]), ("green", ["detritus", "12"])][number % 2]
+        paint(f"{folder}/{number}.png", colour, number)
+        annotation = ["validated", *taxon] if number < 10 else ["predicted", "wrong", "13"]
+        lines += [
+            [f"o{number}", image, rank, "20140420", "420", "net-1", *annotation]
+            for image, rank in [(f"{number}-mask.png", "1"), (f"{number}.png", "0")]
+        ]
+    Path(folder, "ecotaxa_sample.tsv").write_text("\n".join(map("\t".join, lines)))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import socket
 from dataclasses import fields
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import COLOURS, blobs, paint, paint_classes, settings_flags
+from field import detection, shoot, write_detections, write_objects
 from layouts import cub200
 from manual import PAGES, ROOT, examples, links, read, sections
 
@@ -21,6 +23,7 @@ from fac.project.config import read_project
 
 START = "docs/start.md"
 PHOTOS = "docs/how-to/photos.md"
+SURVEYS = "docs/how-to/surveys.md"
 EXPERIMENTS = "docs/how-to/experiments.md"
 OPERATIONS = "docs/how-to/operations.md"
 
@@ -140,6 +143,29 @@ def test_long_frames_and_a_manifest(manual):
     for number, path in enumerate(["2024/IMG_0001.jpg", "2025/IMG_0417.jpg", "2025/IMG_0418.jpg"]):
         paint(path, "cyan", number)
     assert [row["site"] for row in manual.rows("predict", "example.csv")] == ["weir", "ford", "ford"]
+
+
+def test_from_cards_to_a_detection_history_and_a_package(manual):
+    for number in range(8):
+        shoot(
+            f"april/weir/{'fox' if number % 2 else 'deer'}/{number}.jpg", "red" if number % 2 else "green", 90 * number
+        )
+        shoot(f"may/weir/{number}.jpg", "red", 45_000 + 90 * number)
+    run(manual, examples(SURVEYS, "from-cards-to-a-detection-history", "the-survey-file"))
+    assert Path("history.csv").read_text("utf-8-sig").splitlines()[1] == "deer,weir,1,0,0,0,0,0,0,0,0"
+    assert "Vulpes vulpes" in Path("package/observations.csv").read_text()
+
+
+def test_megadetector_and_ecotaxa(manual):
+    manual("extract", "known", "--session", 0)
+    manual("extract", "spring", "--session", 1)
+    shoot("june/weir/0.jpg", "red", 0)
+    write_detections("june/detections.json", [{"file": "weir/0.jpg", "detections": [detection([0, 0, 0.9, 0.9])]}])
+    write_objects("net")
+    shutil.make_archive("ecotaxa_net", "zip", "net")
+    run(manual, examples(SURVEYS, "megadetector", "ecotaxa"))
+    assert '"0": "red"' in Path("june/classified.json").read_text()
+    assert Path("ecotaxa_predicted.tsv").read_text().count("predicted") == 6
 
 
 def test_the_review_file(cli):

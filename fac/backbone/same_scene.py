@@ -11,7 +11,7 @@ from fac.core.types import Item
 
 # Chosen by hand, on camera traps and on photos of birds and cars.
 _SIDE, _BORDER = 48, 12  # pixels
-_ALIKE = 0.45  # a correlation
+_ALIKE = 0.35  # a correlation
 _FEWEST = 12  # photos
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fac.core import limits
+from fac.core.clips import is_clip
 from fac.core.errors import FacError
 from fac.core.text import MISSING
 from fac.core.types import TEST, Item, SessionKey, Skipped
@@ -114,7 +115,7 @@ def _entry(row: TableRow, place: str, source: str, file_id: str, path: str) -> _
         truth=truth,
         group=row.cells.get("group", ""),
         box=box,
-        frame=row.frame,
+        frame=row.frame or _frame(row, path),
         apart=row.apart,
         columns={name: cell for name, cell in row.cells.items() if name not in COLUMNS},
     )
@@ -124,6 +125,12 @@ def _entry(row: TableRow, place: str, source: str, file_id: str, path: str) -> _
     if split.lower() not in ("", "train", TEST):
         raise FacError(f"{place} has the split {split!r}; write train or test")
     return _Entry(row.line, item, _session(_cell(row, "session"), place), split.lower())
+
+
+def _frame(row: TableRow, path: str) -> str:
+    """An export has a row for each of a clip's frames, and may come back as a manifest."""
+    cell = row.cells.get("frame", "")
+    return str(int(cell)) if is_clip(path) and re.fullmatch("[0-9]{1,9}", cell) else ""
 
 
 def _session(cell: str, place: str) -> SessionKey | None:

@@ -10,8 +10,8 @@ from pathlib import Path
 import openpyxl
 import pandas
 import pytest
-from conftest import AWKWARD_NAMES, paint
-from field import SURVEY, detection, film, shoot, write_detections
+from conftest import AWKWARD_NAMES
+from field import SURVEY, detection, film, shoot, write_detections, write_objects
 from PIL import Image
 
 import fac
@@ -276,17 +276,7 @@ def test_an_events_identification_labels_its_media(survey):
 
 @pytest.fixture
 def plankton(cli):
-    header = "object_id img_file_name img_rank object_date object_time sample_id object_annotation_status"
-    lines = [[*header.split(), "object_annotation_category", "object_annotation_category_id"], ["[t]"] * 9]
-    for number in range(16):
-        colour, taxon = [("red", ["egg<other", "11"]), ("green", ["detritus", "12"])][number % 2]
-        paint(f"sample/{number}.png", colour, number)
-        annotation = ["validated", *taxon] if number < 10 else ["predicted", "wrong", "13"]
-        lines += [
-            [f"o{number}", image, rank, "20140420", "420", "net-1", *annotation]
-            for image, rank in [(f"{number}-mask.png", "1"), (f"{number}.png", "0")]
-        ]
-    Path("sample/ecotaxa_sample.tsv").write_text("\n".join(map("\t".join, lines)))
+    write_objects("sample")
     return cli
 
 

@@ -135,6 +135,7 @@ def test_a_clip_is_a_burst_of_its_frames(survey):
         ("a.mp4#30", "green"),
     ]
     assert {(row["group"], row["time"]) for row in rows} == {("a.mp4", "2025-05-01T21:30:00")}
+    assert [row.name for row in fac.predict("out.csv").rows] == ["red", "red", "green", "green"]
     (change,) = fac.extract("clips", 2, layout="site").sessions
     assert (change.images, [Path(entry.path).name for entry in change.skipped]) == (8, ["broken.mp4"])
     fac.discover()
