@@ -1,6 +1,6 @@
 """Fit the network of fac/methods/revision/worth.py, and write its weights beside it.
 
-    python tools/fit_worth.py FOLDER [--out FILE]
+    python tools/fit_worth.py FOLDER [--rounds N] [--streams N] [--out FILE]
 
 It learns by imitation (DAgger; Ross, Gordon and Bagnell, 2011). In each round the default method runs over simulated
 streams with the network so far, and each time that it judges its categories, the true classes say what keeping each
@@ -156,16 +156,18 @@ def examples(stream: Stream, network: WorthNetwork | None, seed: int) -> Columns
     return {name: values[chosen] for name, values in columns.items()}
 
 
-def one_round(sets: dict[str, Data], network: WorthNetwork | None, number: int) -> list[tuple[list[str], Columns]]:
+def one_round(
+    sets: dict[str, Data], network: WorthNetwork | None, number: int, count: int
+) -> list[tuple[list[str], Columns]]:
     """The examples of each stream, after the names of its data sets."""
     random, names = np.random.default_rng(number), list(sets)
     plans = []
-    for _ in range(_STREAMS_A_ROUND):
+    for _ in range(count):
         chosen = random.permutation(names)[: 1 + (random.random() < 0.2)].tolist()
         plans.append(
             (chosen, random.choice([*SHAPES, "told", "few"]), int(np.exp(random.uniform(np.log(8), np.log(240)))))
         )
-    cuts = (simulated([sets[name] for name in chosen], shape, count, random) for chosen, shape, count in plans)
+    cuts = (simulated([sets[name] for name in chosen], shape, classes, random) for chosen, shape, classes in plans)
     found = Parallel(n_jobs=-1)(delayed(examples)(stream, network, number) for stream in cuts)
     return [(chosen, columns) for (chosen, _, _), columns in zip(plans, found, strict=True) if columns]
 
@@ -207,13 +209,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--streams", type=int, default=_STREAMS_A_ROUND, help="in a round")
     parser.add_argument("--out", type=Path, default=Path(worth.__file__).with_suffix(".json"))
     options = parser.parse_args()
     sets = {name: Data.load(options.folder / f"{name}.npz", validation=False) for name in SETS}
 
     network, gathered = None, []
     for number in range(options.rounds):
-        gathered += one_round(sets, network, number)
+        gathered += one_round(sets, network, number, options.streams)
         network = fitted(_joined([columns for _, columns in gathered]))
         print(f"round {number}: {len(gathered)} streams", flush=True)
     options.out.write_bytes(msgspec.json.encode(network) + b"\n")

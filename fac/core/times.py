@@ -1,10 +1,11 @@
 """When a photo was taken. Times are compared as the camera's clock showed them, whatever their zone."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 TIME_COLUMNS = ("time", "timestamp", "datetime")  # of a manifest, in any case
 NO_TIME = "none"  # stands for the time of a file that has been read, and has none
+LONGEST_PAUSE = timedelta(days=365)  # of a camera at work, between two frames; a round number
 
 _DATE_AND_TIME = re.compile(r"([0-9]{4})[-:/]([0-9]{2})[-:/]([0-9]{2})[T ]([0-9]{1,2})(:[0-9]{2}.*)")
 

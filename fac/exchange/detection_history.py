@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fac.core.errors import FacError
 from fac.core.text import as_name, counted
+from fac.core.times import LONGEST_PAUSE
 from fac.core.types import Item
 from fac.exchange.survey import Survey
 from fac.exchange.table_files import Cell
@@ -71,8 +72,17 @@ def _periods(sessions: Sequence[Sequence[Item]], survey: Survey) -> tuple[dict[s
                     edges = (deployment.start, deployment.end) if deployment else ()
                     days[site] += [moment.date() for moment in (time, *edges) if moment]
         for site, of_site in days.items():
-            periods[site].append((min(of_site), max(of_site)))
+            periods[site] += _spans(sorted(of_site))
         undated |= days.keys()
     if not periods:
         raise FacError("no image was taken within a deployment of its site; check the dates, and the cameras' clocks")
     return periods, undated
+
+
+def _spans(days: list[date]) -> list[Period]:
+    """From the first day to the last, but not across a jump of the clock."""
+    spans = [(days[0], days[0])]
+    for day in days:
+        start, end = spans[-1]
+        spans[-1:] = [(start, end), (day, day)] if day - end > LONGEST_PAUSE else [(start, day)]
+    return spans

@@ -11,6 +11,7 @@ from fac.exchange.folders import write_folders
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
 from fac.exchange.table import Table, apart_rows
+from fac.extraction.doubts import time_doubts
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
@@ -78,7 +79,7 @@ def predict(
         items += apart
         rows += apart_rows(apart)
         skipped = closed + photos.skipped
-    table = Table(predictor.run, rows, skipped)
+    table = Table(predictor.run, rows, skipped, time_doubts(items))
     if folders is not None:
         table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
     return output.write(table, items)

@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
-from fac.core.text import MISSING, counted
-from fac.core.times import TIME_COLUMNS, on_the_clock, parse_time
+from fac.core.text import MISSING, as_name, counted
+from fac.core.times import LONGEST_PAUSE, TIME_COLUMNS, on_the_clock, parse_time
 from fac.core.types import Item, SessionKey, session_title
 from fac.store.spaces import Space
 
@@ -55,6 +56,14 @@ def layout_doubts(items: Sequence[Item]) -> list[str]:
     return notes
 
 
+def site_doubts(items: Sequence[Item]) -> list[str]:
+    spellings: dict[str, set[str]] = defaultdict(set)
+    for site in {as_name(item.site) for item in items} - {""}:
+        spellings[re.sub(r"[\W_]+$|\s", "", site.casefold())].add(site)
+    alike = [sorted(sites) for sites in spellings.values() if len(sites) > 1]
+    return [f"{_some(min(alike))} were taken for two sites; if they are one, spell it one way"] if alike else []
+
+
 def time_doubts(items: Sequence[Item]) -> list[str]:
     """On times that cannot be read, and on the clocks of sites."""
     notes = []
@@ -81,6 +90,8 @@ def _clock_fault(times: list[datetime]) -> str | None:
         return f"it starts at {first}"
     if last > datetime.now() + timedelta(days=2):
         return f"it reaches {last}"
+    if jump := next((pair for pair in pairwise(times) if pair[1] - pair[0] > LONGEST_PAUSE), None):
+        return f"it jumps from {jump[0]:%Y-%m-%d} to {jump[1]:%Y-%m-%d}"
     return f"it stands at {first}" if first == last and len(times) >= _MANY_FRAMES else None
 
 

@@ -12,7 +12,7 @@ from fac.core.subjects import check_whole_frames
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.array_share import check_backbone_is_fixed, embed_share
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.doubts import layout_doubts, session_doubts, time_doubts
+from fac.extraction.doubts import layout_doubts, session_doubts, site_doubts, time_doubts
 from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.extraction.filling import drop_unlisted_sessions, embed_and_write, needs_backbone, reuse_features
 from fac.extraction.notes import (
@@ -127,7 +127,8 @@ def extract(
 
     if listing.source.is_dir() and not layout:
         notes += layout_doubts(plans[0].listed)
-    notes += apart_notes(listing) + time_doubts([item for plan in plans for item in plan.listed])
+    listed = [item for plan in plans for item in plan.listed]
+    notes += apart_notes(listing) + site_doubts(listed) + time_doubts(listed)
     if embedded:
         notes += depth_notes(plans)
     if embedded and fit is None and not fixed_camera:

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
-from math import ceil
+from datetime import date, datetime, timedelta
 
 from fac.core.times import on_the_clock
 from fac.core.types import is_empty_name
@@ -15,7 +14,7 @@ from fac.review.session import ReviewSession
 
 _GAP_MINUTES = 60  # as in fac records
 # These bound what the page is sent.
-_MOST_NAMES, _MOST_SITES, _MOST_PERIODS, _MOST_FIRSTS = 60, 40, 24, 120
+_MOST_NAMES, _MOST_SITES, _MOST_PERIODS, _MOST_FIRSTS = 60, 40, 14, 120
 
 
 def species_panel(review: ReviewSession) -> Json:
@@ -39,10 +38,8 @@ def species_panel(review: ReviewSession) -> Json:
         return panel
 
     starts = [(record.name, on_the_clock(datetime.fromisoformat(record.start))) for record in found]
-    first, last = (pick(start.date() for _, start in starts) for pick in (min, max))
-    span = (last - first).days + 1
-    days = 1 if span <= _MOST_PERIODS else 7 * ceil(span / 7 / _MOST_PERIODS)
-    periods = [str(first + timedelta(offset)) for offset in range(0, span, days)]
+    days, period_of = _periods({start.date() for _, start in starts})
+    on_dates = [(name, period_of[start.date()]) for name, start in starts]
     hours = [str(hour) for hour in range(24)]
     firsts = _first_sightings(review, frames)
     return panel | {
@@ -50,13 +47,19 @@ def species_panel(review: ReviewSession) -> Json:
         "days": days,
         "bases": Counter(record.basis for record in found),
         "notes": notes,
-        "dates": _tally(
-            names, periods, ((name, periods[(start.date() - first).days // days]) for name, start in starts)
-        ),
+        "dates": _tally(names, sorted(set(period_of.values())), on_dates),
         "hours": _tally(names, hours, ((name, hours[start.hour]) for name, start in starts)),
         "firsts": firsts,
         "images": records(review, [first["image"] for first in firsts]),
     }
+
+
+def _periods(dates: set[date]) -> tuple[int, dict[date, str]]:
+    """Their length in days, and the first day of each date's. Only those with records count, as surveys pause."""
+    first, days = min(dates), 1
+    while len({(day - first).days // days for day in dates}) > _MOST_PERIODS:
+        days = max(7, 2 * days)
+    return days, {day: str(day - timedelta((day - first).days % days)) for day in dates}
 
 
 def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[str, str]]) -> Json:

@@ -300,6 +300,12 @@ def test_validated_objects_are_labels_and_the_others_go_out_as_predictions(plank
     assert [(row.name, "label" in row.columns) for row in again] == [(row[2], False) for row in said]
 
 
+def test_a_title_above_an_ecotaxa_table_is_passed_over_and_a_strange_status_refused(plankton):
+    table = Path("sample/ecotaxa_sample.tsv")
+    table.write_text("Net samples\n\n" + table.read_text().replace("predicted", "validé"), "utf-8")
+    assert "line 25 has the status 'validé'" in plankton.refuses("extract", table, "--session", 0)
+
+
 @pytest.mark.parametrize(
     ("name", "size", "words"),
     [

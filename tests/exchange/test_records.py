@@ -75,6 +75,14 @@ def test_a_detection_history_tells_absence_from_a_camera_that_was_not_there(surv
     assert "deployments[0].latitude" in survey.refuses("records", "--survey", "survey.toml")
 
 
+def test_a_jump_of_the_clock_is_no_time_at_work(survey):
+    shoot("later/weir/odd.jpg", "red", -2 * 365 * 1440)
+    fac.extract("later", 1, layout="site")
+    fac.discover()
+    fac.records(history="history.csv", occasion=200)
+    assert read("history.csv")[-1] == ["red", "weir", "1", "NA", "NA", "1"]
+
+
 def test_frames_seconds_apart_at_one_site_are_a_burst(survey):
     for name, seconds in [("weir/a", 0), ("weir/b", 2), ("weir/c", 9), ("weir/d", 30), ("ford/e", 1)]:
         shoot(f"card/{name}.jpg", "red", seconds / 60, offset="+02:00")
@@ -102,7 +110,12 @@ def test_a_manifests_time_goes_before_the_files_unless_it_is_ambiguous(survey):
 
 @pytest.mark.parametrize(
     ("minutes", "words"),
-    [([-129_955, 0], "starts at 2025-01-01 00:05"), ([0, 40_000_000], "reaches 2101"), ([5] * 20, "stands at")],
+    [
+        ([-129_955, 0], "starts at 2025-01-01 00:05"),
+        ([0, 40_000_000], "reaches 2101"),
+        ([-900_000, 0], "jumps from 2023-07-16"),
+        ([5] * 20, "stands at"),
+    ],
 )
 def test_a_clock_that_was_never_set_is_warned_of(cli, tiny, minutes, words):
     for number, minute in enumerate(minutes):
@@ -110,6 +123,13 @@ def test_a_clock_that_was_never_set_is_warned_of(cli, tiny, minutes, words):
     shoot("card/ford/0.jpg", "red", 0)
     notes = cli.json("extract", "card", "--session", 1, "--layout", "site", "--no-adapt", *tiny)["notes"]
     assert f"1 site: weir (it {words}" in notes[0]
+
+
+def test_sites_that_may_be_one_are_pointed_out(survey):
+    Path("list.csv").write_text("path,site\nlater/weir/00.jpg,Weir\nlater/weir/01.jpg,weir.\nlater/weir/02.jpg,weir 2")
+    assert fac.extract("list.csv", 2).notes == [
+        "'Weir' and 'weir.' were taken for two sites; if they are one, spell it one way"
+    ]
 
 
 def test_the_levels_of_a_layout(survey):

@@ -1,5 +1,6 @@
 """Painted cameras: each has its own scene, and a small square of colour is the animal."""
 
+import shutil
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path
@@ -108,6 +109,22 @@ def test_without_any_label_the_empty_frames_are_one_category(cli, small, monkeyp
     cli("discover")
     assert all((row.name == "empty") == (shown(row) == "empty") for row in fac.export().rows)
     assert "Nothing has changed" in cli("extract", "card", "--session", 0, "--unlabelled")
+
+
+def test_workers_take_whole_sites_and_give_the_same_features(watched):
+    from distributed import LocalCluster
+
+    card("may/weir", 0, ["red", "empty"] * 3, day=30)
+    card("may/west", 1, ["empty", "green"] * 3, day=30)
+    shutil.copytree("features", "copy")
+    fac.extract("may", 1, layout="site", precision="float32")
+    with LocalCluster(
+        n_workers=1, processes=False, dashboard_address=None, host="127.0.0.1", protocol="tcp"
+    ) as cluster:
+        fac.extract("may", 1, layout="site", precision="float32", store="copy", scheduler=cluster.scheduler_address)
+    here, there = (Store(store).space(None).session(1) for store in ("features", "copy"))
+    assert here.items() == there.items()
+    assert np.allclose(here.features(here.items()), there.features(here.items()), atol=1e-3)
 
 
 def test_the_flag_is_suggested_where_photos_share_a_scene(cli, small):

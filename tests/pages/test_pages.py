@@ -306,7 +306,7 @@ def test_a_survey_has_its_species_by_site_date_and_hour(survey, page):
     by_site, by_date, by_hour = (page.locator("table.tally").nth(number) for number in range(3))
     expect(by_site.locator("thead th")).to_have_text(["Name", "All", "ford", "weir"])
     expect(by_site.locator("tbody tr").first.locator("th, td")).to_have_text([AWKWARD_NAMES[3], "8", "", "8"])
-    expect(by_date.locator("tbody tr").first.locator("td")).to_have_text(["8", *[""] * 9, *["2"] * 4, "", ""])
+    expect(by_date.locator("tbody tr").first.locator("td")).to_have_text(["8", "", "", *["2"] * 4, "", ""])
     expect(by_hour.locator("tbody tr").first.locator("td").nth(1 + 18)).to_have_text("4")
     expect(page.locator(".first")).to_contain_text("2025-04-10 06:00weir")
     expect(page.locator(".first img")).to_have_attribute("alt", "weir/00.jpg")

@@ -23,7 +23,7 @@ const speciesTab = () => loadedTab("species", ({ names, sites, isCut, gap, days,
     el("div.first", {}, tile(image, firsts.map((first) => first.image)), el("strong", {}, name), el("span.muted", {}, time), el("span.muted", {}, site)));
   return [
     section("By site", [about, ...notes.map(sentence)].join(" "), tally(names, sites)),
-    section("By date", days > 1 && `Each column is ${days} days, from that date on.`, tally(names, dates)),
+    section("By date", `${days > 1 ? `Each column is ${days} days, from that date on.` : "Each column is a day."} Those without a record are left out.`, tally(names, dates)),
     section("By hour of the day", "On the camera's clock.", tally(names, hours)),
     firsts.length > 0 && section("First sightings", "Of each category that came after session 0.", el("div.firsts", {}, sightings)),
   ];

@@ -16,6 +16,7 @@ from fac.sources.tables import TableRow, read_table
 
 SEPARATOR = " | "  # between the ids of objects that share an image
 _TYPES = ("[t]", "[f]")  # which fill a second row of the header
+_STATUSES = ("validated", "predicted", "dubious", "discarded", "unclassified", "")
 _COLUMNS = frozenset({"img_file_name", "img_rank", "object_id", "object_date", "object_time", "sample_id"})
 STATUS, _CATEGORY, CATEGORY_ID = (f"object_annotation_{name}" for name in ("status", "category", "category_id"))
 # Round numbers. Photos barely shrink, and tables to about a tenth.
@@ -25,8 +26,8 @@ _MOST_MEMBERS = 2_000_000
 
 def is_ecotaxa_table(path: Path) -> bool:
     with path.open("rb") as file:
-        header = set(re.findall(rb"\w+", file.readline(1 << 16).lower()))
-    return b"path" not in header and bool(header & {b"object_id", b"img_file_name"})
+        cells = set(re.findall(rb"[^\s\",;|\xef\xbb\xbf]+", file.read(1 << 16).lower()))
+    return b"path" not in cells and bool(cells & {b"object_id", b"img_file_name"})
 
 
 def read_ecotaxa(path: Path, folder: str = "") -> Iterator[TableRow]:
@@ -34,6 +35,10 @@ def read_ecotaxa(path: Path, folder: str = "") -> Iterator[TableRow]:
     objects: dict[str, TableRow] = {}
     for row in read_table(path, required="img_file_name", known=_COLUMNS | {STATUS, _CATEGORY, CATEGORY_ID}):
         if row.cells["img_file_name"].lower() not in _TYPES:
+            if (status := row.cells.get(STATUS, "").lower()) not in _STATUSES:
+                raise FacError(
+                    f"{path}, line {row.line} has the status {status!r}; write validated, predicted or dubious"
+                )
             name = row.cells.get("object_id") or row.cells["img_file_name"]
             objects[name] = min(objects.get(name, row), row, key=lambda row: row.cells.get("img_rank", "").zfill(9))
     by_image: dict[str, dict[str, TableRow]] = defaultdict(dict)
