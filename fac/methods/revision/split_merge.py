@@ -11,6 +11,7 @@ from fac.methods.protocols import Revised, RevisionTask
 from fac.methods.revision.calm import Calm
 from fac.methods.revision.families import with_families_recounted
 from fac.methods.revision.mixture import Mixture
+from fac.methods.revision.partly_labelled import held_by_labels, with_settled
 from fac.methods.revision.pool import PLACED, WAITING, Pool
 from fac.methods.revision.predictors import predictors
 from fac.methods.revision.proposals import misfits
@@ -56,12 +57,13 @@ class SplitMerge:
             earlier = state.get("shifts", blindness.shifts)
             blindness = shared_shifts(batch.features, task.sites, task.gaussians, earlier, random)
             state = {**state, "shifts": blindness.shifts[-_MOST_SHIFTS:]}
-        setting = Setting.of(*with_families_recounted(task, blindness, random))
-        if task.batch.is_fixed.all() or not len(setting.categories):
+        is_held = held_by_labels(task)
+        setting = Setting.of(*with_families_recounted(with_settled(task, is_held), blindness, random))
+        if setting.task.batch.is_fixed.all() or not len(setting.categories):
             return revised(task.rows, state)
 
         mixture = self._searched(setting, reach, random)
-        categories, standing = setting.rows.categories.copy(), setting.rows.standing.copy()
+        categories, standing = setting.rows.categories.copy(), task.rows.standing.copy()
         categories[setting.free] = setting.positions(mixture.categories)
         standing[setting.free] = np.where(misfits(mixture), WAITING, PLACED)
         homes = np.r_[task.pool.categories, np.full(len(batch), -1)]

@@ -55,6 +55,15 @@ def test_with_three_labels_a_class_its_many_later_rows_are_no_new_class():
     assert np.mean(categories[truth < 10] == truth[truth < 10]) > 0.98
 
 
+def test_a_partly_labelled_first_session_hides_no_later_class():
+    learner = fac.Learner()
+    features, truth = blobs(range(20), each=24, width=64, noise=1.2)
+    learner.learn(features, np.where(np.arange(len(truth)) % 4, -1, truth))
+    features, truth = blobs(range(20, 40), each=24, width=64, noise=1.2, seed=1)
+    assert adjusted_rand_score(truth, learner.learn(features).categories) > 0.95
+    assert len(set(learner.names)) == 40
+
+
 def frames(subjects, season, random):
     """Bursts of three from a fixed camera: mostly the scene, by day or night, and a little of the subject."""
     axes = np.eye(WIDTH)
