@@ -12,7 +12,8 @@ def held_by_labels(task: RevisionTask) -> np.ndarray:
     """(p + n,) the unlabelled rows that fit a class, in the session whose labels brought that class.
 
     The labels have sorted those better than the search would. Were they free, the class would also pass for one with
-    few labels that keeps gaining rows, beside which new categories are doubted.
+    few labels that keeps gaining rows, beside which new categories are doubted. A fixed camera's rows stay free:
+    the label of its empty frames is only presumed, and would claim the animals in front of the same scene.
     """
     rows = task.rows
     is_class = np.r_[task.is_labelled, False]
@@ -22,7 +23,7 @@ def held_by_labels(task: RevisionTask) -> np.ndarray:
     np.minimum.at(first_labelled, rows.categories[is_labelled], rows.sessions[is_labelled])
     np.minimum.at(first_seen, rows.categories, rows.sessions)
     came_with_labels = (first_labelled == first_seen)[rows.categories] & (rows.sessions == first_seen[rows.categories])
-    return came_with_labels & (rows.standing == PLACED)
+    return came_with_labels & (rows.standing == PLACED) & (not task.fixed_camera)
 
 
 def with_settled(task: RevisionTask, is_held: np.ndarray) -> RevisionTask:
