@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fac.project.init import init
     from fac.review.review import Review
     from fac.review.similar import similar
+    from fac.review.suggest import suggest
     from fac.runs.discover import discover
     from fac.upkeep.clean import clean
     from fac.upkeep.status import status
@@ -50,6 +51,7 @@ __all__ = [
     "score",
     "similar",
     "status",
+    "suggest",
     "sweep",
     "verify",
 ]
@@ -73,6 +75,7 @@ _MODULES = {
     "score": "fac.evaluation.scoring",
     "similar": "fac.review.similar",
     "status": "fac.upkeep.status",
+    "suggest": "fac.review.suggest",
     "sweep": "fac.experiments.sweep",
     "verify": "fac.upkeep.verify",
 }

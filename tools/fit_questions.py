@@ -1,4 +1,4 @@
-"""Fit the weights in fac/review/questions.py: what predicts a needed merge, a needed split or a misplaced image?
+"""Fit the weights in fac/review/questions.py and beliefs.py: what predicts a merge, a split or a misplaced image?
 
 python tools/fit_questions.py FOLDER
 
@@ -16,14 +16,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
+from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, UNJUDGED
 from fac.review.questions import Queue, Settled
 from fac.review.structure import Structure
 
-# The last two make the mistakes that `graph` seldom does: a class found twice, and cut up by k-means.
+# The last two make the mistakes that the default seldom does: a class found twice, and cut up by k-means.
 CASES = [
-    (streams.disjoint, streams.Runner("graph")),
-    (streams.recurring, streams.Runner("graph")),
+    (streams.pooled, streams.Runner()),
+    (streams.few, streams.Runner()),
+    (streams.recurring, streams.Runner()),
     (lambda data: streams.quiet(data, new=30).told(), streams.Runner("graph")),
     (lambda data: streams.disjoint(data).told(), streams.Runner("ncm", true_counts=True)),
 ]
@@ -40,20 +42,29 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     structure = Structure(images.features, categories, groups=np.arange(len(categories)))
     structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
     settled = Settled(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
+    beliefs = Beliefs(structure, np.concatenate([session.confidence for session in assigned]), categories)
     found = []
-    for question in Queue(structure).questions(settled):
+    for question in Queue(structure).questions(beliefs, settled):
+        if question.kind not in ("merge", "split"):
+            continue
         compared = question.other if question.kind == "merge" else question.category
         beside = structure.profiles[compared].display_order[0]
         is_same = images.truth[question.images[0]] == images.truth[beside]
         is_mistake = is_same if question.kind == "merge" else not is_same
         found.append((question.kind, question.predictors, is_mistake))
+
+    rows = np.flatnonzero(~is_labelled)
+    class_of = {category: images.truth[profile.display_order[0]] for category, profile in structure.profiles.items()}
+    predictors, _ = beliefs.predictors(rows, np.array(list(structure.profiles)))
+    for row, of_row in zip(rows, predictors[:, :-1].tolist(), strict=True):
+        found.append(("doubt", tuple(of_row), images.truth[row] != class_of[categories[row]]))
     return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    paths = sorted(path for path in parser.parse_args().folder.glob("*.npz") if not path.stem.endswith("_adapted"))
+    paths = [parser.parse_args().folder / f"{name}.npz" for name in ("cub", "cars", "cifar100", "tiny", "plankton")]
     cases = [(path, case) for path in paths for case in range(len(CASES))]
     results = Parallel(n_jobs=-1)(delayed(mistakes)(*case) for case in cases)
     by_kind = defaultdict(list)

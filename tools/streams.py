@@ -240,7 +240,7 @@ class Runner:
 def imported(stream: Stream, store: Path) -> list[np.ndarray]:
     """Fill a store. An image's id is its row number. Returns each session's true classes as text."""
     for session, batch in [*enumerate(stream.sessions), ("test", stream.test)]:
-        labels = {} if batch.labels is None else {"labels": batch.labels}
-        np.savez(file := store / f"{session}.npz", features=batch.features, truth=batch.truth, **labels)
+        columns = {name: column for name, column in vars(batch).items() if column is not None}
+        np.savez(file := store / f"{session}.npz", **columns)
         fac.import_features(file, session, store=store)
     return [batch.truth.astype(str) for batch in stream.sessions]

@@ -57,6 +57,7 @@ _COMMANDS = (
     runs.export,
     runs.predict,
     runs.records,
+    review.suggest,
     review.similar,
     runs.evaluate,
     experiments.sweep,

@@ -17,9 +17,10 @@ from fac.core.text import counted
 if TYPE_CHECKING:
     from fac.pages.report import Report
     from fac.review.log import Logged
+    from fac.review.recorder import Outcome
     from fac.review.review import Question, Review
-    from fac.review.session import Outcome
     from fac.review.similar import Lookalike
+    from fac.review.suggest import Suggestions
 
 _MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
 
@@ -75,8 +76,8 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
     21,merge,17,,
     ,move,little egret,1,IMG_0417.jpg
 
-    A category takes name, merge, distinct, split, junk and confirm. An image takes move, label, split,
-    junk and confirm.
+    A category takes name, merge, distinct, split, junk, restore and confirm. An image takes move,
+    label, split, junk, restore and confirm.
     """
     show(_opened(arguments).apply(file), _applied, as_json=as_json)
 
@@ -108,6 +109,42 @@ def log(as_json: bool, **arguments: Any) -> None:
 def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
     """Take back the newest entry of the log, or the one with that number."""
     show(_opened(arguments).undo(entry), _undone, as_json=as_json)
+
+
+@review.command()
+@click.argument("entry", type=int, required=False)
+@options.run
+@options.store
+@options.as_json
+def redo(entry: int | None, as_json: bool, **arguments: Any) -> None:
+    """Bring back the entry that was undone last, or the one with that number."""
+    show(_opened(arguments).redo(entry), _redone, as_json=as_json)
+
+
+@click.command()
+@click.option(
+    "--names",
+    type=options.PATH,
+    required=True,
+    metavar="FILE",
+    help="A .txt with a name a line, or a table with a name column.",
+)
+@click.option(
+    "--model",
+    default="google/siglip-base-patch16-224",
+    metavar="NAME",
+    help="An image-text model, such as hf-hub:imageomics/bioclip. Default: google/siglip-base-patch16-224.",
+)
+@options.run
+@options.device
+@options.store
+@options.as_json
+def suggest(as_json: bool, **arguments: Any) -> None:
+    """Suggest names from your checklist for the unnamed categories.
+
+    None is applied. The report and fac review then offer them.
+    """
+    show(fac.suggest(progress=progress, **arguments), _suggested, as_json=as_json)
 
 
 @click.command()
@@ -169,6 +206,11 @@ def _undone(result: Outcome) -> None:
     _decisions(result)
 
 
+def _redone(result: Outcome) -> None:
+    say(f"Brought back {counted(len(result.decisions), 'decision')}:")
+    _decisions(result)
+
+
 def _questions(result: list[Question]) -> None:
     def words(question: Question) -> str:
         if question.other is None:
@@ -181,7 +223,8 @@ def _questions(result: list[Question]) -> None:
     )
     table(["Kind", "Category", "Question", "Session", "Images"], rows, text_columns=3)
     say()
-    say("To answer them: fac review" if result else "There is nothing to ask.")
+    gain = counted(round(sum(question.worth for question in result)), "image")
+    say(f"These should put right about {gain}. To answer them: fac review" if result else "There is nothing to ask.")
 
 
 def _log(result: list[Logged]) -> None:
@@ -194,6 +237,18 @@ def _log(result: list[Logged]) -> None:
         state = f"{logged.state}: {logged.reason}" if logged.reason else logged.state
         rows.append([str(logged.entry), minute, logged.source, logged.text, state])
     table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
+
+
+def _suggested(result: Suggestions) -> None:
+    rows = []
+    for each in result.suggestions:
+        offers = [f"{name} ({score:.0%})" for name, score in zip(each.names, each.scores, strict=True)]
+        rows.append([str(each.category), offers[0], ", ".join(offers[1:3])])
+    if rows:
+        table(["Category", "Best name", "Next best"], rows, text_columns=3)
+        say()
+        say(f"These are the guesses of {result.model}, and none has been applied. To choose among them: fac review")
+    say_notes(result.notes)
 
 
 def _lookalikes(result: list[Lookalike]) -> None:

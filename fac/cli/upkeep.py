@@ -47,7 +47,11 @@ def verify(as_json: bool, **arguments: Any) -> int:
 @click.option("--run", "runs", multiple=True, metavar="NAME", help="Remove this run. Repeatable.")
 @click.option("--old-runs", is_flag=True, help="Remove every run but the current one.")
 @click.option(
-    "--cache", "caches", multiple=True, metavar="NAME", help="Empty tokens, trials or thumbnails. Repeatable."
+    "--cache",
+    "caches",
+    multiple=True,
+    metavar="NAME",
+    help="Empty tokens, trials, thumbnails or suggestions. Repeatable.",
 )
 @click.option("--leftovers", is_flag=True, help="Remove what killed commands left behind.")
 @options.store

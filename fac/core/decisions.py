@@ -28,10 +28,12 @@ class Decision:
     keep      ``category`` is right as it is
     move      ``images`` belong to ``target``, and their ``followers`` go with them
     split     ``images`` and ``followers`` leave what remains of ``category``, as ``new_id`` called ``name``
+    follow    ``followers`` go to ``target`` from wherever they are, as an answer bears on them
     discard   ``images`` are junk
+    restore   ``images``, or ``category``, are junk no longer
     """
 
-    action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "discard"]
+    action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "follow", "discard", "restore"]
     text: str  # in words, for the log
     category: CategoryReference | None = None
     target: CategoryReference | None = None
@@ -43,7 +45,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Entry:
-    """One click, one file of decisions, or the undoing of an earlier entry."""
+    """One click, one file of decisions, or the undoing of an earlier entry. To undo an undoing is to redo."""
 
     number: int  # from 1
     time: str

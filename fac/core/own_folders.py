@@ -3,9 +3,10 @@
 from pathlib import Path
 
 HEADER = "store.json"
+ADDRESS = ".address"  # of the review page, when it was last served
 PARTS = ("spaces", "runs", "results", "reviews")
-CACHES = ("tokens", "trials", "thumbnails")  # can be deleted, and are written without the lock
-_OWN_NAMES = frozenset({HEADER, ".lock", *PARTS, *CACHES})
+CACHES = ("tokens", "trials", "thumbnails", "suggestions")  # can be deleted, and are written without the lock
+_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, *PARTS, *CACHES})
 
 
 def is_stores_own(path: Path) -> bool:

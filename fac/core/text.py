@@ -5,6 +5,7 @@ from unicodedata import normalize
 
 # How R, pandas, spreadsheets and databases write a missing value.
 MISSING = frozenset({"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"})
+LONGEST_NAME = 200  # characters, of one that is given in review
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 

@@ -1,12 +1,9 @@
 """A 2-D map of a sample of the images."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fac.compute.partitions import rows_by_group
-from fac.pages.overview import Json, records
-from fac.review.session import ReviewSession
+from fac.pages.overview import Json
 from fac.review.structure import Structure
 
 _MOST_POINTS = 3500  # bounds the time that t-SNE takes
@@ -18,24 +15,17 @@ _ITERATIONS = 500  # half of scikit-learn's default, for speed
 _BARNES_HUT_ANGLE = 0.7  # coarser than its default of 0.5, for speed
 
 
-@dataclass(frozen=True)
-class ImageMap:
-    rows: np.ndarray  # (m,) the images that are on it
-    positions: np.ndarray  # (m, 2) from 0 to 1
+def draw_map(structure: Structure, categories: np.ndarray) -> Json:
+    """t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image.
 
-    def panel(self, review: ReviewSession) -> Json:
-        positions = self.positions.round(4).tolist()
-        points = [[row, x, y] for row, (x, y) in zip(self.rows.tolist(), positions, strict=True)]
-        return {"points": points, "images": records(review, self.rows)}
-
-
-def draw_map(structure: Structure, categories: np.ndarray) -> ImageMap:
-    """t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image."""
+    Each of its ``points`` is a row, and its position from 0 to 1.
+    """
     rows = _balanced_sample(np.flatnonzero(structure.has_features), categories)
     positions = _embedded(structure.projected[rows], len(np.unique(categories[rows])))
     positions = positions.astype(float) - positions.min(0, initial=np.inf)
     extent = np.maximum(positions.max(0, initial=0), 1e-9)
-    return ImageMap(rows, positions / extent)
+    placed = zip(rows.tolist(), (positions / extent).round(4).tolist(), strict=True)
+    return {"points": [[row, x, y] for row, (x, y) in placed]}
 
 
 def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The page as one file. Its policy lets it run its own script and nothing else, and reach no other host."""
+"""The page as one file. Its policy lets it run its own scripts and nothing else, and reach no other host."""
 
 import base64
 import hashlib
@@ -7,35 +7,32 @@ from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 
-_SCRIPTS = (
-    "dom",
-    "state",
-    "pictures",
-    "charts",
-    "categories",
-    "detail",
-    "questions",
-    "map",
-    "panels",
-    "species",
-    "main",
-)
+_LIBRARIES = {"preact": "preact.module.js", "preact/hooks": "hooks.module.js"}
 
 
 def page(data: Mapping[str, object] | None) -> str:
     """With ``data`` it stands alone. Without, it asks the server that it came from, and can make changes."""
-    assets = files(__package__) / "assets"
-    style = (assets / "style.css").read_text("utf-8")
-    script = '"use strict";\n' + "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    reach = "img-src data:" if data else "img-src 'self' data:; connect-src 'self'"
-    inline = f"script-src {_hash_source(script)}; style-src {_hash_source(style)}"
-    policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; {inline}; {reach}"
+    folder = files(__package__)
+    scripts = {f"fac/{file.name}": file for file in (folder / "scripts").iterdir() if file.name.endswith(".js")}
+    scripts |= {name: folder / "vendor" / file for name, file in _LIBRARIES.items()}
+    modules = json.dumps({"imports": {name: _inlined(name, scripts[name].read_bytes()) for name in sorted(scripts)}})
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    template = Template((assets / "page.html").read_text("utf-8"))
-    return template.substitute(policy=policy, style=style, data=text, script=script)
+
+    # No text in the data can hold its own digest, so this is as hard to guess as a random nonce.
+    nonce = hashlib.sha256(f"{text}{modules}".encode()).hexdigest()
+    reach = "img-src data:" if data else "img-src 'self' data:; connect-src 'self'"
+    inline = f"script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
+    return Template((folder / "assets" / "page.html").read_text("utf-8")).substitute(
+        policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; {inline}; {reach}",
+        nonce=nonce,
+        style=(folder / "assets" / "style.css").read_text("utf-8"),
+        data=text,
+        modules=modules,
+        licence=(folder / "vendor" / "LICENSE").read_text("utf-8"),
+    )
 
 
-def _hash_source(text: str) -> str:
-    """How a Content-Security-Policy allows this one inline script or style."""
-    digest = hashlib.sha256(text.encode()).digest()
-    return f"'sha256-{base64.b64encode(digest).decode()}'"
+def _inlined(name: str, script: bytes) -> str:
+    """As an address that holds it. The last line names it in a browser's error messages."""
+    named = script + f"\n//# sourceURL={name}".encode()
+    return f"data:text/javascript;charset=utf-8;base64,{base64.b64encode(named).decode()}"

@@ -1,5 +1,6 @@
 """What the page's other tabs show. The review page asks for each when it is opened."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
@@ -8,13 +9,18 @@ from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
 from fac.core.types import TEST, SessionKey, session_title
 from fac.evaluation.evaluate import OWN_IMAGES, evaluate
-from fac.pages.overview import Json, records
+from fac.pages.overview import Json
+from fac.pages.queue import questions_panel
+from fac.pages.species import species_panel
+from fac.review.log import logged
 from fac.review.session import ReviewSession
+from fac.runs.findings import finding
 
 # These bound what the page is sent.
 _MOST_GROUPS = 100  # of copies, and of bursts
 _SHOWN_OF_A_GROUP = 8
 _MOST_SKIPPED = 2000
+_NEWEST_LOGGED = 2000
 
 
 def count_panel(review: ReviewSession) -> Json:
@@ -22,13 +28,18 @@ def count_panel(review: ReviewSession) -> Json:
     assignments = review.assignments
     results = review.run.store.results
     sessions = []
-    for step in review.history.steps:
+    steps = review.history.steps
+    for session, step in enumerate(steps):
         if (results.placement(step).status == "labelled").all():
             how = "labels"
         else:
             how = "estimated" if step.k is None else "given"
         evidence = results.evidence(step) if how == "estimated" else {}
-        sessions.append({"how": how, **{name: rows.round(4).tolist() for name, rows in evidence.items()}})
+        new = finding(review.run.store, steps[: session + 1], assignments).new_categories
+        sizes = _spread([category.images for category in new]) if new else None
+        sessions.append(
+            {"how": how, "sizes": sizes} | {name: rows.round(4).tolist() for name, rows in evidence.items()}
+        )
     return {
         "sessions": sessions,
         "labelled": np.unique(assignments.categories[assignments.status == "labelled"]).tolist(),
@@ -47,16 +58,11 @@ def files_panel(review: ReviewSession) -> Json:
     bursts = [rows for rows in _repeats(assignments.groups) if not _all_equal(contents[rows])]
     # Copies that are in different categories come first: one of them must be wrong.
     copies.sort(key=lambda rows: _all_equal(assignments.categories[rows]))
-    listings = {"copies": _listing(copies), "bursts": _listing(bursts)}
-    shown = []
-    for listing in listings.values():
-        for _, rows in listing["groups"]:
-            shown += rows
     return {
         "skipped": skipped[:_MOST_SKIPPED],
         "skippedTotal": len(skipped),
-        **listings,
-        "images": records(review, shown),
+        "copies": _listing(copies),
+        "bursts": _listing(bursts),
     }
 
 
@@ -68,6 +74,26 @@ def accuracy_panel(review: ReviewSession) -> Json:
     except FacError as error:
         return {"reason": str(error)}
     return {"figures": asdict(evaluation), "hasTestSet": OWN_IMAGES not in evaluation.notes}
+
+
+def log_panel(review: ReviewSession) -> Json:
+    """The newest entry first, and each one's decisions in their order."""
+    lines = sorted(logged(review.history), key=lambda line: -line.entry)
+    return {"lines": [asdict(line) for line in lines[:_NEWEST_LOGGED]], "total": len(lines)}
+
+
+PANELS: dict[str, Callable[[ReviewSession], Json]] = {
+    "questions": questions_panel,
+    "count": count_panel,
+    "accuracy": accuracy_panel,
+    "files": files_panel,
+    "log": log_panel,
+    "species": species_panel,
+}
+
+
+def _spread(sizes: list[int]) -> Json:
+    return {"categories": len(sizes), "smallest": min(sizes), "median": float(np.median(sizes)), "largest": max(sizes)}
 
 
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:

@@ -2,33 +2,32 @@
 
 import base64
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
-from fac.core.types import StrPath
+from fac.core.types import Item, StrPath
 from fac.exchange.destinations import check_output
 from fac.pages.image_map import draw_map
-from fac.pages.overview import Json, ordered_members, overview, records
+from fac.pages.overview import Json, images, members, overview
 from fac.pages.page import page
-from fac.pages.panels import accuracy_panel, count_panel, files_panel
-from fac.pages.species import species_panel
-from fac.pages.thumbnails import thumbnail
+from fac.pages.panels import PANELS
+from fac.pages.thumbnails import picture, thumbnail
 from fac.review.session import ReviewSession
 from fac.store.root import DEFAULT_STORE
 
-_MOST_LISTED = 50_000  # images
-# Every category's typical and borderline images come first. Others are added up to the smaller number.
-_MOST_THUMBNAILS = 6000
-_ENOUGH_THUMBNAILS = 2500
+_MOST_LISTED = 50_000  # images, beside those that a panel shows
 _MOST_BYTES = 38_000_000  # of the whole file
-_THUMBNAILS_AT_ONCE = 100  # bounds those that are made in vain once the file is full
+_MOST_THUMBNAILS = 6000
+_BYTES_OF_ENLARGEMENTS = 10_000_000
+_MOST_DOUBTFUL = 4  # of each category, whose pictures come with those of its typical images, before any others
+_PICTURES_AT_ONCE = 100  # bounds those that are made in vain once the file is full
 
 
 @dataclass(frozen=True)
@@ -55,27 +54,27 @@ def report(
     review = ReviewSession(store, run, session)
     assignments = review.assignments
     check_output(out, store)
-    with progress("Measuring", 3, "steps") as advance:
+    with progress("Measuring", 2, "steps") as advance:
         front = overview(review)
-        structure = review.structure()
+        data: Json = {name: panel(review) for name, panel in PANELS.items() if name != "species" or review.is_survey}
+        orders = {category: members(review, category) for category in assignments.labels}
         advance(1)
-        panels = {"count": count_panel(review), "files": files_panel(review), "accuracy": accuracy_panel(review)}
-        panels["species"] = species_panel(review) if front["isSurvey"] else {}
-        advance(1)
-        panels["map"] = draw_map(structure, assignments.categories).panel(review)
+        data["map"] = draw_map(review.structure(), assignments.categories)
         advance(1)
 
-    members = {category: ordered_members(assignments, structure, category) for category in assignments.labels}
-    listed = dict.fromkeys(_in_turn(members.values())[:_MOST_LISTED])
-    front["images"] |= records(review, listed)
-    for category, rows in members.items():
-        panels[f"members/{category}"] = {"members": [row for row in rows if row in listed]}
-    data: Json = {"overview": front, **panels}
+    others = _in_turn(order["likeness"] for order in orders.values())[:_MOST_LISTED]
+    listed = dict.fromkeys(chain(_prominent(front, orders, data), others, (row for row, *_ in data["map"]["points"])))
+    for category, order in orders.items():
+        data[f"members/{category}"] = {name: [row for row in rows if row in listed] for name, rows in order.items()}
+    data |= {"overview": front, "images": images(review)}
+    data["images"]["ids"] = [name if row in listed else "" for row, name in enumerate(data["images"]["ids"])]
 
-    needed = _needed(front, panels["files"], panels["species"])[:_MOST_THUMBNAILS]
-    wanted = list(dict.fromkeys(chain(needed, listed)))[: max(len(needed), _ENOUGH_THUMBNAILS)]
-    room = _MOST_BYTES - len(page(data))
-    data["thumbnails"], lost = _thumbnails(review, wanted, room, progress)
+    pictured = {row: review.items[row] for row in islice(listed, _MOST_THUMBNAILS) if review.items[row].path}
+    room = _MOST_BYTES - _BYTES_OF_ENLARGEMENTS - len(page(data))
+    small = partial(thumbnail, review.run.store.thumbnails)
+    data["thumbnails"], lost = _pictures("Making thumbnails", small, pictured, room, progress)
+    room = min(_BYTES_OF_ENLARGEMENTS, _MOST_BYTES - len(page(data)))
+    data["enlargements"], _ = _pictures("Making close-ups", partial(picture, size="medium"), pictured, room, progress)
     if lost:
         front["notes"].append(
             f"{counted(lost, 'photo')} could not be shown, having moved or changed; "
@@ -100,32 +99,30 @@ def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
     return [row for rows in zip_longest(*lists) for row in rows if row is not None]
 
 
-def _needed(front: Json, files: Json, species: Json) -> list[int]:
-    """The images that the overview and those two panels show, the most prominent first."""
-    lists = [_in_turn([category["typical"], category["borderline"]]) for category in front["categories"]]
-    lists += [_in_turn([question["images"], question["others"] or []]) for question in front["questions"]]
-    lists += [rows for _, rows in files["copies"]["groups"] + files["bursts"]["groups"]]
-    lists += [[first["image"]] for first in species.get("firsts", [])]
-    return list(dict.fromkeys(_in_turn(lists)))
+def _prominent(front: Json, orders: dict[int, Json], panels: Json) -> list[int]:
+    """The images that the tabs show, the most prominent first."""
+    lists = [category["typical"] + orders[category["id"]]["doubt"][:_MOST_DOUBTFUL] for category in front["categories"]]
+    lists += [_in_turn([question["images"], question["others"] or []]) for question in panels["questions"]["questions"]]
+    lists += [rows for _, rows in panels["files"]["copies"]["groups"] + panels["files"]["bursts"]["groups"]]
+    lists += [[first["image"]] for first in panels.get("species", {}).get("firsts", [])]
+    return _in_turn(lists)
 
 
-def _thumbnails(
-    review: ReviewSession, rows: Sequence[int], room: int, progress: Progress
+def _pictures(
+    title: str, make: Callable[[Item], bytes | None], items: dict[int, Item], room: int, progress: Progress
 ) -> tuple[dict[int, str], int]:
     """By row, in base 64, until there is no more room; and how many could not be made."""
-    rows = [row for row in rows if review.items[row].path]
-    make = partial(thumbnail, review.run.store.thumbnails)
+    rows = list(items)
     made: dict[int, str] = {}
     lost = 0
-    with progress("Making thumbnails", len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(rows), _THUMBNAILS_AT_ONCE):
-            batch = rows[start : start + _THUMBNAILS_AT_ONCE]
-            pictures = pool.map(make, [review.items[row] for row in batch])
-            for row, picture in zip(batch, pictures, strict=True):
-                if picture is None:
+    with progress(title, len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
+        for start in range(0, len(rows), _PICTURES_AT_ONCE):
+            batch = rows[start : start + _PICTURES_AT_ONCE]
+            for row, encoded in zip(batch, pool.map(make, [items[row] for row in batch]), strict=True):
+                if encoded is None:
                     lost += 1
                     continue
-                text = base64.b64encode(picture).decode()
+                text = base64.b64encode(encoded).decode()
                 room -= len(f'"{row}":"{text}",')  # as it will stand in the JSON
                 if room < 0:
                     return made, lost

@@ -9,7 +9,7 @@ from fac.core.types import is_empty_name
 from fac.exchange.records import Sightings, independent_records, sightings
 from fac.exchange.survey import Survey
 from fac.exchange.table import make_rows
-from fac.pages.overview import Json, records
+from fac.pages.overview import Json
 from fac.review.session import ReviewSession
 
 _GAP_MINUTES = 60  # as in fac records
@@ -41,7 +41,6 @@ def species_panel(review: ReviewSession) -> Json:
     days, period_of = _periods({start.date() for _, start in starts})
     on_dates = [(name, period_of[start.date()]) for name, start in starts]
     hours = [str(hour) for hour in range(24)]
-    firsts = _first_sightings(review, frames)
     return panel | {
         "gap": _GAP_MINUTES,
         "days": days,
@@ -49,8 +48,7 @@ def species_panel(review: ReviewSession) -> Json:
         "notes": notes,
         "dates": _tally(names, sorted(set(period_of.values())), on_dates),
         "hours": _tally(names, hours, ((name, hours[start.hour]) for name, start in starts)),
-        "firsts": firsts,
-        "images": records(review, [first["image"] for first in firsts]),
+        "firsts": _first_sightings(review, frames),
     }
 
 

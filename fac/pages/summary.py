@@ -7,8 +7,7 @@ import numpy as np
 from fac.core.text import counted
 from fac.review.session import ReviewSession
 from fac.runs.assignments import Assignments
-from fac.runs.discover import waiting_images
-from fac.runs.revisions import revisions
+from fac.runs.findings import finding
 
 _NAMED_IN_A_SENTENCE = 3
 
@@ -21,35 +20,30 @@ class Headline:
 
 def summary(review: ReviewSession) -> Headline:
     assignments = review.assignments
-    session = len(review.history.steps) - 1
+    found = finding(review.run.store, review.history.steps, assignments)
+    session, new, labelled = found.session, [category.id for category in found.new_categories], found.labelled
     newest = assignments.select(session)
-    sizes = np.bincount(newest.categories[newest.status != "junk"], minlength=assignments.issued)
-    present = sorted(np.flatnonzero(sizes).tolist(), key=lambda category: -sizes[category])
-    new = [category for category in present if assignments.born[category] == session]
-    known = [category for category in present if assignments.born[category] < session]
-    labelled = int((newest.status == "labelled").sum())
+    sizes = np.bincount(newest.categories, minlength=assignments.issued)
+    known = np.setdiff1d(np.flatnonzero(sizes), new).tolist()
 
     if not new:
         headline = f"Session {session} brought nothing new"
-    elif labelled == len(newest.status):
+    elif labelled == found.images:
         headline = f"Session {session} taught {counted(len(new), 'new class' if session else 'class')}"
     else:
         headline = f"Session {session} brought {counted(len(new), 'new category')}"
 
     with_label = f", {labelled:,} with a label" if labelled else ""
-    sentences = [f"It has {counted(len(newest.status), 'image')}{with_label}."]
+    sentences = [f"It has {counted(found.images, 'image')}{with_label}."]
     if new:
         sentences.append(_share(assignments, new, sizes, "new category"))
     if known:
         sentences.append(_share(assignments, known, sizes, "known category"))
-    remarks = []
-    for status, words in [("junk", "junk"), ("doubtful", "doubtful"), ("unfamiliar", "unlike any category")]:
-        if number := int((newest.status == status).sum()):
-            remarks.append(f"{_are(number)} {words}")
-    if remarks:
+    counts = {"junk": int((newest.status == "junk").sum()), "doubtful": found.doubtful, "unfamiliar": found.unfamiliar}
+    if remarks := [f"{_are(number)} {status}" for status, number in counts.items() if number]:
         sentences.append(f"{_listed(remarks)}.")
-    sentences += [f"Revised: {revision}." for revision in revisions(assignments, session)]
-    if waiting := waiting_images(review.run.store, review.history.steps):
+    sentences += [f"Revised: {revision}." for revision in found.revisions]
+    if waiting := found.waiting:
         sentences.append(f"Rare classes may be building up: {counted(waiting, 'image')} so far, too few to announce.")
     if skipped := len(review.run.space.session(session).skipped()):
         sentences.append(f"{counted(skipped, 'file')} could not be read.")
@@ -57,7 +51,8 @@ def summary(review: ReviewSession) -> Headline:
 
 
 def _share(assignments: Assignments, categories: list[int], sizes: np.ndarray, noun: str) -> str:
-    """How many images are in these categories, which come largest first. ``sizes`` is indexed by id."""
+    """How many images are in these categories. ``sizes`` is indexed by id."""
+    categories = sorted(categories, key=lambda category: -sizes[category])
     images = int(sizes[categories].sum())
     largest = [f"{assignments.name(category)} ({sizes[category]:,})" for category in categories[:_NAMED_IN_A_SENTENCE]]
     lead = ", led by" if len(categories) > _NAMED_IN_A_SENTENCE else ":"

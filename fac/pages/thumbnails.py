@@ -1,4 +1,4 @@
-"""Small pictures of a store's images. Those once made are kept, and so outlast the photos' moving."""
+"""Pictures of a store's images. Thumbnails once made are kept, and so outlast the photos' moving."""
 
 import io
 import re
@@ -16,10 +16,7 @@ from fac.core.subjects import SUBJECT
 from fac.core.types import Item
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
-_SIDE = 160
-_QUALITY = 60
-_LARGE_SIDE = 1400
-_LARGE_QUALITY = 85
+SIZES = {"thumbnail": (160, 60), "medium": (640, 65), "enlargement": (1600, 85), "whole": (8000, 90)}
 
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
@@ -29,18 +26,20 @@ def thumbnail(folder: Path, item: Item) -> bytes | None:
     with suppress(OSError):
         if kept := path.read_bytes():
             return kept
-    if made := _picture(item, _SIDE, _QUALITY):
+    if made := picture(item, "thumbnail"):
         with suppress(OSError), replacing(path, durable=False) as temporary:  # a store may be read-only
             temporary.write_bytes(made)
     return made
 
 
-def enlargement(folder: Path, item: Item) -> bytes | None:
-    return _picture(item, _LARGE_SIDE, _LARGE_QUALITY) or thumbnail(folder, item)
+def picture_for_review(folder: Path, item: Item, size: str) -> bytes | None:
+    """No thumbnail stands in for a larger one, so that the page can say that the photo is gone."""
+    return thumbnail(folder, item) if size == "thumbnail" else picture(item, size)
 
 
-def _picture(item: Item, side: int, quality: int) -> bytes | None:
+def picture(item: Item, size: str) -> bytes | None:
     """Encoded afresh, so that nothing but pixels leaves the file: not even where it was taken."""
+    side, quality = SIZES[size]
     if not is_unchanged(item):
         return None
     try:
@@ -50,9 +49,10 @@ def _picture(item: Item, side: int, quality: int) -> bytes | None:
     image.thumbnail((side, side))
     if box := _subject(item):
         corners = (np.reshape(box, (2, 2)).cumsum(0) * image.size).clip(max=np.subtract(image.size, 1))
-        ImageDraw.Draw(image).rectangle(corners.ravel().tolist(), outline="gold", width=1 + side // 700)
+        ImageDraw.Draw(image).rectangle(corners.ravel().tolist(), outline="gold", width=1 + max(image.size) // 700)
     encoded = io.BytesIO()
-    image.save(encoded, "WEBP", quality=quality, method=2, exif=b"", xmp=b"", icc_profile=None)
+    effort = 2 if side < 1000 else 0  # a large one is not kept, and a person is waiting for it
+    image.save(encoded, "WEBP", quality=quality, method=effort, exif=b"", xmp=b"", icc_profile=None)
     return encoded.getvalue()
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from fac.core.decisions import CategoryReference, Decision
 from fac.core.errors import FacError, unknown
-from fac.core.text import as_name, counted
-from fac.review.profiles import Subcluster
+from fac.core.text import LONGEST_NAME, as_name, counted
+from fac.review.beliefs import Beliefs
+from fac.review.leaving import companions, speaks_for_category, subcluster_of
 from fac.review.structure import Structure
 from fac.runs.apply_decision import reference_to
 from fac.runs.assignments import Assignments
 
-_LONGEST_NAME = 200
 _NO_ROWS = np.zeros(0, int)
 
 
@@ -27,17 +27,26 @@ class Action:
     category: int | str | None = None
     value: int | str = ""
     images: tuple[int, ...] = ()  # rows of the assignments
+    followers: tuple[int, ...] | None = None  # those that go along in a move or split, where the person has picked them
+    lookalikes: bool = False  # whether a move takes along all that it bears on
+    spared: tuple[int, ...] = ()  # lookalikes that are to stay where they are
 
 
 class Actions:
     """Each action yields its decisions one by one, and counts on each being applied before it goes on."""
 
     def __init__(
-        self, assignments: Assignments, structure: Callable[[], Structure], image_name: Callable[[int], str]
+        self,
+        assignments: Assignments,
+        structure: Callable[[], Structure],
+        beliefs: Callable[[], Beliefs],
+        image_name: Callable[[int], str],
     ) -> None:
         self._assignments = assignments
         self._structure = structure
+        self._beliefs = beliefs
         self._image_name = image_name
+        self._spared: tuple[int, ...] = ()  # by the action at hand
 
     def decisions(self, request: Action) -> Iterator[Decision]:
         on_category: dict[str, Callable[[int, int | str], Iterator[Decision]]] = {
@@ -47,6 +56,7 @@ class Actions:
             "split": self._split,
             "junk": self._junk,
             "confirm": self._confirm,
+            "restore": self._restore,
         }
         on_images: dict[str, Callable[[np.ndarray, Action], Iterator[Decision]]] = {
             "move": self._move_images,
@@ -54,8 +64,9 @@ class Actions:
             "split": self._split_images,
             "junk": self._junk_images,
             "confirm": self._confirm_images,
+            "restore": self._restore_images,
         }
-        action = request.action
+        action, self._spared = request.action, request.spared
         if action not in on_category and action not in on_images:
             raise unknown("action", action, {*on_category, *on_images})
         if request.value == "" and action in ("name", "label"):
@@ -117,8 +128,17 @@ class Actions:
         if category not in self._assignments.junk:
             yield Decision("junk", f"Marked {self._assignments.name(category)} as junk", self._reference(category))
 
+    def _restore(self, category: int, value: int | str) -> Iterator[Decision]:
+        assignments = self._assignments
+        if category in assignments.junk:
+            members = assignments.members(category)
+            images = assignments.hashes_of(members) if (assignments.status[members] == "junk").all() else ()
+            text = f"Restored {assignments.name(category)} from junk"
+            yield Decision("restore", text, self._reference(category), images=images)
+
     def _confirm(self, category: int, value: int | str) -> Iterator[Decision]:
-        if category not in self._assignments.kept or category in self._assignments.junk:
+        yield from self._restore(category, value)
+        if category not in self._assignments.kept:
             yield Decision("keep", f"Confirmed {self._assignments.name(category)}", self._reference(category))
 
     def _split(self, category: int, value: int | str) -> Iterator[Decision]:
@@ -131,6 +151,7 @@ class Actions:
         yield from self._send(_NO_ROWS, structure.with_groups(subcluster.images), value)
 
     def _confirm_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
+        yield from self._restored(rows)
         targets = self._assignments.categories[rows]
         if request.category is not None:
             targets = np.full(len(rows), self.category(request.category))
@@ -143,53 +164,55 @@ class Actions:
             text = f"Marked {self._in_words(rows)} as junk"
             yield Decision("discard", text, images=self._assignments.hashes_of(rows))
 
+    def _restore_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
+        assignments = self._assignments
+        yield from self._restored(rows)
+        if whole := assignments.junk.intersection(assignments.categories[rows].tolist()):
+            raise FacError(f"{assignments.name(min(whole))} is junk as a whole; restore it, or move these images out")
+
+    def _restored(self, rows: np.ndarray) -> Iterator[Decision]:
+        rows = rows[self._assignments.status[rows] == "junk"]
+        if len(rows):
+            text = f"Restored {self._in_words(rows)} from junk"
+            yield Decision("restore", text, images=self._assignments.hashes_of(rows))
+
     def _move_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
-        return self._send(rows, _NO_ROWS, request.value)
+        if request.lookalikes:
+            return self._teach(rows, request.value)
+        return self._send(rows, np.array(request.followers or (), int), request.value)
 
     def _split_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
         """Several images leave by themselves. One takes its subcluster along."""
-        subcluster = self._subcluster(int(rows[0]), spare_labelled=False) if len(rows) == 1 else None
-        followers = self._structure().with_groups(subcluster.images) if subcluster else _NO_ROWS
+        followers = np.array(request.followers or (), int)
+        if request.followers is None and len(rows) == 1:
+            structure = self._structure()
+            if subcluster := subcluster_of(structure, int(rows[0]), spare_labelled=False):
+                followers = structure.with_groups(subcluster.images)
         return self._send(rows, followers, request.value)
 
     def _label_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
-        for row in rows.tolist():
-            yield from self._label(row, request.value)
-
-    def _label(self, row: int, value: int | str) -> Iterator[Decision]:
         """The answer to "what is this image?". It holds for as much as the image is typical of."""
-        structure = self._structure()
-        category = int(self._assignments.categories[row])
-        target = self._target(value)
-        followers = _NO_ROWS
-        if target != category and structure.holds(row):
-            image = structure.representative(row)
-            if not self._speaks_for_category(structure, category, image):
-                subcluster = self._subcluster(row, spare_labelled=True)
-                leaving = subcluster.images if subcluster and subcluster.is_typical(image) else np.array([image])
-                followers = structure.with_groups(leaving)
-            elif target is None:
-                yield from self._name(category, value)
-            else:
-                yield from self._merge(category, target)
-        yield from self._send(np.array([row]), followers, value)
+        assignments, value = self._assignments, request.value
+        category = int(assignments.categories[rows[0]])
+        is_open = not assignments.labels[category] and category not in assignments.junk
+        if is_open and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
+            target = self._target(value)
+            yield from self._name(category, value) if target is None else self._merge(category, target)
+        yield from self._teach(rows, value)
 
-    def _speaks_for_category(self, structure: Structure, category: int, image: int) -> bool:
-        if self._assignments.labels[category] or category in self._assignments.junk:
-            return False
-        profile = structure.profiles[category]
-        return image == profile.display_order[0] or profile.is_typical(image)
-
-    def _subcluster(self, row: int, *, spare_labelled: bool) -> Subcluster | None:
-        structure = self._structure()
-        if not structure.holds(row):
-            return None
-        profile = structure.profiles[int(self._assignments.categories[row])]
-        image = structure.representative(row)
-        suspect = profile.suspect_subcluster
-        if suspect and image == suspect.images[0]:
-            return suspect  # as the question showed it
-        return profile.subcluster_around(image, spare_labelled=spare_labelled)
+    def _teach(self, rows: np.ndarray, value: int | str) -> Iterator[Decision]:
+        """Move the images with their subcluster, and then bring in from any category what the answer bears on."""
+        assignments = self._assignments
+        leaving = rows[assignments.categories[rows] != self._target(value)]
+        is_news = len(leaving) or not assignments.are_judged(rows).all()
+        yield from self._send(rows, companions(self._structure(), leaving), value)
+        if not is_news:
+            return
+        target = int(assignments.categories[rows[0]])
+        followers = self._beliefs().followers(rows, target, assignments.kept | assignments.junk)
+        if len(followers := np.setdiff1d(followers, np.array(self._spared, int))):
+            text = f"Brought {counted(len(followers), 'lookalike')} to {assignments.name(target)}"
+            yield Decision("follow", text, target=self._reference(target), followers=assignments.hashes_of(followers))
 
     def _send(self, rows: np.ndarray, followers: np.ndarray, value: int | str) -> Iterator[Decision]:
         """To that category; or to a new one, where ``value`` is a new name or empty.
@@ -197,8 +220,10 @@ class Actions:
         The person has judged ``rows``. The ``followers`` only look like them.
         """
         assignments = self._assignments
-        followers = np.setdiff1d(followers, rows)
+        followers = np.setdiff1d(followers, np.r_[rows, self._spared].astype(int))
         leaving = np.r_[rows, followers]
+        if not len(leaving):
+            return
         target = self._target(value)
         what = self._in_words(rows) if len(rows) else counted(len(followers), "image")
         if len(rows) and len(followers):
@@ -241,8 +266,8 @@ def _is_automatic(name: str) -> bool:
 
 def _checked_name(value: int | str) -> str:
     name = as_name(str(value)).strip()
-    if not name or len(name) > _LONGEST_NAME:
-        raise FacError(f"a name must have 1 to {_LONGEST_NAME} characters, and this one has {len(name):,}")
+    if not name or len(name) > LONGEST_NAME:
+        raise FacError(f"a name must have 1 to {LONGEST_NAME} characters, and this one has {len(name):,}")
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise FacError(f"the name {name!r} has a line break or a control character; remove it")
     return name

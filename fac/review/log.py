@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fac.runs.history import History
+from fac.store.reviews import undoings
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Logged:
 
 
 def logged(history: History) -> list[Logged]:
-    undone = {entry.undoes for entry in history.log}
+    undone = undoings(history.log)
     reasons = {(lost.entry, lost.position): lost.reason for lost in history.lost}
     lines = []
     for entry in history.log:

@@ -33,7 +33,8 @@ class CategoryProfile:
     Parameters
     ----------
     projected : (N, d) L2-normalised rows of the whole run
-    images : (n,) those of this category
+    images : (n,) those of this category, one for each group
+    size : how many it has in all
     supervision : (N,) of the whole run
     prior_cohesion : as in `centre_gaps`
 
@@ -42,13 +43,15 @@ class CategoryProfile:
     images : (n,) the most typical first; the next two are in this order
     typicality : (n,) each one's cosine to the mean of the others
     supervision : (n,)
+    usual_typicality : their mean
     mean : (d,) not of length 1
     """
 
     def __init__(
-        self, projected: np.ndarray, images: np.ndarray, supervision: np.ndarray, prior_cohesion: float
+        self, projected: np.ndarray, images: np.ndarray, size: int, supervision: np.ndarray, prior_cohesion: float
     ) -> None:
         self._projected = projected
+        self.size = size
         self._prior_cohesion = prior_cohesion
         rows = projected[images]
         typicality = leave_one_out_cosines(rows, np.ones((len(images), 1), np.float32))[:, 0]
@@ -56,13 +59,13 @@ class CategoryProfile:
         self.images = images[order]
         self.typicality = typicality[order]
         self.supervision = supervision[self.images]
+        self.usual_typicality = float(typicality.mean())
         self.mean = rows.mean(0)
 
     @cached_property
     def display_order(self) -> np.ndarray:
-        """Its images, led by the most typical of those that are known to belong."""
-        first = (self.supervision != UNJUDGED).argmax()
-        return np.r_[self.images[first], np.delete(self.images, first)]
+        """Its images, the most typical first, but those that are known to belong before the others."""
+        return self.images[np.argsort(self.supervision == UNJUDGED, kind="stable")]
 
     def is_typical(self, image: int) -> bool:
         return image in _first_half(self.images)

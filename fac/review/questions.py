@@ -2,7 +2,8 @@
 
     worth = gain · P(mistake),    P(mistake) = sigmoid(w · predictors + b)
 
-The gain is how many images the answer puts right if the run has made that mistake. A group counts as one image.
+The gain is how many images the answer puts right if the run has made that mistake. `Beliefs` gives both factors for
+a single image.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +15,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from fac.review.beliefs import Beliefs
 from fac.review.profiles import UNJUDGED, CategoryProfile
 from fac.review.structure import Margins, Structure
 
@@ -23,17 +25,14 @@ KINDS = get_args(Kind)
 # w and then b, by logistic regression in tools/fit_questions.py. Above each are its predictors.
 WEIGHTS = {
     # The gap between the two; their mean gap to their neighbours; log(the smaller's size / the median size).
-    "merge": [-8.8, 6.7, -0.9, -2.3],
+    "merge": [-8.6, 6.2, -0.5, -2.0],
     # The subcluster's gap to the rest; its images' mean margin; log(its size).
-    "split": [6.5, -7.3, -0.5, -0.7],
-    # The image's margin; its typicality less its category's mean typicality.
-    "doubt": [-5.1, -3.1, -0.3],
+    "split": [5.9, -5.2, -0.2, -1.1],
 }
 
 # The rest were chosen by hand.
-_SPLIT_GAIN = 0.6  # for each image of a subcluster: the net share of them that moving it puts right
-_NAME_GAIN = 0.3  # for each image: a name finds merges that no predictor shows, and gives misplaced images a category
-_CHANCE_OF_A_WISH = 0.8  # that a change which the method wished to make is right
+_SPLIT_GAIN = 0.3  # for each image of a subcluster: the net share of them that moving it puts right
+_NAME_GAIN = 0.6  # for each image of a category: the share of them that are of its most typical one's class
 _DOUBTS_A_CATEGORY = 3
 _LEAST_CHANCE = 0.1  # of a mistake, below which nobody is asked
 
@@ -48,15 +47,11 @@ class Candidate:
     other: int  # the category that it may belong to, or for a split the one that it is in
     predictors: tuple[float, ...] = ()  # as in WEIGHTS
     gain: float = 1
-    is_wished: bool = False  # whether the method would have made the change, had a person not spoken of the category
+    chance: float | None = None  # P(mistake), where it does not follow from the predictors
 
     @cached_property
     def worth(self) -> float:
-        if self.kind == "name":
-            return self.gain
-        if self.is_wished:
-            return self.gain * _CHANCE_OF_A_WISH
-        return self.gain * _chance_of_mistake(self.kind, self.predictors)
+        return self.gain * (_chance_of_mistake(self.kind, self.predictors) if self.chance is None else self.chance)
 
     @property
     def subject(self) -> tuple[Kind, frozenset[int]]:
@@ -85,25 +80,25 @@ class Queue:
         # By category, with the margins that they were found from.
         self._splits_and_doubts: dict[int, tuple[Margins, list[Candidate]]] = {}
 
-    def questions(self, settled: Settled, wished: Sequence[Candidate] = ()) -> list[Candidate]:
+    def questions(self, beliefs: Beliefs, settled: Settled, wished: Sequence[Candidate] = ()) -> list[Candidate]:
         """The most worthwhile first. One that is ``wished`` takes the place of any like it."""
         found = list(_merges(self._structure, settled))
         for category, profile in self._structure.profiles.items():
             if category in settled.junk:
                 continue
             if category not in settled.named:
-                gain = _NAME_GAIN * len(profile.images)
-                found.append(Candidate("name", category, profile.display_order, category, gain=gain))
+                gain = _NAME_GAIN * profile.size
+                found.append(Candidate("name", category, profile.display_order, category, gain=gain, chance=1))
             if category not in settled.kept:
-                found += self._within(category, profile)
+                found += self._within(beliefs, category, profile)
         taken = {question.subject for question in wished}
         found = [*wished, *(question for question in found if question.subject not in taken)]
         return sorted(found, key=lambda candidate: -candidate.worth)
 
-    def _within(self, category: int, profile: CategoryProfile) -> list[Candidate]:
+    def _within(self, beliefs: Beliefs, category: int, profile: CategoryProfile) -> list[Candidate]:
         margins = self._structure.margins(category)
         if category not in self._splits_and_doubts or self._splits_and_doubts[category][0] is not margins:
-            found = [*_splits(category, profile, margins), *_doubts(category, profile, margins)]
+            found = [*_splits(category, profile, margins), *_doubts(beliefs, category, profile)]
             self._splits_and_doubts[category] = margins, found
         return self._splits_and_doubts[category][1]
 
@@ -118,18 +113,14 @@ def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterat
     size = len(subcluster.images)
     mean_margin = float(margins.values[np.isin(profile.images, subcluster.images)].mean())
     predictors = subcluster.gap, mean_margin, log(size)
-    yield Candidate("split", category, subcluster.images, category, predictors, _SPLIT_GAIN * size)
+    gain = _SPLIT_GAIN * size * profile.size / len(profile.images)
+    yield Candidate("split", category, subcluster.images, category, predictors, gain)
 
 
-def _doubts(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:
-    """Is this image misplaced? It is asked of the likeliest few, and never of more than half of a category."""
-    unjudged = np.flatnonzero(profile.supervision == UNJUDGED)
-    predictors = np.c_[margins.values, profile.typicality - profile.typicality.mean()]
-    likeliest_first = unjudged[np.argsort(-predictors[unjudged] @ WEIGHTS["doubt"][:-1])]
-    most = min(_DOUBTS_A_CATEGORY, len(profile.images) // 2)
-    for position in likeliest_first[:most]:
-        rival = int(margins.rivals[position])
-        yield Candidate("doubt", category, profile.images[[position]], rival, tuple(predictors[position].tolist()))
+def _doubts(beliefs: Beliefs, category: int, profile: CategoryProfile) -> Iterator[Candidate]:
+    """Is this image misplaced? It is asked of a few, and never of more than half of a category."""
+    for doubt in beliefs.doubts(category, min(_DOUBTS_A_CATEGORY, profile.size // 2)):
+        yield Candidate("doubt", category, np.array([doubt.image]), doubt.rival, gain=doubt.gain, chance=doubt.chance)
 
 
 def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
@@ -150,7 +141,8 @@ def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
             continue
         smaller = min(sizes[joining], sizes[target])
         predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)
-        yield Candidate("merge", joining, structure.profiles[joining].display_order, target, predictors, smaller)
+        gain = min(structure.profiles[joining].size, structure.profiles[target].size)
+        yield Candidate("merge", joining, structure.profiles[joining].display_order, target, predictors, gain)
 
 
 def _chance_of_mistake(kind: Kind, predictors: tuple[float, ...]) -> float:

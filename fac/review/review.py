@@ -10,7 +10,8 @@ from fac.core.types import StrPath
 from fac.review.actions import Action
 from fac.review.log import Logged, logged
 from fac.review.questions import KINDS, Candidate, Kind
-from fac.review.session import Outcome, ReviewSession
+from fac.review.recorder import Outcome
+from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
 from fac.store.root import DEFAULT_STORE
 
@@ -75,6 +76,10 @@ class Review:
     def undo(self, entry: int | None = None) -> Outcome:
         """Take back an entry of the log; by default the newest, if no session has been learnt since."""
         return self._review.undo("python", entry)
+
+    def redo(self, entry: int | None = None) -> Outcome:
+        """Bring back an entry that was undone; by default the one that was undone last."""
+        return self._review.redo("python", entry)
 
     def log(self) -> list[Logged]:
         self._review.refresh()

@@ -1,8 +1,8 @@
 """A run that is open for review: it takes actions, keeps the log, and knows what to ask."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -11,24 +11,19 @@ import numpy as np
 from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
-from fac.review.actions import Action, Actions
+from fac.review.actions import Actions
+from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.questions import Candidate, Queue, Settled
+from fac.review.recorder import Outcome, Recorder
 from fac.review.structure import Structure
 from fac.review.wishes import wished_questions
-from fac.runs.apply_decision import apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History, pending_entries
-from fac.store.reviews import entries_in_force
+from fac.store.reviews import entries_in_force, undoings
 
-
-@dataclass(frozen=True)
-class Outcome:
-    run: str
-    entry: int | None  # its number in the log; None where there was nothing to change
-    decisions: list[str]  # made, or undone
-    notes: list[str]
+_QUICK_UNDOS = 8  # so many entries can be taken back without playing the run through again
 
 
 class ReviewSession:
@@ -41,6 +36,7 @@ class ReviewSession:
         self._store = store
         self._run_name = run
         self._session = session
+        self._before: deque[tuple[int, Assignments]] = deque(maxlen=_QUICK_UNDOS)  # the newest entries, by number
         self._open()
 
     @property
@@ -51,6 +47,18 @@ class ReviewSession:
     def items(self) -> list[Item]:
         return self.history.items()
 
+    @cached_property
+    def has_photos(self) -> bool:
+        return any(item.path for item in self.items)
+
+    @cached_property
+    def is_survey(self) -> bool:
+        return any(item.site or item.time for item in self.items)
+
+    @cached_property
+    def notes_of_sessions(self) -> list[list[str]]:
+        return [self.run.store.results.notes(step) for step in self.history.steps]
+
     @property
     def version(self) -> str:
         """Changes whenever the meaning of an id or a row may have."""
@@ -58,7 +66,7 @@ class ReviewSession:
 
     @property
     def actions(self) -> Actions:
-        return Actions(self.assignments, self.structure, self._printable_id)
+        return Actions(self.assignments, self.structure, self.beliefs, self._printable_id)
 
     def refresh(self, expected: str | None = None) -> None:
         """Catch up with what other commands have done to the store, and refuse any `version` but the ``expected``."""
@@ -66,7 +74,7 @@ class ReviewSession:
         if (now.name, now.steps, now.space.stamp()) != (self.run.name, self.run.steps, self._stamp):
             self._open()
         elif len(self.history.log) + 1 in now.store.reviews:
-            self.history = now.history()
+            self._replay()
         if expected not in (None, self.version):
             raise FacError("the store has changed since this page was drawn, so nothing was done; look again")
 
@@ -79,11 +87,15 @@ class ReviewSession:
         self._structure.update(np.where(is_discarded, -1, assignments.categories), supervision)
         return self._structure
 
+    def beliefs(self) -> Beliefs:
+        return Beliefs(self.structure(), self.assignments.confidence_as_placed, self.assignments.guessed)
+
     def questions(self) -> list[Candidate]:
         assignments = self.assignments
         named = {category for category, label in assignments.labels.items() if label}
         wished = list(wished_questions(assignments, self.structure()))
-        queue = self._queue.questions(Settled(named, assignments.junk, assignments.kept, assignments.distinct), wished)
+        settled = Settled(named, assignments.junk, assignments.kept, assignments.distinct)
+        queue = self._queue.questions(self.beliefs(), settled, wished)
         return [question for question in queue if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
@@ -111,21 +123,22 @@ class ReviewSession:
         return found[0]
 
     @contextmanager
-    def recording(self, source: str, version: str | None = None) -> Iterator["Recorder"]:
+    def recording(self, source: str, version: str | None = None) -> Iterator[Recorder]:
         """All that is decided within becomes one entry of the log or, after any error, none of it does."""
         with self.run.store.writing():
             self.refresh(version)
             self._check_reviewed()
-            recorder = Recorder(self)
+            recorder = Recorder(self.history, self.actions)
             try:
                 yield recorder
                 number = (
                     self._append(source, recorder.decisions, rows=recorder.sheet_rows) if recorder.decisions else None
                 )
             except BaseException:
-                if recorder.decisions:
-                    self.history = self.run.history()
+                recorder.cancel()
                 raise
+        if number:
+            self._before.append((number, recorder.before))
         self.history.decided += len(recorder.decisions)
         texts = [decision.text for decision in recorder.decisions]
         recorder.outcome = Outcome(self.run.name, number, texts, recorder.notes)
@@ -134,14 +147,37 @@ class ReviewSession:
         """The newest entry, of those that no session has been learnt with."""
         return next(reversed(pending_entries(self.history.log, self.run.steps)), None)
 
-    def undo(self, source: str, number: int | None = None, version: str | None = None) -> Outcome:
+    def undo(self, source: str, number: int | None = None) -> Outcome:
         with self.run.store.writing():
-            self.refresh(version)
+            self.refresh()
             self._check_reviewed()
             entry = self._entry_to_undo(number)
             appended = self._append(source, [], entry.number)
-            self.history = self.run.history()
+            if self._before and self._before[-1][0] == entry.number:
+                _, self.history.assignments = self._before.pop()
+                self.history.decided -= len(entry.decisions)
+            else:
+                self._replay()
         return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
+
+    def redo(self, source: str, number: int | None = None) -> Outcome:
+        """The entry holds again, at its own place in the log."""
+        with self.run.store.writing():
+            self.refresh()
+            self._check_reviewed()
+            entry, undoing = self._entry_to_redo(number)
+            appended = self._append(source, [], undoing)
+            self._replay()
+        return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
+
+    def _entry_to_redo(self, number: int | None) -> tuple[Entry, int]:
+        """By default the one that was undone last; and the number of the entry that undid it."""
+        log = self.history.log
+        for undone, undoing in undoings(log).items():  # the newest undoing first
+            if number in (None, undone) and log[undone - 1].decisions:
+                return log[undone - 1], undoing
+        which = "no entry" if number is None else f"no entry {number}"
+        raise FacError(f"the log has {which} that has been undone; see fac review log")
 
     def _entry_to_undo(self, number: int | None) -> Entry:
         if number is None:
@@ -173,11 +209,16 @@ class ReviewSession:
         log.append(entry)
         return entry.number
 
+    def _replay(self) -> None:
+        self.history = self.run.history()
+        self._before.clear()
+
     def _open(self) -> None:
         self.run = FinishedRun(self._store, self._run_name)
         self._stamp = self.run.space.stamp()
         self.history = self.run.history(self.run.session_number(self._session) + 1)
-        for cached in ("items", "rows", "_structure", "_queue"):
+        self._before.clear()
+        for cached in ("items", "has_photos", "is_survey", "notes_of_sessions", "rows", "_structure", "_queue"):
             vars(self).pop(cached, None)
 
     @cached_property
@@ -192,38 +233,3 @@ class ReviewSession:
         if held.any():
             features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
         return Structure(features, self.assignments.as_placed, self.assignments.groups)
-
-
-class Recorder:
-    """Applies actions, and collects their decisions for one entry of the log."""
-
-    outcome: Outcome  # once the recording has ended
-
-    def __init__(self, review: ReviewSession) -> None:
-        self._review = review
-        self.decisions: list[Decision] = []
-        self.notes: list[str] = []
-        self.sheet_rows: list[str] = []
-
-    def act(self, action: Action) -> None:
-        assignments = self._review.assignments
-        self._check_rows(action.images)
-        for decision in self._review.actions.decisions(action):
-            self.decisions.append(decision)
-            apply_decision(assignments, decision, assignments.sizes)
-
-    def compare(self, first: int, second: int, *, same: bool) -> None:
-        """The answer to "are these two the same?", for two images that stand for their categories or subclusters."""
-        self._check_rows((first, second))
-        category, other = self._review.assignments.categories[[first, second]].tolist()
-        if category != other:
-            self.act(Action("merge" if same else "distinct", category, other))
-        elif same:
-            self.act(Action("confirm", images=(first, second)))
-        else:
-            self.act(Action("split", images=(first,)))
-            self.act(Action("confirm", images=(second,)))
-
-    def _check_rows(self, rows: Sequence[int]) -> None:
-        if wrong := [row for row in rows if not 0 <= row < len(self._review.assignments.hashes)]:
-            raise FacError(f"the run has no image number {wrong[0]}; reload the page")

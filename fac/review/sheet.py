@@ -7,7 +7,8 @@ from fac.core.decisions import HASH_DIGITS
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.review.actions import Action
-from fac.review.session import Outcome, Recorder, ReviewSession
+from fac.review.recorder import Outcome, Recorder
+from fac.review.session import ReviewSession
 from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_renumbered
 from fac.sources.tables import TableRow, read_table
 from fac.store.reviews import entries_in_force

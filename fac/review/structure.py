@@ -33,6 +33,9 @@ class Structure:
     ----------
     has_features : (n,)
     projected : (n, d) L2-normalised
+    cohesion : the mean cosine between two of those in one category
+    categories, supervision : (n,) as last updated, with the category -1 for an image that it does not hold
+    representatives : (n,) for each image that it holds, the one of its group that its category's profile has
     profiles : by category, in the order of their ids
     neighbours : by category, the nearest others and the gap to each, nearest first
     """
@@ -41,30 +44,34 @@ class Structure:
         self._groups = groups
         self.has_features = features.any(1)
         fitted_on = _first_of_each_group(np.flatnonzero(self.has_features), groups)
-        self.projected, self._cohesion = project(l2_normalise(features), categories, fitted_on)
+        self.projected, self.cohesion = project(l2_normalise(features), categories, fitted_on)
         self.profiles: dict[int, CategoryProfile] = {}
         self.neighbours: dict[int, list[tuple[int, float]]] = {}
         # Each with the profiles that it was computed from.
         self._margins: dict[int, tuple[list[CategoryProfile], Margins]] = {}
-        self._categories = np.full(len(features), -1)
-        self._supervision = np.zeros(len(features), int)
+        self.categories = np.full(len(features), -1)
+        self.representatives = np.arange(len(features))
+        self.supervision = np.zeros(len(features), int)
 
     def update(self, categories: np.ndarray, supervision: np.ndarray) -> None:
         """Follow the images to their (n,) ``categories``, -1 for none. Only what has changed is profiled again."""
         categories = np.where(self.has_features, categories, -1)
-        changed = (categories != self._categories) | (supervision != self._supervision)
-        touched = np.setdiff1d(np.r_[categories[changed], self._categories[changed]], -1)
+        changed = (categories != self.categories) | (supervision != self.supervision)
+        touched = np.setdiff1d(np.r_[categories[changed], self.categories[changed]], -1)
         if not len(touched):
             return
-        self._categories = categories
-        self._supervision = supervision.copy()
+        self.categories = categories
+        self.supervision = supervision.copy()
         for category in touched.tolist():
             self.profiles.pop(category, None)
             members = np.flatnonzero(categories == category)
             if len(members):
                 judged_first = members[np.argsort(-supervision[members], kind="stable")]
                 images = _first_of_each_group(judged_first, self._groups)
-                self.profiles[category] = CategoryProfile(self.projected, images, supervision, self._cohesion)
+                self.representatives[members] = images[np.searchsorted(self._groups[images], self._groups[members])]
+                self.profiles[category] = CategoryProfile(
+                    self.projected, images, len(members), supervision, self.cohesion
+                )
         self.profiles = dict(sorted(self.profiles.items()))
         self.neighbours = self._find_neighbours()
 
@@ -83,17 +90,20 @@ class Structure:
 
     def holds(self, image: int) -> bool:
         """Whether the image has features, and is in a category."""
-        return bool(self._categories[image] >= 0)
+        return bool(self.categories[image] >= 0)
 
-    def representative(self, image: int) -> int:
-        """The image of its group that its category's profile holds."""
-        images = self.profiles[int(self._categories[image])].images
-        return int(images[self._groups[images] == self._groups[image]][0])
+    def by_likeness(self, category: int) -> np.ndarray:
+        """All of its images, by the typicality of their groups, and within a group by their own."""
+        profile = self.profiles[category]
+        members = np.flatnonzero(self.categories == category)
+        ranks = np.zeros(len(self.categories), int)
+        ranks[profile.images] = np.arange(len(profile.images))
+        return members[np.lexsort([-(self.projected @ profile.mean)[members], ranks[self.representatives[members]]])]
 
     def with_groups(self, images: np.ndarray) -> np.ndarray:
         """The images, which are of one category, and the rest of their groups in it."""
         in_groups = np.isin(self._groups, self._groups[images])
-        in_category = self._categories == self._categories[images[0]]
+        in_category = self.categories == self.categories[images[0]]
         return np.flatnonzero(in_groups & in_category)
 
     def _find_neighbours(self) -> dict[int, list[tuple[int, float]]]:
@@ -102,7 +112,7 @@ class Structure:
         ids = np.array(list(self.profiles))
         means = np.stack([profile.mean for profile in self.profiles.values()])
         sizes = np.array([len(profile.images) for profile in self.profiles.values()])
-        gaps = centre_gaps(means, sizes, self._cohesion)
+        gaps = centre_gaps(means, sizes, self.cohesion)
         np.fill_diagonal(gaps, np.inf)
         nearest = np.argsort(gaps)[:, : min(_NEIGHBOURS, len(ids) - 1)]
         nearest_ids = ids[nearest].tolist()
@@ -114,5 +124,6 @@ class Structure:
 
 
 def _first_of_each_group(images: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """In the order of the groups."""
     _, firsts = np.unique(groups[images], return_index=True)
     return images[firsts]

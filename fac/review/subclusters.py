@@ -34,7 +34,8 @@ class AnchoredKMeans:
     def __init__(self, rows: np.ndarray, anchors: np.ndarray) -> None:
         self._rows = rows
         self._anchors = anchors
-        self._sampled = np.concatenate([_thinned(anchors >= 0, _MOST_ANCHORS), _thinned(anchors < 0, _MOST_FREE_ROWS)])
+        held, free = np.flatnonzero(anchors >= 0), np.flatnonzero(anchors < 0)
+        self._sampled = np.r_[thinned(held, _MOST_ANCHORS), thinned(free, _MOST_FREE_ROWS)]
         # These three are of the m sampled rows.
         self._is_anchor = anchors[self._sampled] >= 0
         self._smoothed = _smoothed(rows[self._sampled])
@@ -120,10 +121,9 @@ class AnchoredKMeans:
         clusters[leaves] = to_others[leaves].argmax(1)
 
 
-def _thinned(wanted: np.ndarray, most: int) -> np.ndarray:
-    """At most so many of the row numbers where ``wanted`` is true, evenly spaced."""
-    step = wanted.sum() // most + 1
-    return np.flatnonzero(wanted)[::step]
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of them, evenly spaced."""
+    return rows[:: len(rows) // most + 1]
 
 
 def _smoothed(rows: np.ndarray) -> np.ndarray:

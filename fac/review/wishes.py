@@ -9,6 +9,8 @@ from fac.review.questions import Candidate
 from fac.review.structure import Structure
 from fac.runs.assignments import Assignments
 
+_CHANCE = 0.8  # that a change which the method wished to make is right. Chosen by hand.
+
 
 def wished_questions(assignments: Assignments, structure: Structure) -> Iterator[Candidate]:
     yield from _joins(assignments, structure)
@@ -21,9 +23,9 @@ def _joins(assignments: Assignments, structure: Structure) -> Iterator[Candidate
         if len(pair) == 2 and pair <= structure.profiles.keys() - assignments.junk:
             # An unnamed category would join a named one, and otherwise the newer would join the older.
             joining, target = sorted(pair, key=lambda category: (bool(assignments.labels[category]), -category))
-            smaller = min(len(structure.profiles[category].images) for category in pair)
+            smaller = min(structure.profiles[category].size for category in pair)
             images = structure.profiles[joining].display_order
-            yield Candidate("merge", joining, images, target, gain=smaller, is_wished=True)
+            yield Candidate("merge", joining, images, target, gain=smaller, chance=_CHANCE)
 
 
 def _divisions(assignments: Assignments, structure: Structure) -> Iterator[Candidate]:
@@ -42,4 +44,4 @@ def _divisions(assignments: Assignments, structure: Structure) -> Iterator[Candi
         # What is shown is what an answer would move.
         if subcluster := profile.subcluster_around(typical, spare_labelled=True):
             images = np.r_[typical, subcluster.images[subcluster.images != typical]]
-            yield Candidate("split", category, images, category, gain=len(images), is_wished=True)
+            yield Candidate("split", category, images, category, gain=len(images), chance=_CHANCE)

@@ -45,6 +45,10 @@ def apply_decision(assignments: Assignments, decision: Decision, sessions: Seque
             application.move()
         case "split":
             application.split()
+        case "follow":
+            application.follow()
+        case "restore":
+            application.restore()
         case _:
             assert_never(decision.action)
 
@@ -99,6 +103,23 @@ class _Application:
     def discard(self) -> None:
         self._assignments.discard(self._judged_rows())
 
+    def restore(self) -> None:
+        if self._decision.category:
+            self._assignments.junk.discard(self._counterpart(self._decision.category))
+        if self._decision.images:
+            self._assignments.restore(self._judged_rows())
+
+    def follow(self) -> None:
+        assignments, reference = self._assignments, self._decision.target
+        assert reference is not None
+        target = self._locate(reference)
+        if target is None:
+            raise NotApplicableError(f"the images of {_called(reference)} are in no one category here")
+        rows = assignments.rows_of(self._decision.followers)
+        rows = rows[~assignments.are_judged(rows) & (assignments.status[rows] != "labelled")]
+        if len(rows):
+            assignments.move(rows, target, vouched=False)
+
     def move(self) -> None:
         rows = self._judged_rows()
         source = int(self._assignments.categories[rows[0]])
@@ -140,6 +161,7 @@ class _Application:
 
     def _send(self, rows: np.ndarray, target: int, source: int) -> None:
         if source != target and len(followers := self._followers(source)):
+            self._assignments.guessed[np.r_[followers, rows]] = target
             self._assignments.move(followers, target, vouched=False)
         self._assignments.move(rows, target, vouched=True)
 
@@ -147,7 +169,7 @@ class _Application:
         """Only those that are still with the others, and that nobody has judged."""
         rows = self._assignments.rows_of(self._decision.followers)
         in_source = self._assignments.categories[rows] == source
-        is_judged = self._assignments.is_judged[rows]
+        is_judged = self._assignments.are_judged(rows)
         return rows[in_source & ~is_judged]
 
     def _judged_rows(self) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Which category each image of a run is in, as the sessions placed it and review then corrected it."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +26,7 @@ class Assignments(Placements):
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
         self.has_followed = np.zeros(0, bool)  # whether review moved it as a lookalike of an image that was judged
         self._has_verdicts = False
+        self._before_junk: dict[int, str] = {}  # by row, the status of each image that was discarded
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
         self.born: dict[int, int] = {}  # in which session
         self.junk: set[int] = set()
@@ -39,6 +42,9 @@ class Assignments(Placements):
         # `categories` and `taught` as the newest session left them, before any review of it.
         self.as_placed = self.categories
         self.as_learnt = self.taught
+        self.confidence_as_placed = self.confidence
+        # `as_placed`, with the merges since and the subclusters that have moved, but no answer about single images.
+        self.guessed = self.categories
 
     def add(
         self, hashes: np.ndarray, placed: Placement, amendment: Amendment, labels: Mapping[int, str], issued: int
@@ -53,6 +59,8 @@ class Assignments(Placements):
         self.has_followed = np.r_[self.has_followed, np.zeros(len(hashes), bool)]
         self.as_placed = self.categories.copy()
         self.as_learnt = self.taught.copy()
+        self.confidence_as_placed = self.confidence.copy()
+        self.guessed = self.categories.copy()
 
         self.joins_to_ask.update(map(tuple, amendment.joins_to_ask.tolist()))
         asked = amendment.divisions_to_ask
@@ -71,6 +79,17 @@ class Assignments(Placements):
     def is_judged(self) -> np.ndarray:
         """Whether a person has spoken of each very image in review."""
         return np.isin(self.status, _JUDGED)
+
+    def are_judged(self, rows: np.ndarray) -> np.ndarray:
+        return np.isin(self.status[rows], _JUDGED)
+
+    def copy(self) -> Self:
+        """One that no decision on this one alters."""
+        twin = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray | dict | set) and name != "_rows_by_hash":
+                setattr(twin, name, value.copy())
+        return twin
 
     @property
     def names(self) -> dict[int, str]:
@@ -105,7 +124,7 @@ class Assignments(Placements):
 
     def verdicts(self, among: np.ndarray | None = None) -> dict[str, tuple[int, str]]:
         """By hash, the category and status of each image that a person has judged, of all rows or ``among`` some."""
-        rows = np.flatnonzero(self.is_judged) if among is None else among[np.isin(self.status[among], _JUDGED)]
+        rows = np.flatnonzero(self.is_judged) if among is None else among[self.are_judged(among)]
         return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows.tolist()}
 
     def select(self, session: int | None = None) -> Assignment:
@@ -156,9 +175,22 @@ class Assignments(Placements):
     def discard(self, rows: np.ndarray) -> None:
         sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
         self._has_verdicts = True
+        fresh = rows[self.status[rows] != "junk"]
+        self._before_junk.update(zip(fresh.tolist(), self.status[fresh].tolist(), strict=True))
         self.status[rows] = "junk"
         self.taught[rows] = -1
         self._tidy(sources, int(self.categories[rows[0]]))
+
+    def restore(self, rows: np.ndarray) -> None:
+        """Take back `discard`. A category that was junk because all of its images were is so no longer."""
+        rows = rows[self.status[rows] == "junk"]
+        for category in np.unique(self.categories[rows]).tolist():
+            members = self.members(category)
+            if (self.status[members] == "junk").all():
+                self.junk.discard(category)
+                self.taught[members] = -1
+        self.status[rows] = [self._before_junk[row] for row in rows.tolist()]
+        self.taught[rows] = self.categories[rows]
 
     def _extend_verdicts_to_copies(self, start: int) -> None:
         """What a person said of an image holds for its unlabelled copies, from the row ``start`` on."""
@@ -191,6 +223,7 @@ class Assignments(Placements):
     def _retire(self, category: int, successor: int) -> None:
         del self.labels[category]
         super().merge(category, successor)
+        self.guessed[self.guessed == category] = successor
         self.junk.discard(category)
         pairs = ((pair - {category}) | {successor} if category in pair else pair for pair in self.distinct)
         self.distinct = {pair for pair in pairs if len(pair) == 2}

@@ -1,48 +1,20 @@
 """``fac discover``: bring a run up to a session, and say what each one found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
-from fac.runs.assignments import Assignments
 from fac.runs.execution import compute_sessions
+from fac.runs.findings import Finding, finding
 from fac.runs.history import History
 from fac.runs.plan import ClassCounts, Request, choose_run, plan_steps
-from fac.runs.revisions import images_moved, revisions
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
-
-_WORTH_A_MENTION = 4  # images in a rare class; pairs form by chance in most sessions
-
-
-@dataclass(frozen=True)
-class Category:
-    id: int
-    name: str
-    images: int  # in the session at hand
-
-
-@dataclass(frozen=True)
-class Finding:
-    session: int
-    images: int
-    labelled: int
-    doubtful: int
-    unfamiliar: int
-    waiting: int  # images so far in rare classes of 4 or more, which are not yet announced
-    in_earlier_categories: int
-    new_categories: list[Category]
-    k: int | None  # as it was given
-    computed: bool  # False where the result was already in the store
-    moved: int = 0  # images of earlier sessions to which it gave another category
-    revisions: list[str] = field(default_factory=list)  # what it changed in earlier sessions, in words
 
 
 @dataclass(frozen=True)
@@ -129,7 +101,7 @@ def _discovery(
     history.reach(whole.steps, len(whole.steps))
     notes += session_notes([store.results.notes(step) for step in steps]) + history.notes()
     findings = [
-        _finding(store, steps[: number + 1], history.assignments, computed=number in computed)
+        finding(store, steps[: number + 1], history.assignments, computed=number in computed)
         for number in range(len(steps))
     ]
     categories = sum(len(finding.new_categories) for finding in findings)
@@ -151,35 +123,3 @@ def _extend(store: Store, name: str, run: Run) -> None:
     saved = store.run(name)
     if saved is None or len(run.steps) >= len(saved.steps):
         store.save_run(name, run)
-
-
-def _finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool) -> Finding:
-    """Of the last of ``steps``."""
-    session = len(steps) - 1
-    assigned = assignments.select(session)
-    sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
-    born = [
-        Category(category, assignments.name(category), sizes[category])
-        for category in assignments.labels
-        if assignments.born[category] == session
-    ]
-    return Finding(
-        session,
-        images=len(assigned.categories),
-        labelled=int((assigned.status == "labelled").sum()),
-        doubtful=int((assigned.status == "doubtful").sum()),
-        unfamiliar=int((assigned.status == "unfamiliar").sum()),
-        waiting=waiting_images(store, steps),
-        in_earlier_categories=len(assigned.categories) - sum(category.images for category in born),
-        new_categories=born,
-        k=steps[-1].k,
-        computed=computed,
-        moved=images_moved(assignments, session),
-        revisions=revisions(assignments, session),
-    )
-
-
-def waiting_images(store: Store, steps: Sequence[Step]) -> int:
-    """How many images so far are in rare classes that may yet be announced."""
-    state = store.results.state(steps, "splitter.counts")
-    return sum(int(counts[counts >= _WORTH_A_MENTION].sum()) for counts in state.values())

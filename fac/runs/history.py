@@ -19,7 +19,7 @@ from fac.methods.presets import Method
 from fac.runs.apply_decision import NotApplicableError, apply_decision
 from fac.runs.assignments import Assignments
 from fac.runs.loader import Loader
-from fac.store.reviews import entries_in_force
+from fac.store.reviews import entries_in_force, undoings
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
@@ -49,11 +49,13 @@ class History:
         self.steps: list[Step] = []  # those that have been played
         self.lost: list[LostDecision] = []
         self.decided = 0  # how many decisions hold
+        self._sessions_of_run = 0
         self._items = cache(self._session_items)
 
     def reach(self, steps: Sequence[Step], sessions: int) -> Self:
         """Go on to the end of so many sessions of a run, and of the review that followed the last of them."""
         results = self._store.results
+        self._sessions_of_run = len(steps)
         for session in range(len(self.steps), sessions):
             step = steps[session]
             self.steps.append(step)
@@ -62,12 +64,13 @@ class History:
             placed, amendment = results.placement(step), results.amendment(step)
             self.assignments.add(results.hashes(step), placed, amendment, labels, int(state["issued"]))
             if session + 1 < len(steps):
-                self._decide(steps[session + 1].reviews)
+                self.decide(steps[session + 1].reviews)
             else:
-                self._decide([entry.number for entry in pending_entries(self.log, steps)])
+                self.decide([entry.number for entry in pending_entries(self.log, steps)])
         return self
 
-    def _decide(self, numbers: Sequence[int]) -> None:
+    def decide(self, numbers: Sequence[int]) -> None:
+        """Apply these entries of the log."""
         if max(numbers, default=0) > len(self.log):
             raise FacError(
                 f"the review log of {self._store.folder} has lost entry {max(numbers)}; restore it from a backup"
@@ -138,7 +141,7 @@ class History:
         return rows, embed_features(method, model, images.features)
 
     def notes(self) -> list[str]:
-        """What a user must know of the decisions that do not hold in this run."""
+        """What a user must know of the decisions that do not hold in this run, or not at this point of it."""
         described = [
             f"“{self.log[lost.entry - 1].decisions[lost.position].text}” does not hold in this run: {lost.reason}"
             for lost in self.lost
@@ -151,9 +154,14 @@ class History:
         if later := [entry for entry in entries_in_force(self.log) if entry.after >= len(self.steps)]:
             decisions = sum(len(entry.decisions) for entry in later)
             session = max(entry.after for entry in later)
-            notes.append(f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}")
-        undone = {entry.undoes for entry in self.log}
-        if stale := [session for session, step in enumerate(self.steps) if undone.intersection(step.reviews)]:
+            if session < self._sessions_of_run:
+                notes.append(f"this leaves out {counted(decisions, 'review decision')}, made after a later session")
+            else:
+                notes.append(
+                    f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}"
+                )
+        undone = undoings(self.log).keys()
+        if stale := [session for session, step in enumerate(self.steps) if undone & set(step.reviews)]:
             notes.append(
                 f"session {stale[0]} was learnt with a decision that has been undone; fac discover repeats it without"
             )

@@ -59,14 +59,19 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
             yield TableRow(line, named)
 
 
-def _text_records(path: Path, required: str) -> Records:
-    """From the header on."""
+def read_text(path: Path) -> str:
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise FacError(f"{path} is not UTF-8 text (byte {error.start}); save it as 'CSV UTF-8'") from error
     if "\0" in text:
         raise FacError(f"{path} is not UTF-8 text (it holds NUL bytes); save it as 'CSV UTF-8'")
+    return text
+
+
+def _text_records(path: Path, required: str) -> Records:
+    """From the header on."""
+    text = read_text(path)
     delimiter, titles = _find_header(path, text, required)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:

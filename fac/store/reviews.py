@@ -50,5 +50,14 @@ class Reviews:
 
 def entries_in_force(log: list[Entry]) -> list[Entry]:
     """The entries that hold decisions, and have not been undone."""
-    undone = {entry.undoes for entry in log}
+    undone = undoings(log)
     return [entry for entry in log if entry.decisions and entry.number not in undone]
+
+
+def undoings(log: list[Entry]) -> dict[int, int]:
+    """By the number of each entry that stands undone, that of the entry which undid it."""
+    undone: dict[int, int] = {}
+    for entry in reversed(log):
+        if entry.undoes is not None and entry.number not in undone:
+            undone[entry.undoes] = entry.number
+    return undone

@@ -12,7 +12,7 @@ from typing import TypeVar
 from fac.core.decisions import Entry
 from fac.core.errors import FacError, unknown
 from fac.core.files import PARTIAL_SUFFIX, size_of
-from fac.core.own_folders import CACHES, HEADER, PARTS
+from fac.core.own_folders import ADDRESS, CACHES, HEADER, PARTS
 from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json, write_sealed_json
 from fac.store.locking import sole_writer
@@ -52,6 +52,8 @@ class Store:
         self.results = ResultFiles(self.folder / "results")
         self.reviews = Reviews(self.folder / "reviews", lambda: self._header().reviews)
         self.thumbnails = self.folder / "thumbnails"
+        self.suggestions_path = self.folder / "suggestions" / "names.json"
+        self.address_path = self.folder / ADDRESS
         self.tokens = self.folder / "tokens"
         self.header_path = self.folder / HEADER
         if self.folder.is_file():

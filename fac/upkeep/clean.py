@@ -36,8 +36,8 @@ def clean(
 ) -> Cleaning:
     """Say what takes disk space, after removing what is named. Features, review and the current run always stay.
 
-    ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"`` or ``"thumbnails"``.
-    ``leftovers`` are the files of killed commands; they go with any other removal too.
+    ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"``, ``"thumbnails"`` or
+    ``"suggestions"``. ``leftovers`` are the files of killed commands; they go with any other removal too.
     """
     feature_store = Store(store)
     feature_store.require_features()

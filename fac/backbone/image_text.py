@@ -1,0 +1,72 @@
+"""Image-text models, which embed a photo near the words that describe it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from PIL.Image import Image
+
+from fac.core.errors import FacError
+from fac.core.extras import require
+
+_OPEN_CLIP = ("hf-hub:", "local-dir:")  # how OpenCLIP itself names a model
+_PURPOSE = "suggesting names"
+
+
+@dataclass(frozen=True)
+class ImageTextModel:
+    embed_images: Callable[[Sequence[Image]], torch.Tensor]  # (n, d)
+    embed_texts: Callable[[Sequence[str]], torch.Tensor]  # (n, d)
+    inverse_temperature: float  # of the cosines between them, as it was trained
+
+
+def load_image_text_model(name: str, device: torch.device) -> ImageTextModel:
+    """A repository or folder in the layout of Transformers or, with its prefix, of OpenCLIP. No code is downloaded."""
+    is_open_clip = name.startswith(_OPEN_CLIP)
+    require("open_clip" if is_open_clip else "transformers", "suggest", _PURPOSE)
+    try:
+        return _from_open_clip(name, device) if is_open_clip else _from_transformers(name, device)
+    except FacError:
+        raise
+    except Exception as error:  # both pass on whatever their downloads and readers raise
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise FacError(
+            f"could not load the model {name} ({cause}); check its name and the connection. "
+            "One in OpenCLIP's layout, such as BioCLIP, is named as in hf-hub:imageomics/bioclip"
+        ) from error
+
+
+def _from_transformers(name: str, device: torch.device) -> ImageTextModel:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False).to(device).eval()
+    if not hasattr(model, "get_text_features") or not hasattr(model, "logit_scale"):
+        raise FacError(f"{name} is not an image-text model; name one such as CLIP or SigLIP")
+    processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
+    length = model.config.text_config.max_position_embeddings  # SigLIP reads the last place, so all are padded to it
+
+    def embed_images(images: Sequence[Image]) -> torch.Tensor:
+        return model.get_image_features(**processor(images=list(images), return_tensors="pt").to(device)).pooler_output
+
+    def embed_texts(texts: Sequence[str]) -> torch.Tensor:
+        tokens = processor(
+            text=list(texts), padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
+        return model.get_text_features(**tokens.to(device)).pooler_output
+
+    return ImageTextModel(embed_images, embed_texts, model.logit_scale.exp().item())
+
+
+def _from_open_clip(name: str, device: torch.device) -> ImageTextModel:
+    import open_clip
+
+    model, preprocess = open_clip.create_model_from_pretrained(name, device=device)
+    tokenise = open_clip.get_tokenizer(name)
+    model.eval()
+    return ImageTextModel(
+        lambda images: model.encode_image(torch.stack([preprocess(image) for image in images]).to(device)),
+        lambda texts: model.encode_text(tokenise(list(texts)).to(device)),
+        model.logit_scale.exp().item(),
+    )

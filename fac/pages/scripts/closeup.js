@@ -1,0 +1,173 @@
+// One photo as large as the window allows, with its burst beside it.
+
+import {
+  categoryOf,
+  editable,
+  embedded,
+  images,
+  isChecked,
+  nameOf,
+  rowsWhere,
+  run,
+  sessionOf,
+  statusOf,
+} from "fac/data.js";
+import { el, keyed, press, toggle } from "fac/dom.js";
+import { Layer, useKeys } from "fac/layers.js";
+import { address, among, brighten, picture } from "fac/pictures.js";
+import { allSelected, SelectionBar, select, selected, selectOnly } from "fac/selection.js";
+import { adjust, go, openCategory, view } from "fac/view.js";
+import { h } from "preact";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+
+const MOST_ZOOM = 16;
+const MOST_FRAMES = 60; // of a burst, around the one that is shown
+const WHOLE = { zoom: 1, x: 0, y: 0 }; // x and y are how far it has been moved from the middle, in pixels
+
+const close = () => go({ photo: "" });
+const show = (/** @type {number | undefined} */ row) => () => row !== undefined && adjust({ photo: String(row) });
+
+/** @param {{row: number, isTop: boolean}} props */
+export function Closeup({ row, isTop }) {
+  const [takesBurst, setTakesBurst] = useState(true);
+  const burst = useMemo(
+    () => rowsWhere((other) => images.groups[other] === images.groups[row]),
+    [images.groups[row], run.rows],
+  );
+  const atHand = takesBurst ? burst.filter((other) => categoryOf(other) === categoryOf(row)) : [row];
+  const frame = burst.indexOf(row);
+  const place = among.includes(row) ? among.indexOf(row) : among.findIndex((other) => burst.includes(other));
+  const [previous, next] = place < 0 ? [] : [among[place - 1], among[place + 1]];
+  const flip = () => select(atHand, !allSelected(atHand));
+  useKeys(
+    {
+      ArrowLeft: show(previous),
+      ArrowRight: show(next),
+      ArrowUp: show(burst[frame - 1]),
+      ArrowDown: show(burst[frame + 1]),
+      " ": editable && flip,
+    },
+    isTop,
+  );
+  // Outside a category's window, nothing would show what is still selected.
+  useLayoutEffect(() => () => view.category || selectOnly([]), []);
+
+  const sureness = isChecked(row) ? "" : `, confidence ${(run.placed.confidence[row] / 100).toFixed(2)}`;
+  const start = Math.max(frame - MOST_FRAMES / 2, 0);
+  const frames = burst.slice(start, start + MOST_FRAMES).map((other) =>
+    el(
+      "button.plain.tile",
+      {
+        key: other,
+        class: selected.has(other) && "chosen",
+        "aria-label": `Show ${images.ids[other]}`,
+        "aria-current": other === row,
+        onClick: show(other),
+      },
+      picture(other),
+      categoryOf(other) !== categoryOf(row) && el("span.mark", {}, nameOf(categoryOf(other))),
+    ),
+  );
+  return h(
+    Layer,
+    { label: "Close-up", kind: "full closeup", isTop, onClose: close },
+    el(
+      "div.row.heading",
+      {},
+      el("h2.minor", {}, images.ids[row]),
+      press(nameOf(categoryOf(row)), () => openCategory(categoryOf(row)), {
+        class: "link",
+        title: "Open its category",
+      }),
+      el("span.muted", {}, `session ${sessionOf(row)} · ${statusOf(row)}${sureness}`),
+      el("span.grows"),
+      editable && burst.length > 1 && toggle("Whole burst", takesBurst, setTakesBurst),
+      editable &&
+        keyed(allSelected(atHand) ? "Selected" : "Select", "Space", flip, { class: allSelected(atHand) ? "main" : "" }),
+      brighten(),
+      press("Previous", show(previous), { disabled: previous === undefined, class: "repeats" }),
+      press("Next", show(next), { disabled: next === undefined, class: "repeats" }),
+      press("Close", close),
+    ),
+    el(
+      "div.beside",
+      {},
+      h(Photo, { row, isTop }),
+      burst.length > 1 && el("div.frames", { role: "group", "aria-label": "Its burst" }, frames),
+    ),
+    editable && h(SelectionBar, { atHand, isTop, onDone: show(takesBurst ? next : (burst[frame + 1] ?? next)) }),
+  );
+}
+
+/** Why there is less to see than the photo has, if there is. @param {number} row @param {boolean} isBroken */
+function shortfall(row, isBroken) {
+  if (!run.hasPhotos) return "This store has features, and no photos.";
+  if (isBroken) return "The photo has moved or changed. Run fac extract on where it is now.";
+  if (!embedded || row in embedded.enlargements) return null;
+  return `This report has ${address(row) ? "only a small" : "no"} picture of it. fac review shows the photo itself.`;
+}
+
+/** The zoom stays from frame to frame of a burst. @param {{row: number, isTop: boolean}} props */
+function Photo({ row, isTop }) {
+  const [{ zoom, x, y }, setPose] = useState(WHOLE);
+  const [broken, setBroken] = useState(-1);
+  const stage = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => setPose(WHOLE), [images.groups[row]]);
+
+  /** @param {number} zoom @param {number} x @param {number} y */
+  function pose(zoom, x, y) {
+    const { clientWidth = 0, clientHeight = 0 } = stage.current ?? {};
+    const within = (/** @type {number} */ offset, /** @type {number} */ side) =>
+      Math.min(Math.max(offset, (-side * (zoom - 1)) / 2), (side * (zoom - 1)) / 2);
+    setPose({ zoom, x: within(x, clientWidth), y: within(y, clientHeight) });
+  }
+  /** What is under the pointer stays there. @param {number} factor @param {MouseEvent} [event] */
+  function zoomBy(factor, event) {
+    const { left = 0, top = 0, width = 0, height = 0 } = stage.current?.getBoundingClientRect() ?? {};
+    const [across, down] = event ? [event.clientX - left - width / 2, event.clientY - top - height / 2] : [0, 0];
+    const ratio = Math.min(Math.max(zoom * factor, 1), MOST_ZOOM) / zoom;
+    pose(zoom * ratio, across + (x - across) * ratio, down + (y - down) * ratio);
+  }
+  const [zoomIn, zoomOut] = [() => zoomBy(2), () => zoomBy(1 / 2)];
+  useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut }, isTop);
+
+  const reason = shortfall(row, broken === row);
+  const src = address(row, "enlargement");
+  const style = { transform: `translate(${x}px, ${y}px) scale(${zoom})` };
+  const attributes = {
+    ref: stage,
+    class: reason ? "modest" : zoom > 1 && "zoomed",
+    tabIndex: -1,
+    "data-first": true,
+    onWheel: (/** @type {WheelEvent} */ event) => zoomBy(Math.exp(-event.deltaY / 300), event),
+    onDblClick: (/** @type {MouseEvent} */ event) => zoomBy(zoom > 1 ? 1 / zoom : 3, event),
+    onPointerMove: (/** @type {PointerEvent} */ event) =>
+      event.buttons && pose(zoom, x + event.movementX, y + event.movementY),
+  };
+  return el(
+    "div.photo",
+    {},
+    el(
+      "div.stage",
+      attributes,
+      src &&
+        broken !== row &&
+        el("img", { key: row, src, alt: images.ids[row], style, draggable: false, onError: () => setBroken(row) }),
+      // The photo at its full size comes on top, once it is needed and has loaded.
+      editable &&
+        src &&
+        !reason &&
+        zoom > 1 &&
+        el("img", { key: `whole ${row}`, src: address(row, "whole"), alt: "", style, draggable: false }),
+    ),
+    el(
+      "div.row",
+      {},
+      el("span.muted.grows", {}, reason),
+      src && [
+        keyed("Zoom in", "+", zoomIn, { class: "small repeats" }),
+        keyed("Zoom out", "-", zoomOut, { class: "small repeats" }),
+      ],
+    ),
+  );
+}

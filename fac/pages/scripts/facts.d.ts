@@ -1,0 +1,157 @@
+// What the Python side of fac/pages sends. A row is an image's number in the run.
+
+type Children = import("preact").ComponentChildren;
+
+interface Category {
+  id: number;
+  name: string;
+  named: boolean;
+  born: number;
+  junk: boolean;
+  kept: boolean;
+  sizes: number[];
+  doubtful: number;
+  unfamiliar: number;
+  typical: number[];
+  nearest: [id: number, gap: number][];
+  suggested: [name: string, score: number][];
+}
+
+interface Overview {
+  version: string;
+  rows: string;
+  run: string;
+  made: string;
+  headline: string;
+  sentences: string[];
+  notes: string[];
+  hasPhotos: boolean;
+  isSurvey: boolean;
+  sessions: number[];
+  categories: Category[];
+  statuses: string[];
+  placed: { categories: number[]; status: number[]; confidence: number[] };
+  undoable: Entry | null;
+  suggestedBy: string;
+  checklist: string[];
+}
+
+interface Entry {
+  number: number;
+  text: string;
+}
+
+interface Question {
+  kind: "merge" | "split" | "name" | "doubt";
+  category: number;
+  other: number;
+  size: number;
+  images: number[];
+  others: number[] | null;
+}
+
+interface Logged {
+  entry: number;
+  time: string;
+  source: string;
+  session: number;
+  text: string;
+  state: "holds" | "undone" | "waits" | "lost";
+  reason: string;
+}
+
+interface Evidence {
+  how: "labels" | "given" | "estimated";
+  sizes: { categories: number; smallest: number; median: number; largest: number } | null;
+  rounds?: number[][];
+  merges?: number[][];
+}
+
+type Percent = number | null;
+
+interface Figures {
+  last: Percent;
+  old: Percent;
+  new: Percent;
+  forgetting: Percent;
+  count_error: Percent;
+  test_images: number;
+  overall: Percent[];
+  assigned: Percent[];
+  found: number[];
+  true: number[];
+  matrix: Percent[][];
+  notes: string[];
+}
+
+interface Listing {
+  total: number;
+  images: number;
+  groups: [size: number, rows: number[]][];
+}
+
+interface Tally {
+  columns: string[];
+  counts: number[][];
+}
+
+interface Records {
+  gap: number;
+  days: number;
+  bases: Record<string, number>;
+  notes: string[];
+  dates: Tally;
+  hours: Tally;
+  firsts: { name: string; site: string; time: string; image: number }[];
+}
+
+/** By the name that each is loaded under. */
+interface Facts {
+  overview: Overview;
+  images: { ids: string[]; groups: number[] };
+  questions: { questions: Question[]; asked: Record<string, number>; outlook: string };
+  log: { lines: Logged[]; total: number };
+  count: { sessions: Evidence[]; labelled: number[] };
+  accuracy: { figures: Figures; hasTestSet: boolean } | { reason: string };
+  files: { skipped: string[][]; skippedTotal: number; copies: Listing; bursts: Listing };
+  species: { names: string[]; sites: Tally; isCut: boolean } & (Records | { dates?: undefined });
+  map: { points: [row: number, x: number, y: number][] };
+  [members: `members/${number}`]: { likeness: number[]; doubt: number[] };
+  [parts: `parts/${string}`]: { parts: number[][] };
+}
+
+/** A report holds its pictures too, in base 64 by row. */
+interface Embedded extends Facts {
+  thumbnails: Record<number, string>;
+  enlargements: Record<number, string>;
+}
+
+interface Order {
+  action: string;
+  category?: number;
+  value?: number | string;
+  images?: number[];
+  followers?: number[];
+  spared?: number[];
+  lookalikes?: boolean;
+}
+
+interface Change {
+  order?: Order;
+  compared?: [first: number, second: number, same: boolean];
+  undo?: number;
+  redo?: number;
+  shown?: number;
+  accepted?: boolean;
+  spelt?: boolean;
+}
+
+interface Preview {
+  has_followers: boolean;
+  warnings: string[];
+  meant: string | null;
+  size: number;
+  moves: { source: string; target: string; size: number; images: number[] }[];
+}
+
+type Reply = { preview: Preview } | { outcome: { entry: number | null; decisions: string[] }; overview: Overview };

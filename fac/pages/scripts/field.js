@@ -1,0 +1,59 @@
+// A field for a name. It always shows whether what is in it has been saved.
+
+import { el, fieldOf } from "fac/dom.js";
+import { useState } from "preact/hooks";
+
+const LONGEST_NAME = 200;
+
+/**
+ * Enter saves, or tries again, and Escape cancels.
+ * @param {object} props
+ * @param {string} props.label
+ * @param {(name: string) => Promise<boolean>} props.onName resolves to whether it was saved
+ * @param {string} [props.value] what is in the store
+ * @param {string} [props.placeholder]
+ * @param {string} [props.button]
+ * @param {string} [props.id]
+ * @param {boolean} [props.savesOnLeaving]
+ * @param {boolean} [props.disabled]
+ */
+export function NameField({ label, onName, value = "", placeholder, button, id, savesOnLeaving, disabled }) {
+  const [draft, setDraft] = useState(/** @type {string | null} */ (null));
+  const [state, setState] = useState(/** @type {"" | "saving" | "unsaved"} */ (""));
+
+  function cancel() {
+    setDraft(null);
+    setState("");
+  }
+
+  async function submit() {
+    if (draft === null || state === "saving" || disabled) return;
+    if (!draft.trim() || draft.trim() === value) return cancel();
+    setState("saving");
+    if (await onName(draft.trim())) cancel();
+    else setState("unsaved");
+  }
+
+  const input = el("input", {
+    id,
+    type: "text",
+    list: "names",
+    autocomplete: "off",
+    maxLength: LONGEST_NAME,
+    "aria-label": label,
+    "aria-invalid": state === "unsaved",
+    placeholder,
+    value: draft ?? value,
+    readOnly: state === "saving",
+    onInput: (/** @type {Event} */ event) => setDraft(fieldOf(event).value),
+    // Going to another window is not leaving the field.
+    onBlur: () => savesOnLeaving && !state && document.hasFocus() && submit(),
+    onKeyDown: (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && cancel(),
+  });
+  const onSubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    submit();
+  };
+  const mark = state === "unsaved" && el("span.unsaved", { role: "alert" }, "Not saved. Enter tries again.");
+  return el("form.name", { onSubmit, class: state }, input, button && el("button.main", { disabled }, button), mark);
+}

@@ -1,0 +1,77 @@
+// An image's picture, in the sizes that there are.
+
+import { embedded, images, run, statusOf } from "fac/data.js";
+import { el, keyed } from "fac/dom.js";
+import { adjust, go, view } from "fac/view.js";
+import { h } from "preact";
+import { useState } from "preact/hooks";
+
+/** @typedef {"thumbnail" | "medium" | "enlargement" | "whole"} Size */
+
+/** The rows that the close-up steps through. @type {number[]} */
+export let among = [];
+
+/** @param {number} row @param {number[]} rows */
+export function enlarge(row, rows) {
+  among = rows;
+  go({ photo: String(row) });
+}
+
+export const flipBrightness = () => adjust({ bright: view.bright ? "" : "yes" });
+
+/** For frames taken at night. */
+export const brighten = () =>
+  run.hasPhotos &&
+  keyed("Brighten", "B", flipBrightness, { "aria-pressed": Boolean(view.bright), class: view.bright && "main" });
+
+/** @param {number} row @param {Size} size */
+export function address(row, size = "thumbnail") {
+  if (!embedded) return run.hasPhotos ? `${size}/${run.rows}/${row}` : null;
+  const held = (size !== "thumbnail" && embedded.enlargements[row]) || embedded.thumbnails[row];
+  return held ? `data:image/webp;base64,${held}` : null;
+}
+
+/** Or its id, where there is no picture. @param {{row: number, size?: Size}} props */
+function Picture({ row, size }) {
+  const [id, src] = [images.ids[row], address(row, size)];
+  const [broken, setBroken] = useState("");
+  if (!src || src === broken) return el("span.picture.wordy", { title: id }, el("span", {}, id));
+  // A new element for each, or the last picture would stand in for this one until it has loaded.
+  return el("img.picture", {
+    key: row,
+    loading: "lazy",
+    draggable: false,
+    src,
+    alt: id,
+    onError: () => setBroken(src),
+  });
+}
+
+/** @param {number} row @param {Size} [size] */
+export const picture = (row, size) => h(Picture, { key: row, row, size });
+
+/** @param {number} row */
+export function statusMark(row) {
+  const status = statusOf(row);
+  return ["doubtful", "unfamiliar", "reviewed", "junk"].includes(status) && el(`span.mark.${status}`, {}, status);
+}
+
+/** A picture that can be enlarged. @param {number} row @param {number[]} rows that it stands among @param {Size} [size] */
+export function tile(row, rows, size) {
+  const id = images.ids[row];
+  const onClick = () => enlarge(row, rows);
+  return el(
+    "button.plain.tile",
+    { key: row, type: "button", "aria-label": `Enlarge ${id}`, title: id, onClick },
+    picture(row, size),
+    statusMark(row),
+  );
+}
+
+/** @param {number[]} rows */
+export const tiles = (rows, all = rows) =>
+  el(
+    "div.tiles",
+    {},
+    rows.map((row) => tile(row, all)),
+  );

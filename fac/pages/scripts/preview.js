@@ -1,0 +1,91 @@
+// What a change would do beyond what was selected, shown before it is made.
+
+import { images } from "fac/data.js";
+import { el, press } from "fac/dom.js";
+import { Layer } from "fac/layers.js";
+import { picture } from "fac/pictures.js";
+import { counted, number, sum } from "fac/text.js";
+import { h } from "preact";
+import { useState } from "preact/hooks";
+
+/** @typedef {{change: Change, preview: Preview, answer: (change: Change | null) => void}} Asking */
+
+const FIRST = { class: "main", "data-first": true };
+
+/** @param {Asking} props */
+export function PreviewDialog(props) {
+  return props.preview.meant ? spelling(props) : h(Consequences, props);
+}
+
+/** @param {string} title @param {() => void} onClose @param {Children[]} content */
+function dialog(title, onClose, ...content) {
+  return h(
+    Layer,
+    { label: title, kind: "veil", isTop: true, onClose },
+    el("div.dialog", {}, el("h2", {}, title), ...content),
+  );
+}
+
+/** @param {Change} change @param {Partial<Order>} details @returns {Change} */
+const altered = (change, details) => ({ ...change, order: change.order && { ...change.order, ...details } });
+
+/** @param {Asking} props */
+function spelling({ change, preview: { meant }, answer }) {
+  const cancel = () => answer(null);
+  return dialog(
+    `Did you mean ${meant}?`,
+    cancel,
+    el(
+      "div.row.tools",
+      {},
+      press(`Yes, ${meant}`, () => answer(altered(change, { value: meant ?? "" })), FIRST),
+      press(`No, ${change.order?.value}`, () => answer({ ...change, spelt: true })),
+      press("Cancel", cancel),
+    ),
+  );
+}
+
+/** @param {Asking} props */
+function Consequences({ change, preview: { warnings, size, moves, has_followers }, answer }) {
+  const [spared, setSpared] = useState(/** @type {number[]} */ ([]));
+  const cancel = () => answer(null);
+  const teaches = size > 0 && (change.order?.action === "label" || change.order?.lookalikes);
+  const mayPick = has_followers && change.order !== undefined;
+
+  /** @param {number} row */
+  function follower(row) {
+    if (!mayPick) return picture(row);
+    const isSpared = spared.includes(row);
+    const onClick = () => setSpared(isSpared ? spared.filter((other) => other !== row) : [...spared, row]);
+    return el(
+      "button.plain.tile.repeats",
+      { key: row, "aria-label": `Leave ${images.ids[row]} where it is`, "aria-pressed": isSpared, onClick },
+      picture(row),
+      isSpared && el("span.mark", {}, "stays"),
+    );
+  }
+  const unlisted = size - sum(moves.map((move) => move.size));
+  return dialog(
+    size ? `This moves ${counted(size - spared.length, "more image")}` : "Are you sure?",
+    cancel,
+    warnings.map((warning) => el("p.warning", {}, warning)),
+    el(
+      "div.row.tools",
+      {},
+      press("Go ahead", () => answer({ ...altered(change, { spared }), accepted: true }), warnings.length ? {} : FIRST),
+      teaches && press("Only what I chose", () => answer(altered(change, { action: "move", lookalikes: false }))),
+      press("Cancel", cancel, warnings.length ? FIRST : {}),
+      mayPick && el("span.muted", {}, "Click any that should stay."),
+    ),
+    moves.map(({ source, target, size, images }) => {
+      const sample = images.length < size ? `, such as these ${images.length}` : "";
+      return el(
+        "section",
+        {},
+        el("h3", {}, `${number(size)} from ${source} to ${target}${sample}`),
+        el("div.tiles", {}, images.map(follower)),
+      );
+    }),
+    unlisted > 0 && el("p.muted", {}, `And ${number(unlisted)} more, among other categories.`),
+  );
+}

@@ -1,0 +1,91 @@
+"""What a person should see before a decision is saved: images that they did not pick, a lost class, a typing slip."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from fac.compute.partitions import rows_by_group
+from fac.core.decisions import Decision
+from fac.core.text import as_name, counted
+from fac.review.actions import Action
+from fac.review.subclusters import thinned
+from fac.runs.assignments import Assignments
+
+_MOST_MOVES = 8  # pairs of categories
+_MOST_SHOWN = 48  # images, over all of them
+_SHORTEST_NAME = 3  # letters; shorter ones are codes, which all differ by one
+
+
+@dataclass(frozen=True)
+class Move:
+    source: str
+    target: str
+    size: int
+    images: list[int]  # a sample
+
+
+@dataclass(frozen=True)
+class Preview:
+    warnings: list[str] = field(default_factory=list)
+    size: int = 0  # how many images change their category or name, beside those that were picked
+    moves: list[Move] = field(default_factory=list)  # the largest
+    has_followers: bool = False  # whether they are all lookalikes, any of which could be spared
+    meant: str | None = None  # the name that the one typed may have been meant for
+
+
+def misspelling(assignments: Assignments, action: Action) -> Preview | None:
+    """For a new name that is one letter off another, or the beginning of just one other."""
+    if not isinstance(action.value, str) or assignments.named(action.value) is not None:
+        return None
+    typed = as_name(action.value).casefold()
+    if len(typed) < _SHORTEST_NAME:
+        return None
+    names = [label for category, label in assignments.labels.items() if label and category != action.category]
+    alike = [name for name in names if _is_one_letter_off(typed, name.casefold())]
+    begun = [name for name in names if name.casefold().startswith(typed)]
+    return Preview(meant=(alike or begun)[0]) if alike or len(begun) == 1 else None
+
+
+def _is_one_letter_off(first: str, second: str) -> bool:
+    if abs(len(first) - len(second)) > 1:
+        return False
+    shared = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())
+    return shared >= max(len(first), len(second)) - 1
+
+
+def preview_of(
+    before: Assignments, after: Assignments, decisions: Sequence[Decision], is_chosen: np.ndarray
+) -> Preview | None:
+    """None where the ``decisions`` need no second look. ``is_chosen`` is (N,)."""
+    renamed = [category for category, label in after.labels.items() if before.labels.get(category, label) != label]
+    has_changed = (before.categories != after.categories) | np.isin(after.categories, renamed)
+    rows = np.flatnonzero(has_changed & ~is_chosen)
+    warnings = list(_warnings(before, decisions))
+    if not len(rows) and not warnings:
+        return None
+
+    by_pair = rows_by_group(before.categories[rows] * after.issued + after.categories[rows])
+    largest = sorted((rows[members] for members in by_pair.values()), key=len, reverse=True)[:_MOST_MOVES]
+    moves = []
+    for moved in largest:
+        source, target = before.name(int(before.categories[moved[0]])), after.name(int(after.categories[moved[0]]))
+        shown = thinned(moved, max(_MOST_SHOWN * len(moved) // len(rows), _MOST_MOVES))
+        moves.append(Move(source, target, len(moved), shown.tolist()))
+    is_about_wholes = any(decision.action in ("name", "merge") for decision in decisions)
+    return Preview(warnings, len(rows), moves, has_followers=not is_about_wholes)
+
+
+def _warnings(before: Assignments, decisions: Sequence[Decision]) -> Iterator[str]:
+    """Of each named category that would become junk, or lose its name to another."""
+    for decision in decisions:
+        category, target = decision.category, decision.target
+        if not category or not category.label:
+            continue
+        whole = f"{category.label}, with its {counted(category.size, 'image')},"
+        merged_into = target if decision.action == "merge" else None
+        if decision.action == "junk" or (merged_into and merged_into.id in before.junk):
+            yield f"{whole} would be junk, and so would its images in later sessions."
+        elif merged_into and merged_into.label:
+            yield f"{whole} would no longer be told apart from {merged_into.label}."
