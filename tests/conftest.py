@@ -15,6 +15,8 @@ from fac.compute.engines import CpuEngine
 from fac.methods.clustering.points import Points
 from fac.methods.seeds import Seed
 
+pytest_plugins = ["browsing"]
+
 
 @dataclass
 class Outcome:

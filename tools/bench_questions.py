@@ -111,7 +111,9 @@ def on_arrival(stream: Stream, answers: int) -> Figures:
             for session in range(1, len(truth)):
                 fac.discover(session, store=store)
                 if session > 1:
-                    misnamed += is_misnamed(store, session)[np.isin(truth[session], np.hstack(truth[:session]))].tolist()
+                    misnamed += is_misnamed(store, session)[
+                        np.isin(truth[session], np.hstack(truth[:session]))
+                    ].tolist()
                 Person(stream).review(store, count, kind)
         figures[way] = 100 * np.mean(misnamed)
     return figures
@@ -135,12 +137,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="of the wrong answers")
     options = parser.parse_args()
     every = list(cases(options.folder, validation=options.validation))
-    figures = Parallel(n_jobs=-1)(delayed(after_answers)(stream, answers, options.seeds) for _, stream, answers in every)
-    print_table("Misnamed after the answers", list(zip((name for name, *_ in every), figures, strict=True)))
+    figures = Parallel(n_jobs=-1)(
+        delayed(after_answers)(stream, answers, options.seeds) for _, stream, answers in every
+    )
+    print_table("Misnamed after the answers", list(zip((name for name, *_ in every), figures, strict=True)), mean=False)
 
     long = [case for case in every if len(case[1].sessions) > 2]
     figures = Parallel(n_jobs=-1)(delayed(on_arrival)(stream, answers) for _, stream, answers in long)
-    print_table("Misnamed on arrival", list(zip((name for name, *_ in long), figures, strict=True)))
+    print_table("Misnamed on arrival", list(zip((name for name, *_ in long), figures, strict=True)), mean=False)
 
 
 if __name__ == "__main__":

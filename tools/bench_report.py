@@ -24,19 +24,22 @@ from fac.sources.hashing import hash_files
 from fac.store.root import Store
 
 
+def lend_photos(store: Path, folder: Path) -> None:
+    photos = cycle(hash_files(list_folder(folder)[0], [], silent)[0])
+    for session in Store(store).existing_space(None).sessions():
+        pairs = zip(session.items(), photos, strict=False)
+        session.write([replace(item, path=photo.path, stamp=photo.stamp) for item, photo in pairs], [])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("photos", type=Path)
     options = parser.parse_args()
-    listed = list_folder(options.photos)[0]
-    photos = cycle(hash_files(listed, [], silent)[0])
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         store = Path(folder)
         streams.imported(streams.eleven_sessions(options.folder), store)
-        for session in Store(store).existing_space(None).sessions():
-            pairs = zip(session.items(), photos, strict=False)
-            session.write([replace(item, path=photo.path, stamp=photo.stamp) for item, photo in pairs], [])
+        lend_photos(store, options.photos)
         fac.discover(store=store, k=50, novel_only=True)
         for when in ("first", "again"):
             start = time.perf_counter()
@@ -48,7 +51,7 @@ def main() -> None:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start = time.perf_counter()
         page.goto(Path(made.out).as_uri())
-        page.wait_for_function("document.querySelector('.cards img')?.naturalWidth")
+        page.locator(".cards img").first.evaluate("(image) => image.decode()")
         print(f"opens in {time.perf_counter() - start:.1f} s")
 
 

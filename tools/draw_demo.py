@@ -19,7 +19,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1200, "height": 760})
         page.goto(report.resolve().as_uri())
         page.wait_for_selector(".cards img")
-        page.wait_for_function("[...document.images].slice(0, 20).every((image) => image.complete)")
+        page.evaluate("Promise.all([...document.images].slice(0, 20).map((image) => image.decode()))")
         Image.open(io.BytesIO(page.screenshot())).save(picture, optimize=True)
 
 

@@ -1,12 +1,13 @@
 """Making the change that the page has posted, unless the person must see it first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fac.core.decisions import Decision
 from fac.review.actions import Action
 from fac.review.preview import Preview, misspelling, preview_of
-from fac.review.recorder import Outcome
+from fac.review.recorder import Outcome, Recorder
 from fac.review.session import ReviewSession
 from fac.runs.assignments import Assignments
 
@@ -25,27 +26,38 @@ class Change:
     accepted: bool = False  # whether they have seen the preview
 
 
-def make_change(review: ReviewSession, change: Change) -> Outcome | Preview:
-    # An entry's number means the same whatever has happened since, so these two need no version.
-    if change.undo is not None:
-        return review.undo("page", change.undo)
-    if change.redo is not None:
-        return review.redo("page", change.redo)
-    with review.recording("page", change.version) as recorder:
-        if change.order and not change.spelt and (preview := misspelling(review.assignments, change.order)):
-            return preview
-        if change.order:
+class Changes:
+    def __init__(self, review: ReviewSession) -> None:
+        self._review = review
+        self._previewed: dict[Change, list[Decision]] = {}  # the newest, as it will come back if it is accepted
+
+    def make(self, change: Change) -> Outcome | Preview:
+        review = self._review
+        # An entry's number means the same whatever has happened since, so these two need no version.
+        if change.undo is not None:
+            return review.undo("page", change.undo)
+        if change.redo is not None:
+            return review.redo("page", change.redo)
+        with review.recording("page", change.version) as recorder:
+            if change.order and not change.spelt and (preview := misspelling(review.assignments, change.order)):
+                return preview
+            self._apply(change, recorder)
+            chosen = _chosen(recorder.before, change)
+            preview = preview_of(recorder.before, review.assignments, recorder.decisions, chosen)
+            if preview and not change.accepted:
+                self._previewed = {replace(change, accepted=True): recorder.decisions}
+                recorder.cancel()
+                return preview
+        return recorder.outcome
+
+    def _apply(self, change: Change, recorder: Recorder) -> None:
+        if change in self._previewed:
+            recorder.apply(self._previewed[change])
+        elif change.order:
             recorder.act(change.order)
-        if change.compared:
+        elif change.compared:
             first, second, same = change.compared
             recorder.compare(first, second, same=same)
-        chosen = _chosen(recorder.before, change)
-        if not change.accepted and (
-            preview := preview_of(recorder.before, review.assignments, recorder.decisions, chosen)
-        ):
-            recorder.cancel()
-            return preview
-    return recorder.outcome
 
 
 def _chosen(assignments: Assignments, change: Change) -> np.ndarray:

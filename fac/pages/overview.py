@@ -1,5 +1,6 @@
 """What the page needs at once, and again after each decision. An image is its row in the assignments."""
 
+import base64
 from dataclasses import asdict
 from typing import Any
 
@@ -36,9 +37,9 @@ def overview(review: ReviewSession) -> Json:
         "categories": _categories(review, assigned.status, suggested),
         "statuses": statuses,
         "placed": {
-            "categories": assigned.categories.tolist(),
-            "status": status.tolist(),
-            "confidence": (100 * assigned.confidence).round().astype(int).tolist(),
+            "categories": _packed(assigned.categories, "<i4"),
+            "status": _packed(status, "u1"),
+            "confidence": _packed((100 * assigned.confidence).round(), "u1"),
         },
         "undoable": undoable and {"number": undoable.number, "text": undoable.decisions[0].text},
         "suggestedBy": scores.model,
@@ -62,6 +63,11 @@ def members(review: ReviewSession, category: int) -> Json:
         "likeness": np.r_[likeness, np.setdiff1d(rows, likeness)].tolist(),
         "doubt": np.r_[doubt, np.setdiff1d(rows, doubt)].tolist(),
     }
+
+
+def _packed(numbers: np.ndarray, dtype: str) -> str:
+    """In base 64, as a list with an entry for every image is slow to write and read."""
+    return base64.b64encode(numbers.astype(dtype).tobytes()).decode()
 
 
 def _numbered(words: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -8,7 +8,7 @@ from threading import Lock
 import msgspec
 from flask import Blueprint, Response, abort, request
 
-from fac.pages.changes import Change, make_change
+from fac.pages.changes import Change, Changes
 from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, images, members, overview
 from fac.pages.page import page
@@ -24,6 +24,7 @@ _FACTS: dict[str, Callable[[ReviewSession], Json]] = {"overview": overview, "ima
 class Routes:
     def __init__(self, review: ReviewSession) -> None:
         self._review = review
+        self._changes = Changes(review)
         self._turn = Lock()  # requests come on many threads, and use the review one at a time
         self._maps: dict[str, Json] = {}
 
@@ -75,7 +76,7 @@ class Routes:
     def change(self) -> Response:
         change = msgspec.json.decode(request.get_data(), type=Change)
         with self._turn:
-            result = make_change(self._review, change)
+            result = self._changes.make(change)
             if isinstance(result, Outcome):
                 return _as_json({"outcome": asdict(result), "overview": overview(self._review)})
             return _as_json({"preview": asdict(result)})

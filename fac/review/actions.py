@@ -11,7 +11,7 @@ from fac.core.decisions import CategoryReference, Decision
 from fac.core.errors import FacError, unknown
 from fac.core.text import LONGEST_NAME, as_name, counted
 from fac.review.beliefs import Beliefs
-from fac.review.leaving import companions, speaks_for_category, subcluster_of
+from fac.review.leaving import companions, speaks_for_category, subcluster_of, their_like
 from fac.review.structure import Structure
 from fac.runs.apply_decision import reference_to
 from fac.runs.assignments import Assignments
@@ -28,7 +28,7 @@ class Action:
     value: int | str = ""
     images: tuple[int, ...] = ()  # rows of the assignments
     followers: tuple[int, ...] | None = None  # those that go along in a move or split, where the person has picked them
-    lookalikes: bool = False  # whether a move takes along all that it bears on
+    lookalikes: bool = False  # whether a move takes along those that are like the images
     spared: tuple[int, ...] = ()  # lookalikes that are to stay where they are
 
 
@@ -178,7 +178,7 @@ class Actions:
 
     def _move_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
         if request.lookalikes:
-            return self._teach(rows, request.value)
+            return self._teach(rows, request.value, only_their_like=True)
         return self._send(rows, np.array(request.followers or (), int), request.value)
 
     def _split_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
@@ -198,18 +198,22 @@ class Actions:
         if is_open and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
             target = self._target(value)
             yield from self._name(category, value) if target is None else self._merge(category, target)
-        yield from self._teach(rows, value)
+        yield from self._teach(rows, value, only_their_like=False)
 
-    def _teach(self, rows: np.ndarray, value: int | str) -> Iterator[Decision]:
+    def _teach(self, rows: np.ndarray, value: int | str, *, only_their_like: bool) -> Iterator[Decision]:
         """Move the images with their subcluster, and then bring in from any category what the answer bears on."""
         assignments = self._assignments
+
+        def narrowed(others: np.ndarray) -> np.ndarray:
+            return their_like(self._structure(), rows, others) if only_their_like else others
+
         leaving = rows[assignments.categories[rows] != self._target(value)]
         is_news = len(leaving) or not assignments.are_judged(rows).all()
-        yield from self._send(rows, companions(self._structure(), leaving), value)
+        yield from self._send(rows, narrowed(companions(self._structure(), leaving)), value)
         if not is_news:
             return
         target = int(assignments.categories[rows[0]])
-        followers = self._beliefs().followers(rows, target, assignments.kept | assignments.junk)
+        followers = narrowed(self._beliefs().followers(rows, target, assignments.kept | assignments.junk))
         if len(followers := np.setdiff1d(followers, np.array(self._spared, int))):
             text = f"Brought {counted(len(followers), 'lookalike')} to {assignments.name(target)}"
             yield Decision("follow", text, target=self._reference(target), followers=assignments.hashes_of(followers))

@@ -8,7 +8,9 @@ from fac.review.structure import Structure
 from fac.review.subclusters import thinned
 
 _LEAST_GAP = 0.15  # at which a subcluster stands apart, as in `centre_gaps`. Chosen by hand.
-_MOST_COMPARED = 400  # bounds the time
+# These bound the time that an answer takes.
+_MOST_COMPARED = 400
+_MOST_SEARCHED = 5000  # images of a category
 
 
 def speaks_for_category(structure: Structure, row: int) -> bool:
@@ -37,7 +39,11 @@ def companions(structure: Structure, rows: np.ndarray) -> np.ndarray:
         return rows
     projected = structure.projected[rows]
     central = int(rows[(projected @ projected.mean(0)).argmax()])
-    subcluster = subcluster_of(structure, central, spare_labelled=True)
+    profile = structure.profiles[int(structure.categories[central])]
+    if len(profile.images) > _MOST_SEARCHED and len(rows) == 1:
+        subcluster = profile.suspect_subcluster  # which the queue has found already
+    else:
+        subcluster = subcluster_of(structure, central, spare_labelled=True)
     if subcluster is None or subcluster.gap < _LEAST_GAP or len(subcluster.images) == 1:
         return rows[:0]
     images = structure.representatives[rows]
@@ -56,3 +62,15 @@ def _nearer_to(structure: Structure, rows: np.ndarray, members: np.ndarray) -> n
     projected = structure.projected[members]
     to_rows = projected @ l2_normalise(structure.projected[rows].mean(0))
     return members[to_rows > (projected @ known.T).max(1, initial=-1)]
+
+
+def their_like(structure: Structure, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Those ``others`` that are more like these rows than like their own category, which so never leaves as a whole."""
+    if not len(others):
+        return others
+    chosen = structure.projected[thinned(rows, _MOST_COMPARED)]
+    projected = structure.projected[others]
+    to_rows = (projected @ np.r_[chosen, l2_normalise(chosen.mean(0, keepdims=True))].T).max(1)
+    categories, own = np.unique(structure.categories[others], return_inverse=True)
+    centres = l2_normalise(np.stack([structure.profiles[category].mean for category in categories.tolist()]))
+    return others[to_rows > np.einsum("nd,nd->n", projected, centres[own])]

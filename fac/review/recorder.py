@@ -1,6 +1,6 @@
 """The making of one entry of the log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from fac.core.decisions import Decision
@@ -32,9 +32,12 @@ class Recorder:
         self.sheet_rows: list[str] = []
 
     def act(self, action: Action) -> None:
-        assignments = self._history.assignments
         self._check_rows([*action.images, *(action.followers or ())])
-        for decision in self._actions.decisions(action):
+        self.apply(self._actions.decisions(action))
+
+    def apply(self, decisions: Iterable[Decision]) -> None:
+        assignments = self._history.assignments
+        for decision in decisions:
             self.decisions.append(decision)
             apply_decision(assignments, decision, assignments.sizes)
 

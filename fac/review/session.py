@@ -154,8 +154,7 @@ class ReviewSession:
             entry = self._entry_to_undo(number)
             appended = self._append(source, [], entry.number)
             if self._before and self._before[-1][0] == entry.number:
-                _, self.history.assignments = self._before.pop()
-                self.history.decided -= len(entry.decisions)
+                self.history.take_back(entry, self._before.pop()[1])
             else:
                 self._replay()
         return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
@@ -167,7 +166,11 @@ class ReviewSession:
             self._check_reviewed()
             entry, undoing = self._entry_to_redo(number)
             appended = self._append(source, [], undoing)
-            self._replay()
+            if entry is self.undoable():
+                self._before.append((entry.number, self.assignments.copy()))
+                self.history.decide([entry.number])
+            else:
+                self._replay()
         return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
 
     def _entry_to_redo(self, number: int | None) -> tuple[Entry, int]:

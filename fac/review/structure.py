@@ -114,7 +114,9 @@ class Structure:
         sizes = np.array([len(profile.images) for profile in self.profiles.values()])
         gaps = centre_gaps(means, sizes, self.cohesion)
         np.fill_diagonal(gaps, np.inf)
-        nearest = np.argsort(gaps)[:, : min(_NEIGHBOURS, len(ids) - 1)]
+        count = min(_NEIGHBOURS, len(ids) - 1)
+        nearest = np.argpartition(gaps, count)[:, :count]
+        nearest = np.take_along_axis(nearest, np.take_along_axis(gaps, nearest, 1).argsort(), 1)
         nearest_ids = ids[nearest].tolist()
         nearest_gaps = np.take_along_axis(gaps, nearest, 1).tolist()
         return {

@@ -128,5 +128,5 @@ def thinned(rows: np.ndarray, most: int) -> np.ndarray:
 
 def _smoothed(rows: np.ndarray) -> np.ndarray:
     neighbours = min(_SMOOTHING_NEIGHBOURS, len(rows) // _ROWS_PER_SMOOTHING_NEIGHBOUR)
-    nearest = np.argsort(-rows @ rows.T)[:, : neighbours + 1]  # the row itself is one of them
+    nearest = np.argpartition(-rows @ rows.T, neighbours)[:, : neighbours + 1]  # the row itself is one of them
     return l2_normalise(rows + rows[nearest].mean(1))

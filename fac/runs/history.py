@@ -83,6 +83,12 @@ class History:
                 except NotApplicableError as error:
                     self.lost.append(LostDecision(entry.number, position, str(error)))
 
+    def take_back(self, entry: Entry, before: Assignments) -> None:
+        """The entry that was applied last, given the assignments as they were before it."""
+        lost = [decision for decision in self.lost if decision.entry != entry.number]
+        self.decided -= len(entry.decisions) - (len(self.lost) - len(lost))
+        self.assignments, self.lost = before, lost
+
     def items(self, session: int | None = None) -> list[Item]:
         """The images as the run saw them. Of one that has since left the store, only id and hash remain."""
         sessions = range(len(self.steps)) if session is None else [session]

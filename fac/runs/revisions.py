@@ -17,9 +17,10 @@ def images_moved(assignments: Assignments, session: int) -> int:
 def revisions(assignments: Assignments, session: int) -> list[str]:
     """A sentence for each of the largest changes, and one for the rest. Empty where no earlier image moved."""
     moves = assignments.moves[session]
+    taken = set(assignments.labels.values())
 
     def name(category: int) -> str:
-        return category_name(category, assignments.labels.get(category, ""), assignments.labels.values())
+        return category_name(category, assignments.labels.get(category, ""), taken)
 
     def moved(images: int) -> str:
         return f"{counted(images, 'earlier image')} moved"

@@ -21,13 +21,15 @@ def stored_pool(
 ) -> tuple[Pool, list[str]]:
     """The pool after these ``steps`` and the review since, and a note if some of its features are gone.
 
-    A group leaves the pool if review has taken it apart, or out of the statistics.
+    A group leaves the pool if review has taken it apart, or out of the statistics. But where a person has said what
+    a frame of it is, the frames of that category stay.
     """
     state = store.results.state(steps[-1:], "pool.")
     sessions, groups, standing, weights = (state[f"pool.{name}"] for name in STORED)
     entry_of_group = np.full(len(assignments.groups), -1)
     entry_of_group[assignments.numbers_of(np.c_[sessions, groups])] = np.arange(len(groups))
     (rows,) = np.nonzero(entry_of_group[assignments.groups] >= 0)
+    rows = _with_judged_frames(assignments, rows)
     entries = entry_of_group[assignments.groups[rows]]
 
     def has_a_frame(is_such: np.ndarray) -> np.ndarray:
@@ -52,6 +54,15 @@ def stored_pool(
     positions = np.searchsorted(list(assignments.labels), taught)
     kept = np.flatnonzero(is_kept)
     return Pool(sessions[kept], groups[kept], standing[kept], weights[kept], positions[kept], means), notes
+
+
+def _with_judged_frames(assignments: Assignments, rows: np.ndarray) -> np.ndarray:
+    """Without those whose group has a reviewed frame in another category. Of several such frames, the last counts."""
+    reviewed = rows[assignments.status[rows] == "reviewed"]
+    said = np.full(len(assignments.groups), -1)
+    said[assignments.groups[reviewed]] = assignments.taught[reviewed]
+    of_group = said[assignments.groups[rows]]
+    return rows[(of_group < 0) | (of_group == assignments.taught[rows])]
 
 
 def _features(

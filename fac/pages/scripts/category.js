@@ -106,7 +106,7 @@ export function CategoryWindow({ category, isTop }) {
         );
   return h(
     Layer,
-    { label: category.name, kind: "full", isTop, onClose },
+    { label: category.name, kind: view.photo && !isTop ? "full beneath" : "full", isTop, onClose },
     el(
       "div.row.heading",
       {},

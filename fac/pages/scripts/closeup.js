@@ -2,6 +2,7 @@
 
 import {
   categoryOf,
+  confidenceOf,
   editable,
   embedded,
   images,
@@ -52,7 +53,7 @@ export function Closeup({ row, isTop }) {
   // Outside a category's window, nothing would show what is still selected.
   useLayoutEffect(() => () => view.category || selectOnly([]), []);
 
-  const sureness = isChecked(row) ? "" : `, confidence ${(run.placed.confidence[row] / 100).toFixed(2)}`;
+  const sureness = isChecked(row) ? "" : `, confidence ${confidenceOf(row).toFixed(2)}`;
   const start = Math.max(frame - MOST_FRAMES / 2, 0);
   const frames = burst.slice(start, start + MOST_FRAMES).map((other) =>
     el(

@@ -18,6 +18,8 @@ export let trouble = "";
 /** How often something other than this tab has been seen to change the store. */
 export let outsideChanges = 0;
 
+/** By row. @type {{categories: Int32Array, status: Uint8Array, confidence: Uint8Array}} */
+let placed;
 /** @type {Map<string, {version: string, facts?: unknown}>} */
 const loaded = new Map();
 /** The version that each name was last asked for at. @type {Map<string, string>} */
@@ -38,6 +40,14 @@ export async function request(path, options) {
   return reply;
 }
 
+/** @param {string} text in base 64 */
+function unpacked(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let place = 0; place < bytes.length; place++) bytes[place] = letters.charCodeAt(place);
+  return bytes;
+}
+
 /** @param {Overview} overview */
 export async function adopt(overview) {
   if (overview.rows !== run?.rows) {
@@ -46,6 +56,11 @@ export async function adopt(overview) {
     requested.clear();
   }
   run = overview;
+  placed = {
+    categories: new Int32Array(unpacked(run.placed.categories).buffer),
+    status: unpacked(run.placed.status),
+    confidence: unpacked(run.placed.confidence),
+  };
   categories = new Map(run.categories.map((category) => [category.id, category]));
   redraw();
 }
@@ -101,9 +116,11 @@ export const sizeOf = (category) => sum(category.sizes);
 /** @param {number} id */
 export const nameOf = (id) => categories.get(id)?.name ?? `new-${id}`;
 /** @param {number} row */
-export const categoryOf = (row) => run.placed.categories[row];
+export const categoryOf = (row) => placed.categories[row];
 /** @param {number} row */
-export const statusOf = (row) => run.statuses[run.placed.status[row]];
+export const statusOf = (row) => run.statuses[placed.status[row]];
+/** @param {number} row */
+export const confidenceOf = (row) => placed.confidence[row] / 100;
 /** @param {number} row */
 export const isChecked = (row) => ["labelled", "reviewed", "junk"].includes(statusOf(row));
 

@@ -30,7 +30,7 @@ interface Overview {
   sessions: number[];
   categories: Category[];
   statuses: string[];
-  placed: { categories: number[]; status: number[]; confidence: number[] };
+  placed: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
   undoable: Entry | null;
   suggestedBy: string;
   checklist: string[];

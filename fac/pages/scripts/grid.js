@@ -43,7 +43,13 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
 
   function measure() {
     const { scrollTop = 0, clientHeight = 0, firstElementChild } = frame.current ?? {};
-    setSeen({ top: scrollTop, width: firstElementChild?.clientWidth ?? 0, height: clientHeight });
+    // In steps of half a tile, so that most frames of a scroll draw nothing.
+    const now = {
+      top: scrollTop - (scrollTop % (side / 2)),
+      width: firstElementChild?.clientWidth ?? 0,
+      height: clientHeight,
+    };
+    setSeen((before) => (JSON.stringify(before) === JSON.stringify(now) ? before : now));
   }
   useLayoutEffect(() => {
     const observer = new ResizeObserver(measure);

@@ -52,6 +52,7 @@ function Page() {
   const isCovered = category !== undefined || row !== null;
   if (!isCovered || !wasCovered.current) tabs.current = h(Tabs, { isTop: top === "tabs" });
   wasCovered.current = isCovered;
+  document.documentElement.dataset.covered = String(isCovered);
 
   const names = useMemo(namesToType, [run]);
   return [
@@ -157,7 +158,7 @@ function onceOnly(event) {
 }
 
 drawWith(() => {
-  Object.assign(document.documentElement.dataset, { theme: theme(), bright: view.bright });
+  Object.assign(document.documentElement.dataset, { theme: theme(), bright: view.bright, editable });
   if (run) document.title = `${run.headline} · fac ${editable ? "review" : "report"}`;
   render(
     run ? h(Page, {}) : nothing(trouble ? sentence(trouble) : "Loading…"),

@@ -4,7 +4,7 @@ import { embedded, images, run, statusOf } from "fac/data.js";
 import { el, keyed } from "fac/dom.js";
 import { adjust, go, view } from "fac/view.js";
 import { h } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 /** @typedef {"thumbnail" | "medium" | "enlargement" | "whole"} Size */
 
@@ -35,10 +35,13 @@ export function address(row, size = "thumbnail") {
 function Picture({ row, size }) {
   const [id, src] = [images.ids[row], address(row, size)];
   const [broken, setBroken] = useState("");
+  const node = useRef(/** @type {HTMLImageElement | null} */ (null));
+  // One that has been scrolled past must not keep the server from the next.
+  useLayoutEffect(() => () => node.current?.complete || node.current?.removeAttribute("src"), []);
   if (!src || src === broken) return el("span.picture.wordy", { title: id }, el("span", {}, id));
-  // A new element for each, or the last picture would stand in for this one until it has loaded.
   return el("img.picture", {
-    key: row,
+    ref: node,
+    decoding: "async",
     loading: "lazy",
     draggable: false,
     src,

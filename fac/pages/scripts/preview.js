@@ -66,7 +66,7 @@ function Consequences({ change, preview: { warnings, size, moves, has_followers 
   }
   const unlisted = size - sum(moves.map((move) => move.size));
   return dialog(
-    size ? `This moves ${counted(size - spared.length, "more image")}` : "Are you sure?",
+    !warnings.length ? `This moves ${counted(size - spared.length, "more image")}` : "Are you sure?",
     cancel,
     warnings.map((warning) => el("p.warning", {}, warning)),
     el(
