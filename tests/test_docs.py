@@ -176,7 +176,7 @@ def test_the_review_file(cli):
     for session in (0, 1):
         cli("import", f"{session}.npz", "--session", session)
     cli("discover", "--k", 5)
-    run(cli, examples(PHOTOS, "decisions-from-a-spreadsheet"))
+    run(cli, examples("docs/how-to/review.md", "decisions-from-a-spreadsheet"))
     cli("review", "apply", "example.csv")
     names = [row.name for row in fac.export().rows]
     assert names[0] == "little egret"

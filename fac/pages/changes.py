@@ -26,7 +26,7 @@ class Change:
     accepted: bool = False  # whether they have seen the preview
 
 
-class Changes:
+class ChangeMaker:
     def __init__(self, review: ReviewSession) -> None:
         self._review = review
         self._previewed: dict[Change, list[Decision]] = {}  # the newest, as it will come back if it is accepted

@@ -8,7 +8,7 @@ from threading import Lock
 import msgspec
 from flask import Blueprint, Response, abort, request
 
-from fac.pages.changes import Change, Changes
+from fac.pages.changes import Change, ChangeMaker
 from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, images, members, overview
 from fac.pages.page import page
@@ -24,7 +24,7 @@ _FACTS: dict[str, Callable[[ReviewSession], Json]] = {"overview": overview, "ima
 class Routes:
     def __init__(self, review: ReviewSession) -> None:
         self._review = review
-        self._changes = Changes(review)
+        self._changes = ChangeMaker(review)
         self._turn = Lock()  # requests come on many threads, and use the review one at a time
         self._maps: dict[str, Json] = {}
 
