@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fac.core.errors import FacError
+    from fac.estimator.learner import Learner
     from fac.evaluation.evaluate import evaluate
     from fac.evaluation.scoring import score
     from fac.exchange.export import export
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from fac.experiments.sweep import sweep
     from fac.extraction.extract import extract
     from fac.extraction.import_features import import_features
-    from fac.learner.learner import Learner
     from fac.methods.registry import register
     from fac.pages.report import report
     from fac.project.init import init
@@ -58,7 +58,7 @@ __all__ = [
 
 _MODULES = {
     "FacError": "fac.core.errors",
-    "Learner": "fac.learner.learner",
+    "Learner": "fac.estimator.learner",
     "Review": "fac.review.review",
     "clean": "fac.upkeep.clean",
     "discover": "fac.runs.discover",

@@ -183,6 +183,12 @@ def test_the_review_file(cli):
     assert names.count("little egret") >= 12
 
 
+def test_in_a_notebook(cli):
+    made = run(cli, examples("docs/how-to/notebooks.md", "with-scikit-learn", "data-frames"))
+    assert made["learner"].score(made["features"], made["digits"]) > 0.9
+    assert (len(made["images"]), len(made["sessions"])) == ((~made["known"]).sum(), 2)
+
+
 def test_the_project_file(cli):
     run(cli, examples(EXPERIMENTS, "the-projects-files"))
     assert read_project(Path()).data.root == "../birds"

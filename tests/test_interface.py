@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import FunctionType, MethodType
 from typing import get_args, get_type_hints
 
 import click
@@ -50,7 +51,8 @@ def python_lines(name, thing):
 
 def member_lines(name, kind):
     for member, value in vars(kind).items():
-        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+        value = getattr(kind, member) if isinstance(value, classmethod) else value
+        if not member.startswith("_") and (isinstance(value, FunctionType | MethodType | property)):
             yield from python_lines(f"{name}.{member}", value)
 
 

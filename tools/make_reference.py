@@ -17,6 +17,7 @@ import types
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import FunctionType, MethodType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import click
@@ -209,7 +210,8 @@ def describe(name: str, thing: Any, results: list[type]) -> Blocks:
 
 def describe_members(kind: type, results: list[type]) -> Blocks:
     for name, member in vars(kind).items():
-        if not name.startswith("_") and (inspect.isfunction(member) or isinstance(member, property)):
+        member = getattr(kind, name) if isinstance(member, classmethod) else member
+        if not name.startswith("_") and (isinstance(member, FunctionType | MethodType | property)):
             yield from describe(f"{kind.__name__}.{name}", member, results)
 
 

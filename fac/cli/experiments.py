@@ -94,11 +94,11 @@ def _tables(titles: dict[str, str]) -> None:
 
 
 def _results(results: Results) -> None:
-    from fac.experiments.tables import all_notes, cells
+    from fac.experiments.tables import all_notes, caption, cells
 
     if results.rows:
         header, *rows = cells(results)
-        say(results.title)
+        say(caption(results))
         say()
         table(header, rows)
         say()

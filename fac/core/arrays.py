@@ -57,12 +57,12 @@ def check_width(features: np.ndarray, width: int, origin: str, fix: str) -> None
 
 def as_texts(values: ArrayLike, rows: int, what: str) -> list[str]:
     """One string a row. A missing value becomes empty, and whole numbers lose their ``.0``."""
-    return [_text(value, what) for value in _column(values, rows, what)]
+    return [_text(value, what) for value in as_column(values, rows, what)]
 
 
 def as_classes(values: ArrayLike, rows: int, what: str) -> list[str]:
     """As `as_texts`, and the number -1 means "no class", as it does in scikit-learn."""
-    column = _column(values, rows, what)
+    column = as_column(values, rows, what)
     return ["" if isinstance(value, Real) and value == -1 else _text(value, what) for value in column]
 
 
@@ -84,7 +84,7 @@ def _numbers(values: Any, origin: str) -> np.ndarray:
     return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
 
 
-def _column(values: Any, rows: int, what: str) -> np.ndarray:
+def as_column(values: Any, rows: int, what: str) -> np.ndarray:
     """(rows,) Python objects. A table or matrix of one column will do."""
     # These keep masked values apart, and take a tensor off its device.
     is_listed = isinstance(values, np.ma.MaskedArray) or hasattr(values, "detach")

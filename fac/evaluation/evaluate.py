@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import true_classes
 from fac.core.errors import FacError
+from fac.core.frames import data_frame, html_table
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
-from fac.core.types import TEST, StrPath
+from fac.core.types import TEST, Item, StrPath
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, leak_notes, with_truth
 from fac.evaluation.probe import Probe, Prober
+from fac.evaluation.provenance import Provenance, provenance_of
 from fac.evaluation.scoring import Matching
 from fac.learner.classification import classify
 from fac.runs.finished_run import FinishedRun
@@ -28,6 +31,32 @@ class Evaluation(Figures):
     session: int
     probes: list[Probe]  # after each session, where they were asked for
     notes: list[str]
+    provenance: Provenance
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each session. ``on_session_N`` is the accuracy on the classes of N."""
+        return data_frame(*self._laid_out())
+
+    def _repr_html_(self) -> str:
+        headline = {"Last": self.last, "Old": self.old, "New": self.new, "Forgetting": self.forgetting}
+        figures = ", ".join(f"{title} {value:.1f}" for title, value in headline.items() if value is not None)
+        return html_table(f"Run {self.run}, in percent: {figures}", *self._laid_out(), self.notes)
+
+    def _laid_out(self) -> tuple[list[str], list[list[object]]]:
+        sessions = range(len(self.overall))
+        columns: dict[str, Sequence[object]] = {
+            "session": sessions,
+            "found": [None, *self.found],
+            "true": [None, *self.true],
+            "assigned": self.assigned,
+            "overall": self.overall,
+        }
+        for first in sessions:
+            columns[f"on_session_{first}"] = [row[first] if first < len(row) else None for row in self.matrix]
+        if self.probes:
+            columns["kmeans"] = [probe.kmeans for probe in self.probes]
+            columns["linear"] = [probe.linear for probe in self.probes]
+        return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
 def evaluate(
@@ -85,7 +114,8 @@ def evaluate(
         matching = "pooled"
     figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
     notes = list(_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images))
-    return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes)
+    made = _provenance(finished, final, test_items)
+    return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes, provenance=made)
 
 
 def _on_own_images(finished: FinishedRun, history: History, matching: Matching) -> Evaluation:
@@ -112,7 +142,13 @@ def _on_own_images(finished: FinishedRun, history: History, matching: Matching) 
         matrix=[*(unknown[: number + 1] for number in sessions[:-1]), figures.matrix[-1]],
     )
     notes = [OWN_IMAGES, *_notes(finished, truth, history.decided, left_out=0)]
-    return Evaluation(**vars(figures), run=finished.name, session=sessions[-1], probes=[], notes=notes)
+    made = _provenance(finished, history, [])
+    return Evaluation(**vars(figures), run=finished.name, session=sessions[-1], probes=[], notes=notes, provenance=made)
+
+
+def _provenance(finished: FinishedRun, history: History, test: list[Item]) -> Provenance:
+    sessions, step = [history.items(number) for number in range(len(history.steps))], history.steps[-1]
+    return provenance_of(finished.space, [*sessions, test], step.method, step.settings, [step.seed])
 
 
 def _notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, *, left_out: int) -> Iterator[str]:

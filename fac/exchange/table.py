@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from fac.core.frames import ROWS_SHOWN, data_frame, html_table
+from fac.core.text import counted
 from fac.core.types import Assignment, Item, Skipped, StrPath
 from fac.exchange.table_files import Cell, write_text_table
 
@@ -33,6 +36,15 @@ class Table:
     def write_csv(self, path: StrPath) -> None:
         """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
         write_text_table(Path(path), *laid_out(self.rows))
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with the columns of the CSV, and text as it is."""
+        return data_frame(*laid_out(self.rows))
+
+    def _repr_html_(self) -> str:
+        cut = f", of which these are the first {ROWS_SHOWN}" if len(self.rows) > ROWS_SHOWN else ""
+        caption = f"Run {self.run}: {counted(len(self.rows), 'image')}{cut}"
+        return html_table(caption, *laid_out(self.rows[:ROWS_SHOWN]), self.notes)
 
 
 def laid_out(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:

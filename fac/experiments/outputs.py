@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from textwrap import fill
 
 from fac.core.errors import FacError
 from fac.core.files import replacing, write_csv
@@ -18,6 +19,7 @@ _PLOTS = {
     "kmeans": "k-means accuracy on all classes (%)",
     "linear": "Linear-probe accuracy on all classes (%)",
 }
+_CAPTION_WIDTH = 120  # characters
 _COLOURS = 10  # in Matplotlib's default cycle
 _MOST_LINES = 2 * _COLOURS  # each colour in two styles
 
@@ -37,7 +39,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
         return results
     folder = Path(out)
     for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
-        write_csv(folder / name, (list(map(escape_formula, record)) for record in records(results)))
+        write_csv(folder / name, ([escape_formula(tables.plain(cell)) for cell in row] for row in records(results)))
     for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
         with replacing(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")
@@ -77,6 +79,8 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     title = f"The first {_MOST_LINES} of {len(rows)}" if len(rows) > _MOST_LINES else None
     names = [tables.marked_name(row).replace("$", r"\$") for row in rows[:_MOST_LINES]]
     axes.legend(lines, names, title=title, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small")
+    words = fill(tables.caption(results), _CAPTION_WIDTH).replace("$", r"\$")
+    figure.text(0, -0.02, words, verticalalignment="top", fontsize="x-small")
     for path in paths:
         with replacing(path) as temporary:
             figure.savefig(temporary, format=path.suffix[1:], dpi=150, bbox_inches="tight")

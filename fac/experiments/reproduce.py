@@ -10,7 +10,7 @@ from fac.core.types import StrPath
 from fac.experiments.grid import Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, published_tables
-from fac.experiments.results import Results, gather
+from fac.experiments.results import Results, VariantRow, gather
 from fac.experiments.runner import TrialRunner
 from fac.experiments.streams import Stream
 from fac.methods.presets import build_method
@@ -86,9 +86,9 @@ def reproduce(
     rows = []
     for number, row in enumerate(paper.rows):
         if number in variants:
-            ours = gather(row.name, variants[number].axes(), outcomes_of[number])
+            ours = gather(row.name, variants[number], outcomes_of[number], runner)
         else:
-            ours = replace(gather(row.name, {}, {}), notes=[reasons[number]])
+            ours = VariantRow(row.name, {}, {}, {}, [], [reasons[number]])
         values = zip(paper.figures, row.on.get(column, []), strict=False)
         published = {figure: value for figure, value in values if not isnan(value)}
         rows.append(replace(ours, published=published))

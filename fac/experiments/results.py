@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
+from typing import Any
 
 from fac.compute.processes import Failure
 from fac.core.errors import unknown
-from fac.experiments.runner import Work
+from fac.core.frames import data_frame, html_table
+from fac.evaluation.provenance import Provenance, provenance_of
+from fac.experiments.grid import Variant
+from fac.experiments.runner import TrialRunner, Work
 from fac.experiments.trial import TrialResult
+from fac.methods.presets import build_method
 
 TITLES = {
     "last": "Last",
@@ -51,6 +56,8 @@ class VariantRow:
     trials: list[Trial]
     notes: list[str]
     published: Mapping[str, float] = field(default_factory=dict)
+    told: list[str] = field(default_factory=list)  # what it was given beside the first session's labels
+    provenance: Provenance | None = None  # None where it did not run
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,19 @@ class Results:
     notes: list[str]
     files: list[str] = field(default_factory=list)
 
+    def to_frame(self, *, trials: bool = False) -> Any:
+        """A pandas data frame as in results.csv, a row a variant; or with ``trials`` as in trials.csv, a row a seed."""
+        from fac.experiments.tables import summary_records, trial_records
+
+        header, *rows = trial_records(self) if trials else summary_records(self)
+        return data_frame(list(map(str, header)), rows)
+
+    def _repr_html_(self) -> str:
+        from fac.experiments.tables import all_notes, caption, cells
+
+        header, *rows = cells(self)
+        return html_table(caption(self), header, rows, all_notes(self))
+
 
 def title_of(figure: str) -> str:
     if session := re.fullmatch(r"pseudo_labels_([0-9]+)", figure):
@@ -71,7 +91,9 @@ def title_of(figure: str) -> str:
     return TITLES[figure]
 
 
-def gather(name: str, options: Mapping[str, object], outcomes: Mapping[int, TrialResult | Failure]) -> VariantRow:
+def gather(
+    name: str, variant: Variant, outcomes: Mapping[int, TrialResult | Failure], runner: TrialRunner
+) -> VariantRow:
     """One variant's row, from the outcome of each of its seeds."""
     trials = []
     finished = []
@@ -86,7 +108,20 @@ def gather(name: str, options: Mapping[str, object], outcomes: Mapping[int, Tria
         if spread := _spread([trial.figures.get(figure) for trial in trials]):
             figures[figure] = spread
     notes = [note for result in finished for note in result.notes] + _failure_notes(trials)
-    return VariantRow(name, options, figures, _curves(finished), trials, list(dict.fromkeys(notes)))
+    row = VariantRow(name, variant.axes(), figures, _curves(finished), trials, list(dict.fromkeys(notes)))
+    if not finished:
+        return row
+    stream, method = runner.stream(variant.space, variant.protocol), build_method(variant.method, variant.settings)
+    made = provenance_of(stream.space, [*stream.sessions, stream.test], variant.method, method.settings, list(outcomes))
+    return replace(row, told=_told(variant, by_default_novel_only=method.novel_only), provenance=made)
+
+
+def _told(variant: Variant, *, by_default_novel_only: bool) -> list[str]:
+    if variant.supervised:
+        return ["every label"]
+    is_novel_only = by_default_novel_only if variant.novel_only is None else variant.novel_only
+    counts = [] if variant.k in (None, "auto") else ["the true class counts" if variant.k == "true" else "class counts"]
+    return counts + ["that no class returns"] * is_novel_only
 
 
 def _curves(results: Sequence[TrialResult]) -> dict[str, list[Spread | None]]:

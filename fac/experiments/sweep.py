@@ -56,7 +56,7 @@ def sweep(
 
     variants = [variant for variant, _ in seeded]
     rows = [
-        gather(name, variant.axes(), by_seed)
+        gather(name, variant, by_seed, runner)
         for name, variant, by_seed in zip(_names(variants), variants, outcomes, strict=True)
     ]
     rows.sort(key=lambda row: _rank(row, spec.rank_by))

@@ -37,6 +37,25 @@ def marked_name(row: VariantRow) -> str:
     return f"{row.name} †" if READS_EARLIER_FEATURES in row.notes else row.name
 
 
+def caption(results: Results) -> str:
+    """The title, and whatever keeps its figures from being compared as equals."""
+    sentences = [results.title]
+    if any(row.published for row in results.rows):
+        sentences.append("Figures under Paper are as published, and the others were measured here")
+    by_told: dict[str, list[str]] = {}
+    for row in results.rows:
+        if row.figures:
+            by_told.setdefault(" and ".join(row.told) or "nothing", []).append(row.name)
+    if len(by_told) > 1:
+        sentences += [f"Told {told}: {'; '.join(names)}" for told, names in _with_the_most_unlisted(by_told)]
+    return ". ".join(sentences)
+
+
+def _with_the_most_unlisted(groups: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
+    *smaller, (told, names) = sorted(groups.items(), key=lambda group: len(group[1]))
+    return [*smaller, (told, names if len(names) <= _NAMED_IN_A_NOTE else ["the other rows"])]
+
+
 def all_notes(results: Results) -> list[str]:
     """What rows have in common is said once."""
     names: dict[str, list[str]] = {}
@@ -50,7 +69,7 @@ def all_notes(results: Results) -> list[str]:
 def markdown(results: Results) -> str:
     header, *rows = cells(results)
     alignments = ["---"] + ["---:"] * (len(header) - 1)
-    lines = [_markdown_text(results.title), ""]
+    lines = [_markdown_text(caption(results)), ""]
     lines += [f"| {' | '.join(map(_markdown_text, line))} |" for line in [header, alignments, *rows]]
     if notes := all_notes(results):
         lines.append("")
@@ -59,22 +78,34 @@ def markdown(results: Results) -> str:
 
 
 def latex(results: Results) -> str:
-    """A tabular for the booktabs package."""
+    """A tabular for the booktabs package. Its caption and notes are its last rows, so it fits into any float."""
     header, *rows = cells(results)
     alignments = "l" + "r" * (len(header) - 1)
-    lines = [f"% {_on_one_line(text)}" for text in [results.title, *all_notes(results)]]
-    lines += [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule", _latex_line(header), r"\midrule"]
+    lines = [rf"\begin{{tabular}}{{{alignments}}}", r"\toprule", _latex_line(header), r"\midrule"]
     lines += [_latex_line(row) for row in rows]
-    lines += [r"\bottomrule", r"\end{tabular}"]
+    lines.append(r"\bottomrule")
+    for text in [caption(results), *all_notes(results)]:
+        escaped = _on_one_line(text).translate(str.maketrans(_LATEX))
+        lines.append(rf"\multicolumn{{{len(header)}}}{{p{{0.9\linewidth}}}}{{\footnotesize {escaped}}} \\")
+    lines.append(r"\end{tabular}")
     return "\n".join(lines) + "\n"
 
 
-def summary_records(results: Results) -> Iterator[list[str]]:
+def summary_records(results: Results) -> Iterator[Sequence[object]]:
     """The header, then a record for each variant."""
     options, figures = _option_and_figure_names(results.rows)
     published = list(dict.fromkeys(figure for row in results.rows for figure in row.published))
     spreads = [f"{figure}_{part}" for figure in figures for part in ("mean", "deviation")]
-    yield ["name", *options, "seeds", "failed", *spreads, *(f"{figure}_published" for figure in published), "notes"]
+    yield [
+        "name",
+        *options,
+        "seeds",
+        "failed",
+        *spreads,
+        *(f"{figure}_published" for figure in published),
+        "notes",
+        "told",
+    ]
     for row in results.rows:
         failed = sum(bool(trial.error) for trial in row.trials)
         values = [row.name, *map(row.options.get, options), len(row.trials), failed]
@@ -82,18 +113,17 @@ def summary_records(results: Results) -> Iterator[list[str]]:
             spread = row.figures.get(figure)
             values += [spread.mean, spread.deviation] if spread else [None, None]
         values += map(row.published.get, published)
-        yield [*map(plain, values), "; ".join(row.notes)]
+        yield [*values, "; ".join(row.notes), "; ".join(row.told)]
 
 
-def trial_records(results: Results) -> Iterator[list[str]]:
+def trial_records(results: Results) -> Iterator[Sequence[object]]:
     """The header, then a record for each seed of each variant."""
     options, figures = _option_and_figure_names(results.rows)
     yield ["name", *options, "seed", *figures, "error"]
     for row in results.rows:
         variant = [row.name, *map(row.options.get, options)]
         for trial in row.trials:
-            values = [*variant, trial.seed, *map(trial.figures.get, figures), trial.error]
-            yield list(map(plain, values))
+            yield [*variant, trial.seed, *map(trial.figures.get, figures), trial.error]
 
 
 def plain(value: object) -> str:

@@ -1,9 +1,9 @@
 """`fac.import_features`: features made elsewhere join a session."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fac.core.arrays import check_width
 from fac.core.errors import FacError
@@ -12,7 +12,7 @@ from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
 from fac.extraction.doubts import session_doubts
 from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
-from fac.sources.feature_files import read_features
+from fac.sources.feature_files import origin_of, read_features
 from fac.sources.listing import ClassRole, with_role
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.shards import Shards
@@ -20,36 +20,38 @@ from fac.store.spaces import Origin
 
 
 def import_features(
-    file: StrPath,
+    file: StrPath | ArrayLike | Mapping[str, ArrayLike],
     session: SessionKey,
     *,
     store: StrPath = DEFAULT_STORE,
     space: str | None = None,
-    labels: StrPath | None = None,
+    labels: StrPath | ArrayLike | None = None,
     classes: ClassRole = "label",
     replace: bool = False,
 ) -> ImportResult:
     """Add features made elsewhere to a session, or to ``"test"``.
 
     ``file`` is an ``.npy``, or an ``.npz`` or HDF5 file with ``features`` and perhaps ``ids``,
-    ``labels``, ``truth``, ``groups``, ``sites`` and ``views``. ``labels`` is an ``.npy`` that stands in for that array.
+    ``labels``, ``truth``, ``groups``, ``sites`` and ``views``. It may also be an array or tensor, a mapping of
+    those arrays, or a pandas data frame, whose columns are the features but for ``id``, ``label``, ``truth``, ``group``
+    and ``site``. ``labels``, an array or an ``.npy``, stands in for the one of that name.
     ``classes`` and ``replace`` mean what they do in `extract`.
     """
     key = checked_session(session)
     feature_store = Store(store)
-    items, (features, *views) = read_features(Path(file), None if labels is None else Path(labels), key)
+    items, (features, *views) = read_features(file, labels, key)
     items = with_role(items, key, classes)
     target = feature_store.space(space)
     with feature_store.writing_once_there() as begin_writing:
         origin = target.origin() if target.exists else Origin(features.shape[1], None)
         if origin.recipe:
             raise FacError(f"the space {target.name!r} holds {origin.recipe}; import into another --space")
-        check_width(features, origin.width, str(file), "use the same backbone, or import into another --space")
+        check_width(features, origin.width, origin_of(file), "use the same backbone, or import into another --space")
         table = target.session(key)
         before = table.items()
         after = merge_items([] if replace else before, items)
         check_images(key, len(after))
-        check_classes(key, {item.label for item in after}, str(file))
+        check_classes(key, {item.label for item in after}, origin_of(file))
 
         begin_writing()
         target.describe(origin)
@@ -57,7 +59,7 @@ def import_features(
         for view, rows in enumerate(views, 1):
             _add_new_rows(target.view(view), items, rows)
         table.write(after, [])
-        notes = session_doubts(target, [key]) + ([] if replace else _overwritten_notes(before, after, str(file)))
+        notes = session_doubts(target, [key]) + ([] if replace else _overwritten_notes(before, after, origin_of(file)))
     return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], notes)
 
 

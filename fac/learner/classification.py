@@ -19,6 +19,13 @@ def classify(method: Method, model: Model, features: np.ndarray) -> Assignment:
     return assign(method.head, model, embed_features(method, model, features))
 
 
+def probabilities_of(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
+    """(n, C) by the categories' positions, for features as in `classify`."""
+    assert model.gaussians is not None
+    classifier, embedded = method.head.classifier(model.head, model.gaussians), embed_features(method, model, features)
+    return np.vstack([classifier(embedded[block], None).probabilities for block in blocks(len(embedded))])
+
+
 def assign(
     head: Head,
     model: Model,

@@ -1,10 +1,13 @@
 """Which category each image of every session so far is in, as the newest session sees it."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from fac.core.types import Amendment, Assignment, Placement
+from fac.core.types import Amendment, Assignment, Placement, State
+
+_COLUMNS = ("categories", "first_categories", "taught", "groups", "confidence", "status")
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,21 @@ class Placements:
         self.categories[self.categories == category] = target
         self.taught[self.taught == category] = target
         self._successors[category] = target
+
+    def to_state(self) -> State:
+        """All but `moves`, which only tell of what each session did."""
+        joins = np.array(list(self._successors.items()), np.int64).reshape(-1, 2)
+        numbers = {"starts": np.array(self.starts), "issued": np.array(self.issued), "joins": joins}
+        return {name: getattr(self, name) for name in _COLUMNS} | numbers
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        placements = cls()
+        for name in _COLUMNS:
+            setattr(placements, name, state[name].astype(getattr(placements, name).dtype))
+        placements.starts, placements.issued = state["starts"].tolist(), int(state["issued"])
+        placements._successors = dict(state["joins"].tolist())
+        return placements
 
     def _amend(self, amendment: Amendment) -> Moves:
         """A frame that had left its burst's category stays where it is."""

@@ -1,7 +1,9 @@
-"""Features made elsewhere: ``.npy``, or ``.npz`` and HDF5 with the arrays named in `_ARRAYS`."""
+"""Features made elsewhere: ``.npy``, or ``.npz`` and HDF5 with the arrays named in `ARRAYS`; or those in memory."""
 
 from collections import Counter
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,45 +13,61 @@ from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.types import Item, SessionKey
 from fac.sources.array_files import OPENERS, opened_arrays
+from fac.sources.feature_arrays import ARRAYS, named_arrays
 
 FEATURE_SUFFIXES = tuple(OPENERS)
-_ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "views")
+
+
+def origin_of(given: Any) -> str:
+    """What messages call it."""
+    return str(given) if isinstance(given, str | PathLike) else "the array"
 
 
 def read_features(
-    path: Path, labels_file: Path | None = None, session: SessionKey | None = None
+    given: Any, labels: Any = None, session: SessionKey | None = None
 ) -> tuple[list[Item], list[np.ndarray]]:
-    """One item an image; their features, then those of any augmented views. By default a row's id is its number."""
-    arrays = _read(path, session)
-    if labels_file:
-        if labels_file.suffix.lower() != ".npy":
-            raise FacError(f"{labels_file} is not an .npy file; save the labels with numpy.save")
-        with opened_arrays(labels_file, ["features"]) as unread:
-            arrays["labels"] = unread["features"].read()
-    features = as_features(arrays["features"], str(path))
+    """One item an image; their features, then those of any augmented views. By default a row's id is its number.
+
+    ``given`` and ``labels`` are each a path, or what is in memory.
+    """
+    is_file, path = isinstance(given, str | PathLike), origin_of(given)
+    arrays = _read(Path(given), session) if is_file else named_arrays(given)
+    if labels is not None:
+        arrays["labels"] = _read_labels(Path(labels)) if isinstance(labels, str | PathLike) else labels
+    features = as_features(arrays["features"], path)
     rows = len(features)
-    source = str(path.resolve())
+    # An array is known by its content, so that a second one adds to a session as a second file does.
+    source = str(Path(given).resolve()) if is_file else f"array {array_digest(features)[:16]}"
     ids = as_texts(arrays.get("ids", np.arange(rows)), rows, f"'ids' in {path}")
     for text, uses in Counter(ids).items():
         if uses > 1 or not text:
             raise FacError(f"{path} has the id {text!r} on {uses} of its rows; give each row an id of its own")
-    labels, truths, groups, sites = (
+    label_texts, truths, groups, sites = (
         as_classes(arrays[name], rows, f"{name!r} for {path}") if name in arrays else [""] * rows
         for name in ("labels", "truth", "groups", "sites")
     )
     matrices = [features]
     if "views" in arrays:
-        matrices += as_views(arrays["views"], features, str(path))
+        matrices += as_views(arrays["views"], features, path)
     items = [
         Item(text, "", source, label, truth, group, array_digest(*row), columns={"site": site} if site else {})
-        for text, label, truth, group, site, *row in zip(ids, labels, truths, groups, sites, *matrices, strict=True)
+        for text, label, truth, group, site, *row in zip(
+            ids, label_texts, truths, groups, sites, *matrices, strict=True
+        )
     ]
     return items, matrices
 
 
+def _read_labels(path: Path) -> np.ndarray:
+    if path.suffix.lower() != ".npy":
+        raise FacError(f"{path} is not an .npy file; save the labels with numpy.save")
+    with opened_arrays(path, ["features"]) as unread:
+        return unread["features"].read()
+
+
 def _read(path: Path, session: SessionKey | None) -> dict[str, np.ndarray]:
     """Every shape is checked before any array is loaded."""
-    with opened_arrays(path, _ARRAYS) as unread:
+    with opened_arrays(path, ARRAYS) as unread:
         shape = unread["features"].shape
         check_feature_shape(shape, str(path))
         if session is not None:

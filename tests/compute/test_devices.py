@@ -83,7 +83,7 @@ def test_heads(engine, data, head):
 def test_the_whole_loop(engine, method, monkeypatch):
     found = []
     for tested in (engine, CpuEngine()):
-        monkeypatch.setattr("fac.learner.learner.choose_engine", lambda device, tested=tested: tested)
+        monkeypatch.setattr("fac.estimator.learner.choose_engine", lambda device, tested=tested: tested)
         learner = fac.Learner(method, settings={"head.min_steps": QUICK["head.min_steps"]} if method == "fac" else {})
         learner.learn(*blobs(range(6)))
         learner.learn(blobs(range(6, 11), seed=1)[0], k=5 if method == "fac" else None)

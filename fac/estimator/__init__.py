@@ -1,0 +1,1 @@
+"""`Learner`: the pipeline on plain arrays, as a scikit-learn estimator."""
