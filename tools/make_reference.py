@@ -223,7 +223,7 @@ def signature(name: str, function: Any) -> str:
         if parameter.default is not parameter.empty:
             words.append(f"{parameter.name}={getattr(parameter.default, '__name__', repr(parameter.default))}")
         elif parameter.name != "self":
-            words.append(parameter.name)
+            words.append("**" * (parameter.kind == parameter.VAR_KEYWORD) + parameter.name)
     call = textwrap.fill(f"{name}({', '.join(words)})", 100, subsequent_indent="    ", break_on_hyphens=False)
     return f"```python\n{call}\n```"
 

@@ -1,6 +1,7 @@
 """What the page needs at once, and again after each decision. An image is its row in the assignments."""
 
 import base64
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from fac.pages.summary import summary
 from fac.review.session import ReviewSession
 from fac.review.suggestions import NameScores, Suggestion
 from fac.runs.assignments import Assignments
+from fac.store.reviews import undoings
 
 Json = dict[str, Any]
 
@@ -23,7 +25,6 @@ def overview(review: ReviewSession) -> Json:
     statuses, status = _numbered(assigned.status)
     scores = NameScores.stored(review.run.store)
     suggested = {each.category: each for each in scores.suggestions(assignments)}
-    undoable = review.undoable()
     return {
         **asdict(summary(review)),
         "version": review.version,
@@ -41,7 +42,7 @@ def overview(review: ReviewSession) -> Json:
             "status": _packed(status, "u1"),
             "confidence": _packed((100 * assigned.confidence).round(), "u1"),
         },
-        "undoable": undoable and {"number": undoable.number, "text": undoable.decisions[0].text},
+        "undone": list(undoings(history.log)),
         "suggestedBy": scores.model,
         "checklist": scores.names,
     }
@@ -52,17 +53,20 @@ def images(review: ReviewSession) -> Json:
     return {"ids": [item.id for item in review.items], "groups": review.assignments.groups.tolist()}
 
 
-def members(review: ReviewSession, category: int) -> Json:
-    """A category's rows, from the most typical and from the most doubtful. Junk and rows without features come last."""
-    rows = review.assignments.members(category)
-    structure = review.structure()
-    if category not in structure.profiles:
-        return {"likeness": rows.tolist(), "doubt": rows.tolist()}
-    likeness, doubt = structure.by_likeness(category), review.beliefs().by_doubt(category)
-    return {
-        "likeness": np.r_[likeness, np.setdiff1d(rows, likeness)].tolist(),
-        "doubt": np.r_[doubt, np.setdiff1d(rows, doubt)].tolist(),
-    }
+def members(review: ReviewSession, categories: Iterable[int]) -> dict[int, Json]:
+    """Each one's rows, from the most typical and from the most doubtful. Junk and rows without features come last."""
+    structure, beliefs = review.structure(), review.beliefs()
+    orders = {}
+    for category in categories:
+        rows = review.assignments.members(category)
+        is_compared = category in structure.profiles
+        likeness = structure.by_likeness(category) if is_compared else rows
+        doubt = beliefs.by_doubt(category) if is_compared else rows
+        orders[category] = {
+            "likeness": np.r_[likeness, np.setdiff1d(rows, likeness)].tolist(),
+            "doubt": np.r_[doubt, np.setdiff1d(rows, doubt)].tolist(),
+        }
+    return orders
 
 
 def _packed(numbers: np.ndarray, dtype: str) -> str:

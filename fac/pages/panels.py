@@ -14,7 +14,7 @@ from fac.pages.queue import questions_panel
 from fac.pages.species import species_panel
 from fac.review.log import logged
 from fac.review.session import ReviewSession
-from fac.runs.findings import finding
+from fac.runs.findings import new_categories
 
 # These bound what the page is sent.
 _MOST_GROUPS = 100  # of copies, and of bursts
@@ -28,14 +28,13 @@ def count_panel(review: ReviewSession) -> Json:
     assignments = review.assignments
     results = review.run.store.results
     sessions = []
-    steps = review.history.steps
-    for session, step in enumerate(steps):
+    for session, step in enumerate(review.history.steps):
         if (results.placement(step).status == "labelled").all():
             how = "labels"
         else:
             how = "estimated" if step.k is None else "given"
         evidence = results.evidence(step) if how == "estimated" else {}
-        new = finding(review.run.store, steps[: session + 1], assignments).new_categories
+        new = new_categories(assignments, session)
         sizes = _spread([category.images for category in new]) if new else None
         sessions.append(
             {"how": how, "sizes": sizes} | {name: rows.round(4).tolist() for name, rows in evidence.items()}

@@ -57,7 +57,7 @@ def report(
     with progress("Measuring", 2, "steps") as advance:
         front = overview(review)
         data: Json = {name: panel(review) for name, panel in PANELS.items() if name != "species" or review.is_survey}
-        orders = {category: members(review, category) for category in assignments.labels}
+        orders = members(review, assignments.labels)
         advance(1)
         data["map"] = draw_map(review.structure(), assignments.categories)
         advance(1)

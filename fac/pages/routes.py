@@ -57,7 +57,7 @@ class Routes:
 
     def members(self, category: int) -> Response:
         with self._turn:
-            return _as_json(members(self._review, category))
+            return _as_json(members(self._review, [category])[category])
 
     def parts(self, category: int, count: int) -> Response:
         with self._turn:

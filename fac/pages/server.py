@@ -1,7 +1,7 @@
 """The review page's server: on loopback, at a secret address, and open to changes from that page alone."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import Condition
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -9,7 +9,6 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import msgspec
 from flask import Flask, Response, abort, request
 from werkzeug.serving import make_server
-from werkzeug.wsgi import ClosingIterator
 
 from fac.core.errors import FacError
 from fac.pages.address import HOST, listening
@@ -48,17 +47,17 @@ class _Door:
         self._inside = 0
         self._changed = Condition()
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        """A request has left once its answer is sent. The server closes an answer only later, or never."""
         with self._changed:
-            if not self._is_open:
-                return Response(status=503)(environ, start_response)
+            app = self._app if self._is_open else Response(status=503)
             self._inside += 1
-        return ClosingIterator(self._app(environ, start_response), self._leave)
-
-    def _leave(self) -> None:
-        with self._changed:
-            self._inside -= 1
-            self._changed.notify()
+        try:
+            yield from app(environ, start_response)
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify()
 
     def shut(self) -> None:
         with self._changed:

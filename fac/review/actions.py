@@ -27,7 +27,7 @@ class Action:
     category: int | str | None = None
     value: int | str = ""
     images: tuple[int, ...] = ()  # rows of the assignments
-    followers: tuple[int, ...] | None = None  # those that go along in a move or split, where the person has picked them
+    followers: tuple[int, ...] | None = None  # those that go along, where the person has picked them
     lookalikes: bool = False  # whether a move takes along those that are like the images
     spared: tuple[int, ...] = ()  # lookalikes that are to stay where they are
 
@@ -198,7 +198,10 @@ class Actions:
         if is_open and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
             target = self._target(value)
             yield from self._name(category, value) if target is None else self._merge(category, target)
-        yield from self._teach(rows, value, only_their_like=False)
+        if request.followers is None:
+            yield from self._teach(rows, value, only_their_like=False)
+        else:
+            yield from self._send(rows, np.array(request.followers, int), value)
 
     def _teach(self, rows: np.ndarray, value: int | str, *, only_their_like: bool) -> Iterator[Decision]:
         """Move the images with their subcluster, and then bring in from any category what the answer bears on."""
@@ -244,6 +247,7 @@ class Actions:
         elif (assignments.categories[leaving] != target).any():
             yield decision("move", f"Moved {what} to {assignments.name(target)}", target=self._reference(target))
         elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all():
+            what = self._in_words(rows)
             yield decision("move", f"Confirmed {what} as {assignments.name(target)}", target=self._reference(target))
 
     def _target(self, value: int | str) -> int | None:

@@ -78,9 +78,11 @@ def preview_of(
 
 
 def _warnings(before: Assignments, decisions: Sequence[Decision]) -> Iterator[str]:
-    """Of each named category that would become junk, or lose its name to another."""
+    """Of images that would be junk, and of each named category that would be, or would lose its name to another."""
     for decision in decisions:
         category, target = decision.category, decision.target
+        if decision.action == "move" and target and target.id in before.junk:
+            yield f"{before.name(target.id)} is marked as junk, and so is every image in it."
         if not category or not category.label:
             continue
         whole = f"{category.label}, with its {counted(category.size, 'image')},"

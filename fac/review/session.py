@@ -143,7 +143,7 @@ class ReviewSession:
         texts = [decision.text for decision in recorder.decisions]
         recorder.outcome = Outcome(self.run.name, number, texts, recorder.notes)
 
-    def undoable(self) -> Entry | None:
+    def _undoable(self) -> Entry | None:
         """The newest entry, of those that no session has been learnt with."""
         return next(reversed(pending_entries(self.history.log, self.run.steps)), None)
 
@@ -166,7 +166,7 @@ class ReviewSession:
             self._check_reviewed()
             entry, undoing = self._entry_to_redo(number)
             appended = self._append(source, [], undoing)
-            if entry is self.undoable():
+            if entry is self._undoable():
                 self._before.append((entry.number, self.assignments.copy()))
                 self.history.decide([entry.number])
             else:
@@ -184,7 +184,7 @@ class ReviewSession:
 
     def _entry_to_undo(self, number: int | None) -> Entry:
         if number is None:
-            if newest := self.undoable():
+            if newest := self._undoable():
                 return newest
             raise FacError(
                 "nothing has been decided since the last session was learnt; "

@@ -98,7 +98,7 @@ class Structure:
         members = np.flatnonzero(self.categories == category)
         ranks = np.zeros(len(self.categories), int)
         ranks[profile.images] = np.arange(len(profile.images))
-        return members[np.lexsort([-(self.projected @ profile.mean)[members], ranks[self.representatives[members]]])]
+        return members[np.lexsort([-(self.projected[members] @ profile.mean), ranks[self.representatives[members]]])]
 
     def with_groups(self, images: np.ndarray) -> np.ndarray:
         """The images, which are of one category, and the rest of their groups in it."""

@@ -40,12 +40,7 @@ def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, co
     """Of the last of ``steps``."""
     session = len(steps) - 1
     assigned = assignments.select(session)
-    sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
-    born = [
-        Category(category, name, sizes[category])
-        for category, name in assignments.names.items()
-        if assignments.born[category] == session
-    ]
+    born = new_categories(assignments, session)
     return Finding(
         session,
         images=len(assigned.categories),
@@ -60,6 +55,12 @@ def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, co
         moved=images_moved(assignments, session),
         revisions=revisions(assignments, session),
     )
+
+
+def new_categories(assignments: Assignments, session: int) -> list[Category]:
+    sizes = np.bincount(assignments.select(session).categories, minlength=assignments.issued).tolist()
+    names = assignments.names
+    return [Category(each, name, sizes[each]) for each, name in names.items() if assignments.born[each] == session]
 
 
 def _waiting_images(store: Store, steps: Sequence[Step]) -> int:

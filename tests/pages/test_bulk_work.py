@@ -66,6 +66,30 @@ def test_tiles_are_selected_by_click_range_drag_and_keys(page, cli, lumped, serv
     assert sorted_as(cli)["3", "new-3", True] == 4
 
 
+def test_keys_act_on_the_image_that_is_seen(page, cli, lumped, server):
+    page.goto(f"{server.start()}#category=2&bursts=no")
+    tiles = page.locator(".sheet .tile")
+    expect(tiles.first).to_be_visible()
+    ids = [tiles.nth(place).get_attribute("title") for place in range(8)]
+    held = []
+    page.route("**/change", lambda route: held.append(route), times=1)
+    with page.expect_request("**/change"):
+        press(page, "ArrowRight", "1", "2", "ArrowRight")  # all before the first is saved
+    page.wait_for_timeout(50)
+    held.pop().continue_()
+    said(page, f"Moved {ids[0]} to egret")
+    expect(page.locator(".cursor")).to_have_attribute("title", ids[1])
+
+    press(page, " ", "ArrowRight", "Enter", "ArrowRight", "ArrowRight")
+    page.get_by_label("Whole burst").uncheck()
+    press(page, "j")
+    said(page, f"Marked {ids[4]} as junk")
+    shown = page.get_by_role("dialog", name="Close-up").get_by_role("heading").text_content()
+    press(page, "Escape")
+    expect(page.locator(".cursor")).to_have_attribute("title", shown)
+    assert len(entries(cli)) == 2
+
+
 def test_lookalikes_are_shown_before_they_move_and_are_only_the_like(page, cli, lumped, server):
     page.goto(f"{server.start()}#category=2")
     expect(page.locator(".sheet .tile").first).to_be_visible()

@@ -96,7 +96,7 @@ def test_a_double_click_is_one_decision(page, cli, lumped, server):
 def test_each_tab_undoes_its_own_and_a_stale_one_changes_nothing(new_page, cli, lumped, server):
     first, second = new_page(), new_page()
     server.start()
-    for page, category, name in [(first, 2, "stork"), (second, 0, "grey heron")]:
+    for page, category, name in [(first, 2, "stork"), (second, 1, "grey heron")]:
         page.goto(server.address)
         page.get_by_label(f"Name of category {category}").fill(name)
         press(page, "Enter")
@@ -105,13 +105,15 @@ def test_each_tab_undoes_its_own_and_a_stale_one_changes_nothing(new_page, cli, 
     said(first, "Undone: Renamed new-2")
     expect(button(first, "Undo")).to_be_disabled()
     assert entries(cli) == ["undone", "holds"]
+    second.reload()
+    expect(button(second, "Undo")).to_have_attribute("title", "Renamed heron to grey heron")
 
     first.get_by_label("Open new-2").click()
     expect(first.locator(".sheet .tile").first).to_be_visible()
     cli.decide((2, "merge", "egret"))
     button(first, "Mark as junk").click()
     said(first, "nothing was done")
-    expect(first.get_by_role("article")).to_have_count(2)
+    expect(first.get_by_role("dialog", name="egret")).to_be_visible()
     assert len(entries(cli)) == 3
 
 
@@ -121,6 +123,11 @@ def test_a_lost_class_and_a_near_name_are_asked_about_first(page, cli, lumped, s
     page.get_by_label("Merge into new-2").click()
     expect(page.get_by_role("dialog", name="Are you sure?")).to_contain_text("egret, with its 20 images, would be junk")
     press(page, "Enter")  # which cancels
+    page.locator(".sheet .tile").first.click()
+    page.get_by_label("Move to").fill("new-2")
+    press(page, "Enter")
+    expect(page.get_by_role("dialog", name="Are you sure?")).to_contain_text("new-2 is marked as junk")
+    press(page, "Escape")
     button(page, "Close").click()
     assert len(entries(cli)) == 1
 

@@ -7,6 +7,8 @@ import pytest
 from conftest import blobs, review_file, save_session
 
 import fac
+from fac.review.actions import Action
+from fac.review.session import ReviewSession
 
 
 def named(session="all"):
@@ -41,6 +43,15 @@ def test_two_answers_gather_a_class_from_every_category_and_session_and_the_next
     assert sum(row.status == "reviewed" for row in fac.export("all").rows) == 2
     cli("discover", "--k", "0,0,auto")
     assert named(3) == dict.fromkeys(right, 10) | {("stork", "stork"): 9}
+
+
+def test_an_answer_without_followers_still_names_its_whole_category(imported):
+    imported("discover")
+    review = ReviewSession("features", None)
+    typical = int(review.structure().by_likeness(10)[0])
+    with review.recording("page") as recorder:
+        recorder.act(Action("label", value="stork", images=(typical,), followers=()))
+    assert [row.name for row in fac.export().rows].count("stork") == 20
 
 
 def test_an_answer_moves_nothing_that_a_person_has_vouched_for(cli, scattered):

@@ -10,7 +10,7 @@ import { categoriesFound, imagesFound, searchBox } from "fac/search.js";
 import { counted, number } from "fac/text.js";
 import { adjust, openCategory, view } from "fac/view.js";
 import { h } from "preact";
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 const IMAGES_FOUND = 12; // that are shown at once
 
@@ -57,6 +57,15 @@ export function listedCategories(found = imagesFound()) {
 export function CardsTab() {
   const found = useMemo(imagesFound, [view.search, run.rows]);
   const listed = listedCategories(found);
+  // A card that has been named may leave the list. The focus then goes to the one that takes its place.
+  const focused = useRef(-1);
+  const onFocusIn = (/** @type {FocusEvent & {currentTarget: Element, target: Element}} */ event) => {
+    focused.current = [...event.currentTarget.children].findIndex((card) => card.contains(event.target));
+  };
+  useLayoutEffect(() => {
+    const heir = document.querySelectorAll(".card")[focused.current];
+    if (document.activeElement === document.body) heir?.querySelector("input")?.focus({ preventScroll: true });
+  }, [listed.length]);
   const share = listed.length < run.categories.length ? `${number(listed.length)} of ` : "";
   const rest = found.length > IMAGES_FOUND && "Enlarge one to step through them all.";
   return [
@@ -77,7 +86,7 @@ export function CardsTab() {
       ),
     el(
       "div.cards",
-      { class: !run.hasPhotos && "wordy-cards", onKeyDown: moveAmongCards },
+      { class: !run.hasPhotos && "wordy-cards", onKeyDown: moveAmongCards, onFocusIn },
       listed.map((category) => h(Card, { key: category.id, category })),
     ),
     !listed.length && nothing("No category matches."),

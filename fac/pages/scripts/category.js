@@ -28,7 +28,7 @@ import { SelectionBar, selected, selectOnly } from "fac/selection.js";
 import { counted } from "fac/text.js";
 import { adjust, go, openCategory, view } from "fac/view.js";
 import { h } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 const ORDERS = { likeness: "Likeness", doubt: "Doubt" };
 const ONLY = { all: "All", unchecked: "Unchecked", newest: "Newest" };
@@ -39,7 +39,7 @@ const close = () => go({ category: "", parts: "" });
 
 /** @param {{category: Category, isTop: boolean}} props */
 export function CategoryWindow({ category, isTop }) {
-  const [cursor, setCursor] = useState(-1);
+  const [cursor, setCursorAt] = useState({ row: -1, place: -1 });
   // Its order is asked for once, so that no tile changes places while a person works through them.
   const members = facts(`members/${category.id}`, "once");
   const rows = useMemo(
@@ -48,12 +48,25 @@ export function CategoryWindow({ category, isTop }) {
   );
   const tiles = useMemo(() => (view.bursts === "yes" ? asTiles(rows) : rows.map((row) => [row])), [rows, view.bursts]);
   const hasBursts = useMemo(() => new Set(rows.map((row) => images.groups[row])).size < rows.length, [rows]);
-  const place = Math.min(cursor, tiles.length - 1);
+  const placeOf = (/** @type {number} */ row) => tiles.findIndex((rows) => rows.includes(row));
+  // The cursor stays with its tile as others leave. If that leaves, it is on the one that takes its place.
+  const found = useMemo(() => placeOf(cursor.row), [cursor, tiles]);
+  const place = found >= 0 ? found : Math.min(cursor.place, tiles.length - 1);
+  const setCursor = (/** @type {number} */ place) => setCursorAt({ row: tiles[place]?.[0] ?? -1, place });
+  useLayoutEffect(() => {
+    const enlarged = view.photo ? placeOf(Number(view.photo)) : -1;
+    if (enlarged >= 0) setCursor(enlarged);
+  }, [view.photo]);
   useLayoutEffect(() => setCursor(-1), [view.order, view.only, view.bursts]);
+  const latest = useRef(category);
+  latest.current = category;
   useLayoutEffect(
     () => () => {
       forget(`members/${category.id}`);
       selectOnly([]);
+      // Where its images have gone into another, the window follows them there.
+      const isGone = view.category === String(category.id) && !categories.has(category.id);
+      if (isGone) adjust({ category: String(heirOf(latest.current)), parts: "" });
     },
     [],
   );
@@ -148,7 +161,7 @@ export function CategoryWindow({ category, isTop }) {
     el(
       "div.beside",
       {},
-      isInParts ? h(Parts, { category }) : grid,
+      isInParts ? h(Parts, { key: view.parts, category }) : grid,
       category.nearest.length > 0 &&
         el(
           "div.neighbours",
@@ -181,17 +194,10 @@ function shownRows(id, ordered) {
   return [...ordered.filter(isShown), ...(editable ? rowsWhere((row) => isShown(row) && !known.has(row)) : [])];
 }
 
-/** Where it has gone into another, the window follows it there. @param {Category} category @param {Promise<boolean>} saving */
-async function follow(category, saving) {
-  const isSaved = await saving;
-  if (isSaved && view.category === String(category.id)) adjust({ category: String(heirOf(category)) });
-  return isSaved;
-}
-
 /** @param {Category} category */
 function wholeActions(category) {
   const of = { category: category.id };
-  const onName = (/** @type {string} */ value) => follow(category, giveName(category, value));
+  const onName = (/** @type {string} */ value) => giveName(category, value);
   return [
     h(NameField, {
       label: "Name",
@@ -211,7 +217,7 @@ function wholeActions(category) {
 function neighbour(category, id, gap) {
   const other = categories.get(id);
   if (!other) return null;
-  const merge = () => follow(category, order("merge", { category: category.id, value: id }));
+  const merge = () => order("merge", { category: category.id, value: id });
   return el(
     "div.neighbour",
     { key: id },

@@ -53,6 +53,7 @@ export function Closeup({ row, isTop }) {
   // Outside a category's window, nothing would show what is still selected.
   useLayoutEffect(() => () => view.category || selectOnly([]), []);
 
+  const onDone = () => view.photo === String(row) && show(takesBurst ? next : (burst[frame + 1] ?? next))();
   const sureness = isChecked(row) ? "" : `, confidence ${confidenceOf(row).toFixed(2)}`;
   const start = Math.max(frame - MOST_FRAMES / 2, 0);
   const frames = burst.slice(start, start + MOST_FRAMES).map((other) =>
@@ -96,7 +97,7 @@ export function Closeup({ row, isTop }) {
       h(Photo, { row, isTop }),
       burst.length > 1 && el("div.frames", { role: "group", "aria-label": "Its burst" }, frames),
     ),
-    editable && h(SelectionBar, { atHand, isTop, onDone: show(takesBurst ? next : (burst[frame + 1] ?? next)) }),
+    editable && h(SelectionBar, { atHand, isOutOfSight: !selected.has(row), isTop, onDone }),
   );
 }
 

@@ -31,7 +31,7 @@ interface Overview {
   categories: Category[];
   statuses: string[];
   placed: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
-  undoable: Entry | null;
+  undone: number[];
   suggestedBy: string;
   checklist: string[];
 }

@@ -47,9 +47,15 @@ function isTheControlsOwn({ key, target }) {
 export function Layer({ label, kind, isTop, onClose, children }) {
   const node = useRef(/** @type {HTMLElement | null} */ (null));
   const opener = useRef(document.activeElement);
-  useLayoutEffect(() => {
+  function takeFocus() {
     const first = node.current?.querySelector("[data-first]") ?? node.current;
     if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+  }
+  useLayoutEffect(() => {
+    if (isTop && document.activeElement === document.body) takeFocus(); // what had it is gone
+  });
+  useLayoutEffect(() => {
+    takeFocus();
     // What lies beneath is inert until the drawing is over.
     return () =>
       queueMicrotask(() => opener.current instanceof HTMLElement && opener.current.focus({ preventScroll: true }));

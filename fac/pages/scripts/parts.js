@@ -1,6 +1,6 @@
 // A mixed category as its sub-groups, each of which is named or moved at once.
 
-import { categoryOf, facts, forget, statusOf } from "fac/data.js";
+import { categoryOf, facts, forget, sizeOf, statusOf } from "fac/data.js";
 import { el, nothing, press } from "fac/dom.js";
 import { NameField } from "fac/field.js";
 import { asTiles } from "fac/grid.js";
@@ -11,15 +11,18 @@ import { selectOnly } from "fac/selection.js";
 import { counted } from "fac/text.js";
 import { adjust, view } from "fac/view.js";
 import { h } from "preact";
-import { useLayoutEffect } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 const SHOWN = 24; // tiles of a sub-group
 const MOST_PARTS = 24;
 
 /** @param {{category: Category}} props */
 export function Parts({ category }) {
-  const name = /** @type {const} */ (`parts/${category.id}/${Number(view.parts) || 0}`);
-  const parts = facts(name, "once")?.parts;
+  const name = /** @type {const} */ (`parts/${category.id}/${Math.max(Number.parseInt(view.parts, 10) || 0, 0)}`);
+  // They keep their places while images leave, and are cut anew only if some come back.
+  const largest = useRef(0);
+  largest.current = Math.max(largest.current, sizeOf(category));
+  const parts = facts(name, String(largest.current))?.parts;
   useLayoutEffect(() => () => forget(name), [name]);
   if (!parts) return el("div.parts", {}, nothing("Working it out…"));
 

@@ -50,6 +50,8 @@ function Consequences({ change, preview: { warnings, size, moves, has_followers 
   const [spared, setSpared] = useState(/** @type {number[]} */ ([]));
   const cancel = () => answer(null);
   const teaches = size > 0 && (change.order?.action === "label" || change.order?.lookalikes);
+  // A question about a whole category is still answered for all of it.
+  const chosen = change.shown === undefined ? { action: "move", lookalikes: false } : { followers: [] };
   const mayPick = has_followers && change.order !== undefined;
 
   /** @param {number} row */
@@ -73,7 +75,7 @@ function Consequences({ change, preview: { warnings, size, moves, has_followers 
       "div.row.tools",
       {},
       press("Go ahead", () => answer({ ...altered(change, { spared }), accepted: true }), warnings.length ? {} : FIRST),
-      teaches && press("Only what I chose", () => answer(altered(change, { action: "move", lookalikes: false }))),
+      teaches && press("Only what I chose", () => answer(altered(change, chosen))),
       press("Cancel", cancel, warnings.length ? FIRST : {}),
       mayPick && el("span.muted", {}, "Click any that should stay."),
     ),

@@ -34,11 +34,10 @@ export function QuestionsTab({ isTop }) {
   if (!queue) return nothing("Working it out…");
 
   const { questions, asked, outlook } = queue;
-  const open = questions.filter(
-    (question) => ["all", question.kind].includes(view.kind) && !skipped.has(keyOf(question)),
-  );
+  const kind = view.kind in KINDS ? view.kind : "all";
+  const open = questions.filter((question) => ["all", question.kind].includes(kind) && !skipped.has(keyOf(question)));
   const shown = open.slice(0, editable ? 1 : LISTED_IN_A_REPORT);
-  const total = view.kind === "all" ? sum(Object.values(asked)) : (asked[view.kind] ?? 0);
+  const total = kind === "all" ? sum(Object.values(asked)) : (asked[kind] ?? 0);
   const kinds = Object.entries(KINDS).map(([kind, text]) => [kind, `${text} (${number(asked[kind] ?? 0)})`]);
   const listing = shown.length < total ? `These are the first ${shown.length} of ${number(total)}. ` : "";
   const askAgain = () => {
@@ -49,9 +48,7 @@ export function QuestionsTab({ isTop }) {
     el(
       "div.row.tools",
       {},
-      choice("Ask about", { all: "Most useful first", ...Object.fromEntries(kinds) }, view.kind, (kind) =>
-        adjust({ kind }),
-      ),
+      choice("Ask about", { all: "Most useful first", ...Object.fromEntries(kinds) }, kind, (kind) => adjust({ kind })),
       el(
         "span.muted.grows.outlook",
         {},
@@ -87,12 +84,13 @@ function QuestionCard({ question, isTop }) {
   }, []);
 
   // A question that has been answered stays until the next has come, and takes no second answer.
-  const answer = async (/** @type {() => Promise<boolean>} */ saving) =>
-    isFresh("questions") && !pending.size && saving();
+  async function answer(/** @type {() => Promise<boolean>} */ saving, isTyped = false) {
+    wasTyped = isTyped;
+    return isFresh("questions") && !pending.size && saving();
+  }
   const shown = kind === "name" || kind === "merge" ? category : undefined;
   async function label(/** @type {number | string} */ value, isTyped = false) {
-    wasTyped = isTyped;
-    const isSaved = await answer(() => save({ order: { action: "label", images: [rows[0]], value }, shown }));
+    const isSaved = await answer(() => save({ order: { action: "label", images: [rows[0]], value }, shown }), isTyped);
     if (isSaved) markUsed(categoryOf(rows[0]));
     return isSaved;
   }
@@ -103,6 +101,7 @@ function QuestionCard({ question, isTop }) {
   const stay = () => label(category);
   const mixed = () => openCategory(category, "0");
   const skip = () => {
+    wasTyped = false;
     skipped.add(keyOf(question));
     redraw();
   };

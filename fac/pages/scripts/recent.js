@@ -3,11 +3,12 @@
 import { categories, run, sizeOf } from "fac/data.js";
 import { el, keyed } from "fac/dom.js";
 import { useKeys } from "fac/layers.js";
+import { keep, recalled } from "fac/memory.js";
 
 const KEYS = 9;
 
 /** @type {{id: number, used: number}[]} */
-const slots = JSON.parse(sessionStorage.getItem("recent") ?? "[]");
+const slots = recalled("recent") ?? [];
 
 /** The category on each key, if it is still there. Keys that are free go to the largest that have names. */
 function recentCategories() {
@@ -25,7 +26,7 @@ export function markUsed(id) {
   let place = slots.findIndex((slot) => slot.id === id);
   if (place < 0) place = slots.length < KEYS ? slots.length : ages.indexOf(Math.min(...ages));
   slots[place] = { id, used: Date.now() };
-  sessionStorage.setItem("recent", JSON.stringify(slots));
+  keep("recent", slots);
 }
 
 /** A button and a key for each. @param {{choose: (id: number) => unknown, isTop: boolean, disabled?: boolean}} props */

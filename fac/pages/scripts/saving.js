@@ -1,6 +1,7 @@
 // The one way in which anything is saved: in turn, once, and after a look at whatever else it would move.
 
 import { adopt, catchUp, outsideChanges, request, run, trouble } from "fac/data.js";
+import { keep, recalled } from "fac/memory.js";
 import { redraw } from "fac/redraw.js";
 import { sentence } from "fac/text.js";
 
@@ -8,8 +9,8 @@ const STALE = "the store has changed since this page was drawn, so nothing was d
 
 /** By their JSON, the changes on their way. @type {Map<string, Promise<boolean>>} */
 export const pending = new Map();
-/** This tab's own entries of the log, the newest last. @type {{made: Entry[], undone: Entry[]}} */
-const own = { made: [], undone: [] };
+/** This tab's own entries of the log, the newest last. They outlast a reload. @type {{made: Entry[], undone: Entry[]}} */
+const own = recalled("own") ?? { made: [], undone: [] };
 let last = Promise.resolve(true);
 
 /** The change that waits for a yes, or for another in its place. */
@@ -77,6 +78,7 @@ function note(change, entry, text) {
   own.made = own.made.filter((made) => made.number !== number);
   own.undone = own.undone.filter((undone) => undone.number !== number);
   (change.undo ? own.undone : own.made).push({ number, text });
+  keep("own", own);
   if (change.undo) told = { text: `Undone: ${text}`, reverse: ["Redo that", { redo: number }] };
   else told = { text: change.redo ? `Redone: ${text}` : text, reverse: ["Undo that", { undo: number }] };
 }
@@ -84,9 +86,9 @@ function note(change, entry, text) {
 /** @param {string} action @param {Omit<Order, "action">} details */
 export const order = (action, details) => save({ order: { action, ...details } });
 
-/** A tab that has decided anything undoes only its own decisions. */
-export const undoable = () => (own.made.length || own.undone.length ? own.made.at(-1) : run.undoable);
-export const redoable = () => own.undone.at(-1);
+// Another tab or command may have undone or redone one meanwhile.
+export const undoable = () => own.made.findLast(({ number }) => !run.undone.includes(number));
+export const redoable = () => own.undone.findLast(({ number }) => run.undone.includes(number));
 
 export async function undo() {
   await last; // what is on its way is what is meant

@@ -6,7 +6,7 @@ import { NameField } from "fac/field.js";
 import { useKeys } from "fac/layers.js";
 import { markUsed, RecentNames } from "fac/recent.js";
 import { redraw } from "fac/redraw.js";
-import { order } from "fac/saving.js";
+import { order, pending } from "fac/saving.js";
 import { counted } from "fac/text.js";
 import { h } from "preact";
 import { useRef } from "preact/hooks";
@@ -32,17 +32,18 @@ export function select(rows, isOn) {
 export const allSelected = (rows) => rows.every((row) => selected.has(row));
 
 /**
- * It acts on the selection or, where there is none, on the images `atHand`.
- * @param {{atHand: number[], isTop: boolean, onDone?: (hadSelection: boolean) => void, children?: Children}} props
+ * It acts on the selection or, where there is none or that `isOutOfSight`, on the images `atHand`.
+ * @param {{atHand: number[], isOutOfSight?: boolean, isTop: boolean, onDone?: (hadSelection: boolean) => void, children?: Children}} props
  */
-export function SelectionBar({ atHand, isTop, onDone, children }) {
+export function SelectionBar({ atHand, isOutOfSight, isTop, onDone, children }) {
   const bar = useRef(/** @type {HTMLElement | null} */ (null));
-  const rows = selected.size ? [...selected] : atHand;
+  const rows = selected.size && !isOutOfSight ? [...selected] : atHand;
   const disabled = !rows.length;
 
   /** @param {string} action @param {Omit<Order, "action">} details */
   async function act(action, details = {}) {
-    if (disabled || !(await order(action, { images: rows, ...details }))) return false;
+    // Until the last change has shown, what is at hand may be what that one is about.
+    if (disabled || pending.size || !(await order(action, { images: rows, ...details }))) return false;
     if ("value" in details) markUsed(categoryOf(rows[0]));
     select(rows, false);
     bar.current
@@ -66,7 +67,7 @@ export function SelectionBar({ atHand, isTop, onDone, children }) {
 
   const subject = disabled
     ? "Nothing selected"
-    : `${counted(rows.length, "image")} ${selected.size ? "selected" : "at hand"}`;
+    : `${counted(rows.length, "image")} ${rows === atHand ? "at hand" : "selected"}`;
   return el(
     "div.selection",
     { ref: bar, role: "group", "aria-label": "Selection" },

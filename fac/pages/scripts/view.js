@@ -27,7 +27,13 @@ const DEFAULTS = {
 /** @typedef {typeof DEFAULTS} View */
 
 /** @returns {View} */
-const read = () => ({ ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+function read() {
+  // Most values are looked up in objects, all of which have a "constructor".
+  const given = [...new URLSearchParams(location.hash.slice(1))].filter(
+    ([name, value]) => name === "search" || !(value in {}),
+  );
+  return { ...DEFAULTS, ...Object.fromEntries(given) };
+}
 
 export let view = read();
 
