@@ -128,19 +128,11 @@ def _on_own_images(finished: FinishedRun, history: History, matching: Matching) 
         raise FacError("every image with a true class has a label too; add a test set with fac extract --test")
     if history.decided and matching == "auto":
         matching = "pooled"
-    categories = [history.assignments.categories[rows]] * len(sessions)
+    categories = [history.assignments.categories[rows]]
     own_truth = [items[row].truth for row in rows]
     figures = figures_of(truth, history.assignments, own_truth, categories, matching, is_reviewed=bool(history.decided))
     # Only the newest opinion is scored, so nothing can be said of earlier ones.
-    unknown: list[float | None] = [None] * len(sessions)
-    figures = replace(
-        figures,
-        forgetting=None,
-        m_f=None,
-        m_d=None,
-        overall=[*unknown[1:], figures.last],
-        matrix=[*(unknown[: number + 1] for number in sessions[:-1]), figures.matrix[-1]],
-    )
+    figures = replace(figures, forgetting=None, m_f=None, m_d=None)
     notes = [OWN_IMAGES, *_notes(finished, truth, history.decided, left_out=0)]
     made = _provenance(finished, history, [])
     return Evaluation(**vars(figures), run=finished.name, session=sessions[-1], probes=[], notes=notes, provenance=made)

@@ -71,7 +71,7 @@ def figures_of(
     truth : for each session, (n_t,) its images' classes; "" where that is not known, and the image is not scored
     placements : the categories of the sessions' images
     test_truth : (m,) the test set's classes
-    predicted : for each session, (m,) the test set's categories after it
+    predicted : for each session, (m,) the test set's categories after it. With fewer, they are of the last sessions.
     matching : as in `score`
     is_reviewed : whether a person has corrected the placements
 
@@ -131,9 +131,9 @@ def _score_after_each(
     predictions: Sequence[np.ndarray],
     matching: Matching,
 ) -> list[Score | None]:
-    """None for as long as no test image is of a class that has come."""
-    scores: list[Score | None] = []
-    for end, predicted in enumerate(predictions, 1):
+    """None for as long as no test image is of a class that has come, and for a session without predictions."""
+    scores: list[Score | None] = [None] * (len(classes) - len(predictions))
+    for end, predicted in enumerate(predictions, len(scores) + 1):
         if np.isin(test_classes, np.concatenate(classes[:end])).any():
             scores.append(score(classes[:end], categories[:end], test_classes, predicted, matching=matching))
         else:

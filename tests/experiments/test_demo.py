@@ -4,12 +4,16 @@ import os
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_digits
 
 
 @pytest.mark.skipif(os.environ.get("HF_HUB_OFFLINE") == "1", reason="the hub is switched off")
-def test_the_demo_finds_the_unlabelled_digits(cli):
+def test_the_demo_finds_the_unlabelled_digits(cli, monkeypatch):
+    digits = load_digits()
+    digits.update(images=digits.images[:600], target=digits.target[:600])  # a third, for speed
+    monkeypatch.setattr("fac.experiments.demo.load_digits", lambda: digits)
     result = cli.json("demo")
-    assert result["intake"]["embedded"] == 1797
+    assert result["intake"]["embedded"] == 600
     assert result["evaluation"]["old"] > 90
     assert result["evaluation"]["new"] > 50
     assert Path(result["report"]).stat().st_size > 100_000

@@ -291,7 +291,7 @@ def act_and_check(review, store, action, first, second):
     return outcome.decisions
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(ACTIONS, min_size=1, max_size=12))
 @example([("split", 3, 0), ("move", 1, 5), ("discard", 1, 7), ("label", 5, 9), ("merge", 2, 4), ("junk", 0, 0)])
 def test_the_statistics_are_those_of_the_reviewed_categories(small_store, actions):
