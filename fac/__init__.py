@@ -7,7 +7,7 @@ The names in ``__all__`` are the public API. Each is imported on first use, whic
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from fac.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fac.core.errors import FacError

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fac import __version__
 from fac.core.digests import digest
 from fac.core.types import Item
+from fac.core.version import __version__
 from fac.store.spaces import Space
 
 

@@ -1,0 +1,3 @@
+"""The version of fac, which results record."""
+
+__version__ = "0.1.0"
