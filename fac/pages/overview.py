@@ -75,7 +75,7 @@ def _packed(numbers: np.ndarray, dtype: str) -> str:
 
 
 def _numbered(words: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """As `np.unique` with its inverse, in a tenth of the time, since there are so few distinct ones."""
+    """As `np.unique` with its inverse, but without sorting, since there are so few distinct ones."""
     distinct: list[str] = []
     numbers = np.full(len(words), -1)
     while len(left := np.flatnonzero(numbers < 0)):

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from fac.compute.blocks import blocks
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
@@ -116,8 +117,8 @@ def _pictures(
     made: dict[int, str] = {}
     lost = 0
     with progress(title, len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(rows), _PICTURES_AT_ONCE):
-            batch = rows[start : start + _PICTURES_AT_ONCE]
+        for block in blocks(len(rows), _PICTURES_AT_ONCE):
+            batch = rows[block]
             for row, encoded in zip(batch, pool.map(make, [items[row] for row in batch]), strict=True):
                 if encoded is None:
                     lost += 1

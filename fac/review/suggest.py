@@ -12,6 +12,7 @@ import torch
 from fac.backbone.hardware import choose_hardware
 from fac.backbone.image_text import ImageTextModel, load_image_text_model
 from fac.backbone.images import UnreadableImageError, open_image
+from fac.compute.blocks import blocks
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
@@ -102,8 +103,8 @@ def _caption(name: str) -> str:
 def _embedded_names(network: ImageTextModel, names: Sequence[str], progress: Progress) -> np.ndarray:
     embedded = []
     with progress("Reading names", len(names), "names") as advance:
-        for start in range(0, len(names), _AT_ONCE):
-            captions = [_caption(name) for name in names[start : start + _AT_ONCE]]
+        for block in blocks(len(names), _AT_ONCE):
+            captions = [_caption(name) for name in names[block]]
             embedded.append(network.embed_texts(captions).float().cpu().numpy())
             advance(len(captions))
     return l2_normalise(np.vstack(embedded))
@@ -113,10 +114,10 @@ def _embedded_photos(network: ImageTextModel, items: Sequence[Item], progress: P
     """By position, those that can be read."""
     embedded: dict[int, np.ndarray] = {}
     with progress("Looking at photos", len(items), "images") as advance:
-        for start in range(0, len(items), _AT_ONCE):
-            batch = items[start : start + _AT_ONCE]
+        for block in blocks(len(items), _AT_ONCE):
+            batch = items[block]
             opened = {}
-            for position, item in enumerate(batch, start):
+            for position, item in enumerate(batch, block.start):
                 with suppress(UnreadableImageError):
                     opened[position] = open_image(item, _LEAST_SIDE)
             if opened:
