@@ -29,7 +29,7 @@ def count_panel(review: ReviewSession) -> Json:
     results = review.run.store.results
     sessions = []
     for session, step in enumerate(review.history.steps):
-        if (results.record(step).placement.status == "labelled").all():
+        if review.history.wholly_labelled[session]:
             how = "labels"
         else:
             how = "estimated" if step.k is None else "given"

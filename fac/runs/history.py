@@ -48,6 +48,7 @@ class History:
         self.assignments = Assignments()
         self.steps: list[Step] = []  # those that have been played
         self.session_notes: list[list[str]] = []  # of each of them
+        self.wholly_labelled: list[bool] = []  # each of them, as it was learnt
         self.lost: list[LostDecision] = []
         self.decided = 0  # how many decisions hold
         self._sessions_of_run = 0
@@ -61,6 +62,7 @@ class History:
             self.steps.append(step)
             record = self._store.results.record(step)
             self.session_notes.append(record.notes)
+            self.wholly_labelled.append(bool((record.placement.status == "labelled").all()))
             self.assignments.add(record.hashes, record.placement, record.amendment, record.labels, record.issued)
             if session + 1 < len(steps):
                 self.decide(steps[session + 1].reviews)

@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -27,8 +26,6 @@ class SplitProtocol:
 
     ``recurring-T``: half of the classes first; every later session has new ones, and a few images of each earlier one.
 
-    ``happy-T``: the same classes, with the shares of Ma et al. (2024). Each session draws its returning images afresh.
-
     ``8:2``, ``8:1:1``…: that ratio of the classes, and of the first classes' images (the proxy-anchor paper).
     """
 
@@ -36,15 +33,16 @@ class SplitProtocol:
     sessions: int
     ratio: tuple[int, ...] = ()
 
-    @classmethod
-    def parse(cls, text: str, sessions: int | None = None) -> Self:
+    @staticmethod
+    def parse(text: str, sessions: int | None = None) -> "SplitProtocol":
         if re.fullmatch(r"[1-9][0-9]{0,2}(:[1-9][0-9]{0,2})+", text):
             ratio = tuple(map(int, text.split(":")))
-            protocol = cls(text, len(ratio), ratio)
+            protocol = SplitProtocol(text, len(ratio), ratio)
         elif named := re.fullmatch(r"(disjoint|recurring|happy)(?:-([0-9]{1,9}))?", text):
             name, suffix = named.groups()
             count = _USUAL_SESSIONS[name] if sessions is None else sessions
-            protocol = cls(name, int(suffix) if suffix else count)
+            kind = HappyProtocol if name == "happy" else SplitProtocol
+            protocol = kind(name, int(suffix) if suffix else count)
         else:
             raise FacError(
                 f"unknown protocol {text!r}; give disjoint, recurring, happy, or a ratio such as 8:2 or 8:1:1"
@@ -57,7 +55,7 @@ class SplitProtocol:
         return protocol
 
     @classmethod
-    def choose(cls, text: str | None, sessions: int | None, *, usual: str) -> Self:
+    def choose(cls, text: str | None, sessions: int | None, *, usual: str) -> "SplitProtocol":
         """The data set's ``usual`` protocol fills in what is not given."""
         standard = cls.parse(usual)
         if text in (None, standard.name) and sessions is None:
@@ -116,13 +114,25 @@ class SplitProtocol:
         return sessions
 
     def describes(self, truth: Sequence[Sequence[str]]) -> bool:
-        """Whether sessions of images with these classes are as Happy's protocol cuts them.
+        """Whether sessions with these classes are known to be of this protocol, without cutting them again."""
+        return False
 
-        Cutting them again would not tell, since that protocol leaves images out.
-        """
-        order = list(dict.fromkeys(name for names in truth for name in names))
-        if self.name != "happy" or len(truth) != self.sessions:
+    def _dealt(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
+        """A class's shuffled rows for session ``first``, which gets at least one, and for each later session."""
+        ends = np.maximum(np.round(np.cumsum(self.shares(first)) * len(rows)), 1).astype(int)
+        return np.split(rows, ends[:-1])
+
+
+class HappyProtocol(SplitProtocol):
+    """``happy-T``: the classes of ``recurring-T``, with the shares of Ma et al. (2024).
+
+    Each session draws its returning images afresh, and some images are in none. So cutting again gives other sessions.
+    """
+
+    def describes(self, truth: Sequence[Sequence[str]]) -> bool:
+        if len(truth) != self.sessions:
             return False
+        order = list(dict.fromkeys(name for names in truth for name in names))
         counts = [Counter(names) for names in truth]
         for first, group in enumerate(self.groups(order)):
             for name in group:
@@ -133,10 +143,6 @@ class SplitProtocol:
         return True
 
     def _dealt(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
-        """A class's shuffled rows for session ``first``, which gets at least one, and for each later session."""
-        if self.name != "happy":
-            ends = np.maximum(np.round(np.cumsum(self.shares(first)) * len(rows)), 1).astype(int)
-            return np.split(rows, ends[:-1])
         brought = max(round(_HAPPY_FIRST * len(rows)), 1)
         returning = max(round(_HAPPY_LATER * len(rows)), 1)
         pool = rows if first else rows[brought:]  # a labelled image never returns
