@@ -57,6 +57,18 @@ def names(truth, session="all", **options):
     return Counter(row.name for row in fac.export(session, **options).rows if row.columns.get("truth") == str(truth))
 
 
+def test_a_given_count_is_kept_while_a_lump_is_exchanged_for_the_halves_of_a_class(cli):
+    add(0, blobs(KNOWN))
+    add(1, twins(12, 1), blobs([60], each=1000, seed=1))
+    found = {}
+    for reviser in ("none", "split-merge"):
+        fac.discover(k=3, novel_only=True, run=reviser, settings={"reviser": reviser, "clusterer": "kmeans"})
+        found[reviser] = [set(names(truth)) for truth in (50, 51, 60)]
+        assert len(set.union(*found[reviser])) == 3
+    assert [len(each) for each in found["none"]] == [1, 1, 2]
+    assert [len(each) for each in found["split-merge"]] == [1, 1, 1]
+
+
 def test_a_category_is_founded_from_the_rows_of_several_sessions(cli):
     trickle(2)
     assert "Revised: new-8 " in cli("discover")

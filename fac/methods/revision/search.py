@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Search:
 
     def gathered(self, mixture: Mixture, usual_size: float) -> Mixture:
         """With the classes that the rows which fit nothing, and those of outsize new clusters, turn out to hold."""
-        is_lump = _is_unanchored(mixture) & ~mixture.anchors.is_old & (mixture.sizes > _LUMP * usual_size)
+        is_lump = _is_new(mixture) & (mixture.sizes > _LUMP * usual_size)
         chosen = misfits(mixture) | is_lump[mixture.categories]
         if chosen.sum() >= self.min_size:
             mixture = with_pieces(mixture, chosen, self.engine, self.random)
@@ -42,6 +43,22 @@ class Search:
         has_rows_enough = (free_counts >= self.min_size) & (mixture.counts >= 2 * self.min_size)
         mixture = with_halves(mixture, has_rows_enough & (mixture.presence[:, -1] > 0), self.random)
         return self._pruned(mixture.stepped(_ROUNDS_AFTER_PROPOSAL))
+
+    def exchanged(self, mixture: Mixture) -> Mixture:
+        """As many new categories as before, but perhaps others: each is halved, and the least worthy of all then go.
+
+        So a cluster of two classes is divided where another class was in two. If the count cannot be kept, nothing is.
+        """
+        count = _is_new(mixture).sum()
+        is_halved = _is_new(mixture) & (mixture.counts >= 2 * self.min_size)
+        trial = with_halves(mixture, is_halved, self.random).stepped(_ROUNDS_AFTER_PROPOSAL)
+        while (surplus := _is_new(trial).sum() - count) > 0:
+            (new,) = np.nonzero(_is_new(trial))
+            log_odds = np.where(self._is_too_small(trial), -np.inf, self.judge(trial))
+            least_worthy = new[np.argsort(log_odds[new])[: ceil(_SHARE_AT_ONCE * surplus)]]
+            trial = trial.without(_one_of_each_pair(trial, least_worthy, np.zeros(len(trial), bool)))
+        trial = self.settled(trial)
+        return trial if _is_new(trial).sum() == count else mixture
 
     def settled(self, mixture: Mixture) -> Mixture:
         """Each earlier id goes to the cluster with most of its rows, and a row goes home unless it is clearly wrong."""
@@ -66,7 +83,7 @@ class Search:
         return mixture
 
     def _to_dissolve(self, mixture: Mixture) -> np.ndarray:
-        """(K,) the least worthy categories. Of two rivals only one goes at a time, and a new one before an old."""
+        """(K,) the least worthy categories."""
         is_old, in_batch = mixture.anchors.is_old, mixture.presence[:, -1] > 0
         rivals = mixture.main_rivals
         is_dissolved = self._is_too_small(mixture) & ~is_old
@@ -80,15 +97,7 @@ class Search:
         log_odds = self.judge(mixture) + np.where(is_old, _LOYALTY, -_RELUCTANCE * share_earlier)
         (doubtful,) = np.nonzero(is_judged & (log_odds < 0))
         allowed = max(int(_SHARE_AT_ONCE * len(doubtful)), _FEWEST_AT_ONCE)
-        is_spared = np.zeros(len(mixture), bool)
-        for category in doubtful[np.argsort(log_odds[doubtful])[:allowed]].tolist():
-            rival = int(rivals[category])
-            if is_old[category] and not is_old[rival] and _is_unanchored(mixture)[rival]:
-                category, rival = rival, category
-            if is_spared[category] or is_dissolved[rival]:
-                continue
-            is_dissolved[category] = is_spared[rival] = True
-        return is_dissolved
+        return _one_of_each_pair(mixture, doubtful[np.argsort(log_odds[doubtful])[:allowed]], is_dissolved)
 
     def _is_too_small(self, mixture: Mixture) -> np.ndarray:
         """(K,) A category is not founded on earlier rows alone either. The largest is never too small."""
@@ -100,6 +109,24 @@ class Search:
 def _is_unanchored(mixture: Mixture) -> np.ndarray:
     """(K,) the categories that have rows, all of which may move."""
     return (mixture.counts > 0) & (mixture.anchors.counts == 0)
+
+
+def _is_new(mixture: Mixture) -> np.ndarray:
+    """(K,) the categories that this session has found."""
+    return _is_unanchored(mixture) & ~mixture.anchors.is_old
+
+
+def _one_of_each_pair(mixture: Mixture, doubtful: np.ndarray, is_dissolved: np.ndarray) -> np.ndarray:
+    """(K,) ``is_dissolved``, and the ``doubtful`` in turn. Of two rivals only one goes, and a new one before an old."""
+    is_dissolved, is_spared = is_dissolved.copy(), np.zeros(len(mixture), bool)
+    is_old, is_new = mixture.anchors.is_old, _is_new(mixture)
+    for category in doubtful.tolist():
+        rival = int(mixture.main_rivals[category])
+        if is_old[category] and is_new[rival]:
+            category, rival = rival, category
+        if not is_spared[category] and not is_dissolved[rival]:
+            is_dissolved[category] = is_spared[rival] = True
+    return is_dissolved
 
 
 def _with_ids_kept(mixture: Mixture) -> Mixture:

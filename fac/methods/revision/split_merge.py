@@ -47,18 +47,20 @@ class SplitMerge:
         batch, random = task.batch, seed.generator()
         state = with_repeats_noted(state, task)
         revised = partial(Revised, is_far=is_far(batch.features[~batch.is_fixed], task.gaussians))
-        if task.k is not None or len(batch) > _MOST_REVISED or batch.is_fixed.all():
+        if task.k == 0 or len(batch) > _MOST_REVISED or batch.is_fixed.all():
             return revised(task.rows, state)
 
         blindness, reach = Blindness.to_nothing(batch.features.shape[1]), 0.0
-        if not task.novel_only:
+        looks_for_known = not task.novel_only and task.k is None  # these steps could change a given count
+        if looks_for_known:
             task, reach = with_scenes_recognised(state, task, self.reach)
-        if not task.novel_only and self.shifts and not reach:
+        if looks_for_known and self.shifts and not reach:
             earlier = state.get("shifts", blindness.shifts)
             blindness = shared_shifts(batch.features, task.sites, task.gaussians, earlier, random)
             state = {**state, "shifts": blindness.shifts[-_MOST_SHIFTS:]}
-        is_held = held_by_labels(task)
-        setting = Setting.of(*with_families_recounted(with_settled(task, is_held), blindness, random))
+        task = with_settled(task, held_by_labels(task))
+        recounted = with_families_recounted(task, blindness, random) if task.k is None else (task, blindness)
+        setting = Setting.of(*recounted)
         if setting.task.batch.is_fixed.all() or not len(setting.categories):
             return revised(task.rows, state)
 
@@ -95,6 +97,8 @@ class SplitMerge:
             engine=task.engine,
             random=random,
         )
+        if task.k is not None:
+            return search.exchanged(mixture)
         if not task.novel_only:  # or else no earlier row takes part, and the batch has just been clustered
             mixture = search.gathered(mixture, float(np.median(task.class_sizes)))
             mixture = mixture_of(mixture.categories)  # whitened again, by what has been found
