@@ -10,6 +10,7 @@ docs/interface.md is a promise, and is kept by hand.
 import ast
 import dataclasses
 import inspect
+import json
 import io
 import textwrap
 import tokenize
@@ -310,14 +311,16 @@ def settings_table(prefix: str, kind: type) -> Blocks:
 
 def as_typed(value: object) -> str:
     """As it is given to --set."""
-    if isinstance(value, bool):
-        return str(value).lower()
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def allowed(hint: Any) -> str:
     """A setting's choices, or its type with the interval of its limits."""
     origin, arguments = get_origin(hint), get_args(hint)
+    if hint is types.NoneType:
+        return code("null")
     if origin is Literal:
         return ", ".join(map(code, arguments))
     if origin in (Union, types.UnionType):

@@ -1,13 +1,16 @@
 """Tuning the last block on labelled images whose trunk output is cached."""
 
 from collections.abc import Callable
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from fac.backbone.encoder import Encoder
+from fac.compute.blocks import blocks
+from fac.compute.partitions import group_sums, one_hot
+from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 from fac.core.digests import random_stream
 from fac.core.errors import FacError
 from fac.core.progress import Progress
@@ -18,15 +21,20 @@ Tokens = Callable[[int, np.ndarray], np.ndarray | torch.Tensor]
 # Called as loss(cosines to the prototypes, classes).
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
+# Chosen by how well later sessions' training rows cluster: birds, cars, CIFAR-100 and Tiny-ImageNet, on two backbones.
+_SHARE_WITHOUT_ERRORS, _SHARE_AN_ERROR = 0.5, 1.5
+_UNDAMPED_IMAGES = 1500
+
 
 def tune_last_block(
     encoder: Encoder, tokens: Tokens, classes: np.ndarray, settings: AdaptSettings, loss: Loss, progress: Progress
-) -> None:
+) -> float:
     """Train the block in place, against one prototype a class, which starts at its mean and is then dropped.
 
     This is the first-session adaptation of Freeze and Cluster: AdamW with a cosine schedule on
     ``loss(cos(f(x), p_c), y)``, where f is the last block with the pooling, and p_c are the prototypes.
-    The network stays in evaluation mode: batch statistics keep their pretrained values.
+    The network stays in evaluation mode: batch statistics keep their pretrained values. Only a share of the change
+    in each weight is kept, w = w₀ + share · (w - w₀), and that share is returned.
 
     ``tokens`` gives the trunk's output for any of the n images, (batch, t, d) for a ViT.
     ``classes`` is (n,), from 0 to C - 1, with each of them present.
@@ -35,7 +43,10 @@ def tune_last_block(
     assert block is not None
     count = len(classes)
     batches = ceil(count / settings.batch_size)
-    prototypes = _class_directions(encoder, tokens, classes, batches).to(encoder.hardware.device).requires_grad_()
+    untuned = l2_normalise(np.vstack([encoder.finish(tokens(0, b)) for b in np.array_split(np.arange(count), batches)]))
+    share = share_to_keep(untuned, classes, settings.full_classes) if settings.keep is None else settings.keep
+    directions = l2_normalise(group_sums(untuned, classes, classes.max() + 1))
+    prototypes = torch.from_numpy(directions).to(encoder.hardware.device).requires_grad_()
     targets = torch.from_numpy(classes).to(encoder.hardware.device)
 
     pretrained = [parameter.clone() for parameter in block.parameters()]
@@ -55,26 +66,29 @@ def tune_last_block(
                 schedule.step()
                 advance(len(batch))
     block.requires_grad_(False)
-    _shrink_tuning(block, pretrained, len(prototypes), settings.full_classes)
+    for parameter, start in zip(block.parameters(), pretrained, strict=True):
+        parameter.lerp_(start, 1 - share)
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise FacError("adapting the backbone diverged; lower adapt.learning_rate")
+    return share
 
 
-def _class_directions(encoder: Encoder, tokens: Tokens, classes: np.ndarray, batches: int) -> torch.Tensor:
-    """(C, d): the mean of each class's L2-normalised features in the plain view, L2-normalised in turn."""
-    sums = np.zeros((classes.max() + 1, encoder.network.width), np.float32)
-    for batch in np.array_split(np.arange(len(classes)), batches):
-        features = encoder.finish(tokens(0, batch))
-        np.add.at(sums, classes[batch], functional.normalize(torch.from_numpy(features)).numpy())
-    return functional.normalize(torch.from_numpy(sums))
+def share_to_keep(features: np.ndarray, classes: np.ndarray, full_classes: int) -> float:
+    """How much of the tuning helps classes that come later: min(1, (C / full_classes)², (0.5 + 1.5 e) · damping).
 
+    Tuning flattens the directions that the labelled classes do not need, on which new classes depend. That costs
+    more than it gains where the classes are few, where the backbone tells them apart already, and where many images
+    make the training long. The rule is this project's own.
 
-def _shrink_tuning(block: torch.nn.Module, pretrained: list[torch.Tensor], classes: int, full_classes: int) -> None:
-    """Keep part of the change in each weight: w = w₀ + min(classes / full_classes, 1)² (w - w₀).
-
-    A few classes need few directions, and tuning flattens the others, which new classes depend on.
-    The rule is this project's own.
+    ``features`` is (n, d), L2-normalised, from before the tuning. e is the share of them that are nearer to another
+    class's mean than to that of the rest of their own, and damping = min(1, √(1500 / n)).
     """
-    kept = min(classes / full_classes, 1) ** 2
-    for parameter, start in zip(block.parameters(), pretrained, strict=True):
-        parameter.lerp_(start, 1 - kept)
+    count = int(classes.max()) + 1
+    sums = group_sums(features, classes, count)
+    mistakes = 0
+    for block in blocks(len(classes)):
+        cosines = leave_one_out_cosines(features[block], one_hot(classes[block], count), sums)
+        mistakes += int((cosines.argmax(1) != classes[block]).sum())
+    by_error = _SHARE_WITHOUT_ERRORS + _SHARE_AN_ERROR * mistakes / len(classes)
+    damping = min(1, sqrt(_UNDAMPED_IMAGES / len(classes)))
+    return min(1.0, (count / full_classes) ** 2, by_error * damping)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from fac.core.digests import digest
-from fac.core.settings import Count, CountOrZero, NonNegative, Positive
+from fac.core.settings import Count, CountOrZero, NonNegative, Positive, Share
 
 # What the backbone sees of a frame: its central square, or all of it between plain bars.
 Fit = Literal["crop", "pad"]
@@ -29,13 +29,14 @@ class AdaptSettings:
     weight_decay: NonNegative = 0.01  # of AdamW
     scale: Positive = 16.0  # of the cosine classifier's logits
     views: Count = 1  # the first is the plain image, the others are random crops and flips
-    full_classes: Count = 20  # with fewer labelled classes, only part of the tuning is kept
+    keep: Share | None = None  # the share of the tuning that is kept; by default, it is worked out from session 0
+    full_classes: Count = 20  # with fewer labelled classes, that share is smaller
     seed: CountOrZero = 0  # of the batches and the views
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    settings: AdaptSettings
+    settings: AdaptSettings  # with the share that was kept, except in format 1
     classes: int
     images: int
     labels_digest: str  # of the images that it learnt from, and their labels
@@ -70,6 +71,8 @@ class Recipe:
         for name in _LATER_FIELDS:
             if fields[name] == getattr(Recipe, name):
                 del fields[name]
+        if self.adaptation and self.adaptation.settings.keep is None:
+            del fields["adaptation"]["settings"]["keep"]
         return digest(fields)
 
     def unadapted_digest(self) -> str:

@@ -34,7 +34,7 @@ def adapt_once(
     names, classes = np.unique([item.label for item in readable], return_inverse=True)
     loss = proxy_anchor if settings.loss == "proxy-anchor" else partial(cosine_softmax, scale=settings.scale)
     read_tokens = cache.reader([item.hash for item in readable], settings.views)
-    tune_last_block(encoder, read_tokens, classes, settings, loss, progress)
+    settings = replace(settings, keep=tune_last_block(encoder, read_tokens, classes, settings, loss, progress))
 
     tuned = encoder.tuned_parameters()
     adaptation = Adaptation(settings, len(names), len(readable), labels_digest(readable), array_digest(*tuned.values()))

@@ -19,6 +19,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torchvision.transforms import functional as transforms
 
 from fac.backbone.catalogue import CATALOGUE
+from fac.backbone.adapt import share_to_keep
 from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import choose_hardware, has_bfloat16_instructions
 from fac.backbone.images import load_pixels
@@ -72,7 +73,7 @@ def test_adapting_tunes_the_last_block_alone_and_tightens_classes(cli, name):
     options += ["--weights", "w.safetensors", "--image-size", 32]
     margins = []
     for flag in ("--no-adapt", "--adapt"):
-        cli("extract", *options, flag, *["--set", "adapt.full_classes=3"] * (flag == "--adapt"), "--space", flag[2:])
+        cli("extract", *options, flag, *["--set", "adapt.keep=1"] * (flag == "--adapt"), "--space", flag[2:])
         space = Store("features").existing_space(flag[2:])
         rows = torch.nn.functional.normalize(torch.tensor(space.session(0).features(space.session(0).items())))
         cosines, same = rows @ rows.T, torch.block_diag(*[torch.ones(4, 4)] * 3).bool()
@@ -91,7 +92,7 @@ def test_adapting_tunes_the_last_block_alone_and_tightens_classes(cli, name):
 
 
 def test_adapting_can_use_the_proxy_anchor_loss(cli, tiny):
-    options = [paint_classes("known", ["red", "green", "blue"]), "--session", 0, *tiny, "--set", "adapt.full_classes=3"]
+    options = [paint_classes("known", ["red", "green", "blue"]), "--session", 0, *tiny, "--set", "adapt.keep=1"]
     cli("extract", *options, "--space", "cosine")
     cli("extract", *options, "--space", "anchor", "--set", "adapt.loss=proxy-anchor")
     cosine, anchor = (Store("features").space(name).adapter()["mlp.fc1.weight"] for name in ("cosine", "anchor"))
@@ -99,12 +100,24 @@ def test_adapting_can_use_the_proxy_anchor_loss(cli, tiny):
     assert "adapt.loss=cosine" in cli.refuses("extract", *options, "--space", "anchor", "--set", "adapt.loss=cosine")
 
 
+@pytest.mark.parametrize(
+    ("count", "each", "mislabelled", "share"),
+    [(20, 10, 0, 0.5), (20, 10, 0.2, 0.8), (20, 10, 0.4, 1), (20, 300, 0, 0.25), (20, 300, 0.2, 0.4), (4, 10, 0, 0.04)],
+)
+def test_less_tuning_is_kept_for_easy_classes_few_classes_and_many_images(count, each, mislabelled, share):
+    classes = np.tile(np.arange(count), each)
+    looks_like = np.where(np.arange(len(classes)) < mislabelled * len(classes), (classes + 1) % count, classes)
+    assert share_to_keep(np.eye(count, dtype=np.float32)[looks_like], classes, 20) == pytest.approx(share)
+
+
 def test_few_classes_keep_a_small_part_of_the_tuning(cli, tiny):
     options = [paint_classes("known", ["red", "blue"]), "--session", 0, *tiny]
     start, steps = load_file(tiny[3])["blocks.5.mlp.fc1.weight"].numpy(), []
-    for full in (2, 4):
-        cli("extract", *options, "--set", f"adapt.full_classes={full}", "--space", full)
-        steps.append(Store("features").existing_space(str(full)).adapter()["mlp.fc1.weight"] - start)
+    for name, setting, share in [("all", "keep=1", 1), ("part", "full_classes=4", 0.25)]:
+        cli("extract", *options, "--set", f"adapt.{setting}", "--space", name)
+        space = Store("features").existing_space(name)
+        assert space.origin().recipe.adaptation.settings.keep == share
+        steps.append(space.adapter()["mlp.fc1.weight"] - start)
     assert np.abs(steps[0]).max() > 1e-3
     np.testing.assert_allclose(steps[1], steps[0] / 4, atol=1e-6)
 
@@ -189,7 +202,7 @@ def test_bfloat16_is_chosen_where_torch_can_tell_of_its_instructions(monkeypatch
 def test_a_vit_is_adapted_alike_once_timm_has_renamed_its_private_method(cli, monkeypatch, name):
     save_file(random_model(name, img_size=32).state_dict(), "w.safetensors")
     words = ["extract", paint_classes("known", ["red", "blue"]), "--session", 0, "--backbone", name, "--device", "cpu"]
-    words += ["--weights", "w.safetensors", "--image-size", 32, "--set", "adapt.full_classes=2"]
+    words += ["--weights", "w.safetensors", "--image-size", 32, "--set", "adapt.keep=1"]
     cli(*words)
     _, expected = photos_and_features()
     shutil.rmtree("features")

@@ -156,7 +156,7 @@ def test_an_unknown_part_is_named_and_a_head_is_not(shrunk):
 def test_a_vit_with_relative_positions_is_adapted_and_shows_its_patches(cli, shrunk, name, options):
     model = random_model(name, img_size=SIZE, **options).requires_grad_(False)
     words = ["--backbone", name, "--weights", saved(model.state_dict()), "--image-size", SIZE, "--precision", "float32"]
-    words += ["--set", "adapt.full_classes=2", "--set", "adapt.epochs=2", "--set", "adapt.scale=1", "--device", "cpu"]
+    words += ["--set", "adapt.keep=1", "--set", "adapt.epochs=2", "--set", "adapt.scale=1", "--device", "cpu"]
     cli("extract", paint_classes("known", ["red", "blue"], each=2), "--session", 0, *words)
     space = Store("features").existing_space(None)
     recipe, items = space.origin().recipe, space.session(0).items()

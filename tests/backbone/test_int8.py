@@ -26,7 +26,7 @@ def error(found, expected):
 
 
 def test_a_space_keeps_int8_and_refuses_to_mix_it(cli, tiny):
-    known = [paint_classes("known", ["red", "green"]), "--session", 0, *tiny, "--set", "adapt.full_classes=2"]
+    known = [paint_classes("known", ["red", "green"]), "--session", 0, *tiny, "--set", "adapt.keep=1"]
     spring = [paint_classes("spring", ["blue", "yellow"], seed=1), "--session", 1]
     cli("extract", *known, *INT8)
     cli("extract", *known, "--space", "exact", "--precision", "float32")
