@@ -1,6 +1,6 @@
 """Which backbone serves discovery best: the default method's accuracy on each, and on each two side by side.
 
-    python tools/bench_backbones.py MANIFEST PHOTOS STORE BACKBONE[=WEIGHTS] ...
+    python tools/bench_backbones.py MANIFEST PHOTOS STORE BACKBONE[=WEIGHTS] ... [--precision int8]
 
 MANIFEST has sessions, truth and a test set, as the split.csv of fac init does. Each backbone is adapted on session 0.
 The figure is Last, told nothing, as the mean of three seeds.
@@ -34,8 +34,9 @@ def side_by_side(store: Path, names: tuple[str, ...]) -> str:
 
 
 def accuracy(store: Path, space: str, seed: int) -> float:
-    fac.discover(store=store, space=space, seed=seed, run=f"{space}-{seed}", device="cpu")
-    return fac.evaluate(store=store, device="cpu").last
+    run = f"{space}-{seed}"
+    fac.discover(store=store, space=space, seed=seed, run=run, device="cpu")
+    return fac.evaluate(store=store, run=run, device="cpu").last
 
 
 def main() -> None:
@@ -43,11 +44,12 @@ def main() -> None:
     for name in ("manifest", "photos", "store"):
         parser.add_argument(name, type=Path)
     parser.add_argument("backbones", nargs="+")
+    parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
     names = []
     for name, _, weights in (text.partition("=") for text in options.backbones):
         where = {"root": options.photos, "store": options.store, "space": name}
-        fac.extract(options.manifest, backbone=name, weights=weights or None, **where)
+        fac.extract(options.manifest, backbone=name, weights=weights or None, precision=options.precision, **where)
         names.append(name)
     for space in [*names, *(side_by_side(options.store, pair) for pair in combinations(names, 2))]:
         print(f"| {space} | {np.mean([accuracy(options.store, space, seed) for seed in range(3)]):.1f} |", flush=True)

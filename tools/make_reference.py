@@ -10,8 +10,8 @@ docs/interface.md is a promise, and is kept by hand.
 import ast
 import dataclasses
 import inspect
-import json
 import io
+import json
 import textwrap
 import tokenize
 import types

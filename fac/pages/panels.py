@@ -29,10 +29,9 @@ def count_panel(review: ReviewSession) -> Json:
     results = review.run.store.results
     sessions = []
     for session, step in enumerate(review.history.steps):
+        how = "estimated" if step.k is None else "given"
         if review.history.wholly_labelled[session]:
             how = "labels"
-        else:
-            how = "estimated" if step.k is None else "given"
         evidence = results.evidence(step) if how == "estimated" else {}
         new = new_categories(assignments, session)
         sizes = _spread([category.images for category in new]) if new else None

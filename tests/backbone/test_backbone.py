@@ -18,8 +18,8 @@ from safetensors.torch import load_file, save_file
 from timm.models.vision_transformer import VisionTransformer
 from torchvision.transforms import functional as transforms
 
-from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.adapt import share_to_keep
+from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import choose_hardware, has_bfloat16_instructions
 from fac.backbone.images import load_pixels
