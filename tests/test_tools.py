@@ -9,6 +9,7 @@ import pytest
 from conftest import blobs
 from manual import ROOT
 
+import fac
 from fac.core.settings import Count, Fraction, Positive
 
 
@@ -65,3 +66,17 @@ def test_the_baseline_replays_the_full_covariance(tool):
     samples = tool("baseline").fit_gaussian(rows).sample(50_000).numpy()
     assert samples.mean(0) == pytest.approx([3, -1], abs=0.1)
     assert np.cov(samples.T) == pytest.approx(covariance, rel=0.1)
+
+
+def test_two_spaces_side_by_side_tell_apart_what_neither_does(tool, tmp_path):
+    """One space sees a class's number divided by 3, and the other the remainder."""
+    centres, random = np.eye(3, 16), np.random.default_rng(0)
+    for session, classes in {0: [0, 4, 8], 1: [1, 2, 3, 5, 6, 7], "test": range(9)}.items():
+        truth = np.repeat(classes, 20)
+        for space, seen in {"a": truth // 3, "b": truth % 3}.items():
+            rows = centres[seen] + 0.03 * random.standard_normal((len(truth), 16))
+            arrays = {"features": rows, "truth" if session else "labels": truth}
+            fac.import_features(arrays, session, store=tmp_path, space=space)
+    bench = tool("bench_backbones")
+    assert bench.accuracy(tmp_path, "a", seed=0) < 50
+    assert bench.accuracy(tmp_path, bench.side_by_side(tmp_path, ("a", "b")), seed=0) == 100

@@ -23,9 +23,10 @@ def side_by_side(store: Path, names: tuple[str, ...]) -> str:
     joined = "-and-".join(names)
     for session in spaces[0].sessions():
         items = session.items()
+        in_each = [space.features(space.session(session.key).items()) for space in spaces]  # in the manifest's order
         arrays = {
-            "features": np.hstack([l2_normalise(space.features(items)) for space in spaces]),
-            "labels" if session.key == 0 else "truth": [item.truth for item in items],
+            "features": np.hstack(list(map(l2_normalise, in_each))),
+            "labels" if session.key == 0 else "truth": [item.label or item.truth for item in items],
             "groups": [item.group for item in items],
             "sites": [item.site for item in items],
         }
