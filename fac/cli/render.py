@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Round numbers that keep a result to one screen.
 _MOST_SKIPPED_SHOWN = 20
 _MOST_CATEGORIES_SHOWN = 6
+_NEWEST_SESSIONS_SHOWN = 12  # beside any others that had to be computed
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ def import_result(result: ImportResult) -> None:
 
 def discovery(result: Discovery) -> None:
     say_notes(result.notes)
+    first_shown = len(result.sessions) - _NEWEST_SESSIONS_SHOWN
+    shown = [finding for finding in result.sessions if finding.computed or finding.session >= first_shown]
     table(
         [
             "Session",
@@ -89,8 +92,10 @@ def discovery(result: Discovery) -> None:
             "Doubtful",
             "Unfamiliar",
         ],
-        map(_finding, result.sessions),
+        map(_finding, shown),
     )
+    if hidden := len(result.sessions) - len(shown):
+        say(f"And {counted(hidden, 'earlier session')}, which --json lists.")
     say()
     newest = result.sessions[-1]
     if (newest.session or newest.labelled < newest.images) and newest.new_categories:

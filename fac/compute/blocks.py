@@ -37,6 +37,11 @@ def map_rows(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.nd
     return result
 
 
+def map_blocks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
+    """``function(slice(count))``, for one that treats each row alone, and would make large temporary arrays."""
+    return np.concatenate(parallel_map(function, parallel_blocks(count)))
+
+
 def masked(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """``rows[mask]``, without a copy where that is all of them."""
     return rows if mask.all() else rows[mask]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fac.compute.partitions import group_means, renumbered
+from fac.core.decisions import HASH_DIGITS
 from fac.core.text import counted
 from fac.learner.model import Model
 from fac.learner.stages.embed import embed_features, row_order
@@ -40,7 +41,7 @@ def stored_pool(
     standing = np.where(has_a_frame(assignments.has_followed[rows]), SETTLED, standing)
     standing = np.where(has_a_frame(assignments.is_judged[rows]), LABELLED, standing).astype(np.int8)
 
-    features, is_held = _features(store, space, steps, assignments, rows)
+    features, is_held = _features(space, assignments, rows)
     is_gone = has_a_frame(~is_held)
     is_kept = (taught >= 0) & ~has_a_frame(assignments.taught[rows] != taught[entries]) & ~is_gone
     notes = [_lost_features(sessions[is_gone])] if is_gone.any() else []
@@ -65,20 +66,19 @@ def _with_judged_frames(assignments: Assignments, rows: np.ndarray) -> np.ndarra
     return rows[(of_group < 0) | (of_group == assignments.taught[rows])]
 
 
-def _features(
-    store: Store, space: Space, steps: Sequence[Step], assignments: Assignments, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _features(space: Space, assignments: Assignments, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n, d) for these rows of the assignments, and (n,) whether each is still there."""
     features = np.zeros((len(rows), space.origin().width), np.float32)
     is_held = np.zeros(len(rows), bool)
     sessions = assignments.sessions[rows]
     for session in np.unique(sessions).tolist():
         (chosen,) = np.nonzero(sessions == session)
-        hashes = store.results.hashes(steps[session])[rows[chosen] - assignments.starts[session]].astype(str)
         shards = space.session(session).shards
-        is_held[chosen] = [content in shards for content in hashes.tolist()]
-        if is_held[chosen].any():
-            features[chosen[is_held[chosen]]] = shards.read(hashes[is_held[chosen]].tolist())
+        whole_hash = {content[:HASH_DIGITS]: content for content in shards}
+        hashes = [whole_hash.get(start, "") for start in assignments.hashes[rows[chosen]].astype(str).tolist()]
+        is_held[chosen] = list(map(bool, hashes))
+        if any(hashes):
+            features[chosen[is_held[chosen]]] = shards.read(list(filter(None, hashes)))
     return features, is_held
 
 

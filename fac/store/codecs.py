@@ -105,8 +105,8 @@ def write_texts(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
     group.create_dataset(name, data=encoded, dtype=h5py.string_dtype())
 
 
-def read_texts(dataset: h5py.Dataset) -> list[str]:
-    return [text.decode("utf-8", "surrogateescape") for text in dataset[()].tolist()]
+def read_texts(group: h5py.Group, name: str) -> list[str]:
+    return _decoded(read_raw(group, name))
 
 
 def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bool = False) -> None:
@@ -118,5 +118,18 @@ def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bo
         group.create_dataset(name, data=array)
 
 
-def read_array(dataset: h5py.Dataset) -> np.ndarray:
-    return np.array(read_texts(dataset), str) if h5py.check_string_dtype(dataset.dtype) else dataset[...]
+def read_array(group: h5py.Group, name: str) -> np.ndarray:
+    array = read_raw(group, name)
+    return np.array(_decoded(array), str) if h5py.check_string_dtype(array.dtype) else array
+
+
+def read_raw(group: h5py.Group, name: str) -> np.ndarray:
+    """A whole dataset, with text as bytes. h5py's low-level calls take a third of the time where it is small."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return array
+
+
+def _decoded(texts: np.ndarray) -> list[str]:
+    return [text.decode("utf-8", "surrogateescape") for text in texts.tolist()]

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from fac.core.types import Amendment, Item, Placement, State
-from fac.store.codecs import read_array, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
+from fac.store.codecs import read_array, read_raw, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
 
 @dataclass(frozen=True)
@@ -90,24 +90,20 @@ class ResultFiles:
     def images(self, step: Step) -> list[tuple[str, str]]:
         """The id and hash of each row of the assignment."""
         with self._reading(step) as file:
-            return list(zip(read_texts(file["id"]), read_texts(file["hash"]), strict=True))
-
-    def hashes(self, step: Step) -> np.ndarray:
-        """(n,) as bytes."""
-        with self._reading(step) as file:
-            return file["hash"][()]
+            return list(zip(read_texts(file, "id"), read_texts(file, "hash"), strict=True))
 
     def record(self, step: Step) -> SessionRecord:
         """In one opening of the file, since a long run reads every session's."""
         with self._reading(step) as file:
-            ids, labels, issued = (read_array(file[f"state/{name}/values"]) for name in ("ids", "labels", "issued"))
+            ids, labels, issued = (read_array(file, f"state/{name}/values") for name in ("ids", "labels", "issued"))
+            amendment = file.get("amendment", ())
             return SessionRecord(
-                file["hash"][()],
-                Placement(*(read_array(file[column.name]) for column in fields(Placement))),
-                Amendment(**{name: read_array(dataset) for name, dataset in file.get("amendment", {}).items()}),
+                read_raw(file, "hash"),
+                Placement(*(read_array(file, column.name) for column in fields(Placement))),
+                Amendment(**{name: read_array(amendment, name) for name in amendment}),
                 dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 int(issued),
-                read_texts(file["notes"]),
+                read_texts(file, "notes"),
             )
 
     def evidence(self, step: Step) -> State:
@@ -119,7 +115,7 @@ class ResultFiles:
         with self._reading(steps[-1]) as file:
             groups = {name: file["state"][name] for name in file["state"] if name.startswith(prefix)}
             return {
-                name: self._pieced(steps, name) if "rows" in group else read_array(group["values"])
+                name: self._pieced(steps, name) if "rows" in group else read_array(group, "values")
                 for name, group in groups.items()
             }
 
@@ -129,7 +125,7 @@ class ResultFiles:
         for step in reversed(steps):
             with self._reading(step) as file:
                 group = file["state"][name]
-                values = read_array(group["values"])
+                values = read_array(group, "values")
                 if array is None or wanted is None:
                     array = np.empty((group.attrs["length"], *values.shape[1:]), values.dtype)
                     wanted = np.ones(len(array), bool)

@@ -69,7 +69,7 @@ class Session:
         if not self.exists:
             return []
         with self._reading() as file:
-            return list(map(Skipped, read_texts(file["skipped/path"]), read_texts(file["skipped/reason"])))
+            return list(map(Skipped, read_texts(file, "skipped/path"), read_texts(file, "skipped/reason")))
 
     def features(self, items: Sequence[Item]) -> np.ndarray:
         """(n, d) float32, a row for each of this session's ``items``."""
@@ -135,7 +135,7 @@ def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
 def _read_items(group: h5py.Group) -> list[Item]:
     """A field that the file lacks, as those of format 1 lack some, is empty."""
     nothing = [""] * len(group["hash"])
-    *texts, extras = (read_texts(group[name]) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
+    *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
     columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
     return [Item(*row) for row in zip(*texts, columns, strict=True)]
 

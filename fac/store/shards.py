@@ -11,7 +11,7 @@ import numpy as np
 
 from fac.core.digests import digest
 from fac.core.recipe import Recipe
-from fac.store.codecs import read_texts, reading_hdf5, writing_hdf5
+from fac.store.codecs import read_raw, read_texts, reading_hdf5, writing_hdf5
 
 _FIX = "fac verify says how to rebuild it"
 # Round numbers. A killed writer loses at most this much work.
@@ -32,7 +32,7 @@ class Shards:
         places: dict[str, tuple[Path, int]] = {}
         for path in self.paths():
             with reading_hdf5(path, _FIX, checked=False) as file:  # it is checked if its rows are read
-                places |= {content: (path, row) for row, content in enumerate(read_texts(file["hashes"]))}
+                places |= {content: (path, row) for row, content in enumerate(read_texts(file, "hashes"))}
         return places
 
     def paths(self) -> list[Path]:
@@ -40,6 +40,9 @@ class Shards:
 
     def __contains__(self, content: str) -> bool:
         return content in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
 
     def among(self, hashes: KeysView[str]) -> set[str]:
         """Those of the hashes that are here, in as many steps as the fewer of the two."""
@@ -106,7 +109,7 @@ class Shards:
                 # HDF5 is slow at lists of rows, so small rows are read whole, and large ones singly.
                 if dataset.ndim == 2:
                     positions, rows = np.array(pairs).T
-                    result[positions] = dataset[()][rows]
+                    result[positions] = read_raw(file, self._dataset)[rows]
                 else:
                     for position, row in pairs:
                         result[position] = dataset[row]

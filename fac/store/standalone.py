@@ -48,4 +48,4 @@ class StandaloneFormat(Generic[Card]):
             except msgspec.DecodeError as error:
                 raise FacError(f"{path} is damaged ({error}); {self.verb} it again") from error
             groups = (file.get(part, {}) for part in self.parts)
-            return card, [{name: read_array(dataset) for name, dataset in group.items()} for group in groups]
+            return card, [{name: read_array(group, name) for name in group} for group in groups]

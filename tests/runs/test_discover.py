@@ -32,6 +32,20 @@ def test_given_counts_find_every_class(imported):
     assert imported.json("evaluate")["last"] == 100
 
 
+def test_a_long_run_shows_its_newest_sessions_and_any_others_that_were_computed(cli):
+    def listed(text):
+        return [int(line.split()[0]) for line in text.splitlines() if line[:1].isdigit()]
+
+    for session in range(14):
+        rows, classes = blobs(range(3), each=4, seed=session)
+        fac.import_features({"features": rows, "labels": classes}, session)
+    assert listed(cli("discover", "--method", "ncm")) == list(range(14))
+    again = cli("discover")
+    assert listed(again) == list(range(2, 14))
+    assert "And 2 earlier sessions, which --json lists." in again
+    assert len(cli.json("discover")["sessions"]) == 14
+
+
 def test_the_count_is_estimated_without_k(imported):
     assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
 

@@ -10,7 +10,7 @@ import fac
 from speed.measure import FAC, command, header, row
 
 WIDTH = 384
-ROWS, KNOWN, NEW = 1000, 50, 2  # a session's rows; the labelled classes; the classes that each later session adds
+ROWS, KNOWN, NEW = 500, 50, 2  # a session's rows; the labelled classes; the classes that each later session adds
 TIMED = (10, 100)
 
 

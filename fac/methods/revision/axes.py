@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fac.compute.blocks import map_blocks
 from fac.compute.partitions import group_sums
 from fac.compute.vectors import l2_normalise
 
@@ -15,8 +16,12 @@ def first_axes(
     along = random.standard_normal(len(offsets), np.float32)
     for _ in range(_POWER_ITERATIONS):
         axes = l2_normalise(group_sums(offsets, groups, count, along))
-        along = np.vecdot(offsets, axes[groups])
+        along = _lengths_along(offsets, axes, groups)
     return axes, along
+
+
+def _lengths_along(offsets: np.ndarray, axes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return map_blocks(lambda block: np.vecdot(offsets[block], axes[groups[block]]), len(offsets))
 
 
 def principal_axes(offsets: np.ndarray, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -34,7 +34,8 @@ def lone_scatter(rows: Pool, scatter: Matrix, degrees_of_freedom: int) -> Matrix
     The rows' categories are numbered without gaps.
     """
     categories, counts = rows.categories, np.bincount(rows.categories)
-    offsets = rows.features - group_means(rows.features, categories)[categories]
+    offsets = group_means(rows.features, categories)[categories]
+    np.subtract(rows.features, offsets, out=offsets)
     axes, along = first_axes(offsets, categories, len(counts), np.random.default_rng(0))
 
     sizes = np.bincount(categories, rows.weights)

@@ -55,7 +55,8 @@ class Setting:
     def unwhitened(self) -> np.ndarray:
         """The free rows and then the fixed ones, centred and L2-normalised."""
         features = self.rows.features[np.r_[self.free, self.fixed]]
-        return l2_normalise(features - features.mean(0))
+        centre = features.mean(0)
+        return map_rows(lambda block: l2_normalise(block - centre), features)
 
     def ranks(self, positions: np.ndarray) -> np.ndarray:
         return np.where(positions < 0, -1, np.searchsorted(self.categories, positions))
