@@ -9,17 +9,20 @@ from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.settings import Count
 from fac.core.types import State
-from fac.methods.clustering.kmeans import k_means
+from fac.methods.clustering.kmeans import KMeans, k_means
 from fac.methods.clustering.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
+
+_CALIBRATIONS = 9  # of one k-means start each, which together cost what a usual k-means does
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeDistance:
     """Over-cluster by k-means, then merge the closest centres until they lie further apart than classes do.
 
-    The threshold is the smallest at which the labelled session merges down to its true count.
+    The threshold is the smallest at which the labelled session merges down to its true count. That hangs on a single
+    merge, and leaps where k-means has made a sub-cluster of strays, so the median of several tries is taken.
     """
 
     needs_labels: ClassVar[bool] = True
@@ -28,11 +31,12 @@ class MergeDistance:
 
     def calibrate(self, points: Points, classes: np.ndarray, seed: Seed) -> State:
         true_count = len(np.unique(classes))
-        distances = _overcluster_and_merge(points, self.overcluster * true_count, seed)
-        subclusters = len(distances) + 1
-        needed = distances[: max(subclusters - true_count, 0)]
+        seeds = (seed.child(str(number)) for number in range(_CALIBRATIONS))
+        tries = np.stack([_overcluster_and_merge(points, self.overcluster * true_count, each, 1) for each in seeds])
+        subclusters = tries.shape[1] + 1
+        needed = tries[:, : max(subclusters - true_count, 0)]  # (tries, merges)
         return {
-            "threshold": np.array(needed.max(initial=0)),
+            "threshold": np.array(np.median(needed.max(1, initial=0))),
             "rows_per_subcluster": np.array(len(points) / subclusters),
         }
 
@@ -83,7 +87,7 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(2 - 2 * bridged, 0))
 
 
-def _overcluster_and_merge(points: Points, subclusters: int, seed: Seed) -> np.ndarray:
+def _overcluster_and_merge(points: Points, subclusters: int, seed: Seed, restarts: int = KMeans.restarts) -> np.ndarray:
     features = points.normalised
-    clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator())
+    clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator(), restarts)
     return merge_distances(np.stack([features[rows].sum(0) for rows in rows_by_group(clusters).values()]))

@@ -1,11 +1,14 @@
-"""The greedy merges against a search of every pair."""
+"""The greedy merges against a search of every pair, and the threshold that they give."""
 
 import numpy as np
+from conftest import SEED, as_points, blobs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fac.compute.vectors import l2_normalise
-from fac.methods.counting.merge_distance import merge_distances
+from fac.methods.clustering.kmeans import k_means
+from fac.methods.counting import merge_distance
+from fac.methods.counting.merge_distance import MergeDistance, merge_distances
 
 
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -23,3 +26,13 @@ def test_merging_always_takes_the_closest_pair(seed, count):
         left[j] = left[j] + left.pop(i)
         expected.append(distance)
     np.testing.assert_allclose(merge_distances(sums), expected, atol=1e-6)
+
+
+def test_one_over_clustering_with_a_sub_cluster_of_strays_does_not_raise_the_threshold(monkeypatch):
+    features, classes = blobs(range(6), each=30)
+    thirds = np.minimum(3 * classes + np.arange(180) % 3, 16)
+    unlucky = [np.where(np.arange(180) < 18, 17, thirds)]  # the first rows are of every class
+    monkeypatch.setattr(merge_distance, "k_means", lambda *given: unlucky.pop() if unlucky else k_means(*given))
+    state = MergeDistance().calibrate(as_points(features), classes, SEED)
+    assert not unlucky
+    assert state["threshold"] < 0.5  # the classes lie about √2 apart
