@@ -58,8 +58,8 @@ class SplitMerge:
             earlier = state.get("shifts", blindness.shifts)
             blindness = shared_shifts(batch.features, task.sites, task.gaussians, earlier, random)
             state = {**state, "shifts": blindness.shifts[-_MOST_SHIFTS:]}
-        task = with_settled(task, held_by_labels(task))
-        recounted = with_families_recounted(task, blindness, random) if task.k is None else (task, blindness)
+        held = with_settled(task, held_by_labels(task))  # for the search alone
+        recounted = with_families_recounted(held, blindness, random) if task.k is None else (held, blindness)
         setting = Setting.of(*recounted)
         if setting.task.batch.is_fixed.all() or not len(setting.categories):
             return revised(task.rows, state)
