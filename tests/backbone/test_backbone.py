@@ -18,13 +18,13 @@ from safetensors.torch import load_file, save_file
 from timm.models.vision_transformer import VisionTransformer
 from torchvision.transforms import functional as transforms
 
-from fac.backbone.adapt import share_to_keep
 from fac.backbone.catalogue import CATALOGUE
 from fac.backbone.cpu_blocks import speed_up
 from fac.backbone.hardware import choose_hardware, has_bfloat16_instructions
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
 from fac.core.types import Item
+from fac.extraction.adaptation import share_to_keep
 from fac.store.root import Store
 
 
