@@ -84,10 +84,10 @@ def test_running_again_is_free(imported):
 
 
 def test_later_sessions_inherit_all_but_k(imported):
-    imported("discover", "--session", 1, *PAPER, "--k", 2, "--seed", 7, "--set", "head.epochs=2")
+    imported("discover", "--session", 1, *PAPER, "--k", 2, "--seed", 5, "--set", "head.epochs=2")
     assert found(imported.json("discover", "--session", 2)) == [6, 2, 3]
     (run,) = imported.json("status")["runs"]
-    assert (run["seed"], run["settings"]["head.epochs"], run["k"]) == (7, 2, [2, None])
+    assert (run["seed"], run["settings"]["head.epochs"], run["k"]) == (5, 2, [2, None])
 
 
 def test_a_conflict_starts_a_new_run_that_computes_only_what_differs(imported):
