@@ -124,7 +124,7 @@ def read_array(group: h5py.Group, name: str) -> np.ndarray:
 
 
 def read_raw(group: h5py.Group, name: str) -> np.ndarray:
-    """A whole dataset, with text as bytes. h5py's low-level calls take a third of the time where it is small."""
+    """A whole dataset, with text as bytes. h5py's low-level calls take half the time where it is small."""
     dataset = h5py.h5d.open(group.id, name.encode())
     array = np.empty(dataset.shape, dataset.dtype)
     dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
