@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import fac.backbone.any_torchvision  # noqa: F401  # before any test imports timm itself
+
 import numpy as np
 import pytest
 from PIL import Image
