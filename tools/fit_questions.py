@@ -1,4 +1,4 @@
-"""Fit the weights in fac/review/questions.py and beliefs.py: what predicts a merge, a split or a misplaced image?
+"""Fit the weights in fac/review/questions.py: what predicts a merge, or a split?
 
 python tools/fit_questions.py FOLDER
 
@@ -16,9 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, UNJUDGED
-from fac.review.questions import Queue, Settled
+from fac.review.questions import Settled, about_categories
 from fac.review.structure import Structure
 
 # The last two make the mistakes that the default seldom does: a class found twice, and cut up by k-means.
@@ -42,9 +41,8 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     structure = Structure(images.features, categories, groups=np.arange(len(categories)))
     structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
     settled = Settled(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
-    beliefs = Beliefs(structure, np.concatenate([session.confidence for session in assigned]), categories)
     found = []
-    for question in Queue(structure).questions(beliefs, settled):
+    for question in about_categories(structure, settled):
         if question.kind not in ("merge", "split"):
             continue
         compared = question.other if question.kind == "merge" else question.category
@@ -52,12 +50,6 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
         is_same = images.truth[question.images[0]] == images.truth[beside]
         is_mistake = is_same if question.kind == "merge" else not is_same
         found.append((question.kind, question.predictors, is_mistake))
-
-    rows = np.flatnonzero(~is_labelled)
-    class_of = {category: images.truth[profile.display_order[0]] for category, profile in structure.profiles.items()}
-    predictors, _ = beliefs.predictors(rows, np.array(list(structure.profiles)))
-    for row, of_row in zip(rows, predictors[:, :-1].tolist(), strict=True):
-        found.append(("doubt", tuple(of_row), images.truth[row] != class_of[categories[row]]))
     return found
 
 
@@ -71,7 +63,7 @@ def main() -> None:
     for (path, _), found in zip(cases, results, strict=True):
         for kind, predictors, is_mistake in found:
             by_kind[kind].append((predictors, is_mistake, path.stem))
-    for kind in ("merge", "split", "doubt"):
+    for kind in ("merge", "split"):
         predictors, is_mistake, sources = map(np.array, zip(*by_kind[kind], strict=True))
         model = LogisticRegression(C=100, max_iter=1000)
         folds = LeaveOneGroupOut().split(predictors, groups=sources)

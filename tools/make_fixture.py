@@ -13,6 +13,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import fac.backbone.any_torchvision  # before timm
+
 import numpy as np
 import timm
 from PIL import Image

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from fac.core.errors import FacError
 from fac.core.limits import MOST_COLUMNS
-from fac.core.text import counted
+from fac.core.text import MISSING, counted
+from fac.core.times import parse_time
 
 MOST_VIEWS = 32  # augmented ones, of an image; a round number
 
@@ -64,6 +65,21 @@ def as_classes(values: ArrayLike, rows: int, what: str) -> list[str]:
     """As `as_texts`, and the number -1 means "no class", as it does in scikit-learn."""
     column = as_column(values, rows, what)
     return ["" if isinstance(value, Real) and value == -1 else _text(value, what) for value in column]
+
+
+def as_dates(values: ArrayLike, rows: int, what: str) -> list[str]:
+    """One time a row in ISO 8601, or empty where there is none. A date alone stands for its midnight."""
+    if getattr(getattr(values, "dtype", None), "kind", "") == "M" and not hasattr(getattr(values, "dtype", None), "tz"):
+        values = np.asarray(values, "M8[s]")  # finer units would be listed as numbers
+    dates = []
+    for text in as_texts(values, rows, what):
+        time = parse_time(text) or parse_time(f"{text} 00:00")
+        if time is None and text and text not in MISSING:
+            raise FacError(
+                f"{what} has {text!r}, which is no time; give dates with the year first, as in 2024-05-31 18:30"
+            )
+        dates.append(time.isoformat() if time else "")
+    return dates
 
 
 def _numbers(values: Any, origin: str) -> np.ndarray:

@@ -31,6 +31,8 @@ class Decision:
     follow    ``followers`` go to ``target`` from wherever they are, as an answer bears on them
     discard   ``images`` are junk
     restore   ``images``, or ``category``, are junk no longer
+
+    A name or a merge has ``images`` where it only follows from an answer about those.
     """
 
     action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "follow", "discard", "restore"]

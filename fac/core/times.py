@@ -23,3 +23,8 @@ def parse_time(text: str) -> datetime | None:
 
 def on_the_clock(time: datetime) -> datetime:
     return time.replace(tzinfo=None)
+
+
+def seconds(time: datetime | None) -> float:
+    """On the clock since 1970, or NaN for no time."""
+    return float("nan") if time is None else (on_the_clock(time) - datetime(1970, 1, 1)).total_seconds()

@@ -10,7 +10,7 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.text import MISSING
-from fac.core.times import TIME_COLUMNS, parse_time
+from fac.core.times import TIME_COLUMNS, parse_time, seconds
 
 StrPath = str | PathLike[str]
 
@@ -82,6 +82,11 @@ class Item:
         return self.path, self.part
 
 
+def item_times(items: Iterable[Item]) -> np.ndarray:
+    """(n,) as in `seconds`."""
+    return np.array([seconds(item.time) for item in items], float)
+
+
 def distinct_images(items: Iterable[Item]) -> list[Item]:
     """One item for each content hash: the last of its copies, in the place of the first."""
     return list({item.hash: item for item in items}.values())
@@ -118,14 +123,12 @@ def _no_rows(*shape: int) -> Callable[[], np.ndarray]:
 
 @dataclass(frozen=True)
 class Amendment:
-    """What a session changed in the sessions before it, and what it leaves to a person. Categories are ids."""
+    """What a session changed in the sessions before it. Categories are ids."""
 
-    groups: np.ndarray = field(default_factory=_no_rows(2))  # (m, 2) each moved group's session and number
-    categories: np.ndarray = field(default_factory=_no_rows())  # (m,) where it went
+    rows: np.ndarray = field(default_factory=_no_rows())  # (m,) images, numbered through all the sessions
+    categories: np.ndarray = field(default_factory=_no_rows())  # (m,) where each is now
     confidence: np.ndarray = field(default_factory=_no_rows())  # (m,)
     status: np.ndarray = field(default_factory=_no_rows())  # (m,)
     # (j, 2) a category that is no more, and the one that takes the rest of its rows
     joins: np.ndarray = field(default_factory=_no_rows(2))
-    joins_to_ask: np.ndarray = field(default_factory=_no_rows(2))  # as `joins`
-    # (q, 4) for each group that would leave its category: the question's number, the category, and as in `groups`
-    divisions_to_ask: np.ndarray = field(default_factory=_no_rows(4))
+    groups: np.ndarray = field(default_factory=_no_rows(2))  # (m, 2) format 2 has a session and a group for each row

@@ -1,19 +1,17 @@
 """A saved `Learner`: one HDF5 file of arrays and JSON, with all that it needs to go on learning."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fac.estimator.labels import Label
+from fac.learner.collection import Collection, Seen
 from fac.learner.model import Model
 from fac.learner.placements import Placements
-from fac.methods.revision.pool import Pool
 from fac.store.root import FORMAT
 from fac.store.standalone import StandaloneFormat
-
-_POOL = tuple(column.name for column in fields(Pool))
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ _FILE = StandaloneFormat(
     attribute="fac_learner_format",
     version=FORMAT,
     card=LearnerCard,
-    parts=("state", "pool", "placements"),
+    parts=("state", "collection", "placements"),
     noun="a saved Learner",
     verb="save",
     fix="give a file from Learner.save",
@@ -38,12 +36,22 @@ _FILE = StandaloneFormat(
 
 
 def write_learner(path: Path, card: LearnerCard, model: Model, placements: Placements) -> None:
-    state = {name: np.asarray(array) for name, array in replace(model, pool=None).to_state().items()}
-    pool = {name: getattr(model.pool, name) for name in _POOL} if model.pool is not None else {}
-    _FILE.write(path, card, [state, pool, placements.to_state()])
+    state = {name: np.asarray(array) for name, array in model.to_state().items()}
+    _FILE.write(path, card, [state, model.collection.to_state() if model.collection else {}, placements.to_state()])
 
 
 def read_learner(path: Path) -> tuple[LearnerCard, Model, Placements]:
-    card, (state, pool, placements) = _FILE.read(path)
-    model = replace(Model.from_state(state), pool=Pool(**pool) if pool else None)
-    return card, model, Placements.from_state(placements)
+    card, (state, collection, columns) = _FILE.read(path)
+    placements = Placements.from_state(columns)
+    kept = Collection.from_state(collection) if collection else _without_features(placements)
+    return card, replace(Model.from_state(state), collection=kept), placements
+
+
+def _without_features(placements: Placements) -> Collection:
+    """A file of format 2 holds no more of the images than this."""
+    units = np.split(placements.groups - np.repeat(placements.starts[:-1], placements.sizes), placements.starts[1:-1])
+    sessions = tuple(map(Seen.without_features, units))
+    is_given = placements.status == "labelled"
+    return Collection(
+        sessions, placements.categories.copy(), is_given, placements.confidence.copy(), placements.status.copy()
+    )

@@ -14,10 +14,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fac.compute.engines import choose_engine
-from fac.core.arrays import as_classes, as_column, as_features, as_views, check_width
+from fac.core.arrays import as_classes, as_column, as_dates, as_features, as_views, check_width
 from fac.core.classes import name_doubts
 from fac.core.errors import FacError
 from fac.core.groups import groups_within
+from fac.core.times import parse_time, seconds
 from fac.core.types import Assignment, StrPath
 from fac.estimator.files import LearnerCard, read_learner, write_learner
 from fac.estimator.labels import Label, LabelledAssignment, labels_of_categories, own_label
@@ -28,8 +29,11 @@ from fac.learner.pipeline import run_session
 from fac.learner.placements import Placements
 from fac.learner.schedules import AtOnce
 from fac.learner.stages.fit_head import SessionResult
+from fac.learner.stages.revise import with_new_head
 from fac.methods.presets import DEFAULT_METHOD, build_method
+from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
+from fac.methods.upgrades import to_go_on_with
 
 
 # Each is the error that scikit-learn's tools expect, and the one that fac's callers do.
@@ -130,14 +134,16 @@ class Learner(ClassifierMixin, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         sites: ArrayLike | None = None,
+        times: ArrayLike | None = None,
         views: ArrayLike | None = None,
         k: int | None = None,
         novel_only: bool | None = None,
     ) -> Assignment:
-        """Take the next session: (n, d) features, with n labels, n groups and n sites if there are any.
+        """Take the next session: (n, d) features, with n labels, groups, sites and times if there are any.
 
-        None, NaN, -1 or "" leaves a row without a label, group or site. ``k`` is the number of new
-        classes, and is estimated when absent. ``novel_only`` says that no known class is among the rows.
+        None, NaN, -1 or "" leaves a row without a label, group or site. A time is a date, as text or as NumPy and
+        pandas have it. ``k`` is the number of new classes, and is estimated when absent. ``novel_only`` says that no
+        known class is among the rows.
         ``views`` is (n, v, d): the features of v augmented views of each image, for the methods that use them.
         """
         if not self._sessions and self._started_with != self.get_params(deep=False):
@@ -147,6 +153,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         label_texts = empty if labels is None else as_classes(labels, len(features), "labels")
         group_names = empty if groups is None else as_classes(groups, len(features), "groups")
         site_names = empty if sites is None else as_classes(sites, len(features), "sites")
+        dates = empty if times is None else as_dates(times, len(features), "times")
         augmented = as_views(views, features, "the array") if views is not None and self._method.uses_views else []
         batch = Batch(
             session=self._sessions,
@@ -157,6 +164,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             k=_as_count(k),
             novel_only=self._method.novel_only if novel_only is None else novel_only,
             seed=self._seed,
+            times=np.array([seconds(parse_time(date)) for date in dates]),
         )
         known = set(self._model.labels)
         results: list[SessionResult] = []
@@ -219,7 +227,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         return float(overlaps[linear_sum_assignment(overlaps, maximize=True)].sum() / weights.sum())
 
     def save(self, path: StrPath) -> None:
-        """Write one HDF5 file, with no pickle. It holds the features of the rows that the method may look at again."""
+        """Write one HDF5 file, with no pickle. Under the default method, it holds the features of every row."""
         self._check_learnt()
         method = self._started_with["method"]
         card = LearnerCard(method, self._seed, dict(self._method.settings), self._width, self._own_labels, self._notes)
@@ -229,7 +237,9 @@ class Learner(ClassifierMixin, BaseEstimator):
     def load(cls, path: StrPath, *, device: str = "auto") -> Self:
         """What `save` wrote. It goes on as the learner would have."""
         card, model, placements = read_learner(Path(path))
-        learner = cls(card.method, seed=card.seed, settings=card.settings, device=device)
+        learner = cls(card.method, seed=card.seed, settings=to_go_on_with(card.method, card.settings), device=device)
+        if learner._method.settings["head"] != card.settings["head"]:  # a default that has changed since
+            model = with_new_head(learner._method.head, model, Seed(card.seed, 0))
         learner._model, learner._placements = model.on(learner._engine.backend), placements
         learner._sessions, learner._width = len(placements.sizes), card.width
         learner._own_labels, learner._notes = card.labels, card.notes

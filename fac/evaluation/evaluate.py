@@ -103,7 +103,7 @@ def evaluate(
     with progress("Evaluating", last + 1, "sessions") as advance:
         for number in range(last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
-            guesses = classify(method, model, images.with_weights(model.backbone).features)
+            guesses = classify(finished.method(history), model, images.with_weights(model.backbone).features)
             predicted.append(guesses.categories)
             if prober:
                 probes.append(prober(method, model))

@@ -34,7 +34,7 @@ class Predictor:
         history = finished.history(sessions)
         return cls(
             run=finished.name,
-            method=finished.method(),
+            method=finished.method(history),
             model=finished.model(history, "cpu"),
             origin=finished.space.origin(),
             adapter=finished.space.adapter(),
@@ -62,7 +62,7 @@ class Predictor:
         write_model(
             path,
             card,
-            replace(self.model, splitter={}, counter={}, reviser={}).to_state(),
+            replace(self.model, splitter={}, counter={}).to_state(),
             self.adapter,
             self.backgrounds,
         )

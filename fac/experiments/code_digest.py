@@ -13,4 +13,7 @@ _COMPUTING = ("backbone", "compute", "evaluation", "experiments", "learner", "me
 def code_digest() -> str:
     """Of fac's own. That of a user's part is among the method's settings."""
     package = Path(__file__).parents[1]
-    return digest([file_digest(path) for folder in _COMPUTING for path in sorted((package / folder).rglob("*.py"))])
+    paths = (
+        path for folder in _COMPUTING for kind in ("*.py", "*.json") for path in sorted((package / folder).rglob(kind))
+    )
+    return digest(list(map(file_digest, paths)))

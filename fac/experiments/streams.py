@@ -9,7 +9,7 @@ from fac.core.errors import FacError
 from fac.core.types import TEST, Item
 from fac.evaluation.figures import with_truth
 from fac.sources.protocols import SplitProtocol
-from fac.store.sessions import sites_digest
+from fac.store.sessions import sites_digest, times_digest
 from fac.store.spaces import Space
 
 
@@ -39,6 +39,8 @@ class Stream:
             parts.append([(item.hash, item.label, item.truth, item.group) for item in items])
             if sites := sites_digest(items):
                 parts.append(sites)
+            if times := times_digest(items):
+                parts.append(times)
         return digest(self.space.origin().digest(), parts)
 
     @property

@@ -13,7 +13,7 @@ from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import silent
 from fac.core.text import session_notes
-from fac.core.types import State
+from fac.core.types import State, item_times
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
@@ -119,6 +119,7 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
             k=plan.counts[session],
             novel_only=plan.novel_only,
             seed=plan.seed,
+            times=item_times(items),
             seems_empty=loader.empty_frames(images),
         )
         model = run_session(method, model, batch, engine, schedule)

@@ -32,9 +32,9 @@ def import_features(
     """Add features made elsewhere to a session, or to ``"test"``.
 
     ``file`` is an ``.npy``, or an ``.npz`` or HDF5 file with ``features`` and perhaps ``ids``,
-    ``labels``, ``truth``, ``groups``, ``sites`` and ``views``. It may also be an array or tensor, a mapping of
-    those arrays, or a pandas data frame, whose columns are the features but for ``id``, ``label``, ``truth``, ``group``
-    and ``site``. ``labels``, an array or an ``.npy``, stands in for the one of that name.
+    ``labels``, ``truth``, ``groups``, ``sites``, ``times`` and ``views``. It may also be an array or tensor, a mapping
+    of those arrays, or a pandas data frame, whose columns are the features but for ``id``, ``label``, ``truth``,
+    ``group``, ``site`` and ``time``. ``labels``, an array or an ``.npy``, stands in for the one of that name.
     ``classes`` and ``replace`` mean what they do in `extract`.
     """
     key = checked_session(session)

@@ -1,6 +1,6 @@
 """What a session is given."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,9 +20,7 @@ class Batch:
     k: int | None  # the number of new classes; None has it estimated
     novel_only: bool  # no known class is among the images
     seed: int
+    times: np.ndarray | None = None  # (n,) in seconds, or NaN
     revision: Revision | None = None  # what review has changed since the session before
-    protected: Collection[int] = ()  # the ids that a person has spoken of as wholes, in review
-    judged: Collection[int] = ()  # the ids that hold an image which a person has judged
-    notes: Sequence[str] = ()  # to be kept with the result
     seems_empty: np.ndarray | None = None  # (n,) for a fixed camera's frames alone: those that show only the scene
     empty_label: str = EMPTY  # for those, unless a class has a name that means the same

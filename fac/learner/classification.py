@@ -9,7 +9,7 @@ from fac.learner.stages.embed import embed_features
 from fac.methods.presets import Method
 from fac.methods.protocols import Head
 
-_DOUBTFUL_BELOW = 0.5  # likelier wrong than right
+_CONFIDENT_FROM = 0.5  # likelier right than wrong, for a head that sets no bar of its own
 _DISTRUST = np.float32(0.49)  # makes any confidence doubtful
 _DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
 
@@ -55,20 +55,23 @@ def assign(
             is_free |= may_leave[block] & (probabilities.max(1) > _DISSENT * probabilities[rows, categories[block]])
         chosen = np.where(is_free, probabilities.argmax(1), categories[block])
         categories[block] = chosen
-        confidence[block] = probabilities[rows, chosen] * prediction.purity[chosen]
+        confidence[block] = (probabilities * prediction.purity)[rows, chosen]
         is_unfamiliar[block] = prediction.is_unfamiliar
-    confidence *= trust_in(model)[categories]
-    return Assignment(np.array(model.ids)[categories], confidence, status_of(confidence, is_unfamiliar))
+    confidence *= trust_in(model)
+    status = status_of(confidence, is_unfamiliar, confident_from(head))
+    return Assignment(np.array(model.ids)[categories], confidence, status)
 
 
-def status_of(confidence: np.ndarray, is_unfamiliar: np.ndarray) -> np.ndarray:
-    return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < _DOUBTFUL_BELOW, "doubtful", "confident"))
+def confident_from(head: Head) -> float:
+    return getattr(head, "confident_from", _CONFIDENT_FROM)
 
 
-def trust_in(model: Model) -> np.ndarray:
-    """(C,) less than 1 for a category in doubt that has no name yet, and for all where the features never vary."""
+def status_of(confidence: np.ndarray, is_unfamiliar: np.ndarray, bar: float) -> np.ndarray:
+    return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < bar, "doubtful", "confident"))
+
+
+def trust_in(model: Model) -> np.float32:
+    """Less than 1 where the features never vary."""
     assert model.gaussians is not None
-    means = model.gaussians.means
-    is_constant = model.gaussians.variance < 1e-10 and np.ptp(means, axis=0).max() < 1e-6
-    is_doubted = np.isin(model.ids, model.doubted) & (np.array(model.labels) == "")
-    return np.where(is_doubted | is_constant, _DISTRUST, np.float32(1))
+    is_constant = model.gaussians.variance < 1e-10 and np.ptp(model.gaussians.means, axis=0).max() < 1e-6
+    return _DISTRUST if is_constant else np.float32(1)

@@ -9,10 +9,10 @@ import numpy as np
 from fac.compute.arrays import NUMPY, Backend
 from fac.compute.thin import ThinMatrix
 from fac.core.types import State
+from fac.learner.collection import Collection
 from fac.methods.memory.gaussians import STATISTICS, Gaussians
-from fac.methods.revision.pool import STORED, Pool
 
-_STATES = ("splitter", "counter", "reviser", "trainer", "backbone", "head")
+_STATES = ("splitter", "counter", "trainer", "backbone", "head")
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,10 @@ class Model:
     gaussians: Gaussians | None = None
     splitter: State = field(default_factory=dict)
     counter: State = field(default_factory=dict)
-    reviser: State = field(default_factory=dict)
-    pool: Pool | None = None  # a state lists its rows, but holds none of them
-    doubted: tuple[int, ...] = ()  # the ids founded by a batch that was unlike everything before it
     trainer: State = field(default_factory=dict)
     backbone: State = field(default_factory=dict)  # the parameters that a trainer has tuned
     head: State = field(default_factory=dict)
+    collection: Collection | None = None  # for the method that reads earlier images again; it is no part of the state
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,10 +55,6 @@ class Model:
         if isinstance(scatter := state["gaussians.scatter"], ThinMatrix):
             del state["gaussians.scatter"]
             state |= {"gaussians.scatter_axes": scatter.axes.T.copy(), "gaussians.scatter_values": scatter.values}
-        if self.pool is not None:
-            state |= {f"pool.{name}": getattr(self.pool, name) for name in STORED}
-        if self.doubted:
-            state["doubted"] = np.array(self.doubted)
         for owner in _STATES:
             state |= {f"{owner}.{name}": array for name, array in getattr(self, owner).items()}
         return state
@@ -75,13 +69,18 @@ class Model:
         if "scatter_axes" in statistics:
             axes = np.ascontiguousarray(statistics.pop("scatter_axes").T)
             statistics["scatter"] = ThinMatrix(axes, statistics.pop("scatter_values"))
+        if "doubted" in state and "head.purity" in state:  # format 2 kept this factor of the confidence apart
+            state = {
+                **state,
+                "head.purity": state["head.purity"]
+                * np.where(np.isin(state["ids"], state["doubted"]), np.float32(0.49), np.float32(1)),
+            }
         return cls(
             labels=tuple(state["labels"].tolist()),
             ids=tuple(state["ids"].tolist()),
             issued=int(state["issued"]),
-            pool=None,
-            doubted=tuple(np.array(state.get("doubted", ())).tolist()),
             gaussians=Gaussians(**statistics, backend=NUMPY),
+            collection=None,
             **{owner: arrays_of(owner) for owner in _STATES},
         )
 

@@ -4,15 +4,16 @@ from dataclasses import replace
 from functools import partial
 
 from fac.compute.engines import Engine
+from fac.core.types import Amendment
 from fac.learner.batch import Batch
 from fac.learner.checks import check_batch
 from fac.learner.model import Model
 from fac.learner.schedules import Schedule, is_light
+from fac.learner.stages.conclude import conclude_session
 from fac.learner.stages.embed import embed
 from fac.learner.stages.find_clusters import find_clusters
 from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head, image_rows
 from fac.learner.stages.group import group
-from fac.learner.stages.look_back import look_back
 from fac.learner.stages.propagate_labels import propagate_labels
 from fac.learner.stages.remember import calibrate_counter, remember
 from fac.learner.stages.revise import revise
@@ -25,7 +26,7 @@ from fac.methods.seeds import Seed
 def run_session(method: Method, model: Model, batch: Batch, engine: Engine, schedule: Schedule) -> Model:
     """Learn a batch, and return the model for the next session. The session's result goes to the ``schedule``."""
     seed = Seed(batch.seed, batch.session)
-    notes = list(batch.notes)
+    notes = [method.caveat] if method.caveat and batch.session == 0 else []
 
     if batch.revision:  # with the seed of the session that it follows, so that `predict` has used the same model
         model = revise(method.memory, method.head, model, batch.revision, Seed(batch.seed, batch.session - 1))
@@ -33,29 +34,30 @@ def run_session(method: Method, model: Model, batch: Batch, engine: Engine, sche
     model = model.on(engine.backend)
 
     with schedule.threads(is_light(method, model, batch, engine)):
-        embedded = embed(method, model, batch)
-        groups = group(method.grouper, model, embedded, engine)
-        whitened = whiten(method.metric, method.memory, model, groups, engine.backend)
+        if reviser := method.active_reviser:
+            session = conclude_session(method, reviser, model, batch, engine, seed, notes)
+        else:
+            session = _chained_session(method, model, batch, engine, seed, notes)
+        # Nothing above reads the head, so it may be fitted later, or beside the next session, or more than once.
+        return replace(session.model, head=schedule.submit(partial(fit_head, method.head), session))
 
-        # Tell new from known, count the new classes and cluster them.
-        clusters = find_clusters(method, model, whitened, batch.k, batch.novel_only, engine, seed, notes.append)
-        pseudo_labels = propagate_labels(model.labels, groups, whitened, clusters)
-        model = replace(model, splitter=clusters.state)
 
-        # Found, divide and join categories, over this batch and a pool of earlier rows.
-        model, pseudo_labels, changes = look_back(
-            method, model, batch, embedded, groups, whitened, pseudo_labels, engine, seed, notes.append
-        )
+def _chained_session(
+    method: Method, model: Model, batch: Batch, engine: Engine, seed: Seed, notes: list[str]
+) -> PseudoLabelledSession:
+    """The papers' way: the batch is sorted against the statistics of the sessions before it, which stay as they are."""
+    embedded = embed(method, model, batch)
+    groups = group(method.grouper, model, embedded, engine)
+    whitened = whiten(method.metric, method.memory, model, groups, engine.backend)
 
-        model, trained = train(method, model, embedded, groups, pseudo_labels, engine, seed, notes.append)
-        model, training_set = remember(
-            method.memory, model, groups, pseudo_labels, trained, changes.moved, engine.backend
-        )
-        if batch.session == 0 and training_set:
-            model = calibrate_counter(method, model, training_set, whitened, trained, engine, seed)
+    # Tell new from known, count the new classes and cluster them.
+    clusters = find_clusters(method, model, whitened, batch.k, batch.novel_only, engine, seed, notes.append)
+    pseudo_labels = propagate_labels(model.labels, groups, whitened, clusters)
+    model = replace(model, splitter=clusters.state)
 
-        # No stage above reads the head, so it may be fitted later, or beside the next session, or more than once.
-        images = image_rows(embedded, groups, trained)
-        del whitened  # as large as the batch
-        session = PseudoLabelledSession(seed, model, training_set, images, changes, notes, clusters.evidence)
-        return replace(model, head=schedule.submit(partial(fit_head, method.head), session))
+    model, trained = train(method, model, embedded, groups, pseudo_labels, engine, seed, notes.append)
+    model, training_set = remember(method.memory, model, groups, pseudo_labels, trained, engine.backend)
+    if batch.session == 0 and training_set:
+        model = calibrate_counter(method, model, training_set, whitened, trained, engine, seed)
+    images = image_rows(embedded, groups, trained)
+    return PseudoLabelledSession(seed, model, training_set, images, Amendment(), notes, clusters.evidence)

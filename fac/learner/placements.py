@@ -73,10 +73,6 @@ class Placements:
         rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
         return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), self.status[rows].copy())
 
-    def numbers_of(self, groups: np.ndarray) -> np.ndarray:
-        """For (m, 2) sessions and groups within them, the (m,) numbers that `groups` knows them by."""
-        return np.array(self.starts)[groups[:, 0]] + groups[:, 1]
-
     def merge(self, category: int, target: int) -> None:
         self.categories[self.categories == category] = target
         self.taught[self.taught == category] = target
@@ -98,19 +94,28 @@ class Placements:
         return placements
 
     def _amend(self, amendment: Amendment) -> Moves:
-        """A frame that had left its burst's category stays where it is."""
+        rows, entries = amendment.rows, np.arange(len(amendment.categories))
+        if len(amendment.groups):
+            rows, entries = self._rows_of_groups(amendment)
+        sources, targets = self.categories[rows], amendment.categories[entries]
+        self.categories[rows] = self.taught[rows] = targets
+        self.confidence[rows] = amendment.confidence[entries]
+        self.status[rows] = amendment.status[entries]
+
+        is_move, joins = sources != targets, []
+        for category, target in amendment.joins.tolist():
+            went_along = (sources == category) & (targets == target)
+            joins.append((category, target, int(went_along.sum() + (self.categories == category).sum())))
+            is_move &= ~went_along
+            self.merge(category, target)
+        return Moves(sources[is_move], targets[is_move], joins, self.issued)
+
+    def _rows_of_groups(self, amendment: Amendment) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that an amendment of format 2 moves, and its entry for each. It left dissenting frames alone."""
         entry_of_group = np.full(len(self.groups), -1)
-        entry_of_group[self.numbers_of(amendment.groups)] = np.arange(len(amendment.groups))
+        sessions, groups = amendment.groups.T
+        entry_of_group[np.array(self.starts)[sessions] + groups] = np.arange(len(groups))
         entries = entry_of_group[self.groups]
         (rows,) = np.nonzero((entries >= 0) & (self.categories == self.taught))
-        sources = self.categories[rows]
         self.taught[entries >= 0] = amendment.categories[entries[entries >= 0]]
-        self.categories[rows] = self.taught[rows]
-        self.confidence[rows] = amendment.confidence[entries[rows]]
-        self.status[rows] = amendment.status[entries[rows]]
-
-        joins = []
-        for category, target in amendment.joins.tolist():
-            joins.append((category, target, int((self.categories == category).sum())))
-            self.merge(category, target)
-        return Moves(sources, self.categories[rows], joins, self.issued)
+        return rows, entries[rows]

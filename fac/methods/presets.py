@@ -6,6 +6,7 @@ from typing import Any
 
 from fac.core.errors import FacError, unknown
 from fac.core.settings import configure
+from fac.methods.mixture.reviser import SplitMerge
 from fac.methods.protocols import (
     Clusterer,
     Counter,
@@ -14,7 +15,6 @@ from fac.methods.protocols import (
     LearningTrainer,
     Memory,
     Metric,
-    Reviser,
     Splitter,
     Trainer,
 )
@@ -55,13 +55,15 @@ _VB = {
 
 _REVISIT = {
     "reviser": "split-merge",
-    "head": "lenient-subspace",
-    "clusterer.trials": 0,  # the reviser's search does the work of these two
-    "clusterer.refinements": 0,
+    "head": "mixture",
     "metric.shrinkage": 0.5,
+    "metric.power": 0.75,
     "splitter.rare": False,
-    "splitter.min_size": 4,
+    "splitter.min_size": 3,
 }
+# The reviser does the work of these parts, and heeds only these of their settings.
+_REPLACED_BY_REVISER = ("splitter", "counter", "clusterer")
+_HEEDED_BY_REVISER = ("splitter.caution", "splitter.min_size")
 
 PRESETS = {
     "revisit": Preset(_FAC | _GRAPH | _REVISIT, novel_only=False),
@@ -96,10 +98,11 @@ class Method:
     splitter: Splitter
     counter: Counter
     clusterer: Clusterer
-    reviser: object  # a `Reviser`, unless it keeps statistics only
+    reviser: object
     trainer: Trainer
     memory: Memory
     head: Head
+    overruled_by: str = ""  # a setting that the reviser cannot heed, and that turns it off
 
     @property
     def trains(self) -> bool:
@@ -107,9 +110,20 @@ class Method:
         return isinstance(self.trainer, LearningTrainer)
 
     @property
-    def active_reviser(self) -> Reviser | None:
+    def active_reviser(self) -> SplitMerge | None:
         """None too for a method that trains, whose earlier features are out of date."""
-        return self.reviser if isinstance(self.reviser, Reviser) and not self.trains else None
+        is_active = not self.trains and not self.overruled_by
+        return self.reviser if isinstance(self.reviser, SplitMerge) and is_active else None
+
+    @property
+    def caveat(self) -> str:
+        """What a user who has changed a setting may not expect."""
+        if not self.overruled_by:
+            return ""
+        return (
+            f"the setting {self.overruled_by} belongs to the stages of the method graph, so those were run: "
+            "each batch is sorted once, and earlier images are not looked at again"
+        )
 
     @property
     def uses_views(self) -> bool:
@@ -134,7 +148,8 @@ def build_method(name: str, *layers: Settings) -> Method:
     if chosen["reviser"] == preset.settings["reviser"] == "none":
         del settings["reviser"]  # the keys of results in format 1 have no such role
 
-    method = Method(name, settings, preset.novel_only, **parts)
+    overruled_by = _unheeded(preset, settings) if isinstance(parts["reviser"], SplitMerge) else ""
+    method = Method(name, settings, preset.novel_only, **parts, overruled_by=overruled_by)
     for role, part in parts.items():
         if getattr(part, "uses_proxies", False) and not (
             method.trains and getattr(method.trainer, "gives_proxies", True)
@@ -163,6 +178,15 @@ def _preset(name: str) -> Preset:
     if name not in PRESETS:
         raise unknown("method", name, PRESETS)
     return PRESETS[name]
+
+
+def _unheeded(preset: Preset, settings: Settings) -> str:
+    """The first of the settings that differs from the preset's, and that the reviser would leave without effect."""
+    usual: dict[str, object] = {"memory.normalise": True}
+    for role in _REPLACED_BY_REVISER:
+        usual[role] = preset.settings[role]
+        usual |= {f"{role}.{field}": value for field, value in _build_part(role, preset.settings)[1].items()}
+    return next((name for name in usual if settings.get(name) != usual[name] and name not in _HEEDED_BY_REVISER), "")
 
 
 def _overlaid(chosen: Settings, layer: Settings) -> dict[str, object]:

@@ -7,7 +7,6 @@ far and k of the clusters. Parts know a category by its position, from 0 to C - 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -19,7 +18,7 @@ from fac.core.types import State
 from fac.methods.clustering.points import Points
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay_cache import ReplayCache
-from fac.methods.revision.pool import Pool
+from fac.methods.mixture.looks import Looks
 from fac.methods.seeds import Seed
 from fac.methods.trainers.images import Images
 from fac.methods.whitening.projection import Projection
@@ -33,10 +32,11 @@ Note = Callable[[str], None]
 
 
 class Grouper(Protocol):
-    def group(
-        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
-    ) -> np.ndarray:
-        """(n,) numbers, equal for rows that are to count as one. ``names`` are the user's groups, or empty."""
+    def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
+        """(n,) numbers, equal for rows that are to count as one.
+
+        ``names`` are the user's groups, or empty. ``variance`` is that within a class, if any has been seen.
+        """
 
 
 # whitening/
@@ -118,70 +118,6 @@ class Clusterer(Protocol):
 class CountFreeClusterer(Clusterer, Protocol):
     def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
         """As `cluster`, into as many clusters as the points seem to hold."""
-
-
-# revision/
-
-
-@dataclass(frozen=True)
-class RevisionTask:
-    """The pool of earlier rows, and a batch of n groups with its pseudo-labels. They make K ≥ C categories."""
-
-    pool: Pool
-    batch: Pool  # a category of -1 is none yet
-    sites: np.ndarray  # (n,) numbers, and 0 where none is given
-    fixed_camera: bool  # whether the user has said so
-    share_in_bursts: float  # of the batch's images
-    share_repeated: float  # of the bursts that the user named, those that are one group with another, as look-alikes
-    gaussians: Gaussians  # of the sessions before
-    is_labelled: np.ndarray  # (K,) whether a category is a labelled class
-    is_protected: np.ndarray  # (C,) whether a person has spoken of it as a whole, in review
-    has_judged: np.ndarray  # (C,) whether a person has judged an image of it, which may not be in the pool
-    k: int | None  # the number of new classes, if the user gave it
-    novel_only: bool
-    min_size: int  # rows that a new category needs
-    caution: float  # the log-odds that it must pass
-    metric: Metric
-    projected: np.ndarray | None  # (n, d) the batch as it was clustered, unless some rows have a known class's label
-    cluster_alone: Callable[[np.ndarray], np.ndarray]  # counts and clusters (m, d) projected rows, with no prior
-    engine: Engine
-
-    @cached_property
-    def rows(self) -> Pool:
-        """The pool, then the batch."""
-        return self.pool + self.batch
-
-    @cached_property
-    def class_sizes(self) -> np.ndarray:
-        """Of the labelled classes, batch included; or else of the earlier categories, or of the batch's."""
-        counts = self.gaussians.counts
-        sizes = np.bincount(self.batch.categories + 1, self.batch.weights, len(self.is_labelled) + 1)[1:]
-        sizes[: len(counts)] += counts
-        return (sizes[self.is_labelled] if self.is_labelled.any() else sizes[: len(counts) or None]).clip(1)
-
-
-class Division(NamedTuple):
-    category: int
-    rows: np.ndarray  # those that would leave it, by their number in `Revised.rows`
-
-
-@dataclass(frozen=True)
-class Revised:
-    rows: Pool  # the task's pool and then its batch, each in its category now; further ones are numbered on from K
-    state: State
-    # What it would have done to protected categories:
-    divisions: Sequence[Division] = ()
-    joins: Sequence[Sequence[int]] = ()
-    is_far: bool = False  # whether the whole batch is unlike everything before it
-
-
-@runtime_checkable
-class Reviser(Protocol):
-    def revise(self, state: State, task: RevisionTask, seed: Seed) -> Revised:
-        """Give every row its category. An earlier category that is left without rows is joined to another."""
-
-    def thinned(self, pool: Pool) -> Pool:
-        """The rows to keep for later sessions."""
 
 
 # trainers/
@@ -290,12 +226,14 @@ class TrainingSet:
     gaussians: Gaussians
     proxies: np.ndarray | None = None  # as in `NoveltyTask`
     replay_cache: ReplayCache | None = None  # where several heads learn from this same set
+    looks: Looks | None = None  # of these rows, where the method has found them
+    soundness: np.ndarray | None = None  # with those, a row for each of their categories, as in `confidence`
 
 
 @dataclass(frozen=True)
 class Prediction:
     probabilities: np.ndarray  # (n, C), each row summing to 1
-    purity: np.ndarray  # (C,) the chance that a row of a category is of that category's main class
+    purity: np.ndarray  # (C,) or (n, 1): the factor that turns a probability into the chance of being right
     is_unfamiliar: np.ndarray  # (n,) whether a row is unlike even its likeliest category
 
 
@@ -315,3 +253,11 @@ class Head(Protocol):
 class RevisableHead(Head, Protocol):
     def revise(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
         """The state for categories that have been redrawn or named, each from the earlier one in ``origins``."""
+
+
+@runtime_checkable
+class HeadOfLooks(Head, Protocol):
+    def redrawn(
+        self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
+    ) -> State:
+        """The state after review, given the (n, d) rows and (n,) categories of those that lost or gained some."""

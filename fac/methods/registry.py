@@ -39,7 +39,7 @@ ROLES: dict[str, dict[str, str]] = {
         "self-distillation": "clustering.objectives:SelfDistillation",
         "rank-statistics": "clustering.objectives:RankStatistics",
     },
-    "reviser": {"none": "revision.none:NoRevision", "split-merge": "revision.split_merge:SplitMerge"},
+    "reviser": {"none": "mixture.reviser:NoRevision", "split-merge": "mixture.reviser:SplitMerge"},
     "trainer": {
         "none": "trainers.frozen:Frozen",
         "proxy": "trainers.proxy:ProxyTrainer",
@@ -56,6 +56,7 @@ ROLES: dict[str, dict[str, str]] = {
     },
     "memory": {"gaussian": "memory.low_rank:GaussianMemory"},
     "head": {
+        "mixture": "heads.mixture:MixtureHead",
         "linear": "heads.linear:LinearHead",
         "subspace": "heads.subspace:SubspaceHead",
         "lenient-subspace": "heads.subspace:LenientSubspaceHead",

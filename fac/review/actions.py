@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from fac.core.decisions import CategoryReference, Decision
 from fac.core.errors import FacError, unknown
 from fac.core.text import LONGEST_NAME, as_name, counted
 from fac.review.beliefs import Beliefs
-from fac.review.leaving import companions, speaks_for_category, subcluster_of, their_like
+from fac.review.leaving import speaks_for_category, subcluster_of, their_like
 from fac.review.structure import Structure
 from fac.runs.apply_decision import reference_to
 from fac.runs.assignments import Assignments
@@ -197,26 +197,25 @@ class Actions:
         is_open = not assignments.labels[category] and category not in assignments.junk
         if is_open and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
             target = self._target(value)
-            yield from self._name(category, value) if target is None else self._merge(category, target)
+            whole = self._name(category, value) if target is None else self._merge(category, target)
+            # The person has seen this image, and not the others, so the next session may still move those.
+            yield from (replace(decision, images=assignments.hashes_of(rows)) for decision in whole)
         if request.followers is None:
             yield from self._teach(rows, value, only_their_like=False)
         else:
             yield from self._send(rows, np.array(request.followers, int), value)
 
     def _teach(self, rows: np.ndarray, value: int | str, *, only_their_like: bool) -> Iterator[Decision]:
-        """Move the images with their subcluster, and then bring in from any category what the answer bears on."""
+        """Move the images, and then bring in from any category what the answer bears on."""
         assignments = self._assignments
-
-        def narrowed(others: np.ndarray) -> np.ndarray:
-            return their_like(self._structure(), rows, others) if only_their_like else others
-
-        leaving = rows[assignments.categories[rows] != self._target(value)]
-        is_news = len(leaving) or not assignments.are_judged(rows).all()
-        yield from self._send(rows, narrowed(companions(self._structure(), leaving)), value)
+        is_news = (assignments.categories[rows] != self._target(value)).any() or not assignments.are_judged(rows).all()
+        yield from self._send(rows, _NO_ROWS, value)
         if not is_news:
             return
         target = int(assignments.categories[rows[0]])
-        followers = narrowed(self._beliefs().followers(rows, target, assignments.kept | assignments.junk))
+        followers = self._beliefs().followers(rows, target, assignments.kept | assignments.junk)
+        if only_their_like:
+            followers = their_like(self._structure(), rows, followers)
         if len(followers := np.setdiff1d(followers, np.array(self._spared, int))):
             text = f"Brought {counted(len(followers), 'lookalike')} to {assignments.name(target)}"
             yield Decision("follow", text, target=self._reference(target), followers=assignments.hashes_of(followers))

@@ -67,6 +67,11 @@ class CategoryProfile:
         """Its images, the most typical first, but those that are known to belong before the others."""
         return self.images[np.argsort(self.supervision == UNJUDGED, kind="stable")]
 
+    @property
+    def is_anchored(self) -> bool:
+        """Whether a label or an answer says of any one of its images that it belongs."""
+        return bool((self.supervision != UNJUDGED).any())
+
     def is_typical(self, image: int) -> bool:
         return image in _first_half(self.images)
 

@@ -8,6 +8,7 @@ from fac.compute.partitions import renumbered, rows_by_group
 from fac.compute.thin import scatter_of
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.low_rank import GaussianMemory
+from fac.methods.mixture.search import Search
 from fac.methods.whitening.whitened import WhitenedMetric
 
 _MOST_FITTED_ROWS = 20_000  # bounds the time that fitting takes
@@ -38,7 +39,9 @@ def project(rows: np.ndarray, categories: np.ndarray, fitted_on: np.ndarray) -> 
     sample = fitted_on[::step]
     sample_categories = renumbered(categories[sample])
     gaussians = GaussianMemory(rank=_DIRECTIONS_A_CATEGORY).update(None, rows[sample], sample_categories)
-    projection = WhitenedMetric().projection(_without_private_directions(gaussians), rows[sample])
+    projection = WhitenedMetric(shrinkage=Search.shrinkage, power=Search.power).projection(
+        _without_private_directions(gaussians), rows[sample]
+    )
     projected = projection(rows)
 
     # The cosines of all ordered pairs among n rows with the sum s add up to |s|² - n.

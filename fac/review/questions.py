@@ -1,14 +1,13 @@
 """What to ask a person first: each question is worth the number of images that its answer is expected to put right.
 
-    worth = gain · P(mistake),    P(mistake) = sigmoid(w · predictors + b)
-
-The gain is how many images the answer puts right if the run has made that mistake. `Beliefs` gives both factors for
-a single image.
+`Beliefs` chooses and values the questions "what is this image?". For "are these two the same?", the worth is the
+images that the answer is about, times P(mistake) = sigmoid(w · predictors + b).
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from math import log, tanh
 from statistics import median
 from typing import Literal, get_args
@@ -33,7 +32,7 @@ WEIGHTS = {
 # The rest were chosen by hand.
 _SPLIT_GAIN = 0.3  # for each image of a subcluster: the net share of them that moving it puts right
 _NAME_GAIN = 0.6  # for each image of a category: the share of them that are of its most typical one's class
-_DOUBTS_A_CATEGORY = 3
+_MOST_DOUBTS = 100
 _LEAST_CHANCE = 0.1  # of a mistake, below which nobody is asked
 
 
@@ -54,10 +53,6 @@ class Candidate:
         return self.gain * (_chance_of_mistake(self.kind, self.predictors) if self.chance is None else self.chance)
 
     @property
-    def subject(self) -> tuple[Kind, frozenset[int]]:
-        return self.kind, frozenset({self.category, self.other})
-
-    @property
     def is_likely(self) -> bool:
         return self.worth >= _LEAST_CHANCE * self.gain
 
@@ -72,39 +67,31 @@ class Settled:
     distinct: Collection[frozenset[int]]
 
 
-class Queue:
-    """The questions about a structure, as it is at each call."""
+def questions(structure: Structure, beliefs: Beliefs, settled: Settled, most: int) -> list[Candidate]:
+    """Those that are likely enough, the most worthwhile first. It has at ``most`` so many about single images."""
+    found = [question for question in about_categories(structure, settled) if question.is_likely]
+    for doubt in islice(beliefs.doubts({*settled.junk, *settled.kept}), min(most, _MOST_DOUBTS)):
+        category, images = int(structure.categories[doubt.image]), np.array([doubt.image])
+        found.append(
+            Candidate("doubt", category, images, doubt.rival, gain=doubt.worth / doubt.chance, chance=doubt.chance)
+        )
+    return sorted(found, key=lambda candidate: -candidate.worth)
 
-    def __init__(self, structure: Structure) -> None:
-        self._structure = structure
-        # By category, with the margins that they were found from.
-        self._splits_and_doubts: dict[int, tuple[Margins, list[Candidate]]] = {}
 
-    def questions(self, beliefs: Beliefs, settled: Settled, wished: Sequence[Candidate] = ()) -> list[Candidate]:
-        """The most worthwhile first. One that is ``wished`` takes the place of any like it."""
-        found = list(_merges(self._structure, settled))
-        for category, profile in self._structure.profiles.items():
-            if category in settled.junk:
-                continue
-            if category not in settled.named:
-                gain = _NAME_GAIN * profile.size
-                found.append(Candidate("name", category, profile.display_order, category, gain=gain, chance=1))
-            if category not in settled.kept:
-                found += self._within(beliefs, category, profile)
-        taken = {question.subject for question in wished}
-        found = [*wished, *(question for question in found if question.subject not in taken)]
-        return sorted(found, key=lambda candidate: -candidate.worth)
-
-    def _within(self, beliefs: Beliefs, category: int, profile: CategoryProfile) -> list[Candidate]:
-        margins = self._structure.margins(category)
-        if category not in self._splits_and_doubts or self._splits_and_doubts[category][0] is not margins:
-            found = [*_splits(category, profile, margins), *_doubts(beliefs, category, profile)]
-            self._splits_and_doubts[category] = margins, found
-        return self._splits_and_doubts[category][1]
+def about_categories(structure: Structure, settled: Settled) -> Iterator[Candidate]:
+    """Once a named category has a labelled or judged image, `Beliefs` finds what does not belong with that."""
+    yield from _merges(structure, settled)
+    for category, profile in structure.profiles.items():
+        if category in settled.junk:
+            continue
+        if category not in settled.named:
+            yield Candidate("name", category, profile.display_order, category, gain=_NAME_GAIN * profile.size, chance=1)
+        if category not in settled.kept and not (category in settled.named and profile.is_anchored):
+            yield from _splits(category, profile, structure.margins(category))
 
 
 def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:
-    """Is the subcluster that stands furthest apart of another class? One image alone is left to `_doubts`."""
+    """Is the subcluster that stands furthest apart of another class? One image alone is left to `Beliefs`."""
     if not (profile.supervision == UNJUDGED).any():
         return
     subcluster = profile.suspect_subcluster
@@ -115,12 +102,6 @@ def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterat
     predictors = subcluster.gap, mean_margin, log(size)
     gain = _SPLIT_GAIN * size * profile.size / len(profile.images)
     yield Candidate("split", category, subcluster.images, category, predictors, gain)
-
-
-def _doubts(beliefs: Beliefs, category: int, profile: CategoryProfile) -> Iterator[Candidate]:
-    """Is this image misplaced? It is asked of a few, and never of more than half of a category."""
-    for doubt in beliefs.doubts(category, min(_DOUBTS_A_CATEGORY, profile.size // 2)):
-        yield Candidate("doubt", category, np.array([doubt.image]), doubt.rival, gain=doubt.gain, chance=doubt.chance)
 
 
 def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
@@ -135,9 +116,12 @@ def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
             pair_gaps[frozenset({category, neighbour})] = gap
 
     for pair, gap in pair_gaps.items():
-        # An unnamed category would join a named one, and otherwise the newer would join the older.
-        joining, target = sorted(pair, key=lambda category: (category in settled.named, -category))
-        if joining in settled.named or joining in settled.junk or pair in settled.distinct:
+        # The unnamed would join the named, the unchecked the checked, and otherwise the newer the older.
+        joining, target = sorted(
+            pair, key=lambda each: (each in settled.named, structure.profiles[each].is_anchored, -each)
+        )
+        is_checked = joining in settled.named and structure.profiles[joining].is_anchored
+        if is_checked or joining in settled.junk or pair in settled.distinct:
             continue
         smaller = min(sizes[joining], sizes[target])
         predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)

@@ -59,7 +59,7 @@ class Review:
         if most < 0:
             raise FacError(f"most cannot be {most}; give 0 or more")
         self._review.refresh()
-        wanted = [candidate for candidate in self._review.questions() if kind in (None, candidate.kind)]
+        wanted = [candidate for candidate in self._review.questions(most) if kind in (None, candidate.kind)]
         return [self._question(candidate) for candidate in wanted[:most]]
 
     def answer(self, question: Question, answer: str | bool) -> Outcome:

@@ -14,10 +14,9 @@ from fac.core.types import Item, StrPath
 from fac.review.actions import Actions
 from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
-from fac.review.questions import Candidate, Queue, Settled
+from fac.review.questions import Candidate, Settled, questions
 from fac.review.recorder import Outcome, Recorder
 from fac.review.structure import Structure
-from fac.review.wishes import wished_questions
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History, pending_entries
@@ -83,20 +82,21 @@ class ReviewSession:
         assignments = self.assignments
         status = assignments.status
         supervision = np.select([status == "labelled", status == "reviewed"], [LABELLED, REVIEWED], UNJUDGED)
-        is_discarded = (status == "junk") & (assignments.taught < 0)
-        self._structure.update(np.where(is_discarded, -1, assignments.categories), supervision)
+        self._structure.update(np.where(assignments.is_discarded, -1, assignments.categories), supervision)
         return self._structure
 
     def beliefs(self) -> Beliefs:
-        return Beliefs(self.structure(), self.assignments.confidence_as_placed, self.assignments.guessed)
-
-    def questions(self) -> list[Candidate]:
         assignments = self.assignments
-        named = {category for category, label in assignments.labels.items() if label}
-        wished = list(wished_questions(assignments, self.structure()))
-        settled = Settled(named, assignments.junk, assignments.kept, assignments.distinct)
-        queue = self._queue.questions(self.beliefs(), settled, wished)
-        return [question for question in queue if question.is_likely]
+        return Beliefs(self.structure(), assignments.confidence_as_placed, assignments.guessed, self._named())
+
+    def questions(self, most: int = 100) -> list[Candidate]:
+        """There may be more than ``most``, but the first so many of each kind are there."""
+        assignments = self.assignments
+        settled = Settled(self._named(), assignments.junk, assignments.kept, assignments.distinct)
+        return questions(self.structure(), self.beliefs(), settled, most)
+
+    def _named(self) -> set[int]:
+        return {category for category, label in self.assignments.labels.items() if label}
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """For "are these two the same?", the other side's images. None where the question is "what is this?"."""
@@ -221,12 +221,8 @@ class ReviewSession:
         self._stamp = self.run.space.stamp()
         self.history = self.run.history(self.run.session_number(self._session) + 1)
         self._before.clear()
-        for cached in ("items", "has_photos", "is_survey", "notes_of_sessions", "rows", "_structure", "_queue"):
+        for cached in ("items", "has_photos", "is_survey", "notes_of_sessions", "rows", "_structure"):
             vars(self).pop(cached, None)
-
-    @cached_property
-    def _queue(self) -> Queue:
-        return Queue(self._structure)
 
     @cached_property
     def _structure(self) -> Structure:

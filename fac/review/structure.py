@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.review.gaps import centre_gaps
 from fac.review.profiles import CategoryProfile
 from fac.review.projection import project
 
 _NEIGHBOURS = 4  # of each category: the page lists them, and questions consider no others. Chosen by hand.
+_OWN_WEIGHT = 0.1  # of a frame, beside its burst
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Structure:
     ----------
     has_features : (n,)
     projected : (n, d) L2-normalised
+    in_bursts : (n, d) the same, each drawn toward the mean of its group, which averages out some noise
     cohesion : the mean cosine between two of those in one category
     categories, supervision : (n,) as last updated, with the category -1 for an image that it does not hold
     representatives : (n,) for each image that it holds, the one of its group that its category's profile has
@@ -45,6 +48,7 @@ class Structure:
         self.has_features = features.any(1)
         fitted_on = _first_of_each_group(np.flatnonzero(self.has_features), groups)
         self.projected, self.cohesion = project(l2_normalise(features), categories, fitted_on)
+        self.in_bursts = _drawn_to_bursts(self.projected, groups * (categories.max() + 1) + categories)
         self.profiles: dict[int, CategoryProfile] = {}
         self.neighbours: dict[int, list[tuple[int, float]]] = {}
         # Each with the profiles that it was computed from.
@@ -123,6 +127,13 @@ class Structure:
             category: list(zip(nearest_ids[position], nearest_gaps[position], strict=True))
             for position, category in enumerate(self.profiles)
         }
+
+
+def _drawn_to_bursts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    groups = renumbered(groups)
+    if groups.max() + 1 == len(groups):
+        return rows
+    return l2_normalise(_OWN_WEIGHT * rows + l2_normalise(group_means(rows, groups))[groups])
 
 
 def _first_of_each_group(images: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -70,6 +70,7 @@ class _Application:
         if assignments.named(decision.name) not in (None, category):
             raise NotApplicableError("another category has that name here")
         assignments.rename(category, decision.name)
+        self._vouch_for(category)
 
     def merge(self) -> None:
         assignments, decision = self._assignments, self._decision
@@ -78,8 +79,8 @@ class _Application:
         if target is None or category != target:
             category = self._counterpart(decision.category)
             target = self._counterpart(decision.target)
+            self._vouch_for(category, target)
             assignments.merge(category, target)
-        assignments.merged.add(target)
         # Where this run never told the two apart, neither was recognised when it was named.
         for reference in (decision.target, decision.category):
             if reference and reference.label and not assignments.labels[target] and self._by_name(reference) is None:
@@ -91,13 +92,17 @@ class _Application:
         if category == other:
             raise NotApplicableError("the two are one category here")
         self._assignments.distinct.add(frozenset({category, other}))
+        self._vouch_for(category, other)
 
     def junk(self) -> None:
-        self._assignments.junk.add(self._counterpart(self._decision.category))
+        category = self._counterpart(self._decision.category)
+        self._assignments.junk.add(category)
+        self._assignments.vouch_for(category)
 
     def keep(self) -> None:
         category = self._counterpart(self._decision.category)
         self._assignments.kept.add(category)
+        self._assignments.vouch_for(category)
         self._assignments.junk.discard(category)
 
     def discard(self) -> None:
@@ -156,8 +161,16 @@ class _Application:
                 raise NotApplicableError("its images have been judged one by one")
             target = assignments.open(decision.name, source, decision.new_id)
         self._send(rows, target, source)
+        self._vouch_for(target)
         if rest in assignments.labels and rest != target:
             assignments.distinct.add(frozenset({rest, target}))
+
+    def _vouch_for(self, *categories: int) -> None:
+        """Unless the decision only follows from an answer about one image. A class that has labels rests on those."""
+        assignments = self._assignments
+        if not self._decision.images:
+            with_labels = assignments.categories[assignments.status == "labelled"]
+            assignments.vouch_for(*np.setdiff1d(categories, with_labels).tolist())
 
     def _send(self, rows: np.ndarray, target: int, source: int) -> None:
         if source != target and len(followers := self._followers(source)):

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from fac.compute.partitions import rows_by_group
 from fac.core.decisions import HASH_DIGITS
 from fac.core.text import as_name
 from fac.core.types import Amendment, Assignment, Placement
@@ -24,21 +23,16 @@ class Assignments(Placements):
     def __init__(self) -> None:
         super().__init__()
         self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
-        self.has_followed = np.zeros(0, bool)  # whether review moved it as a lookalike of an image that was judged
+        self.is_vouched = np.zeros(0, bool)  # whether it was in its category when a person spoke of that as a whole
         self._has_verdicts = False
         self._before_junk: dict[int, str] = {}  # by row, the status of each image that was discarded
         self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
         self.born: dict[int, int] = {}  # in which session
         self.junk: set[int] = set()
         self.kept: set[int] = set()  # said to be right as they are
-        self.renamed: set[int] = set()  # given their name in review
-        self.merged: set[int] = set()  # had another merged into them in review
         self.distinct: set[frozenset[int]] = set()
         self.former: dict[str, int] = {}  # labels that were replaced
         self.parents: dict[int, int] = {}  # of the categories that were split off
-        # What the method would have done to protected categories:
-        self.joins_to_ask: set[tuple[int, int]] = set()
-        self.divisions_to_ask: dict[int, np.ndarray] = {}  # by category, the groups that would leave it
         # `categories` and `taught` as the newest session left them, before any review of it.
         self.as_placed = self.categories
         self.as_learnt = self.taught
@@ -56,24 +50,27 @@ class Assignments(Placements):
         self.place(placed, amendment, issued)
         self.labels = dict(labels)
         self.hashes = np.r_[self.hashes, hashes.astype(self.hashes.dtype)]
-        self.has_followed = np.r_[self.has_followed, np.zeros(len(hashes), bool)]
+        self.is_vouched = np.r_[self.is_vouched, np.zeros(len(hashes), bool)]
         self.as_placed = self.categories.copy()
         self.as_learnt = self.taught.copy()
         self.confidence_as_placed = self.confidence.copy()
         self.guessed = self.categories.copy()
 
-        self.joins_to_ask.update(map(tuple, amendment.joins_to_ask.tolist()))
-        asked = amendment.divisions_to_ask
-        for entries in rows_by_group(asked[:, 0]).values():
-            self.divisions_to_ask[int(asked[entries[0], 1])] = self.numbers_of(asked[entries, 2:])
         if "_rows_by_hash" in vars(self):  # it has been needed already
             self._index(self._rows_by_hash, start)
         self._extend_verdicts_to_copies(start)
 
     @property
-    def protected(self) -> set[int]:
-        """The categories that a person has spoken of as wholes, and that no method may alter."""
-        return self.junk.union(self.kept, self.renamed, self.merged, *self.distinct) & self.labels.keys()
+    def is_given(self) -> np.ndarray:
+        """Whether each image's category is a label or a person's word. A category that has a name always has such."""
+        is_given = (self.is_vouched | np.isin(self.status, ("labelled", "reviewed"))) & ~self.is_discarded
+        spoken_of = self.junk.union(self.kept, *self.distinct, (each for each, label in self.labels.items() if label))
+        return is_given | np.isin(self.categories, list(spoken_of - set(self.categories[is_given].tolist())))
+
+    @property
+    def is_discarded(self) -> np.ndarray:
+        """Whether each image is junk in a category that is not."""
+        return (self.status == "junk") & (self.taught < 0)
 
     @property
     def is_judged(self) -> np.ndarray:
@@ -134,11 +131,14 @@ class Assignments(Placements):
             selected, status=np.where(np.isin(selected.categories, list(self.junk)), "junk", selected.status)
         )
 
+    def vouch_for(self, *categories: int) -> None:
+        """What a person says of a whole category is about the images that it has now."""
+        self.is_vouched |= np.isin(self.categories, categories)
+
     def rename(self, category: int, label: str) -> None:
         if self.labels[category]:
             self.former[self.labels[category]] = category
         self.labels[category] = label
-        self.renamed.add(category)
 
     def merge(self, category: int, target: int) -> None:
         if label := self.labels[category]:
@@ -152,8 +152,6 @@ class Assignments(Placements):
         category = max(wanted, self.issued)
         self.issued = category + 1
         self.labels[category] = label
-        if label:
-            self.renamed.add(category)
         self.parents[category] = parent
         self.born[category] = len(self.starts) - 2
         return category
@@ -168,7 +166,7 @@ class Assignments(Placements):
             self.confidence[judged] = 1
         else:
             self.status[rows[self.status[rows] == "labelled"]] = "confident"
-            self.has_followed[rows] = True
+            self.is_vouched[rows] = False
         self.categories[rows] = self.taught[rows] = target
         self._tidy(sources, target)
 

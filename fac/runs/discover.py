@@ -68,7 +68,7 @@ def discover(
         finished = base.steps if base and base.space == features.name else ()
         reviewed = (base is None or base.reviewed) if review is None else review
         log = root.reviews.read() if reviewed else []
-        steps = plan_steps(request, features, finished, _last_session(session, features, finished), log)
+        steps = plan_steps(request, features, finished, root.results, _last_session(session, features, finished), log)
         planned = Run(features.name, tuple(steps), reviewed)
         name, notes = choose_run(planned, base_name, base, root.runs, run)
         history = History(root, features, log)

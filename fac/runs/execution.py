@@ -8,17 +8,19 @@ from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
-from fac.core.types import EMPTY, Item
+from fac.core.types import EMPTY, Item, item_times
 from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.schedules import InBackground
 from fac.learner.stages.fit_head import SessionResult
+from fac.learner.stages.revise import with_new_head
 from fac.methods.presets import build_method
+from fac.methods.seeds import Seed
 from fac.runs.history import History
 from fac.runs.loader import Loader, check_tunable
-from fac.runs.stored_pool import stored_pool
+from fac.runs.stored_collection import stored_collection
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
@@ -40,7 +42,7 @@ def compute_sessions(
     for session in missing:
         _check(space, session, steps[session])
     engine = choose_engine(device)
-    method = build_method(steps[-1].method, steps[-1].settings)
+    method = build_method(steps[missing[0]].method, steps[missing[0]].settings)
     loader = Loader(store, space, method.trainer.tune, engine.device, progress)
     is_reviewed = any(step.reviews for step in steps)
     unsaved: dict[int, tuple[list[Item], Model]] = {}  # each session's images, and the model before it
@@ -68,6 +70,8 @@ def compute_sessions(
             if session and session - 1 not in missing:
                 schedule.wait()
                 model = Model.from_state(store.results.state(steps[:session]))
+                if step.settings["head"] != steps[session - 1].settings["head"]:  # a default that has changed since
+                    model = with_new_head(method.head, model, Seed(step.seed, session - 1))
             unsaved[session] = items, model
 
             labels, revision = given_labels(items, supervised=bool(step.truth)), None
@@ -75,14 +79,12 @@ def compute_sessions(
                 schedule.wait()  # the log is replayed over the saved sessions
                 labels = history.reach(steps, session).current_labels(labels)
                 revision = history.revision(method, model, engine.device)
-            notes: list[str] = []
-            if method.active_reviser and session and (is_reviewed or model.pool is None):
-                assignments = history.reach(steps, session).assignments
-                pool, notes = stored_pool(store, space, steps[:session], assignments, method, model)
-                model = replace(model, pool=pool)
-            if model.pool and all(later.novel_only for later in steps[session:]):  # none of them reads its features
-                model = replace(model, pool=model.pool.narrowed(0))
-            reviewed = history.assignments
+            is_read = not all(later.novel_only and later.k != 0 for later in steps[session:])  # any earlier image
+            if method.active_reviser and session and (is_reviewed or model.collection is None):
+                collection = stored_collection(space, history.reach(steps, session), method, with_features=is_read)
+                model = replace(model, collection=collection)
+            if model.collection and not is_read:
+                model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)
             batch = Batch(
                 session=session,
@@ -94,11 +96,9 @@ def compute_sessions(
                 novel_only=step.novel_only,
                 seed=step.seed,
                 revision=revision,
-                protected=reviewed.protected,
-                judged=set(reviewed.taught[reviewed.is_judged].tolist()),
-                notes=notes,
+                times=item_times(items) if step.times else None,
                 seems_empty=loader.empty_frames(images),
-                empty_label=reviewed.current_name(EMPTY),
+                empty_label=history.assignments.current_name(EMPTY),
             )
             model = run_session(method, model, batch, engine, schedule)
 

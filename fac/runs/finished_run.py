@@ -9,6 +9,7 @@ from fac.learner.model import Model
 from fac.learner.stages.revise import revise
 from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
+from fac.methods.upgrades import as_learnt
 from fac.runs.history import History
 from fac.store.root import Store
 
@@ -35,14 +36,14 @@ class FinishedRun:
         history = History(self.store, self.space, self.store.log_for(self.record))
         return history.reach(self.steps, len(self.steps) if sessions is None else sessions)
 
-    def method(self) -> Method:
-        """A request applies to all of a run's sessions, so they have the same one."""
-        step = self.steps[-1]
+    def method(self, history: History | None = None) -> Method:
+        """At that point of the history, or else now. Only a newer release makes a run's sessions differ in it."""
+        step = (history.steps if history else self.steps)[-1]
         return unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
 
     def model(self, history: History, device: str) -> Model:
         """As it stood at that point of the history."""
-        method, engine = self.method(), choose_engine(device)
+        method, engine = self.method(history), choose_engine(device)
         learnt = Model.from_state(self.store.results.state(history.steps))
         revision = history.revision(method, learnt, engine.device)
         seed = Seed(history.steps[-1].seed, len(history.steps) - 1)
@@ -50,7 +51,7 @@ class FinishedRun:
 
 
 def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:
-    method = build_method(name, settings)
+    method = build_method(name, as_learnt(settings))
     if any(method.settings[setting] != value for setting, value in settings.items() if setting.endswith(".code")):
         raise FacError(f"a part of your own has been edited since {since}")
     return method

@@ -16,9 +16,12 @@ from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import Item
+from fac.methods.mixture.network import fitted_digest
 from fac.methods.presets import DEFAULT_METHOD, Method, Settings, build_method
+from fac.methods.upgrades import to_go_on_with
 from fac.runs.history import pending_entries
-from fac.store.runs import Run, Step
+from fac.store.runs import ResultFiles, Run, Step
+from fac.store.sessions import times_digest
 from fac.store.spaces import Space
 
 T = TypeVar("T")
@@ -42,7 +45,9 @@ class Request:
     supervised: bool | None
 
 
-def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: int, log: list[Entry]) -> list[Step]:
+def plan_steps(
+    request: Request, space: Space, finished: Sequence[Step], results: ResultFiles, last: int, log: list[Entry]
+) -> list[Step]:
     """Sessions 0 to ``last``. What the request leaves open is as in ``finished``, or else as in the session before."""
     sessions = (space.session(number).items() for number in range(last + 1))
     counts = None if request.k is None else class_counts(request.k, last, sessions)
@@ -52,7 +57,7 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
     def method_of(name: str, inherited: Settings) -> Method:
         key = repr((name, inherited))
         if key not in built:
-            built[key] = build_method(name, inherited, request.settings)
+            built[key] = build_method(name, to_go_on_with(name, inherited), request.settings)
         return built[key]
 
     steps: list[Step] = []
@@ -62,8 +67,27 @@ def plan_steps(request: Request, space: Space, finished: Sequence[Step], last: i
         k = counts[session] if counts else inherited_k
         like = done or (steps[-1] if steps else None)
         step = _unkeyed_step(request, method_of, space, session, k, done, like)
-        steps.append(_keyed(step, session, steps[-1].key if steps else origin, pending_entries(log, steps), done))
+        key_before, reviews = steps[-1].key if steps else origin, pending_entries(log, steps)
+        as_then = _as_it_was_run(step, done) if done and done in results else None
+        if done and as_then and _keyed(as_then, session, key_before, reviews, done).key == done.key:
+            step = as_then
+        steps.append(_keyed(step, session, key_before, reviews, done))
     return steps
+
+
+def _as_it_was_run(step: Step, done: Step) -> Step | None:
+    """The step with the networks and defaults that ``done`` had, if it differs in those. An upgrade repeats nothing."""
+    if step.method != done.method or (step.settings, step.weights) == (done.settings, done.weights):
+        return None
+    if step.settings != _settings_today(done):
+        return None
+    sites, times = step.sites if step.weights else done.sites, step.times if done.weights else ""
+    return replace(step, settings=done.settings, weights=done.weights, sites=sites, times=times)
+
+
+def _settings_today(step: Step) -> Settings:
+    upgraded = to_go_on_with(step.method, step.settings)
+    return step.settings if upgraded == step.settings else build_method(step.method, upgraded).settings
 
 
 def _unkeyed_step(
@@ -82,7 +106,7 @@ def _unkeyed_step(
     seed = int(_first_given(request.seed, like.seed if like else 0))
     novel_only = _first_given(request.novel_only, same_method.novel_only if same_method else method.novel_only)
     supervised = _first_given(request.supervised, bool(same_method and same_method.truth))
-    images, sites = _digests(space, session, done)
+    images, sites, times = _digests(space, session, done, with_times=bool(method.active_reviser))
 
     # A finished session keeps its result when its features or views are deleted, but not when more views are cached.
     truth = done.truth if done and supervised else ""
@@ -92,8 +116,11 @@ def _unkeyed_step(
         truth = digest(true_classes(session, items))
     if items and method.uses_views:
         views = max(views, space.views_of(items))
-    sites = sites if method.active_reviser else ""
-    return Step(name, method.settings, seed, novel_only, k, images, "", truth, views, sites=sites)
+    step = Step(name, method.settings, seed, novel_only, k, images, "", truth, views)
+    if method.active_reviser:
+        step = replace(step, sites=sites, times=times)
+    has_networks = method.active_reviser or method.settings["head"] == "mixture"
+    return replace(step, weights=fitted_digest()) if has_networks else step
 
 
 def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done: Step | None) -> Step:
@@ -104,6 +131,8 @@ def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done
     )
     if step.sites:
         inputs = digest(inputs, step.sites)
+    if step.weights:
+        inputs = digest(inputs, step.times, step.weights)
     if done:  # a decision made since it was finished applies after it, and is no reason to repeat it
         applied_then = [entry for entry in reviews if entry.number in done.reviews]
         if _key(inputs, applied_then) == done.key:
@@ -151,7 +180,7 @@ def _explain_difference(session: int, planned: Sequence[Step], finished: Sequenc
 
     def terms(step: Step) -> dict[str, object]:
         flags = {"--method": step.method, "--seed": step.seed, "--k": _k_text(step.k), "--novel-only": step.novel_only}
-        return {**flags, "--supervised": bool(step.truth), **step.settings, "augmented views": step.views}
+        return {**flags, "--supervised": bool(step.truth), **_settings_today(step), "augmented views": step.views}
 
     for name, value in terms(old).items():
         if terms(new).get(name) != value and (session or name != "--novel-only"):
@@ -164,6 +193,10 @@ def _explain_difference(session: int, planned: Sequence[Step], finished: Sequenc
         return f"session {session} was run with a review decision that has been undone"
     if new.images == old.images and new.sites != old.sites:
         return f"the sites of session {session} have changed"
+    if new.images == old.images and old.weights and new.times != old.times:
+        return f"the times of session {session} have changed"
+    if new.images == old.images and new.weights != old.weights:
+        return f"session {session} was run by an earlier release, and its result is gone"
     changed = "images or labels" if (new.images, new.truth) != (old.images, old.truth) else "features"
     return f"the {changed} of session {session} have changed"
 
@@ -179,14 +212,15 @@ def _name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
     return next(name for name in names if name not in runs)
 
 
-def _digests(space: Space, session: int, done: Step | None) -> tuple[str, str]:
-    """Of the session's images, and of their sites."""
+def _digests(space: Space, session: int, done: Step | None, *, with_times: bool) -> tuple[str, str, str]:
+    """Of the session's images, of their sites, and of their times."""
     table = space.session(session)
     if table.exists:
         summary = table.summary()
-        return summary.digest, summary.sites
+        times = times_digest(table.items()) if with_times and summary.times is None else summary.times
+        return summary.digest, summary.sites, times or ""
     if done:  # its features have been deleted, which later sessions do not mind
-        return done.images, done.sites
+        return done.images, done.sites, done.times
     raise FacError(f"session {session} has no features; run fac extract or fac import with --session {session} first")
 
 

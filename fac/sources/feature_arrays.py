@@ -5,7 +5,9 @@ from typing import Any
 
 from fac.core.errors import FacError, unknown
 
-ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "views")
+ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "times", "views")
+# In a file, these two may bear the name of a manifest's column.
+SINGULARS = {"site": "sites", "time": "times"}
 # A data frame's columns may bear an array's name, or its singular.
 _COLUMNS = {spelling: name for name in ARRAYS[1:-1] for spelling in (name, name.removesuffix("s"))}
 
@@ -25,6 +27,8 @@ def _from_frame(frame: Any) -> dict[str, Any]:
     arrays, features = {}, []
     for position, column in enumerate(frame.columns):
         name = _COLUMNS.get(str(column).strip().lower())
+        if name == "times" and frame.dtypes.iloc[position].kind in "fiub":  # a number is no date
+            name = None
         if name in arrays:
             raise FacError(f"the data frame has two columns of {name}; drop one")
         if name:
@@ -32,7 +36,9 @@ def _from_frame(frame: Any) -> dict[str, Any]:
         elif frame.dtypes.iloc[position].kind in "fiub":
             features.append(position)
         else:
-            raise FacError(f"the column {column!r} is not numeric; drop it, or name it id, label, truth, group or site")
+            raise FacError(
+                f"the column {column!r} is not numeric; drop it, or name it id, label, truth, group, site or time"
+            )
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
         arrays.setdefault("ids", frame.index)
     return arrays | {"features": frame.iloc[:, features]}

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fac.core.arrays import as_classes, as_features, as_texts, as_views, check_feature_shape, check_view_shape
+from fac.core.arrays import as_classes, as_dates, as_features, as_texts, as_views, check_feature_shape, check_view_shape
 from fac.core.digests import array_digest
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.types import Item, SessionKey
 from fac.sources.array_files import OPENERS, opened_arrays
-from fac.sources.feature_arrays import ARRAYS, named_arrays
+from fac.sources.feature_arrays import ARRAYS, SINGULARS, named_arrays
 
 FEATURE_SUFFIXES = tuple(OPENERS)
 
@@ -49,10 +49,15 @@ def read_features(
     matrices = [features]
     if "views" in arrays:
         matrices += as_views(arrays["views"], features, path)
+    times = as_dates(arrays["times"], rows, f"'times' for {path}") if "times" in arrays else [""] * rows
+    columns = [
+        {name: cell for name, cell in (("site", site), ("time", time)) if cell}
+        for site, time in zip(sites, times, strict=True)
+    ]
     items = [
-        Item(text, "", source, label, truth, group, array_digest(*row), columns={"site": site} if site else {})
-        for text, label, truth, group, site, *row in zip(
-            ids, label_texts, truths, groups, sites, *matrices, strict=True
+        Item(text, "", source, label, truth, group, array_digest(*row), columns=cells)
+        for text, label, truth, group, cells, *row in zip(
+            ids, label_texts, truths, groups, columns, *matrices, strict=True
         )
     ]
     return items, matrices
@@ -67,8 +72,11 @@ def _read_labels(path: Path) -> np.ndarray:
 
 def _read(path: Path, session: SessionKey | None) -> dict[str, np.ndarray]:
     """Every shape is checked before any array is loaded."""
-    with opened_arrays(path, ARRAYS) as unread:
-        shape = unread["features"].shape
+    with opened_arrays(path, (*ARRAYS, *SINGULARS)) as found:
+        shape, unread = found["features"].shape, {name: found[name] for name in ARRAYS if name in found}
+        for singular, name in SINGULARS.items():
+            if singular in found and tuple(found[singular].shape) == shape[:1]:
+                unread.setdefault(name, found[singular])
         check_feature_shape(shape, str(path))
         if session is not None:
             check_images(session, shape[0])

@@ -9,7 +9,7 @@ from fac.core.types import State, StrPath
 from fac.store.spaces import Origin
 from fac.store.standalone import StandaloneFormat
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from fac.store.spaces import Space
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
 _HEADER_FIX = "delete it, then pick the current run with fac discover --run NAME"

@@ -28,6 +28,8 @@ class Step:
     views: int = 0  # augmented ones, of each image
     reviews: tuple[int, ...] = ()  # the entries of the review log that were applied just before it
     sites: str = ""  # for a method that heeds them, a digest of the session's sites, if it has any
+    times: str = ""  # likewise
+    weights: str = ""  # a digest of the fitted networks that the method used
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,13 @@ class ResultFiles:
             return SessionRecord(
                 read_raw(file, "hash"),
                 Placement(*(read_array(file, column.name) for column in fields(Placement))),
-                Amendment(**{name: read_array(amendment, name) for name in amendment}),
+                Amendment(
+                    **{
+                        part.name: read_array(amendment, part.name)
+                        for part in fields(Amendment)
+                        if part.name in amendment
+                    }
+                ),
                 dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 int(issued),
                 read_texts(file, "notes"),

@@ -14,7 +14,7 @@ from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.text import counted
-from fac.core.types import Item, SessionKey, Skipped, session_title
+from fac.core.types import Item, SessionKey, Skipped, item_times, session_title
 from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
@@ -33,6 +33,7 @@ class Summary:
     skipped: int
     digest: str  # of all that every method sees
     sites: str = ""  # a digest of them, if there are any
+    times: str | None = None  # likewise; None in a table from before format 3
 
 
 class Session:
@@ -94,6 +95,7 @@ class Session:
             skipped=len(skipped),
             digest=digest([(item.id, item.hash, item.label, group) for item, group in zip(items, groups, strict=True)]),
             sites=sites_digest(items),
+            times=times_digest(items),
         )
         with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
@@ -143,6 +145,11 @@ def _read_items(group: h5py.Group) -> list[Item]:
 def sites_digest(items: Sequence[Item]) -> str:
     sites = [item.site for item in items]
     return digest(sites) if any(sites) else ""
+
+
+def times_digest(items: Sequence[Item]) -> str:
+    times = item_times(items)
+    return "" if np.isnan(times).all() else digest(list(map(str, times.tolist())))
 
 
 def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:

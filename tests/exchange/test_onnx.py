@@ -25,6 +25,7 @@ from fac.runs.finished_run import FinishedRun
 # A method, and settings that keep it quick, for each head. Photos try the default one, and the prototype heads
 # share their classifier.
 METHODS = {
+    "mixture": ("revisit", {}),
     "subspace": ("graph", {}),
     "linear": ("fac", {"head.min_steps": 40, "head.bias": True}),
     "trained": ("proxy-anchor", {"trainer.epochs": 2, "trainer.width": 16}),

@@ -81,3 +81,18 @@ def test_a_second_writer_is_refused(imported):
     with Store("features").writing():
         assert "another fac command" in imported.refuses("import", "s1.npz", "--session", 3)
         assert "Session" in imported("status")
+
+
+@pytest.mark.parametrize(("site", "time"), [("sites", "times"), ("site", "time")])
+def test_sites_and_times_are_read_under_either_spelling_and_a_time_must_be_a_date(cli, site, time):
+    arrays = {"features": np.eye(3), "labels": ["a", "b", "b"], site: ["creek", "", "ridge"]}
+    np.savez("rows.npz", **arrays, **{time: np.array(["2024-05-31T18:30", "NaT", "2024-06-01"], "M8[ns]")})
+    cli("import", "rows.npz", "--session", 0)
+    cli("discover")
+    assert [(row["site"], row["time"]) for row in cli.rows("export")] == [
+        ("creek", "2024-05-31T18:30:00"),
+        ("", ""),
+        ("ridge", "2024-06-01T00:00:00"),
+    ]
+    np.savez("rows.npz", **arrays, **{time: ["31/05/2024"] * 3})
+    assert "'31/05/2024', which is no time" in cli.refuses("import", "rows.npz", "--session", 1)

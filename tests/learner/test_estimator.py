@@ -99,6 +99,10 @@ def test_a_learner_saved_in_format_2_opens_and_goes_on():
     features, classes = blobs(range(7), each=8, width=8, seed=5)
     assert learner.score(features[classes < 5], classes[classes < 5]) == 1
     assert learner.partial_fit(features[classes >= 5], k=2, novel_only=True).score(features, classes) == 1
+    names = learner.names
+    assert learner.partial_fit(blobs(range(7), each=8, width=8, seed=6)[0]).score(features, classes) == 1
+    assert learner.names == names
+    assert "went on from their categories' statistics" in learner.notes[0]
 
 
 def test_another_file_is_refused(imported):

@@ -17,7 +17,7 @@ def test_k_means_tries_its_starts_on_a_sample(monkeypatch):
     assert len(set(zip(clusters, classes, strict=True))) == 8
 
 
-@pytest.mark.parametrize(("method", "returning"), [("graph", 0), ("graph", 4), ("revisit", 4), ("fac", 0)])
+@pytest.mark.parametrize(("method", "returning"), [("graph", 0), ("graph", 4), ("fac", 0)])
 def test_a_large_session_is_clustered_on_a_sample(monkeypatch, method, returning):
     monkeypatch.setattr("fac.learner.stages.find_clusters.MOST_CLUSTERED", 400)
     monkeypatch.setattr("fac.compute.engines.MOST_SEARCHED_EXACTLY", 300)

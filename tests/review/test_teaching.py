@@ -28,7 +28,7 @@ def scattered(cli):
             f"{session}.npz", features=np.r_[strangers, known], truth=[*["stork"] * 9, *(f"class{n}" for n in truth)]
         )
         cli("import", f"{session}.npz", "--session", session)
-    cli("discover", "--session", 2, "--k", 0)
+    cli("discover", "--session", 2, "--k", 0, "--method", "graph")
     assert len({name for truth, name in named() if truth == "stork"}) > 1
 
 

@@ -50,7 +50,7 @@ def test_the_count_is_estimated_without_k(imported):
     assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
 
 
-@pytest.mark.parametrize("method", [PAPER, []])
+@pytest.mark.parametrize("method", [PAPER, ["--method", "graph"], ["--novel-only"]])
 def test_earlier_features_are_never_needed_again(imported, method):
     shutil.copytree("features", "kept")
     imported("discover", "--session", 2, *method, "--store", "kept")

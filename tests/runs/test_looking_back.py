@@ -10,7 +10,6 @@ import pytest
 from conftest import blobs
 
 import fac
-from fac.store.root import Store
 
 KNOWN = range(8)
 CENTRES = np.random.default_rng(1234).standard_normal((200, 32))
@@ -47,26 +46,22 @@ def lumped():
 
 
 def parted():
-    """Session 1 is told that it has two new classes, and has one."""
+    """Session 2 is told that its class is new, and it is session 1's."""
     add(0, blobs(KNOWN))
-    add(1, blobs([50], each=24, seed=1))
-    fac.discover(k=2)
+    for session in (1, 2):
+        add(session, blobs([50], each=12, seed=session))
+    fac.discover(k=1)
 
 
 def names(truth, session="all", **options):
     return Counter(row.name for row in fac.export(session, **options).rows if row.columns.get("truth") == str(truth))
 
 
-def test_a_given_count_is_kept_while_a_lump_is_exchanged_for_the_halves_of_a_class(cli):
+def test_a_given_count_divides_twins_and_leaves_a_large_class_whole(cli):
     add(0, blobs(KNOWN))
     add(1, twins(12, 1), blobs([60], each=1000, seed=1))
-    found = {}
-    for reviser in ("none", "split-merge"):
-        fac.discover(k=3, novel_only=True, run=reviser, settings={"reviser": reviser, "clusterer": "kmeans"})
-        found[reviser] = [set(names(truth)) for truth in (50, 51, 60)]
-        assert len(set.union(*found[reviser])) == 3
-    assert [len(each) for each in found["none"]] == [1, 1, 2]
-    assert [len(each) for each in found["split-merge"]] == [1, 1, 1]
+    assert fac.discover(k=3, novel_only=True).categories == 11
+    assert [len(names(truth)) for truth in (50, 51, 60)] == [1, 1, 1]
 
 
 def test_a_category_is_founded_from_the_rows_of_several_sessions(cli):
@@ -105,11 +100,11 @@ def test_a_category_that_is_two_is_divided(cli):
 
 def test_two_categories_that_are_one_are_joined_and_the_id_that_goes_is_an_alias(cli):
     parted()
-    add(2, blobs([50], seed=2), blobs([60], seed=2))
+    add(3, blobs([50], seed=3), blobs([60], seed=3))
     result = fac.discover()
     (name,) = names(50)
     gone = 17 - int(name.removeprefix("new-"))
-    assert result.sessions[2].revisions[0].startswith(f"new-{gone} was the same kind as {name}")
+    assert result.sessions[3].revisions[0].startswith(f"new-{gone} was the same kind as {name}")
     assert (result.categories, names(60)) == (10, {"new-10": 20})
     cli.decide((gone, "name", "gull"))
     assert names(50) == {"gull": 44}
@@ -131,21 +126,28 @@ def test_a_named_category_is_not_divided_but_asked_about(cli):
     assert names(50) == names(51) == {"gull": 30}
 
     review = fac.Review()
-    question = review.questions()[0]
-    assert (question.kind, question.name, question.stands_for) == ("split", "gull", 30)
+    (question,) = review.questions(kind="split")
+    assert (question.name, question.stands_for) == ("gull", 30)
     review.answer(question, "tern")
     assert sorted([*names(50).items(), *names(51).items()]) == [("gull", 30), ("tern", 30)]
     assert not review.questions(kind="split")
 
 
-@pytest.mark.parametrize("named", [[8], [8, 9]])
-def test_a_named_category_is_not_joined_but_asked_about(cli, named):
+def test_a_category_without_a_name_joins_the_named_one_that_it_is_part_of(cli):
     parted()
-    cli.decide(*((category, "name", f"gull {category}") for category in named))
-    before = names(50, 1)
-    add(2, blobs([50], seed=2))
+    cli.decide((9, "name", "gull"))
+    add(3, blobs([50], seed=3))
     fac.discover()
-    assert names(50, 1) == before
+    assert names(50) == {"gull": 44}
+
+
+def test_two_named_categories_are_not_joined_but_asked_about(cli):
+    parted()
+    cli.decide((8, "name", "gull"), (9, "name", "tern"))
+    before = names(50)
+    add(3, blobs([50], seed=3))
+    fac.discover()
+    assert names(50, 1) + names(50, 2) == before
 
     review = fac.Review()
     question = review.questions(kind="merge")[0]
@@ -154,17 +156,45 @@ def test_a_named_category_is_not_joined_but_asked_about(cli, named):
     assert set(before) not in [{other.name, other.other_name} for other in review.questions(kind="merge")]
 
 
-def test_what_a_person_merged_or_kept_apart_stays_so(cli):
-    add(0, blobs(KNOWN))
-    add(1, twins(12, 1), blobs([60], each=24, seed=1))
-    fac.discover(k=4)
-    (first,), (second,), halves = names(50), names(51), names(60)
-    cli.decide((first, "merge", second), (min(halves), "distinct", max(halves)))
-    add(2, twins(20, 2), blobs([60], seed=2))
+def test_an_answer_names_a_category_and_holds_only_the_image_that_was_seen(cli):
+    lumped()
+    review = fac.Review()
+    (question,) = review.questions(1, kind="name")
+    seen = int(fac.export(1).rows[int(question.image[1])].columns["truth"])
+    review.answer(question, "gull")
+    add(2, twins(20, 2))
     fac.discover()
-    assert (names(50), names(51)) == ({second: 32}, {second: 32})
-    assert set(names(60, 1)) == set(halves)
-    assert not [question for question in fac.Review().questions(kind="split") if question.worth > 20]
+    assert (names(seen), names(101 - seen)) == ({"gull": 30}, {"new-9": 30})
+
+
+def test_one_wrong_move_costs_no_other_image(cli):
+    add(0, blobs(KNOWN))
+    _, truth = add(1, blobs([50, 60], seed=1))
+    fac.discover()
+    cli.decide(*((next(iter(names(each))), "name", f"bird {each}") for each in (50, 60)))
+    cli.decide(("", "move", "bird 60", 1, int(np.argmax(truth == 50))))
+    add(2, blobs([50, 60], seed=2))
+    fac.discover()
+    assert (names(50), names(60)) == ({"bird 50": 39, "bird 60": 1}, {"bird 60": 40})
+
+
+def test_what_a_person_merged_stays_so(cli):
+    add(0, blobs(KNOWN))
+    add(1, twins(12, 1))
+    fac.discover(k=2)
+    cli.decide((8, "merge", 9))
+    add(2, twins(20, 2))
+    fac.discover()
+    assert names(50) == names(51) == {"new-9": 32}
+
+
+def test_what_a_person_kept_apart_stays_so(cli):
+    parted()
+    cli.decide((8, "distinct", 9))
+    before = names(50)
+    add(3, blobs([50], seed=3))
+    fac.discover()
+    assert names(50, 1) + names(50, 2) == before
 
 
 def test_a_judged_image_never_moves(cli):
@@ -177,18 +207,18 @@ def test_a_judged_image_never_moves(cli):
     assert names(50, 1) == {judged.name: 1, "new-8": 1}
 
 
-@pytest.mark.parametrize("each", [64, 3])
-def test_resuming_and_the_learner_give_what_one_run_gives(cli, each):
-    settings, learner = {"reviser.each": each}, fac.Learner(settings={"reviser.each": each})
+def test_resuming_and_the_learner_give_what_one_run_gives(cli):
+    learner = fac.Learner()
     for session in range(5):
         features, truth = blobs(range(8 + 3 * session), each=3 if session else 12, noise=0.8, seed=session)
         groups = np.where(truth < 4, truth + 10 * (np.arange(len(truth)) % 3), -1)
-        np.savez("s.npz", features=features, groups=groups, **({} if session else {"labels": truth}))
+        times = (np.datetime64("2024-05-01T12:00") + 60 * (100 * session + truth)).astype(str)
+        np.savez("s.npz", features=features, groups=groups, times=times, **({} if session else {"labels": truth}))
         for store in ("stepwise", "whole"):
             fac.import_features("s.npz", session, store=store)
-        fac.discover(store="stepwise", settings=settings)
-        learner.learn(features, None if session else truth, groups=groups)
-    assert sum(finding.moved for finding in fac.discover(store="whole", settings=settings).sessions)
+        fac.discover(store="stepwise")
+        learner.learn(features, None if session else truth, groups=groups, times=times)
+    assert sum(finding.moved for finding in fac.discover(store="whole").sessions)
     rows = fac.export("all", store="whole").rows
     assert rows == fac.export("all", store="stepwise").rows
     assert [row.name for row in rows] == [learner.names[c] for said in learner.assignments for c in said.categories]
@@ -210,13 +240,9 @@ def test_without_old_features_it_goes_on_from_statistics_and_says_so(cli, delete
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == fac.discover().categories == 13
 
 
-def test_the_pool_is_bounded_and_neither_results_nor_models_hold_its_rows(cli):
+def test_a_model_holds_statistics_and_looks_alone(cli):
     trickle(3)
-    fac.discover(settings={"reviser.pool": 50})
-    store = Store("features")
-    for step in store.existing_run(None)[1].steps:
-        pool = store.results.state([step], "pool.")
-        assert {array.shape for array in pool.values()} == {(50,)}
+    fac.discover()
     cli("export", "--model", "model.fac")
     with h5py.File("model.fac") as file:
         assert {name.partition(".")[0] for name in file["state"]} == {"gaussians", "head", "ids", "issued", "labels"}
@@ -231,6 +257,27 @@ def test_other_sites_start_a_new_run_only_for_a_method_that_heeds_them(cli):
     assert "the sites of session 0 have changed" in heeding.notes[0]
     assert (other.run, other.notes) == ("old", [])
     assert fac.export().rows[0].columns["site"] == str(labels[0] % 3)
+
+
+def test_other_times_start_a_new_run(cli):
+    features, labels = blobs(KNOWN)
+    for day in ("2024-05-01 12:00", "2024-06-01 12:00"):
+        np.savez("s.npz", features=features, labels=labels, time=[day] * len(labels))
+        fac.import_features("s.npz", 0)
+        notes = fac.discover().notes
+    assert "the times of session 0 have changed" in notes[0]
+
+
+def test_newer_networks_repeat_no_finished_session_and_key_the_next(cli, monkeypatch):
+    trickle(1)
+    fac.discover()
+    add(2, blobs([50], each=9, seed=2))
+    shutil.copytree("features", "before")
+    fac.discover(store="before")
+    monkeypatch.setattr("fac.runs.plan.fitted_digest", lambda: "newer")
+    assert [session.computed for session in fac.discover().sessions] == [False, False, True]
+    keys = [{path.name for path in Path(store, "results").iterdir()} for store in ("features", "before")]
+    assert len(keys[0] & keys[1]) == 2
 
 
 def test_figures_are_marked_as_those_of_a_method_that_reads_earlier_features(cli):
@@ -252,27 +299,18 @@ def test_figures_are_marked_as_those_of_a_method_that_reads_earlier_features(cli
     assert r"$^\dagger$" in Path("out/results.tex").read_text("utf-8")
 
 
-def test_sessions_of_new_classes_alone_keep_the_same_pool_however_they_are_run(cli):
-    settings = {"reviser.each": 5}
-    learner = fac.Learner(settings=settings)
+def test_sessions_of_new_classes_alone_are_the_same_however_they_are_run(cli):
+    learner = fac.Learner()
     for session in range(4):
         features, truth = blobs(range(4 * session, 4 * session + 4), each=12, seed=session)
         np.savez("s.npz", features=features, **({} if session else {"labels": truth}))
         for store in ("stepwise", "whole"):
             fac.import_features("s.npz", session, store=store)
-        fac.discover(store="stepwise", settings=settings, novel_only=True)
+        fac.discover(store="stepwise", novel_only=True)
         learner.learn(features, None if session else truth, novel_only=True)
-    fac.discover(store="whole", settings=settings, novel_only=True)
+    fac.discover(store="whole", novel_only=True)
 
-    def pools(store):
-        found = []
-        for path in Path(store, "results").rglob("*.h5"):
-            with h5py.File(path) as file:
-                found.append(file["state/pool.sessions/values"][:].tolist())
-        return sorted(found, key=max)
-
-    assert pools("whole") == pools("stepwise")
-    assert [max(sessions) for sessions in pools("whole")] == [0, 1, 2, 3]
+    assert fac.export("all", store="whole") == fac.export("all", store="stepwise")
     names = [learner.names[c] for said in learner.assignments for c in said.categories]
     assert [row.name for row in fac.export("all", store="whole").rows] == names
 

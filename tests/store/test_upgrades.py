@@ -40,13 +40,27 @@ def test_a_run_gives_what_it_gave_and_is_not_repeated(cli, expected, run):
     assert (again.run, {session.computed for session in again.sessions}) == (run, {False})
 
 
-def test_a_run_that_looked_back_is_whole_and_goes_on(cli):
-    expected = copied(2)
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+@pytest.mark.parametrize("k", [None, "2,auto,2"])
+def test_a_run_that_looked_back_is_whole_and_goes_on_with_its_numbers_and_names(cli, version, k):
+    expected = copied(version)
     assert_rows(fac.export("all", run="revised"), expected["revised"][0])
     assert_rows(fac.predict("test.npz", model="revised.fac"), expected["revised"][1])
     assert fac.export(1, run="revised", as_of=1).rows != fac.export(1, run="revised").rows
     cli("import", "3.npz", "--session", 3)
-    assert [session.computed for session in fac.discover(run="revised").sessions] == [False, False, False, True]
+    discovery = fac.discover(run="revised", k=k)
+    assert (discovery.run, [session.computed for session in discovery.sessions]) == ("revised", [False] * 3 + [True])
+    assert len(discovery.sessions[3].new_categories) == 2
+    assert Store("features").existing_run("revised")[1].steps[3].settings["head"] == "mixture"
+
+    def kept(rows):
+        return {(category, name) for _, category, name, *_ in rows}
+
+    assert {(row.category, row.name) for row in fac.export("all").rows} >= kept(expected["revised"][0])
+    assert_rows(fac.export("all", as_of=2), expected["revised"][0])
+    cli("export", "--as-of", 2, "--model", "then.fac")
+    assert_rows(fac.predict("test.npz", model="then.fac"), expected["revised"][1])
+    assert not any(session.computed for session in fac.discover().sessions)
 
 
 @pytest.mark.parametrize("run", RUNS[:3])

@@ -142,7 +142,7 @@ def test_nothing_that_is_loaded_can_run_code(imported):
         assert cause in imported.refuses(*words)
     run = Path("features/runs/run-1.json")
     unsealed = run.read_text().replace('"checksum"', '"was"')
-    run.write_text(unsealed.replace('"head": "lenient-subspace"', '"head": "pathlib:Path"'))
+    run.write_text(unsealed.replace('"head": "mixture"', '"head": "pathlib:Path"'))
     assert "unknown head" in imported.refuses("predict", "test.npz", "--out", "new.csv")
     assert not Path("sprung").exists()
     pickle.loads(Path("trap.fac").read_bytes())

@@ -91,6 +91,8 @@ def on_a_gpu(options: Namespace) -> None:
 
 
 def decoded_batches(device: str, batches: int) -> tuple[float, int]:
+    import fac.backbone.any_torchvision  # noqa: F401  # before timm
+
     import timm
 
     from fac.backbone.encoder import Encoder

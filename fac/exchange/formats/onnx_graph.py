@@ -43,14 +43,14 @@ class _Sorter(nn.Module):
         self._method = predictor.method
         self._model = replace(model, trainer=_tensors(model.trainer))
         self._classifier = predictor.method.head.classifier(_tensors(model.head), model.gaussians)
-        self._trust = trust_in(model)
+        self._trust = float(trust_in(model))
 
     def forward(self, inputs: Tensor) -> tuple[Array, ...]:
         features: Array = self._features(inputs) if self._features else inputs
         prediction = self._classifier(embed_features(self._method, self._model, features), None)
         probabilities = prediction.probabilities
-        likelihood, best = probabilities.max(1)
-        confidence = likelihood * torch.tensor(prediction.purity * self._trust)[best]
+        best = probabilities.argmax(1)
+        confidence = self._trust * (probabilities * torch.as_tensor(prediction.purity)).gather(1, best[:, None])[:, 0]
         return torch.tensor(self._model.ids)[best], confidence, prediction.is_unfamiliar, probabilities
 
 

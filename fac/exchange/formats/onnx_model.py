@@ -10,12 +10,13 @@ from fac.core.extras import require
 from fac.core.types import StrPath
 from fac.core.version import __version__
 from fac.exchange.predictor import Predictor
+from fac.learner.classification import confident_from
 
 # The parts that a row passes through, whose own code takes tensors and so can be traced.
 TRACEABLE = {
     "trainer": ("none", "proxy", "slca", "lwf", "frost", "dual-ranking", "grow-and-merge", "happy", "metagcd", "pca"),
     "memory": ("gaussian",),
-    "head": ("lenient-subspace", "subspace", "linear", "ncm", "cosine", "trained", "fecam", "ranpac"),
+    "head": ("mixture", "lenient-subspace", "subspace", "linear", "ncm", "cosine", "trained", "fecam", "ranpac"),
 }
 _OTHER_WAY = "export it for fac predict, as in --model model.fac"
 
@@ -61,6 +62,7 @@ def onnx_model(predictor: Predictor) -> bytes:
         "ids": predictor.model.ids,
         "names": predictor.model.names,
         "junk": [int(category) for category in predictor.junk],
+        "confident_from": confident_from(predictor.method.head),
         "recipe": recipe,
         "run": predictor.run,
         "method": predictor.method.name,

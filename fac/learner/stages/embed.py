@@ -31,12 +31,18 @@ def embed(method: Method, model: Model, batch: Batch) -> Embedded:
     order = row_order(batch.images.features)
     images = batch.images.with_weights(model.backbone)
     views = embed_features(method, model, images.views[:, order])
-    labels, is_presumed = np.array(batch.labels), np.zeros(len(order), bool)
-    if batch.seems_empty is not None:
-        is_presumed = batch.seems_empty & (labels == "")
-        name = next(filter(is_empty_name, [*model.labels, *sorted(set(batch.labels))]), batch.empty_label)
-        labels = np.where(is_presumed, name, labels)
+    labels, is_presumed = labels_with_empty(model, batch)
     return Embedded(order, views, labels[order], is_presumed[order], [batch.groups[row] for row in order], images)
+
+
+def labels_with_empty(model: Model, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """(n,) the labels, with one for the frames that show only their scene; and (n,) which those are."""
+    labels = np.array(batch.labels)
+    if batch.seems_empty is None:
+        return labels, np.zeros(len(labels), bool)
+    is_presumed = batch.seems_empty & (labels == "")
+    name = next(filter(is_empty_name, [*model.labels, *sorted(set(batch.labels))]), batch.empty_label)
+    return np.where(is_presumed, name, labels), is_presumed
 
 
 def row_order(features: np.ndarray) -> np.ndarray:

@@ -79,15 +79,6 @@ def find_clusters(
     return Clusters(categories, split.state, split.announced, cluster.evidence)
 
 
-def cluster_alone(method: Method, projected: np.ndarray, *, engine: Engine, seed: Seed, note: Note) -> np.ndarray:
-    """(m,) the clusters of (m, d) rows, without what the counter has learnt from labels. One, if it needs that."""
-    if method.counter.needs_labels:
-        return np.zeros(len(projected), int)
-    unchanged = Projection(np.zeros(projected.shape[1], np.float32))
-    cluster = _CountAndCluster(method, {}, projected[None], unchanged, projected, 1, engine, seed, note)
-    return cluster(np.ones(len(projected), bool), None)
-
-
 def sample_rows(count: int, seed: Seed) -> tuple[slice | np.ndarray, float]:
     """The rows that are counted and clustered, and their share of all."""
     if count <= MOST_CLUSTERED:

@@ -30,7 +30,8 @@ class Groups:
 
 
 def group(grouper: Grouper, model: Model, embedded: Embedded, engine: Engine) -> Groups:
-    bursts = grouper.group(embedded.features, embedded.group_names, model.gaussians, engine)
+    variance = model.gaussians.variance if model.gaussians and model.gaussians.degrees_of_freedom else None
+    bursts = grouper.group(embedded.features, embedded.group_names, variance, engine)
     distinct_labels, label_numbers = np.unique(embedded.labels, return_inverse=True)
     pairs, of_row = np.unique(bursts * len(distinct_labels) + label_numbers, return_inverse=True)
     labels = distinct_labels[pairs % len(distinct_labels)]

@@ -16,7 +16,6 @@ from fac.learner.stages.whiten import Whitened
 from fac.methods.clustering.points import Points
 from fac.methods.presets import Method
 from fac.methods.protocols import Memory, TrainingSet
-from fac.methods.revision.pool import Pool
 from fac.methods.seeds import Seed
 
 
@@ -26,13 +25,9 @@ def remember(
     groups: Groups,
     pseudo_labels: PseudoLabels,
     trained: Representation,
-    moved: Pool,
     backend: Backend,
 ) -> tuple[Model, TrainingSet | None]:
-    """Add the groups that have a category to its statistics, and the earlier rows that have ``moved``.
-
-    They are also the head's training set.
-    """
+    """Add the groups that have a category to its statistics. They are also the head's training set."""
     is_placed = trained.categories >= 0
     if not is_placed.any():
         return model, None
@@ -46,10 +41,6 @@ def remember(
         features = np.vstack([features, np.tile(waiting.mean, (waiting.size, 1))])
         categories = np.r_[categories, np.full(waiting.size, category)]
         is_labelled = np.r_[is_labelled, np.zeros(waiting.size, bool)]
-
-    if len(moved):
-        features, categories = np.vstack([features, moved.features]), np.r_[categories, moved.categories]
-        is_labelled = np.r_[is_labelled, np.zeros(len(moved), bool)]
 
     gaussians = memory.update(model.gaussians, features, categories, backend)
     model = replace(model.with_labels(pseudo_labels.labels), gaussians=gaussians)

@@ -9,10 +9,9 @@ import numpy as np
 
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
-from fac.core.types import State
 from fac.learner.model import Model
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Head, Memory, RevisableHead, TrainingSet
+from fac.methods.protocols import Head, HeadOfLooks, Memory, RevisableHead, TrainingSet
 from fac.methods.seeds import Seed
 
 # A refitted head sees the median category's number of rows from each, within these bounds on its time and noise.
@@ -58,7 +57,14 @@ def revise(memory: Memory, head: Head, model: Model, revision: Revision, seed: S
         revised = replace(revised, trainer={**revised.trainer, "exemplars": exemplars})
     if isinstance(head, RevisableHead):
         return revised
-    return replace(revised, head=refitted(head, gaussians, revised.proxies, seed.child("review")))
+    if isinstance(head, HeadOfLooks):
+        rows = (
+            _as_taught(revision, revision.after)
+            if (revision.after >= 0).any()
+            else (gaussians.means[:0], revision.after[:0])
+        )
+        return replace(revised, head=head.redrawn(model.head, revision.successors, revision.origins, *rows))
+    return with_new_head(head, revised, seed.child("review"))
 
 
 def _revised_statistics(memory: Memory, old: Gaussians, revision: Revision) -> Gaussians:
@@ -82,10 +88,13 @@ def _as_taught(revision: Revision, categories: np.ndarray) -> tuple[np.ndarray, 
     return group_means(revision.features[is_taught], pair_of_row.ravel()), pairs[:, 1]
 
 
-def refitted(head: Head, gaussians: Gaussians, proxies: np.ndarray | None, seed: Seed) -> State:
+def with_new_head(head: Head, model: Model, seed: Seed) -> Model:
     """What a head has summed up over the sessions cannot be taken apart, so it starts again from replay."""
+    gaussians = model.gaussians
+    assert gaussians is not None
     total, width = gaussians.means.shape
     each = int(np.clip(np.median(gaussians.counts), _FEWEST_REPLAYED, _MOST_REPLAYED))
     features = gaussians.sample(each, seed.child("replay").generator()).reshape(-1, width)
     categories = np.arange(total).repeat(each)
-    return head.fit({}, TrainingSet(features, categories, np.zeros(len(features), bool), gaussians, proxies), seed)
+    data = TrainingSet(features, categories, np.zeros(len(features), bool), gaussians, model.proxies)
+    return replace(model, head=head.fit({}, data, seed))

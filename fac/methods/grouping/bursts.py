@@ -13,7 +13,6 @@ from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Fraction
 from fac.methods.clustering.points import nearest_others
-from fac.methods.memory.gaussians import Gaussians
 
 # These three bound the cost of the search.
 _LINKS_A_ROW = 6  # a longer burst still holds together, as a chain
@@ -28,9 +27,7 @@ Links = tuple[np.ndarray, np.ndarray]
 class SingleRows:
     """Every row counts."""
 
-    def group(
-        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
-    ) -> np.ndarray:
+    def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
         return np.arange(len(features))
 
 
@@ -44,19 +41,17 @@ class Bursts:
 
     closeness: Fraction = 0.08  # near-identical is this share of the squared distance between two rows of a class
 
-    def group(
-        self, features: np.ndarray, names: Sequence[str], gaussians: Gaussians | None, engine: Engine
-    ) -> np.ndarray:
-        limit = self.closeness * _usual_squared_distance(features, gaussians)
+    def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
+        limit = self.closeness * _usual_squared_distance(features, variance)
         links = [_named_links(names), *_close_links(features, limit, engine)]
         starts, ends = (np.concatenate(side) for side in zip(*links, strict=True))
         return _components(len(features), starts, ends)
 
 
-def _usual_squared_distance(features: np.ndarray, gaussians: Gaussians | None) -> float:
+def _usual_squared_distance(features: np.ndarray, variance: float | None) -> float:
     """Between two rows of a class: twice the variance within classes."""
-    if gaussians is not None and gaussians.degrees_of_freedom:
-        return 2 * gaussians.variance
+    if variance is not None:
+        return 2 * variance
     # With no class to measure, a row's farthest listed neighbour stands in for its class's mean.
     sample = features[:: ceil(len(features) / _MOST_MEASURED)]
     listed = exact_neighbours(l2_normalise(sample), min(_LINKS_A_ROW + 1, len(features)), l2_normalise(features))

@@ -20,13 +20,14 @@ class Projection:
     """x ↦ l2_normalise((x - centre) @ matrix)"""
 
     centre: np.ndarray  # (d,)
-    matrix: Matrix | None = None  # (d, d); None for the identity
+    matrix: Matrix | None = None  # (d, d) or (d, r); None for the identity
     backend: Backend = NUMPY
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Of (..., d) features, in the same shape."""
+        """Of (..., d) features."""
         flat = features.reshape(-1, features.shape[-1])
-        return map_rows(lambda block: l2_normalise(self.affine(block)), flat).reshape(features.shape)
+        projected = map_rows(lambda block: l2_normalise(self.affine(block)), flat)
+        return projected.reshape(*features.shape[:-1], projected.shape[1])
 
     def affine(self, features: np.ndarray) -> Array:
         """(x - centre) @ matrix, on the backend."""

@@ -18,7 +18,7 @@ def test_a_chain_of_frames_and_a_named_group_that_share_a_row_are_one():
     features[:10] = features[0] + np.arange(10, dtype=np.float32)[:, None] * step
     names = ["walk" if row in (9, 50) else "" for row in range(100)]
 
-    groups = Bursts().group(features, names, gaussians, CpuEngine())
+    groups = Bursts().group(features, names, gaussians.variance, CpuEngine())
     assert np.flatnonzero(groups == groups[0]).tolist() == [*range(10), 50]
     assert len(set(groups)) == 90
 

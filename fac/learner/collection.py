@@ -1,0 +1,68 @@
+"""Every image of the sessions so far, for the method that concludes from them all."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fac.core.types import State
+
+
+class Seen(NamedTuple):
+    """What was seen of one session's n images."""
+
+    features: np.ndarray  # (n, d) from `embed_features`, or (n, 0) where they are gone or not needed
+    groups: np.ndarray  # (n,) from 0 to below n, and equal within one of the user's bursts
+    sites: np.ndarray  # (n,) text
+    times: np.ndarray  # (n,) in seconds, or NaN
+    units: np.ndarray  # (n,) as in the session's `Placement`
+
+    @classmethod
+    def of(
+        cls, features: np.ndarray, groups: list[str], sites: list[str], times: np.ndarray, units: np.ndarray
+    ) -> Self:
+        first_of: dict[str, int] = {}
+        numbers = [first_of.setdefault(name, image) if name else image for image, name in enumerate(groups)]
+        return cls(features, np.array(numbers), np.array(sites), times, units)
+
+    @classmethod
+    def without_features(cls, units: np.ndarray) -> Self:
+        count = len(units)
+        return cls(
+            np.zeros((count, 0), np.float32), np.arange(count), np.full(count, ""), np.full(count, np.nan), units
+        )
+
+    @property
+    def has_features(self) -> bool:
+        return self.features.shape[1] > 0
+
+
+@dataclass(frozen=True)
+class Collection:
+    """N images, numbered through the sessions."""
+
+    sessions: tuple[Seen, ...] = ()
+    categories: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) ids, or -1 for a junk image
+    is_given: np.ndarray = field(
+        default_factory=lambda: np.zeros(0, bool)
+    )  # (N,) whether that is a label, or a person's word
+    confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (N,)
+    status: np.ndarray = field(default_factory=lambda: np.zeros(0, "U10"))  # (N,)
+
+    def __len__(self) -> int:
+        return len(self.categories)
+
+    def without_features(self) -> Self:
+        return replace(self, sessions=tuple(Seen.without_features(seen.units) for seen in self.sessions))
+
+    def to_state(self) -> State:
+        state = {column.name: getattr(self, column.name) for column in fields(self)[1:]}
+        for number, seen in enumerate(self.sessions):
+            state |= {f"{number}.{name}": array for name, array in seen._asdict().items()}
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        count = sum(name.endswith(".features") for name in state)
+        sessions = tuple(Seen(*(state[f"{number}.{name}"] for name in Seen._fields)) for number in range(count))
+        return cls(sessions, state["categories"], state["is_given"], state["confidence"], state["status"].astype("U10"))

@@ -1,0 +1,137 @@
+"""Each unlabelled row chooses its category: by the mixture, its neighbours, and where and when it was taken."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fac.compute.blocks import blocks
+from fac.compute.threads import parallel_map
+from fac.methods.mixture.mixture import Cosines, Mixture, well_labelled, with_labels_heard
+from fac.methods.mixture.neighbourhood import Neighbourhood
+from fac.methods.mixture.partition import Partition, cross_table
+from fac.methods.mixture.space import WhitenedRows
+from fac.methods.mixture.steadiness import Steadiness
+
+_VOTE_WEIGHT = 2  # the logit that a category gains where it has all of a row's neighbours
+_CONTEXT_WEIGHT = 1.5
+_CONTEXT_PRIOR, _CONTEXT_FLOOR = 3, 0.05  # rows that are spread as all are; the least lift
+_COSINES_AT_ONCE = 1 << 18  # few enough to stay in the processor's cache
+
+
+class Choices(NamedTuple):
+    """Each has an entry for each row that chose."""
+
+    rows: np.ndarray
+    looks: np.ndarray
+    runners_up: np.ndarray  # the next best category
+    margins: np.ndarray  # the lead over it, in logits
+
+
+class Labels:
+    """The mixture of the labelled rows alone, whitened by those alone. No guess has a part in it."""
+
+    def __init__(self, space: WhitenedRows, looks: np.ndarray, sharpness: float) -> None:
+        seen, self._projection = space.seen, space.projection
+        self.classes = well_labelled(np.bincount(seen.labels + 1)[1:])
+        self.rows = np.flatnonzero(np.isin(seen.labels, self.classes))
+        if not len(self.classes):
+            return
+        self.partition = Partition.of(seen.labels[self.rows], looks[self.rows])
+        self._mixture = Mixture.of(space.rows[self.rows], self.partition, sharpness)
+        self._of_free = np.zeros((len(seen), len(self.classes)), np.float16)
+        for block in blocks(len(seen.free), 512):
+            self._of_free[seen.free[block]] = self._logits(space.rows[seen.free[block]]).T
+
+    def hear(self, logits: np.ndarray, rows: np.ndarray) -> None:
+        """Change the (K, n) logits in place, for unlabelled rows by their numbers or for any (n, d) features."""
+        if len(self.classes):
+            own = self._of_free[rows].T.astype(np.float32) if rows.ndim == 1 else self._logits(self._projection(rows))
+            logits[self.classes] = with_labels_heard(logits[self.classes], own)
+
+    def _logits(self, whitened: np.ndarray) -> np.ndarray:
+        return self._mixture.logits(self._mixture.cosines(whitened))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    around: Neighbourhood
+    partition: Partition
+    labels: Labels
+    sharpness: float
+    steadiness: Steadiness
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return Mixture.of(self.around.rows, self.partition, self.sharpness)
+
+    def cosines(self, rows: np.ndarray) -> Cosines:
+        return self.mixture.cosines(self.around.rows[rows], self.partition.looks[rows])
+
+    def logits(self, rows: np.ndarray, cosines: Cosines) -> np.ndarray:
+        """(K, n) of unlabelled rows."""
+        categories, columns = self.partition.categories, np.arange(len(rows))
+        logits = self.mixture.logits(cosines)
+        for neighbours, weight in zip(self.around.nearest.indices[rows].T, self.around.weights, strict=True):
+            logits[categories[neighbours], columns] += _VOTE_WEIGHT * weight
+        for contexts, lifts, corrections in self._lifts:
+            logits += lifts[:, contexts[rows]]
+            logits[categories[rows], columns] += corrections[categories[rows], contexts[rows]]
+        self.labels.hear(logits, rows)
+        return logits
+
+    def choices(self, free: np.ndarray, is_barred: np.ndarray) -> Choices:
+        """Of these unlabelled rows. None may choose a category that ``is_barred``, (K,)."""
+        bonuses = self.steadiness.of_rows(self.partition)
+
+        def choose(block: slice) -> Choices:
+            rows = free[block]
+            cosines, columns = self.cosines(rows), np.arange(len(rows))
+            logits = self.logits(rows, cosines)
+            if bonuses is not None:
+                logits += bonuses[:, self.around.seen.previous[rows]]
+            logits[is_barred] = -1e4
+            logits = np.ascontiguousarray(logits.T)
+            best = logits.argmax(1)
+            tops = logits[columns, best]
+            logits[columns, best] = -1e4
+            second = logits.argmax(1)
+            return Choices(rows, self._nearest_looks(cosines, best), second, tops - logits[columns, second])
+
+        first, *others = blocks(len(free), max(_COSINES_AT_ONCE // len(self.partition.category_of_look), 256))
+        chosen = [choose(first), *parallel_map(choose, others)]  # the first fills the caches that the others share
+        return Choices(*map(np.concatenate, zip(*chosen, strict=True)))
+
+    def _nearest_looks(self, cosines: Cosines, categories: np.ndarray) -> np.ndarray:
+        columns, looks = self.mixture.looks_of(categories)
+        values = cosines.looks[looks, columns]
+        starts = np.searchsorted(columns, np.arange(len(categories)))
+        (tops,) = np.nonzero(values == np.maximum.reduceat(values, starts)[columns])
+        return looks[tops[np.searchsorted(tops, starts)]]
+
+    @cached_property
+    def _lifts(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each kind of context that varies: every row's, the (K, V) logits, and their change for a member.
+
+        The logit is log(P(context | category) / P(context)). Only unlabelled rows count, since what was labelled
+        says more of the person than of the class.
+        """
+        seen = self.around.seen
+        varying = [contexts for contexts in seen.contexts if np.ptp(contexts[seen.free])]
+        lifts = []
+        for contexts in varying:
+            shape = len(self.partition), int(contexts.max()) + 1
+            counts = cross_table(self.partition.categories[seen.free], contexts[seen.free], shape)
+            usual = (counts.sum(0) / counts.sum()).clip(1e-9)
+            sizes, weight = counts.sum(1, keepdims=True), _CONTEXT_WEIGHT / len(varying)
+            whole = weight * _log_lift(counts, sizes, usual)
+            lifts.append(
+                (contexts, whole, weight * _log_lift((counts - 1).clip(0), (sizes - 1).clip(0), usual) - whole)
+            )
+        return lifts
+
+
+def _log_lift(counts: np.ndarray, sizes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    lift = (counts / usual + _CONTEXT_PRIOR) / (sizes + _CONTEXT_PRIOR)
+    return np.log(_CONTEXT_FLOOR + (1 - _CONTEXT_FLOOR) * lift)

@@ -1,0 +1,150 @@
+"""How likely a row is to be of its category's class, and how likely of none so far.
+
+The mixture's posterior only compares the categories with each other. So a network also weighs how typical the row
+is of its category, and how sound that category is.
+"""
+
+from collections.abc import Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from fac.compute.arrays import Array, namespace
+from fac.compute.blocks import blocks
+from fac.compute.partitions import group_sums
+from fac.compute.threads import parallel_map
+from fac.methods.mixture.evidence import Evidence
+from fac.methods.mixture.mixture import Cosines, cohesions
+from fac.methods.mixture.network import as_matrix, forward, sigmoid
+
+CONFIDENT_FROM = 0.8
+UNFAMILIAR_FROM = 0.5  # the chance that a row is of no category so far
+
+_FAR, _STEEPNESS = 2.3, 15  # times the usual squared distance from the mean; of the fall in confidence there
+
+# What is kept of each category, for rows that come later.
+SOUNDNESS = (
+    *("is_given", "size", "unlabelled", "size_over_reference", "cohesion_over_reference", "raw_spread_over_reference"),
+    *("nearest", "inner_edges", "labelled_neighbours", "labelled_quantile", "one_label", "beyond_labelled"),
+    *("has_reference", "labelled_agreement", "usual_inner_edges"),
+)
+_OF_A_ROW = (
+    "margin",
+    "spread_of_others",
+    "cosine",
+    "look_cosine",
+    "typicality",
+    "cohesion",
+    "distance",
+    "raw_distance",
+)
+_OF_AN_OWN_ROW = (
+    "is_own",
+    "own_margin",
+    "agreement",
+    "labelled_agreement_nearby",
+    "labelled_nearby",
+    "density",
+    "frames",
+)
+NAMES = (*_OF_A_ROW, *SOUNDNESS, *_OF_AN_OWN_ROW)
+
+
+class Yardsticks(NamedTuple):
+    """What a row is held against. Each has a row for each of K categories, on any backend."""
+
+    cohesions: Array  # (K,) in the whitened space
+    raw_means: Array  # (K, d)
+    raw_variances: Array  # (K,) the usual squared distance of a row from that mean
+    soundness: Array  # (K, len(SOUNDNESS))
+
+
+def raw_variances(spreads: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(K,) from Σ ‖x - mean‖² over each category's rows, drawn toward the pooled one as by three rows."""
+    pooled = spreads.sum() / (sizes - 1).sum() if (sizes > 1).any() else 0.5
+    return ((spreads + 3 * pooled) / (sizes + 2) + 1e-6).astype(np.float32)
+
+
+def row_predictors(
+    features: Array, cosines: Cosines, logits: Array, chosen: Array, of: Yardsticks, scale: Array
+) -> Array:
+    """(n, len(NAMES)), with zeros for what is known only of the mixture's own rows.
+
+    Parameters
+    ----------
+    features : (n, d) before whitening
+    logits : (K, n)
+    chosen : (n, K) one-hot
+    scale : (n,) of the squared distance from the category's mean, which is too small for a row that helped make it
+    """
+    xp = namespace(logits)
+    margins, spread = _margins(logits.T, chosen)
+    cosine, cohesion = xp.sum(cosines.means.T * chosen, axis=1), chosen @ of.cohesions
+    offsets = features - chosen @ of.raw_means
+    raw_distance = scale * xp.sum(offsets * offsets, axis=1) / (chosen @ of.raw_variances)
+    distance = (1 + cohesion - 2 * cosine * xp.sqrt(cohesion)).clip(0) / (1.02 - cohesion)
+    columns = [
+        *(margins, spread, cosine, xp.max(cosines.looks, axis=0), cosine / xp.sqrt(cohesion), cohesion),
+        *(xp.log(distance + 0.05), xp.log(raw_distance + 0.05)),
+    ]
+    unknown = [xp.zeros_like(cosine)] * len(_OF_AN_OWN_ROW)
+    return xp.concat([xp.stack(columns, axis=1), chosen @ of.soundness, xp.stack(unknown, axis=1)], axis=1)
+
+
+def chances(layers: Sequence[Array], predictors: Array) -> tuple[Array, Array]:
+    """(n,) that each row is of its category's class, and (n,) that it is of none so far. They exclude each other.
+
+    Whitening by few rows hides how odd one of those very rows is. So a row that lies far from its category before
+    whitening is never sure, whatever the network says.
+    """
+    xp = namespace(predictors)
+    both = sigmoid(forward(layers, predictors))
+    is_near = sigmoid(_STEEPNESS * (log(_FAR) - predictors[:, NAMES.index("raw_distance")]))
+    return xp.minimum(xp.minimum(both[:, 0], 1 - both[:, 1]), (1 + is_near) / 2), both[:, 1]
+
+
+def soundness(evidence: Evidence) -> np.ndarray:
+    """(K, len(SOUNDNESS))"""
+    return as_matrix({**evidence.of_categories, **evidence.of_all}, SOUNDNESS)
+
+
+def own_predictors(evidence: Evidence) -> np.ndarray:
+    """(u, len(NAMES)) of the unlabelled rows that the search has sorted."""
+    posterior = evidence.posterior
+    around, mixture, categories = posterior.around, posterior.mixture, posterior.partition.categories
+    seen, sizes = around.seen, mixture.sizes
+    raw_means = group_sums(seen.features, categories, len(sizes)) / sizes[:, None]
+    variances = raw_variances((sizes * (1 - np.vecdot(raw_means, raw_means))).clip(0), sizes)
+    yardsticks = Yardsticks(cohesions(mixture.sums, sizes), raw_means, variances, soundness(evidence))
+
+    def of_block(block: slice) -> np.ndarray:
+        rows = seen.free[block]
+        own, cosines = categories[rows], posterior.cosines(rows)
+        chosen = (own[:, None] == np.arange(len(sizes))).astype(np.float32)
+        scale = np.square(sizes[own] / (sizes[own] - 1).clip(1))
+        logits = mixture.logits(cosines)
+        posterior.labels.hear(logits, rows)
+        predictors = row_predictors(seen.features[rows], cosines, logits, chosen, yardsticks, scale)
+        neighbours = around.nearest.indices[rows]
+        predictors[:, -len(_OF_AN_OWN_ROW) :] = np.c_[
+            np.ones(len(rows)),
+            _margins(posterior.logits(rows, cosines).T, chosen)[0],
+            (categories[neighbours] == own[:, None]) @ around.weights,
+            (seen.labels[neighbours] == own[:, None]) @ around.weights,
+            around.labelled_shares[rows],
+            around.nearest.products[rows] @ around.weights,
+            np.log(seen.frames[rows]),
+        ]
+        return predictors
+
+    return np.vstack([np.zeros((0, len(NAMES)), np.float32), *parallel_map(of_block, blocks(len(seen.free), 512))])
+
+
+def _margins(logits: Array, chosen: Array) -> tuple[Array, Array]:
+    """From (n, K) logits: asinh of the chosen one's lead over the next, and the log of how many others are as close."""
+    xp = namespace(logits)
+    others = (logits - xp.sum(logits * chosen, axis=1, keepdims=True) - 1000 * chosen).clip(-30)
+    nearest = xp.max(others, axis=1, keepdims=True)
+    lead = -nearest[:, 0]
+    return xp.log(lead + xp.sqrt(lead * lead + 1)), xp.log(xp.sum(xp.exp(others - nearest), axis=1))

@@ -1,0 +1,199 @@
+"""Finding the categories.
+
+1. Whiten by the scatter within the labelled classes and within small clusters of the rest.
+2. Cut the neighbour graph into modes. Each is a look, and each unlabelled one starts as a category.
+3. In rounds: let the rows choose again, join the pairs that are one class, and dissolve the categories that do more
+   harm than good.
+4. Whiten by the categories found, and do 2 and 3 once more, unless earlier categories have supplied the whitening.
+"""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from fac.compute.engines import Engine
+from fac.compute.partitions import fill_empty
+from fac.methods.mixture.assignment import Choices, Labels, Posterior
+from fac.methods.mixture.evidence import Evidence
+from fac.methods.mixture.neighbourhood import Neighbourhood
+from fac.methods.mixture.network import Networks
+from fac.methods.mixture.observations import Observations
+from fac.methods.mixture.pairs import Pairs, candidate_pairs, join_predictors, keep_predictors, nearest_pairs
+from fac.methods.mixture.partition import Partition
+from fac.methods.mixture.space import Subspace
+from fac.methods.mixture.steadiness import Steadiness
+
+# Bars on the networks' log-odds. The bar for a join starts high, and falls with each round to its least.
+_FIRST_JOIN_BAR, _FALL, _JOIN_BAR = 3.0, 0.5, 0.6
+_FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part of one is the worse mistake
+_KEEP_BAR = -0.3
+
+_COARSENESS = 2.5  # of the clusters for the first whitening, beside the modes
+_SHARE_JOINED = 0.6  # in a round, of the pairs that pass
+_FEW_JOINS = 0.1  # of the categories; with fewer in a round, those that are left are judged one by one
+_MOST_ROUNDS = 40
+_MOST_CHOOSING = 30_000  # rows in a round. In a larger collection they take turns, and all choose at the end.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    networks: Networks
+    engine: Engine
+    shrinkage: float = 0.5
+    power: float = 0.75
+    sharpness: float = 25
+    steadiness: float = 3
+    min_size: int = 3
+    caution: float = 0  # in log-odds, against every new category
+
+    def __call__(self, seen: Observations, random: np.random.Generator) -> Evidence:
+        """The result, with all that was measured of it."""
+        steadiness = Steadiness(seen, self.steadiness if len(seen.free) else 0)
+        space = Subspace(seen, self.shrinkage, self.power)
+        around = Neighbourhood.of(space.whitened(seen.labels), self.engine)
+        partition = _starting(around, random, scale=_COARSENESS if len(seen.free) else 1)
+        labels = Labels(around.space, partition.looks, self.sharpness)
+        if not len(seen.free):
+            return Evidence(Posterior(around, partition, labels, self.sharpness, steadiness))
+
+        for _ in range(1 if seen.absent else 2):
+            around = Neighbourhood.of(space.whitened(partition.categories), self.engine)
+            start = _starting(around, random, parting=steadiness.share)
+            partition = self._agglomerated(Posterior(around, start, labels, self.sharpness, steadiness)).partition
+
+        around = Neighbourhood(space.whitened(partition.categories), around.nearest)
+        posterior = Posterior(around, partition, labels, self.sharpness, steadiness)
+        posterior, _ = _reassigned(posterior, self._too_small(posterior), turn=0)
+        posterior, choices = _reassigned(posterior, self._too_small(posterior))
+        return Evidence(_made_up_to_k(posterior, choices))
+
+    def join_odds(self, evidence: Evidence, pairs: Pairs) -> np.ndarray:
+        return self.networks.join(join_predictors(evidence, pairs))[:, 0]
+
+    def keep_odds(self, evidence: Evidence, choices: Choices) -> np.ndarray:
+        return self.networks.keep(keep_predictors(evidence, choices))[:, 0]
+
+    def _agglomerated(self, posterior: Posterior) -> Posterior:
+        """The surest joins come first, since each one makes the evidence for the next clearer."""
+        k, caution, bar = posterior.around.seen.k, self.caution, _FIRST_JOIN_BAR
+        posterior, _ = _reassigned(posterior, posterior.partition.sizes < 2, turn=0)
+        for turn in range(_MOST_ROUNDS):
+            if (spare := _spare(posterior)) <= 0:
+                break
+            pairs, odds = self._pairs(posterior)
+            few = _FEW_JOINS * spare
+            while bar > _JOIN_BAR and np.count_nonzero(odds + caution > bar) <= few:
+                bar = max(bar - _FALL, _JOIN_BAR)
+            joins = _disjoint_joins(pairs, odds + caution - bar, posterior.partition.sizes, spare)
+            posterior = replace(posterior, partition=posterior.partition.joined(*joins))
+            is_late = bar == _JOIN_BAR and len(joins.sources) <= few
+            bar = max(bar - _FALL, _JOIN_BAR)
+            if turn % 2 or is_late:
+                posterior, choices = _reassigned(posterior, posterior.partition.sizes < 2, turn=1 + turn // 2)
+            if not is_late or _spare(posterior) <= 0:
+                continue
+
+            is_weak = self._weak(posterior, choices, _KEEP_BAR + caution)
+            posterior = _dissolved(posterior, is_weak)
+            if k is not None:  # ever more is asked, until only k are left
+                caution += 0.5 + abs(caution) / 4
+            elif not len(joins.sources) and not is_weak.any():
+                break
+        return posterior
+
+    def _pairs(self, posterior: Posterior) -> tuple[Pairs, np.ndarray]:
+        """Those that may be one class, and the log-odds of each."""
+        evidence, partition = Evidence(posterior), posterior.partition
+        pairs = candidate_pairs(evidence)
+        odds = self.join_odds(evidence, pairs) + posterior.steadiness.of_joins(partition, *pairs)
+        return pairs, odds + _FOR_GIVEN * (pairs.targets < evidence.seen.classes)
+
+    def _weak(self, posterior: Posterior, choices: Choices, bar: float) -> np.ndarray:
+        """(K,) the categories to dissolve."""
+        evidence = Evidence(posterior)
+        odds = np.r_[np.full(evidence.seen.classes, np.inf), self.keep_odds(evidence, choices)]
+        odds += posterior.steadiness.of_categories(posterior.partition)
+        return _weakest(np.where(self._too_small(posterior), -np.inf, odds - bar), nearest_pairs(evidence))
+
+    def _too_small(self, posterior: Posterior) -> np.ndarray:
+        partition = posterior.partition
+        return (partition.sizes < self.min_size) & (np.arange(len(partition)) >= posterior.around.seen.classes)
+
+
+def _starting(around: Neighbourhood, random: np.random.Generator, *, scale: float = 1, parting: float = 0) -> Partition:
+    seen, modes = around.seen, around.modes(random, scale=scale, parting=parting)
+    return Partition.of(np.where(seen.labels >= 0, seen.labels, seen.classes + modes), modes)
+
+
+def _reassigned(posterior: Posterior, is_barred: np.ndarray, turn: int | None = None) -> tuple[Posterior, Choices]:
+    """After the unlabelled rows have chosen again: all of them, or those whose ``turn`` it is."""
+    partition, rows, is_barred = posterior.partition, posterior.around.seen.free, _allowed_to_go(posterior, is_barred)
+    if turn is not None:
+        step = ceil(len(rows) / _MOST_CHOOSING)
+        rows = rows[(np.arange(len(rows)) % step == turn % step) | is_barred[partition.categories[rows]]]
+    choices = posterior.choices(rows, is_barred)
+    moved = partition.moved(rows, choices.looks)
+    # A runner-up that nobody chose is no more; the one after it in number stands in.
+    left = np.unique(np.r_[np.delete(partition.categories, rows), partition.category_of_look[choices.looks]])
+    runners_up = np.searchsorted(left, choices.runners_up).clip(max=len(left) - 1)
+    return replace(posterior, partition=moved), choices._replace(runners_up=runners_up)
+
+
+def _dissolved(posterior: Posterior, is_weak: np.ndarray) -> Posterior:
+    is_barred = _allowed_to_go(posterior, is_weak)
+    rows = np.flatnonzero(is_barred[posterior.partition.categories])
+    if not len(rows):
+        return posterior
+    return replace(posterior, partition=posterior.partition.moved(rows, posterior.choices(rows, is_barred).looks))
+
+
+def _allowed_to_go(posterior: Posterior, is_barred: np.ndarray) -> np.ndarray:
+    """Never a given class, nor so many that too few are left."""
+    given, partition = posterior.around.seen.classes, posterior.partition
+    barred = given + np.flatnonzero(is_barred[given:])
+    smallest = barred[np.argsort(partition.sizes[barred], kind="stable")[: max(_spare(posterior), 0)]]
+    return np.isin(np.arange(len(partition)), smallest)
+
+
+def _spare(posterior: Posterior) -> int:
+    """How many of the categories that were found may yet go."""
+    seen = posterior.around.seen
+    return len(posterior.partition) - max(seen.classes + (seen.k or 0), 1)
+
+
+def _disjoint_joins(pairs: Pairs, odds: np.ndarray, sizes: np.ndarray, most: int) -> Pairs:
+    """The likelier of those above 0. A category is in one join only, unless it takes in far smaller ones."""
+    order = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > 0)]
+    gone: set[int] = set()
+    grown: set[int] = set()
+    chosen = []
+    for pair, source, target in zip(order, pairs.sources[order].tolist(), pairs.targets[order].tolist(), strict=True):
+        is_busy = target in grown and sizes[target] < 4 * sizes[source]
+        if not (source in gone or source in grown or target in gone or is_busy):
+            gone.add(source)
+            grown.add(target)
+            chosen.append(pair)
+    chosen = chosen[: min(max(round(_SHARE_JOINED * len(chosen)), 5), most)]
+    return Pairs(pairs.sources[chosen], pairs.targets[chosen])
+
+
+def _weakest(odds: np.ndarray, nearest: Pairs) -> np.ndarray:
+    """(K,) those below 0, but of two that are each other's reason to go only the weaker."""
+    partner_of = dict(zip(nearest.sources.tolist(), nearest.targets.tolist(), strict=True))
+    is_weak, is_heir = np.zeros(len(odds), bool), np.zeros(len(odds), bool)
+    for category in np.argsort(odds, kind="stable")[: np.count_nonzero(odds < 0)].tolist():
+        if not is_heir[category] and not is_weak[partner_of[category]]:
+            is_weak[category] = is_heir[partner_of[category]] = True
+    return is_weak
+
+
+def _made_up_to_k(posterior: Posterior, choices: Choices) -> Posterior:
+    """Where fewer categories are left than were asked for, the rows that fit theirs least start the others."""
+    seen, partition = posterior.around.seen, posterior.partition
+    if _spare(posterior) >= 0:
+        return posterior
+    misfit = np.full(len(seen), -np.inf)
+    misfit[choices.rows] = -choices.margins
+    categories = fill_empty(partition.categories.copy(), misfit, len(partition) - _spare(posterior))
+    return replace(posterior, partition=Partition.of(categories, partition.looks))

@@ -1,1 +1,0 @@
-"""Revisers: looking at earlier rows again, to found, divide and join categories."""

@@ -1,0 +1,29 @@
+"""The settings that a run, a model or a saved `Learner` of format 2 holds, in today's terms."""
+
+from collections.abc import Mapping
+
+_RETIRED = ("reviser.pool", "reviser.each", "reviser.shifts", "reviser.reach")
+# The default method's defaults in format 2, where they have changed since.
+_FORMER_DEFAULTS = {
+    "metric.power": 1.0,
+    "splitter.min_size": 4,
+    "clusterer.trials": 0,
+    "clusterer.refinements": 0,
+    "reviser.sharpness": 30.0,
+}
+_FORMER_HEAD = "lenient-subspace"
+
+
+def as_learnt(settings: Mapping[str, object]) -> dict[str, object]:
+    """Those that read what was learnt as it was read then."""
+    return {name: value for name, value in settings.items() if name not in _RETIRED}
+
+
+def to_go_on_with(method: str, settings: Mapping[str, object]) -> dict[str, object]:
+    """Those for the next session: what the user chose stays, and what was left at its default follows the default."""
+    if method != "revisit" or settings.keys().isdisjoint(_RETIRED):
+        return as_learnt(settings)
+    kept = {name: value for name, value in as_learnt(settings).items() if _FORMER_DEFAULTS.get(name) != value}
+    if kept["head"] == _FORMER_HEAD:
+        return {name: value for name, value in kept.items() if name.partition(".")[0] != "head"}
+    return kept
