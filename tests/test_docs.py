@@ -240,7 +240,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     listed = {target for target, _ in links("README.md") if target.endswith(".md")}
-    assert listed == {page for page in PAGES if page.startswith("docs/")}
+    assert listed == {"CHANGELOG.md", *(page for page in PAGES if page.startswith("docs/"))}
 
 
 def test_every_setting_that_the_manual_names_is_there():

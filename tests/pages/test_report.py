@@ -91,7 +91,7 @@ def test_the_counts_are_those_of_the_command_line(page, cli):
     sessions = [
         blobs(range(6), noise=1),
         blobs([6, 6, 7, 8, 8, 8, 9], noise=1, seed=1),
-        blobs(range(14), noise=1.3, seed=2),
+        blobs([*range(10), 20, 30, 40], noise=np.linspace(0.3, 2, 260)[:, None], seed=2),
     ]
     for session, (features, classes) in enumerate(sessions):
         np.savez("rows.npz", features=features, **{"truth" if session else "labels": classes})
