@@ -49,9 +49,3 @@ def fit(
         optimiser.step()
         schedule.step()
     return Perceptron(examples[0].names, [tensor.detach().numpy() for tensor in (means, deviations, *parameters)])
-
-
-def loss(network: Perceptron, examples: Sequence[Examples]) -> float:
-    predictors, targets, weights = (np.concatenate(column) for column in list(zip(*examples, strict=True))[1:])
-    odds = forward(network.arrays, predictors)
-    return float(np.average(np.logaddexp(0, np.where(targets, -odds, odds)).mean(1), weights=weights))

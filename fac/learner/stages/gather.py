@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fac.compute.blocks import masked
 from fac.compute.vectors import l2_normalise
 from fac.core.text import counted
-from fac.learner.collection import Collection, Seen
+from fac.learner.collection import Collection
 from fac.learner.model import Model
 from fac.learner.stages.embed import row_order
 from fac.methods.mixture.bursts import Sightings
@@ -42,7 +43,7 @@ def gather(
 
     (held,) = np.nonzero(is_wanted & is_held)
     parts = [
-        _wanted(seen, is_wanted[start : start + len(seen.groups)])
+        masked(seen.features, is_wanted[start : start + len(seen.groups)])
         for seen, start in zip(collection.sessions, starts, strict=False)
     ]
     features = np.vstack([*(part for part in parts if part.size), stand_ins.reshape(-1, parts[-1].shape[1])])
@@ -66,10 +67,6 @@ def gather(
         previous=column(np.where(sessions < len(sizes) - 1, collection.categories, -1), their_ids),
     )
     return Gathered(sightings, column(np.arange(len(sessions)), -1), classes)
-
-
-def _wanted(seen: Seen, is_wanted: np.ndarray) -> np.ndarray:
-    return seen.features if is_wanted.all() else seen.features[is_wanted]
 
 
 def _stand_ins(model: Model, gone: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """From images to the model's rows. A burst counts once, and so do copies, whichever batches they came in."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,9 +22,6 @@ class Sightings:
     sites: np.ndarray  # anything that is equal for one site
     times: np.ndarray  # in seconds, or NaN
     previous: np.ndarray  # the category that each had last time, or -1
-
-    def take(self, images: np.ndarray) -> Self:
-        return type(self)(**{field.name: getattr(self, field.name)[images] for field in fields(self)})
 
 
 def observe(

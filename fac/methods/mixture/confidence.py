@@ -12,10 +12,10 @@ import numpy as np
 
 from fac.compute.arrays import Array, namespace
 from fac.compute.blocks import blocks
-from fac.compute.partitions import group_sums
+from fac.compute.partitions import one_hot
 from fac.compute.threads import parallel_map
 from fac.methods.mixture.evidence import Evidence
-from fac.methods.mixture.mixture import Cosines, cohesions
+from fac.methods.mixture.mixture import Cosines
 from fac.methods.mixture.network import as_matrix, forward, sigmoid
 
 CONFIDENT_FROM = 0.8
@@ -114,14 +114,14 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
     posterior = evidence.posterior
     around, mixture, categories = posterior.around, posterior.mixture, posterior.partition.categories
     seen, sizes = around.seen, mixture.sizes
-    raw_means = group_sums(seen.features, categories, len(sizes)) / sizes[:, None]
+    raw_means = evidence.raw.sums / sizes[:, None]
     variances = raw_variances((sizes * (1 - np.vecdot(raw_means, raw_means))).clip(0), sizes)
-    yardsticks = Yardsticks(cohesions(mixture.sums, sizes), raw_means, variances, soundness(evidence))
+    yardsticks = Yardsticks(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
 
     def of_block(block: slice) -> np.ndarray:
         rows = seen.free[block]
         own, cosines = categories[rows], posterior.cosines(rows)
-        chosen = (own[:, None] == np.arange(len(sizes))).astype(np.float32)
+        chosen = one_hot(own, len(sizes))
         scale = np.square(sizes[own] / (sizes[own] - 1).clip(1))
         logits = mixture.logits(cosines)
         posterior.labels.hear(logits, rows)
