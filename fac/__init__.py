@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING
 from fac.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fac.batches.add import add
+    from fac.batches.reembed import reembed
+    from fac.batches.relink import relink
+    from fac.batches.remove import remove
     from fac.core.errors import FacError
     from fac.estimator.learner import Learner
     from fac.evaluation.evaluate import evaluate
@@ -36,6 +40,7 @@ __all__ = [
     "FacError",
     "Learner",
     "Review",
+    "add",
     "clean",
     "discover",
     "evaluate",
@@ -45,7 +50,10 @@ __all__ = [
     "init",
     "predict",
     "records",
+    "reembed",
     "register",
+    "relink",
+    "remove",
     "report",
     "reproduce",
     "score",
@@ -60,6 +68,7 @@ _MODULES = {
     "FacError": "fac.core.errors",
     "Learner": "fac.estimator.learner",
     "Review": "fac.review.review",
+    "add": "fac.batches.add",
     "clean": "fac.upkeep.clean",
     "discover": "fac.runs.discover",
     "evaluate": "fac.evaluation.evaluate",
@@ -69,7 +78,10 @@ _MODULES = {
     "init": "fac.project.init",
     "predict": "fac.exchange.predict",
     "records": "fac.exchange.records",
+    "reembed": "fac.batches.reembed",
     "register": "fac.methods.registry",
+    "relink": "fac.batches.relink",
+    "remove": "fac.batches.remove",
     "report": "fac.pages.report",
     "reproduce": "fac.experiments.reproduce",
     "score": "fac.evaluation.scoring",

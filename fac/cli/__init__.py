@@ -4,8 +4,8 @@ To add a command:
 
 1. Write the work as a function in the folder of its step, returning a dataclass. `fac/__init__.py` lists it three
    times: for type checkers, in `__all__` and in `_MODULES`.
-2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `extraction`,
-   `runs`, `review`, `experiments` or `upkeep`. Options that commands share are in `options`.
+2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `batches`,
+   `extraction`, `runs`, `review`, `experiments` or `upkeep`. Shared options are in `options`.
 3. Add it to `_COMMANDS` below. Give the command, the function and its result a row each in docs/interface.md,
    which the tests hold against the code, and run ``make docs``.
 """
@@ -20,7 +20,7 @@ from collections.abc import Sequence
 import click
 
 from fac import __version__
-from fac.cli import experiments, extraction, review, runs, upkeep
+from fac.cli import batches, experiments, extraction, review, runs, upkeep
 from fac.cli.terminal import printable
 from fac.core.errors import FacError
 
@@ -36,18 +36,18 @@ def commands() -> None:
     """Sort batches of photos into the categories you know and the new ones in them.
 
     \b
-      fac extract known/ --session 0     a sub-folder for each class
-      fac extract spring/ --session 1    no labels
-      fac discover --session 1
+      fac add known/                     a sub-folder for each class
+      fac add spring/                    no labels; prints what is new
       fac report --out report.html       see what is new
       fac review                         name it, and correct it
-      fac export --session 1 --out spring.csv
+      fac export --out spring.csv
       fac predict summer/ --out summer.csv
     """
 
 
 # In the order of --help.
 _COMMANDS = (
+    batches.add,
     extraction.init,
     extraction.extract,
     extraction.import_,
@@ -63,6 +63,9 @@ _COMMANDS = (
     experiments.sweep,
     experiments.reproduce,
     upkeep.status,
+    batches.remove,
+    batches.relink,
+    batches.reembed,
     upkeep.verify,
     upkeep.clean,
     runs.demo,

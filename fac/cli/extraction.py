@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 import fac
-from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE
 from fac.cli import options, render
 from fac.cli.terminal import progress, show
 
@@ -48,20 +47,8 @@ def init(as_json: bool, **arguments: Any) -> None:
 @click.argument("source", type=options.PATH, required=False)
 @options.session
 @options.test
-@click.option(
-    "--backbone", metavar="NAME", help=f"{', '.join(CATALOGUE)}, or a timm name. Default: {DEFAULT_BACKBONE}."
-)
-@click.option("--weights", type=options.PATH, help="A local checkpoint for the backbone.")
-@click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees.")
-@click.option(
-    "--fit",
-    type=click.Choice(["crop", "pad"]),
-    help="crop (the default) shows the backbone the central square, and pad the whole frame.",
-)
-@click.option(
-    "--fixed-camera", is_flag=True, help="Describe what differs from each site's usual scene. The space remembers this."
-)
-@click.option("--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels.")
+@options.backbone
+@options.fixed_camera
 @options.labelled
 @options.truth
 @options.unlabelled
@@ -69,12 +56,7 @@ def init(as_json: bool, **arguments: Any) -> None:
 @options.layout
 @options.threshold
 @options.replace
-@click.option("--views", type=int, metavar="N", help="Also cache N augmented views of each image.")
-@click.option("--keep-tokens", is_flag=True, help="Keep the last block's input, for methods that train that block.")
-@options.settings
-@options.device
-@options.precision
-@options.scheduler
+@options.embedding
 @options.shard
 @options.space
 @options.store

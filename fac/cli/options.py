@@ -1,13 +1,21 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE
 
 if TYPE_CHECKING:
     from fac.core.types import SessionKey
     from fac.sources.listing import ClassRole
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def _store_or_default(context: click.Context, option: click.Parameter, value: Path | None) -> Path:
@@ -105,6 +113,32 @@ precision = click.option(
     default="auto",
     metavar="NAME",
     help="auto, float32, bfloat16, float16, or int8, which a space keeps.",
+)
+backbone = _together(
+    click.option(
+        "--backbone", metavar="NAME", help=f"{', '.join(CATALOGUE)}, or a timm name. Default: {DEFAULT_BACKBONE}."
+    ),
+    click.option("--weights", type=PATH, help="A local checkpoint for the backbone."),
+    click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees."),
+    click.option(
+        "--fit",
+        type=click.Choice(["crop", "pad"]),
+        help="crop (the default) shows the backbone the central square, and pad the whole frame.",
+    ),
+    click.option(
+        "--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels."
+    ),
+)
+fixed_camera = click.option(
+    "--fixed-camera", is_flag=True, help="Describe what differs from each site's usual scene. The space remembers this."
+)
+embedding = _together(
+    click.option("--views", type=int, metavar="N", help="Also cache N augmented views of each image."),
+    click.option("--keep-tokens", is_flag=True, help="Keep the last block's input, for methods that train that block."),
+    settings,
+    device,
+    precision,
+    scheduler,
 )
 
 

@@ -73,7 +73,7 @@ def import_result(result: ImportResult) -> None:
     elif not any(change.added + change.changed + change.removed for change in result.sessions):
         say("Nothing has changed.")
     say(f"Space {result.space}: {result.features}.")
-    _skipped([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
+    skipped_files([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
     say_notes(result.notes)
 
 
@@ -98,19 +98,52 @@ def discovery(result: Discovery) -> None:
         say(f"And {counted(hidden, 'earlier session')}, which --json lists.")
     say()
     newest = result.sessions[-1]
-    if (newest.session or newest.labelled < newest.images) and newest.new_categories:
-        sizes = sorted(((new.name, new.images) for new in newest.new_categories), key=lambda pair: -pair[1])
-        say(f"New in session {newest.session}: {_largest(sizes)}.")
-    elif newest.session:
-        say(f"Nothing new in session {newest.session}.")
-    for revision in newest.revisions:
-        say(f"Revised: {revision}.")
+    _what_is_new(newest)
     if earlier := sum(finding.moved for finding in result.sessions[:-1] if finding.computed):
         say(f"The sessions before it moved {counted(earlier, 'earlier image')}; --json lists their revisions.")
     if newest.waiting:
         say(f"Rare classes may be building up: {counted(newest.waiting, 'image')} so far, too few to announce.")
     reused = "" if any(finding.computed for finding in result.sessions) else " Nothing needed computing."
     say(f"Run {result.run} (method {result.method}) knows {counted(result.categories, 'category')}.{reused}")
+
+
+def taken_in(result: ImportResult) -> None:
+    for change in result.sessions:
+        title = "the test set" if change.session == "test" else f"session {change.session}"
+        classes = f", with {counted(change.classes, 'labelled class')}" if change.classes else ""
+        if change.added == change.images:
+            say(f"Added {counted(change.added, 'image')} as {title}{classes}.")
+        else:
+            changed = f"{change.added:,} added, {change.changed:,} changed and {change.removed:,} removed"
+            say(f"Updated {title}, which now has {counted(change.images, 'image')}{classes}: {changed}.")
+    skipped_files([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
+    say_notes(result.notes)
+
+
+def news(result: Discovery, session: int | None) -> None:
+    """What `add` has found in that session, and in any other that it had to sort."""
+    say_notes(result.notes)
+    shown = [each for each in result.sessions if each.computed or each.session == session]
+    shown = [each for each in shown if each.labelled < each.images][-_NEWEST_SESSIONS_SHOWN:]
+    for each in shown:
+        unsure = each.doubtful + each.unfamiliar
+        say(
+            f"Session {each.session} has {counted(each.in_earlier_categories, 'image')} of known categories and "
+            f"{each.images - each.in_earlier_categories:,} of new ones. fac is unsure of {unsure:,}."
+        )
+        _what_is_new(each)
+    step = "fac review, to name and check them" if shown else "fac add FOLDER, for the next batch"
+    say(f"The collection has {counted(result.categories, 'category')}. Next: {step}")
+
+
+def _what_is_new(found: Finding) -> None:
+    if (found.session or found.labelled < found.images) and found.new_categories:
+        sizes = sorted(((new.name, new.images) for new in found.new_categories), key=lambda pair: -pair[1])
+        say(f"New in session {found.session}: {_largest(sizes)}.")
+    elif found.session:
+        say(f"Nothing new in session {found.session}.")
+    for revision in found.revisions:
+        say(f"Revised: {revision}.")
 
 
 def written(result: Written) -> None:
@@ -120,7 +153,7 @@ def written(result: Written) -> None:
             f"Wrote {counted(result.images, 'image')} to {' and '.join(result.files)}, by run {result.run}: {statuses}."
         )
         say(f"In {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
-        _skipped(result.skipped, "--json")
+        skipped_files(result.skipped, "--json")
     if result.model and result.model.lower().endswith(".onnx"):
         say(f"Wrote run {result.run}'s model to {result.model}, which onnxruntime runs without fac.")
     elif result.model:
@@ -213,7 +246,7 @@ def _largest(sizes: Sequence[tuple[str, int]]) -> str:
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
-def _skipped(skipped: Sequence[Skipped], how_to_see_all: str) -> None:
+def skipped_files(skipped: Sequence[Skipped], how_to_see_all: str) -> None:
     if skipped:
         say(f"Skipped {counted(len(skipped), 'file')}:")
     for entry in skipped[:_MOST_SKIPPED_SHOWN]:

@@ -108,7 +108,7 @@ def log(as_json: bool, **arguments: Any) -> None:
 @options.as_json
 def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
     """Take back the newest entry of the log, or the one with that number."""
-    show(_opened(arguments).undo(entry), _undone, as_json=as_json)
+    show(_opened(arguments).undo(entry, progress=progress), _undone, as_json=as_json)
 
 
 @review.command()
@@ -118,7 +118,20 @@ def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
 @options.as_json
 def redo(entry: int | None, as_json: bool, **arguments: Any) -> None:
     """Bring back the entry that was undone last, or the one with that number."""
-    show(_opened(arguments).redo(entry), _redone, as_json=as_json)
+    show(_opened(arguments).redo(entry, progress=progress), _redone, as_json=as_json)
+
+
+@review.command()
+@click.argument("other", type=options.PATH, metavar="STORE")
+@options.run
+@options.store
+@options.as_json
+def merge(other: Path, as_json: bool, **arguments: Any) -> None:
+    """Take over what was said in another copy of the project.
+
+    STORE is only read. Where the two disagree, neither holds until you have answered the question.
+    """
+    show(_opened(arguments).merge(other, progress=progress), _merged, as_json=as_json)
 
 
 @click.command()
@@ -211,11 +224,20 @@ def _redone(result: Outcome) -> None:
     _decisions(result)
 
 
+def _merged(result: Outcome) -> None:
+    if result.entry:
+        say(f"Took over {counted(len(result.decisions), 'decision')}:")
+    else:
+        say("Nothing has changed: this store has all that was said there.")
+    _decisions(result)
+
+
 def _questions(result: list[Question]) -> None:
     def words(question: Question) -> str:
+        sides = f" ({question.disagreement})" if question.disagreement else ""
         if question.other is None:
-            return f"What is {question.image[1]}?"
-        return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?"
+            return f"What is {question.image[1]}?{sides}"
+        return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?{sides}"
 
     rows = (
         [question.kind, question.name, words(question), str(question.image[0]), question.stands_for]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from fac.core.text import counted
 
 if TYPE_CHECKING:
     from fac.upkeep.clean import Cleaning, Usage
-    from fac.upkeep.status import SpaceStatus, Status
+    from fac.upkeep.status import SessionStatus, SpaceStatus, Status
     from fac.upkeep.verify import Verification
 
 
@@ -51,15 +52,16 @@ def verify(as_json: bool, **arguments: Any) -> int:
     "caches",
     multiple=True,
     metavar="NAME",
-    help="Empty tokens, trials, thumbnails or suggestions. Repeatable.",
+    help="Empty tokens, trials, thumbnails, suggestions or index. Repeatable.",
 )
+@click.option("--space", "spaces", multiple=True, metavar="NAME", help="Remove this space and its runs. Repeatable.")
 @click.option("--leftovers", is_flag=True, help="Remove what killed commands left behind.")
 @options.store
 @options.as_json
 def clean(as_json: bool, **arguments: Any) -> None:
     """Show what takes disk space, and remove old runs or caches.
 
-    Without an option it removes nothing. Features, review decisions and the current run always stay.
+    Without an option it removes nothing. Review decisions, the current run and its features always stay.
     """
     show(fac.clean(**arguments), _cleaning, as_json=as_json)
 
@@ -86,7 +88,7 @@ def _cleaning(result: Cleaning) -> None:
 
 def _status(result: Status, *, list_skipped: bool) -> None:
     if not result.spaces:
-        say(f"There are no features in {result.store}. Next: fac extract FOLDER --session 0")
+        say(f"There are no features in {result.store}. Next: fac add FOLDER")
         return
     say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB; fac clean shows what takes it.")
     for space in result.spaces:
@@ -103,15 +105,35 @@ def _status(result: Status, *, list_skipped: bool) -> None:
 
 def _space(space: SpaceStatus, *, list_skipped: bool) -> None:
     say(f"Space {space.name}: {space.features}.")
-    rows = []
-    for session in space.sessions:
-        counts = [session.images, session.labelled, session.classes, session.with_truth, len(session.skipped)]
-        rows.append([str(session.session), *counts])
-    table(["Session", "Images", "Labelled", "Classes", "With truth", "Skipped"], rows)
+    header = ["Session", "From", "Added", "Taken", "Sorted", "Images", "MB", "Labelled", "Classes", "With truth"]
+    table([*header, "Skipped", "Missing"], map(_session, space.sessions), text_columns=5)
+    if missing := [path for session in space.sessions for path in session.missing]:
+        say(f"The store cannot find {counted(len(missing), 'photo')} where it had them, such as {missing[0]}.")
+        say("If they have moved: fac relink OLD NEW")
     if list_skipped:
         for session in space.sessions:
             for entry in session.skipped:
                 say(f"  {entry.path}: {entry.reason}")
+
+
+def _session(session: SessionStatus) -> list[object]:
+    first, *others = (
+        os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path for path in session.sources
+    )
+    sources = f"{first} and {len(others):,} more" if others else first
+    taken = session.first if session.first == session.last else f"{session.first} to {session.last}"
+    is_sorted = None if session.is_sorted is None else "yes" if session.is_sorted else "no"
+    sizes = [session.images, session.bytes / 1e6 or None, session.labelled, session.classes, session.with_truth]
+    return [
+        str(session.session),
+        sources,
+        session.added,
+        taken,
+        is_sorted,
+        *sizes,
+        len(session.skipped),
+        len(session.missing),
+    ]
 
 
 def _runs(result: Status) -> None:
@@ -127,13 +149,8 @@ def _runs(result: Status) -> None:
 def _next_step(result: Status) -> str:
     run = next((run for run in result.runs if run.name == result.current_run), None)
     space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
-    numbers = {session.session for session in space.sessions if isinstance(session.session, int)}
-    done = run.last_session if run else -1
     if run and run.changed_sessions:
         return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
-    if done + 1 not in numbers:
-        others = ", or fac report, review, predict or export" if run else ""
-        return f"Next: fac extract FOLDER --session {done + 1}{others}"
-    while done + 1 in numbers:
-        done += 1
-    return f"Next: fac discover --session {done}"
+    if unsorted := [session.session for session in space.sessions if session.is_sorted is False]:
+        return f"Session {unsorted[0]} is not sorted yet. Next: fac discover"
+    return f"Next: fac add FOLDER{', or fac report, review, predict or export' if run else ''}"

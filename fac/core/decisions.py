@@ -1,10 +1,25 @@
-"""What a person decided in review, in terms of images, so that any run over them can take it over."""
+"""What a person decided in review. It is about images and names, and so holds in any run over those images."""
 
-from dataclasses import dataclass
-from typing import Literal
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 # Decisions know an image by so many hexadecimal digits of its content hash: 64 bits.
 HASH_DIGITS = 16
+
+_LABEL = "label:"
+_OF_MANY_IMAGES = re.compile(r"\w+ [0-9,]+ images ")  # the start of a text that names no image
+
+
+def key_of_label(label: str) -> str:
+    """The key of the class that the images with this label are in."""
+    return _LABEL + label
+
+
+def label_of_key(key: str) -> str:
+    """Empty for a class that no label has founded."""
+    return key.removeprefix(_LABEL) if key.startswith(_LABEL) else ""
 
 
 @dataclass(frozen=True)
@@ -14,7 +29,10 @@ class CategoryReference:
     id: int
     label: str
     size: int
-    images: tuple[str, ...]  # a sample
+    images: tuple[str, ...]  # a sample, by which another run finds it
+    key: str = ""  # of the class that it stood for, which is the same in every run
+    labels: tuple[str, ...] = ()  # those of its labelled images that had come to it by its name alone
+    members: tuple[str, ...] = ()  # the images of which the decision speaks, if it is about the whole
 
 
 @dataclass(frozen=True)
@@ -27,22 +45,64 @@ class Decision:
     junk      ``category`` is junk
     keep      ``category`` is right as it is
     move      ``images`` belong to ``target``, and their ``followers`` go with them
-    split     ``images`` and ``followers`` leave what remains of ``category``, as ``new_id`` called ``name``
+    split     ``images`` and ``followers`` leave what remains of ``category``, as ``target`` called ``name``
     follow    ``followers`` go to ``target`` from wherever they are, as an answer bears on them
     discard   ``images`` are junk
     restore   ``images``, or ``category``, are junk no longer
-
-    A name or a merge has ``images`` where it only follows from an answer about those.
+    carry     what was said of ``category`` passes to its members, since the images that it was said of have gone
     """
 
-    action: Literal["name", "merge", "distinct", "junk", "keep", "move", "split", "follow", "discard", "restore"]
+    action: Literal[
+        "name", "merge", "distinct", "junk", "keep", "move", "split", "follow", "discard", "restore", "carry"
+    ]
     text: str  # in words, for the log
     category: CategoryReference | None = None
     target: CategoryReference | None = None
     name: str = ""
-    images: tuple[str, ...] = ()  # those that the person vouched for
+    images: tuple[str, ...] = ()  # those that the person judged one by one
     followers: tuple[str, ...] = ()
-    new_id: int = 0
+    new_id: int = 0  # for a split's target, as the run's results number the categories
+    is_inferred: bool = False  # for a name or a merge that only follows from an answer about one image
+
+    @property
+    def references(self) -> list[CategoryReference]:
+        return [reference for reference in (self.category, self.target) if reference]
+
+    def hashes(self) -> Iterator[str]:
+        """Every image that it mentions, some more than once."""
+        yield from (*self.images, *self.followers)
+        for reference in self.references:
+            yield from (*reference.images, *reference.members)
+
+    def with_references(self, change: Callable[[CategoryReference], CategoryReference]) -> Self:
+        category, target = (reference and change(reference) for reference in (self.category, self.target))
+        return replace(self, category=category, target=target)
+
+    def restricted(self, is_kept: Callable[[str], bool]) -> Self:
+        """With no trace of the other images."""
+
+        def kept(hashes: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(filter(is_kept, hashes))
+
+        images, text = kept(self.images), self.text
+        if images != self.images and not _OF_MANY_IMAGES.match(text):
+            text = "Judged a photo that is not in this store"
+        scrubbed = self.with_references(lambda old: replace(old, images=kept(old.images), members=kept(old.members)))
+        return replace(scrubbed, text=text, images=images, followers=kept(self.followers))
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What is known of an entry without reading its decisions."""
+
+    number: int
+    uid: str
+    after: int
+    decisions: int  # how many
+    undoes: int | None
+    is_concurrent: bool  # whether its author had not seen some of the entries before it
+    sheet_rows: tuple[str, ...]
+    sheet_subjects: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -56,8 +116,24 @@ class Entry:
     decisions: tuple[Decision, ...] = ()
     undoes: int | None = None
     sheet_rows: tuple[str, ...] = ()  # a digest of each row of the file, so that none is carried out twice
+    sheet_subjects: tuple[str, ...] = ()  # and of the image or category that each is about
+    uid: str = ""  # the same in every copy of the project; empty before format 3
+    step: str = ""  # the key of the result that the person was looking at
+    unseen: tuple[tuple[int, int], ...] = ()  # the first and last of each run of earlier entries of another copy
 
     @property
     def after(self) -> int:
         """The session that it follows, in any run."""
-        return len(self.sessions) - 1
+        return max(len(self.sessions) - 1, 0)
+
+    @property
+    def heading(self) -> Heading:
+        rows = self.sheet_rows, self.sheet_subjects
+        return Heading(self.number, self.uid, self.after, len(self.decisions), self.undoes, bool(self.unseen), *rows)
+
+    def has_seen(self, number: int) -> bool:
+        """Whether its author knew of that entry, or it is this one."""
+        return number <= self.number and not any(first <= number <= last for first, last in self.unseen)
+
+    def restricted(self, is_kept: Callable[[str], bool]) -> Self:
+        return replace(self, decisions=tuple(decision.restricted(is_kept) for decision in self.decisions))

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from fac.core.digests import digest
@@ -25,3 +26,11 @@ def is_unchanged(item: Item) -> bool:
         return stat.S_ISREG(info.st_mode) and (stamp_of(info) == item.stamp or content_hash(item) == item.hash)
     except OSError:
         return False
+
+
+def seems_unchanged(item: Item) -> bool:
+    """As `is_unchanged`, but a file that has kept its size and the time of its last edit is not read."""
+    with suppress(OSError):
+        if stamp_of(Path(item.path).stat()).rpartition(":")[0] == item.stamp.rpartition(":")[0]:
+            return True
+    return is_unchanged(item)

@@ -5,8 +5,9 @@ from pathlib import Path
 HEADER = "store.json"
 ADDRESS = ".address"  # of the review page, when it was last served
 PARTS = ("spaces", "runs", "results", "reviews")
-CACHES = ("tokens", "trials", "thumbnails", "suggestions")  # can be deleted, and are written without the lock
-_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, *PARTS, *CACHES})
+REMOVAL = "removal.json"  # while one is under way
+CACHES = ("tokens", "trials", "thumbnails", "suggestions", "index")  # can be deleted
+_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, REMOVAL, *PARTS, *CACHES})
 
 
 def is_stores_own(path: Path) -> bool:

@@ -14,6 +14,11 @@ def as_name(text: str) -> str:
     return normalize("NFC", text).translate(_INVISIBLE).replace("\xa0", " ").strip()
 
 
+def folded(name: str) -> str:
+    """Equal for names that differ only as typing does."""
+    return as_name(name).casefold()
+
+
 def counted(number: int, noun: str) -> str:
     """``1 class``, ``2 classes``, ``1,200 categories``."""
     return f"{number:,} {noun if number == 1 else _plural(noun)}"

@@ -132,3 +132,17 @@ class Amendment:
     # (j, 2) a category that is no more, and the one that takes the rest of its rows
     joins: np.ndarray = field(default_factory=_no_rows(2))
     groups: np.ndarray = field(default_factory=_no_rows(2))  # (m, 2) format 2 has a session and a group for each row
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """How review had changed the earlier sessions by the time that a session was learnt. Categories are ids."""
+
+    rows: np.ndarray  # (m,) images, numbered through all the sessions
+    categories: np.ndarray  # (m,)
+    taught: np.ndarray  # (m,) as in `Placement`
+    discarded: np.ndarray  # every row that was junk in a category that was not
+    opened: np.ndarray  # the categories that review had made
+    joins: np.ndarray  # (j, 2) as in `Amendment`
+    keys: np.ndarray  # (c,) of the classes that people had spoken of
+    homes: np.ndarray  # (c,) the category of each, or -1 where it had none any more

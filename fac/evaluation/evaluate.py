@@ -84,13 +84,17 @@ def evaluate(
         with finished.store.writing():
             relocate_weights(finished.space, Path(weights))
     last = finished.session_number(session)
+    caveats = finished.caveats(range(last + 1), is_whole=session is None)
     space, method = finished.space, finished.method()
     test = space.session(TEST)
     final = finished.history(last + 1)
     if not test.exists and not probe and any(item.truth for item in final.items()):
-        return _on_own_images(finished, final, matching)
+        own = _on_own_images(finished, final, matching)
+        return replace(own, notes=caveats + own.notes)
     test_items = with_truth(test.items())
-    truth = [true_classes(number, final.items(number)) for number in range(last + 1)]
+    truth = [
+        [] if step.is_gap else true_classes(number, final.items(number)) for number, step in enumerate(final.steps)
+    ]
 
     loader = Loader(finished.store, space, method.trainer.tune, device, progress)
     images = loader.images(test_items, test.features(test_items))
@@ -101,7 +105,8 @@ def evaluate(
     history = finished.history(0)
     predicted, probes = [], []
     with progress("Evaluating", last + 1, "sessions") as advance:
-        for number in range(last + 1):
+        first = next(number for number, step in enumerate(final.steps) if not step.is_gap)
+        for number in range(first, last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
             guesses = classify(finished.method(history), model, images.with_weights(model.backbone).features)
             predicted.append(guesses.categories)
@@ -113,7 +118,7 @@ def evaluate(
     if final.decided and matching == "auto":  # review moves images into categories of later sessions
         matching = "pooled"
     figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
-    notes = list(_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images))
+    notes = [*caveats, *_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images)]
     made = _provenance(finished, final, test_items)
     return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes, provenance=made)
 

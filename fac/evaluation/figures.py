@@ -91,7 +91,7 @@ def figures_of(
         assigned = as_first_placed
     categories = []
     for names, of_session in zip(truth, assigned, strict=True):
-        has_class = np.array(names) != ""
+        has_class = np.array(names, str) != ""
         categories.append(of_session[has_class].astype(str))
     predictions = [after_session.astype(str) for after_session in predicted]
 
@@ -165,7 +165,7 @@ def _numbered(lists: Sequence[Sequence[str]]) -> list[np.ndarray]:
     """Class names as numbers in natural order, so that ties in a match fall as they do for numbered classes."""
     ordered = sorted(set().union(*lists), key=_natural_order)
     number_of = {name: number for number, name in enumerate(ordered)}
-    return [np.array([number_of[name] for name in names]) for names in lists]
+    return [np.array([number_of[name] for name in names], int) for names in lists]
 
 
 def _natural_order(name: str) -> tuple[str, str]:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.images import IMAGE_SUFFIXES
 from fac.core.own_folders import store_holding
 from fac.core.types import StrPath
-from fac.sources.folders import IMAGE_SUFFIXES
 from fac.store.root import Store
+from fac.store.spaces import Space
 
 _PROJECT_FILE = "fac.toml"
 
@@ -59,12 +60,12 @@ def _inputs_of(store: Store) -> set[str | None]:
     for space in store.spaces():
         if recipe := space.origin().recipe:
             inputs.add(recipe.weights_path)
-        for session in space.sessions():
-            for item in session.items():
-                inputs.add(item.source)
-                if Path(item.path).suffix.lower() not in IMAGE_SUFFIXES:  # a manifest may list any name
-                    inputs.add(item.path)
+        inputs |= inputs_of_space(store, space)
     return inputs
+
+
+def inputs_of_space(store: Store, space: Space) -> set[str]:
+    return {path for session in space.sessions() for path in store.index.summary(session).inputs or ()}
 
 
 def _is_same(path: Path, other: StrPath | None) -> bool:

@@ -10,7 +10,7 @@ from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.exchange.destinations import check_folder, check_outputs
+from fac.exchange.destinations import check_folder, check_outputs, inputs_of_space
 from fac.exchange.folders import write_folders
 from fac.exchange.formats.onnx_model import is_onnx, onnx_model
 from fac.exchange.output import Format, Output
@@ -52,10 +52,11 @@ def export(
     numbers = range(last + 1) if session == "all" else [finished.session_number(last if session is None else session)]
     if numbers[-1] > last:
         raise FacError(f"session {session} came after session {last}; raise --as-of, or export an earlier session")
+    caveats = finished.caveats(numbers if as_of is None else (), is_whole=as_of is None and session in (None, "all"))
     history = finished.history(last + 1)
     items = [item for number in numbers for item in history.items(number)]
     ids = None if features is None else ids_file(features)
-    sources = {item.source for item in history.items() if item.source} if out or folders else set()
+    sources = inputs_of_space(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
     output = Output(out, format, survey, copy)
     output.check(store, sources)
     check_outputs([None if format == "camtrap-dp" else out, features, ids, model], store)
@@ -79,7 +80,7 @@ def export(
         items += apart
         others += marked(apart_rows(apart), number)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
-    table = Table(finished.name, rows + others, skipped, history.notes())
+    table = Table(finished.name, rows + others, skipped, caveats + history.notes())
     if folders is not None:
         table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
     table = output.write(table, items)

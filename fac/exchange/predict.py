@@ -81,7 +81,7 @@ def predict(
         items += apart
         rows += apart_rows(apart)
         skipped = closed + photos.skipped
-    table = Table(predictor.run, rows, skipped, time_doubts(items))
+    table = Table(predictor.run, rows, skipped, (finished.caveats() if finished else []) + time_doubts(items))
     if folders is not None:
         table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
     return output.write(table, items)

@@ -71,6 +71,7 @@ def records(
         raise FacError(f"an occasion cannot have {occasion} days; give 1 to 366")
     finished = FinishedRun(store, run)
     check_outputs([out, history], store, [survey])
+    caveats = finished.caveats(range(len(finished.steps)))
     past = finished.history()
     items = past.items()
     rows = make_rows(items, past.assignments.select(), past.assignments.names)
@@ -94,7 +95,7 @@ def records(
             write_table(Path(path), header, cells)
     bases = Counter(record.basis for record in found)
     files = [str(path) for path in (out, history) if path is not None]
-    return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, past.notes() + notes)
+    return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, caveats + past.notes() + notes)
 
 
 @dataclass(frozen=True)

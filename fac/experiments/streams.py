@@ -74,9 +74,9 @@ class Stream:
 
 
 def stored_stream(space: Space) -> Stream:
-    numbers = [session.key for session in space.sessions() if session.key != TEST]
-    expected = range(max(len(numbers), 1))
-    if missing := set(expected).difference(numbers):
+    numbers = space.numbers()
+    expected = (number for number in range(max(numbers, default=0) + 1) if not space.session(number).is_removed)
+    if missing := set(expected if numbers else [0]).difference(numbers):
         raise FacError(f"the space {space.name!r} has no session {min(missing)}; extract or import it first")
     sessions = [space.session(number).items() for number in numbers]
     for number, items in enumerate(sessions):

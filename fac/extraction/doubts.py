@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
-from pathlib import PurePosixPath
 
 from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
@@ -14,7 +13,6 @@ from fac.core.times import LONGEST_PAUSE, TIME_COLUMNS, on_the_clock, parse_time
 from fac.core.types import Item, SessionKey, session_title
 from fac.store.spaces import Space
 
-_SPLITS = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval|dcim", re.IGNORECASE)
 _PREVIEWS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _EARLIEST_YEAR, _MANY_FRAMES = 2000, 20  # round numbers
 
@@ -34,26 +32,11 @@ def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
 
 def layout_doubts(items: Sequence[Item]) -> list[str]:
     """On a folder whose top sub-folders were taken for classes, though they look like something else."""
-    inner: dict[str, set[str]] = defaultdict(set)
-    for item in items:
-        if item.label or item.truth:
-            top, *rest = PurePosixPath(item.id).parts
-            inner[top].update(rest[:-1][:1])
-    notes = [
-        f"the folder {top!r} was taken for a class; if it holds previews, move it away and pass --replace"
-        for top in inner
-        if _PREVIEWS.fullmatch(top)
+    names = dict.fromkeys(item.label or item.truth for item in items)
+    return [
+        f"the folder {name!r} was taken for a class; if it holds previews, move it away and pass --replace"
+        for name in filter(_PREVIEWS.fullmatch, names)
     ]
-    nested = {top: names for top, names in inner.items() if names}
-    shared = set.intersection(*nested.values()) if len(nested) == len(inner) > 1 else set()
-    if len(shared) > 1 or any(_SPLITS.fullmatch(top) for top in nested):
-        tops = sorted(nested, key=lambda top: (not _SPLITS.fullmatch(top), top))
-        notes.append(
-            f"the top folders, such as {_some(tops)}, were taken for the classes; if the classes are the folders "
-            f"within them, such as {_some(sorted(shared or nested[tops[0]]))}, pass --layout site/label or "
-            "--layout '*/label', into a new --space or store"
-        )
-    return notes
 
 
 def site_doubts(items: Sequence[Item]) -> list[str]:

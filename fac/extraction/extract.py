@@ -85,7 +85,7 @@ def extract(
     job = ArrayJob.parse(shard, scheduler)
     checkpoint = None if weights is None else Path(weights)
     choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
-    target = feature_store.space(space)
+    target = feature_store.space_in_use(space)
     extras = ViewsAndTokens.parse(views, keep_tokens)
     setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
     listing = list_source(Path(source), key, classes, SourceOptions(root, layout, threshold))
@@ -122,7 +122,8 @@ def extract(
         changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=replace)
         if key is None:
             changes += drop_unlisted_sessions(target, listing)
-        notes = unreadable_notes(plans, listing.source) + other_card_notes(plans)
+        notes = [note for plan in plans for note in plan.notes]
+        notes += unreadable_notes(plans, listing.source) + other_card_notes(plans)
         notes += session_doubts(target, listing.sessions)
         notes += cache_views_and_tokens(embedder, target, extras.views, kept_tokens)
         target.clear_scratch()

@@ -43,7 +43,7 @@ def long_frame_notes(space: Space, plans: Sequence[PhotoPlan]) -> list[str]:
         return []
     return [
         f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "
-        "sees only their central squares; to show it all of each, extract into another --space with --fit pad"
+        "sees only their central squares; to show it all of each, run fac reembed --fit pad"
     ]
 
 
@@ -57,7 +57,7 @@ def same_scene_notes(plans: Sequence[PhotoPlan]) -> list[str]:
         return []
     return [
         "many of these photos show one scene, as a fixed camera's do, and may be sorted by their background; "
-        "to look at what differs from it, extract into another --space with --fixed-camera"
+        "to look at what differs from it, run fac reembed --fixed-camera"
     ]
 
 
@@ -75,7 +75,7 @@ def int8_notes(choice: BackboneChoice) -> list[str]:
         return []
     return [
         "with fixed cameras, int8 has missed new species that full precision finds; "
-        "unless time is short, extract into another --space without --precision int8"
+        "unless time is short, run fac reembed --precision float32"
     ]
 
 
@@ -104,8 +104,8 @@ def apart_notes(listing: PhotoListing) -> list[str]:
 def other_card_notes(plans: Sequence[PhotoPlan]) -> list[str]:
     """On a source that has other photos under the names of the session's own."""
     return [
-        f"{counted(len(others), 'photo')} differ from those that {session_title(plan.session.key)} has from the same "
-        "paths, as on a second memory card, so it keeps both; if they are edits, pass --replace"
+        f"{session_title(plan.session.key)} had other photos under {counted(len(others), 'path')} of these, as from an "
+        "earlier memory card, so it keeps both; if they are edits, pass --replace"
         for plan in plans
         if (others := on_another_card(plan.kept, plan.listed))
     ]
@@ -115,7 +115,4 @@ def adaptation_notes(space: Space, listing: PhotoListing) -> list[str]:
     """On a session 0 that is no longer the one that the backbone was adapted on."""
     if 0 not in listing.sessions or space.adapted_within(space.session(0).items()):
         return []
-    return [
-        "the backbone stays as it was adapted, on an earlier session 0; "
-        "to adapt it on this one, extract into another --space"
-    ]
+    return ["the backbone stays as it was adapted, on an earlier session 0; to adapt it on this one, run fac reembed"]

@@ -11,10 +11,11 @@ from fac.core.limits import check_images
 from fac.core.progress import Progress
 from fac.core.subjects import with_subjects
 from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
+from fac.extraction.repeats import without_repeats
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
 from fac.sources.bursts import with_bursts
 from fac.sources.hashing import hash_files, hash_listed
-from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos
+from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos, names_sessions
 from fac.store.sessions import Session
 from fac.store.spaces import Space
 
@@ -42,6 +43,8 @@ class PhotoPlan:
     kept: list[Item]  # rows from before that the listing is merged into
     apart: list[Item]  # all that the session is to list without features
     failures: dict[str, str] = field(default_factory=dict)  # why an image would not decode, by hash
+    notes: list[str] = field(default_factory=list)
+    added: str | None = None  # the day on which it was, if that was in another space
 
     def lacking(self) -> list[Item]:
         """One item for each content that still needs features."""
@@ -111,7 +114,7 @@ class PhotoPlan:
         seen = {entry.path for entry in self.unread} | {item.path for item in self.listed}
         others = [entry for entry in self.session.skipped() if entry.path not in seen and Path(entry.path).exists()]
         all_skipped = skipped if forget_skipped else skipped + others
-        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path), self.apart)
+        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path), self.apart, self.added)
         self.session.forget_hashed()
         return describe_change(self.session.key, before, after, skipped)
 
@@ -149,6 +152,7 @@ def plan_sessions(
     """Hash the listed photos, and make a checked plan for each session, in order, with the test set last."""
     tables = {session.key: session.items() for session in space.sessions()}
     stored = [item for items in tables.values() for item in items]
+    may_repeat = bool(tables) and not names_sessions(listing.source)  # such a manifest moves its rows about
     plans = []
     for key in sorted(listing.sessions, key=lambda key: (key == TEST, key)):
         session = space.session(key)
@@ -160,8 +164,12 @@ def plan_sessions(
         kept = [] if replace else rows
         if is_manifest(listing.source):
             kept = still_listed(kept, listing.source, listed)
-        apart = _kept_apart(session, listing, progress, replace=replace)
-        plan = PhotoPlan(session, with_bursts(hashed, one_camera=fixed_camera), listing.unlisted + unread, kept, apart)
+        apart, notes = _kept_apart(session, listing, progress, replace=replace), list[str]()
+        if may_repeat and not replace:
+            hashed, notes = without_repeats(hashed, key, tables, str(listing.source), copies=True)
+            apart = _not_apart_elsewhere(apart, space, key) if notes else apart
+        bursts = with_bursts(hashed, one_camera=fixed_camera)
+        plan = PhotoPlan(session, bursts, listing.unlisted + unread, kept, apart, notes=notes)
         plan.retry_skipped()
         plans.append(plan)
     for plan in plans:
@@ -176,6 +184,11 @@ def _kept_apart(session: Session, listing: PhotoListing, progress: Progress, *, 
     places = {item.place for item in listed}
     others = [item for item in before if not replace and item.source != source and item.place not in places]
     return others + hash_listed(listed, before, progress)
+
+
+def _not_apart_elsewhere(apart: list[Item], space: Space, key: SessionKey) -> list[Item]:
+    listed = {(item.place, item.hash) for other in space.sessions() if other.key != key for item in other.apart()}
+    return [item for item in apart if (item.place, item.hash) not in listed]
 
 
 def still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:

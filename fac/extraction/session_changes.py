@@ -69,13 +69,18 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
 
 
 def on_another_card(existing: Sequence[Item], listed: Sequence[Item]) -> set[tuple[str, str]]:
-    """The places that have other content than before, if most do: a few are edits, but then it is another card."""
+    """The places that have other content than before, if most of their source's photos have changed or gone.
+
+    A few changes among photos that are still there are edits.
+    """
     contents = {(item.place, item.hash) for item in existing if item.path}
     places = {place for place, _ in contents}
-    revisited = [item for item in listed if item.place in places]
-    changed = [item for item in revisited if (item.place, item.hash) not in contents]
-    is_most = len({item.path for item in changed}) > 1 and 2 * len(changed) > len(revisited)
-    return {item.place for item in changed} if is_most else set()
+    changed = {item.place for item in listed if item.place in places and (item.place, item.hash) not in contents}
+    unchanged = {item.path for item in listed if (item.place, item.hash) in contents}
+    sources = {item.source for item in listed if item.place in changed}
+    earlier = {item.path for item in existing if item.path and item.source in sources} | {path for path, _ in changed}
+    lost = earlier - unchanged
+    return changed if len(lost) > 1 and len(lost) > len(unchanged) else set()
 
 
 def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:

@@ -29,7 +29,7 @@ def starts_afresh(store: Store, space: Space, choice: BackboneChoice) -> bool:
     if space.sessions() or any(run.space == space.name for run in store.runs().values()):
         raise FacError(
             f"the space {space.name!r} holds {recipe}, which {conflict} does not match; "
-            "leave that out, or extract into another --space"
+            "leave that out, move the project with fac reembed, or extract into another --space"
         )
     return True  # a first extraction was interrupted, and is being made differently
 

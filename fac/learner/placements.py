@@ -17,7 +17,7 @@ class Moves:
     sources: np.ndarray  # (m,) the category that each was in
     targets: np.ndarray  # (m,)
     joins: list[tuple[int, int, int]]  # the category that is no more, its successor, and the images that went there
-    first_new: int  # the ids from here on are the categories that the session founded
+    founded: np.ndarray  # the categories that it founded
 
 
 class Placements:
@@ -33,11 +33,11 @@ class Placements:
         self.status = np.zeros(0, "U10")
         self.issued = 0  # the lowest id that has never been used
         self.moves: list[Moves] = []  # by session
-        self._successors: dict[int, int] = {}  # of the categories that are no more
+        self.joins: dict[int, int] = {}  # the successor of each category that is no more
 
     def place(self, placed: Placement, amendment: Amendment, issued: int) -> None:
         """Take in the next session, and what it changed in the earlier ones."""
-        self.moves.append(self._amend(amendment))
+        self.moves.append(self._amend(amendment, issued))
         self.issued = issued
         start = self.starts[-1]
         self.starts.append(start + len(placed.categories))
@@ -60,8 +60,8 @@ class Placements:
 
     def successor(self, category: int) -> int:
         """The category that has taken this one's place, or itself while it exists."""
-        while category in self._successors:
-            category = self._successors[category]
+        while category in self.joins:
+            category = self.joins[category]
         return category
 
     def successors(self, categories: np.ndarray) -> np.ndarray:
@@ -76,11 +76,11 @@ class Placements:
     def merge(self, category: int, target: int) -> None:
         self.categories[self.categories == category] = target
         self.taught[self.taught == category] = target
-        self._successors[category] = target
+        self.joins[category] = target
 
     def to_state(self) -> State:
         """All but `moves`, which only tell of what each session did."""
-        joins = np.array(list(self._successors.items()), np.int64).reshape(-1, 2)
+        joins = np.array(list(self.joins.items()), np.int64).reshape(-1, 2)
         numbers = {"starts": np.array(self.starts), "issued": np.array(self.issued), "joins": joins}
         return {name: getattr(self, name) for name in _COLUMNS} | numbers
 
@@ -90,10 +90,10 @@ class Placements:
         for name in _COLUMNS:
             setattr(placements, name, state[name].astype(getattr(placements, name).dtype))
         placements.starts, placements.issued = state["starts"].tolist(), int(state["issued"])
-        placements._successors = dict(state["joins"].tolist())
+        placements.joins = dict(state["joins"].tolist())
         return placements
 
-    def _amend(self, amendment: Amendment) -> Moves:
+    def _amend(self, amendment: Amendment, issued: int) -> Moves:
         rows, entries = amendment.rows, np.arange(len(amendment.categories))
         if len(amendment.groups):
             rows, entries = self._rows_of_groups(amendment)
@@ -108,7 +108,7 @@ class Placements:
             joins.append((category, target, int(went_along.sum() + (self.categories == category).sum())))
             is_move &= ~went_along
             self.merge(category, target)
-        return Moves(sources[is_move], targets[is_move], joins, self.issued)
+        return Moves(sources[is_move], targets[is_move], joins, np.arange(self.issued, issued))
 
     def _rows_of_groups(self, amendment: Amendment) -> tuple[np.ndarray, np.ndarray]:
         """The rows that an amendment of format 2 moves, and its entry for each. It left dissenting frames alone."""

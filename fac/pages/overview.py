@@ -42,7 +42,7 @@ def overview(review: ReviewSession) -> Json:
             "status": _packed(status, "u1"),
             "confidence": _packed((100 * assigned.confidence).round(), "u1"),
         },
-        "undone": list(undoings(history.log)),
+        "undone": list(undoings(history.log.headings)),
         "suggestedBy": scores.model,
         "checklist": scores.names,
     }
@@ -85,7 +85,7 @@ def _numbered(words: np.ndarray) -> tuple[list[str], np.ndarray]:
 
 
 def _notes(review: ReviewSession) -> list[str]:
-    notes = review.history.notes() + session_notes(review.notes_of_sessions)
+    notes = review.run.caveats() + review.history.notes() + session_notes(review.notes_of_sessions)
     if gone := int((~review.structure().has_features).sum()):
         images = counted(gone, "image")
         notes.append(f"the features of {images} have been deleted, so those are counted but not compared")

@@ -30,8 +30,8 @@ def count_panel(review: ReviewSession) -> Json:
     sessions = []
     for session, step in enumerate(review.history.steps):
         how = "estimated" if step.k is None else "given"
-        if review.history.wholly_labelled[session]:
-            how = "labels"
+        if (assignments.given[slice(*assignments.starts[session : session + 2])] >= 0).all():
+            how = "removed" if step.is_gap else "labels"
         evidence = results.evidence(step) if how == "estimated" else {}
         new = new_categories(assignments, session)
         sizes = _spread([category.images for category in new]) if new else None

@@ -16,9 +16,9 @@ _NEXT_FEW = 10  # questions
 
 def questions_panel(review: ReviewSession) -> Json:
     queue = review.questions()
-    best = [question for kind in KINDS for question in _first_of(kind, queue)]
+    best = {id(question) for kind in KINDS for question in _first_of(kind, queue)}
     return {
-        "questions": [_described(review, question) for question in sorted(best, key=lambda each: -each.worth)],
+        "questions": [_described(review, question) for question in queue if id(question) in best],
         "asked": Counter(question.kind for question in queue),
         "outlook": _outlook([question.worth for question in queue]),
     }
@@ -46,6 +46,7 @@ def _described(review: ReviewSession, question: Candidate) -> Json:
         "kind": question.kind,
         "category": question.category,
         "other": question.other,
+        "disagreement": question.disagreement,
         "size": len(question.images),
         "images": question.images[:_SHOWN_IN_A_QUESTION].tolist(),
         "others": None if others is None else others[:_SHOWN_IN_A_QUESTION].tolist(),

@@ -55,6 +55,7 @@ def report(
     review = ReviewSession(store, run, session)
     assignments = review.assignments
     check_output(out, store)
+    review.run.caveats(range(len(review.history.steps)))
     with progress("Measuring", 2, "steps") as advance:
         front = overview(review)
         data: Json = {name: panel(review) for name, panel in PANELS.items() if name != "species" or review.is_survey}
@@ -79,7 +80,7 @@ def report(
     if lost:
         front["notes"].append(
             f"{counted(lost, 'photo')} could not be shown, having moved or changed; "
-            "run fac extract on where they are now, which embeds nothing again"
+            "if they have moved, run fac relink OLD NEW"
         )
     with replacing(Path(out)) as temporary:
         size = temporary.write_bytes(page(data).encode())

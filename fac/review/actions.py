@@ -7,14 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from fac.compute.partitions import rows_by_group
 from fac.core.decisions import CategoryReference, Decision
 from fac.core.errors import FacError, unknown
 from fac.core.text import LONGEST_NAME, as_name, counted
 from fac.review.beliefs import Beliefs
 from fac.review.leaving import speaks_for_category, subcluster_of, their_like
 from fac.review.structure import Structure
-from fac.runs.apply_decision import reference_to
 from fac.runs.assignments import Assignments
+from fac.runs.references import reference_to, reference_to_part, reference_to_whole
 
 _NO_ROWS = np.zeros(0, int)
 
@@ -37,16 +38,21 @@ class Actions:
 
     def __init__(
         self,
-        assignments: Assignments,
+        assignments: Callable[[], Assignments],
         structure: Callable[[], Structure],
         beliefs: Callable[[], Beliefs],
         image_name: Callable[[int], str],
     ) -> None:
-        self._assignments = assignments
+        self._present = assignments
         self._structure = structure
         self._beliefs = beliefs
         self._image_name = image_name
         self._spared: tuple[int, ...] = ()  # by the action at hand
+
+    @property
+    def _assignments(self) -> Assignments:
+        """Each decision leads to another, so a name for it holds only until the next is yielded."""
+        return self._present()
 
     def decisions(self, request: Action) -> Iterator[Decision]:
         on_category: dict[str, Callable[[int, int | str], Iterator[Decision]]] = {
@@ -103,17 +109,17 @@ class Actions:
         namesake = assignments.named(name)
         if namesake is not None and namesake != category:
             yield from self._merge(category, namesake)
-        elif name != assignments.name(category):
+        elif name != assignments.name(category) or category in assignments.disputed_categories:
             if _is_automatic(name):
                 raise FacError(f"names like {name} are kept for categories without one; choose another, or use merge")
             text = f"Renamed {assignments.name(category)} to {name}"
-            yield Decision("name", text, self._reference(category), name=name)
+            yield Decision("name", text, self._whole(category), name=name)
 
     def _merge(self, category: int, value: int | str) -> Iterator[Decision]:
         target = self.category(value)
         if target != category:
             text = f"Merged {self._assignments.name(category)} into {self._assignments.name(target)}"
-            yield Decision("merge", text, self._reference(category), self._reference(target))
+            yield Decision("merge", text, self._whole(category), self._whole(target))
 
     def _distinct(self, category: int, value: int | str) -> Iterator[Decision]:
         assignments = self._assignments
@@ -122,24 +128,29 @@ class Actions:
             raise FacError(f"both are {assignments.name(category)}; to part a category, use split")
         if frozenset({category, other}) not in assignments.distinct:
             text = f"Kept {assignments.name(category)} apart from {assignments.name(other)}"
-            yield Decision("distinct", text, self._reference(category), self._reference(other))
+            yield Decision("distinct", text, self._whole(category), self._whole(other))
 
     def _junk(self, category: int, value: int | str) -> Iterator[Decision]:
         if category not in self._assignments.junk:
-            yield Decision("junk", f"Marked {self._assignments.name(category)} as junk", self._reference(category))
+            yield self._as_junk(category)
+
+    def _as_junk(self, category: int) -> Decision:
+        text = f"Marked {self._assignments.name(category)} as junk"
+        return Decision("junk", text, self._whole(category, unless_labelled=False))
 
     def _restore(self, category: int, value: int | str) -> Iterator[Decision]:
         assignments = self._assignments
         if category in assignments.junk:
-            members = assignments.members(category)
-            images = assignments.hashes_of(members) if (assignments.status[members] == "junk").all() else ()
+            images = assignments.hashes_of(assignments.members(category)) if self._is_all_discarded(category) else ()
             text = f"Restored {assignments.name(category)} from junk"
             yield Decision("restore", text, self._reference(category), images=images)
 
     def _confirm(self, category: int, value: int | str) -> Iterator[Decision]:
         yield from self._restore(category, value)
-        if category not in self._assignments.kept:
-            yield Decision("keep", f"Confirmed {self._assignments.name(category)}", self._reference(category))
+        assignments = self._assignments
+        if category not in assignments.kept or category in assignments.disputed_categories:
+            whole = self._whole(category, unless_labelled=False)
+            yield Decision("keep", f"Confirmed {assignments.name(category)}", whole)
 
     def _split(self, category: int, value: int | str) -> Iterator[Decision]:
         structure = self._structure()
@@ -159,22 +170,38 @@ class Actions:
             yield from self._send(rows[targets == target], _NO_ROWS, target)
 
     def _junk_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
-        rows = rows[self._assignments.status[rows] != "junk"]
+        """A category of which nothing else is left is junk as a whole, and so are its images to come."""
+        assignments = self._assignments
+        rows = rows[assignments.status[rows] != "junk"]
         if len(rows):
-            text = f"Marked {self._in_words(rows)} as junk"
-            yield Decision("discard", text, images=self._assignments.hashes_of(rows))
+            images = assignments.hashes_of(rows)
+            is_left = ~assignments.said.is_discarded
+            is_left[assignments.rows_of(images)] = False
+            emptied = np.setdiff1d(assignments.categories[rows], assignments.categories[is_left]).tolist()
+            wholes = [self._as_junk(category) for category in emptied if category not in assignments.junk]
+            yield Decision("discard", f"Marked {self._in_words(rows)} as junk", images=images)
+            yield from wholes
 
     def _restore_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
         assignments = self._assignments
+        for category in sorted(assignments.junk.intersection(assignments.categories[rows].tolist())):
+            if not self._is_all_discarded(category):
+                raise FacError(f"{assignments.name(category)} is junk as a whole; restore it, or move these images out")
         yield from self._restored(rows)
-        if whole := assignments.junk.intersection(assignments.categories[rows].tolist()):
-            raise FacError(f"{assignments.name(min(whole))} is junk as a whole; restore it, or move these images out")
 
-    def _restored(self, rows: np.ndarray) -> Iterator[Decision]:
-        rows = rows[self._assignments.status[rows] == "junk"]
-        if len(rows):
-            text = f"Restored {self._in_words(rows)} from junk"
-            yield Decision("restore", text, images=self._assignments.hashes_of(rows))
+    def _restored(self, rows: np.ndarray) -> list[Decision]:
+        """A category that was junk because all of its images were is so no longer."""
+        assignments = self._assignments
+        rows = rows[assignments.status[rows] == "junk"]
+        decisions = []
+        for category, chosen in rows_by_group(assignments.categories[rows]).items():
+            whole = self._reference(category) if self._is_all_discarded(category) else None
+            text = f"Restored {self._in_words(rows[chosen])} from junk"
+            decisions.append(Decision("restore", text, whole, images=assignments.hashes_of(rows[chosen])))
+        return decisions
+
+    def _is_all_discarded(self, category: int) -> bool:
+        return bool(self._assignments.said.is_discarded[self._assignments.members(category)].all())
 
     def _move_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
         if request.lookalikes:
@@ -194,12 +221,19 @@ class Actions:
         """The answer to "what is this image?". It holds for as much as the image is typical of."""
         assignments, value = self._assignments, request.value
         category = int(assignments.categories[rows[0]])
+        is_disputed = category in assignments.disputed_categories
         is_open = not assignments.labels[category] and category not in assignments.junk
-        if is_open and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
+        if len(rows) == 1 and len(disputed := assignments.disputed_with(int(rows[0]))):
+            yield from self._send(disputed if disputed[0] == rows[0] else rows, _NO_ROWS, value)
+            return
+        if (is_open or is_disputed) and len(rows) == 1 and speaks_for_category(self._structure(), int(rows[0])):
             target = self._target(value)
-            whole = self._name(category, value) if target is None else self._merge(category, target)
+            if target is None or (target == category and is_disputed):
+                whole = self._name(category, value if target is None else assignments.name(category))
+            else:
+                whole = self._merge(category, target)
             # The person has seen this image, and not the others, so the next session may still move those.
-            yield from (replace(decision, images=assignments.hashes_of(rows)) for decision in whole)
+            yield from (replace(decision, is_inferred=not is_disputed) for decision in whole)
         if request.followers is None:
             yield from self._teach(rows, value, only_their_like=False)
         else:
@@ -208,10 +242,11 @@ class Actions:
     def _teach(self, rows: np.ndarray, value: int | str, *, only_their_like: bool) -> Iterator[Decision]:
         """Move the images, and then bring in from any category what the answer bears on."""
         assignments = self._assignments
-        is_news = (assignments.categories[rows] != self._target(value)).any() or not assignments.are_judged(rows).all()
+        is_news = (assignments.categories[rows] != self._target(value)).any() or not assignments.is_judged[rows].all()
         yield from self._send(rows, _NO_ROWS, value)
         if not is_news:
             return
+        assignments = self._assignments
         target = int(assignments.categories[rows[0]])
         followers = self._beliefs().followers(rows, target, assignments.kept | assignments.junk)
         if only_their_like:
@@ -234,7 +269,9 @@ class Actions:
         what = self._in_words(rows) if len(rows) else counted(len(followers), "image")
         if len(rows) and len(followers):
             what += f" and {counted(len(followers), 'lookalike')}"
-        decision = partial(Decision, images=assignments.hashes_of(rows), followers=assignments.hashes_of(followers))
+        # Only a verdict on the image itself outweighs its label.
+        judged = assignments.hashes_of(np.r_[rows, followers[assignments.status[followers] == "labelled"]])
+        decision = partial(Decision, images=judged, followers=assignments.hashes_of(followers))
         if target is None:
             name = _checked_name(value) if value else ""
             if _is_automatic(name):
@@ -242,10 +279,11 @@ class Actions:
             source = int(assignments.categories[leaving[0]])
             rest = reference_to(assignments, source, without=leaving)
             text = f"Split {what} off {assignments.name(source)}, as {name or f'new-{assignments.issued}'}"
-            yield decision("split", text, rest if rest.size else None, name=name, new_id=assignments.issued)
+            part = reference_to_part(assignments, leaving, name, is_vouched=not len(rows))
+            yield decision("split", text, rest if rest.size else None, part, name, new_id=assignments.own_issued)
         elif (assignments.categories[leaving] != target).any():
             yield decision("move", f"Moved {what} to {assignments.name(target)}", target=self._reference(target))
-        elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all():
+        elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all() or self._are_disputed(rows):
             what = self._in_words(rows)
             yield decision("move", f"Confirmed {what} as {assignments.name(target)}", target=self._reference(target))
 
@@ -262,6 +300,13 @@ class Actions:
 
     def _reference(self, category: int) -> CategoryReference:
         return reference_to(self._assignments, category)
+
+    def _whole(self, category: int, *, unless_labelled: bool = True) -> CategoryReference:
+        return reference_to_whole(self._assignments, category, unless_labelled=unless_labelled)
+
+    def _are_disputed(self, rows: np.ndarray) -> bool:
+        images = (image for dispute in self._assignments.disputes for image in dispute.images)
+        return bool(np.isin(rows, self._assignments.rows_of(images)).any())
 
     def _in_words(self, rows: np.ndarray) -> str:
         return self._image_name(int(rows[0])) if len(rows) == 1 else counted(len(rows), "image")

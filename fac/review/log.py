@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from fac.runs.history import History
 from fac.store.reviews import undoings
 
+_REASONS = {
+    "lost": "its images are not in this run",
+    "disputed": "somebody else has said otherwise",
+    "replaced": "somebody else had said otherwise, and a later decision has settled it",
+}
+
 
 @dataclass(frozen=True)
 class Logged:
@@ -15,22 +21,23 @@ class Logged:
     source: str
     session: int  # that it was made after
     text: str
-    state: str  # "holds", "undone", "waits" for a later session, or "lost"
-    reason: str  # why it is lost
+    state: str  # "holds", "undone", "waits" for a later session, "lost", "disputed" or "replaced"
+    reason: str  # for the last three
 
 
 def logged(history: History) -> list[Logged]:
-    undone = undoings(history.log)
-    reasons = {(lost.entry, lost.position): lost.reason for lost in history.lost}
+    undone, reading = undoings(history.log.headings), history.reading
+    states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended, "replaced")
+    states |= {place: "disputed" for dispute in reading.disputes for place in dispute.places}
     lines = []
-    for entry in history.log:
+    for entry in history.log.entries():
         for position, decision in enumerate(entry.decisions):
-            reason = "" if entry.number in undone else reasons.get((entry.number, position), "")
             if entry.number in undone:
                 state = "undone"
             elif entry.after >= len(history.steps):
                 state = "waits"
             else:
-                state = "lost" if reason else "holds"
+                state = states.get((entry.number, position), "holds")
+            reason = _REASONS.get(state, "")
             lines.append(Logged(entry.number, entry.time, entry.source, entry.after, decision.text, state, reason))
     return lines

@@ -47,6 +47,7 @@ class Candidate:
     predictors: tuple[float, ...] = ()  # as in WEIGHTS
     gain: float = 1
     chance: float | None = None  # P(mistake), where it does not follow from the predictors
+    disagreement: str = ""  # in words, where two people have answered differently
 
     @cached_property
     def worth(self) -> float:

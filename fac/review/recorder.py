@@ -1,12 +1,11 @@
 """The making of one entry of the log."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fac.core.decisions import Decision
+from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.review.actions import Action, Actions
-from fac.runs.apply_decision import apply_decision
 from fac.runs.history import History
 
 
@@ -23,23 +22,32 @@ class Recorder:
 
     outcome: Outcome  # once the recording has ended
 
-    def __init__(self, history: History, actions: Actions) -> None:
+    def __init__(self, history: History, actions: Actions, source: str) -> None:
         self._history = history
         self._actions = actions
-        self.before = history.assignments.copy()
+        self._entry = history.next_entry(source)
+        self._reading_before = history.reading.copy()
+        self.before = history.assignments
         self.decisions: list[Decision] = []
         self.notes: list[str] = []
-        self.sheet_rows: list[str] = []
+        self.sheet_rows: dict[str, str] = {}  # the digest of each, and of its subject
+
+    @property
+    def entry(self) -> Entry:
+        rows, subjects = tuple(self.sheet_rows), tuple(self.sheet_rows.values())
+        return replace(self._entry, decisions=tuple(self.decisions), sheet_rows=rows, sheet_subjects=subjects)
 
     def act(self, action: Action) -> None:
+        self.apply(self.decisions_for(action))
+
+    def decisions_for(self, action: Action) -> Iterable[Decision]:
         self._check_rows([*action.images, *(action.followers or ())])
-        self.apply(self._actions.decisions(action))
+        return self._actions.decisions(action)
 
     def apply(self, decisions: Iterable[Decision]) -> None:
-        assignments = self._history.assignments
         for decision in decisions:
             self.decisions.append(decision)
-            apply_decision(assignments, decision, assignments.sizes)
+            self._history.take(decision, self._entry, len(self.decisions) - 1)
 
     def compare(self, first: int, second: int, *, same: bool) -> None:
         """The answer to "are these two the same?", for two images that stand for their categories or subclusters."""
@@ -55,9 +63,11 @@ class Recorder:
 
     def cancel(self) -> None:
         """Take back all that it has applied, so that nothing is logged."""
-        self._history.assignments = self.before
+        self._history.read_again()
+        self._history.reading = self._reading_before
         self.decisions = []
 
     def _check_rows(self, rows: Sequence[int]) -> None:
-        if wrong := [row for row in rows if not 0 <= row < len(self._history.assignments.hashes)]:
+        count = len(self._history.placed.hashes)
+        if wrong := [row for row in rows if not 0 <= row < count]:
             raise FacError(f"the run has no image number {wrong[0]}; reload the page")

@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 
 from fac.core.errors import FacError, unknown
+from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.review.actions import Action
 from fac.review.log import Logged, logged
@@ -30,6 +31,7 @@ class Question:
     other_name: str | None
     stands_for: int  # how many images the answer is about
     worth: float  # how many it is expected to put right
+    disagreement: str = ""  # in words, where two people have answered it differently
 
 
 class Review:
@@ -73,13 +75,23 @@ class Review:
             recorder.compare(self._review.row(*question.image), self._review.row(*question.other), same=bool(answer))
         return recorder.outcome
 
-    def undo(self, entry: int | None = None) -> Outcome:
-        """Take back an entry of the log; by default the newest, if no session has been learnt since."""
-        return self._review.undo("python", entry)
+    def undo(self, entry: int | None = None, *, progress: Progress = silent) -> Outcome:
+        """Take back an entry of the log; by default the newest, if no session has been learnt since.
 
-    def redo(self, entry: int | None = None) -> Outcome:
+        The sessions that were learnt with it are sorted again without it.
+        """
+        return self._review.undo("python", entry, progress)
+
+    def redo(self, entry: int | None = None, *, progress: Progress = silent) -> Outcome:
         """Bring back an entry that was undone; by default the one that was undone last."""
-        return self._review.redo("python", entry)
+        return self._review.redo("python", entry, progress)
+
+    def merge(self, store: StrPath, *, progress: Progress = silent) -> Outcome:
+        """Take over what was said in another copy of the project, which is only read.
+
+        Where the two disagree, neither holds, and `questions` asks about that first. Merging again changes nothing.
+        """
+        return self._review.merge(Path(store), progress)
 
     def log(self) -> list[Logged]:
         self._review.refresh()
@@ -96,17 +108,15 @@ class Review:
         others = self._review.compared_with(candidate)
         return Question(
             kind=candidate.kind,
-            image=self._image(candidate.images[0]),
+            image=self._review.image(int(candidate.images[0])),
             category=candidate.category,
             name=assignments.name(candidate.category),
-            other=None if others is None else self._image(others[0]),
+            other=None if others is None else self._review.image(int(others[0])),
             other_name=None if others is None else assignments.name(candidate.other),
             stands_for=len(candidate.images),
             worth=candidate.worth,
+            disagreement=candidate.disagreement,
         )
-
-    def _image(self, row: int) -> Image:
-        return int(self._review.assignments.sessions[row]), self._review.items[row].id
 
 
 def _id_or_name(given: int | str) -> int | str:

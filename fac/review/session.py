@@ -1,28 +1,30 @@
 """A run that is open for review: it takes actions, keeps the log, and knows what to ask."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from fac.core.decisions import Decision, Entry
+from fac.core.decisions import Heading
 from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
 from fac.core.types import Item, StrPath
 from fac.review.actions import Actions
 from fac.review.beliefs import Beliefs
+from fac.review.disagreements import disagreements
+from fac.review.merge import entries_to_merge
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.questions import Candidate, Settled, questions
 from fac.review.recorder import Outcome, Recorder
 from fac.review.structure import Structure
 from fac.runs.assignments import Assignments
+from fac.runs.discover import conclude_again
 from fac.runs.finished_run import FinishedRun
-from fac.runs.history import History, pending_entries
-from fac.store.reviews import entries_in_force, undoings
-
-_QUICK_UNDOS = 8  # so many entries can be taken back without playing the run through again
+from fac.runs.history import History
+from fac.store.reviews import undoings
 
 
 class ReviewSession:
@@ -35,7 +37,6 @@ class ReviewSession:
         self._store = store
         self._run_name = run
         self._session = session
-        self._before: deque[tuple[int, Assignments]] = deque(maxlen=_QUICK_UNDOS)  # the newest entries, by number
         self._open()
 
     @property
@@ -65,12 +66,12 @@ class ReviewSession:
 
     @property
     def actions(self) -> Actions:
-        return Actions(self.assignments, self.structure, self.beliefs, self._printable_id)
+        return Actions(lambda: self.assignments, self.structure, self.beliefs, self._printable_id)
 
     def refresh(self, expected: str | None = None) -> None:
         """Catch up with what other commands have done to the store, and refuse any `version` but the ``expected``."""
         now = FinishedRun(self._store, self._run_name)
-        if (now.name, now.steps, now.space.stamp()) != (self.run.name, self.run.steps, self._stamp):
+        if (now.name, now.record, now.space.stamp()) != (self.run.name, self.run.record, self._stamp):
             self._open()
         elif len(self.history.log) + 1 in now.store.reviews:
             self._replay()
@@ -93,7 +94,10 @@ class ReviewSession:
         """There may be more than ``most``, but the first so many of each kind are there."""
         assignments = self.assignments
         settled = Settled(self._named(), assignments.junk, assignments.kept, assignments.distinct)
-        return questions(self.structure(), self.beliefs(), settled, most)
+        first = list(disagreements(assignments, self.structure()))
+        asked = {int(question.images[0]) for question in first}
+        others = questions(self.structure(), self.beliefs(), settled, most)
+        return first + [question for question in others if int(question.images[0]) not in asked]
 
     def _named(self) -> set[int]:
         return {category for category, label in self.assignments.labels.items() if label}
@@ -101,127 +105,144 @@ class ReviewSession:
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """For "are these two the same?", the other side's images. None where the question is "what is this?"."""
         if question.kind == "merge" or (question.kind == "split" and not self.assignments.labels[question.category]):
-            others = self._structure.profiles[question.other].display_order
+            profile = self._structure.profiles.get(question.other)
+            others = profile.display_order if profile else self.assignments.members(question.other)
             return others[~np.isin(others, question.images)]
         return None
 
-    @cached_property
-    def rows(self) -> dict[str, dict[int, int]]:
-        """The row of each image, by id and then session."""
-        rows: dict[str, dict[int, int]] = {}
-        for row, (item, session) in enumerate(zip(self.items, self.assignments.sessions.tolist(), strict=True)):
-            rows.setdefault(item.id, {})[session] = row
-        return rows
+    def rows_with_id(self, session: int | None, image: str) -> dict[int, int]:
+        """By session. Only the sessions that are asked about are read."""
+        found = {}
+        for number in range(len(self.history.steps)) if session is None else [session]:
+            if number not in self._rows and 0 <= number < len(self.history.steps):
+                start = self.history.placed.starts[number]
+                self._rows[number] = {item.id: row for row, item in enumerate(self.history.items(number), start)}
+            if image in self._rows.get(number, ()):
+                found[number] = self._rows[number][image]
+        return found
 
     def row(self, session: int | None, image: str) -> int:
-        found = [row for number, row in self.rows.get(image, {}).items() if session in (None, number)]
+        found = self.rows_with_id(session, image)
         if not found:
             place = f"the run {self.run.name}" if session is None else f"session {session}"
             raise FacError(f"{place} has no image {image!r}; give its id as fac export has it")
         if len(found) > 1:
-            raise FacError(f"sessions {', '.join(map(str, self.rows[image]))} each have {image!r}; give its session")
-        return found[0]
+            raise FacError(f"sessions {', '.join(map(str, found))} each have {image!r}; give its session")
+        return next(iter(found.values()))
+
+    def image(self, row: int) -> tuple[int, str]:
+        """Its session and id."""
+        starts = self.history.placed.starts
+        session = int(np.searchsorted(starts, row, "right")) - 1
+        return session, self.history.items(session)[row - starts[session]].id
 
     @contextmanager
     def recording(self, source: str, version: str | None = None) -> Iterator[Recorder]:
         """All that is decided within becomes one entry of the log or, after any error, none of it does."""
-        with self.run.store.writing():
-            self.refresh(version)
-            self._check_reviewed()
-            recorder = Recorder(self.history, self.actions)
+        with self._writing(version):
+            recorder = Recorder(self.history, self.actions, source)
             try:
                 yield recorder
-                number = (
-                    self._append(source, recorder.decisions, rows=recorder.sheet_rows) if recorder.decisions else None
-                )
+                if recorder.decisions:
+                    self.history.log.append(recorder.entry)
             except BaseException:
                 recorder.cancel()
                 raise
-        if number:
-            self._before.append((number, recorder.before))
-        self.history.decided += len(recorder.decisions)
+            if recorder.decisions:
+                if self.history.reading.disputes:
+                    self.history.read_again()
+                self.run.keep_index(self.history)
         texts = [decision.text for decision in recorder.decisions]
-        recorder.outcome = Outcome(self.run.name, number, texts, recorder.notes)
+        recorder.outcome = Outcome(self.run.name, len(self.history.log) if texts else None, texts, recorder.notes)
 
-    def _undoable(self) -> Entry | None:
-        """The newest entry, of those that no session has been learnt with."""
-        return next(reversed(pending_entries(self.history.log, self.run.steps)), None)
-
-    def undo(self, source: str, number: int | None = None) -> Outcome:
-        with self.run.store.writing():
-            self.refresh()
-            self._check_reviewed()
+    def undo(self, source: str, number: int | None = None, progress: Progress = silent) -> Outcome:
+        with self._writing():
             entry = self._entry_to_undo(number)
-            appended = self._append(source, [], entry.number)
-            if self._before and self._before[-1][0] == entry.number:
-                self.history.take_back(entry, self._before.pop()[1])
-            else:
-                self._replay()
-        return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
+            self.history.log.append(self.history.next_entry(source, undoes=entry.number))
+            return self._outcome([entry.number], progress)
 
-    def redo(self, source: str, number: int | None = None) -> Outcome:
+    def redo(self, source: str, number: int | None = None, progress: Progress = silent) -> Outcome:
         """The entry holds again, at its own place in the log."""
-        with self.run.store.writing():
-            self.refresh()
-            self._check_reviewed()
-            entry, undoing = self._entry_to_redo(number)
-            appended = self._append(source, [], undoing)
-            if entry is self._undoable():
-                self._before.append((entry.number, self.assignments.copy()))
-                self.history.decide([entry.number])
-            else:
-                self._replay()
-        return Outcome(self.run.name, appended, [decision.text for decision in entry.decisions], self.history.notes())
+        with self._writing():
+            log, number = self.history.log, self._entry_to_redo(number)
+            while undoing := undoings(log.headings).get(number):  # it may have been undone in two copies
+                log.append(self.history.next_entry(source, undoes=undoing))
+            return self._outcome([number], progress)
 
-    def _entry_to_redo(self, number: int | None) -> tuple[Entry, int]:
-        """By default the one that was undone last; and the number of the entry that undid it."""
-        log = self.history.log
-        for undone, undoing in undoings(log).items():  # the newest undoing first
-            if number in (None, undone) and log[undone - 1].decisions:
-                return log[undone - 1], undoing
+    def merge(self, other: Path, progress: Progress = silent) -> Outcome:
+        with self._writing():
+            log, merging = self.history.log, entries_to_merge(self.history, other)
+            if not merging.entries:
+                return Outcome(self.run.name, None, [], merging.notes + self.history.notes())
+            try:
+                for entry in merging.entries:
+                    log.put(entry)
+                log.save()
+            except BaseException:
+                self._replay()
+                raise
+            undone = undoings(log.headings)
+            outcome = self._outcome([entry.number for entry in merging.entries if entry.number not in undone], progress)
+        return replace(outcome, notes=merging.notes + outcome.notes)
+
+    @contextmanager
+    def _writing(self, version: str | None = None) -> Iterator[None]:
+        with self.run.store.writing():
+            self.refresh(version)
+            if not self.run.record.reviewed:
+                raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
+            self.history.log.save()
+            yield
+
+    def _outcome(self, numbers: list[int], progress: Progress) -> Outcome:
+        """After a change to these entries. The sessions that were learnt with what no longer holds are learnt again."""
+        log, notes = self.history.log, []
+        texts = [decision.text for number in numbers for decision in log.entry(number).decisions]
+        self.history.read_again()
+        if self.history.outdated_session() is not None:
+            try:
+                conclude_again(self.run.store, self.run.name, progress=progress)
+            except FacError as error:
+                notes.append(f"the sessions that followed could not be sorted again: {error}")
+            self._open()
+        self.run.keep_index(self.history, at_once=True)
+        return Outcome(self.run.name, len(log), texts, notes + self.history.notes())
+
+    def _entry_to_redo(self, number: int | None) -> int:
+        """By default the one that was undone last."""
+        headings = self.history.log.headings
+        for undone in undoings(headings):  # the newest undoing first
+            if number in (None, undone) and headings[undone - 1].decisions:
+                return undone
         which = "no entry" if number is None else f"no entry {number}"
         raise FacError(f"the log has {which} that has been undone; see fac review log")
 
-    def _entry_to_undo(self, number: int | None) -> Entry:
+    def _entry_to_undo(self, number: int | None) -> Heading:
+        log = self.history.log
         if number is None:
-            if newest := self._undoable():
-                return newest
+            if pending := log.pending(self.run.steps):
+                return pending[-1]
             raise FacError(
                 "nothing has been decided since the last session was learnt; "
                 "to undo an earlier entry, give its number from fac review log"
             )
-        for entry in entries_in_force(self.history.log):
+        for entry in log.in_force():
             if entry.number == number:
                 return entry
         raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
 
-    def _check_reviewed(self) -> None:
-        if not self.run.record.reviewed:
-            raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
-
     def _printable_id(self, row: int) -> str:
-        return self.items[row].id.encode(errors="replace").decode()
-
-    def _append(
-        self, source: str, decisions: Sequence[Decision], undoes: int | None = None, rows: Sequence[str] = ()
-    ) -> int:
-        log = self.history.log
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        entry = Entry(len(log) + 1, time, source, self.assignments.sizes, tuple(decisions), undoes, tuple(rows))
-        self.run.store.reviews.append(entry)
-        log.append(entry)
-        return entry.number
+        return self.image(row)[1].encode(errors="replace").decode()
 
     def _replay(self) -> None:
         self.history = self.run.history()
-        self._before.clear()
 
     def _open(self) -> None:
         self.run = FinishedRun(self._store, self._run_name)
         self._stamp = self.run.space.stamp()
         self.history = self.run.history(self.run.session_number(self._session) + 1)
-        self._before.clear()
-        for cached in ("items", "has_photos", "is_survey", "notes_of_sessions", "rows", "_structure"):
+        self._rows: dict[int, dict[str, int]] = {}  # by session and id
+        for cached in ("items", "has_photos", "is_survey", "notes_of_sessions", "_structure"):
             vars(self).pop(cached, None)
 
     @cached_property

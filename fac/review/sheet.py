@@ -1,19 +1,30 @@
 """Decisions from a spreadsheet."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from fac.core.decisions import HASH_DIGITS
-from fac.core.digests import digest
+from fac.core.decisions import Decision
 from fac.core.errors import FacError
 from fac.review.actions import Action
 from fac.review.recorder import Outcome, Recorder
 from fac.review.session import ReviewSession
 from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_renumbered
+from fac.review.sheet_repeats import carried_out_by, row_marks
 from fac.sources.tables import TableRow, read_table
-from fac.store.reviews import entries_in_force
 
 _COLUMNS = frozenset({"category", "action", "value", "session", "id", "name"})
+_SAID = ("category", "value", "session", "id")
+
+
+class _Line(NamedTuple):
+    number: int
+    action: Action
 
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
@@ -23,21 +34,64 @@ def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
     if not rows:
         raise FacError(f"{path} has no row with an action; fill some in")
     with review.recording(path.name.encode(errors="replace").decode()) as recorder:
-        already_split = _categories_split_whole(review)
-        rows = _not_yet_carried_out(review, rows, recorder)
-        actions = []
-        try:
-            for row in rows:
-                actions.append(_read_action(review, path, _cells(row)))
-            for position, (row, action) in enumerate(zip(rows, actions, strict=True)):
-                if _is_repeated_split(review, action, already_split):
-                    recorder.notes.append(f"line {row.line} was passed over: that has been split already")
-                    continue
-                _check_not_taken(review, action, actions[position + 1 :])
-                recorder.act(action)
-        except FacError as error:
-            raise FacError(f"{path}, line {row.line}: {error}") from error
+        rows = _not_yet_carried_out(review, path, rows, recorder)
+        lines = []
+        for row in rows:
+            with _at(path, row.line):
+                lines.append(_Line(row.line, _read_action(review, path, _cells(row))))
+        already_split = _categories_split_whole(review) if any(line.action.action == "split" for line in lines) else ()
+        for is_about_images, stretch in groupby(enumerate(lines), lambda each: _is_about_one_image(each[1].action)):
+            if is_about_images:
+                _act_together(review, recorder, path, [line for _, line in stretch])
+                continue
+            for position, (number, action) in stretch:
+                with _at(path, number):
+                    if _is_repeated_split(review, action, already_split):
+                        recorder.notes.append(f"line {number} was passed over: that has been split already")
+                        continue
+                    _check_not_taken(review, action, (line.action for line in islice(lines, position + 1, None)))
+                    recorder.act(action)
     return recorder.outcome
+
+
+@contextmanager
+def _at(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except FacError as error:
+        raise FacError(f"{path}, line {line}: {error}") from error
+
+
+def _is_about_one_image(action: Action) -> bool:
+    return bool(action.images) and action.action in ("move", "label", "confirm", "junk", "restore")
+
+
+def _act_together(review: ReviewSession, recorder: Recorder, path: Path, lines: list[_Line]) -> None:
+    """Rows that say the same of different images become one action, or a long file would take its length squared.
+
+    An image's second row waits for a second round. Within a round, ids and names mean what they did at its start.
+    """
+    rounds: dict[int, dict[Action, list[_Line]]] = defaultdict(lambda: defaultdict(list))
+    mentions: Counter[bytes] = Counter()
+    for line in lines:
+        content = review.history.placed.hashes[line.action.images[0]]
+        rounds[mentions[content]][replace(line.action, images=())].append(line)
+        mentions[content] += 1
+
+    for groups in rounds.values():
+        decisions: list[Decision] = []
+        answers = []
+        for action, (first, *others) in groups.items():
+            images = tuple(line.action.images[0] for line in others)
+            if action.action == "label":  # the first may name its whole category
+                answers += [first, _Line(first.number, replace(action, images=images))][: 1 + bool(others)]
+                continue
+            with _at(path, first.number):
+                decisions += recorder.decisions_for(replace(action, images=first.action.images + images))
+        recorder.apply(decisions)
+        for number, action in answers:
+            with _at(path, number):
+                recorder.act(action)
 
 
 def _has_action(path: Path, row: TableRow) -> bool:
@@ -50,25 +104,20 @@ def _cells(row: TableRow) -> dict[str, str]:
     return dict.fromkeys(_COLUMNS, "") | row.cells
 
 
-def _not_yet_carried_out(review: ReviewSession, rows: list[TableRow], recorder: Recorder) -> list[TableRow]:
-    """By what the rows say, whatever their file is called: since then their ids and names may have changed hands."""
-    entries = {row: entry.number for entry in entries_in_force(review.history.log) for row in entry.sheet_rows}
-    digests = [_row_digest(row) for row in rows]
-    recorder.sheet_rows = [content for content in dict.fromkeys(digests) if content not in entries]
-    if done := [(row.line, entries[content]) for row, content in zip(rows, digests, strict=True) if content in entries]:
+def _not_yet_carried_out(review: ReviewSession, path: Path, rows: list[TableRow], recorder: Recorder) -> list[TableRow]:
+    said = [
+        (cells["action"].lower(), [_number_or_name(cells[column]) for column in _SAID]) for cells in map(_cells, rows)
+    ]
+    marks = row_marks(said)
+    entries = carried_out_by(marks, review.history, path)
+    recorder.sheet_rows = dict(mark for mark, entry in zip(marks, entries, strict=True) if entry is None)
+    if done := [(row.line, entry) for row, entry in zip(rows, entries, strict=True) if entry]:
         (line, entry), more = done[0], f", and so were {len(done) - 1:,} more" if len(done) > 1 else ""
         recorder.notes.append(
             f"line {line} was passed over{more}: entry {entry} of the log has carried that out; "
-            "to mean it anew, undo the entry, or give the category another way, as in id:7"
+            "to mean it anew, write the row a second time"
         )
-    return [row for row, content in zip(rows, digests, strict=True) if content not in entries]
-
-
-def _row_digest(row: TableRow) -> str:
-    """The same after a spreadsheet has saved it."""
-    cells = _cells(row)
-    said = [_number_or_name(cells[column]) for column in ("category", "value", "session", "id")]
-    return digest(cells["action"].lower(), said)[:HASH_DIGITS]
+    return [row for row, entry in zip(rows, entries, strict=True) if entry is None]
 
 
 def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Action:
@@ -81,11 +130,11 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Ac
         category = _read_category(review, path, cells["category"], _unguarded(cells["name"]))
     takes_category = action in ("merge", "distinct", "move")
     value = _read_category(review, path, cells["value"]) if takes_category else _unguarded(cells["value"])
-    image = cells["id"] if cells["id"] in review.rows else _unguarded(cells["id"]).replace("\\", "/")
-    if not image:
+    if not cells["id"]:
         return Action(action, category, value)
-    row = review.row(None if isinstance(session, str) else session, image)
-    return Action(action, category, value, (row,))
+    within = None if isinstance(session, str) else session
+    image = cells["id"] if review.rows_with_id(within, cells["id"]) else _unguarded(cells["id"]).replace("\\", "/")
+    return Action(action, category, value, (review.row(within, image),))
 
 
 def _read_category(review: ReviewSession, path: Path, cell: str, name_beside: str = "") -> int | str:
@@ -119,23 +168,24 @@ def _unguarded(cell: str) -> str:
 
 def _categories_split_whole(review: ReviewSession) -> set[int]:
     """Those that the log has split without being given an image to start from."""
-    decisions = [decision for entry in entries_in_force(review.history.log) for decision in entry.decisions]
-    splits = [decision for decision in decisions if decision.action == "split" and not decision.images]
+    log = review.history.log
+    decisions = (decision for entry in log.in_force() for decision in log.entry(entry.number).decisions)
+    splits = [each for each in decisions if each.action == "split" and each.target and each.target.members]
     return {split.category.id for split in splits if split.category}
 
 
-def _is_repeated_split(review: ReviewSession, action: Action, already_split: set[int]) -> bool:
+def _is_repeated_split(review: ReviewSession, action: Action, already_split: Collection[int]) -> bool:
     """Every other row changes nothing the second time, so a file can be added to and applied again."""
     if action.action != "split":
         return False
     if action.images:
         assignments = review.assignments
         row = action.images[0]
-        return bool(assignments.status[row] == "reviewed" and assignments.categories[row] in assignments.parents)
+        return bool(assignments.status[row] == "reviewed" and assignments.categories[row] in assignments.split_off)
     return action.category is not None and review.actions.category(action.category) in already_split
 
 
-def _check_not_taken(review: ReviewSession, action: Action, later: list[Action]) -> None:
+def _check_not_taken(review: ReviewSession, action: Action, later: Iterable[Action]) -> None:
     """Giving two categories one name merges them, which someone who is swapping their names does not mean."""
     if action.action != "name" or action.category is None:
         return

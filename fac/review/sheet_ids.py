@@ -28,7 +28,7 @@ def check_name_beside(review: ReviewSession, number: int, name: str) -> None:
 def check_not_renumbered(review: ReviewSession, number: int, sheet: Path) -> None:
     """Refuse an id that was given out after the sheet was saved, if by then another result had given out its own."""
     born = review.assignments.born.get(number)
-    if not born:  # the first session's ids follow its labels
+    if not born or number in review.run.record.numbers.table:  # those follow the labels, and these were kept
         return
     results, steps = review.run.store.results, review.run.steps
     saved = sheet.stat().st_mtime

@@ -1,92 +1,55 @@
-"""Which category each image of a run is in, as the sessions placed it and review then corrected it."""
+"""Which category each image of a run is in, by the run's conclusions and by what people have said."""
 
-from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fac.core.decisions import HASH_DIGITS
-from fac.core.text import as_name
-from fac.core.types import Amendment, Assignment, Placement
+from fac.core.text import folded
+from fac.core.types import Assignment
 from fac.learner.model import category_name
-from fac.learner.placements import Placements
+from fac.learner.placements import Moves
+from fac.runs.disputes import Dispute
+from fac.runs.placed import Placed
+from fac.runs.said import VOUCHED, Said
+from fac.store.runs import Numbers
 
-_JUDGED = ("reviewed", "junk")
 
+class Assignments(Placed):
+    """`impose` fills it in. A decision changes none of it, and leads to another."""
 
-class Assignments(Placements):
-    """With the categories' names, and what a person has said of categories and images."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.hashes = np.zeros(0, f"S{HASH_DIGITS}")
-        self.is_vouched = np.zeros(0, bool)  # whether it was in its category when a person spoke of that as a whole
-        self._has_verdicts = False
-        self._before_junk: dict[int, str] = {}  # by row, the status of each image that was discarded
-        self.labels: dict[int, str] = {}  # of every category that there is now, in the order of their ids
-        self.born: dict[int, int] = {}  # in which session
+    def __init__(self, placed: Placed, said: Said) -> None:
+        vars(self).update(vars(placed))
+        self.said = said
+        self.is_judged = np.zeros(0, bool)  # whether a person has spoken of each very image in review
+        self.keys: dict[int, str] = {}  # of the class that each category stands for
+        self.own_issued = placed.issued  # as the run's results number the categories
         self.junk: set[int] = set()
         self.kept: set[int] = set()  # said to be right as they are
+        self.split_off: set[int] = set()
         self.distinct: set[frozenset[int]] = set()
-        self.former: dict[str, int] = {}  # labels that were replaced
-        self.parents: dict[int, int] = {}  # of the categories that were split off
-        # `categories` and `taught` as the newest session left them, before any review of it.
-        self.as_placed = self.categories
-        self.as_learnt = self.taught
-        self.confidence_as_placed = self.confidence
+        self.former: dict[str, int] = {}  # names that were replaced
+        self.parents: dict[int, int] = {}  # of the categories that the newest session did not have
+        self.disputes: list[Dispute] = []
+        # As the newest session left them.
+        self.as_placed = placed.categories
+        self.as_learnt = placed.taught
+        self.confidence_as_placed = placed.confidence
         # `as_placed`, with the merges since and the subclusters that have moved, but no answer about single images.
-        self.guessed = self.categories
-
-    def add(
-        self, hashes: np.ndarray, placed: Placement, amendment: Amendment, labels: Mapping[int, str], issued: int
-    ) -> None:
-        """Take in the next session, and the categories as it left them."""
-        session, start = len(self.starts) - 1, len(self.hashes)
-        self.labels = self.labels | dict(labels)
-        self.born = dict.fromkeys(labels, session) | self.born
-        self.place(placed, amendment, issued)
-        self.labels = dict(labels)
-        self.hashes = np.r_[self.hashes, hashes.astype(self.hashes.dtype)]
-        self.is_vouched = np.r_[self.is_vouched, np.zeros(len(hashes), bool)]
-        self.as_placed = self.categories.copy()
-        self.as_learnt = self.taught.copy()
-        self.confidence_as_placed = self.confidence.copy()
-        self.guessed = self.categories.copy()
-
-        if "_rows_by_hash" in vars(self):  # it has been needed already
-            self._index(self._rows_by_hash, start)
-        self._extend_verdicts_to_copies(start)
+        self.guessed = placed.categories
 
     @property
     def is_given(self) -> np.ndarray:
         """Whether each image's category is a label or a person's word. A category that has a name always has such."""
-        is_given = (self.is_vouched | np.isin(self.status, ("labelled", "reviewed"))) & ~self.is_discarded
+        is_given = ((self.said.levels >= VOUCHED) | (self.given >= 0)) & ~self.is_discarded
         spoken_of = self.junk.union(self.kept, *self.distinct, (each for each, label in self.labels.items() if label))
         return is_given | np.isin(self.categories, list(spoken_of - set(self.categories[is_given].tolist())))
 
     @property
     def is_discarded(self) -> np.ndarray:
-        """Whether each image is junk in a category that is not."""
-        return (self.status == "junk") & (self.taught < 0)
-
-    @property
-    def is_judged(self) -> np.ndarray:
-        """Whether a person has spoken of each very image in review."""
-        return np.isin(self.status, _JUDGED)
-
-    def are_judged(self, rows: np.ndarray) -> np.ndarray:
-        return np.isin(self.status[rows], _JUDGED)
-
-    def copy(self) -> Self:
-        """One that no decision on this one alters."""
-        twin = copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray | dict | set) and name != "_rows_by_hash":
-                setattr(twin, name, value.copy())
-        return twin
+        """Whether each image is junk in a category that has others."""
+        return self.said.is_discarded & (self.taught < 0)
 
     @property
     def names(self) -> dict[int, str]:
@@ -98,31 +61,26 @@ class Assignments(Placements):
 
     def named(self, name: str) -> int | None:
         """The category that has this label, or else one whose label differs only as typing does."""
-        wanted = _folded(name)
-        alike = [category for category, label in self.labels.items() if label and _folded(label) == wanted]
+        wanted = folded(name)
+        alike = [category for category, label in self.labels.items() if label and folded(label) == wanted]
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
 
-    def current_name(self, label: str) -> str:
-        """What the category that had this label is called now."""
-        return self.labels[self.successor(self.former[label])] or label if label in self.former else label
+    @property
+    def disputed_categories(self) -> set[int]:
+        """Those of which two people have said different things."""
+        keys = (dispute.keys[0] for dispute in self.disputes if not dispute.images and len(dispute.keys) == 1)
+        return {self.homes[key] for key in keys if key in self.homes}
 
-    def members(self, category: int) -> np.ndarray:
-        return np.flatnonzero(self.categories == category)
+    def disputed_with(self, row: int) -> np.ndarray:
+        """The rows of the dispute about images that this one is part of, in order, if there is one."""
+        content = self.hashes[row].decode()
+        return np.sort(self.rows_of(next((each.images for each in self.disputes if content in each.images), ())))
 
-    def rows_of(self, hashes: Iterable[str]) -> np.ndarray:
-        """The images with these hashes, copies included."""
-        rows: list[int] = []
-        for content in dict.fromkeys(hashes):
-            rows += self._rows_by_hash.get(content[:HASH_DIGITS], ())
-        return np.array(rows, np.int64)
-
-    def hashes_of(self, rows: np.ndarray) -> tuple[str, ...]:
-        return tuple(np.unique(self.hashes[rows]).astype(str).tolist())
-
-    def verdicts(self, among: np.ndarray | None = None) -> dict[str, tuple[int, str]]:
-        """By hash, the category and status of each image that a person has judged, of all rows or ``among`` some."""
-        rows = np.flatnonzero(self.is_judged) if among is None else among[self.are_judged(among)]
-        return {self.hashes[row].decode(): (int(self.categories[row]), str(self.status[row])) for row in rows.tolist()}
+    def verdicts(self) -> dict[str, tuple[int, str]]:
+        """By hash, the category and status of each image that a person has labelled or judged."""
+        rows = np.r_[np.flatnonzero(self.given >= 0)[::-1], np.flatnonzero(self.is_judged)]
+        verdicts = zip(self.categories[rows].tolist(), self.status[rows].tolist(), strict=True)
+        return dict(zip(self.hashes[rows].astype(str).tolist(), verdicts, strict=True))
 
     def select(self, session: int | None = None) -> Assignment:
         """A copy of one session's rows, or of all. Every image of a junk category has the status junk."""
@@ -131,110 +89,49 @@ class Assignments(Placements):
             selected, status=np.where(np.isin(selected.categories, list(self.junk)), "junk", selected.status)
         )
 
-    def vouch_for(self, *categories: int) -> None:
-        """What a person says of a whole category is about the images that it has now."""
-        self.is_vouched |= np.isin(self.categories, categories)
+    def with_labelled_copies(self) -> Self:
+        """An image's label holds for its copies that came without one. That teaches the model nothing."""
+        in_order = self.hashes[self.order]
+        is_repeat = np.r_[False, in_order[1:] == in_order[:-1]]
+        if not is_repeat.any():
+            return self
+        contents, is_labelled = np.cumsum(~is_repeat), self.given[self.order] >= 0
+        originals = np.full(contents[-1] + 1, -1)
+        originals[contents[is_labelled][::-1]] = self.order[is_labelled][::-1]
+        is_copy = (originals[contents] >= 0) & ~is_labelled
+        copies, originals = self.order[is_copy], originals[contents[is_copy]]
+        twin = copy(self)
+        for name in ("categories", "confidence", "status", "is_judged"):
+            column = getattr(self, name).copy()
+            column[copies] = column[originals]
+            setattr(twin, name, column)
+        return twin
 
-    def rename(self, category: int, label: str) -> None:
-        if self.labels[category]:
-            self.former[self.labels[category]] = category
-        self.labels[category] = label
-
-    def merge(self, category: int, target: int) -> None:
-        if label := self.labels[category]:
-            self.former[label] = target
-            self.labels[target] = self.labels[target] or label
-        self.born[target] = min(self.born[target], self.born[category])
-        self._retire(category, target)
-
-    def open(self, label: str, parent: int, wanted: int) -> int:
-        """A new category, with the ``wanted`` id unless that has been used."""
-        category = max(wanted, self.issued)
-        self.issued = category + 1
-        self.labels[category] = label
-        self.parents[category] = parent
-        self.born[category] = len(self.starts) - 2
-        return category
-
-    def move(self, rows: np.ndarray, target: int, *, vouched: bool) -> None:
-        """``vouched`` is whether a person judged these very images, rather than one that they look like."""
-        sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
-        if vouched:
-            self._has_verdicts = True
-            judged = rows[(self.status[rows] != "labelled") | (self.categories[rows] != target)]
-            self.status[judged] = "reviewed"
-            self.confidence[judged] = 1
-        else:
-            self.status[rows[self.status[rows] == "labelled"]] = "confident"
-            self.is_vouched[rows] = False
-        self.categories[rows] = self.taught[rows] = target
-        self._tidy(sources, target)
-
-    def discard(self, rows: np.ndarray) -> None:
-        sources = np.unique(np.r_[self.categories[rows], self.taught[rows]])
-        self._has_verdicts = True
-        fresh = rows[self.status[rows] != "junk"]
-        self._before_junk.update(zip(fresh.tolist(), self.status[fresh].tolist(), strict=True))
-        self.status[rows] = "junk"
-        self.taught[rows] = -1
-        self._tidy(sources, int(self.categories[rows[0]]))
-
-    def restore(self, rows: np.ndarray) -> None:
-        """Take back `discard`. A category that was junk because all of its images were is so no longer."""
-        rows = rows[self.status[rows] == "junk"]
-        for category in np.unique(self.categories[rows]).tolist():
-            members = self.members(category)
-            if (self.status[members] == "junk").all():
-                self.junk.discard(category)
-                self.taught[members] = -1
-        self.status[rows] = [self._before_junk[row] for row in rows.tolist()]
-        self.taught[rows] = self.categories[rows]
-
-    def _extend_verdicts_to_copies(self, start: int) -> None:
-        """What a person said of an image holds for its unlabelled copies, from the row ``start`` on."""
-        if not self._has_verdicts:
-            return
-        repeated = self.rows_of(self.hashes[start:].astype(str).tolist())
-        for content, (category, status) in self.verdicts(np.sort(repeated[repeated < start])).items():
-            copies = self.rows_of([content])
-            copies = copies[(copies >= start) & (self.status[copies] != "labelled")]
-            if not len(copies):
-                continue
-            if status == "junk":
-                self.discard(copies)
-            else:
-                self.move(copies, category, vouched=True)
-
-    def _tidy(self, categories: np.ndarray, successor: int) -> None:
-        """Every category must have images, and statistics. One that has been emptied gives way to ``successor``."""
-        for category in categories[categories >= 0].tolist():
-            rows = self.members(category)
-            is_junk = self.status[rows] == "junk"
-            if not len(rows):
-                self._retire(category, successor)
-            elif is_junk.all():
-                self.junk.add(category)
-                self.taught[rows] = category
-            elif not (self.taught == category).any():
-                self.taught[rows[~is_junk]] = category
-
-    def _retire(self, category: int, successor: int) -> None:
-        del self.labels[category]
-        super().merge(category, successor)
-        self.guessed[self.guessed == category] = successor
-        self.junk.discard(category)
-        pairs = ((pair - {category}) | {successor} if category in pair else pair for pair in self.distinct)
-        self.distinct = {pair for pair in pairs if len(pair) == 2}
-
-    @cached_property
-    def _rows_by_hash(self) -> dict[str, list[int]]:
-        return self._index({}, 0)
-
-    def _index(self, rows: dict[str, list[int]], start: int) -> dict[str, list[int]]:
-        for row, content in enumerate(self.hashes[start:].astype(str).tolist(), start):
-            rows.setdefault(content, []).append(row)
-        return rows
-
-
-def _folded(name: str) -> str:
-    return as_name(name).casefold()
+    def renumbered(self, numbers: Numbers) -> Self:
+        """With the ids that people see."""
+        if numbers == Numbers():
+            return self
+        twin, table = copy(self), np.r_[numbers.shown(self.issued), -1]
+        shown = table.tolist()
+        twin.issued = numbers.issued(self.issued)
+        for name in ("categories", "first_categories", "taught", "as_placed", "as_learnt", "guessed"):
+            setattr(twin, name, table[getattr(self, name)])
+        for name in ("labels", "born", "keys"):
+            setattr(twin, name, dict(sorted((shown[each], value) for each, value in getattr(self, name).items())))
+        for name in ("homes", "former"):
+            setattr(twin, name, {text: shown[each] for text, each in getattr(self, name).items()})
+        for name in ("joins", "parents"):
+            setattr(twin, name, {shown[each]: shown[other] for each, other in getattr(self, name).items()})
+        for name in ("junk", "kept", "split_off"):
+            setattr(twin, name, {shown[each] for each in getattr(self, name)})
+        twin.distinct = {frozenset(shown[each] for each in pair) for pair in self.distinct}
+        twin.moves = [
+            Moves(
+                table[moves.sources],
+                table[moves.targets],
+                [(shown[category], shown[target], images) for category, target, images in moves.joins],
+                table[moves.founded],
+            )
+            for moves in self.moves
+        ]
+        return twin

@@ -1,6 +1,6 @@
 """``fac discover``: bring a run up to a session, and say what each one found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +10,19 @@ from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
 from fac.runs.execution import compute_sessions
 from fac.runs.findings import Finding, finding
+from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History
-from fac.runs.plan import ClassCounts, Request, choose_run, plan_steps
+from fac.runs.log import Log
+from fac.runs.plan import ClassCounts, Request, plan_steps
+from fac.runs.renumbering import remembering, with_former_numbers
+from fac.runs.run_choice import choose_run, has_same_options
+from fac.runs.run_index import save_index
+from fac.runs.upgrade_log import open_log
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
+
+_AS_BEFORE = Request(None, None, None, {}, None, None)
 
 
 @dataclass(frozen=True)
@@ -65,61 +73,110 @@ def discover(
             from fac.extraction.encoders import relocate_weights
 
             relocate_weights(features, Path(weights))
-        finished = base.steps if base and base.space == features.name else ()
         reviewed = (base is None or base.reviewed) if review is None else review
-        log = root.reviews.read() if reviewed else []
-        steps = plan_steps(request, features, finished, root.results, _last_session(session, features, finished), log)
+        log = _upgraded_log(root) if reviewed else Log()
+        inherited = base if base and base.space == features.name else None
+        steps = plan_steps(request, features, inherited, root, _last_session(session, features, inherited), log)
         planned = Run(features.name, tuple(steps), reviewed)
         name, notes = choose_run(planned, base_name, base, root.runs, run)
-        history = History(root, features, log)
-        computed = _carry_out(root, features, name, planned, history, device, progress)
+        before = base_name if inherited and has_same_options(planned, inherited) else None
+        result = _concluded(root, name, planned, before, log, device, progress)
         root.make_current(name)
-    return _discovery(root, name, planned, history, computed, notes)
+    return replace(result, notes=notes + result.notes)
 
 
-def _carry_out(
-    store: Store, space: Space, name: str, planned: Run, history: History, device: str, progress: Progress
-) -> list[int]:
-    """Returns the sessions that had to be computed."""
-    missing = [number for number, step in enumerate(planned.steps) if step not in store.results]
+def conclude_again(
+    store: Store, name: str, *, space: Space | None = None, device: str = "auto", progress: Progress = silent
+) -> Discovery:
+    """Bring a run up to date with the images and the log, under its own name and with its options and ids.
+
+    In another ``space`` it is a new run, which goes as far as there are sessions.
+    """
+    _, base = store.existing_run(name)
+    features, earlier = space or store.existing_space(base.space), [*base.steps, *base.dropped]
+    log = _upgraded_log(store) if base.reviewed else Log()
+    like = replace(base, steps=(), dropped=tuple(replace(step, key="") for step in earlier)) if space else base
+    last = max(space.numbers()) if space else len(earlier) - 1
+    planned = Run(features.name, tuple(plan_steps(_AS_BEFORE, features, like, store, last, log)), base.reviewed)
+    new_name = choose_run(planned, name, base, store.runs, None)[0] if space else name
+    return _concluded(store, new_name, planned, name, log, device, progress)
+
+
+def _upgraded_log(store: Store) -> Log:
+    """It is saved before any run changes, since an entry of an earlier format is read by the current run."""
+    log = open_log(store)
+    log.save()
+    return log
+
+
+def _concluded(
+    store: Store, name: str, planned: Run, before: str | None, log: Log, device: str, progress: Progress
+) -> Discovery:
+    """``before`` is the run whose ids it keeps, if it is not simply that one carried on."""
+    if not planned.computed:
+        raise FacError("there is no session to sort; add one with fac add")
+    space, saved, steps = store.space(planned.space), store.run(name), _without_last_gaps(planned.steps)
+    whole = _whole_run(store, replace(planned, steps=steps), saved, before)
+    history = History(store, space, log)
+    missing = [number for number, step in enumerate(steps) if not step.is_gap and step not in store.results]
     with progress("Discovering", len(missing), "sessions") as advance:
 
         def ended(number: int) -> None:
-            _extend(store, name, replace(planned, steps=planned.steps[: number + 1]))
+            if saved is None or number + 1 >= len(saved.steps):
+                store.save_run(name, _as_far_as(whole, number + 1))
             advance(1)
 
-        compute_sessions(store, space, history, planned.steps, missing, ended, device, progress)
-    _extend(store, name, planned)
-    return missing
+        compute_sessions(store, space, history, steps, missing, ended, device, progress)
 
-
-def _discovery(
-    store: Store, name: str, planned: Run, history: History, computed: list[int], notes: list[str]
-) -> Discovery:
-    steps = planned.steps
-    _, whole = store.existing_run(name)
     history.reach(whole.steps, len(whole.steps))
-    notes += session_notes(history.session_notes[: len(steps)]) + history.notes()
+    if whole.former and not whole.dropped:
+        whole = with_former_numbers(whole, history.own)
+    history.numbers = whole.numbers
+    store.save_run(name, whole)
+    save_index(name, whole, history)
+    store.index.save_summaries(table for each in store.spaces() for table in each.sessions())
+
+    notes = session_notes(history.session_notes[: len(steps)]) + history.notes()
     findings = [
-        finding(store, steps[: number + 1], history.assignments, computed=number in computed)
-        for number in range(len(steps))
+        finding(store, steps[: number + 1], history.assignments, computed=number in missing)
+        for number, step in enumerate(steps)
+        if not step.is_gap
     ]
     categories = sum(len(finding.new_categories) for finding in findings)
     return Discovery(name, planned.space, steps[-1].method, categories, findings, notes)
 
 
-def _last_session(session: int | None, space: Space, finished: Sequence[Step]) -> int:
+def _whole_run(store: Store, planned: Run, saved: Run | None, before: str | None) -> Run:
+    """What is to be saved in the end. A run that has already gone further stays so."""
+    keys = [step.key for step in planned.steps]
+    if saved and all(step.key == key for step, key in zip(saved.steps, keys, strict=False)):
+        steps = max(planned.steps, saved.steps, key=len)
+        dropped = saved.dropped[len(steps) - len(saved.steps) :]
+        is_gone = all(store.space(saved.space).session(len(steps) + later).is_removed for later in range(len(dropped)))
+        return replace(saved, steps=steps, dropped=() if is_gone else dropped)
+    if before is None:
+        return planned
+    try:
+        seen = FinishedRun(store.folder, before).history().assignments
+        return remembering(planned, store.existing_run(before)[1], seen, store.results)
+    except FacError:  # its results are lost, and its ids with them
+        return planned
+
+
+def _as_far_as(run: Run, sessions: int) -> Run:
+    """One that keeps former ids remembers its later steps, so that it knows when it has ended."""
+    later = tuple(replace(step, key="") for step in run.steps[sessions:]) if run.former else ()
+    return replace(run, steps=run.steps[:sessions], dropped=later + run.dropped)
+
+
+def _without_last_gaps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    return steps[: max(number for number, step in enumerate(steps) if not step.is_gap) + 1]
+
+
+def _last_session(session: int | None, space: Space, base: Run | None) -> int:
     if session is None:
-        stored = [table.key for table in space.sessions() if isinstance(table.key, int)]
-        return max(0, len(finished) - 1, *stored)
+        return max([0, len(base.steps) + len(base.dropped) - 1 if base else 0, *space.numbers()])
     key = checked_session(session)
     if key == TEST:
         raise FacError("the test set is never learnt from; give a session's number")
     return int(key)
-
-
-def _extend(store: Store, name: str, run: Run) -> None:
-    """Save the run, unless it has already gone further."""
-    saved = store.run(name)
-    if saved is None or len(run.steps) >= len(saved.steps):
-        store.save_run(name, run)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
-from fac.core.types import EMPTY, Item, item_times
+from fac.core.types import EMPTY, Corrections, Item, item_times
 from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
@@ -19,11 +20,22 @@ from fac.learner.stages.revise import with_new_head
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.runs.history import History
+from fac.runs.impose import corrections_of
 from fac.runs.loader import Loader, check_tunable
+from fac.runs.reviewed_model import revision_of
 from fac.runs.stored_collection import stored_collection
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space
+
+
+class _Inputs(NamedTuple):
+    """What a session's result records of the state before it."""
+
+    items: list[Item]
+    labels: list[str]
+    corrections: Corrections | None
+    model: Model
 
 
 def compute_sessions(
@@ -39,55 +51,61 @@ def compute_sessions(
     """``ended`` is told the number of each of the ``missing`` sessions once it is saved."""
     if not missing:
         return
+    sessions = [session for session, step in enumerate(steps) if not step.is_gap]  # the learner counts only these
     for session in missing:
-        _check(space, session, steps[session])
+        _check(space, session, steps[session], is_first=session == sessions[0])
     engine = choose_engine(device)
     method = build_method(steps[missing[0]].method, steps[missing[0]].settings)
     loader = Loader(store, space, method.trainer.tune, engine.device, progress)
-    is_reviewed = any(step.reviews for step in steps)
-    unsaved: dict[int, tuple[list[Item], Model]] = {}  # each session's images, and the model before it
+    unsaved: dict[int, _Inputs] = {}
 
     def save(result: SessionResult) -> None:
-        items, before = unsaved.pop(result.session)
-        earlier = before.to_state() if before.gaussians else {}
-        later = result.model.to_state()
+        items, labels, corrections, before = unsaved.pop(result.session)
         store.results.write(
-            steps[result.session],
+            steps[sessions[result.session]],
             items,
+            labels,
+            corrections,
             result.placement,
             result.amendment,
             result.notes,
             result.evidence,
-            earlier,
-            later,
+            before.to_state() if before.gaussians else {},
+            result.model.to_state(),
         )
 
     model = Model()
-    with InBackground(save, ended) as schedule:
+    with InBackground(save, lambda position: ended(sessions[position])) as schedule:
         for session in missing:
-            step, table = steps[session], space.session(session)
-            items = table.items()
-            if session and session - 1 not in missing:
+            step, table, position = steps[session], space.session(session), sessions.index(session)
+            if position and sessions[position - 1] not in missing:
                 schedule.wait()
                 model = Model.from_state(store.results.state(steps[:session]))
                 if step.settings["head"] != steps[session - 1].settings["head"]:  # a default that has changed since
-                    model = with_new_head(method.head, model, Seed(step.seed, session - 1))
-            unsaved[session] = items, model
+                    model = with_new_head(method.head, model, Seed(step.seed, position - 1))
 
-            labels, revision = given_labels(items, supervised=bool(step.truth)), None
-            if is_reviewed and session:
-                schedule.wait()  # the log is replayed over the saved sessions
-                labels = history.reach(steps, session).current_labels(labels)
-                revision = history.revision(method, model, engine.device)
-            is_read = not all(later.novel_only and later.k != 0 for later in steps[session:])  # any earlier image
-            if method.active_reviser and session and (is_reviewed or model.collection is None):
-                collection = stored_collection(space, history.reach(steps, session), method, with_features=is_read)
-                model = replace(model, collection=collection)
-            if model.collection and not is_read:
+            items = table.items()
+            given = labels = given_labels(items, supervised=bool(step.truth))
+            revision, corrections, empty_label = None, None, EMPTY
+            is_reviewed = bool(position) and any(earlier.reviews for earlier in steps[: session + 1])
+            if is_reviewed:
+                schedule.wait()  # what was said is laid over the saved sessions
+                reviewed = history.reach(steps, session).own
+                names = {label: reviewed.said.label_now(label) for label in {*given, EMPTY}}
+                labels, empty_label = [names[label] for label in given], names[EMPTY]
+                revision = revision_of(history, method, model, engine.device)
+                corrections = corrections_of(reviewed, history.placed)
+            unsaved[position] = _Inputs(items, given, corrections, model)
+
+            is_read = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
+            if method.active_reviser and position and (is_reviewed or model.collection is None):
+                reached = history if is_reviewed else history.reach(steps, session)
+                model = replace(model, collection=stored_collection(space, reached, method, with_features=is_read))
+            if model.collection and not is_read:  # no earlier image is looked at again
                 model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)
             batch = Batch(
-                session=session,
+                session=position,
                 images=images,
                 labels=labels,
                 groups=item_groups(items),
@@ -98,12 +116,12 @@ def compute_sessions(
                 revision=revision,
                 times=item_times(items) if step.times else None,
                 seems_empty=loader.empty_frames(images),
-                empty_label=history.assignments.current_name(EMPTY),
+                empty_label=empty_label,
             )
             model = run_session(method, model, batch, engine, schedule)
 
 
-def _check(space: Space, session: int, step: Step) -> None:
+def _check(space: Space, session: int, step: Step, *, is_first: bool) -> None:
     """What can be refused from a session's summary, so that no earlier session is computed in vain."""
     table = space.session(session)
     if not table.exists:
@@ -114,5 +132,5 @@ def _check(space: Space, session: int, step: Step) -> None:
     summary, method = table.summary(), build_method(step.method, step.settings)
     classes = len({item.truth or item.label for item in table.items()} - {""}) if step.truth else summary.classes
     check_tunable(space, method.trainer.tune)
-    check_session(method, session, classes=classes, distinct=summary.distinct, k=step.k)
+    check_session(method, 0 if is_first else session, classes=classes, distinct=summary.distinct, k=step.k)
     check_room(method, session, rows=summary.images, width=space.origin().width, categories=classes, k=step.k)

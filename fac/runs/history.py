@@ -1,194 +1,146 @@
-"""A run and the review log, played through together."""
+"""A run up to one of its sessions, with what people had said by then."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
+from typing import Any, Self
 
-import numpy as np
-
-from fac.core.decisions import Entry
+from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
-from fac.core.progress import silent
 from fac.core.text import counted
-from fac.core.types import Item
-from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features
-from fac.learner.stages.revise import Revision
-from fac.methods.presets import Method
-from fac.runs.apply_decision import NotApplicableError, apply_decision
+from fac.core.types import Corrections, Item
 from fac.runs.assignments import Assignments
-from fac.runs.loader import Loader
-from fac.store.reviews import entries_in_force, undoings
+from fac.runs.impose import impose
+from fac.runs.log import Log
+from fac.runs.placed import Placed
+from fac.runs.reading import Reading
+from fac.runs.upgrade_steps import corrections_before
+from fac.store.reviews import new_entry, undoings
 from fac.store.root import Store
-from fac.store.runs import Step
+from fac.store.runs import Numbers, SessionRecord, Step
 from fac.store.spaces import Space
 
-_MOST_LOST_TOLD = 5
-
-
-@dataclass(frozen=True)
-class LostDecision:
-    """A decision that this run could not take over."""
-
-    entry: int
-    position: int  # among the entry's decisions
-    reason: str
-
-
-def pending_entries(log: list[Entry], steps: Sequence[Step]) -> list[Entry]:
-    """The entries that apply after the last of ``steps``, and were not applied before it."""
-    applied = {number for step in steps for number in step.reviews}
-    return [entry for entry in entries_in_force(log) if entry.after < len(steps) and entry.number not in applied]
+_AS_THEY_ARE = Numbers()
 
 
 class History:
-    def __init__(self, store: Store, space: Space, log: list[Entry]) -> None:
-        self._store, self._space, self.log = store, space, log
-        self.assignments = Assignments()
+    def __init__(self, store: Store, space: Space, log: Log, numbers: Numbers = _AS_THEY_ARE) -> None:
+        self.store, self.space, self.log, self.numbers = store, space, log, numbers
+        self.placed = Placed()
         self.steps: list[Step] = []  # those that have been played
+        self.later: Sequence[Step] = ()  # the rest of the run
         self.session_notes: list[list[str]] = []  # of each of them
-        self.wholly_labelled: list[bool] = []  # each of them, as it was learnt
-        self.lost: list[LostDecision] = []
-        self.decided = 0  # how many decisions hold
-        self._sessions_of_run = 0
         self._items = cache(self._session_items)
 
     def reach(self, steps: Sequence[Step], sessions: int) -> Self:
         """Go on to the end of so many sessions of a run, and of the review that followed the last of them."""
-        self._sessions_of_run = len(steps)
-        for session in range(len(self.steps), sessions):
-            step = steps[session]
-            self.steps.append(step)
-            record = self._store.results.record(step)
-            self.session_notes.append(record.notes)
-            self.wholly_labelled.append(bool((record.placement.status == "labelled").all()))
-            self.assignments.add(record.hashes, record.placement, record.amendment, record.labels, record.issued)
-            if session + 1 < len(steps):
-                self.decide(steps[session + 1].reviews)
+        for step in steps[len(self.steps) : sessions]:
+            if step.is_gap:
+                self.placed.add_gap()
+                self.session_notes.append([])
             else:
-                self.decide([entry.number for entry in pending_entries(self.log, steps)])
+                record = self.store.results.record(step)
+                self.placed.add(record, record.corrections or self._of_earlier_format(step, record))
+                self.session_notes.append(record.notes)
+            self.steps.append(step)
+        self.later = steps[sessions:]
+        self.read_again()
         return self
 
-    def decide(self, numbers: Sequence[int]) -> None:
-        """Apply these entries of the log."""
+    @cached_property
+    def reading(self) -> Reading:
+        return self.reading_of(self._applying() - undoings(self.log.headings).keys())
+
+    def reading_of(self, numbers: Collection[int]) -> Reading:
+        """Of just these entries of the log."""
         if max(numbers, default=0) > len(self.log):
             raise FacError(
-                f"the review log of {self._store.folder} has lost entry {max(numbers)}; restore it from a backup"
+                f"the review log of {self.store.folder} has lost entry {max(numbers)}; restore it from a backup"
             )
-        for entry in (self.log[number - 1] for number in numbers):
-            for position, decision in enumerate(entry.decisions):
-                try:
-                    apply_decision(self.assignments, decision, entry.sessions)
-                    self.decided += 1
-                except NotApplicableError as error:
-                    self.lost.append(LostDecision(entry.number, position, str(error)))
+        reading = Reading(self.placed, self.steps[-1].key if self.steps else "")
+        reading.read(list(map(self.log.entry, sorted(numbers))), self.learnt, self.log.class_disputes())
+        return reading
 
-    def take_back(self, entry: Entry, before: Assignments) -> None:
-        """The entry that was applied last, given the assignments as they were before it."""
-        lost = [decision for decision in self.lost if decision.entry != entry.number]
-        self.decided -= len(entry.decisions) - (len(self.lost) - len(lost))
-        self.assignments, self.lost = before, lost
+    @property
+    def learnt(self) -> set[int]:
+        """The entries that the sessions so far were learnt with."""
+        return {number for step in self.steps for number in step.reviews}
+
+    @cached_property
+    def own(self) -> Assignments:
+        """For the model: with the ids of the run's results."""
+        return impose(self.reading)
+
+    @cached_property
+    def assignments(self) -> Assignments:
+        """For people."""
+        return self.own.with_labelled_copies().renumbered(self.numbers)
+
+    @property
+    def decided(self) -> int:
+        """How many decisions hold."""
+        return self.reading.decided
+
+    def next_entry(self, source: str, **fields: Any) -> Entry:
+        """One that is made while looking at this state of the run."""
+        return new_entry(len(self.log) + 1, source, self.placed.sizes, step=self.steps[-1].key, **fields)
+
+    def take(self, decision: Decision, entry: Entry, position: int) -> None:
+        """A decision of an entry that comes after all the others."""
+        self.reading.take(decision, entry, position)
+        self._forget("own", "assignments")
+
+    def read_again(self) -> None:
+        """After any other change to the log."""
+        self._forget("reading", "own", "assignments")
 
     def items(self, session: int | None = None) -> list[Item]:
         """The images as the run saw them. Of one that has since left the store, only id and hash remain."""
         sessions = range(len(self.steps)) if session is None else [session]
         return [item for number in sessions for item in self._items(number)]
 
-    def current_labels(self, labels: Sequence[str]) -> list[str]:
-        """A labelled class that review has renamed or merged goes on taking the images that bear its old label."""
-        assignments = self.assignments
-        labelled = set(assignments.categories[assignments.status == "labelled"].tolist())
-        in_use = set(assignments.labels.values())
-        renamed = {}
-        for label, category in assignments.former.items():
-            successor = assignments.successor(category)
-            if label not in in_use and successor in labelled:
-                renamed[label] = assignments.labels[successor]
-        return [renamed.get(label) or label for label in labels]
-
-    def revision(self, method: Method, model: Model, device: str) -> Revision:
-        """All that has been decided since the newest session's ``model`` was learnt. ``device`` is for its backbone."""
-        assignments = self.assignments
-        old_position = {category: position for position, category in enumerate(model.ids)}
-        new_position = {category: position for position, category in enumerate(assignments.labels)}
-        successors = np.array([new_position[assignments.successor(category)] for category in model.ids])
-        origins = np.array([old_position[_origin(assignments, category, old_position)] for category in new_position])
-        before = _positions(assignments.as_learnt, old_position)
-        after = _positions(assignments.taught, new_position)
-
-        # Merges need no rows. Any other change needs all the rows of the categories that lost or gained some.
-        if_only_merged = np.r_[successors, -1][before]
-        has_moved = if_only_merged != after
-        touched = np.setdiff1d(np.r_[if_only_merged[has_moved], after[has_moved]], -1)
-        rows = np.flatnonzero(np.isin(if_only_merged, touched) | np.isin(after, touched))
-        rows, features = self._features(rows, method, model, device)
-        return Revision(
-            ids=tuple(assignments.labels),
-            labels=tuple(assignments.labels.values()),
-            issued=assignments.issued,
-            successors=successors,
-            origins=origins,
-            features=features,
-            groups=assignments.groups[rows],
-            before=before[rows],
-            after=after[rows],
-        )
-
-    def _features(self, rows: np.ndarray, method: Method, model: Model, device: str) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the rows whose features are still in the store, and the features as the model sees them."""
-        if len(rows):
-            every = self.items()
-            rows = rows[self._space.holds([every[row] for row in rows])]
-        if not len(rows):
-            return rows, np.zeros((0, 0), np.float32)
-        items = [every[row] for row in rows]
-        loader = Loader(self._store, self._space, method.trainer.tune, device, silent)
-        images = loader.images(items, self._space.features(items)).with_weights(model.backbone)
-        return rows, embed_features(method, model, images.features)
+    def outdated_session(self) -> int | None:
+        """The first that was learnt with a decision that has since been undone, or has come into dispute."""
+        undone, suspended = undoings(self.log.headings), self.reading.suspended
+        for session, step in enumerate(self.steps):
+            without = [place for place in suspended if place[0] in step.reviews]
+            if undone.keys() & step.reviews or without != list(step.without):
+                return session
+        return None
 
     def notes(self) -> list[str]:
         """What a user must know of the decisions that do not hold in this run, or not at this point of it."""
-        described = [
-            f"“{self.log[lost.entry - 1].decisions[lost.position].text}” does not hold in this run: {lost.reason}"
-            for lost in self.lost
-        ]
-        notes = described[:_MOST_LOST_TOLD]
-        if rest := described[_MOST_LOST_TOLD:]:
-            notes.append(
-                f"fac review log lists {counted(len(rest), 'more decision')} that this run could not take over"
-            )
-        if later := [entry for entry in entries_in_force(self.log) if entry.after >= len(self.steps)]:
-            decisions = sum(len(entry.decisions) for entry in later)
+        notes = []
+        if disputes := self.reading.disputes:
+            notes.append(f"fac review has {counted(len(disputes), 'question')} on which two people disagree")
+        if later := [entry for entry in self.log.in_force() if entry.after >= len(self.steps)]:
+            decisions = counted(sum(entry.decisions for entry in later), "review decision")
             session = max(entry.after for entry in later)
-            if session < self._sessions_of_run:
-                notes.append(f"this leaves out {counted(decisions, 'review decision')}, made after a later session")
+            if session < len(self.steps) + len(self.later):
+                notes.append(f"this leaves out {decisions}, made after a later session")
             else:
-                notes.append(
-                    f"{counted(decisions, 'review decision')} will apply once this run reaches session {session}"
-                )
-        undone = undoings(self.log).keys()
-        if stale := [session for session, step in enumerate(self.steps) if undone & set(step.reviews)]:
+                notes.append(f"{decisions} will apply once this run reaches session {session}")
+        if (outdated := self.outdated_session()) is not None:
             notes.append(
-                f"session {stale[0]} was learnt with a decision that has been undone; fac discover repeats it without"
+                f"session {outdated} was learnt with a decision that no longer holds; fac discover repeats it without"
             )
         return notes
 
+    def _applying(self) -> set[int]:
+        next_step = next((step for step in self.later if not step.is_gap), None)
+        pending = next_step.reviews if next_step else [entry.number for entry in self.log.pending(self.steps)]
+        return self.learnt.union(pending)
+
+    def _of_earlier_format(self, step: Step, record: SessionRecord) -> Corrections | None:
+        numbers = self.learnt.union(step.reviews)
+        return corrections_before(record, self.reading_of(numbers)) if numbers and record.given is None else None
+
+    def _forget(self, *names: str) -> None:
+        for name in names:
+            vars(self).pop(name, None)
+
     def _session_items(self, session: int) -> list[Item]:
-        present = {(item.id, item.hash): item for item in self._space.session(session).items()}
-        images = self._store.results.images(self.steps[session])
+        if self.steps[session].is_gap:
+            return []
+        present = {(item.id, item.hash): item for item in self.space.session(session).items()}
+        images = self.store.results.images(self.steps[session])
         return [present.get(image) or Item(image[0], hash=image[1]) for image in images]
-
-
-def _positions(categories: np.ndarray, position_of: dict[int, int]) -> np.ndarray:
-    """Of each category id. -1 stays -1."""
-    table = np.full(max(position_of) + 2, -1)
-    table[list(position_of)] = list(position_of.values())
-    return table[categories]
-
-
-def _origin(assignments: Assignments, category: int, known: dict[int, int]) -> int:
-    """The known category that it is, or was split off from."""
-    while category not in known:
-        category = assignments.parents[category]
-    return category

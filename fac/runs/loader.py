@@ -118,4 +118,4 @@ class Loader:
 
 
 def _unreadable(item: Item, reason: str) -> FacError:
-    return FacError(f"tuning the backbone needs {item.path}: {reason}; put it back, or extract from where it is now")
+    return FacError(f"tuning the backbone needs {item.path}: {reason}; put it back, or run fac relink")

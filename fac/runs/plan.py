@@ -1,17 +1,16 @@
-"""From what was asked for, and the run so far, to the steps to take and the run they belong to."""
+"""From what was asked for, and the run so far, to the steps to take."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, count
+from itertools import accumulate
 from operator import or_
 from typing import TypeVar
 
-import msgspec
 import numpy as np
 
 from fac.core.classes import true_classes
-from fac.core.decisions import Entry
+from fac.core.decisions import Heading
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.text import counted
@@ -19,9 +18,12 @@ from fac.core.types import Item
 from fac.methods.mixture.network import fitted_digest
 from fac.methods.presets import DEFAULT_METHOD, Method, Settings, build_method
 from fac.methods.upgrades import to_go_on_with
-from fac.runs.history import pending_entries
-from fac.store.runs import ResultFiles, Run, Step
-from fac.store.sessions import times_digest
+from fac.runs.disputes import Place
+from fac.runs.log import Log
+from fac.store.index import Index
+from fac.store.root import Store
+from fac.store.runs import Run, Step
+from fac.store.sessions import Session
 from fac.store.spaces import Space
 
 T = TypeVar("T")
@@ -45,13 +47,12 @@ class Request:
     supervised: bool | None
 
 
-def plan_steps(
-    request: Request, space: Space, finished: Sequence[Step], results: ResultFiles, last: int, log: list[Entry]
-) -> list[Step]:
-    """Sessions 0 to ``last``. What the request leaves open is as in ``finished``, or else as in the session before."""
+def plan_steps(request: Request, space: Space, base: Run | None, store: Store, last: int, log: Log) -> list[Step]:
+    """Sessions 0 to ``last``. What the request leaves open is as in ``base``, or else as in the session before."""
     sessions = (space.session(number).items() for number in range(last + 1))
     counts = None if request.k is None else class_counts(request.k, last, sessions)
-    origin = space.origin().digest()
+    earlier = [*base.steps, *base.dropped] if base else []
+    origin, suspended = space.origin().digest(), sorted(log.class_disputes().suspended)
     built: dict[str, Method] = {}  # a long run's sessions mostly share one
 
     def method_of(name: str, inherited: Settings) -> Method:
@@ -62,16 +63,28 @@ def plan_steps(
 
     steps: list[Step] = []
     for session in range(last + 1):
-        done = finished[session] if session < len(finished) else None
+        done = earlier[session] if session < len(earlier) else None
         inherited_k = done.k if done else None
         k = counts[session] if counts else inherited_k
-        like = done or (steps[-1] if steps else None)
+        table, like = space.session(session), done or (steps[-1] if steps else None)
         step = _unkeyed_step(request, method_of, space, session, k, done, like)
-        key_before, reviews = steps[-1].key if steps else origin, pending_entries(log, steps)
-        as_then = _as_it_was_run(step, done) if done and done in results else None
-        if done and as_then and _keyed(as_then, session, key_before, reviews, done).key == done.key:
-            step = as_then
-        steps.append(_keyed(step, session, key_before, reviews, done))
+        step = _with_digests(step, table, done, store.index, method_of(step.method, step.settings))
+        key_before = steps[-1].key if steps else origin
+        if step.is_gap:
+            steps.append(replace(step, key=key_before))
+            continue
+        is_first = all(each.is_gap for each in steps)
+        pending = [] if is_first else log.pending(steps)
+        if done and done.key and (not session or earlier[session - 1].key == key_before):
+            # A decision made since it was finished applies after it, and is no reason to repeat it.
+            then = [entry for entry in pending if entry.number in done.reviews]
+            as_then = (_as_it_was_run(step, done) if done in store.results else None) or step
+            again = _keyed(as_then, key_before, then, suspended, is_first=is_first)
+            # Earlier formats made the key of other facts about the entries.
+            if again.key == done.key or (done.reviews and replace(again, key=done.key) == done):
+                steps.append(replace(again, key=done.key))
+                continue
+        steps.append(_keyed(step, key_before, pending, suspended, is_first=is_first))
     return steps
 
 
@@ -79,13 +92,13 @@ def _as_it_was_run(step: Step, done: Step) -> Step | None:
     """The step with the networks and defaults that ``done`` had, if it differs in those. An upgrade repeats nothing."""
     if step.method != done.method or (step.settings, step.weights) == (done.settings, done.weights):
         return None
-    if step.settings != _settings_today(done):
+    if step.settings != settings_today(done):
         return None
     sites, times = step.sites if step.weights else done.sites, step.times if done.weights else ""
     return replace(step, settings=done.settings, weights=done.weights, sites=sites, times=times)
 
 
-def _settings_today(step: Step) -> Settings:
+def settings_today(step: Step) -> Settings:
     upgraded = to_go_on_with(step.method, step.settings)
     return step.settings if upgraded == step.settings else build_method(step.method, upgraded).settings
 
@@ -106,7 +119,6 @@ def _unkeyed_step(
     seed = int(_first_given(request.seed, like.seed if like else 0))
     novel_only = _first_given(request.novel_only, same_method.novel_only if same_method else method.novel_only)
     supervised = _first_given(request.supervised, bool(same_method and same_method.truth))
-    images, sites, times = _digests(space, session, done, with_times=bool(method.active_reviser))
 
     # A finished session keeps its result when its features or views are deleted, but not when more views are cached.
     truth = done.truth if done and supervised else ""
@@ -116,16 +128,34 @@ def _unkeyed_step(
         truth = digest(true_classes(session, items))
     if items and method.uses_views:
         views = max(views, space.views_of(items))
-    step = Step(name, method.settings, seed, novel_only, k, images, "", truth, views)
-    if method.active_reviser:
-        step = replace(step, sites=sites, times=times)
+    step = Step(name, method.settings, seed, novel_only, k, "", "", truth, views)
     has_networks = method.active_reviser or method.settings["head"] == "mixture"
     return replace(step, weights=fitted_digest()) if has_networks else step
 
 
-def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done: Step | None) -> Step:
+def _with_digests(step: Step, table: Session, done: Step | None, index: Index, method: Method) -> Step:
+    """Of the session's images and, if the method heeds them, of their sites and times. A gap has none."""
+    if table.exists:
+        summary = index.summary(table)
+        images, sites, times = summary.digest, summary.sites, summary.times or ""
+    elif table.is_removed:
+        return step
+    elif done:  # its features have been deleted, which later sessions do not mind
+        images, sites, times = done.images, done.sites, done.times
+    else:
+        raise FacError(
+            f"session {table.key} has no features; run fac extract or fac import with --session {table.key} first"
+        )
+    return (
+        replace(step, images=images, sites=sites, times=times)
+        if method.active_reviser
+        else replace(step, images=images)
+    )
+
+
+def _keyed(step: Step, key_before: str, reviews: list[Heading], suspended: list[Place], *, is_first: bool) -> Step:
     """The key is a digest of all that decides the result. Stores hold it, so what goes into it must not change."""
-    novel_only = step.novel_only and session > 0  # session 0 has no known classes, so it changes nothing there
+    novel_only = step.novel_only and not is_first  # that session has no known classes, so it changes nothing there
     inputs = digest(
         key_before, step.images, step.method, step.settings, step.seed, novel_only, step.k, step.truth, step.views
     )
@@ -133,101 +163,20 @@ def _keyed(step: Step, session: int, key_before: str, reviews: list[Entry], done
         inputs = digest(inputs, step.sites)
     if step.weights:
         inputs = digest(inputs, step.times, step.weights)
-    if done:  # a decision made since it was finished applies after it, and is no reason to repeat it
-        applied_then = [entry for entry in reviews if entry.number in done.reviews]
-        if _key(inputs, applied_then) == done.key:
-            reviews = applied_then
-    return replace(step, key=_key(inputs, reviews), reviews=tuple(entry.number for entry in reviews))
+    numbers = tuple(entry.number for entry in reviews)
+    without = tuple(place for place in suspended if place[0] in numbers)
+    key = digest(inputs, [*(entry.uid for entry in reviews), *without])[:32]
+    return replace(step, key=key, reviews=numbers, without=without)
 
 
 def _first_given(requested: T | None, otherwise: T) -> T:
     return otherwise if requested is None else requested
 
 
-def _key(inputs: str, reviews: Sequence[Entry]) -> str:
-    decided = [(entry.number, entry.sessions, msgspec.to_builtins(entry.decisions)) for entry in reviews]
-    return digest(inputs, decided)[:32]
-
-
-def choose_run(
-    planned: Run, base_name: str | None, base: Run | None, runs: Callable[[], Mapping[str, Run]], stem: str | None
-) -> tuple[str, list[str]]:
-    """The name of the run that the plan belongs to, and a note if that is not the ``base`` that it started from."""
-    if base is None:
-        return base_name or _name_for(planned, runs(), stem), []
-    if base.space != planned.space or not base.steps:
-        cause = f"it is on the space {base.space}"
-    elif base.reviewed != planned.reviewed:
-        cause = "it takes the review log over" if base.reviewed else "it leaves the review log aside"
-    elif (session := _first_difference(planned.steps, base.steps)) is not None:
-        cause = _explain_difference(session, planned.steps, base.steps)
-    else:
-        assert base_name is not None
-        return base_name, []
-    existing = runs()
-    name = _name_for(planned, existing, stem)
-    started = "went back to the run" if name in existing else "started a new run,"
-    return name, [f"{started} {name}, and kept {base_name} as it is: {cause}"]
-
-
-def _first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
-    pairs = enumerate(zip(planned, finished, strict=False))
-    return next((session for session, (new, old) in pairs if new.key != old.key), None)
-
-
-def _explain_difference(session: int, planned: Sequence[Step], finished: Sequence[Step]) -> str:
-    new, old = planned[session], finished[session]
-
-    def terms(step: Step) -> dict[str, object]:
-        flags = {"--method": step.method, "--seed": step.seed, "--k": _k_text(step.k), "--novel-only": step.novel_only}
-        return {**flags, "--supervised": bool(step.truth), **_settings_today(step), "augmented views": step.views}
-
-    for name, value in terms(old).items():
-        if terms(new).get(name) != value and (session or name != "--novel-only"):
-            cause = f"session {session} was run with {name} {value}, not {terms(new).get(name)}"
-            if name == "--k" and len(planned) > len(finished):
-                kept = ",".join(_k_text(step.k) for step in [*finished[1:], *planned[len(finished) :]])
-                return f"{cause} (--k {kept} keeps it)"
-            return cause
-    if new.images == old.images and set(old.reviews) - set(new.reviews):
-        return f"session {session} was run with a review decision that has been undone"
-    if new.images == old.images and new.sites != old.sites:
-        return f"the sites of session {session} have changed"
-    if new.images == old.images and old.weights and new.times != old.times:
-        return f"the times of session {session} have changed"
-    if new.images == old.images and new.weights != old.weights:
-        return f"session {session} was run by an earlier release, and its result is gone"
-    changed = "images or labels" if (new.images, new.truth) != (old.images, old.truth) else "features"
-    return f"the {changed} of session {session} have changed"
-
-
-def _name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
-    """A run named ``stem-N`` that the plan agrees with, or else the first such name that is free."""
-    prefix = f"{stem[:55] if stem else 'run'}-"  # a name has at most 60 characters
-    for name, run in runs.items():
-        agrees = run.space == planned.space and _first_difference(planned.steps, run.steps) is None
-        if agrees and run.reviewed == planned.reviewed and re.fullmatch(re.escape(prefix) + r"\d+", name):
-            return name
-    names = (f"{prefix}{number}" for number in count(2 if stem else 1))
-    return next(name for name in names if name not in runs)
-
-
-def _digests(space: Space, session: int, done: Step | None, *, with_times: bool) -> tuple[str, str, str]:
-    """Of the session's images, of their sites, and of their times."""
-    table = space.session(session)
-    if table.exists:
-        summary = table.summary()
-        times = times_digest(table.items()) if with_times and summary.times is None else summary.times
-        return summary.digest, summary.sites, times or ""
-    if done:  # its features have been deleted, which later sessions do not mind
-        return done.images, done.sites, done.times
-    raise FacError(f"session {session} has no features; run fac extract or fac import with --session {session} first")
-
-
 def class_counts(k: ClassCounts, last: int, sessions: Iterable[Sequence[Item]]) -> list[int | None]:
     """The count for each of sessions 0 to ``last``; None where there is none. Only "true" reads the ``sessions``."""
     if isinstance(k, str) and k == "true":
-        classes = (set(true_classes(number, items)) - {""} for number, items in enumerate(sessions))
+        classes = (set(true_classes(number, items) if items else ()) - {""} for number, items in enumerate(sessions))
         totals = [len(so_far) for so_far in accumulate(classes, or_)]
         return [None, *np.diff(totals).tolist()]
     given = k.split(",") if isinstance(k, str) else np.array(k, object).reshape(-1).tolist()
@@ -239,7 +188,3 @@ def class_counts(k: ClassCounts, last: int, sessions: Iterable[Sequence[Item]]) 
     if 1 < len(texts) < last:
         raise FacError(f"--k has {counted(len(texts), 'number')} for sessions 1 to {last}; give one, or one for each")
     return [None, *(None if text == "auto" else int(text) for text in (texts * last)[:last])]
-
-
-def _k_text(k: int | None) -> str:
-    return "auto" if k is None else str(k)

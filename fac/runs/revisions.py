@@ -29,7 +29,7 @@ def revisions(assignments: Assignments, session: int) -> list[str]:
         (images, f"{name(category)} was the same kind as {name(target)}; {moved(images)} there")
         for category, target, images in moves.joins
     ]
-    is_founded = moves.targets >= moves.first_new
+    is_founded = np.isin(moves.targets, moves.founded)
     for category in np.unique(moves.targets[is_founded]).tolist():
         sources, sizes = np.unique(moves.sources[moves.targets == category], return_counts=True)
         source, images = int(sources[sizes.argmax()]), int(sizes.sum())

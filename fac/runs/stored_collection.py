@@ -14,10 +14,12 @@ from fac.store.spaces import Space
 
 
 def stored_collection(space: Space, history: History, method: Method, *, with_features: bool) -> Collection:
-    assignments = history.assignments
+    assignments, placed = history.own, history.placed
     is_given = assignments.is_given
     sessions = []
     for session, (start, stop) in enumerate(zip(assignments.starts, assignments.starts[1:], strict=False)):
+        if start == stop:
+            continue
         units = assignments.groups[start:stop] - start
         items = history.items(session) if with_features else []
         if not (items and _has_features(space, session, items)):
@@ -29,7 +31,7 @@ def stored_collection(space: Space, history: History, method: Method, *, with_fe
         sites = [item.site for item in items]
         sessions.append(Seen.of(method.memory.prepare(features), item_groups(items), sites, item_times(items), units))
     categories = np.where(assignments.is_discarded, -1, assignments.categories)
-    return Collection(tuple(sessions), categories, is_given, assignments.confidence.copy(), assignments.status.copy())
+    return Collection(tuple(sessions), categories, is_given, placed.confidence.copy(), placed.status.copy())
 
 
 def _has_features(space: Space, session: int, items: Sequence[Item]) -> bool:

@@ -5,13 +5,10 @@ import re
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.images import IMAGE_SUFFIXES
 from fac.core.own_folders import is_stores_own
 from fac.core.types import Item, Skipped
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm"}
-    | {".jp2", ".avif", ".heic", ".heif"}
-)
 # Where systems, archives, network drives, cameras and photo editors keep previews, snapshots and deleted files.
 _LEFT_BY_TOOLS = re.compile(
     r"\..*|__MACOSX|Network Trash Folder|Temporary Items|lost\+found"

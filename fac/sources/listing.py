@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
 
 from fac.core.clips import CLIP_SUFFIXES, is_clip, spaced_frames
 from fac.core.errors import FacError, unknown
+from fac.core.images import IMAGE_SUFFIXES
 from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
-from fac.sources.folders import IMAGE_SUFFIXES, list_folder
+from fac.sources.class_levels import with_classes
+from fac.sources.folders import list_folder
 from fac.sources.levels import Levels
 from fac.sources.manifest import manifest_items, read_manifest
-from fac.sources.readers import MANIFEST_SUFFIXES
+from fac.sources.readers import MANIFEST_SUFFIXES, TABLE_SUFFIXES, read_rows
 
 ClassRole = Literal["label", "truth", "ignore"]
+_ROWS_LOOKED_AT = 1000  # a round number
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ _NO_OPTIONS = SourceOptions()
 
 def is_manifest(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() in MANIFEST_SUFFIXES
+
+
+def names_sessions(source: Path) -> bool:
+    """Whether it is a manifest that says which session each image is in."""
+    if not source.is_file() or source.suffix.lower() not in TABLE_SUFFIXES:
+        return False
+    return any(row.cells.get("session") for row in islice(read_rows(source, None)[0], _ROWS_LOOKED_AT))
 
 
 def list_all_photos(source: Path, options: SourceOptions = _NO_OPTIONS) -> tuple[list[Item], list[Skipped]]:
@@ -70,6 +81,8 @@ def list_photos(
         listed = {session: with_role(items, 0, "ignore") if options.layout else items}
         if not (classes or options.layout or session in (0, TEST)):
             role = "ignore"
+        if source.is_dir() and role != "ignore" and not options.layout:
+            listed = {session: with_classes(items, source)}
     return {key: with_role(_completed(items, options, skipped), key, role) for key, items in listed.items()}, skipped
 
 

@@ -35,3 +35,6 @@ class Backgrounds(Mapping[str, np.ndarray]):
     def keep(self, key: str, patches: np.ndarray) -> None:
         with writing_hdf5(self._folder / f"{key}.h5") as file:
             file["patches"] = patches
+
+    def forget(self, key: str) -> None:
+        (self._folder / f"{key}.h5").unlink(missing_ok=True)

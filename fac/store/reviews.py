@@ -1,10 +1,12 @@
 """The review log on disk."""
 
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from fac.core.decisions import Entry
+from fac.core.decisions import Entry, Heading
 from fac.core.errors import FacError
 from fac.store.codecs import read_json, write_sealed_json
 
@@ -12,7 +14,7 @@ FIX = "restore it from a backup, or do without its decisions by fac verify --giv
 
 
 class Reviews:
-    """The log of review decisions: a file an entry. Nothing in it is ever changed, not even by undoing."""
+    """The log of review decisions: a file an entry. Undoing one adds another, and changes none."""
 
     def __init__(self, folder: Path, recorded: Callable[[], int]) -> None:
         """``recorded`` gives the newest entry that the store is known to have had."""
@@ -23,8 +25,13 @@ class Reviews:
         return [self.entry(number) for number in range(1, self.last() + 1)]
 
     def last(self) -> int:
-        there = (int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal())
-        return max([self._recorded(), *there])
+        """Entries are written in order, so any that the store has not recorded follow those that it has."""
+        number = self._recorded()
+        if not number:
+            return max((int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()), default=0)
+        while number + 1 in self:
+            number += 1
+        return number
 
     def entry(self, number: int) -> Entry:
         if number not in self:
@@ -34,27 +41,31 @@ class Reviews:
     def __contains__(self, number: int) -> bool:
         return self.path(number).exists()
 
-    def append(self, entry: Entry) -> None:
-        assert entry.number not in self
+    def write(self, entry: Entry) -> None:
         write_sealed_json(self.path(entry.number), entry)
 
     def give_up(self, number: int) -> None:
         """Put an entry without decisions in the place of a lost one. What is left of it is kept beside it."""
         if number in self:
             self.path(number).replace(self.path(number).with_suffix(".damaged"))
-        self.append(Entry(number, datetime.now(UTC).isoformat(timespec="seconds"), "lost", ()))
+        self.write(new_entry(number, "lost", ()))
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number:06}.json"
 
 
-def entries_in_force(log: list[Entry]) -> list[Entry]:
+def new_entry(number: int, source: str, sessions: tuple[int, ...], **fields: Any) -> Entry:
+    time = datetime.now(UTC).isoformat(timespec="seconds")
+    return Entry(number, time, source, sessions, uid=secrets.token_hex(8), **fields)
+
+
+def entries_in_force(log: Sequence[Heading]) -> list[Heading]:
     """The entries that hold decisions, and have not been undone."""
     undone = undoings(log)
     return [entry for entry in log if entry.decisions and entry.number not in undone]
 
 
-def undoings(log: list[Entry]) -> dict[int, int]:
+def undoings(log: Sequence[Heading]) -> dict[int, int]:
     """By the number of each entry that stands undone, that of the entry which undid it."""
     undone: dict[int, int] = {}
     for entry in reversed(log):

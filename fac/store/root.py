@@ -5,17 +5,19 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from fac.core.decisions import Entry
 from fac.core.errors import FacError, unknown
 from fac.core.files import PARTIAL_SUFFIX, size_of
-from fac.core.own_folders import ADDRESS, CACHES, HEADER, PARTS
+from fac.core.own_folders import ADDRESS, CACHES, HEADER, PARTS, REMOVAL
 from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json, write_sealed_json
+from fac.store.index import Index
 from fac.store.locking import sole_writer
+from fac.store.removal import Removal, carry_out
 from fac.store.reviews import Reviews
 from fac.store.runs import ResultFiles, Run
 from fac.store.spaces import Space
@@ -27,6 +29,8 @@ DEFAULT_STORE = "features"
 _DEFAULT_SPACE = "default"
 _HEADER_FIX = "delete it, then pick the current run with fac discover --run NAME"
 _SECONDS_TO_WRITE = 600  # a round number, taken as the longest that writing one file can take
+
+_held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())  # the stores that this thread may write
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class _Header(_Version):
     # What the store should hold, so that a loss is noticed.
     runs: tuple[str, ...] = ()
     reviews: int = 0  # the number of the newest entry
+    space: str | None = None  # that the project has been moved to
+    moving_to: str | None = None  # the space of a move that has not ended
 
 
 class Store:
@@ -55,7 +61,9 @@ class Store:
         self.suggestions_path = self.folder / "suggestions" / "names.json"
         self.address_path = self.folder / ADDRESS
         self.tokens = self.folder / "tokens"
+        self.index = Index(self.folder / "index")
         self.header_path = self.folder / HEADER
+        self.removal_path = self.folder / REMOVAL
         if self.folder.is_file():
             raise FacError(f"{folder} is a file; --store takes a folder")
         if self.header_path.exists():
@@ -65,12 +73,29 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Hold the store for one writer, making it if need be. Readers need not wait."""
+        """Hold the store for one writer, making it if need be. Readers need not wait, and holding it twice is free."""
+        if (place := self.folder.resolve()) in _held.get():
+            yield
+            return
         self.folder.mkdir(parents=True, exist_ok=True)
         with sole_writer(self.folder):
-            self._take_stock()
-            yield
-            self._take_stock()
+            token = _held.set(_held.get() | {place})
+            try:
+                self._take_stock()
+                self._finish_removal()
+                yield
+                self._take_stock()
+            finally:
+                _held.reset(token)
+
+    def remove(self, removal: Removal) -> None:
+        write_sealed_json(self.removal_path, removal)
+        self._finish_removal()
+
+    def _finish_removal(self) -> None:
+        if self.removal_path.exists():
+            carry_out(self, read_json(self.removal_path, Removal, "delete it, and run fac remove again"))
+            self.removal_path.unlink()
 
     @contextmanager
     def writing_once_there(self) -> Iterator[Callable[[], None]]:
@@ -93,18 +118,18 @@ class Store:
         return size_of(*(self.folder / part for part in (*PARTS, *CACHES)))
 
     def arrays_files(self) -> list[Path]:
-        return sorted(self._files("[!.]*.h5"))
+        return sorted(self.files("[!.]*.h5"))
 
     def abandoned_files(self) -> list[Path]:
         """Half-written by a command that was killed. A recent one may be a worker's, which needs no lock."""
         found = []
-        for path in self._files(f".*{PARTIAL_SUFFIX}"):
+        for path in self.files(f".*{PARTIAL_SUFFIX}"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE:
                     found.append(path)
         return found
 
-    def _files(self, pattern: str) -> Iterator[Path]:
+    def files(self, pattern: str) -> Iterator[Path]:
         for part in (*PARTS, *CACHES):
             yield from (self.folder / part).rglob(pattern)
 
@@ -118,13 +143,38 @@ class Store:
         return [space for space in found if space.exists or (with_lost and space.sessions())]
 
     def space(self, name: str | None) -> Space:
-        """The space to write to, which may be new. Without a name: the only one, or ``default``."""
+        """It may be new. Without a name: the one that `reembed` has moved to, the only one, or ``default``."""
+        name = name or self._header().space
         if name is None:
             names = [space.name for space in self.spaces()]
             if len(names) > 1 and _DEFAULT_SPACE not in names:
                 raise FacError(f"{self.folder} has the feature spaces {', '.join(names)}; choose one with --space")
             name = names[0] if len(names) == 1 else _DEFAULT_SPACE
         return Space(self.folder / "spaces" / _checked_name("space", name))
+
+    def space_in_use(self, name: str | None) -> Space:
+        """As `space`, but the current run's comes first, so that what is added there is what `discover` sorts."""
+        run = self.run(current) if not name and (current := self.current_run) else None
+        return self.space(run.space if run else name)
+
+    @property
+    def moving_to(self) -> str | None:
+        return self._header().moving_to
+
+    def record_move(self, space: str, moving_to: str | None) -> None:
+        write_json(self.header_path, replace(self._header(), space=space, moving_to=moving_to))
+
+    def remove_space(self, name: str) -> None:
+        """With its runs."""
+        for run_name, run in self.runs().items():
+            if run.space == name:
+                self.remove_run(run_name)
+        if (space := self.space(name)).folder.exists():
+            space.clear()
+            shutil.rmtree(space.folder)
+        header = self._header()
+        current, moving_to = (None if each == name else each for each in (header.space, header.moving_to))
+        write_json(self.header_path, replace(header, space=current, moving_to=moving_to))
 
     def existing_space(self, name: str | None) -> Space:
         self.require_features()
@@ -134,8 +184,8 @@ class Store:
         return space
 
     def require_features(self) -> None:
-        if not self.spaces():
-            raise FacError(f"there are no features in {self.folder}; run fac extract or fac import, or check --store")
+        if not any(self.folder.glob("spaces/[!.]*/space.json")):
+            raise FacError(f"there are no features in {self.folder}; add some with fac add, or check --store")
 
     @property
     def current_run(self) -> str | None:
@@ -156,14 +206,11 @@ class Store:
         """The named run, or else the current one."""
         self.require_features()
         name = name or self.current_run
-        if not name or not self.runs():
+        if not name or not self.run_names():
             raise FacError(f"{self.folder} has no finished run; run fac discover first")
         if (run := self.run(name)) is None:
-            raise unknown("run", name, self.runs())
+            raise unknown("run", name, self.run_names())
         return name, run
-
-    def log_for(self, run: Run) -> list[Entry]:
-        return self.reviews.read() if run.reviewed else []
 
     def save_run(self, name: str, run: Run) -> None:
         write_sealed_json(self.run_path(name), run)
@@ -174,6 +221,7 @@ class Store:
         others = tuple(other for other in header.runs if other != name)
         write_json(self.header_path, replace(header, current_run=current, runs=others))
         self.run_path(name).unlink(missing_ok=True)
+        self.index.run_path(name).unlink(missing_ok=True)
 
     def expected_runs(self) -> list[str]:
         """Those that are there, and those that have gone without `remove_run`."""
@@ -193,7 +241,7 @@ class Store:
         write_json(self.folder / "trials" / f"{key}.json", outcome)
 
     def _header(self) -> _Header:
-        """In this format, which only adds to the earlier ones: an older store needs no other change."""
+        """In this format, which only adds to the earlier ones."""
         if not self.header_path.exists():
             return _Header(FORMAT)
         return replace(read_json(self.header_path, _Header, _HEADER_FIX), format=FORMAT)

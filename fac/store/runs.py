@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from fac.core.types import Amendment, Item, Placement, State
+from fac.core.types import Amendment, Corrections, Item, Placement, State
 from fac.store.codecs import read_array, read_raw, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
 
@@ -30,6 +30,34 @@ class Step:
     sites: str = ""  # for a method that heeds them, a digest of the session's sites, if it has any
     times: str = ""  # likewise
     weights: str = ""  # a digest of the fitted networks that the method used
+    without: tuple[tuple[int, int], ...] = ()  # the entry and position of those decisions that were in dispute
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether its session has been removed. It then has the key of the step before, and no result."""
+        return not self.images
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The ids that people see, for those that a run's results use. They differ once it has been concluded again."""
+
+    table: tuple[int, ...] = ()  # for the first ids
+    first_free: int = 0  # the others count on from here
+
+    def shown(self, issued: int) -> np.ndarray:
+        """(issued,)"""
+        return np.r_[self.table, self.first_free : self.first_free + issued][:issued].astype(np.int64)
+
+    def issued(self, issued: int) -> int:
+        return self.first_free + max(issued - len(self.table), 0)
+
+
+@dataclass(frozen=True)
+class FormerCategory:
+    id: int  # as people saw it
+    size: int
+    images: tuple[str, ...]  # a sample
 
 
 @dataclass(frozen=True)
@@ -37,6 +65,15 @@ class Run:
     space: str
     steps: tuple[Step, ...]  # sessions 0, 1, ...
     reviewed: bool = True  # whether it takes the review log over
+    numbers: Numbers = Numbers()
+    # While it is being concluded again: the steps that are still to be repeated, and the categories that it had.
+    dropped: tuple[Step, ...] = ()
+    former: tuple[FormerCategory, ...] = ()
+
+    @property
+    def computed(self) -> list[Step]:
+        """The steps that have a result."""
+        return [step for step in self.steps if not step.is_gap]
 
 
 @dataclass(frozen=True)
@@ -49,13 +86,15 @@ class SessionRecord:
     labels: dict[int, str]  # of every category that there was after it, by id
     issued: int  # the lowest id that had never been used
     notes: list[str]
+    given: np.ndarray | None  # (n,) each image's label or empty text, or (0,) where none has one; None before format 3
+    corrections: Corrections | None
 
 
 class ResultFiles:
     """Each file holds a session's assignments, and those rows of the state that the session changed."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def __contains__(self, step: Step) -> bool:
         return self.path(step).exists()
@@ -64,6 +103,8 @@ class ResultFiles:
         self,
         step: Step,
         items: Sequence[Item],
+        given: Sequence[str],
+        corrections: Corrections | None,
         placement: Placement,
         amendment: Amendment,
         notes: Sequence[str],
@@ -75,6 +116,9 @@ class ResultFiles:
             write_texts(file, "notes", notes)
             write_texts(file, "id", [item.id for item in items])
             file["hash"] = np.array([item.hash for item in items], "S64")
+            write_texts(file, "given", given if any(given) else [])
+            for name, array in vars(corrections).items() if corrections else ():
+                write_array(file.require_group("corrections"), name, array)
             for name, array in vars(placement).items():
                 write_array(file, name, array)
             for name, array in vars(amendment).items():
@@ -112,7 +156,19 @@ class ResultFiles:
                 dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 int(issued),
                 read_texts(file, "notes"),
+                read_array(file, "given") if "given" in file else None,
+                Corrections(*(read_array(file["corrections"], part.name) for part in fields(Corrections)))
+                if "corrections" in file
+                else None,
             )
+
+    def hashes(self, step: Step) -> list[str]:
+        with self._reading(step) as file:
+            return read_texts(file, "hash")
+
+    def issued(self, step: Step) -> int:
+        with self._reading(step) as file:
+            return int(read_raw(file, "state/issued/values"))
 
     def evidence(self, step: Step) -> State:
         with self._reading(step) as file:
@@ -120,6 +176,7 @@ class ResultFiles:
 
     def state(self, steps: Sequence[Step], prefix: str | tuple[str, ...] = "") -> State:
         """The arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
+        steps = [step for step in steps if not step.is_gap]
         with self._reading(steps[-1]) as file:
             groups = {name: file["state"][name] for name in file["state"] if name.startswith(prefix)}
             return {
@@ -147,10 +204,10 @@ class ResultFiles:
         return array
 
     def paths(self) -> list[Path]:
-        return sorted(self._folder.glob("[!.]*.h5"))
+        return sorted(self.folder.glob("[!.]*.h5"))
 
     def path(self, step: Step) -> Path:
-        return self._folder / f"{step.key}.h5"
+        return self.folder / f"{step.key}.h5"
 
     def _reading(self, step: Step) -> AbstractContextManager[h5py.File]:
         return reading_hdf5(self.path(step), "delete it if it is there, then run fac discover again")

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date
 from pathlib import Path
 
 import h5py
@@ -13,11 +14,13 @@ import numpy as np
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
+from fac.core.images import IMAGE_SUFFIXES
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, Skipped, item_times, session_title
 from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
+_REMOVED = "removed"
 _TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
 
 
@@ -34,6 +37,9 @@ class Summary:
     digest: str  # of all that every method sees
     sites: str = ""  # a digest of them, if there are any
     times: str | None = None  # likewise; None in a table from before format 3
+    # The manifests, feature files and folders that list the images, and the files that are not named as photos are.
+    inputs: tuple[str, ...] | None = None  # None before format 3
+    added: str = ""  # the day on which it was first written, from format 3 on
 
 
 class Session:
@@ -48,6 +54,19 @@ class Session:
     @property
     def exists(self) -> bool:
         return self.table_path.exists()
+
+    @property
+    def is_removed(self) -> bool:
+        """Whether it was taken out. That leaves a gap, where a session whose folder is lost leaves a fault."""
+        return not self.exists and (self.folder / _REMOVED).exists()
+
+    def remove(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / _REMOVED).touch()
+        self.table_path.unlink(missing_ok=True)
+        for path in list(self.folder.iterdir()):
+            if path.name != _REMOVED:
+                path.unlink(missing_ok=True)
 
     def summary(self) -> Summary:
         with self._reading() as file:
@@ -81,7 +100,9 @@ class Session:
             )
         return self.shards.read([item.hash for item in items])
 
-    def write(self, items: Sequence[Item], skipped: Sequence[Skipped], apart: Sequence[Item] = ()) -> None:
+    def write(
+        self, items: Sequence[Item], skipped: Sequence[Skipped], apart: Sequence[Item] = (), added: str | None = None
+    ) -> None:
         """Make these the session's images. Their features must be in its shards already."""
         if list(items) == self.items() and list(skipped) == self.skipped() and list(apart) == self.apart():
             return
@@ -96,6 +117,8 @@ class Session:
             digest=digest([(item.id, item.hash, item.label, group) for item, group in zip(items, groups, strict=True)]),
             sites=sites_digest(items),
             times=times_digest(items),
+            inputs=_inputs(items),
+            added=self.summary().added if self.exists else date.today().isoformat() if added is None else added,
         )
         with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
@@ -104,6 +127,7 @@ class Session:
                 _write_items(file.create_group("kept_apart"), apart)
             write_texts(file, "skipped/path", [entry.path for entry in skipped])
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
+        (self.folder / _REMOVED).unlink(missing_ok=True)
 
     def note_hashed(self, items: Sequence[Item]) -> None:
         """Keep what a job of an array has learnt of its files, so that listing them need not read them again."""
@@ -140,6 +164,20 @@ def _read_items(group: h5py.Group) -> list[Item]:
     *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
     columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
     return [Item(*row) for row in zip(*texts, columns, strict=True)]
+
+
+def with_later_fields(session: Session) -> Summary:
+    """Its summary, with what an earlier format left out of that."""
+    summary = session.summary()
+    if summary.inputs is not None:
+        return summary
+    items = session.items()
+    return replace(summary, times=times_digest(items), inputs=_inputs(items))
+
+
+def _inputs(items: Sequence[Item]) -> tuple[str, ...]:
+    others = {item.path for item in items if f".{item.path.rpartition('.')[2].lower()}" not in IMAGE_SUFFIXES}
+    return tuple(sorted(({item.source for item in items} | others) - {""}))
 
 
 def sites_digest(items: Sequence[Item]) -> str:

@@ -1,8 +1,8 @@
-"""Features and tokens on disk, by content hash, in files that are only ever added."""
+"""Features and tokens on disk, by content hash, in files that never change."""
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, KeysView, Sequence
+from collections.abc import Callable, Iterator, KeysView, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -58,6 +58,20 @@ class Shards:
                 file[self._dataset] = rows[start : start + rows_a_shard]
             if "_places" in vars(self):  # the index has been read already
                 self._places.update({content: (path, row) for row, content in enumerate(shard_hashes)})
+
+    def drop(self, gone: Set[str]) -> None:
+        """Write each file that has one of these hashes anew, without their rows."""
+        for path in self.paths():
+            with reading_hdf5(path, _FIX, checked=False) as file:
+                hashes = read_texts(file, "hashes")
+            if gone.isdisjoint(hashes):
+                continue
+            kept = [row for row, content in enumerate(hashes) if content not in gone]
+            if kept:
+                with reading_hdf5(path, _FIX) as file:
+                    self.add([hashes[row] for row in kept], read_raw(file, self._dataset)[kept])
+            path.unlink()
+        self.look_again()
 
     def elsewhere(self) -> "Shards":
         """For another process to add to. `look_again` then finds what it has added."""

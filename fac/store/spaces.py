@@ -92,7 +92,14 @@ class Space:
             path.unlink(missing_ok=True)
 
     def remove_session(self, key: SessionKey) -> None:
-        shutil.rmtree(self.session(key).folder)
+        if key == TEST:
+            shutil.rmtree(self.session(key).folder, ignore_errors=True)
+        else:
+            self.session(key).remove()
+
+    def numbers(self) -> list[int]:
+        """Of the finished sessions, in order."""
+        return [session.key for session in self.sessions() if isinstance(session.key, int)]
 
     def adapted_within(self, items: Sequence[Item]) -> bool:
         """Whether the backbone has learnt from no labels, or from just those of the items."""

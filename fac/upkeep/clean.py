@@ -32,24 +32,32 @@ def clean(
     old_runs: bool = False,
     caches: Sequence[str] = (),
     leftovers: bool = False,
+    spaces: Sequence[str] = (),
     store: StrPath = DEFAULT_STORE,
 ) -> Cleaning:
-    """Say what takes disk space, after removing what is named. Features, review and the current run always stay.
+    """Say what takes disk space, after removing what is named. Review, the current run and its features always stay.
 
-    ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"``, ``"thumbnails"`` or
-    ``"suggestions"``. ``leftovers`` are the files of killed commands; they go with any other removal too.
+    ``old_runs`` are all but the current one. ``caches`` are ``"tokens"``, ``"trials"``, ``"thumbnails"``,
+    ``"suggestions"`` or ``"index"``. ``spaces`` go with their runs. ``leftovers`` are the files of killed commands;
+    they go with any other removal too.
     """
     feature_store = Store(store)
     feature_store.require_features()
     runs = [runs] if isinstance(runs, str) else list(runs)
     caches = [caches] if isinstance(caches, str) else list(caches)
-    if not (runs or old_runs or caches or leftovers):
+    spaces = [spaces] if isinstance(spaces, str) else list(spaces)
+    if not (runs or old_runs or caches or leftovers or spaces):
         return Cleaning([], 0, _usage(feature_store))
     if strays := set(caches) - set(CACHES):
         raise unknown("cache", min(strays), CACHES)
     with feature_store.writing():
         before = feature_store.size()
         gone = _runs_to_remove(feature_store, runs, old_runs=old_runs)
+        for name in spaces:
+            if feature_store.existing_space(name).name == feature_store.space_in_use(None).name:
+                raise FacError(f"{name} is the space in use; first move to another with fac reembed or fac discover")
+        for name in spaces:
+            feature_store.remove_space(name)
         # A run goes before its results, so that an interruption leaves none that lacks them.
         for name in gone:
             feature_store.remove_run(name)
@@ -57,7 +65,7 @@ def clean(
             path.unlink(missing_ok=True)
         for name in caches:
             feature_store.empty_cache(name)
-        return Cleaning([*gone, *caches], before - feature_store.size(), _usage(feature_store))
+        return Cleaning([*spaces, *gone, *caches], before - feature_store.size(), _usage(feature_store))
 
 
 def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
@@ -75,9 +83,12 @@ def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> li
 def _usage(store: Store) -> list[Usage]:
     users: dict[Path, list[str]] = {}  # the runs that point at each result
     for name, run in store.runs().items():
-        for step in run.steps:
+        for step in run.computed:
             users.setdefault(store.results.path(step), []).append(name)
-    usage = [Usage("space", space.name, size_of(space.folder), False) for space in store.spaces()]
+    in_use = store.existing_run(None)[1].space if store.current_run else None
+    usage = [
+        Usage("space", space.name, size_of(space.folder), in_use not in (None, space.name)) for space in store.spaces()
+    ]
     for name in store.run_names():
         alone = size_of(*(path for path, names in users.items() if names == [name]))
         usage.append(Usage("run", name, alone, name != store.current_run))
@@ -91,5 +102,5 @@ def _usage(store: Store) -> list[Usage]:
 
 
 def _leftovers(store: Store) -> list[Path]:
-    used = {store.results.path(step) for run in store.runs().values() for step in run.steps}
+    used = {store.results.path(step) for run in store.runs().values() for step in run.computed}
     return [*(path for path in store.results.paths() if path not in used), *store.abandoned_files()]

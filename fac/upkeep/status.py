@@ -1,12 +1,15 @@
 """`fac.status`: the spaces, sessions and runs that a store holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from fac.core.decisions import Entry
-from fac.core.types import SessionKey, Skipped, StrPath
-from fac.runs.history import History
-from fac.store.reviews import entries_in_force
+from fac.core.fingerprints import seems_unchanged
+from fac.core.times import on_the_clock
+from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
+from fac.runs.finished_run import FinishedRun
+from fac.runs.log import Log
+from fac.runs.staleness import Staleness
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
@@ -21,6 +24,13 @@ class SessionStatus:
     classes: int
     with_truth: int
     skipped: list[Skipped]
+    sources: list[str]  # the folders, manifests and feature files that it came from
+    added: str | None  # the day, if the store has recorded it
+    first: str | None  # the day of its earliest photo, if any has a time
+    last: str | None
+    bytes: int  # of its photos
+    missing: list[str]  # the photos that are no longer where they were, or have changed
+    is_sorted: bool | None  # as it is now, by the current run; None for the test set and in another space
 
 
 @dataclass(frozen=True)
@@ -59,49 +69,66 @@ class Status:
 def status(*, store: StrPath = DEFAULT_STORE) -> Status:
     """What a store holds. One that does not exist yet holds nothing."""
     feature_store = Store(store)
-    spaces = [_space_status(space) for space in feature_store.spaces()]
-    log = feature_store.reviews.read()
-    runs = [_run_status(feature_store, name, run, log) for name, run in feature_store.runs().items()]
+    runs = [_run_status(feature_store, name, run) for name, run in feature_store.runs().items()]
+    current = next((run for run in runs if run.name == feature_store.current_run), None)
     return Status(
         str(feature_store.folder),
         feature_store.size(),
-        spaces,
+        [_space_status(space, current) for space in feature_store.spaces()],
         runs,
         feature_store.current_run,
-        sum(len(entry.decisions) for entry in entries_in_force(log)),
+        sum(entry.decisions for entry in Log(feature_store.reviews).in_force()),
     )
 
 
-def _space_status(space: Space) -> SpaceStatus:
-    return SpaceStatus(space.name, str(space.origin()), [_session_status(session) for session in space.sessions()])
+def _space_status(space: Space, current: RunStatus | None) -> SpaceStatus:
+    def is_sorted(key: SessionKey) -> bool | None:
+        if key == TEST or (current and current.space != space.name):
+            return None
+        return bool(current and int(key) <= current.last_session and key not in current.changed_sessions)
+
+    sessions = [_session_status(session, is_sorted=is_sorted(session.key)) for session in space.sessions()]
+    return SpaceStatus(space.name, str(space.origin()), sessions)
 
 
-def _session_status(session: Session) -> SessionStatus:
-    held = session.summary()
-    return SessionStatus(session.key, held.images, held.labelled, held.classes, held.with_truth, session.skipped())
+def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatus:
+    held, items = session.summary(), session.items()
+    days = sorted({on_the_clock(time).date().isoformat() for item in items if (time := item.time)})
+    files = list({item.path: item for item in items if item.path}.values())
+    return SessionStatus(
+        session.key,
+        held.images,
+        held.labelled,
+        held.classes,
+        held.with_truth,
+        session.skipped(),
+        sources=_sources(items),
+        added=held.added or None,
+        first=days[0] if days else None,
+        last=days[-1] if days else None,
+        bytes=sum(int(item.stamp.partition(":")[0] or 0) for item in files),
+        missing=[item.path for item in files if not seems_unchanged(item)],
+        is_sorted=is_sorted,
+    )
 
 
-def _run_status(store: Store, name: str, run: Run, log: list[Entry]) -> RunStatus:
-    space = store.space(run.space)
-    last = run.steps[-1]
+def _sources(items: Sequence[Item]) -> list[str]:
+    """A photo that was added by itself stands for its folder."""
+    places = (str(Path(item.path).parent) if item.path == item.source else item.source for item in items)
+    return list(dict.fromkeys(places))
+
+
+def _run_status(store: Store, name: str, run: Run) -> RunStatus:
+    steps = [*run.steps, *run.dropped]
     return RunStatus(
         name,
         run.space,
-        last.method,
-        last.seed,
-        bool(last.truth),
-        last.settings,
-        k=[step.k for step in run.steps[1:]],
+        steps[-1].method,
+        steps[-1].seed,
+        any(step.truth for step in steps),
+        steps[-1].settings,
+        k=[step.k for step in steps[1:]],
         last_session=len(run.steps) - 1,
-        categories=len(History(store, space, log).reach(run.steps, len(run.steps)).assignments.labels),
-        changed_sessions=_changed_sessions(space, run),
+        categories=len(FinishedRun(store.folder, name).history().assignments.labels) if run.computed else 0,
+        changed_sessions=Staleness.of(store, store.space(run.space), run.steps).changed,
     )
-
-
-def _changed_sessions(space: Space, run: Run) -> list[int]:
-    changed = []
-    for number, step in enumerate(run.steps):
-        session = space.session(number)
-        if session.exists and session.summary().digest != step.images:
-            changed.append(number)
-    return changed

@@ -60,6 +60,9 @@ def verify(
     if not feature_store.header_path.exists():
         fix = f"pick the current run with {_command(feature_store, 'discover --run NAME')}"
         faults.append(_broken(feature_store.header_path, f"{_BACKUP}, or {fix}"))
+    if feature_store.removal_path.exists():
+        fix = "run that fac remove again, or any other command that changes the store"
+        faults.append(Fault(str(feature_store.removal_path), "a removal was interrupted", fix))
     for space in feature_store.spaces(with_lost=True):
         faults += _space_faults(feature_store, space, damaged)
     faults += _run_and_review_faults(feature_store, damaged)
@@ -135,7 +138,7 @@ def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
             fix = f"{_BACKUP}, or remove the run with {_command(store, f'clean --run {name}')}"
             yield _broken(store.space(run.space).folder, fix)
             continue
-        for path in map(store.results.path, run.steps):
+        for path in map(store.results.path, run.computed):
             if path not in told and (path in damaged or not path.exists()):
                 told.add(path)
                 fix = f"run {_command(store, f'discover --run {name}')}"

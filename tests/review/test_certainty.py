@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from conftest import blobs, review_file, save_session
 
 import fac
@@ -25,8 +26,8 @@ def test_a_junk_mark_does_not_pass_to_the_class_that_took_in_its_last_image(cli)
     assert sum(is_junk for _, is_junk in names().values()) == 40
     np.savez("s1.npz", features=np.r_[junk[:1], good], ids=ids[:1] + ids[40:])
     cli("import", "s1.npz", "--session", 1, "--replace")
-    assert "does not hold in this run" in cli("discover")
-    assert not any(is_junk for _, is_junk in names().values())
+    cli("discover")
+    assert [image for image, (_, is_junk) in names().items() if is_junk] == ["junk0"]
 
 
 def test_a_sheet_applied_again_changes_nothing_whatever_has_happened_since(imported):
@@ -46,8 +47,45 @@ def test_a_sheet_from_before_the_ids_changed_is_refused(imported):
         os.utime(path, (1000, 1000))
     os.utime(review_file((10, "merge", 11)), (2000, 2000))
     imported("import", save_session("late.npz", [20], each=40, seed=9), "--session", 1)
-    imported("discover")
+    imported("discover", "--seed", 1)
     assert "learnt anew since this file was saved" in imported.refuses("review", "apply", "review.csv")
+
+
+def test_ids_stay_when_photos_are_added_to_an_earlier_session(imported):
+    imported("discover")
+    before = names()
+    imported("import", save_session("late.npz", [20], each=40, seed=9), "--session", 1)
+    imported("discover")
+    assert names() == before | {f"late/{row}": ("new-13", False) for row in range(40)}
+
+
+@pytest.mark.parametrize("is_added_to", [True, False])
+def test_a_change_of_mind_in_a_sheet_is_carried_out(imported, is_added_to):
+    imported("discover")
+    rows = [("", "move", name, 1, "s1/0") for name in ("class0", "class1", "class0")]
+    for count in (1, 2, 3):
+        imported.decide(*rows[0 if is_added_to else count - 1 : count])
+        assert names()["s1/0"][0] == rows[count - 1][2]
+    assert "Nothing has changed" in imported("review", "apply", "review.csv")
+
+
+def test_a_sheet_that_swaps_all_the_images_of_two_categories_swaps_them(imported):
+    imported("discover")
+    rows = [row for row in fac.export(1).rows if row.category in (6, 7)]
+    assert "Made 2 decisions" in imported.decide(*(("", "move", 13 - row.category, 1, row.id) for row in rows))
+    assert [names()[row.id][0] for row in rows] == [f"new-{13 - row.category}" for row in rows]
+
+
+def test_the_index_changes_no_result(imported):
+    imported("discover", "--session", 1)
+    imported.decide((6, "name", "heron"), (7, "split"), ("", "junk", "", 1, "s1/3"))
+    imported("discover")
+    review = fac.Review()
+    for row in range(20):
+        review.decide("label", value=f"bird {row % 3}", image=(2, f"s2/{row}"))
+    indexed = fac.export("all"), fac.predict("test.npz"), fac.Review().questions(), fac.Review().log()
+    imported("clean", "--cache", "index")
+    assert (fac.export("all"), fac.predict("test.npz"), fac.Review().questions(), fac.Review().log()) == indexed
 
 
 def test_the_name_beside_an_id_must_be_its_own(imported):

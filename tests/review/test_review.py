@@ -127,14 +127,41 @@ def test_undo_leaves_all_as_if_nothing_had_been_decided(cli, found):
     assert [line["state"] for line in cli.json("review", "log")] == ["undone"] * 3
 
 
-def test_a_decision_that_a_session_has_learnt_from_is_undone_by_a_new_run(cli, found):
-    cli.decide((found[7], "merge", found[6]))
-    cli("discover")
+@pytest.mark.parametrize("method", ["revisit", "graph"])
+def test_a_decision_that_a_session_has_learnt_from_is_undone_at_once(cli, found, method):
+    def state(store="features"):
+        """Session 2's categories keep the ids that they had, which may be in another order."""
+        rows = fac.export("all", store=store).rows + fac.predict("test.npz", store=store).rows
+        ids = {category: place for place, category in enumerate(dict.fromkeys(row.category for row in rows))}
+        return [row if row.category < 10 else (row.id, ids[row.category], row.confidence) for row in rows]
+
+    cli("discover", "--session", 1, "--method", method)
+    fac.discover(store=shutil.copytree("features", "undecided"))
+    cli.decide((7, "merge", 6), (8, "name", "heron"), ("", "junk", "", 1, "s1/0"), ("class1", "merge", "class0"))
+    run = fac.discover().run
     assert "give its number" in cli.refuses("review", "undo")
-    assert "fac discover repeats it" in cli("review", "undo", 1)
-    assert "decision that has been undone" in cli("discover")
-    assert verdicts(cli.rows("predict", "test.npz"), 7, "category") == {found[7]}
-    assert verdicts(cli.rows("predict", "test.npz", "--run", "run-1"), 7, "category") == {found[6]}
+    assert (fac.Review().undo(1).notes, state()) == ([], state("undecided"))
+    again = fac.discover()
+    assert (again.run, any(session.computed for session in again.sessions)) == (run, False)
+
+
+def test_an_undoing_takes_effect_even_where_the_sessions_cannot_be_learnt_again(cli, found):
+    cli.decide((found[6], "name", "heron"))
+    cli("discover")
+    shutil.rmtree("features/spaces/default/session-2")
+    assert "could not be sorted again" in cli("review", "undo", 1)
+    assert verdicts(cli.rows("export", "--all"), 6) == {f"new-{found[6]}"}
+
+
+def test_undoing_an_earlier_entry_takes_back_that_one_alone(cli, found):
+    stray = first_of(cli, 9)["id"]
+    for row in [(found[6], "name", "heron"), (found[7], "merge", "heron"), ("", "move", "heron", 1, stray)]:
+        cli.decide(row)
+    cli.decide(("heron", "name", "egret"))
+    cli("review", "undo", 2)
+    cli("review", "undo", 3)
+    rows = cli.rows("export")
+    assert [verdicts(rows, number) for number in (6, 7, 9)] == [{"egret"}, {f"new-{found[7]}"}, {f"new-{found[9]}"}]
 
 
 def test_review_repeats_no_finished_session(cli, found):
@@ -165,13 +192,38 @@ def test_a_name_outlasts_photos_being_added_to_its_session(cli, found):
     assert verdicts(cli.rows("export", "--session", 1), 6) == {"heron"}
 
 
-def test_a_run_says_which_decisions_it_cannot_take_over(cli, found):
+def test_a_run_that_lumps_what_a_person_told_apart_gives_way(cli, found):
     cli.decide((found[6], "name", "heron"), (found[8], "junk"))
-    said = cli("discover", "--session", 1, "--k", 1, "--novel-only")
-    assert "to heron” does not hold in this run: the images of the earlier new-" in said
-    assert {(row["name"], row["status"] == "junk") for row in cli.rows("export")} == {("new-6", False)}
-    assert [line["state"] for line in cli.json("review", "log")] == ["lost", "lost"]
-    assert [line["state"] for line in cli.json("review", "--run", "run-1", "log")] == ["holds", "holds"]
+    cli("discover", "--session", 1, "--k", 1, "--novel-only")
+    rows = cli.rows("export")
+    assert [verdicts(rows, number) for number in (6, 7, 9)] == [{"heron"}, {"new-6"}, {"new-6"}]
+    assert {row["truth"] for row in rows if row["status"] == "junk"} == {"class8"}
+    assert [line["state"] for line in cli.json("review", "log")] == ["holds", "holds"]
+
+
+def test_a_name_that_was_given_up_is_free_for_a_label(cli, found):
+    cli.decide((found[6], "name", "heron"), ("class0", "name", "wasp"))
+    cli.decide(("heron", "name", "egret"), (found[7], "name", "class0"))
+    features, classes = blobs([20, 7], seed=5)
+    np.savez("late.npz", features=features, labels=np.where(classes == 20, "heron", "class0"), truth=classes)
+    cli("import", "late.npz", "--session", 0)
+    cli("discover")
+    pairs = {(row["truth"] or row["label"], row["name"]) for row in cli.rows("export", "--all")}
+    assert pairs >= {("class6", "egret"), ("20", "heron"), ("class0", "wasp"), ("7", "class0"), ("class7", "class0")}
+    assert len(pairs) == len(dict(pairs))
+
+
+def test_a_copy_of_a_labelled_image_has_its_label_whatever_it_looks_like(cli):
+    features, classes = blobs(range(3))
+    labels = np.array(["ant", "bee", "cat"])[classes]
+    labels[0] = "bee" if labels[0] == "ant" else "ant"
+    fac.import_features({"features": features, "labels": labels}, 0)
+    np.savez("again.npz", features=features[:9])
+    cli("import", "again.npz", "--session", 1)
+    cli("discover")
+    cli("export", "--model", "model.fac")
+    for table in (fac.export(), fac.predict("again.npz"), fac.predict("again.npz", model="model.fac")):
+        assert [(row.name, row.status) for row in table.rows] == [(label, "labelled") for label in labels[:9]]
 
 
 def test_a_split_is_made_again_where_another_run_needs_it_and_only_there(imported):

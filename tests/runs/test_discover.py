@@ -215,7 +215,7 @@ def test_users_text_stays_text_in_the_terminal(cli):
     ],
 )
 def test_bad_requests_leave_the_store_as_it_was(imported, words, cause):
-    imported("import", "s2.npz", "--session", 4)
+    imported("import", "test.npz", "--session", 4)
     imported("discover", "--session", 0)
     session = ["--session", 2] * (words[0] == "discover")
     assert cause in imported.refuses(words[0], *session, *words[1:])

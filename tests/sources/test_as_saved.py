@@ -39,12 +39,6 @@ def test_a_store_and_other_tools_leftovers_among_the_photos_are_no_classes(cli, 
     assert {row.name for row in fac.export(store="known/features").rows} == {"red", "green"}
 
 
-def test_splits_taken_for_classes_are_named(extract):
-    paint_classes("known/train", ["red", "green"])
-    paint_classes("known/val", ["red", "green"], seed=1)
-    assert "the top folders, such as 'train' and 'val'" in extract("known")
-
-
 def test_one_photo_in_two_classes_is_named(extract):
     shutil.copy(Path(paint_classes("known", ["red", "green"]), "red/0.png"), "known/green/copy.png")
     assert "the same image is in two classes" in extract("known")

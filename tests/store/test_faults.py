@@ -5,6 +5,7 @@ import fcntl
 import io
 import multiprocessing
 import os
+import re
 import resource
 import shutil
 import signal
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import paint_classes, review_file, snapshot
+from conftest import paint_classes, review_file, save_session, snapshot
 
 import fac
 from fac.cli import main
@@ -113,14 +114,72 @@ def review(cli, tiny):
     return words, lambda: (fac.export("all"), fac.predict("test.npz"), [line.text for line in fac.Review().log()])
 
 
+def exported():
+    return fac.export("all").rows, [line.text for line in fac.Review().log()]
+
+
+def photo_project(cli, tiny):
+    cli("add", paint_classes("disk/known", ["red", "green"]), "--no-adapt", "--precision", "float32", *tiny)
+    cli("add", paint_classes("disk/spring", ["blue", "cyan"]), "--precision", "float32")
+    cli.decide((2, "name", "jay"), ("", "junk", "", 1, "cyan/0.png"))
+
+
+def adding(cli, tiny):
+    cli("discover")
+    return ["add", save_session("s3.npz", [6, 20], seed=5)], exported
+
+
+def removing(cli, tiny):
+    cli("discover")
+    cli.decide((6, "name", "heron"), (10, "name", "gull"))
+    return ["remove", "--session", 1], exported
+
+
+def merging(cli, tiny):
+    cli("discover", "--session", 1)
+    cli.decide((6, "merge", 7))
+    theirs = fac.Review(store=shutil.copytree("features", "theirs"))
+    cli("discover")
+    theirs.decide("name", 8, "heron")
+    theirs.undo(1)
+    theirs.decide("junk", 9)
+    return ["review", "merge", "theirs"], exported
+
+
+def erasing(cli, tiny):
+    photo_project(cli, tiny)
+
+    def result():
+        return exported(), [
+            path for path, content in snapshot(Path("features")).items() if b"cyan/0" in (content or b"")
+        ]
+
+    return ["remove", "disk/spring/cyan/0.png"], result
+
+
+def relinking(cli, tiny):
+    photo_project(cli, tiny)
+    shutil.move("disk", "other disk")
+    return ["relink", "disk", "other disk"], exported
+
+
+def reembedding(cli, tiny):
+    photo_project(cli, tiny)
+    return ["reembed", "--image-size", 48, "--precision", "float32"], lambda: (exported(), len(fac.status().spaces))
+
+
+WITH_PHOTOS = [extraction, erasing, relinking, reembedding]
+REWRITING = [removing, erasing, relinking]  # the others only add files
+
+
 class Job:
     """A command, the store that it starts from, and what it gives when nothing goes wrong."""
 
-    def __init__(self, cli, words, result):
+    def __init__(self, cli, words, result, *, only_adds):
         self._cli, self.words, self._result = cli, words, result
         Path("features").mkdir(exist_ok=True)
         shutil.copytree("features", "start")
-        self._finished = snapshot(Path("features"))
+        self._finished = snapshot(Path("features")) if only_adds else {}
         self._finished.pop(Path("features/store.json"), None)  # it lists what is added
         self.unbroken = Child(words).end()
         assert self.unbroken["status"] == 0
@@ -135,20 +194,21 @@ class Job:
     def check_and_reset(self):
         self._cli("status")
         now = snapshot(Path("features"))
-        assert all(now[path] == content for path, content in self._finished.items() if path.parent.name != "runs")
+        kept = (path for path in self._finished if path.parent.name not in ("runs", "index"))
+        assert all(now[path] == self._finished[path] for path in kept)
         if fac.status().spaces:
-            assert all("still being extracted" in fault.problem for fault in fac.verify().faults)
+            assert all(re.search("still being extracted|interrupted", fault.problem) for fault in fac.verify().faults)
         assert Child(self.words).end()["status"] == 0
         assert self._result() == self._expected
         assert not fac.verify().faults
         self.reset()
 
 
-@pytest.fixture(params=[extraction, discovery, sweep, review])
+@pytest.fixture(params=[*WITH_PHOTOS, discovery, sweep, review, adding, removing, merging])
 def job(request, cli, tiny, monkeypatch):
-    if request.param is not extraction:
+    if request.param not in WITH_PHOTOS:
         request.getfixturevalue("imported")
-    return Job(cli, *request.param(cli, tiny))
+    return Job(cli, *request.param(cli, tiny), only_adds=request.param not in REWRITING)
 
 
 def test_a_kill_at_any_point(job):

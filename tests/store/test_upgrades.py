@@ -7,6 +7,7 @@ from pathlib import Path
 
 import h5py
 import pytest
+from conftest import snapshot
 
 import fac
 from fac.store.model_files import MODEL_FORMAT, read_model
@@ -34,8 +35,18 @@ def assert_rows(table, expected):
 
 @pytest.mark.parametrize("run", RUNS)
 def test_a_run_gives_what_it_gave_and_is_not_repeated(cli, expected, run):
-    assert_rows(fac.export("all", run=run), expected[run][0])
-    assert_rows(fac.predict("photos" if run == "photos" else "test.npz", run=run), expected[run][1])
+    """The papers' runs had lost some decisions on the classes 4 to 7, and those now hold there too."""
+    tables = fac.export("all", run=run), fac.predict("photos" if run == "photos" else "test.npz", run=run)
+    for table, rows in zip(tables, expected[run], strict=True):
+        if run in ("reviewed", "photos"):
+            assert_rows(table, rows)
+        else:
+            pairs = [(row, old) for row, old in zip(table.rows, rows, strict=True) if row.status == "labelled"]
+            assert [[row.id, row.category, row.name] for row, _ in pairs] == [old[:3] for _, old in pairs]
+    if run != "photos":
+        spoken_of = {"grey héron", "egret"}
+        rows = zip(tables[0].rows, expected["reviewed"][0], strict=True)
+        assert all(row.name == old[2] for row, old in rows if old[2] in spoken_of and row.columns["session"] == "1")
     again = fac.discover(run=run)
     assert (again.run, {session.computed for session in again.sessions}) == (run, {False})
 
@@ -86,6 +97,37 @@ def test_review_holds_and_the_run_goes_on(cli, expected):
     assert {row["name"] for row in rows if row["truth"] == "4"} in ({"grey héron"}, {"egret"})
     assert len({row["name"] for row in rows}) == 3
     cli("report")
+
+
+@pytest.mark.parametrize("saved", [3, 8])
+def test_an_upgrade_of_the_log_that_was_cut_short_ends_the_same(cli, expected, saved):
+    before = snapshot(Path("features"))
+    cli("export", "--out", "out.csv")
+    assert snapshot(Path("features")) == before
+    cli("discover")
+    upgraded = snapshot(Path("features/reviews"))
+    for path in sorted(upgraded)[saved:]:
+        path.write_bytes(before[path])
+    assert_rows(fac.export("all"), expected["reviewed"][0])
+    cli("discover")
+    assert snapshot(Path("features/reviews")) == upgraded
+
+
+def test_old_decisions_can_be_undone_redone_and_merged_and_outlast_a_removal(cli, expected):
+    def names():
+        return {(row.columns["session"], row.id): row.name for row in fac.export("all").rows}
+
+    before, review = names(), fac.Review()
+    fac.Review(store=shutil.copytree("features", "copy")).decide("name", "egret", "little egret")
+    review.redo()
+    assert "a mistake" in names().values()
+    review.undo(9)
+    assert len(review.merge("copy").decisions) == 1
+    renamed = {image: name.replace("egret", "little egret") for image, name in before.items()}
+    assert names() == renamed
+    cli("remove", "--session", 1)
+    assert all(name == renamed[image] for image, name in names().items() if not renamed[image].startswith("new-"))
+    assert not fac.verify().faults
 
 
 def test_a_newer_store_or_model_is_refused_by_every_command(cli, expected):

@@ -8,7 +8,7 @@ import { adjust, view } from "fac/view.js";
 
 /** @typedef {import("fac/charts.js").Series} Series */
 
-const COUNTED_BY = { labels: "From the labels", given: "Given with --k", estimated: "Estimated" };
+const COUNTED_BY = { labels: "From the labels", given: "Given with --k", estimated: "Estimated", removed: "Removed" };
 
 export function CountTab() {
   const count = facts("count");

@@ -45,6 +45,7 @@ interface Question {
   kind: "merge" | "split" | "name" | "doubt";
   category: number;
   other: number;
+  disagreement: string;
   size: number;
   images: number[];
   others: number[] | null;

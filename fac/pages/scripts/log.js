@@ -9,7 +9,9 @@ const STATES = {
   holds: "Holds",
   undone: "Undone",
   waits: "Made after a later session",
-  lost: "Could not be taken over",
+  lost: "Does not apply",
+  disputed: "In dispute",
+  replaced: "Replaced",
 };
 
 export function LogTab() {

@@ -63,7 +63,8 @@ export function QuestionsTab({ isTop }) {
 }
 
 /** @param {Question} question */
-function reasonFor({ kind, category, other, size, others }) {
+function reasonFor({ kind, category, other, size, others, disagreement }) {
+  if (disagreement) return `Two copies of the project were merged, and ${disagreement}.`;
   const [subject, rival] = [nameOf(category), nameOf(other)];
   if (kind === "merge") return `${subject} and ${rival} may be one category.`;
   if (kind === "doubt")

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.files import staged_folder
-from fac.sources.folders import IMAGE_SUFFIXES
+from fac.core.images import IMAGE_SUFFIXES
 from fac.sources.tables import TableRow, read_table
 
 SEPARATOR = " | "  # between the ids of objects that share an image

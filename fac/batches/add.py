@@ -1,0 +1,125 @@
+"""`fac.add`: take the next batch, and sort it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.core.recipe import Fit
+from fac.core.types import StrPath
+from fac.extraction.extract import extract
+from fac.extraction.import_features import import_rows
+from fac.extraction.repeats import NothingNewError
+from fac.extraction.session_changes import ImportResult
+from fac.runs.discover import Discovery, discover
+from fac.sources.feature_files import FEATURE_SUFFIXES
+from fac.sources.listing import ClassRole, names_sessions
+from fac.store.root import DEFAULT_STORE, Store
+from fac.store.spaces import Space
+
+
+@dataclass(frozen=True)
+class Addition:
+    session: int | None  # that the images went to; None where the store had them all, or a manifest gave their sessions
+    intake: ImportResult | None  # None where the store had them all
+    discovery: Discovery
+
+
+def add(
+    source: StrPath,
+    *,
+    store: StrPath = DEFAULT_STORE,
+    space: str | None = None,
+    backbone: str | None = None,
+    weights: StrPath | None = None,
+    image_size: int | None = None,
+    fit: Fit | None = None,
+    fixed_camera: bool = False,
+    adapt: bool | None = None,
+    settings: Mapping[str, object] | None = None,
+    classes: ClassRole | None = None,
+    root: StrPath | None = None,
+    layout: str | None = None,
+    threshold: float | None = None,
+    views: int | None = None,
+    keep_tokens: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Addition:
+    """Take photos, or a file of features, as the next session, and sort them. The options are those of `extract`.
+
+    In the first batch, each sub-folder is a class. Photos that an earlier batch has are passed over, so a folder that
+    has grown can be added again. A folder of labelled photos that is added again goes to the session that it was in.
+    """
+    path, feature_store = Path(source), Store(store)
+    for_photos: dict[str, object] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
+    for_photos |= {"adapt": adapt, "root": root, "layout": layout, "threshold": threshold, "views": views}
+    for_photos |= {"fixed_camera": fixed_camera or None, "keep_tokens": keep_tokens or None}
+    for_photos |= {"set": settings or None, "scheduler": scheduler}
+    is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
+    if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
+        raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
+
+    with feature_store.writing_once_there():
+        target = feature_store.space_in_use(space)
+        session = None if names_sessions(path) else _session_for(path, feature_store, target)
+        intake, notes = None, []
+        try:
+            if is_features and session is not None:
+                intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
+            else:
+                intake = extract(
+                    path,
+                    session,
+                    store=store,
+                    space=target.name,
+                    backbone=backbone,
+                    weights=weights,
+                    image_size=image_size,
+                    fit=fit,
+                    fixed_camera=fixed_camera,
+                    adapt=adapt,
+                    settings=settings,
+                    classes=classes or _role_of(path, session, target, layout),
+                    root=root,
+                    layout=layout,
+                    threshold=threshold,
+                    views=views,
+                    keep_tokens=keep_tokens,
+                    device=device,
+                    precision=precision,
+                    scheduler=scheduler,
+                    progress=progress,
+                )
+        except NothingNewError as error:
+            session, notes = None, [str(error)]
+        loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
+        found = discover(store=store, space=target.name, device=loop_device, progress=progress)
+    return Addition(session, intake, replace(found, notes=notes + found.notes))
+
+
+def _session_for(source: Path, store: Store, space: Space) -> int:
+    """The next; or the one that has this folder's labelled photos, or this manifest's."""
+    numbers, place = space.numbers(), str(source.resolve())
+    for number in numbers if source.is_dir() else numbers[:1]:
+        summary = store.index.summary(space.session(number))
+        if (
+            summary.labelled == summary.images
+            and place in (summary.inputs or ())
+            and source.suffix not in FEATURE_SUFFIXES
+        ):
+            return number
+    # A finished session counts even if its folder has been deleted.
+    finished = (len(run.steps) for run in store.runs().values() if run.space == space.name)
+    return max([0, *finished, *(number + 1 for number in numbers)])
+
+
+def _role_of(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
+    if layout or session is None or not source.is_dir():
+        return None
+    if space.session(session).exists:
+        return "label"
+    return "ignore" if session == 0 and not any(entry.is_dir() for entry in source.iterdir()) else None

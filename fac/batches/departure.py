@@ -1,0 +1,137 @@
+"""Finding what a removal takes, before anything is changed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.progress import Progress
+from fac.core.text import counted
+from fac.core.types import TEST, Item, SessionKey, StrPath, session_title
+from fac.sources.folders import list_folder
+from fac.sources.hashing import hash_files
+from fac.store.removal import is_under
+from fac.store.root import Store
+from fac.store.runs import Run
+from fac.store.spaces import Space
+
+
+@dataclass
+class Departure:
+    session: SessionKey | None = None  # None where photos are erased
+    spaces: list[str] = field(default_factory=list)  # that lose the session
+    paths: tuple[str, ...] = ()
+    hashes: set[str] = field(default_factory=set)  # of the images that no session will have
+    items: dict[tuple[SessionKey, str], Item] = field(default_factory=dict)  # by session and id
+    copies: int = 0  # among those, that lie elsewhere
+    sites: set[str] = field(default_factory=set)
+
+    @property
+    def images(self) -> int:
+        return len(self.items)
+
+    @property
+    def sessions(self) -> list[int | str]:
+        keys = {key for key, _ in self.items} | ({self.session} if self.session is not None else set())
+        return sorted(keys, key=lambda key: (key == TEST, key))
+
+    def first_step(self, store: Store, run: Run) -> int | None:
+        """The first of a run's results that rests on these images, if any does."""
+        for number, step in enumerate(run.steps):
+            if step.is_gap:
+                continue
+            if self.session is not None:
+                is_affected = number == self.session and run.space in self.spaces
+            else:
+                is_affected = True  # if it cannot be read
+                with suppress(FacError):
+                    is_affected = not self.hashes.isdisjoint(store.results.hashes(step))
+            if is_affected:
+                return number
+        return None
+
+    def question(self) -> str:
+        images = counted(self.images, "image")
+        if self.session is not None:
+            return f"Take {session_title(self.session)}, with its {images}, out of the store?"
+        copies = f", of which {self.copies:,} are copies in other places" if self.copies else ""
+        return f"Erase {images} from the store{copies}, with all that was said of them? This cannot be undone."
+
+    def notes(self, store: Store) -> list[str]:
+        """On what a removal cannot reach."""
+        notes = []
+        if self.copies:
+            notes.append(f"{counted(self.copies, 'copy')} of the same photos, in other places, went too")
+        if self.session is None:
+            notes.append(
+                "the photos themselves are not touched, and nor are exports, reports, models and copies of the store "
+                "that were made before; adding the photos again would bring them back"
+            )
+        if any(key == 0 and item.label for (key, _), item in self.items.items()):
+            spaces = (space for space in store.spaces() if self.session is None or space.name in self.spaces)
+            if adapted := [each.name for each in spaces if (recipe := each.origin().recipe) and recipe.adaptation]:
+                notes.append(
+                    f"the backbone's weights in the space {' and '.join(adapted)} were adapted on some of these "
+                    "photos, and stay so; fac reembed adapts them anew, and fac clean --space then removes the old ones"
+                )
+        return notes
+
+
+def departure_of_session(store: Store, space: Space, key: SessionKey) -> Departure:
+    """It leaves each space in which it has the same images, as it does after `reembed`."""
+    table = space.session(key)
+    is_finished = any(run.space == space.name and key != TEST and key < len(run.steps) for run in store.runs().values())
+    if not (table.folder.exists() or is_finished):
+        raise FacError(
+            f"there is no {session_title(key).removeprefix('the ')} to remove; fac status lists the sessions"
+        )
+    items = table.items()
+    own = {item.hash for item in items}
+    departure = Departure(key, [space.name], items={(key, item.id): item for item in items}, hashes=set(own))
+    for other in store.spaces():
+        for session in other.sessions():
+            hashes = {item.hash for item in session.items()}
+            if session.key != key or (other.name != space.name and not hashes <= own):
+                departure.hashes -= hashes
+            elif other.name != space.name:
+                departure.spaces.append(other.name)
+    return departure
+
+
+def departure_of_photos(store: Store, places: Sequence[StrPath], progress: Progress, *, may_be_gone: bool) -> Departure:
+    """They are known by where they were, and by their content if the files are still there."""
+    spellings = {place: _spellings(Path(place)) for place in places}
+    paths = set().union(*spellings.values())
+    listed = [
+        (space, session.key, item)
+        for space in store.spaces()
+        for session in space.sessions()
+        for item in (*session.items(), *session.apart())
+    ]
+    named = [item for _, _, item in listed if is_under(item.path or item.source, paths)]
+    for place, own in spellings.items():
+        if not (may_be_gone or Path(place).exists() or any(is_under(item.path or item.source, own) for item in named)):
+            raise FacError(f"{place} does not exist, and the store has no photo from there; check the path")
+    on_disk, _ = hash_files([item for place in places for item in _files(Path(place))], named, progress)
+
+    departure = Departure(paths=tuple(sorted(paths)), hashes={item.hash for item in (*named, *on_disk)} - {""})
+    for space, key, item in listed:
+        if item.hash in departure.hashes or is_under(item.path, paths):
+            departure.items[key, item.id] = item
+            departure.sites |= {item.site} if space.has_fixed_cameras else set()
+    departure.copies = sum(not is_under(item.path or item.source, paths) for item in departure.items.values())
+    return departure
+
+
+def _spellings(path: Path) -> set[str]:
+    """A store may know a photo by a link to it."""
+    return {str(path.resolve()), str(path.parent.resolve() / path.name)} - {str(path.parent.resolve() / "..")}
+
+
+def _files(path: Path) -> Iterator[Item]:
+    if path.is_file():
+        yield Item(path.name, str(path.parent.resolve() / path.name))
+    elif path.is_dir():
+        with suppress(FacError):  # it has no photos
+            yield from list_folder(path)[0]

@@ -1,0 +1,124 @@
+"""`fac.remove`: take a batch out of a store, or erase photos from it, and conclude again from what is left."""
+
+from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from os import PathLike
+
+from fac.batches.departure import Departure, departure_of_photos, departure_of_session
+from fac.batches.heirs import pass_names_on
+from fac.core.decisions import HASH_DIGITS
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.core.text import counted
+from fac.core.types import StrPath, checked_session
+from fac.runs.discover import Discovery, conclude_again
+from fac.runs.finished_run import FinishedRun
+from fac.runs.renumbering import remembering
+from fac.runs.upgrade_log import open_log
+from fac.store.removal import Removal
+from fac.store.root import DEFAULT_STORE, Store
+from fac.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Removed:
+    images: int
+    sessions: list[int | str]  # that they were in
+    discovery: Discovery | None  # of the current run, where it has been concluded again
+    notes: list[str]
+
+
+def remove(
+    paths: StrPath | Sequence[StrPath] = (),
+    *,
+    session: int | str | None = None,
+    store: StrPath = DEFAULT_STORE,
+    space: str | None = None,
+    confirm: Callable[[str], bool] | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Removed:
+    """Take a ``session`` out, or erase the photos at or under some ``paths``. The photos themselves are not touched.
+
+    Erasing leaves no trace of a photo, or of its copies, in any space, run or cache, or in the review log. Taking a
+    session out leaves the log as it is, so what was said of its photos holds again if they are added again.
+
+    The current run is then sorted again, with its names, verdicts and numbers. ``confirm`` is first asked a question
+    in words, and nothing is changed unless it answers True.
+    """
+    places = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    if bool(places) == (session is not None):
+        raise FacError("say what to remove: either --session N, or the paths of photos or folders")
+    if places and space:
+        raise FacError("photos are erased from every space; leave out --space")
+    root = Store(store)
+    root.require_features()
+    was_interrupted = root.removal_path.exists()
+    with root.writing():
+        current = root.current_run
+        was_interrupted |= bool(current and root.existing_run(current)[1].dropped)
+        if session is None:
+            departure = departure_of_photos(root, places, progress, may_be_gone=was_interrupted)
+        else:
+            departure = departure_of_session(root, root.space_in_use(space), checked_session(session))
+        cuts = {name: cut for name, run in root.runs().items() if (cut := departure.first_step(root, run)) is not None}
+        if current in cuts:
+            _check_can_be_sorted_again(root, root.existing_run(current)[1], cuts[current], departure)
+        if confirm and departure.images and not confirm(departure.question()):
+            raise FacError("nothing was removed")
+
+        notes = departure.notes(root) + _carry_out(root, departure, cuts)
+        discovery = None
+        if (current := root.current_run) and root.existing_run(current)[1].dropped:
+            try:
+                discovery = conclude_again(root, current, device=device, progress=progress)
+            except FacError as error:
+                notes.append(f"what is left could not be sorted again: {error}")
+        if others := [name for name in root.run_names() if name in cuts and name != current]:
+            notes.append(
+                f"{counted(len(others), 'other run')} ({', '.join(others)}) lost the results that rested on these "
+                "images; fac discover --run NAME sorts one again"
+            )
+    return Removed(departure.images, departure.sessions, discovery, notes)
+
+
+def _carry_out(store: Store, departure: Departure, cuts: dict[str, int]) -> list[str]:
+    if not (departure.images or departure.hashes or departure.paths or cuts):
+        return []
+    open_log(store).save()  # an entry of an earlier format is read by the current run, which is about to change
+    notes = pass_names_on(store, departure, cuts)
+    erased = {content[:HASH_DIGITS] for content in departure.hashes} if departure.session is None else set()
+    runs = {
+        name: _cut(store, name, run, cuts.get(name, len(run.steps)), erased)
+        for name, run in store.runs().items()
+        if name in cuts or run.former
+    }
+    hashes, spaces = tuple(sorted(departure.hashes)), tuple(departure.spaces)
+    store.remove(Removal(hashes, runs, departure.session, spaces, departure.paths, tuple(sorted(departure.sites))))
+    for name, run in store.runs().items():
+        if not run.computed and not store.space(run.space).numbers():
+            store.remove_run(name)
+    return notes
+
+
+def _cut(store: Store, name: str, run: Run, first: int, erased: Set[str]) -> Run:
+    """Without its results from that step on, but with their options and with the ids that people have seen."""
+    seen = None
+    with suppress(FacError):  # it has no results, or has lost some
+        seen = FinishedRun(store.folder, name).history().assignments
+    while first and run.steps[first - 1].is_gap:
+        first -= 1
+    dropped = tuple(replace(step, key="") for step in run.steps[first:]) + run.dropped
+    return remembering(replace(run, steps=run.steps[:first], dropped=dropped), run, seen, store.results, erased)
+
+
+def _check_can_be_sorted_again(store: Store, run: Run, first: int, departure: Departure) -> None:
+    space = store.space(run.space)
+    for number, step in enumerate(run.steps[first:], first):
+        table = space.session(number)
+        if not (step.is_gap or table.exists or table.is_removed or number == departure.session):
+            raise FacError(
+                f"session {number} would have to be sorted again, but its features are gone; "
+                f"extract it again, or first run fac remove --session {number}"
+            )

@@ -1,0 +1,63 @@
+"""The review log in memory. An entry's decisions are read only when they are needed."""
+
+from collections.abc import Sequence
+
+from fac.core.decisions import Entry, Heading
+from fac.runs.disputes import ClassDisputes
+from fac.store.reviews import Reviews, entries_in_force
+from fac.store.runs import Step
+
+
+class Log:
+    def __init__(self, reviews: Reviews | None = None, known: Sequence[Heading] = ()) -> None:
+        """Without ``reviews`` it is empty. ``known`` are its first entries, if they need not be read."""
+        self._reviews = reviews
+        self.headings = list(known)
+        self._entries: dict[int, Entry] = {}
+        self._unsaved: list[int] = []
+        for number in range(len(known) + 1, reviews.last() + 1 if reviews else 0):
+            self.headings.append(self.entry(number).heading)
+
+    def __len__(self) -> int:
+        return len(self.headings)
+
+    def entry(self, number: int) -> Entry:
+        if number not in self._entries:
+            assert self._reviews is not None
+            self._entries[number] = self._reviews.entry(number)
+        return self._entries[number]
+
+    def entries(self) -> list[Entry]:
+        return [self.entry(heading.number) for heading in self.headings]
+
+    def in_force(self) -> list[Heading]:
+        return entries_in_force(self.headings)
+
+    def pending(self, steps: Sequence[Step]) -> list[Heading]:
+        """The entries that apply after the last of ``steps``, and were not applied before it."""
+        applied = {number for step in steps for number in step.reviews}
+        return [entry for entry in self.in_force() if entry.after < len(steps) and entry.number not in applied]
+
+    def class_disputes(self) -> ClassDisputes:
+        in_force = self.in_force() if any(heading.is_concurrent for heading in self.headings) else []
+        return ClassDisputes([self.entry(heading.number) for heading in in_force])
+
+    def put(self, entry: Entry) -> None:
+        """The next entry, or one in the place of an earlier. `save` writes it."""
+        self._entries[entry.number] = entry
+        self.headings[entry.number - 1 : entry.number] = [entry.heading]
+        self._unsaved.append(entry.number)
+
+    def save(self) -> None:
+        while self._unsaved:
+            assert self._reviews is not None
+            self._reviews.write(self._entries[self._unsaved[0]])
+            self._unsaved.pop(0)
+
+    def append(self, entry: Entry) -> None:
+        """If it cannot be written, the log stays as it was."""
+        assert self._reviews is not None
+        self.save()
+        self._reviews.write(entry)
+        self._entries[entry.number] = entry
+        self.headings.append(entry.heading)

@@ -1,0 +1,130 @@
+"""Taking images out of a store. The intent is written first, so that the next writer finishes what a kill cut short."""
+
+import shutil
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fac.core.decisions import HASH_DIGITS, Entry
+from fac.core.errors import FacError
+from fac.core.files import PARTIAL_SUFFIX
+from fac.core.types import Item, SessionKey
+from fac.store.backgrounds import site_key
+from fac.store.runs import Run
+from fac.store.sessions import Session
+from fac.store.shards import Shards
+
+if TYPE_CHECKING:
+    from fac.store.root import Store
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Either a session of some spaces, or photos from everywhere."""
+
+    hashes: tuple[str, ...]  # of the images that no session will have
+    runs: dict[str, Run]  # those that it changes, as they are to be
+    session: SessionKey | None = None
+    spaces: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # of files and folders, for the files that have no hash
+    sites: tuple[str, ...] = ()  # whose backgrounds may hold patches of the photos
+
+    @cached_property
+    def gone(self) -> frozenset[str]:
+        return frozenset(self.hashes)
+
+    def takes(self, item: Item) -> bool:
+        return item.hash in self.gone or is_under(item.path, self.paths)
+
+
+def is_under(path: str, places: Collection[str]) -> bool:
+    """Whether it is one of these files, or within one of these folders. All are absolute."""
+    separator = "\\" if "\\" in path and "/" not in path else "/"
+    while path and path not in places:
+        path = path.rpartition(separator)[0]
+    return bool(path)
+
+
+def carry_out(store: "Store", removal: Removal) -> None:
+    """Each step may be repeated, and leaves a store that can be read."""
+    for name, run in removal.runs.items():
+        store.save_run(name, run)
+    store.empty_cache("index")
+    used = {store.results.path(step) for run in store.runs().values() for step in run.computed}
+    for path in set(store.results.paths()) - used:
+        path.unlink()
+
+    if removal.session is None:
+        _erase(store, removal)
+    else:
+        for name in removal.spaces:
+            store.space(name).remove_session(removal.session)
+        for entry in store.reviews.read():
+            store.reviews.write(_without_session(entry, removal.session))
+    _clear_caches(store, removal)
+
+
+def _erase(store: "Store", removal: Removal) -> None:
+    for space in store.spaces():
+        for session in space.sessions(with_unlisted=True):
+            session.forget_hashed()
+            if session.exists and not _erase_rows(session, removal):
+                space.remove_session(session.key)
+            session.shards.drop(removal.gone)
+        for site in removal.sites:
+            space.backgrounds.forget(site_key(site))
+
+    short = {content[:HASH_DIGITS] for content in removal.hashes}
+    for entry in store.reviews.read():
+        store.reviews.write(entry.restricted(lambda content: content not in short))
+    store.empty_cache("suggestions")
+    # What is left of damaged and half-written files cannot be searched.
+    for path in [*store.files("*.damaged"), *store.files(f".*{PARTIAL_SUFFIX}")]:
+        path.unlink(missing_ok=True)
+
+
+def _erase_rows(session: Session, removal: Removal) -> bool:
+    """Returns whether the session has any images left."""
+    items, apart = session.items(), session.apart()
+    erased = {item.id for item in (*items, *apart) if removal.takes(item)}
+    left = _with_own_group_names([item for item in items if not removal.takes(item)], erased)
+    if left:
+        skipped = [entry for entry in session.skipped() if not is_under(entry.path, removal.paths)]
+        session.write(left, skipped, [item for item in apart if not removal.takes(item)])
+    return bool(left)
+
+
+def _with_own_group_names(items: Sequence[Item], erased: Collection[str]) -> list[Item]:
+    """A burst is named after its first frame, which may be one that goes."""
+    names: dict[str, str] = {}
+    return [
+        replace(item, group=names.setdefault(item.group, item.id)) if item.group in erased and item.path else item
+        for item in items
+    ]
+
+
+def _without_session(entry: Entry, session: SessionKey) -> Entry:
+    """As if that session had never had images, since its number may be given to another."""
+    sizes = [size * (number != session) for number, size in enumerate(entry.sessions)]
+    while sizes and not sizes[-1]:
+        sizes.pop()
+    return replace(entry, sessions=tuple(sizes))
+
+
+def _clear_caches(store: "Store", removal: Removal) -> None:
+    for space in store.spaces():
+        space.clear_scratch()
+        for number in range(1, space.view_count + 1):
+            space.view(number).drop(removal.gone)
+    for folder in store.tokens.glob("*/view-*"):
+        try:
+            Shards(folder, "tokens").drop(removal.gone)
+        except FacError:  # it is damaged, and only a cache
+            shutil.rmtree(folder)
+    for path in store.thumbnails.glob("*/*.webp"):
+        if Path(path).stem.partition("-")[0] in removal.gone:
+            with suppress(FileNotFoundError):
+                path.unlink()
