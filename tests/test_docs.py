@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import socket
+import subprocess
 from dataclasses import fields
 from pathlib import Path
 
@@ -40,6 +41,8 @@ QUICKER = {
 def run_line(cli, line):
     for command in line.split(" && "):
         words = [re.sub("^~/", "", word) for word in shlex.split(command, comments=True)]
+        if words[:1] in (["mv"], ["cp"]):
+            subprocess.run(words, check=True)
         if words[:1] != ["fac"]:
             continue
         if WAITING.search(shlex.join(words)):
@@ -98,6 +101,16 @@ def test_the_guide_and_the_pages_that_follow_it(manual):
     assert Path("features/thumbnails").exists()
     run(manual, examples(OPERATIONS, "damage-and-disk-space"))
     assert not Path("features/thumbnails").exists()
+
+
+def test_changing_a_collection(manual):
+    page = "docs/how-to/collection.md"
+    run(manual, [block for blocks in sections(page).values() for block in blocks])
+    sessions = fac.status().spaces[1].sessions
+    assert [(each.session, each.images, each.is_sorted, each.missing) for each in sessions] == [
+        (0, 16, True, []),
+        (2, 3, True, []),
+    ]
 
 
 def test_the_readme(manual, monkeypatch):

@@ -1,6 +1,8 @@
 """Refusing, before any work is done, an output that would replace an input or a part of a store."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from os.path import samestat
 from pathlib import Path
 
 from fac.core.errors import FacError
@@ -25,7 +27,7 @@ def check_output(out: StrPath | None, store: StrPath, inputs: Iterable[StrPath |
         return
     if path.resolve().suffix.lower() in IMAGE_SUFFIXES:
         raise FacError(f"{out} is an image, which no output replaces; give another file name")
-    if path.name == _PROJECT_FILE or any(_is_same(path, other) for other in {*inputs, *_inputs_of(Store(store))}):
+    if path.name == _PROJECT_FILE or _is_among(path, {*inputs, *_inputs_of(Store(store))}):
         raise FacError(f"{out} is one of the inputs; give another file name")
 
 
@@ -68,6 +70,11 @@ def inputs_of_space(store: Store, space: Space) -> set[str]:
     return {path for session in space.sessions() for path in store.index.summary(session).inputs or ()}
 
 
-def _is_same(path: Path, other: StrPath | None) -> bool:
+def _is_among(path: Path, others: Iterable[StrPath | None]) -> bool:
     """By the file system's word, which knows about links and about case."""
-    return bool(other) and Path(str(other)).is_file() and path.samefile(str(other))
+    own = path.stat()
+    for other in filter(None, others):
+        with suppress(OSError, ValueError):
+            if samestat(own, Path(other).stat()):
+                return True
+    return False

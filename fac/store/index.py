@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from fac.core.digests import digest
@@ -40,9 +40,14 @@ class Index:
 
     @cached_property
     def _tables(self) -> _Tables:
-        with suppress(OSError, FacError):
-            return read_json(self._tables_path, _Tables)
-        return _Tables({})
+        return _read_tables(self._tables_path.absolute(), _stamp(self._tables_path))
+
+
+@lru_cache(1)
+def _read_tables(path: Path, _stamp: str) -> _Tables:
+    with suppress(OSError, FacError):
+        return read_json(path, _Tables)
+    return _Tables({})
 
 
 def stamp_of_files(folder: Path, names: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """A feature space: what made its features, and its sessions and augmented views."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -74,7 +75,8 @@ class Space:
 
     def sessions(self, *, with_unlisted: bool = False) -> list[Session]:
         """The finished sessions in order, then the test set if there is one. Unlisted ones have only features."""
-        names = (folder.name.removeprefix("session-") for folder in self.folder.glob("session-*"))
+        folders = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 - a Path for each is slower
+        names = (name.removeprefix("session-") for name in folders if name.startswith("session-"))
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
         found = map(self.session, keys)
         return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]

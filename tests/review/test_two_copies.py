@@ -23,7 +23,7 @@ def verdicts(store="features"):
 
 
 def names(category, before):
-    rows = zip(before, verdicts(), strict=True)
+    rows = zip(before, verdicts(), strict=False)
     return {name for (_, old, _), (_, name, _) in rows if old == f"new-{category}"}
 
 

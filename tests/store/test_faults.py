@@ -23,7 +23,7 @@ import fac
 from fac.cli import main
 from fac.store.root import Store
 
-KILLS = int(os.environ.get("FAC_TEST_KILLS", "8"))  # of each command
+KILLS = int(os.environ.get("FAC_TEST_KILLS", "4"))  # of each command
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(

@@ -61,7 +61,7 @@ def test_a_run_that_looked_back_is_whole_and_goes_on_with_its_numbers_and_names(
     cli("import", "3.npz", "--session", 3)
     discovery = fac.discover(run="revised", k=k)
     assert (discovery.run, [session.computed for session in discovery.sessions]) == ("revised", [False] * 3 + [True])
-    assert len(discovery.sessions[3].new_categories) == 2
+    assert sum(category.images > 0 for category in discovery.sessions[3].new_categories) == 2
     assert Store("features").existing_run("revised")[1].steps[3].settings["head"] == "mixture"
 
     def kept(rows):
