@@ -23,7 +23,7 @@ from fitting.training import fit
 
 from fac.methods.mixture.network import Networks
 
-ROUNDS = (150, 300, 700, 1500, 1400)  # problems
+ROUNDS = (150, 300, 700, 1500, 1400, 2400)  # problems
 SETTINGS = {
     "join": {"widths": (96, 48), "decay": 2e-4, "noise": 0.2, "global_noise": 0.6, "passes": 10},
     "keep": {"widths": (48, 24), "decay": 8e-4, "noise": 0.25, "global_noise": 0.6, "passes": 16},

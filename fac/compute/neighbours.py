@@ -6,6 +6,7 @@ import numpy as np
 
 from fac.compute.arrays import Array, to_numpy
 from fac.compute.blocks import blocks
+from fac.compute.partitions import rows_by_group
 from fac.compute.threads import parallel_map
 
 _PRODUCTS_AT_ONCE = 1 << 24  # 64 MB for each thread
@@ -41,25 +42,37 @@ def exact_neighbours(queries: np.ndarray, k: int, database: np.ndarray | None = 
 
 
 def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
-    """As `exact_neighbours` among the rows themselves, from the nearest cells of faiss's inverted file."""
+    """As `exact_neighbours` among the rows themselves, from the nearest cells of an inverted file.
+
+    Each cell is searched for all its queries in one matrix product. faiss takes them one by one, which is slower.
+    """
     import faiss
 
     count, width = features.shape
-    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, int(2 * count**0.5), faiss.METRIC_INNER_PRODUCT)
-    index.cp.min_points_per_centroid = 1
-    index.cp.max_points_per_centroid = _TRAINING_ROWS_A_CELL
-    index.cp.niter = _TRAINING_ROUNDS
-    index.nprobe = _CELLS_PROBED
-    index.train(features)
-    index.add(features)
+    cells = faiss.Kmeans(width, int(2 * count**0.5), niter=_TRAINING_ROUNDS, spherical=True)
+    cells.cp.min_points_per_centroid, cells.cp.max_points_per_centroid = 1, _TRAINING_ROWS_A_CELL
+    cells.train(features)
+    probed = exact_neighbours(features, min(_CELLS_PROBED, len(cells.centroids)), cells.centroids).indices
+    members = rows_by_group(probed[:, 0])
+    indices, products = np.full((count, k), -1), np.full((count, k), -np.inf, np.float32)
 
-    # The rows of one cell search the same cells, which then stay in the processor's cache.
-    order = np.argsort(index.quantizer.assign(features, 1)[:, 0], kind="stable")
-    indices = np.empty((count, k), np.int64)
-    products = np.empty((count, k), np.float32)
-    for block in blocks(count):
-        rows = order[block]
-        products[rows], indices[rows] = index.search(features[rows], k)
+    def search(queries: np.ndarray, rows: np.ndarray) -> None:
+        found = features[queries] @ features[rows].T
+        is_nearer = found.max(1) > products[queries, -1]
+        if is_nearer.any():
+            queries = queries[is_nearer]
+            both = np.hstack([products[queries], found[is_nearer]])
+            best = _top_k(both, k)
+            before = np.take_along_axis(indices[queries], best.clip(max=k - 1), 1)
+            indices[queries] = np.where(best < k, before, rows[(best - k).clip(0)])
+            products[queries] = np.take_along_axis(both, best, 1)
+
+    # A row's own cell comes first, after which most of the others have nothing nearer.
+    for chosen in (probed[:, :1], probed[:, 1:]):
+        for cell, places in rows_by_group(chosen.ravel()).items():
+            queries = places // chosen.shape[1]
+            for block in blocks(len(queries), _PRODUCTS_AT_ONCE // len(members[cell]) + 1) if cell in members else ():
+                search(queries[block], members[cell])
 
     is_short = indices[:, -1] < 0  # their cells held fewer than k rows
     if is_short.any():

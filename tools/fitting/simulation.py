@@ -16,7 +16,7 @@ from fitting.data_sets import DataSet
 from fitting.distortions import Random
 
 _MOST_ROWS = 6500
-_SHARE_TOLD = 0.3  # of the problems, that no class returns
+_SHARE_TOLD = 0.4  # of the problems, that no class returns
 # What is done to a data set, and how often. One with bursts, sites or times is most often left as it came.
 _CHANGES = {"none": 0.4, "clutter": 0.07, "light": 0.17, "foreign": 0.12, "family": 0.08, "drift": 0.07, "camera": 0.09}
 _SHARE_OF_BLOBS = 0.17
@@ -32,7 +32,8 @@ class Problem:
 
 
 def draw(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
-    other = others[random.integers(len(others))]
+    chances = np.sqrt([len(np.unique(each.classes)) for each in others])
+    other = others[random.choice(len(others), p=chances / chances.sum())]
     is_real, is_adapted = data.has_structure and random.random() < 0.6, bool(data.is_tuned_on.any())
     is_blobs = not is_real and not is_adapted and random.random() < _SHARE_OF_BLOBS
     if is_blobs:
@@ -47,7 +48,7 @@ def draw(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
     if is_blobs and random.random() < 0.2:
         change = "light"
     if is_told and change in ("camera", "drift", "light"):
-        change = random.choice(["none", "foreign", "family"])
+        change = random.choice(["none", "foreign", "family"], p=[0.3, 0.5, 0.2])
     data = _some_classes(data, random, most=is_real or is_adapted or is_blobs)
     own_classes = np.unique(data.classes[data.is_tuned_on] if data.is_tuned_on.any() else data.classes)
     data, is_real = _changed(data, change, other, random), is_real or change == "camera"
@@ -61,8 +62,10 @@ def draw(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
         data, own_classes if is_adapted or change == "foreign" else data.classes, random, most=is_real or is_adapted
     )
     new = random.permutation(np.setdiff1d(data.classes, known if not is_adapted else own_classes))
+    if is_told and change == "foreign" and random.random() < 0.7:  # a batch of another domain altogether
+        new = new[~np.isin(new, own_classes)]
     if is_told:
-        new = new[: distortions.log_uniform(random, random.choice([1, 8, 15, 15]), 60)]
+        new = new[: distortions.log_uniform(random, random.choice([1, 8, 15, 30]), 60)]
     elif not is_real and len(known) and random.random() < 0.2:  # nothing new, or next to nothing
         new = new[: random.choice([0, 0, 1, 2, 4])]
         for label in new[random.random(len(new)) < 0.6]:

@@ -69,10 +69,9 @@ class Posterior:
     def cosines(self, rows: np.ndarray) -> Cosines:
         return self.mixture.cosines(self.around.rows[rows], self.partition.looks[rows])
 
-    def logits(self, rows: np.ndarray, cosines: Cosines) -> np.ndarray:
-        """(K, n) of unlabelled rows."""
+    def in_context(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """The mixture's (K, n) logits of unlabelled rows, changed in place by all else that is known of those."""
         categories, columns = self.partition.categories, np.arange(len(rows))
-        logits = self.mixture.logits(cosines)
         for neighbours, weight in zip(self.around.nearest.indices[rows].T, self.around.weights, strict=True):
             logits[categories[neighbours], columns] += _VOTE_WEIGHT * weight
         for contexts, lifts, corrections in self._lifts:
@@ -88,7 +87,7 @@ class Posterior:
         def choose(block: slice) -> Choices:
             rows = free[block]
             cosines, columns = self.cosines(rows), np.arange(len(rows))
-            logits = self.logits(rows, cosines)
+            logits = self.in_context(rows, self.mixture.logits(cosines))
             if bonuses is not None:
                 logits += bonuses[:, self.around.seen.previous[rows]]
             logits[is_barred] = -1e4

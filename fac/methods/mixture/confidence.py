@@ -124,12 +124,13 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
         chosen = one_hot(own, len(sizes))
         scale = np.square(sizes[own] / (sizes[own] - 1).clip(1))
         logits = mixture.logits(cosines)
+        in_context = posterior.in_context(rows, logits.copy())
         posterior.labels.hear(logits, rows)
         predictors = row_predictors(seen.features[rows], cosines, logits, chosen, yardsticks, scale)
         neighbours = around.nearest.indices[rows]
         predictors[:, -len(_OF_AN_OWN_ROW) :] = np.c_[
             np.ones(len(rows)),
-            _margins(posterior.logits(rows, cosines).T, chosen)[0],
+            _margins(in_context.T, chosen)[0],
             (categories[neighbours] == own[:, None]) @ around.weights,
             (seen.labels[neighbours] == own[:, None]) @ around.weights,
             around.labelled_shares[rows],

@@ -10,7 +10,7 @@ With sⱼ the sum of a look's nⱼ rows, and μ the mean of its category's n row
 Among the labelled classes, a second such mixture of the labelled rows alone has most of the say. Without it, a class
 that takes in a few wrong rows would draw in more of their kind.
 
-A row that helped to make a category is first taken out of its sⱼ, μ and n.
+A row that helped to make a category is first taken out of its sⱼ and μ.
 """
 
 from dataclasses import dataclass

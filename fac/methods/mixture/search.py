@@ -8,7 +8,7 @@
 """
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, exp, log
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from fac.methods.mixture.steadiness import Steadiness
 _FIRST_JOIN_BAR, _FALL, _JOIN_BAR = 3.0, 0.5, 0.6
 _FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part of one is the worse mistake
 _KEEP_BAR = -0.3
+_COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_surplus`
 
 _COARSENESS = 2.5  # of the clusters for the first whitening, beside the modes
 _SHARE_JOINED = 0.6  # in a round, of the pairs that pass
@@ -82,6 +83,8 @@ class Search:
             if (spare := _spare(posterior)) <= 0:
                 break
             pairs, odds = self._pairs(posterior)
+            surplus = _surplus(posterior)
+            odds += surplus
             few = _FEW_JOINS * spare
             while bar > _JOIN_BAR and np.count_nonzero(odds + caution > bar) <= few:
                 bar = max(bar - _FALL, _JOIN_BAR)
@@ -94,7 +97,7 @@ class Search:
             if not is_late or _spare(posterior) <= 0:
                 continue
 
-            is_weak = self._weak(posterior, choices, _KEEP_BAR + caution)
+            is_weak = self._weak(posterior, choices, _KEEP_BAR + caution + surplus)
             posterior = _dissolved(posterior, is_weak)
             if k is not None:  # ever more is asked, until only k are left
                 caution += 0.5 + abs(caution) / 4
@@ -154,6 +157,19 @@ def _allowed_to_go(posterior: Posterior, is_barred: np.ndarray) -> np.ndarray:
     barred = given + np.flatnonzero(is_barred[given:])
     smallest = barred[np.argsort(partition.sizes[barred], kind="stable")[: max(_spare(posterior), 0)]]
     return np.isin(np.arange(len(partition)), smallest)
+
+
+def _surplus(posterior: Posterior) -> float:
+    """In log-odds against a category, the pull of a prior on their number, for a batch that has only new classes.
+
+    Those are about as large as the labelled ones, or else of any size. With r the log of the number found over the
+    number that this leads one to expect, the pull is in proportion to r exp(-r² / 2 s²), and so fades where r is large.
+    """
+    seen = posterior.around.seen
+    if seen.absent is None or seen.k is not None:
+        return 0
+    ratio = log(len(posterior.partition) * seen.absent.counts[seen.absent_labelled].mean() / len(seen))
+    return _COUNT_PULL * ratio * exp(-((ratio / _COUNT_SPREAD) ** 2) / 2)
 
 
 def _spare(posterior: Posterior) -> int:
