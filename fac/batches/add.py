@@ -1,7 +1,7 @@
 """`fac.add`: take the next batch, and sort it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from fac.core.errors import FacError
@@ -10,7 +10,6 @@ from fac.core.recipe import Fit
 from fac.core.types import StrPath
 from fac.extraction.extract import extract
 from fac.extraction.import_features import import_rows
-from fac.extraction.repeats import NothingNewError
 from fac.extraction.session_changes import ImportResult
 from fac.runs.discover import Discovery, discover
 from fac.sources.feature_files import FEATURE_SUFFIXES
@@ -20,9 +19,9 @@ from fac.store.spaces import Space
 
 
 @dataclass(frozen=True)
-class Addition:
+class Added:
     session: int | None  # that the images went to; None where the store had them all, or a manifest gave their sessions
-    intake: ImportResult | None  # None where the store had them all
+    intake: ImportResult
     discovery: Discovery
 
 
@@ -48,7 +47,7 @@ def add(
     precision: str = "auto",
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Addition:
+) -> Added:
     """Take photos, or a file of features, as the next session, and sort them. The options are those of `extract`.
 
     In the first batch, each sub-folder is a class. Photos that an earlier batch has are passed over, so a folder that
@@ -66,39 +65,35 @@ def add(
     with feature_store.writing_once_there():
         target = feature_store.space_in_use(space)
         session = None if names_sessions(path) else _session_for(path, feature_store, target)
-        intake, notes = None, []
-        try:
-            if is_features and session is not None:
-                intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
-            else:
-                intake = extract(
-                    path,
-                    session,
-                    store=store,
-                    space=target.name,
-                    backbone=backbone,
-                    weights=weights,
-                    image_size=image_size,
-                    fit=fit,
-                    fixed_camera=fixed_camera,
-                    adapt=adapt,
-                    settings=settings,
-                    classes=classes or _role_of(path, session, target, layout),
-                    root=root,
-                    layout=layout,
-                    threshold=threshold,
-                    views=views,
-                    keep_tokens=keep_tokens,
-                    device=device,
-                    precision=precision,
-                    scheduler=scheduler,
-                    progress=progress,
-                )
-        except NothingNewError as error:
-            session, notes = None, [str(error)]
+        if is_features and session is not None:
+            intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
+        else:
+            intake = extract(
+                path,
+                session,
+                store=store,
+                space=target.name,
+                backbone=backbone,
+                weights=weights,
+                image_size=image_size,
+                fit=fit,
+                fixed_camera=fixed_camera,
+                adapt=adapt,
+                settings=settings,
+                classes=classes or _role_of(path, session, target, layout),
+                root=root,
+                layout=layout,
+                threshold=threshold,
+                views=views,
+                keep_tokens=keep_tokens,
+                device=device,
+                precision=precision,
+                scheduler=scheduler,
+                progress=progress,
+            )
         loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
         found = discover(store=store, space=target.name, device=loop_device, progress=progress)
-    return Addition(session, intake, replace(found, notes=notes + found.notes))
+    return Added(session if intake.sessions else None, intake, found)
 
 
 def _session_for(source: Path, store: Store, space: Space) -> int:

@@ -120,8 +120,20 @@ def departure_of_photos(store: Store, places: Sequence[StrPath], progress: Progr
         if item.hash in departure.hashes or is_under(item.path, paths):
             departure.items[key, item.id] = item
             departure.sites |= {item.site} if space.has_fixed_cameras else set()
+    departure.hashes |= _earlier_versions(store, departure) - {item.hash for _, _, item in listed}
     departure.copies = sum(not is_under(item.path or item.source, paths) for item in departure.items.values())
     return departure
+
+
+def _earlier_versions(store: Store, departure: Departure) -> set[str]:
+    """The hashes that runs have under the same ids, as they do of a photo that has since been edited."""
+    sessions, hashes = {key for key, _ in departure.items}, set()
+    for run in store.runs().values():
+        for number, step in enumerate(run.steps):
+            with suppress(FacError):
+                images = store.results.images(step) if number in sessions and not step.is_gap else []
+                hashes |= {content for image, content in images if (number, image) in departure.items}
+    return hashes
 
 
 def _spellings(path: Path) -> set[str]:

@@ -14,7 +14,7 @@ from fac.cli.terminal import printable, progress, say, say_notes, show
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.batches.add import Addition
+    from fac.batches.add import Added
     from fac.batches.reembed import Reembedding
     from fac.batches.relink import Relinking
     from fac.batches.remove import Removed
@@ -100,9 +100,8 @@ def reembed(as_json: bool, **arguments: Any) -> None:
     show(fac.reembed(progress=progress, **arguments), _reembedded, as_json=as_json)
 
 
-def _added(result: Addition) -> None:
-    if result.intake:
-        render.taken_in(result.intake)
+def _added(result: Added) -> None:
+    render.taken_in(result.intake)
     render.news(result.discovery, result.session)
 
 

@@ -27,6 +27,7 @@ from fac.extraction.notes import (
     unreadable_notes,
 )
 from fac.extraction.plan import PhotoListing, list_source, plan_sessions
+from fac.extraction.repeats import nothing_added
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
@@ -102,6 +103,8 @@ def extract(
         # Plan what each session takes.
         is_new = starts_afresh(feature_store, target, choice)
         plans = plan_sessions(target, listing, workers, replace=replace, fixed_camera=fixed_camera, progress=progress)
+        if key is not None and plans[0].has_nothing_new:
+            return nothing_added(target, key, plans[0].notes)
         earlier_sessions = target.sessions()
 
         # Open or adapt the backbone. Nothing is written until it has loaded, so bad options leave no trace.

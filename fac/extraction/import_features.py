@@ -11,7 +11,7 @@ from fac.core.limits import check_images
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
 from fac.extraction.doubts import session_doubts
-from fac.extraction.repeats import without_repeats
+from fac.extraction.repeats import nothing_added, without_repeats
 from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
 from fac.sources.feature_files import origin_of, read_features
 from fac.sources.listing import ClassRole, with_role
@@ -66,6 +66,8 @@ def import_rows(
         before = table.items()
         tables = {} if replace else _tables_to_compare(feature_store, target, items[0].source, adding=adding)
         fresh, notes = without_repeats(items, key, tables | {key: before}, origin_of(file), copies=adding)
+        if not fresh:
+            return nothing_added(target, key, notes)
         after = merge_items([] if replace else before, fresh)
         check_images(key, len(after))
         check_classes(key, {item.label for item in after}, origin_of(file))

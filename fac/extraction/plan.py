@@ -43,8 +43,13 @@ class PhotoPlan:
     kept: list[Item]  # rows from before that the listing is merged into
     apart: list[Item]  # all that the session is to list without features
     failures: dict[str, str] = field(default_factory=dict)  # why an image would not decode, by hash
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what other sessions have
     added: str | None = None  # the day on which it was, if that was in another space
+
+    @property
+    def has_nothing_new(self) -> bool:
+        """Whether other sessions have all that was listed."""
+        return bool(self.notes) and not self.listed
 
     def lacking(self) -> list[Item]:
         """One item for each content that still needs features."""
@@ -172,7 +177,7 @@ def plan_sessions(
         plan = PhotoPlan(session, bursts, listing.unlisted + unread, kept, apart, notes=notes)
         plan.retry_skipped()
         plans.append(plan)
-    for plan in plans:
+    for plan in (plan for plan in plans if not plan.has_nothing_new):
         plan.check(listing.source, needs_labels=listing.needs_labels)
     return plans
 

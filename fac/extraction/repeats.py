@@ -3,13 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import TEST, Item, SessionKey
-
-
-class NothingNewError(FacError):
-    """Other sessions have all of a source's images."""
+from fac.extraction.session_changes import ImportResult
+from fac.store.spaces import Space
 
 
 class Sifted(NamedTuple):
@@ -36,10 +33,17 @@ def without_repeats(
 
     holder = holders[repeats[0].hash, repeats[0].label]
     if len(repeats) == len(listed):
-        raise NothingNewError(f"nothing was added, since the images of {source} are in session {holder} already")
+        return Sifted([], [f"nothing was added, since the images of {source} are in session {holder} already"])
     passed_over = set(map(id, repeats))
     note = f"passed over {counted(len(repeats), 'image')} that session {holder} or another has already"
     return Sifted([item for item in listed if id(item) not in passed_over], [note])
+
+
+def nothing_added(space: Space, key: SessionKey, notes: list[str]) -> ImportResult:
+    """The session is left as a gap, so that later ones can be sorted."""
+    if not space.session(key).folder.exists():
+        space.remove_session(key)
+    return ImportResult(space.name, str(space.origin()), [], notes)
 
 
 def _place(item: Item) -> tuple[str, ...]:

@@ -172,8 +172,6 @@ class ReviewSession:
     def merge(self, other: Path, progress: Progress = silent) -> Outcome:
         with self._writing():
             log, merging = self.history.log, entries_to_merge(self.history, other)
-            if not merging.entries:
-                return Outcome(self.run.name, None, [], merging.notes + self.history.notes())
             try:
                 for entry in merging.entries:
                     log.put(entry)
@@ -183,7 +181,7 @@ class ReviewSession:
                 raise
             undone = undoings(log.headings)
             outcome = self._outcome([entry.number for entry in merging.entries if entry.number not in undone], progress)
-        return replace(outcome, notes=merging.notes + outcome.notes)
+        return replace(outcome, entry=outcome.entry if merging.entries else None, notes=merging.notes + outcome.notes)
 
     @contextmanager
     def _writing(self, version: str | None = None) -> Iterator[None]:

@@ -75,7 +75,8 @@ def _act_together(review: ReviewSession, recorder: Recorder, path: Path, lines: 
     mentions: Counter[bytes] = Counter()
     for line in lines:
         content = review.history.placed.hashes[line.action.images[0]]
-        rounds[mentions[content]][replace(line.action, images=())].append(line)
+        category = line.action.category if line.action.action == "confirm" else None  # no other action reads it
+        rounds[mentions[content]][replace(line.action, category=category, images=())].append(line)
         mentions[content] += 1
 
     for groups in rounds.values():

@@ -122,7 +122,8 @@ def _concluded(
     with progress("Discovering", len(missing), "sessions") as advance:
 
         def ended(number: int) -> None:
-            if saved is None or number + 1 >= len(saved.steps):
+            # The last is saved below, together with its ids.
+            if number + 1 < len(steps) and (saved is None or number + 1 >= len(saved.steps)):
                 store.save_run(name, _as_far_as(whole, number + 1))
             advance(1)
 

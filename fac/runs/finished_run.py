@@ -42,10 +42,10 @@ class FinishedRun:
             raise FacError("the test set is not one of a run's sessions; use fac predict or fac evaluate")
         if int(key) > last:
             if self.space.session(key).is_removed:
-                raise FacError(f"session {key} has been removed")
+                raise FacError(f"session {key} has been removed, or had no new images")
             raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
         if self.steps[int(key)].is_gap:
-            raise FacError(f"session {key} has been removed")
+            raise FacError(f"session {key} has been removed, or had no new images")
         return int(key)
 
     def history(self, sessions: int | None = None) -> History:

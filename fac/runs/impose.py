@@ -99,7 +99,7 @@ def _with_categories(result: Assignments, reading: Reading, homes: Homes, wholes
     placed, said = reading.placed, reading.said
     result.issued = result.own_issued = homes.issued
     sizes, before = (np.bincount(each.categories, minlength=homes.issued) for each in (result, placed))
-    result.born = placed.born | dict.fromkeys(homes.opened, len(placed.starts) - 2)
+    result.born = placed.born | dict.fromkeys(homes.opened, placed.newest)
     result.joins, result.labels = dict(placed.joins), {}
     for category, key in homes.keys.items():
         home = homes.of(key)

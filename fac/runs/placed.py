@@ -40,6 +40,11 @@ class Placed(Placements):
         self.place(Placement(none, self.confidence[:0], self.status[:0], none, none), Amendment(), self.issued)
 
     @property
+    def newest(self) -> int:
+        """The last session that has images."""
+        return self.starts.index(self.starts[-1]) - 1
+
+    @property
     def order(self) -> np.ndarray:
         """The rows by their hashes."""
         if self._order is None:
@@ -76,7 +81,7 @@ class Placed(Placements):
         self.categories[corrections.rows] = corrections.categories
         self.taught[corrections.rows] = corrections.taught
         self.left_out = corrections.discarded
-        self.born |= dict.fromkeys(corrections.opened.tolist(), len(self.starts) - 2)
+        self.born |= dict.fromkeys(corrections.opened.tolist(), self.newest)
         self.issued = max([self.issued, *(corrections.opened + 1).tolist()])
         for category, target in corrections.joins.tolist():
             self.born[target] = min(self.born[target], self.born[category])

@@ -19,12 +19,14 @@ def remembering(
     seen. ``without`` are the short hashes of images that are to leave no trace.
     """
     former, first_free = before.former, before.numbers.first_free
-    if assignments is not None:
+    if assignments is not None and not former:
         first_free = max(first_free, assignments.issued)
-        former = former or tuple(_former(assignments, category, without) for category in assignments.labels)
+        former = tuple(_former(assignments, category, without) for category in assignments.labels)
     former = tuple(replace(each, images=tuple(sorted(set(each.images) - without))) for each in former)
     shared = _shared(run.steps, before.steps)
     issued = results.issued(shared[-1]) if shared else 0
+    if before.former:  # it had not ended itself
+        issued = min(issued, len(before.numbers.table))
     table = tuple(before.numbers.shown(issued).tolist())
     return replace(run, numbers=Numbers(table, max([first_free, *(each + 1 for each in table)])), former=former)
 

@@ -1,15 +1,11 @@
 """Taking images out of a store. The intent is written first, so that the next writer finishes what a kill cut short."""
 
-import shutil
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fac.core.decisions import HASH_DIGITS, Entry
-from fac.core.errors import FacError
 from fac.core.files import PARTIAL_SUFFIX
 from fac.core.types import Item, SessionKey
 from fac.store.backgrounds import site_key
@@ -82,7 +78,8 @@ def _erase(store: "Store", removal: Removal) -> None:
         store.reviews.write(entry.restricted(lambda content: content not in short))
     store.empty_cache("suggestions")
     # What is left of damaged and half-written files cannot be searched.
-    for path in [*store.files("*.damaged"), *store.files(f".*{PARTIAL_SUFFIX}")]:
+    half_written = f".*{PARTIAL_SUFFIX}"
+    for path in [*store.files("*.damaged"), *store.files(half_written), *store.folder.glob(half_written)]:
         path.unlink(missing_ok=True)
 
 
@@ -120,11 +117,7 @@ def _clear_caches(store: "Store", removal: Removal) -> None:
         for number in range(1, space.view_count + 1):
             space.view(number).drop(removal.gone)
     for folder in store.tokens.glob("*/view-*"):
-        try:
-            Shards(folder, "tokens").drop(removal.gone)
-        except FacError:  # it is damaged, and only a cache
-            shutil.rmtree(folder)
+        Shards(folder, "tokens").drop(removal.gone)
     for path in store.thumbnails.glob("*/*.webp"):
-        if Path(path).stem.partition("-")[0] in removal.gone:
-            with suppress(FileNotFoundError):
-                path.unlink()
+        if path.stem.partition("-")[0] in removal.gone:
+            path.unlink(missing_ok=True)

@@ -3,13 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, KeysView, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fac.core.digests import digest
+from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.store.codecs import read_raw, read_texts, reading_hdf5, writing_hdf5
 
@@ -60,16 +61,17 @@ class Shards:
                 self._places.update({content: (path, row) for row, content in enumerate(shard_hashes)})
 
     def drop(self, gone: Set[str]) -> None:
-        """Write each file that has one of these hashes anew, without their rows."""
+        """Write each file that has one of these hashes anew, without their rows. If it is damaged, it all goes."""
         for path in self.paths():
-            with reading_hdf5(path, _FIX, checked=False) as file:
-                hashes = read_texts(file, "hashes")
-            if gone.isdisjoint(hashes):
-                continue
-            kept = [row for row, content in enumerate(hashes) if content not in gone]
-            if kept:
-                with reading_hdf5(path, _FIX) as file:
-                    self.add([hashes[row] for row in kept], read_raw(file, self._dataset)[kept])
+            with suppress(FacError):
+                with reading_hdf5(path, _FIX, checked=False) as file:
+                    hashes = read_texts(file, "hashes")
+                if gone.isdisjoint(hashes):
+                    continue
+                if kept := [row for row, content in enumerate(hashes) if content not in gone]:
+                    with reading_hdf5(path, _FIX) as file:
+                        rows = read_raw(file, self._dataset)[kept]
+                    self.add([hashes[row] for row in kept], rows)
             path.unlink()
         self.look_again()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import blobs, paint, paint_classes, save_session, snapshot
+from conftest import blobs, paint, paint_classes, save_session
 
 import fac
 
@@ -35,11 +35,10 @@ def test_each_batch_is_the_next_session_and_is_sorted_at_once(cli):
 def test_photos_that_come_again_count_once(known):
     known("add", paint_classes("spring", ["red", "blue"], seed=1))
     shutil.copytree("spring", "card")
-    before = snapshot(Path("features"))
     for folder in ("spring", "card"):
         assert "are in session 1 already" in known("add", folder)
-        assert "are in session 1 already" in known.refuses("extract", folder, "--session", 2)
-    assert snapshot(Path("features")) == before
+        assert "are in session 1 already" in known("extract", folder, "--session", 2)
+    assert sizes() == {0: 8, 1: 8}
 
     paint("spring/blue/late.png", "blue", seed=77)
     assert "passed over 8 images" in known("add", "spring")

@@ -165,7 +165,6 @@ CHANGING = ["add", "add", "more_photos", "correct_a_label", "other_run", "remove
 def test_every_verdict_holds_after_every_operation(cli, tiny, seed):
     project, checked = Project(tiny, seed), 0
     for operation in ["name", *project.random.permutation(SAYING + CHANGING)]:
-        print(operation)
         getattr(project, operation)()
         checked += project.check()
     assert checked > 10

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import paint_classes, save_session, snapshot
+from conftest import paint, paint_classes, save_session, snapshot
 from field import shoot
 
 import fac
@@ -148,9 +148,12 @@ def test_an_erased_photo_leaves_no_trace_in_any_file(cli, tiny, fixed_camera):
 def test_a_folder_that_is_gone_is_erased_by_its_path(cli, tiny):
     cli("add", paint_classes("known", ["red", "green"]), "--no-adapt", *tiny)
     cli("add", paint_classes("spring", ["blue", "cyan"]))
+    paint("spring/blue/0.png", "blue", seed=50)  # the first run keeps what it was before this edit
+    cli("extract", "spring", "--session", 1)
     cli("add", paint_classes("spring two", ["black"]))
     shutil.rmtree("spring")
-    assert fac.remove("spring/blue").images == 4
+    assert (fac.remove("spring/blue/0.png").images, traces(b"blue/0.png")) == (1, [])
+    assert fac.remove("spring/blue").images == 3
     assert fac.remove(["spring"]).sessions == [1]
     assert [session.session for session in fac.status().spaces[0].sessions] == [0, 2]
     assert traces(b"spring/") == []

@@ -175,7 +175,7 @@ def test_the_detectors_file_goes_out_again_with_classifications(detected):
     assert "did not come from a MegaDetector file" in refusal
 
     shutil.copytree("card", "second")
-    detected("extract", "second/found.json", "--session", 3)
+    detected("extract", "second/found.json", "--session", 3, "--replace")
     detected("discover")
     detected("export", "--all", "--format", "megadetector", "--out", "both.json")
     assert {"card/weir/car.jpg", "second/weir/car.jpg"} < classified("both.json").keys()

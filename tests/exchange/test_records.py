@@ -87,7 +87,7 @@ def test_frames_seconds_apart_at_one_site_are_a_burst(survey):
     for name, seconds in [("weir/a", 0), ("weir/b", 2), ("weir/c", 9), ("weir/d", 30), ("ford/e", 1)]:
         shoot(f"card/{name}.jpg", "red", seconds / 60, offset="+02:00")
     survey("extract", "card", "--session", 2, "--layout", "site")
-    survey("extract", "card", "--session", 3)
+    survey("extract", "card", "--session", 3, "--replace")
     survey("discover")
     rows = survey.rows("export", "--session", 2)
     assert [row["group"] for row in rows] == ["", "weir/a.jpg", "weir/a.jpg", "weir/a.jpg", ""]
@@ -101,7 +101,7 @@ def test_a_manifests_time_goes_before_the_files_unless_it_is_ambiguous(survey):
         "path,site,Time\nlater/weir/00.jpg,x,2024/02/03 7:05\n"
         "later/weir/01.jpg,x,03/02/2024 07:05\nlater/weir/02.jpg,x,"
     )
-    assert "'03/02/2024 07:05' were not used" in survey("extract", "list.csv", "--session", 2)
+    assert "'03/02/2024 07:05' were not used" in survey("extract", "list.csv", "--session", 2, "--replace")
     survey("discover")
     starts = [one.start for one in fac.records().records if one.site == "x"]
     assert starts == ["2024-02-03T07:05:00", "2025-04-10T18:00:00", "2025-04-11T06:00:00"]
@@ -127,7 +127,7 @@ def test_a_clock_that_was_never_set_is_warned_of(cli, tiny, minutes, words):
 
 def test_sites_that_may_be_one_are_pointed_out(survey):
     Path("list.csv").write_text("path,site\nlater/weir/00.jpg,Weir\nlater/weir/01.jpg,weir.\nlater/weir/02.jpg,weir 2")
-    assert fac.extract("list.csv", 2).notes == [
+    assert fac.extract("list.csv", 2, replace=True).notes == [
         "'Weir' and 'weir.' were taken for two sites; if they are one, spell it one way"
     ]
 
@@ -167,7 +167,7 @@ def test_a_clip_is_a_burst_of_its_frames(survey):
 def test_a_photo_that_is_in_two_sessions_counts_once(survey):
     before = fac.records().records
     shutil.copytree("later", "again")
-    fac.extract("again", 2, layout="site")
+    fac.extract("again", 2, layout="site", replace=True)
     fac.discover()
     assert [one[:5] for one in brief(fac.records().records)] == [one[:5] for one in brief(before)]
 

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -78,8 +79,8 @@ def test_photos_and_imported_features_need_spaces_of_their_own(imported, tiny):
 
 
 def test_a_second_writer_is_refused(imported):
-    with Store("features").writing():
-        assert "another fac command" in imported.refuses("import", "s1.npz", "--session", 3)
+    with Store("features").writing(), ThreadPoolExecutor() as other:
+        assert "another fac command" in other.submit(imported.refuses, "import", "test.npz", "--session", 3).result()
         assert "Session" in imported("status")
 
 

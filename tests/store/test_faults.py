@@ -222,6 +222,7 @@ def test_a_kill_at_any_point(job):
         job.check_and_reset()
 
 
+@pytest.mark.parametrize("job", [extraction, discovery, sweep, review, removing, erasing], indirect=True)
 def test_ctrl_c(job):
     for share in (0.3, 0.8):
         ended = Child(job.words, signal=signal.SIGINT, touch=round(share * job.unbroken["touches"])).end()
@@ -242,7 +243,11 @@ def test_a_disk_that_takes_no_more(job):
     assert failures
 
 
-@pytest.mark.parametrize("lockless", [False, True])
+@pytest.mark.parametrize(
+    ("job", "lockless"),
+    [(extraction, False), (extraction, True), (discovery, False), (sweep, False), (review, True), (adding, False)],
+    indirect=["job"],
+)
 def test_two_at_once(job, lockless):
     ends = [child.end() for child in [Child(job.words, lockless=lockless), Child(job.words, lockless=lockless)]]
     assert any(ended["status"] == 0 for ended in ends)

@@ -62,7 +62,9 @@ def test_no_file_is_harmed_unnoticed_or_ends_in_a_traceback(cli, tiny, harm):
     cli("discover", "--session", 0)
     cli.decide(("red", "name", "robin"))
     cli("discover")
-    files = {path: content for path, content in snapshot(Path("features")).items() if content}
+    files = {
+        path: content for path, content in snapshot(Path("features")).items() if content and "index" not in path.parts
+    }
     assert len(files) == 11
     for path, content in files.items():
         harm(path)
