@@ -55,14 +55,14 @@ class Departure:
         images = counted(self.images, "image")
         if self.session is not None:
             return f"Take {session_title(self.session)}, with its {images}, out of the store?"
-        copies = f", of which {self.copies:,} are copies in other places" if self.copies else ""
+        copies = f", including {counted(self.copies, 'copy')} from other places" if self.copies else ""
         return f"Erase {images} from the store{copies}, with all that was said of them? This cannot be undone."
 
     def notes(self, store: Store) -> list[str]:
         """On what a removal cannot reach."""
         notes = []
         if self.copies:
-            notes.append(f"{counted(self.copies, 'copy')} of the same photos, in other places, went too")
+            notes.append(f"that includes {counted(self.copies, 'copy')} that the store had from other places")
         if self.session is None:
             notes.append(
                 "the photos themselves are not touched, and nor are exports, reports, models and copies of the store "

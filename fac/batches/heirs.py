@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from fac.batches.departure import Departure
-from fac.core.decisions import Decision, label_of_key
+from fac.core.decisions import BY_REMOVAL, Decision, label_of_key
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.references import reference_to
+from fac.runs.said import FREE
 from fac.store.root import Store
 
 
@@ -29,21 +30,22 @@ def pass_names_on(store: Store, departure: Departure, affected: Collection[str])
             if departure.session is None:
                 is_leaving[assignments.rows_of(departure.hashes)] = True
             if decisions := _carried(assignments, is_leaving):
-                history.log.append(history.next_entry("remove", decisions=tuple(decisions)))
+                history.log.append(history.next_entry(BY_REMOVAL, decisions=tuple(decisions)))
             return _notes(assignments, is_leaving)
     return []
 
 
 def _carried(assignments: Assignments, is_leaving: np.ndarray) -> list[Decision]:
     """For each class that loses most of the images that people have put in it. A label goes with its images."""
-    is_given, decisions = assignments.is_given, []
+    marked, decisions = assignments.junk | assignments.disputed_categories, []
+    is_given = assignments.is_given | (assignments.said.levels > FREE)
     for category in np.unique(assignments.categories[is_leaving]).tolist():
         name, key, rows = assignments.labels[category], assignments.keys[category], assignments.members(category)
-        is_spoken_of = category in assignments.junk or name not in ("", label_of_key(key))
+        is_spoken_of = category in marked or name not in ("", label_of_key(key))
         heirs = rows[~is_leaving[rows] & ~assignments.is_judged[rows] & (assignments.given[rows] < 0)]
-        if is_spoken_of and len(heirs) and 2 * (is_given & is_leaving)[rows].sum() > is_given[rows].sum():
+        if is_spoken_of and len(heirs) and 2 * (is_given & is_leaving)[rows].sum() >= is_given[rows].sum():
             reference = reference_to(assignments, category, without=np.flatnonzero(is_leaving))
-            text = f"Kept {counted(len(heirs), 'image')} as {name or 'junk'}, when others were removed"
+            text = f"Kept {counted(len(heirs), 'image')} as {assignments.name(category)}, when others were removed"
             decisions.append(Decision("carry", text, replace(reference, members=assignments.hashes_of(heirs))))
     return decisions
 

@@ -12,6 +12,8 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath, checked_session
+from fac.methods.presets import build_method
+from fac.methods.upgrades import to_go_on_with
 from fac.runs.discover import Discovery, conclude_again
 from fac.runs.finished_run import FinishedRun
 from fac.runs.renumbering import remembering
@@ -114,7 +116,15 @@ def _cut(store: Store, name: str, run: Run, first: int, erased: Set[str]) -> Run
 
 
 def _check_can_be_sorted_again(store: Store, run: Run, first: int, departure: Departure) -> None:
-    space = store.space(run.space)
+    space, step = store.space(run.space), run.steps[first]
+    left = [number for number in space.numbers() if number != departure.session]
+    is_first = departure.session is not None and bool(left) and left[0] > first
+    loses_labels = is_first and not space.session(left[0]).summary().labelled and not step.truth
+    if loses_labels and build_method(step.method, to_go_on_with(step.method, step.settings)).counter.needs_labels:
+        raise FacError(
+            f"the method {step.method} needs labels in its first session, and session {left[0]} has none; "
+            "first run fac discover --method revisit, which needs none"
+        )
     for number, step in enumerate(run.steps[first:], first):
         table = space.session(number)
         if not (step.is_gap or table.exists or table.is_removed or number == departure.session):

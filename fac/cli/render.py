@@ -137,8 +137,9 @@ def news(result: Discovery, session: int | None) -> None:
 
 
 def _what_is_new(found: Finding) -> None:
-    if (found.session or found.labelled < found.images) and found.new_categories:
-        sizes = sorted(((new.name, new.images) for new in found.new_categories), key=lambda pair: -pair[1])
+    """A category that it has founded from earlier images alone is told among its revisions."""
+    sizes = sorted(((new.name, new.images) for new in found.new_categories if new.images), key=lambda pair: -pair[1])
+    if (found.session or found.labelled < found.images) and sizes:
         say(f"New in session {found.session}: {_largest(sizes)}.")
     elif found.session:
         say(f"Nothing new in session {found.session}.")

@@ -49,10 +49,11 @@ def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
     import faiss
 
     count, width = features.shape
-    cells = faiss.Kmeans(width, int(2 * count**0.5), niter=_TRAINING_ROUNDS, spherical=True)
+    cell_count = int(2 * count**0.5)
+    cells = faiss.Kmeans(width, cell_count, niter=_TRAINING_ROUNDS, spherical=True)
     cells.cp.min_points_per_centroid, cells.cp.max_points_per_centroid = 1, _TRAINING_ROWS_A_CELL
     cells.train(features)
-    probed = exact_neighbours(features, min(_CELLS_PROBED, len(cells.centroids)), cells.centroids).indices
+    probed = exact_neighbours(features, min(_CELLS_PROBED, cell_count), cells.centroids).indices
     members = rows_by_group(probed[:, 0])
     indices, products = np.full((count, k), -1), np.full((count, k), -np.inf, np.float32)
 

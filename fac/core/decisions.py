@@ -8,6 +8,8 @@ from typing import Literal, Self
 # Decisions know an image by so many hexadecimal digits of its content hash: 64 bits.
 HASH_DIGITS = 16
 
+BY_REMOVAL, MERGED = "fac remove", ", merged"  # an entry's source, and the end of one
+
 _LABEL = "label:"
 _OF_MANY_IMAGES = re.compile(r"\w+ [0-9,]+ images ")  # the start of a text that names no image
 
@@ -31,7 +33,8 @@ class CategoryReference:
     size: int
     images: tuple[str, ...]  # a sample, by which another run finds it
     key: str = ""  # of the class that it stood for, which is the same in every run
-    labels: tuple[str, ...] = ()  # those of its labelled images that had come to it by its name alone
+    aliases: tuple[str, ...] = ()  # the keys of the classes that were one with it only by having its name
+    is_junk: bool = False
     members: tuple[str, ...] = ()  # the images of which the decision speaks, if it is about the whole
 
 
@@ -101,6 +104,8 @@ class Heading:
     decisions: int  # how many
     undoes: int | None
     is_concurrent: bool  # whether its author had not seen some of the entries before it
+    is_own: bool  # whether a person made it in this copy
+    new_id: int  # the highest that it gave out
     sheet_rows: tuple[str, ...]
     sheet_subjects: tuple[str, ...]
 
@@ -128,8 +133,18 @@ class Entry:
 
     @property
     def heading(self) -> Heading:
-        rows = self.sheet_rows, self.sheet_subjects
-        return Heading(self.number, self.uid, self.after, len(self.decisions), self.undoes, bool(self.unseen), *rows)
+        return Heading(
+            number=self.number,
+            uid=self.uid,
+            after=self.after,
+            decisions=len(self.decisions),
+            undoes=self.undoes,
+            is_concurrent=bool(self.unseen),
+            is_own=self.source != BY_REMOVAL and not self.source.endswith(MERGED),
+            new_id=max((decision.new_id for decision in self.decisions), default=0),
+            sheet_rows=self.sheet_rows,
+            sheet_subjects=self.sheet_subjects,
+        )
 
     def has_seen(self, number: int) -> bool:
         """Whether its author knew of that entry, or it is this one."""

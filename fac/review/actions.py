@@ -278,9 +278,9 @@ class Actions:
                 raise FacError(f"there is no category {name}; choose another name")
             source = int(assignments.categories[leaving[0]])
             rest = reference_to(assignments, source, without=leaving)
-            text = f"Split {what} off {assignments.name(source)}, as {name or f'new-{assignments.issued}'}"
+            text = f"Split {what} off {assignments.name(source)}, as {name or f'new-{assignments.next_id.shown}'}"
             part = reference_to_part(assignments, leaving, name, is_vouched=not len(rows))
-            yield decision("split", text, rest if rest.size else None, part, name, new_id=assignments.own_issued)
+            yield decision("split", text, rest if rest.size else None, part, name, new_id=assignments.next_id.own)
         elif (assignments.categories[leaving] != target).any():
             yield decision("move", f"Moved {what} to {assignments.name(target)}", target=self._reference(target))
         elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all() or self._are_disputed(rows):

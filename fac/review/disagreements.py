@@ -21,7 +21,7 @@ def disagreements(assignments: Assignments, structure: Structure) -> Iterator[Ca
             category = int(assignments.categories[rows[0]])
             rival = next((home for home in homes if home != category), category)
             yield Candidate("doubt", category, rows, rival, (), len(rows), 1, _in_words(dispute, assignments))
-        elif not dispute.images and len(homes) == len(dispute.keys):
+        else:
             size = len(assignments.members(homes[0]))
             words = _in_words(dispute, assignments)
             yield Candidate(

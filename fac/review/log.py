@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from fac.core.decisions import Decision
 from fac.runs.history import History
 from fac.store.reviews import undoings
 
+_OF_WHOLES = ("name", "merge", "junk")
 _REASONS = {
     "lost": "its images are not in this run",
     "disputed": "somebody else has said otherwise",
@@ -27,7 +29,7 @@ class Logged:
 
 def logged(history: History) -> list[Logged]:
     undone, reading = undoings(history.log.headings), history.reading
-    states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended, "replaced")
+    states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended + reading.overruled, "replaced")
     states |= {place: "disputed" for dispute in reading.disputes for place in dispute.places}
     lines = []
     for entry in history.log.entries():
@@ -38,6 +40,12 @@ def logged(history: History) -> list[Logged]:
                 state = "waits"
             else:
                 state = states.get((entry.number, position), "holds")
+            if state == "lost" and decision.action in _OF_WHOLES and _has_a_home(decision, history):
+                state = "holds"  # for the images that it has passed to
             reason = _REASONS.get(state, "")
             lines.append(Logged(entry.number, entry.time, entry.source, entry.after, decision.text, state, reason))
     return lines
+
+
+def _has_a_home(decision: Decision, history: History) -> bool:
+    return any(reference.key in history.assignments.homes for reference in decision.references)

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fac.core.decisions import HASH_DIGITS, CategoryReference, Entry, label_of_key
+from fac.core.decisions import HASH_DIGITS, MERGED, CategoryReference, Entry, label_of_key
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.runs.history import History
 from fac.runs.upgrade_log import open_log
 from fac.store.root import Store
-
-_MARK = ", merged"
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def entries_to_merge(history: History, other: Path) -> Merging:
             here_as = replace(
                 entry if is_same_result else replace(entry, sheet_rows=(), sheet_subjects=()),
                 number=numbers_here[entry.uid],
-                source=entry.source.removesuffix(_MARK) + _MARK,
+                source=entry.source.removesuffix(MERGED) + MERGED,
                 sessions=entry.sessions[: len(history.steps)],
                 decisions=decisions,
                 undoes=entry.undoes and numbers_here[theirs[entry.undoes - 1].uid],
@@ -65,8 +63,8 @@ def entries_to_merge(history: History, other: Path) -> Merging:
         elif known < mentioned & kept:
             taken.append(replace(own, decisions=decisions))
     note = (
-        f"{counted(len(absent), 'image')} that were judged there are not in this store, so what was said of them was "
-        "left out; to take that over too, add them and merge again"
+        f"what was said there of {counted(len(absent), 'image')} that this store lacks was left out; "
+        "if you add such images later, merge again"
     )
     return Merging(taken, [note] if absent else [])
 
@@ -129,6 +127,7 @@ def _references(entries: Sequence[Entry]) -> list[CategoryReference]:
 
 def _with_keys(entry: Entry, keys: dict[str, str]) -> Entry:
     def ours(reference: CategoryReference) -> CategoryReference:
-        return replace(reference, key=keys.get(reference.key, reference.key))
+        key, *aliases = (keys.get(each, each) for each in (reference.key, *reference.aliases))
+        return replace(reference, key=key, aliases=tuple(aliases))
 
     return replace(entry, decisions=tuple(decision.with_references(ours) for decision in entry.decisions))

@@ -24,6 +24,7 @@ from fac.runs.assignments import Assignments
 from fac.runs.discover import conclude_again
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History
+from fac.runs.reading import Reading
 from fac.store.reviews import undoings
 
 
@@ -31,6 +32,7 @@ class ReviewSession:
     run: FinishedRun
     history: History
     _stamp: object
+    _before: Reading  # when the store was last taken for writing
 
     def __init__(self, store: StrPath, run: str | None, session: int | None = None) -> None:
         """With an earlier ``session``, it is for looking only."""
@@ -190,13 +192,17 @@ class ReviewSession:
             if not self.run.record.reviewed:
                 raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
             self.history.log.save()
+            self._before = self.history.reading
             yield
 
     def _outcome(self, numbers: list[int], progress: Progress) -> Outcome:
         """After a change to these entries. The sessions that were learnt with what no longer holds are learnt again."""
         log, notes = self.history.log, []
         texts = [decision.text for number in numbers for decision in log.entry(number).decisions]
+        shared = self._before.said.shared_names()
         self.history.read_again()
+        for name in sorted(self.history.reading.said.shared_names() - shared):
+            notes.append(f"several categories now have the name {name}, which makes them one")
         if self.history.outdated_session() is not None:
             try:
                 conclude_again(self.run.store, self.run.name, progress=progress)
@@ -218,7 +224,7 @@ class ReviewSession:
     def _entry_to_undo(self, number: int | None) -> Heading:
         log = self.history.log
         if number is None:
-            if pending := log.pending(self.run.steps):
+            if pending := [entry for entry in log.pending(self.run.steps) if entry.is_own]:
                 return pending[-1]
             raise FacError(
                 "nothing has been decided since the last session was learnt; "

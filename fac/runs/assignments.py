@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from fac.runs.said import VOUCHED, Said
 from fac.store.runs import Numbers
 
 
+class NextId(NamedTuple):
+    """For a category that a person founds."""
+
+    own: int  # as the run's results number the categories
+    shown: int
+
+
 class Assignments(Placed):
     """`impose` fills it in. A decision changes none of it, and leads to another."""
 
@@ -24,7 +31,7 @@ class Assignments(Placed):
         self.said = said
         self.is_judged = np.zeros(0, bool)  # whether a person has spoken of each very image in review
         self.keys: dict[int, str] = {}  # of the class that each category stands for
-        self.own_issued = placed.issued  # as the run's results number the categories
+        self.next_id = NextId(placed.issued, placed.issued)
         self.junk: set[int] = set()
         self.kept: set[int] = set()  # said to be right as they are
         self.split_off: set[int] = set()

@@ -133,6 +133,7 @@ def _concluded(
     if whole.former and not whole.dropped:
         whole = with_former_numbers(whole, history.own)
     history.numbers = whole.numbers
+    history.show_again()
     store.save_run(name, whole)
     save_index(name, whole, history)
     store.index.save_summaries(table for each in store.spaces() for table in each.sessions())

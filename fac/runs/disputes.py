@@ -7,7 +7,7 @@ knows of both has answered the question. It all follows from the log, so undoing
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, product
 from typing import NamedTuple
 
 from fac.core.decisions import Decision, Entry
@@ -35,7 +35,8 @@ class _Statement(NamedTuple):
     subject: frozenset[str]  # the key of one class, or of two
     says: str
     name: str = ""
-    target: str = ""  # the class that the name is taken from
+    target: str = ""  # of the merge that says so
+    is_implied: bool = False  # by a verdict on an image, which holds whatever becomes of this
 
     @property
     def place(self) -> Place:
@@ -63,22 +64,23 @@ class ClassDisputes:
                 for statement in _statements(entry, position, decision):
                     self._about[statement.subject].append(statement)
         self._clashes = [pair for statements in self._about.values() for pair in _clashes(statements)]
-        self.suspended: set[Place] = {statement.place for pair in self._clashes for statement in pair}
-        self._merges = list(self._merges_of_two_names())
-        self.suspended |= {merge.place for merge in self._merges}
+        self.suspended: set[Place] = {side.place for pair in self._clashes for side in pair if not side.is_implied}
+        self._merges, self._namings = list(self._merges_of_two_names()), list(self._names_for_two())
+        self.suspended |= {statement.place for statement in (*self._merges, *self._namings)}
 
     def unsettled(self, said: Said) -> list[Dispute]:
         """``said`` has all but the suspended decisions."""
         apart = {frozenset(map(said.root, pair)) for pair in said.distinct}
-        found: dict[frozenset[str], Dispute] = {}
-        for sides in [*self._clashes, *((merge,) for merge in self._merges)]:
-            subject, places = frozenset(map(said.root, sides[0].subject)), tuple(side.place for side in sides)
-            if len(sides[0].subject) == 2:
-                if len(subject) == 2 and subject not in apart:
-                    found[subject] = Dispute((_SAME, _DIFFERENT), keys=tuple(sorted(subject)), places=places)
-            elif not self._is_answered(sides, said):
-                found[subject] = Dispute(tuple(side.name or side.says for side in sides), (), tuple(subject), places)
-        return list(found.values())
+        found: dict[frozenset[str], list[_Statement]] = defaultdict(list)
+        for sides in [*self._clashes, *((statement,) for statement in (*self._merges, *self._namings))]:
+            subject = frozenset(map(said.root, sides[0].subject))
+            is_pair = len(sides[0].subject) == 2
+            if (len(subject) == 2 and subject not in apart) if is_pair else not self._is_answered(sides, said):
+                found[subject] += sides
+        return [
+            Dispute(_words(sides), (), tuple(sorted(subject)), tuple(dict.fromkeys(side.place for side in sides)))
+            for subject, sides in found.items()
+        ]
 
     def _is_answered(self, sides: Sequence[_Statement], said: Said) -> bool:
         root = said.root(*sides[0].subject)
@@ -87,6 +89,7 @@ class ClassDisputes:
             for subject, statements in self._about.items()
             if len(subject) == 1 and said.root(*subject) == root
             for later in statements
+            if not later.is_implied and not (later.says == _GOOD and subject == {later.target})
         )
 
     def _merges_of_two_names(self) -> Iterator[_Statement]:
@@ -101,6 +104,25 @@ class ClassDisputes:
             if first and second and is_news and first.contradicts(second):
                 yield merge
 
+    def _names_for_two(self) -> Iterator[_Statement]:
+        """The later of two namings that would join classes which are kept apart, or of which only one is junk."""
+        by_name: dict[str, list[_Statement]] = defaultdict(list)
+        for subject in (subject for subject in self._about if len(subject) == 1):
+            if naming := self._last_name(*subject):
+                by_name[folded(naming.name)].append(naming)
+        for namings in by_name.values():
+            for first, second in combinations(sorted(namings, key=lambda naming: naming.place), 2):
+                is_apart = any(each.says == _DIFFERENT for each in self._about.get(first.subject | second.subject, ()))
+                if first.is_beside(second) and (
+                    is_apart or self._is_junk(first, second) != self._is_junk(second, first)
+                ):
+                    yield second
+
+    def _is_junk(self, naming: _Statement, other: _Statement) -> bool:
+        """Whether the class that was named is, by the word of those who had not seen the ``other`` naming."""
+        marks = [each for each in self._about[naming.subject] if each.says in (JUNK, _GOOD) and not each.follows(other)]
+        return bool(marks) and marks[-1].says == JUNK
+
     def _last_name(self, key: str) -> _Statement | None:
         statements = reversed(self._about.get(frozenset({key}), ()))
         return next((each for each in statements if each.says == _NAMED and each.place not in self.suspended), None)
@@ -112,12 +134,25 @@ def _statements(entry: Entry, position: int, decision: Decision) -> Iterator[_St
         yield _Statement(entry, position, keys, _NAMED, decision.name)
     elif decision.action in ("junk", "keep", "restore") and keys:
         yield _Statement(entry, position, keys, JUNK if decision.action == "junk" else _GOOD)
+    elif decision.action == "move" and decision.target and not decision.target.is_junk:
+        yield _Statement(entry, position, keys, _GOOD, is_implied=True)
     elif decision.action in ("merge", "distinct") and len(keys) == 2:
         yield _Statement(entry, position, keys, _SAME if decision.action == "merge" else _DIFFERENT)
         source, target = decision.references
         named, other = (target, source) if target.label else (source, target)
         if decision.action == "merge" and named.label:
             yield _Statement(entry, position, frozenset({other.key}), _NAMED, named.label, named.key)
+        for side in decision.references if decision.action == "merge" else ():
+            yield _Statement(
+                entry, position, frozenset({side.key}), JUNK if target.is_junk else _GOOD, target=target.key
+            )
+
+
+def _words(sides: Sequence[_Statement]) -> tuple[str, ...]:
+    if len(sides[0].subject) == 2:
+        return _SAME, _DIFFERENT
+    words = tuple(dict.fromkeys(side.name or side.says for side in sides))
+    return words if len(words) > 1 else (*words, f"that {words[0]} is another category")
 
 
 def _clashes(statements: Sequence[_Statement]) -> Iterator[tuple[_Statement, ...]]:
@@ -125,9 +160,13 @@ def _clashes(statements: Sequence[_Statement]) -> Iterator[tuple[_Statement, ...
 
     def is_taken_back(statement: _Statement, rival: _Statement) -> bool:
         later = (each for each in statements if each.follows(statement) and each.is_beside(rival))
-        return any(each.contradicts(statement) for each in later)
+        return any(each.contradicts(statement) and not each.is_implied for each in later)
 
-    for first, second in combinations(statements, 2):
+    outright = [each for each in statements if not each.is_implied]
+    implied = product(
+        (each for each in outright if each.says == JUNK), (each for each in statements if each.is_implied)
+    )
+    for first, second in chain(combinations(outright, 2), implied):
         is_clash = first.is_beside(second) and first.contradicts(second)
         if is_clash and not is_taken_back(first, second) and not is_taken_back(second, first):
             yield first, second
@@ -138,6 +177,7 @@ class ImageDisputes:
 
     def __init__(self) -> None:
         self._standing: dict[str, list[tuple[Place, int, str]]] = {}
+        self._answered: list[tuple[Place, str, str]] = []  # a side of a dispute, its class, and that of the answer
 
     def add(self, entry: Entry, position: int, verdict: Verdict) -> None:
         for image in verdict.images:
@@ -145,6 +185,11 @@ class ImageDisputes:
             standing = [each for each in earlier if each[1] > verdict.level or not entry.has_seen(each[0][0])]
             own = [((entry.number, position), verdict.level, verdict.key)] if verdict.key else []
             self._standing[image] = standing + own
+            if len(earlier) > 1 and not standing and verdict.level == JUDGED:
+                self._answered += [(place, key, verdict.key) for place, level, key in earlier if level == JUDGED]
+
+    def overruled(self, said: Said) -> list[Place]:
+        return [place for place, key, answer in self._answered if said.root(key) != said.root(answer)]
 
     def unsettled(self, said: Said) -> list[Dispute]:
         """One for each image that was judged by itself, and one for each group that went with its category."""

@@ -8,7 +8,7 @@ from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import Corrections, Item
-from fac.runs.assignments import Assignments
+from fac.runs.assignments import Assignments, NextId
 from fac.runs.impose import impose
 from fac.runs.log import Log
 from fac.runs.placed import Placed
@@ -68,7 +68,12 @@ class History:
     @cached_property
     def own(self) -> Assignments:
         """For the model: with the ids of the run's results."""
-        return impose(self.reading)
+        own = impose(self.reading)
+        # An entry that stands undone keeps its ids, as it may be redone.
+        given_out = (entry.new_id + 1 for entry in self.log.headings if entry.after == len(self.steps) - 1)
+        next_id = max([own.issued, *given_out])
+        own.next_id = NextId(next_id, self.numbers.issued(next_id))
+        return own
 
     @cached_property
     def assignments(self) -> Assignments:
@@ -87,6 +92,9 @@ class History:
     def take(self, decision: Decision, entry: Entry, position: int) -> None:
         """A decision of an entry that comes after all the others."""
         self.reading.take(decision, entry, position)
+        self.show_again()
+
+    def show_again(self) -> None:
         self._forget("own", "assignments")
 
     def read_again(self) -> None:
@@ -110,7 +118,7 @@ class History:
     def notes(self) -> list[str]:
         """What a user must know of the decisions that do not hold in this run, or not at this point of it."""
         notes = []
-        if disputes := self.reading.disputes:
+        if disputes := self.assignments.disputes:
             notes.append(f"fac review has {counted(len(disputes), 'question')} on which two people disagree")
         if later := [entry for entry in self.log.in_force() if entry.after >= len(self.steps)]:
             decisions = counted(sum(entry.decisions for entry in later), "review decision")

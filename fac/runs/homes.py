@@ -30,8 +30,13 @@ class Homes:
             is_needed = spoken.position in held and self.root(key) not in placed_roots
             if key not in self.ids and spoken.has_images and (key not in placed.homes or is_needed):
                 self._open(key, spoken.new_id)
-        self._of_roots = {self.root(key): category for key, category in reversed(self.ids.items())}
-        self._of_roots |= {key: category for key, category in self.ids.items() if self.root(key) == key}
+        # Of a class's categories, its root's own comes first, unless that would only now be made in another's place.
+        self._of_roots: dict[str, int] = {}
+        for key, category in sorted(self.ids.items(), key=lambda each: self._rank(*each)):
+            self._of_roots.setdefault(self.root(key), category)
+
+    def _rank(self, key: str, category: int) -> tuple[bool, bool]:
+        return category in self.opened and not self._said.classes[key].new_id, self.root(key) != key
 
     def root(self, key: str) -> str:
         if key not in self._roots:

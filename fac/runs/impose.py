@@ -91,13 +91,12 @@ def _with_statuses(result: Assignments, reading: Reading, is_judged: np.ndarray)
     result.status[is_judged], result.confidence[is_judged] = "reviewed", 1
     result.status[reading.said.is_discarded] = "junk"
     result.is_judged = is_judged | reading.said.is_discarded
-    result.disputes = reading.disputes
 
 
 def _with_categories(result: Assignments, reading: Reading, homes: Homes, wholes: dict[int, int]) -> None:
     """Those that have images. One that has been emptied gives way to the one that most of them went to."""
     placed, said = reading.placed, reading.said
-    result.issued = result.own_issued = homes.issued
+    result.issued = homes.issued
     sizes, before = (np.bincount(each.categories, minlength=homes.issued) for each in (result, placed))
     result.born = placed.born | dict.fromkeys(homes.opened, placed.newest)
     result.joins, result.labels = dict(placed.joins), {}
@@ -115,11 +114,16 @@ def _with_categories(result: Assignments, reading: Reading, homes: Homes, wholes
 
     result.homes = {key: home for key in said.classes if (home := homes.find(key)) in result.labels}
     spoken = {category: said.classes[key] for category, key in result.keys.items() if key in said.classes}
-    result.junk = {category for category, each in spoken.items() if each.is_junk}
+    result.junk = {category for category in spoken if said.is_junk(result.keys[category])}
     result.kept = {category for category, each in spoken.items() if each.is_kept}
     result.split_off = {category for category, each in spoken.items() if each.new_id}
     pairs = (frozenset(result.homes.get(key, -1) for key in pair) for pair in said.distinct)
     result.distinct = {pair for pair in pairs if len(pair) == 2 and -1 not in pair}
+    result.disputes = [
+        dispute
+        for dispute in reading.disputes
+        if (len(result.rows_of(dispute.images)) if dispute.images else result.homes.keys() >= set(dispute.keys))
+    ]
     result.former = {name: result.homes[key] for name, key in said.former.items() if key in result.homes}
 
 

@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from typing import Self
 
-from fac.core.decisions import Decision, Entry, label_of_key
+import numpy as np
+
+from fac.core.decisions import CategoryReference, Decision, Entry, label_of_key
 from fac.runs.claims import Claim, claims_of
 from fac.runs.disputes import ClassDisputes, Dispute, ImageDisputes, Place
 from fac.runs.placed import Placed
@@ -20,6 +22,7 @@ class Reading:
         self.claims: dict[int, Claim] = {}  # by category
         self.disputes: list[Dispute] = []
         self.suspended: list[Place] = []  # in the whole log
+        self.overruled: list[Place] = []  # the verdicts on images that lost a dispute
         self.elsewhere: list[Place] = []  # the decisions that are about none of these images
         self.decided = 0  # how many others there are
 
@@ -40,6 +43,7 @@ class Reading:
         numbers = {entry.number for entry in entries}
         disputes = of_classes.unsettled(self.said) + of_images.unsettled(self.said)
         self.disputes = [each for each in disputes if all(number in numbers for number, _ in each.places)]
+        self.overruled = of_images.overruled(self.said)
         self.said.release(image for dispute in self.disputes for image in dispute.images)
 
     def take(self, decision: Decision, entry: Entry, position: int, *, is_learnt: bool = False) -> list[Verdict]:
@@ -58,7 +62,7 @@ class Reading:
 
     def _is_about_these(self, decision: Decision) -> bool:
         placed = self.placed
-        if decision.images or decision.followers:
+        if decision.action in ("move", "split", "follow", "discard") or decision.images:
             return bool(len(placed.rows_of(decision.images or decision.followers)))
         return any(
             placed.homes.get(each.key, -1) >= 0
@@ -71,8 +75,20 @@ class Reading:
     def _claim(self, decision: Decision, entry: Entry) -> None:
         """A decision that was made on this very result needs none: its keys say which categories it means."""
         for reference in decision.references if entry.step != self.step else ():
+            if label := self._corrected_label(reference):
+                self.said.relabel(reference.key, label)
+                continue
             if reference.key in self.placed.homes or label_of_key(reference.key) in self.placed.given_labels:
                 continue
             for category, claim in claims_of(reference, entry.sessions, self.placed, self.said).items():
                 if category not in self.claims or claim.share > self.claims[category].share:
                     self.claims[category] = claim
+
+    def _corrected_label(self, reference: CategoryReference) -> str:
+        """For a labelled class whose label no image has any more, the one that its images have instead."""
+        label, placed = label_of_key(reference.key), self.placed
+        if not label or label in placed.given_labels:
+            return ""
+        given = placed.given[placed.rows_of(reference.images)]
+        votes = np.bincount(given[given >= 0], minlength=1)
+        return placed.given_labels[votes.argmax()] if 2 * votes.max() > votes.sum() else ""

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.core.decisions import CategoryReference, key_of_label, label_of_key
+from fac.core.decisions import CategoryReference, key_of_label
 from fac.runs.assignments import Assignments
 from fac.runs.said import FREE, JUDGED
 
 _SAMPLE_SIZE = 64  # bounds the hashes that are kept of a category that is only mentioned
+_LABELLED_IN_A_SAMPLE = 5
 
 
 def reference_to(assignments: Assignments, category: int, without: np.ndarray | None = None) -> CategoryReference:
@@ -18,11 +19,21 @@ def reference_to(assignments: Assignments, category: int, without: np.ndarray | 
     if without is not None:
         rows = np.setdiff1d(rows, without)
     key = assignments.keys[category]
-    given = assignments.given[rows[assignments.said.levels[rows] < JUDGED]]
-    labels = {assignments.given_labels[each] for each in np.unique(given[given >= 0]).tolist()} - {label_of_key(key)}
-    by_name = sorted(label for label in labels if key_of_label(label) not in assignments.said.classes)
-    sample = sample_of(assignments, rows)
-    return CategoryReference(category, assignments.labels[category], len(rows), sample, key, tuple(by_name))
+    said, labelled = assignments.said, rows[assignments.given[rows] >= 0]
+    labelled = labelled[said.levels[labelled] < JUDGED]
+    labels = (key_of_label(assignments.given_labels[each]) for each in np.unique(assignments.given[labelled]).tolist())
+    aliases = {*said.namesakes(key), *(label for label in labels if label not in said.classes)} - {key}
+    # A few labelled images show what has become of a label that is spelt otherwise later.
+    sample = {*sample_of(assignments, rows), *sample_of(assignments, labelled)[:_LABELLED_IN_A_SAMPLE]}
+    return CategoryReference(
+        id=category,
+        label=assignments.labels[category],
+        size=len(rows),
+        images=tuple(sorted(sample)),
+        key=key,
+        aliases=tuple(sorted(aliases)),
+        is_junk=category in assignments.junk,
+    )
 
 
 def reference_to_whole(assignments: Assignments, category: int, *, unless_labelled: bool) -> CategoryReference:
@@ -44,7 +55,7 @@ def reference_to_part(assignments: Assignments, rows: np.ndarray, name: str, *, 
     """To the class that these rows are to found."""
     members = assignments.hashes_of(rows) if is_vouched else ()
     sample = sample_of(assignments, rows)
-    return CategoryReference(assignments.issued, name, len(rows), sample, secrets.token_hex(6), members=members)
+    return CategoryReference(assignments.next_id.shown, name, len(rows), sample, secrets.token_hex(6), members=members)
 
 
 def sample_of(assignments: Assignments, rows: np.ndarray) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ _PLACED_NUMBERS = ("categories", "first_categories", "taught", "groups", "given"
 _SAID_NUMBERS = ("held_in", "levels", "is_discarded", "moved_with")
 _PLACED = ("starts", "issued", "joins", "labels", "born", "homes", "given_labels")
 _SAID = ("classes", "distinct", "former")
-_READING = ("claims", "disputes", "suspended", "elsewhere", "decided")
+_READING = ("claims", "disputes", "suspended", "overruled", "elsewhere", "decided")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class _IndexCard:
     claims: dict[int, Claim]
     disputes: list[Dispute]
     suspended: list[Place]
+    overruled: list[Place]
     elsewhere: list[Place]
     decided: int
 

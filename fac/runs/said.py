@@ -50,6 +50,7 @@ class Said:
         self.classes: dict[str, SpokenClass] = {}  # by key
         self.distinct: list[tuple[str, str]] = []
         self.former: dict[str, str] = {}  # the key of the class that had each name which was replaced
+        self._groups: dict[str, list[str]] | None = None
         self.held_in = np.full(count, -1, np.int32)  # a class's position
         self.levels = np.zeros(count, np.int8)
         self.is_discarded = np.zeros(count, bool)
@@ -62,20 +63,26 @@ class Said:
         return twin
 
     def root(self, key: str) -> str:
-        """The class that this one is now part of, or itself. A label that nobody has spoken of goes by its name."""
-        if key not in self.classes:
+        """The class that stands for this one: the first to have its name, of those that have been merged into none."""
+        if key not in self.classes:  # as is a label that nobody has spoken of
             return self.called(label_of_key(key)) or key
-        while joined := self.classes[key].joined:
-            key = joined
-        return key
+        key = self._merged_into(key)
+        return self._namesakes()[key][0] if self.classes[key].name else key
+
+    def namesakes(self, key: str) -> list[str]:
+        """The classes that are one with this root for as long as they have its name, and itself."""
+        return self._namesakes().get(key, [key])
+
+    def shared_names(self) -> set[str]:
+        return {self.classes[group[0]].name for group in self._namesakes().values() if len(group) > 1}
 
     def name(self, key: str) -> str:
         root = self.root(key)
         return self.classes[root].name if root in self.classes else label_of_key(root)
 
     def called(self, name: str) -> str:
-        """The key of the class with just that name, or empty."""
-        return next((key for key, each in self.classes.items() if name and each.name == name and not each.joined), "")
+        """The root of the class with just that name, or empty."""
+        return next((group[0] for key, group in self._namesakes().items() if self.classes[key].name == name), "")
 
     def label_now(self, label: str) -> str:
         """For a new image. A class that was renamed goes on taking its old label, unless another now has that name."""
@@ -101,12 +108,14 @@ class Said:
             case "restore":
                 self.is_discarded[self._rows_of(decision.images)] = False
                 if subject:
-                    self.classes[self.root(self._known(subject))].is_junk = False
+                    self.classes[self._merged_into(self._known(subject))].is_junk = False
                 return [Verdict(decision.images, JUDGED, "")]
             case "carry":
                 assert subject is not None
-                is_spoken_of = subject.key in self.classes and (self.name(subject.key) or self.is_junk(subject.key))
-                return [self._speak_of(subject, VOUCHED, is_learnt=is_learnt)] if is_spoken_of else []
+                if subject.key in self.classes:  # or else what was said of it has been undone
+                    level = VOUCHED if self.name(subject.key) or self.is_junk(subject.key) else FOLLOWS
+                    self._speak_of(subject, level, is_learnt=is_learnt)
+                return []
             case _:
                 assert_never(decision.action)
 
@@ -120,17 +129,23 @@ class Said:
         self.levels[rows], self.is_discarded[rows] = FREE, False
 
     def is_junk(self, key: str) -> bool:
-        spoken = self.classes.get(self.root(key))
-        return bool(spoken and spoken.is_junk)
+        return key in self.classes and all(self.classes[each].is_junk for each in self.namesakes(self.root(key)))
+
+    def relabel(self, key: str, label: str) -> None:
+        """The images that had this key's label have another now, so what is said of the one is said of the other."""
+        spoken = self.classes[self._class(key)]
+        if spoken.name == label_of_key(key):
+            spoken.name, self._groups = label, None
+        self._join(self._merged_into(self._class(key_of_label(label))), self._merged_into(key), ())
 
     def _about_classes(self, decision: Decision, sizes: tuple[int, ...]) -> None:
-        key, *others = (self.root(reference.key) for reference in decision.references)
+        key, *others = (self._merged_into(reference.key) for reference in decision.references)
         if decision.action == "name":
             self._rename(key, decision.name, sizes)
         elif decision.action == "merge":
             self._join(key, others[0], sizes)
-            if not self.name(key) and (name := decision.references[1].label or decision.references[0].label):
-                self._rename(self.root(key), name, sizes)
+            if not self.name(key):
+                self._rename(others[0], decision.references[1].label or decision.references[0].label, sizes)
         elif decision.action == "distinct":
             self.distinct.append((key, others[0]))
         else:
@@ -144,7 +159,7 @@ class Said:
             self.distinct.append((self._known(rest), part.key))
         self.classes[self._known(part)].new_id = decision.new_id
         if decision.name:
-            self._rename(self.root(part.key), decision.name, sizes)
+            self._rename(self._merged_into(part.key), decision.name, sizes)
         verdicts = self._send(decision, part.key, is_learnt=is_learnt)
         return [*verdicts, self._speak_of(part, VOUCHED, is_learnt=is_learnt)]
 
@@ -176,30 +191,44 @@ class Said:
             return self._known(target)
         key = self._class(f"{target.key}/{target.label}")
         if not self.name(key):
-            self._rename(key, target.label, ())
+            self._rename(self._merged_into(key), target.label, ())
         return key
 
     def _known(self, reference: CategoryReference) -> str:
-        for label in reference.labels:
-            self._class(key_of_label(label))
-        return self._class(reference.key)
+        """Classes that a person has seen as one, and spoken of, stay one whatever they are called next."""
+        key = self._class(reference.key)
+        for alias in (each for each in reference.aliases if each in self.classes or label_of_key(each)):
+            if self.root(self._class(alias)) == self.root(key):
+                self._join(self._merged_into(alias), self._merged_into(key), ())
+        return key
 
     def _class(self, key: str) -> str:
         if key not in self.classes:
-            label = label_of_key(key)
-            self.classes[key] = SpokenClass(len(self.classes), label, joined=self.called(label))
+            self.classes[key] = SpokenClass(len(self.classes), label_of_key(key))
+            self._groups = None
         return key
 
+    def _merged_into(self, key: str) -> str:
+        while joined := self.classes[key].joined:
+            key = joined
+        return key
+
+    def _namesakes(self) -> dict[str, list[str]]:
+        """For each class that has a name. Case does not matter, except between labels."""
+        if self._groups is None:
+            names = {key: each.name for key, each in self.classes.items() if each.name and not each.joined}
+            labels = {name for key, name in names.items() if name == label_of_key(key)}
+            by_name: dict[tuple[bool, str], list[str]] = {}
+            self._groups = {}
+            for key, name in names.items():
+                self._groups[key] = by_name.setdefault((True, name) if name in labels else (False, folded(name)), [])
+                self._groups[key].append(key)
+        return self._groups
+
     def _rename(self, key: str, name: str, sizes: tuple[int, ...]) -> None:
-        """Two classes of one name are one."""
-        spoken = self.classes[key]
-        alike = (other for other, each in self.classes.items() if not each.joined and folded(each.name) == folded(name))
-        namesake = self.called(name) or (key if folded(spoken.name) == folded(name) else next(alike, key))
-        if namesake != key:
-            self._join(key, namesake, sizes)
-        elif name != spoken.name:
+        if name != self.classes[key].name:
             self._give_up_name(key, sizes)
-            spoken.name = name
+            self.classes[key].name = name
 
     def _join(self, key: str, target: str, sizes: tuple[int, ...]) -> None:
         if key != target:
@@ -208,6 +237,7 @@ class Said:
             self.classes[key].joined = target
 
     def _give_up_name(self, key: str, sizes: tuple[int, ...]) -> None:
+        self._groups = None
         if name := self.classes[key].name:
             self.former[name] = key
             if labelled := self.classes.get(key_of_label(name)):

@@ -82,6 +82,7 @@ def test_the_labelled_batch_can_go_and_so_can_all(batches):
 def test_a_papers_run_goes_on_over_the_gap_and_other_runs_wait(imported):
     imported("discover", "--run", "other")
     imported("discover", "--run", "paper", "--method", "ncm", "--k", "4,3")
+    assert "needs labels in its first session" in imported.refuses("remove", "--session", 0)
     assert "1 other run (other) lost the results" in imported("remove", "--session", 1)
     assert (fac.evaluate().found, fac.evaluate().last) == ([0, 3], 100)
     assert "session 2 is not sorted yet" in " ".join(fac.export(run="other").notes)

@@ -164,6 +164,39 @@ def test_undoing_an_earlier_entry_takes_back_that_one_alone(cli, found):
     assert [verdicts(rows, number) for number in (6, 7, 9)] == [{"egret"}, {f"new-{found[7]}"}, {f"new-{found[9]}"}]
 
 
+def test_undoing_a_rename_joins_only_what_has_one_name_in_the_end(cli, found):
+    review = fac.Review()
+    for number, name in [(6, "heron"), (6, "egret"), (7, "heron"), (7, "stork")]:
+        review.decide("name", int(found[number]), name)
+    assert not review.undo(2).notes
+    assert [verdicts(cli.rows("export"), number) for number in (6, 7)] == [{"heron"}, {"stork"}]
+    assert "now have the name heron" in review.undo(4).notes[0]
+    review.decide("name", "heron", "grey heron")
+    assert [verdicts(cli.rows("export"), number) for number in (6, 7)] == [{"grey heron"}] * 2
+
+
+def test_the_id_of_an_undone_split_is_not_given_to_the_next(cli, found):
+    review = fac.Review()
+    review.decide("move", value="rarity", image=(1, "s1/0"))
+    review.undo()
+    review.decide("move", value="oddity", image=(1, "s1/1"))
+    review.redo()
+    assert [(row.category, row.name) for row in fac.export().rows[:2]] == [(10, "rarity"), (11, "oddity")]
+
+
+def test_what_was_said_of_a_labelled_class_follows_a_correction_of_its_label(cli, found):
+    cli.decide((found[6], "merge", "class0"), (found[7], "merge", "class1"), ("class1", "name", "wasp"))
+    with np.load("s0.npz") as file:
+        np.savez("s0.npz", **{**file, "labels": np.char.replace(file["labels"], "class", "kind")})
+    cli("import", "s0.npz", "--session", 0)
+    cli("discover")
+    rows = [
+        row | {"truth": row["truth"] or row["label"].replace("kind", "class")} for row in cli.rows("export", "--all")
+    ]
+    assert [verdicts(rows, number) for number in (0, 6, 1, 7)] == [{"kind0"}] * 2 + [{"wasp"}] * 2
+    assert verdicts(rows, 6, "category") == {"0"}
+
+
 def test_review_repeats_no_finished_session(cli, found):
     cli("discover")
     cli.decide((found[7], "merge", found[6]))

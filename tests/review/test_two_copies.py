@@ -64,6 +64,8 @@ def test_both_peoples_work_holds_and_merging_again_changes_nothing(cli, pair):
         (("name", 6, "heron"), ("merge", 6, "class0"), "heron"),
         (("name", 6, "heron"), ("junk", 6), "heron"),
         (("name", "class1", "ant"), ("name", "class1", "bee"), "class1"),
+        (("junk", 6), ("merge", 6, 7), "heron"),
+        (("merge", 6, 7), ("junk", 7), "heron"),
         (("merge", 6, 7), ("distinct", 6, 7), False),
         (("merge", 6, 7), ("distinct", 7, 6), True),
     ],
@@ -116,6 +118,53 @@ def test_a_disputed_image_is_doubtful_until_one_side_is_undone_or_it_is_answered
     assert question.image == image
     ours.answer(question, "gull")
     assert (disputes(fac.Review()), verdicts()[120]) == ([], ("s1/0", "gull", "reviewed"))
+    assert [line.state for line in ours.log()] == ["holds", "holds", "replaced", "holds"]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_name_that_one_had_for_a_moment_joins_nothing(pair, direction):
+    (ours, theirs), before = pair[::direction], verdicts()
+    ours.decide("name", 6, "heron")
+    theirs.decide("name", 7, "heron")
+    theirs.decide("name", 7, "egret")
+    pair[0].merge("theirs")
+    assert (names(6, before), names(7, before), disputes(pair[0])) == ({"heron"}, {"egret"}, [])
+
+
+@pytest.mark.parametrize("objection", [("distinct", 6, 7), ("junk", 6)])
+def test_one_name_for_two_that_cannot_be_one_is_asked_about(pair, objection):
+    (ours, theirs), before = pair, verdicts()
+    ours.decide("name", 6, "heron")
+    ours.decide(*objection)
+    theirs.decide("name", 7, "heron")
+    ours.merge("theirs")
+    (question,) = disputes(ours)
+    assert (names(7, before), question.category) == ({"new-7"}, 7)
+    ours.answer(question, "egret")
+    assert (names(6, before), names(7, before), disputes(ours)) == ({"heron"}, {"egret"}, [])
+
+
+def test_a_photo_that_was_put_in_a_category_disputes_its_junk_mark(pair):
+    ours, theirs = pair
+    ours.decide("junk", "gull")
+    theirs.decide("move", value="gull", image=(1, "s1/0"))
+    ours.merge("theirs")
+    assert ([question.name for question in disputes(ours)], verdicts()[120]) == (["gull"], ("s1/0", "gull", "reviewed"))
+    ours.decide("junk", "gull")
+    assert (disputes(ours), verdicts()[120][2]) == ([], "junk")
+
+
+def test_a_disagreement_outlasts_the_batch_that_it_was_about(cli, pair):
+    ours, theirs = pair
+    (image,) = [row for row in fac.export(1).rows if row.category == 6][:1]
+    ours.decide("name", 6, "heron")
+    theirs.decide("name", 6, "egret")
+    cli("add", save_session("s3.npz", [int(image.columns["truth"][5:])], seed=5))
+    entry = ours.merge("theirs").entry
+    cli("remove", "--session", 1)
+    assert [question.image[0] for question in disputes(ours)] == [3]
+    ours.undo(entry)
+    assert {row.name for row in fac.export().rows} == {"heron"}
 
 
 def test_a_side_that_was_taken_back_is_no_disagreement(pair):
@@ -137,7 +186,7 @@ def test_a_copy_with_another_run_and_more_images_is_understood(cli, pair):
         image = next(image for image, old, _ in before if old == f"new-{category}")
         theirs.decide("name", there[image], "heron" if category == 6 else "stork")
     theirs.decide("name", there["s3/0"], "tern")
-    assert "20 images that were judged there are not in this store" in ours.merge("theirs").notes[0]
+    assert "20 images that this store lacks" in ours.merge("theirs").notes[0]
     assert [question.disagreement for question in disputes(ours)] == ["one person says egret, and another stork"]
     cli("add", "s3.npz")
     ours.merge("theirs")

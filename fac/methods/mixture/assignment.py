@@ -15,8 +15,9 @@ from fac.methods.mixture.space import WhitenedRows
 from fac.methods.mixture.steadiness import Steadiness
 
 _VOTE_WEIGHT = 2  # the logit that a category gains where it has all of a row's neighbours
+_LABELLED_IN_PRIOR = 0.2  # what a labelled row counts for
 _CONTEXT_WEIGHT = 1.5
-_CONTEXT_PRIOR, _CONTEXT_FLOOR = 3, 0.05  # rows that are spread as all are; the least lift
+_CONTEXT_PRIOR, _CONTEXT_FLOOR = 3, 0.01  # rows that are spread as all are; the least lift
 _COSINES_AT_ONCE = 1 << 18  # few enough to stay in the processor's cache
 
 
@@ -72,6 +73,7 @@ class Posterior:
     def in_context(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """The mixture's (K, n) logits of unlabelled rows, changed in place by all else that is known of those."""
         categories, columns = self.partition.categories, np.arange(len(rows))
+        logits += self._unlabelled_priors[:, None]
         for neighbours, weight in zip(self.around.nearest.indices[rows].T, self.around.weights, strict=True):
             logits[categories[neighbours], columns] += _VOTE_WEIGHT * weight
         for contexts, lifts, corrections in self._lifts:
@@ -108,6 +110,13 @@ class Posterior:
         starts = np.searchsorted(columns, np.arange(len(categories)))
         (tops,) = np.nonzero(values == np.maximum.reduceat(values, starts)[columns])
         return looks[tops[np.searchsorted(tops, starts)]]
+
+    @cached_property
+    def _unlabelled_priors(self) -> np.ndarray:
+        """(K,) the change in log n. How many were labelled says little of how often a class comes unlabelled."""
+        sizes = self.mixture.sizes
+        free = np.bincount(self.partition.categories[self.around.seen.free], minlength=len(sizes))
+        return np.log((free + _LABELLED_IN_PRIOR * (sizes - free)) / sizes).astype(np.float32)
 
     @cached_property
     def _lifts(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:

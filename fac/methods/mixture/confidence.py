@@ -18,7 +18,7 @@ from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.mixture import Cosines
 from fac.methods.mixture.network import as_matrix, forward, sigmoid
 
-CONFIDENT_FROM = 0.8
+CONFIDENT_FROM = 0.85
 UNFAMILIAR_FROM = 0.5  # the chance that a row is of no category so far
 
 _FAR, _STEEPNESS = 2.3, 15  # times the usual squared distance from the mean; of the fall in confidence there

@@ -27,7 +27,7 @@ from fac.methods.mixture.steadiness import Steadiness
 # Bars on the networks' log-odds. The bar for a join starts high, and falls with each round to its least.
 _FIRST_JOIN_BAR, _FALL, _JOIN_BAR = 3.0, 0.5, 0.6
 _FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part of one is the worse mistake
-_KEEP_BAR = -0.3
+_KEEP_BAR = -0.4
 _COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_surplus`
 
 _COARSENESS = 2.5  # of the clusters for the first whitening, beside the modes
