@@ -46,8 +46,10 @@ def main() -> None:
             exported = fac.export("all", run=name, model=f"{name}.fac")
             predicted = fac.predict("photos/1" if name == "photos" else "test.npz", run=name)
             expected[name] = [[_cells(row) for row in table.rows] for table in (exported, predicted)]
+        expected["changed"] = _changed()
         Path("expected.json").write_text(json.dumps(expected))
-        shutil.copytree("features", folder / "store", ignore=shutil.ignore_patterns(".lock"))
+        for store, name in (("features", "store"), ("changed", "changed")):
+            shutil.copytree(store, folder / name, ignore=shutil.ignore_patterns(".lock", "index"))
         shutil.copytree("photos/1", folder / "photos", ignore=shutil.ignore_patterns("broken.*"))
         for path in [*Path().glob("*.fac"), "expected.json", "test.npz", "3.npz"]:
             shutil.copy(path, folder)
@@ -118,6 +120,21 @@ def _reviewed() -> None:
     review.decide("junk", image=(2, "1"))
     review.decide("name", 8, "a mistake")
     review.undo()
+
+
+def _changed() -> list:
+    """A store with a removed session, ids that were kept, and a colleague's entries, one of them in dispute."""
+    for session in range(4):
+        fac.import_features(dict(np.load(f"{session}.npz")), session, store="changed")
+    fac.discover(store="changed")
+    of_class = {row.columns.get("truth"): row.category for row in fac.export("all", store="changed").rows}
+    ours, theirs = fac.Review(store="changed"), fac.Review(store=shutil.copytree("changed", "theirs"))
+    ours.decide("name", of_class["8"], "gull")
+    theirs.decide("name", of_class["8"], "tern")
+    theirs.decide("name", of_class["5"], "heron")
+    ours.merge("theirs")
+    fac.remove(session=1, store="changed")
+    return [[_cells(row) for row in fac.export("all", store="changed").rows], [line.state for line in ours.log()]]
 
 
 if __name__ == "__main__":

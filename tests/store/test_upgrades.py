@@ -99,6 +99,15 @@ def test_review_holds_and_the_run_goes_on(cli, expected):
     cli("report")
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+def test_a_store_with_a_removed_session_and_a_dispute_is_whole(cli, version):
+    rows, states = copied(version)["changed"]
+    assert_rows(fac.export("all", store="changed"), rows)
+    assert [line.state for line in fac.Review(store="changed").log()] == states
+    assert "disputed" in states
+    assert not any(session.computed for session in fac.discover(store="changed").sessions)
+
+
 @pytest.mark.parametrize("saved", [3, 8])
 def test_an_upgrade_of_the_log_that_was_cut_short_ends_the_same(cli, expected, saved):
     before = snapshot(Path("features"))
