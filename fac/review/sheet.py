@@ -134,7 +134,8 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Ac
     if not cells["id"]:
         return Action(action, category, value)
     within = None if isinstance(session, str) else session
-    image = cells["id"] if review.rows_with_id(within, cells["id"]) else _unguarded(cells["id"]).replace("\\", "/")
+    as_saved = str(_number_or_name(cells["id"])).replace("\\", "/")
+    image = cells["id"] if review.rows_with_id(within, cells["id"]) else as_saved
     return Action(action, category, value, (review.row(within, image),))
 
 

@@ -66,13 +66,13 @@ class ClassDisputes:
         self._clashes = [pair for statements in self._about.values() for pair in _clashes(statements)]
         self.suspended: set[Place] = {side.place for pair in self._clashes for side in pair if not side.is_implied}
         self._merges, self._namings = list(self._merges_of_two_names()), list(self._names_for_two())
-        self.suspended |= {statement.place for statement in (*self._merges, *self._namings)}
+        self.suspended |= {statement.place for statement in self._merges} | {later.place for later, _ in self._namings}
 
     def unsettled(self, said: Said) -> list[Dispute]:
         """``said`` has all but the suspended decisions."""
         apart = {frozenset(map(said.root, pair)) for pair in said.distinct}
         found: dict[frozenset[str], list[_Statement]] = defaultdict(list)
-        for sides in [*self._clashes, *((statement,) for statement in (*self._merges, *self._namings))]:
+        for sides in [*self._clashes, *self._namings, *((merge,) for merge in self._merges)]:
             subject = frozenset(map(said.root, sides[0].subject))
             is_pair = len(sides[0].subject) == 2
             if (len(subject) == 2 and subject not in apart) if is_pair else not self._is_answered(sides, said):
@@ -104,8 +104,8 @@ class ClassDisputes:
             if first and second and is_news and first.contradicts(second):
                 yield merge
 
-    def _names_for_two(self) -> Iterator[_Statement]:
-        """The later of two namings that would join classes which are kept apart, or of which only one is junk."""
+    def _names_for_two(self) -> Iterator[tuple[_Statement, ...]]:
+        """Two namings, the later first, that would join classes which are kept apart or of which only one is junk."""
         by_name: dict[str, list[_Statement]] = defaultdict(list)
         for subject in (subject for subject in self._about if len(subject) == 1):
             if naming := self._last_name(*subject):
@@ -116,7 +116,7 @@ class ClassDisputes:
                 if first.is_beside(second) and (
                     is_apart or self._is_junk(first, second) != self._is_junk(second, first)
                 ):
-                    yield second
+                    yield second, first
 
     def _is_junk(self, naming: _Statement, other: _Statement) -> bool:
         """Whether the class that was named is, by the word of those who had not seen the ``other`` naming."""

@@ -20,7 +20,7 @@ def remembering(
     """
     former, first_free = before.former, before.numbers.first_free
     if assignments is not None and not former:
-        first_free = max(first_free, assignments.issued)
+        first_free = max(first_free, assignments.next_id.shown)
         former = tuple(_former(assignments, category, without) for category in assignments.labels)
     former = tuple(replace(each, images=tuple(sorted(set(each.images) - without))) for each in former)
     shared = _shared(run.steps, before.steps)

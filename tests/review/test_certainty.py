@@ -104,6 +104,12 @@ def test_a_name_is_never_taken_for_an_id(cli):
     assert [row.name for row in fac.export().rows] == np.array(["ant", "2", "cat"])[classes].tolist()
 
 
+def test_an_id_that_is_a_number_may_be_saved_with_a_point(cli):
+    fac.import_features(dict(zip(["features", "labels"], blobs(range(3)), strict=True)), 0)
+    cli("discover")
+    assert "Marked 31 as junk" in cli.decide(("", "junk", "", "0.0", "31.0"))
+
+
 def test_a_run_can_leave_the_review_log_aside(imported):
     imported("discover")
     unreviewed = names()

@@ -131,12 +131,12 @@ def test_a_name_that_one_had_for_a_moment_joins_nothing(pair, direction):
     assert (names(6, before), names(7, before), disputes(pair[0])) == ({"heron"}, {"egret"}, [])
 
 
-@pytest.mark.parametrize("objection", [("distinct", 6, 7), ("junk", 6)])
+@pytest.mark.parametrize("objection", [("distinct", 6, 7), ("junk", 6), ("junk", 7)])
 def test_one_name_for_two_that_cannot_be_one_is_asked_about(pair, objection):
     (ours, theirs), before = pair, verdicts()
     ours.decide("name", 6, "heron")
-    ours.decide(*objection)
     theirs.decide("name", 7, "heron")
+    (theirs if 6 not in objection else ours).decide(*objection)
     ours.merge("theirs")
     (question,) = disputes(ours)
     assert (names(7, before), question.category) == ({"new-7"}, 7)
