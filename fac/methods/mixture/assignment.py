@@ -17,7 +17,7 @@ from fac.methods.mixture.steadiness import Steadiness
 _VOTE_WEIGHT = 2  # the logit that a category gains where it has all of a row's neighbours
 _LABELLED_IN_PRIOR = 0.2  # what a labelled row counts for
 _CONTEXT_WEIGHT = 1.5
-_CONTEXT_PRIOR, _CONTEXT_FLOOR = 3, 0.01  # rows that are spread as all are; the least lift
+_LEAST_CONCENTRATION, _CONTEXT_FLOOR = 3, 0.01  # as in `_concentration`; the least lift
 _COSINES_AT_ONCE = 1 << 18  # few enough to stay in the processor's cache
 
 
@@ -133,13 +133,24 @@ class Posterior:
             counts = cross_table(self.partition.categories[seen.free], contexts[seen.free], shape)
             usual = (counts.sum(0) / counts.sum()).clip(1e-9)
             sizes, weight = counts.sum(1, keepdims=True), _CONTEXT_WEIGHT / len(varying)
-            whole = weight * _log_lift(counts, sizes, usual)
-            lifts.append(
-                (contexts, whole, weight * _log_lift((counts - 1).clip(0), (sizes - 1).clip(0), usual) - whole)
-            )
+            prior = _concentration(counts, usual)
+            whole = weight * _log_lift(counts, sizes, usual, prior)
+            without_one = weight * _log_lift((counts - 1).clip(0), (sizes - 1).clip(0), usual, prior)
+            lifts.append((contexts, whole, without_one - whole))
         return lifts
 
 
-def _log_lift(counts: np.ndarray, sizes: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    lift = (counts / usual + _CONTEXT_PRIOR) / (sizes + _CONTEXT_PRIOR)
+def _concentration(counts: np.ndarray, usual: np.ndarray) -> float:
+    """The rows, spread as all are, that are added to each category's (K, V) counts. Many where context says little.
+
+    That is a Dirichlet prior's α, by the method of moments: two rows of a category share their context
+    1 + (V - 1) / (α + 1) times as often as by chance.
+    """
+    sizes = counts.sum(1)
+    shared = ((counts * (counts - 1)) @ (1 / usual) / (sizes - 1).clip(1)).sum() / max(sizes[sizes > 1].sum(), 1)
+    return max((np.count_nonzero(counts.any(0)) - 1) / max(shared - 1, 1e-3) - 1, _LEAST_CONCENTRATION)
+
+
+def _log_lift(counts: np.ndarray, sizes: np.ndarray, usual: np.ndarray, prior: float) -> np.ndarray:
+    lift = (counts / usual + prior) / (sizes + prior)
     return np.log(_CONTEXT_FLOOR + (1 - _CONTEXT_FLOOR) * lift)

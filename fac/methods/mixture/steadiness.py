@@ -37,12 +37,12 @@ class Steadiness:
         return self.most * self.share * weights * (were_one - 0.5)
 
     def of_categories(self, partition: Partition) -> np.ndarray | float:
-        """(K,) positive for one that continues a previous category, and negative for a piece of one."""
+        """(K,) positive for one that continues a previous category. Nothing is held against a new one."""
         if not self.share:
             return 0
         table = self._table(partition)
         inherited = (table / table.sum(0).clip(1)).max(1)
-        return self.most * self.share * table.sum(1) / partition.sizes * (inherited - 0.5)
+        return self.most * self.share * table.sum(1) / partition.sizes * (inherited - 0.5).clip(0)
 
     def _table(self, partition: Partition) -> np.ndarray:
         """(K, P) how many rows of each category were in each previous one."""
