@@ -143,8 +143,8 @@ class Posterior:
 def _concentration(counts: np.ndarray, usual: np.ndarray) -> float:
     """The rows, spread as all are, that are added to each category's (K, V) counts. Many where context says little.
 
-    That is a Dirichlet prior's α, by the method of moments: two rows of a category share their context
-    1 + (V - 1) / (α + 1) times as often as by chance.
+    That is a Dirichlet prior's concentration c, by the method of moments: two rows of a category share their context
+    1 + (V - 1) / (c + 1) times as often as by chance.
     """
     sizes = counts.sum(1)
     shared = ((counts * (counts - 1)) @ (1 / usual) / (sizes - 1).clip(1)).sum() / max(sizes[sizes > 1].sum(), 1)
