@@ -1,6 +1,7 @@
 """`fac.add`: take the next batch, and sort it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from fac.extraction.import_features import import_rows
 from fac.extraction.session_changes import ImportResult
 from fac.runs.discover import Discovery, discover
 from fac.sources.feature_files import FEATURE_SUFFIXES
-from fac.sources.listing import ClassRole, names_sessions
+from fac.sources.listing import ClassRole, SourceOptions, list_photos, names_sessions
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
@@ -64,7 +65,11 @@ def add(
 
     with feature_store.writing_once_there():
         target = feature_store.space_in_use(space)
-        session = None if names_sessions(path) else _session_for(path, feature_store, target)
+        session = None
+        if not names_sessions(path):
+            if not is_features and classes in (None, "label"):
+                session = _labelled_session(path, feature_store, target, SourceOptions(root, layout, threshold))
+            session = _next_session(feature_store, target) if session is None else session
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
@@ -96,20 +101,24 @@ def add(
     return Added(session if intake.sessions else None, intake, found)
 
 
-def _session_for(source: Path, store: Store, space: Space) -> int:
-    """The next; or the one that has this folder's labelled photos, or this manifest's."""
-    numbers, place = space.numbers(), str(source.resolve())
-    for number in numbers if source.is_dir() else numbers[:1]:
-        summary = store.index.summary(space.session(number))
-        if (
-            summary.labelled == summary.images
-            and place in (summary.inputs or ())
-            and source.suffix not in FEATURE_SUFFIXES
-        ):
-            return number
-    # A finished session counts even if its folder has been deleted.
+def _next_session(store: Store, space: Space) -> int:
+    """A finished session counts even if its folder has been deleted."""
     finished = (len(run.steps) for run in store.runs().values() if run.space == space.name)
-    return max([0, *finished, *(number + 1 for number in numbers)])
+    return max([0, *finished, *(number + 1 for number in space.numbers())])
+
+
+def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
+    """The one that has this source's photos, if it still gives half of them the labels that they have there."""
+    place = str(source.resolve())
+    for number in space.numbers():
+        summary = store.index.summary(space.session(number))
+        if summary.labelled == summary.images and place in (summary.inputs or ()):
+            stored = {(item.place, item.label) for item in space.session(number).items() if item.source == place}
+            with suppress(FacError):  # it may be another card in the same place
+                listed = list_photos(source, number, classes="label", options=options)[0][number]
+                if 2 * len(stored.intersection((item.place, item.label) for item in listed)) >= len(stored):
+                    return number
+    return None
 
 
 def _role_of(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:

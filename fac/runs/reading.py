@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from fac.core.decisions import CategoryReference, Decision, Entry, label_of_key
+from fac.core.decisions import CategoryReference, Decision, Entry, key_of_label, label_of_key
 from fac.runs.claims import Claim, claims_of
 from fac.runs.disputes import ClassDisputes, Dispute, ImageDisputes, Place
 from fac.runs.placed import Placed
-from fac.runs.said import Said, Verdict
+from fac.runs.said import JUDGED, Said, Verdict
 
 
 class Reading:
@@ -89,6 +89,10 @@ class Reading:
         label, placed = label_of_key(reference.key), self.placed
         if not label or label in placed.given_labels:
             return ""
-        given = placed.given[placed.rows_of(reference.images)]
+        rows = placed.rows_of(reference.images)
+        given = placed.given[rows[self.said.levels[rows] < JUDGED]]
         votes = np.bincount(given[given >= 0], minlength=1)
-        return placed.given_labels[votes.argmax()] if 2 * votes.max() > votes.sum() else ""
+        if 2 * votes.max() <= votes.sum():
+            return ""
+        instead = placed.given_labels[votes.argmax()]
+        return "" if self.said.root(key_of_label(instead)) == self.said.root(reference.key) else instead

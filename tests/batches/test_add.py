@@ -52,6 +52,15 @@ def test_the_labelled_folder_goes_back_to_its_own_session(known):
     assert {row.name for row in fac.export(0).rows} == {"red", "green", "cyan"}
 
 
+def test_nothing_else_in_the_labelled_folders_place_is_taken_for_labels(survey):
+    labelled = fac.export(0).rows
+    assert "nothing was added" in survey("add", "april")  # without its --layout
+    shutil.rmtree("april")
+    assert fac.add(paint_classes("april/DCIM", ["cyan"]).partition("/")[0]).session == 2
+    assert [row.name for row in fac.export(0).rows] == [row.name for row in labelled]
+    assert "labelled" not in {row.status for row in fac.export().rows}
+
+
 def test_a_first_batch_needs_no_labels_and_a_manifest_may_give_the_sessions(cli, tiny):
     paint_classes("photos", ["red", "green"])
     assert fac.add("photos/red", store="flat", backbone="test_vit", weights=tiny[3], image_size=32).session == 0

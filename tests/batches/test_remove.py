@@ -63,6 +63,16 @@ def test_what_was_said_of_a_batch_holds_again_when_it_comes_back(batches):
     assert by_truth()[7] == {"stork"}
 
 
+def test_a_class_whose_labels_go_is_not_taken_for_that_of_an_image_that_was_moved_to_it(cli):
+    cli("add", save_session("0.npz", range(3), "labels"))
+    cli("add", save_session("1.npz", [7], "labels", seed=1))
+    before = fac.export(0).rows
+    cli.decide(("", "move", "class7", 0, "0/0"))
+    cli.decide(("class7", "name", "heron"))
+    cli("remove", "--session", 1)
+    assert [row.name for row in fac.export(0).rows] == ["heron", *(row.name for row in before[1:])]
+
+
 def test_the_last_batch_gives_up_its_number_and_later_verdicts_hold(batches):
     batches("remove", "--session", 3)
     assert fac.export().rows[0].status == "junk"
