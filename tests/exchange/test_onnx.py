@@ -52,7 +52,8 @@ def test_each_head_alone_agrees_with_predict(overlapping, head):
     method, settings = METHODS[head]
     overlapping("discover", "--method", method, "--novel-only", "--k", 3, *settings_flags(settings))
     overlapping.decide((0, "name", "é鷺"), (1, "merge", 2), (3, "junk"))
-    features = blobs(range(10), each=6, seed=2, noise=1.5)[0]
+    unlike_all = -np.linalg.pinv(blobs(range(7), each=1, noise=0)[0]).sum(1)
+    features = np.r_[blobs(range(10), each=6, seed=2, noise=1.5)[0], [unlike_all]]
     np.savez("later.npz", features=features)
     rows = fac.predict("later.npz").rows
     assert "onnxruntime" in overlapping("export", "--model", "head.onnx")

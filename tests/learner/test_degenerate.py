@@ -149,13 +149,13 @@ def test_a_session_comes_back_as_it_was_stored(texts, data):
     )
 )
 def test_state_comes_back_however_its_rows_changed(states):
-    steps, nothing = [Step("", {}, 0, False, None, "", str(number)) for number in range(len(states))], np.zeros(0)
+    steps, nothing = [Step("", {}, 0, False, None, "images", str(number)) for number in range(len(states))], np.zeros(0)
     with tempfile.TemporaryDirectory() as folder:
         results = Store(folder).results
         for step, before, after in zip(
             steps, [{}, *({"rows": state_rows} for state_rows in states)], states, strict=False
         ):
-            results.write(step, [], Placement(*[nothing] * 5), Amendment(), [], {}, before, {"rows": after})
+            results.write(step, [], [], None, Placement(*[nothing] * 5), Amendment(), [], {}, before, {"rows": after})
         for end, expected in enumerate(states, 1):
             np.testing.assert_array_equal(results.state(steps[:end])["rows"], expected)
 

@@ -15,7 +15,6 @@ from fac.methods.mixture.space import WhitenedRows
 from fac.methods.mixture.steadiness import Steadiness
 
 _VOTE_WEIGHT = 2  # the logit that a category gains where it has all of a row's neighbours
-_LABELLED_IN_PRIOR = 0.2  # what a labelled row counts for
 _CONTEXT_WEIGHT = 1.5
 _LEAST_CONCENTRATION, _CONTEXT_FLOOR = 3, 0.01  # as in `_concentration`; the least lift
 _COSINES_AT_ONCE = 1 << 18  # few enough to stay in the processor's cache
@@ -62,6 +61,7 @@ class Posterior:
     labels: Labels
     sharpness: float
     steadiness: Steadiness
+    given_weight: float = 1  # what a given row counts for in its category's prior
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -116,7 +116,7 @@ class Posterior:
         """(K,) the change in log n. How many were labelled says little of how often a class comes unlabelled."""
         sizes = self.mixture.sizes
         free = np.bincount(self.partition.categories[self.around.seen.free], minlength=len(sizes))
-        return np.log((free + _LABELLED_IN_PRIOR * (sizes - free)) / sizes).astype(np.float32)
+        return np.log((free + self.given_weight * (sizes - free)) / sizes).astype(np.float32)
 
     @cached_property
     def _lifts(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -30,10 +30,13 @@ _FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part 
 _KEEP_BAR = -0.4
 _COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_surplus`
 
+# Except in the rows' first choice, where it would keep them from coming back to a given class of several looks.
+_GIVEN_WEIGHT = 0.2
 _COARSENESS = 2.5  # of the clusters for the first whitening, beside the modes
 _SHARE_JOINED = 0.6  # in a round, of the pairs that pass
 _FEW_JOINS = 0.1  # of the categories; with fewer in a round, those that are left are judged one by one
 _MOST_ROUNDS = 40
+_LAST = 1e5  # more than any margin
 _MOST_CHOOSING = 30_000  # rows in a round. In a larger collection they take turns, and all choose at the end.
 
 
@@ -64,7 +67,7 @@ class Search:
             partition = self._agglomerated(Posterior(around, start, labels, self.sharpness, steadiness)).partition
 
         around = Neighbourhood(space.whitened(partition.categories), around.nearest)
-        posterior = Posterior(around, partition, labels, self.sharpness, steadiness)
+        posterior = Posterior(around, partition, labels, self.sharpness, steadiness, _GIVEN_WEIGHT)
         posterior, _ = _reassigned(posterior, self._too_small(posterior), turn=0)
         posterior, choices = _reassigned(posterior, self._too_small(posterior))
         return Evidence(_made_up_to_k(posterior, choices))
@@ -79,6 +82,7 @@ class Search:
         """The surest joins come first, since each one makes the evidence for the next clearer."""
         k, caution, bar = posterior.around.seen.k, self.caution, _FIRST_JOIN_BAR
         posterior, _ = _reassigned(posterior, posterior.partition.sizes < 2, turn=0)
+        posterior = replace(posterior, given_weight=_GIVEN_WEIGHT)
         for turn in range(_MOST_ROUNDS):
             if (spare := _spare(posterior)) <= 0:
                 break
@@ -210,6 +214,7 @@ def _made_up_to_k(posterior: Posterior, choices: Choices) -> Posterior:
     if _spare(posterior) >= 0:
         return posterior
     misfit = np.full(len(seen), -np.inf)
-    misfit[choices.rows] = -choices.margins
+    # Those of a given class come last.
+    misfit[choices.rows] = -choices.margins - _LAST * (partition.categories[choices.rows] < seen.classes)
     categories = fill_empty(partition.categories.copy(), misfit, len(partition) - _spare(posterior))
     return replace(posterior, partition=Partition.of(categories, partition.looks))

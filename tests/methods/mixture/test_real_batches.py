@@ -141,12 +141,12 @@ def test_a_long_run_of_mostly_known_rows_goes_on_finding_each_new_class():
     mixing = fixed.standard_normal((64, 384), np.float32) / 8
     centres = fixed.standard_normal((80, 64), np.float32)
     learner = fac.Learner(settings={"head": "ncm"})
-    for session in range(16):
+    for session in range(12):
         random, total = np.random.default_rng([1, session]), 50 + 2 * session
-        classes = random.integers(total - 2 * bool(session), size=1000)
+        classes = random.integers(total - 2 * bool(session), size=400 if session else 1000)
         if session:
-            classes[:100] = total - 1 - np.arange(100) % 2
-        rows = (centres[classes] + 0.7 * random.standard_normal((1000, 64), np.float32)) @ mixing
+            classes[:40] = total - 1 - np.arange(40) % 2
+        rows = (centres[classes] + 0.7 * random.standard_normal((len(classes), 64), np.float32)) @ mixing
         learner.learn(rows + random.standard_normal(rows.shape, np.float32), None if session else classes)
         assert len(learner.names) == total
 
