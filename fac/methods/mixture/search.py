@@ -28,6 +28,7 @@ from fac.methods.mixture.steadiness import Steadiness
 _FIRST_JOIN_BAR, _FALL, _JOIN_BAR = 3.0, 0.5, 0.6
 _FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part of one is the worse mistake
 _KEEP_BAR = -0.4
+_AGAINST_PIECES, _PIECE = 2.5, 16.0  # as in `_against_pieces`
 _COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_surplus`
 
 # Except in the rows' first choice, where it would keep them from coming back to a given class of several looks.
@@ -121,6 +122,7 @@ class Search:
         evidence = Evidence(posterior)
         odds = np.r_[np.full(evidence.seen.classes, np.inf), self.keep_odds(evidence, choices)]
         odds += posterior.steadiness.of_categories(posterior.partition)
+        odds -= _against_pieces(posterior, choices)
         return _weakest(np.where(self._too_small(posterior), -np.inf, odds - bar), nearest_pairs(evidence))
 
     def _too_small(self, posterior: Posterior) -> np.ndarray:
@@ -161,6 +163,18 @@ def _allowed_to_go(posterior: Posterior, is_barred: np.ndarray) -> np.ndarray:
     barred = given + np.flatnonzero(is_barred[given:])
     smallest = barred[np.argsort(partition.sizes[barred], kind="stable")[: max(_spare(posterior), 0)]]
     return np.isin(np.arange(len(partition)), smallest)
+
+
+def _against_pieces(posterior: Posterior, choices: Choices) -> np.ndarray:
+    """(K,) log-odds against each category, since a few alike images are often a chance piece of a given class.
+
+    2.5 · (the share of its rows whose next best is a given class) · exp(-(its images / 16)²)
+    """
+    seen, categories, count = posterior.around.seen, posterior.partition.categories, len(posterior.partition)
+    to_given = np.bincount(categories[choices.rows], choices.runners_up < seen.classes, count)
+    share = to_given / np.bincount(categories[choices.rows], minlength=count).clip(1)
+    images = np.bincount(categories, seen.frames, count)
+    return _AGAINST_PIECES * share * np.exp(-((images / _PIECE) ** 2))
 
 
 def _surplus(posterior: Posterior) -> float:
