@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from fac.backbone.depth import in_8_bits, is_deep
-from fac.core.clips import opened_clip
+from fac.core.clips import read_frame
 from fac.core.digests import random_stream
 from fac.core.fingerprints import is_unchanged
 from fac.core.recipe import Recipe
@@ -163,29 +163,12 @@ def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
 
 def _opened(item: Item) -> ImageFile.ImageFile:
     if item.frame:
-        return _clip_frame(item.path, int(item.frame))
+        frame = io.BytesIO()  # as a file, so that all else treats it as a photo
+        read_frame(item.path, int(item.frame)).save(frame, "PPM")
+        return Image.open(frame)
     # A camera's 100 megapixels, or its odd metadata, are nothing to warn of.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     return Image.open(item.path, formats=_formats())
-
-
-def _clip_frame(path: str, number: int) -> ImageFile.ImageFile:
-    """As a file, so that all else treats it as a photo. Past the clip's end, it is the last frame."""
-    with opened_clip(path) as clip:
-        stream = clip.streams.video[0]
-        assert stream.time_base is not None
-        wanted = (stream.start_time or 0) + (number - 0.5) / (stream.average_rate or 1) / stream.time_base
-        if number:
-            clip.seek(int(wanted), stream=stream)
-        frame = None
-        for frame in clip.decode(stream):
-            if frame.pts is None or frame.pts >= wanted:
-                break
-        if frame is None:
-            raise ValueError(f"it has no frame {number}")
-        file = io.BytesIO()
-        frame.to_image().rotate(frame.rotation, expand=True).save(file, "PPM")
-    return Image.open(file)
 
 
 @cache
