@@ -104,7 +104,7 @@ def _frame_count(path: str) -> int:
         packets = _packets(clip)
         stream = clip.streams.video[0]
         # An MP4's own count spares reading it, unless it was trimmed. An AVI's includes the dropped frames.
-        played = (stream.duration or 0) * (stream.time_base or 0) * (stream.average_rate or 0)
+        played = float((stream.duration or 0) * (stream.time_base or 0) * (stream.average_rate or 0))
         if "mp4" in clip.format.name and stream.frames and abs(played - stream.frames) <= 1:
             return stream.frames
         index = _index(path, Path(path).stat().st_ctime_ns)
