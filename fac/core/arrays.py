@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fac.core.errors import FacError
 from fac.core.limits import MOST_COLUMNS
 from fac.core.text import MISSING, counted
-from fac.core.times import parse_time
+from fac.core.times import NoTime, read_time
 
 MOST_VIEWS = 32  # augmented ones, of an image; a round number
 
@@ -73,12 +73,12 @@ def as_dates(values: ArrayLike, rows: int, what: str) -> list[str]:
         values = np.asarray(values, "M8[s]")  # finer units would be listed as numbers
     dates = []
     for text in as_texts(values, rows, what):
-        time = parse_time(text) or parse_time(f"{text} 00:00")
-        if time is None and text and text not in MISSING:
+        try:
+            dates.append(read_time(text).isoformat() if text and text not in MISSING else "")
+        except NoTime as cause:
             raise FacError(
-                f"{what} has {text!r}, which is no time; give dates with the year first, as in 2024-05-31 18:30"
-            )
-        dates.append(time.isoformat() if time else "")
+                f"{what} has {text!r}, which is no time, since it {cause}; write it as in 2024-05-31 18:30"
+            ) from None
     return dates
 
 

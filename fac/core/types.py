@@ -10,7 +10,7 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.text import MISSING
-from fac.core.times import TIME_COLUMNS, parse_time, seconds
+from fac.core.times import seconds, time_of
 
 StrPath = str | PathLike[str]
 
@@ -69,8 +69,7 @@ class Item:
     @property
     def time(self) -> datetime | None:
         """From a manifest's column, or else from the file."""
-        texts = [cell for name, cell in self.columns.items() if name.lower() in TIME_COLUMNS]
-        return next(filter(None, map(parse_time, [*texts, self.taken])), None)
+        return time_of(self.columns, self.taken)
 
     @property
     def part(self) -> str:

@@ -1,7 +1,7 @@
 """What was taken as it stands, but may not be what the user meant."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -9,8 +9,9 @@ from itertools import pairwise
 from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
 from fac.core.text import MISSING, as_name, counted
-from fac.core.times import LONGEST_PAUSE, TIME_COLUMNS, on_the_clock, parse_time
+from fac.core.times import LONGEST_PAUSE, NoTime, on_the_clock, read_time, time_texts
 from fac.core.types import Item, SessionKey, session_title
+from fac.sources.time_columns import ADVICE
 from fac.store.spaces import Space
 
 _PREVIEWS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
@@ -48,11 +49,8 @@ def site_doubts(items: Sequence[Item]) -> list[str]:
 
 
 def time_doubts(items: Sequence[Item]) -> list[str]:
-    """On times that cannot be read, and on the clocks of sites."""
-    notes = []
-    cells = (cell for item in items for name, cell in item.columns.items() if name.lower() in TIME_COLUMNS)
-    if odd := next((cell for cell in cells if cell and cell not in MISSING and not parse_time(cell)), None):
-        notes.append(f"times such as {odd!r} were not used; write the year first, as in 2025-04-21 18:40:00")
+    """On times that cannot be read, on photos that have none, and on the clocks of sites."""
+    notes = [*_unread_times(items), *_missing_times(items)]
     clocks: dict[str, dict[str, datetime]] = defaultdict(dict)
     for item in items:
         if item.site and (time := item.time) and "object_id" not in item.columns:  # a plankton sample has one time
@@ -64,6 +62,30 @@ def time_doubts(items: Sequence[Item]) -> list[str]:
             "correct the files' times, or give a manifest with a time column"
         )
     return notes
+
+
+def _unread_times(items: Sequence[Item]) -> Iterator[str]:
+    for text in (text for item in items for text in time_texts(item.columns) if text not in MISSING):
+        try:
+            read_time(text)
+        except NoTime as cause:
+            yield f"times such as {text!r} were not used, since that {cause}; {ADVICE}"
+            return
+
+
+def _missing_times(items: Sequence[Item]) -> Iterator[str]:
+    """Where photos have sites, or most have times, as in a survey. A plankton sample gives no records."""
+    photos = {item.path: item for item in items if "object_id" not in item.columns}
+    timeless = [item for item in photos.values() if not item.time]
+    if 2 * len(timeless) > len(photos):
+        timeless = [item for item in timeless if item.site]
+    if timeless:
+        sites = Counter(item.site or "no site" for item in timeless)
+        tally = ", ".join(f"{number:,} at {site}" for site, number in sites.most_common(3)) + ", …" * (len(sites) > 3)
+        yield (
+            f"no time was found for {counted(len(timeless), 'photo')} ({tally}), such as {timeless[0].id}; "
+            "for records and bursts, give a manifest with a time column"
+        )
 
 
 def _clock_fault(times: list[datetime]) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from fac.core.times import on_the_clock
+from fac.core.times import instants, is_midnight
 from fac.core.types import Item
 
 # Round numbers. The last two end a burst where a camera fires without pause, or its clock stands still.
@@ -17,15 +17,17 @@ _MOST_FRAMES = 30
 def with_bursts(items: Sequence[Item], *, one_camera: bool) -> list[Item]:
     """Each burst's frames get a group, unless they have one. Without a site they do only for ``one_camera``.
 
-    A frame with several boxes is left out, since those may be of several species.
+    A frame with several boxes is left out, since those may be of several species. So is one with only a date.
     """
     boxes = Counter((item.path, item.frame) for item in items)
     by_site: dict[str, list[tuple[datetime, str, int]]] = defaultdict(list)
     for row, item in enumerate(items):
         if (item.site or one_camera) and not item.group and boxes[item.path, item.frame] == 1 and (time := item.time):
-            by_site[item.site].append((on_the_clock(time), item.id, row))
+            by_site[item.site] += [] if is_midnight(time) else [(time, item.id, row)]
     grouped = list(items)
-    for frames in by_site.values():
+    for of_site in filter(None, by_site.values()):
+        times = instants([time for time, _, _ in of_site])
+        frames = [(time, name, row) for time, (_, name, row) in zip(times, of_site, strict=True)]
         for first, *others in _bursts(sorted(frames)):
             for row in [first, *others] if others else []:
                 grouped[row] = replace(items[row], group=items[first].id)

@@ -1,5 +1,6 @@
 """The time that a photo or clip says it was taken at."""
 
+import struct
 import warnings
 from datetime import datetime
 
@@ -27,7 +28,29 @@ def _exif_time(path: str) -> datetime | None:
     warnings.filterwarnings("ignore", module=r"PIL\.")
     with Image.open(path, formats=_WITH_EXIF) as file:
         # A PNG's own method would decode the whole picture.
-        tags = Image.Image.getexif(file).get_ifd(ExifTags.IFD.Exif)
-    time = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTimeDigitized) or ""
-    time, offset = (text.strip("\0 ") for text in (time, tags.get(ExifTags.Base.OffsetTimeOriginal, "")))
-    return parse_time(time + offset) or parse_time(time)
+        exif = Image.Image.getexif(file)
+        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}  # TIFF/EP has the time among the first tags
+    names = ExifTags.Base
+    pairs = [(names.DateTimeOriginal, names.OffsetTimeOriginal), (names.DateTimeDigitized, names.OffsetTimeDigitized)]
+    for pair in pairs:
+        text, offset = (_text(tags.get(tag, "")) for tag in pair)
+        if text and (time := parse_time(text + offset) or parse_time(text)):
+            return time
+    return _reconyx_time(tags.get(names.MakerNote, b""))
+
+
+def _text(value: str | bytes) -> str:
+    return (value.decode("latin-1") if isinstance(value, bytes) else value).strip("\0 ")
+
+
+def _reconyx_time(note: bytes) -> datetime | None:
+    """The HyperFire and the UltraFire keep it in their maker note. The layouts are those that ExifTool documents."""
+    if note.startswith(b"\x01\xf1"):
+        second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 0x16)
+        if month > 255:  # an editor has swapped the bytes
+            second, minute, hour, month, day, year = struct.unpack_from(">6H", note, 0x16)
+    elif note.startswith(b"RECONYXUF\0"):
+        second, minute, hour, day, month, year = struct.unpack_from("<5BH", note, 0x3B)
+    else:
+        return None
+    return datetime(year, month, day, hour, minute, second)

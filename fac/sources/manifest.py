@@ -14,6 +14,7 @@ from fac.sources.boxes import BOX_COLUMNS, read_box
 from fac.sources.paths import located
 from fac.sources.readers import COLUMNS, TABLE_SUFFIXES, read_rows
 from fac.sources.tables import TableRow
+from fac.sources.time_columns import with_clear_times
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _check_length(manifest: Path, session: SessionKey | None) -> None:
 def _entries(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[_Entry], list[Skipped]]:
     """And the files that the manifest itself says cannot be read."""
     listed, folder = read_rows(manifest, threshold)
-    all_rows = list(listed)
+    all_rows = with_clear_times(manifest, list(listed))
     rows = [row for row in all_rows if not row.unread]
     unread = [Skipped(row.cells["path"], row.unread) for row in all_rows if row.unread]
     if unread and not rows:

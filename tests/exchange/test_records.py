@@ -97,15 +97,15 @@ def test_frames_seconds_apart_at_one_site_are_a_burst(survey):
 
 
 def test_a_manifests_time_goes_before_the_files_unless_it_is_ambiguous(survey):
-    Path("list.csv").write_text(
-        "path,site,Time\nlater/weir/00.jpg,x,2024/02/03 7:05\n"
-        "later/weir/01.jpg,x,03/02/2024 07:05\nlater/weir/02.jpg,x,"
-    )
-    assert "'03/02/2024 07:05' were not used" in survey("extract", "list.csv", "--session", 2, "--replace")
+    listed = "path,site,Time\nlater/weir/00.jpg,x,2024/02/03 7:05\nlater/weir/01.jpg,x,{}\nlater/weir/02.jpg,x,"
+    Path("list.csv").write_text(listed.format("03/02/2024 07:05"))
+    assert "line 3 has the time '03/02/2024 07:05', which may" in survey.refuses("extract", "list.csv", "--session", 2)
+    Path("list.csv").write_text(listed.format("dusk"))
+    assert "'dusk' were not used" in survey("extract", "list.csv", "--session", 2, "--replace")
     survey("discover")
     starts = [one.start for one in fac.records().records if one.site == "x"]
     assert starts == ["2024-02-03T07:05:00", "2025-04-10T18:00:00", "2025-04-11T06:00:00"]
-    assert [row["Time"] for row in survey.rows("export")] == ["2024/02/03 7:05", "03/02/2024 07:05", starts[2]]
+    assert [row["Time"] for row in survey.rows("export")] == ["2024/02/03 7:05", "dusk", starts[2]]
 
 
 @pytest.mark.parametrize(
