@@ -5,9 +5,11 @@ import hashlib
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from fac.core.cells import as_cell
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -74,10 +76,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_csv(path: Path, records: Iterable[Sequence[str]], delimiter: str = ",") -> None:
-    # Without the byte-order mark, Excel reads UTF-8 as a local code page.
-    with (
-        replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8-sig", errors="surrogateescape", newline="") as file,
-    ):
-        csv.writer(file, delimiter=delimiter).writerows(records)
+def write_csv(path: Path, records: Iterable[Iterable[str]], delimiter: str = ",") -> None:
+    """Each cell is written `as_cell`. Without the byte-order mark, Excel would read UTF-8 as a local code page."""
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(map(as_cell, record) for record in records)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from unicodedata import normalize
 
+from fac.core.cells import as_unicode
+
 # How R, pandas, spreadsheets and databases write a missing value.
 MISSING = frozenset({"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"})
 LONGEST_NAME = 200  # characters, of one that is given in review
@@ -11,7 +13,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 def as_name(text: str) -> str:
     """Names that look the same are the same: macOS spells accents differently, and pasted text has stray spaces."""
-    return normalize("NFC", text).translate(_INVISIBLE).replace("\xa0", " ").strip()
+    return normalize("NFC", as_unicode(text)).translate(_INVISIBLE).replace("\xa0", " ").strip()
 
 
 def folded(name: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from fac.core.cells import as_unicode
 from fac.core.errors import FacError
 from fac.core.extras import require
 from fac.core.files import replacing, write_csv
@@ -33,19 +34,7 @@ def check_writable(path: Path) -> None:
 
 
 def write_text_table(path: Path, header: Sequence[str], records: Records, delimiter: str = ",") -> None:
-    """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
-    write_csv(path, ([escape_formula(_text(cell)) for cell in row] for row in [header, *records]), delimiter)
-
-
-def escape_formula(cell: str) -> str:
-    """With a leading ``'`` where a spreadsheet would run it as a formula. A signed number stays as it is."""
-    is_formula = cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?", cell) else cell
-
-
-def as_unicode(text: str) -> str:
-    """With the bytes of a file's name that are no characters spelt out."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    write_csv(path, (map(_text, row) for row in [header, *records]), delimiter)
 
 
 def _text(cell: Cell) -> str:

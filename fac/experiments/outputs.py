@@ -8,7 +8,6 @@ from fac.core.errors import FacError
 from fac.core.files import replacing, write_csv
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_outside_stores
-from fac.exchange.table_files import escape_formula
 from fac.experiments import tables
 from fac.experiments.results import Results
 from fac.store.codecs import write_json
@@ -39,7 +38,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
         return results
     folder = Path(out)
     for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
-        write_csv(folder / name, ([escape_formula(tables.plain(cell)) for cell in row] for row in records(results)))
+        write_csv(folder / name, (map(tables.plain, row) for row in records(results)))
     for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
         with replacing(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")

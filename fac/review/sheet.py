@@ -9,6 +9,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from fac.core.cells import with_raw_bytes
 from fac.core.decisions import Decision
 from fac.core.errors import FacError
 from fac.review.actions import Action
@@ -128,14 +129,15 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Ac
         raise FacError(f"the session cannot be {session!r}; write a whole number")
     category: int | str | None = _number_or_name(cells["category"]) if cells["category"] else None
     if cells["category"] and not cells["id"]:
-        category = _read_category(review, path, cells["category"], _unguarded(cells["name"]))
+        category = _read_category(review, path, cells["category"], cells["name"])
     takes_category = action in ("merge", "distinct", "move")
-    value = _read_category(review, path, cells["value"]) if takes_category else _unguarded(cells["value"])
+    value = _read_category(review, path, cells["value"]) if takes_category else cells["value"]
     if not cells["id"]:
         return Action(action, category, value)
     within = None if isinstance(session, str) else session
     as_saved = str(_number_or_name(cells["id"])).replace("\\", "/")
-    image = cells["id"] if review.rows_with_id(within, cells["id"]) else as_saved
+    spellings = cells["id"], with_raw_bytes(cells["id"])
+    image = next((spelling for spelling in spellings if review.rows_with_id(within, spelling)), as_saved)
     return Action(action, category, value, (review.row(within, image),))
 
 
@@ -160,12 +162,7 @@ def _read_category(review: ReviewSession, path: Path, cell: str, name_beside: st
 def _number_or_name(cell: str) -> int | str:
     """A spreadsheet may write 7 as 7.0 or 7,00. With a leading zero, as in 007, it is a name."""
     number = re.fullmatch(r"(0|[1-9][0-9]{0,8})(?:[.,]0{1,2})?", cell)
-    return int(number[1]) if number else _unguarded(cell)
-
-
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe by which an export keeps text from being run as a formula."""
-    return re.sub(r"^'(?=[=+@-])", "", cell)
+    return int(number[1]) if number else cell
 
 
 def _categories_split_whole(review: ReviewSession) -> set[int]:

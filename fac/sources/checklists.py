@@ -4,9 +4,9 @@ import unicodedata
 from pathlib import Path
 
 from fac.core.errors import FacError
-from fac.core.limits import check_file_size
 from fac.core.text import LONGEST_NAME, as_name
-from fac.sources.tables import read_table, read_text
+from fac.sources.tables import read_table
+from fac.sources.text_files import read_text
 
 _MOST_NAMES = 20_000  # bounds the time, as each goes through a model
 
@@ -14,7 +14,6 @@ _MOST_NAMES = 20_000  # bounds the time, as each goes through a model
 def read_checklist(path: Path) -> list[str]:
     """From the lines of a ``.txt``, or else from a table's ``name`` column. Blanks and repeats are passed over."""
     if path.suffix.lower() == ".txt":
-        check_file_size(path, path.stat().st_size)
         lines = list(enumerate(read_text(path).splitlines(), 1))
     else:
         rows = read_table(path, required="name", known=frozenset({"name"}), may_be_blank=True)

@@ -10,7 +10,10 @@ from itertools import takewhile
 from pathlib import Path
 from unicodedata import normalize
 
+from fac.core.cells import with_raw_bytes
+
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]+/")  # a drive, or a server
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(0xA0, 0x100)}  # the accents in the names of an old archive
 _PROBES = 50  # paths that are looked for, to tell where a drive's folders now lie; a round number
 
 
@@ -19,7 +22,7 @@ def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[
 
     Windows paths are looked for below ``base``, and so are other absolute ones if the table ``has_moved``.
     """
-    paths = [text.replace("\\", "/") for text in typed]
+    paths = [_with_bytes_restored(text, base).replace("\\", "/") for text in typed]
     by_root: dict[str, list[int]] = defaultdict(list)
     for row, path in enumerate(paths):
         if drive := _WINDOWS_ROOT.match(path):
@@ -34,6 +37,12 @@ def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[
     start = str(base).rstrip(os.sep) + os.sep
     files = [os.path.normpath(os.path.join(base, path)) for path in paths]  # noqa: PTH118 - Path is 20 times slower
     return [(file.removeprefix(start).replace(os.sep, "/"), finder.on_disk(file)) for file in files]
+
+
+def _with_bytes_restored(text: str, base: Path) -> str:
+    """An export, which may come back as a manifest, spells out the bytes of a name that are no characters."""
+    raw = with_raw_bytes(text) if "\\x" in text else text
+    return raw if raw != text and _exists(str(base / raw)) else text
 
 
 def _rerooted(paths: list[str], base: Path, finder: "_Finder") -> list[str]:
@@ -91,4 +100,4 @@ def _entries_by_key(folder: str) -> dict[str, list[str]]:
 
 
 def _key(name: str) -> str:
-    return normalize("NFC", name).casefold()
+    return normalize("NFC", name.translate(_LATIN_1)).casefold()

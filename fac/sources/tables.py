@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from fac.core.cells import unguarded
 from fac.core.errors import FacError
 from fac.core.limits import check_file_size
+from fac.sources.text_files import CODE_PAGE, read_text
 from fac.sources.workbooks import parquet_records, sheets
 
 _DELIMITERS = ",;\t|"
@@ -32,20 +34,26 @@ class TableRow:
     unread: str = ""  # why its file is to be skipped
 
 
-def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False) -> Iterator[TableRow]:
+class NoHeaderError(FacError):
+    """The table lacks the column that is required of it."""
+
+
+def read_table(
+    path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False, code_page: str = CODE_PAGE
+) -> Iterator[TableRow]:
     """The rows below the header, which is the first row to name the ``required`` column. A row of totals is none.
 
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
-    Cells are text, without the spaces around them.
+    Cells are text, without the spaces around them and the apostrophe by which an export guards a formula.
     """
     check_file_size(path, path.stat().st_size)
-    reader = {".xlsx": _workbook_records, ".parquet": _parquet_records}.get(path.suffix.lower(), _text_records)
-    records = reader(path, required)
+    reader = {".xlsx": _workbook_records, ".parquet": _parquet_records}.get(path.suffix.lower())
+    records = reader(path, required) if reader else _text_records(path, read_text(path, code_page), required)
     header = _names(path, next(records)[1], known)
     lowered = [name.lower() for name in header]
     required = header[lowered.index(required)]
     for line, record in records:
-        cells = [cell.strip() for cell in record]
+        cells = [unguarded(cell.strip()) for cell in record]
         if any(cells) and not _is_total(cells) and [cell.lower() for cell in cells] != lowered:
             if any(cells[len(header) :]):
                 raise FacError(
@@ -59,19 +67,8 @@ def read_table(path: Path, *, required: str, known: frozenset[str], may_be_blank
             yield TableRow(line, named)
 
 
-def read_text(path: Path) -> str:
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FacError(f"{path} is not UTF-8 text (byte {error.start}); save it as 'CSV UTF-8'") from error
-    if "\0" in text:
-        raise FacError(f"{path} is not UTF-8 text (it holds NUL bytes); save it as 'CSV UTF-8'")
-    return text
-
-
-def _text_records(path: Path, required: str) -> Records:
+def _text_records(path: Path, text: str, required: str) -> Records:
     """From the header on."""
-    text = read_text(path)
     delimiter, titles = _find_header(path, text, required)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -87,7 +84,7 @@ def _workbook_records(path: Path, required: str) -> Records:
     """Of the one sheet that has the header."""
     with path.open("rb") as file:
         if file.read(len(BOM_UTF8)) == BOM_UTF8:  # an export of format 1, which is CSV whatever its suffix
-            return _text_records(path, required)
+            return _text_records(path, read_text(path), required)
     found = {}
     for name, rows in sheets(path).items():
         if (position := _header_position(rows, required)) is not None:
@@ -135,11 +132,11 @@ def _header_position(records: Iterable[list[str]], required: str) -> int | None:
 
 
 def _no_header(path: Path, required: str) -> FacError:
-    return FacError(f"{path} has no {required!r} column; add a header row that names one")
+    return NoHeaderError(f"{path} has no {required!r} column; add a header row that names one")
 
 
 def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
-    typed = [cell.strip() for cell in record]
+    typed = [unguarded(cell.strip()) for cell in record]
     names = [name.lower() if name.lower() in known else name for name in typed]
     if repeated := [name for name in names if name and names.count(name) > 1]:
         raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")

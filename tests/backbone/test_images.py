@@ -177,7 +177,9 @@ def test_clutter_is_passed_over_and_any_name_is_kept(cli, tiny):
     Path("photos/self").symlink_to("self")
     assert cli.json("extract", "photos", "--session", 0, *tiny)["sessions"][0]["skipped"] == []
     cli("discover")
-    assert {row.id: row.name for row in fac.export().rows} == {name: name.partition("/")[0] for name in names}
+    assert {row.id: row.name for row in fac.export().rows} == {
+        name: name.partition("/")[0].replace("\udce9", "\\xe9") for name in names
+    }
     for words in (
         ["report"],
         ["export", "--out", "out.csv", "--folders", "sorted", "--model", "m.fac"],

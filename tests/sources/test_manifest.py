@@ -87,7 +87,7 @@ def test_no_table_is_written_over_its_manifest(cli, extract):
         (CLEAN.replace('"north, upper"', "north, upper"), "line 4 has more cells"),
         (CLEAN.replace("truth", "Label"), "two columns named 'label'"),
         (CLEAN.replace("p/", "q/"), "No such file"),
-        (CLEAN.encode("cp1252"), "CSV UTF-8"),
+        (CLEAN.encode() + bytes(99), "CSV UTF-8"),
         (CLEAN.splitlines()[0], "lists no images"),
     ],
 )

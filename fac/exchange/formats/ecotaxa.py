@@ -1,6 +1,5 @@
 """A table that EcoTaxa imports as predictions for the objects that it has."""
 
-import csv
 import os
 import re
 from collections import Counter
@@ -9,11 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
 from fac.exchange.table import APART, Row
-from fac.exchange.table_files import as_unicode
 from fac.sources.formats.ecotaxa import CATEGORY_ID, SEPARATOR, STATUS
 
 _ANNOTATION = [f"object_annotation_{name}" for name in ("status", "category", "category_id", "date", "time")]
@@ -38,9 +36,8 @@ def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> lis
         image = Path(os.path.relpath(item.path, path.resolve().parent)).as_posix() if item.path else ""
         taxon_id = taxon_ids.get(row.name, "")
         annotation = ["predicted", "" if row.name == taxon_id else row.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
-        records += [list(map(as_unicode, [one, image, *annotation])) for one in object_id.split(SEPARATOR)]
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter="\t").writerows(records)
+        records += [[one, image, *annotation] for one in object_id.split(SEPARATOR)]
+    write_csv(path, records, "\t")
 
     notes = []
     if labelled := sum(map(_is_settled, items)):

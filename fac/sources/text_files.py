@@ -1,0 +1,30 @@
+"""From a user's file to its text."""
+
+import locale
+import os
+from pathlib import Path
+
+from fac.core.errors import FacError
+from fac.core.limits import check_file_size
+
+# What Excel saves plain CSV in. Given more code pages to choose from, chardet misreads short tables.
+CODE_PAGE = locale.getencoding() if os.name == "nt" else "cp1252"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+
+
+def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
+    """The file is in Unicode, or else in the ``code_page``."""
+    from chardet import detect
+
+    check_file_size(path, path.stat().st_size)
+    content = path.read_bytes()
+    found = detect(
+        content, max_bytes=len(content) + 1, include_encodings=[*_UNICODE, code_page], no_match_encoding=code_page
+    )
+    try:
+        text = content.decode(found["encoding"] or "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FacError(f"{path} is not text (byte {error.start}); save it as 'CSV UTF-8'") from error
+    if "\0" in text:
+        raise FacError(f"{path} is not text (it holds NUL bytes); save it as 'CSV UTF-8'")
+    return text
