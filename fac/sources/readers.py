@@ -7,11 +7,12 @@ import msgspec
 
 from fac.core.errors import FacError
 from fac.sources.boxes import BOX_COLUMNS
-from fac.sources.formats import ecotaxa
 from fac.sources.formats.camtrap_dp import read_camtrap_dp
+from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa
+from fac.sources.formats.ecotaxa_archives import read_ecotaxa_archive
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, read_megadetector
-from fac.sources.tables import TableRow, read_table
+from fac.sources.tables import NoHeaderError, TableRow, read_table
 
 COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})
@@ -36,8 +37,14 @@ def read_rows(path: Path, threshold: float | None) -> tuple[Iterator[TableRow], 
     if suffix == ".json":
         return read_camtrap_dp(path), path.parent
     if suffix == ".zip":
-        folder = ecotaxa.unpacked(path)
-        return ecotaxa.read_unpacked(folder), folder
-    if suffix == ".tsv" and ecotaxa.is_ecotaxa_table(path):
-        return ecotaxa.read_ecotaxa(path), path.parent
-    return read_table(path, required="path", known=COLUMNS), path.parent
+        return read_ecotaxa_archive(path)
+    return _table_rows(path), path.parent
+
+
+def _table_rows(path: Path) -> Iterator[TableRow]:
+    try:
+        yield from read_table(path, required="path", known=COLUMNS)
+    except NoHeaderError:
+        if not is_ecotaxa_table(path):
+            raise
+        yield from read_ecotaxa([path], path.parent)

@@ -288,7 +288,7 @@ def test_validated_objects_are_labels_and_the_others_go_out_as_predictions(plank
     plankton("discover")
     table = fac.export(format="ecotaxa", out="ecotaxa_out.tsv")
     assert table.notes == ["left out: 10 objects with a label"]
-    assert table.rows[0].columns["time"] == "2014-04-20T00:04:20"
+    assert table.rows[0].columns["time"] == "2014-04-20T04:20:00"
     types, *rows = read("ecotaxa_out.tsv", delimiter="\t")
     assert set(types.values()) == {"[t]"}
     said = [

@@ -2,52 +2,91 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from fac.core.cells import as_cell
 from fac.core.errors import FacError
 from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
 from fac.exchange.table import APART, Row
-from fac.sources.formats.ecotaxa import CATEGORY_ID, SEPARATOR, STATUS
+from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
 
-_ANNOTATION = [f"object_annotation_{name}" for name in ("status", "category", "category_id", "date", "time")]
+_HEADER = [
+    *("object_id", "img_file_name"),
+    *(STATUS, CATEGORY, CATEGORY_ID, "object_annotation_date", "object_annotation_time"),
+]
 
 
 def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> list[str]:
-    """Objects that were validated already are left out, so that no prediction takes the place of that."""
-    pairs = list(zip(items, rows, strict=True))
-    taxon_ids = {item.label: item.columns[CATEGORY_ID] for item in items if CATEGORY_ID in item.columns}
-    open_ones = [(item, row) for item, row in pairs if not _is_settled(item) and row.status != APART]
+    """Objects that a person has annotated are left out, so that no prediction takes the place of that."""
+    annotated = list(filter(_is_annotated, items))
+    taken = {one for item in annotated for one in item.columns.get("object_id", "").split(SEPARATOR)}
+    open_ones = [
+        (item, row)
+        for item, row in zip(items, rows, strict=True)
+        if row.status != APART and not _is_annotated(item) and taken.isdisjoint(_object_ids(item))
+    ]
     named = [(item, row) for item, row in open_ones if row.status != "junk" and not re.fullmatch(r"new-\d+", row.name)]
     if not named:
         raise FacError("there is nothing to predict: every image has a label, or a category without a name")
-    object_ids = [item.columns.get("object_id") or Path(item.path or item.id).stem for item, _ in named]
-    if (repeated := Counter(object_ids).most_common(1)[0])[1] > 1:
+    uses = Counter(one for item, _ in named for one in _object_ids(item))
+    if (repeated := uses.most_common(1)[0])[1] > 1:
         raise FacError(f"several images have the object id {repeated[0]!r}; give the manifest an object_id column")
 
     now = datetime.now(UTC)
-    header = ["object_id", "img_file_name", *_ANNOTATION]
-    records = [header, ["[t]"] * len(header)]
-    for object_id, (item, row) in zip(object_ids, named, strict=True):
-        image = Path(os.path.relpath(item.path, path.resolve().parent)).as_posix() if item.path else ""
-        taxon_id = taxon_ids.get(row.name, "")
-        annotation = ["predicted", "" if row.name == taxon_id else row.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
-        records += [[one, image, *annotation] for one in object_id.split(SEPARATOR)]
+    taxon_ids = _taxon_ids(items)
+    records = [_HEADER, ["[t]"] * len(_HEADER)]
+    for item, row in named:
+        # EcoTaxa goes by the id where there is one, but refuses an empty name even then.
+        taxon_id = taxon_ids.get(row.name) or _id_in_name(item, row.name)
+        annotation = ["predicted", row.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
+        records += [[one, _image_name(item, path), *annotation] for one in _object_ids(item)]
     write_csv(path, records, "\t")
 
     notes = []
-    if labelled := sum(map(_is_settled, items)):
+    if labelled := sum(bool(item.label) for item in annotated):
         notes.append(f"left out: {counted(labelled, 'object')} with a label")
+    if judged := len(annotated) - labelled:
+        notes.append(f"left out: {counted(judged, 'object')} that a person has annotated in EcoTaxa")
     if unnamed := len(open_ones) - len(named):
         notes.append(f"left out: {counted(unnamed, 'object')} of junk or of a category without a name; see fac review")
+    if guarded := next((one for one in uses if as_cell(one) != one), None):
+        notes.append(f"EcoTaxa will not find ids such as {guarded!r}, which had to be written as {as_cell(guarded)!r}")
     if not re.fullmatch(r"ecotaxa.*\.(tsv|txt)", path.name):
         notes.append("EcoTaxa looks for tables named ecotaxa….tsv, so rename this one")
     return notes
 
 
-def _is_settled(item: Item) -> bool:
-    return bool(item.label) or item.columns.get(STATUS) == "validated"
+def _is_annotated(item: Item) -> bool:
+    """Stores of format 2 have no status beside a validated taxon's id."""
+    status = item.columns.get(STATUS, "validated" if item.columns.get(CATEGORY_ID) else "")
+    return bool(item.label) or status.lower() in PERSONS_STATUSES
+
+
+def _object_ids(item: Item) -> list[str]:
+    return (item.columns.get("object_id") or Path(item.path or item.id).stem).split(SEPARATOR)
+
+
+def _taxon_ids(items: Sequence[Item]) -> dict[str, str]:
+    """By name. Where two tables mean different taxa by one name, it is left to EcoTaxa to ask."""
+    ids = defaultdict(set)
+    for item in items:
+        if item.label and item.columns.get(CATEGORY_ID):
+            ids[item.label].add(item.columns[CATEGORY_ID])
+    return {name: of_name.pop() for name, of_name in ids.items() if len(of_name) == 1}
+
+
+def _id_in_name(item: Item, name: str) -> str:
+    """For a class of an earlier session. Among photos that are not EcoTaxa's, a number is only a name."""
+    found = LABEL_WITH_ID.fullmatch(name)
+    return found[1] if found and "object_id" in item.columns else ""
+
+
+def _image_name(item: Item, table: Path) -> str:
+    """From the table's folder. With ``./`` before it, a name needs no guard against being run as a formula."""
+    name = Path(os.path.relpath(item.path, table.resolve().parent)).as_posix() if item.path else ""
+    return name if as_cell(name) == name else f"./{name}"

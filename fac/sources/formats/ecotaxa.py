@@ -1,112 +1,144 @@
-"""EcoTaxa's tables, and the archives that hold them with their images: a row for each object's image."""
+"""EcoTaxa's tables, which have a row for each of an object's images. They are read as its own importer reads them."""
 
 import re
-import shutil
-import zipfile
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from fac.core.digests import digest
 from fac.core.errors import FacError
-from fac.core.files import staged_folder
-from fac.core.images import IMAGE_SUFFIXES
-from fac.sources.tables import TableRow, read_table
+from fac.core.text import MISSING
+from fac.sources.tables import NoHeaderError, TableRow, read_table
 
 SEPARATOR = " | "  # between the ids of objects that share an image
-_TYPES = ("[t]", "[f]")  # which fill a second row of the header
-_STATUSES = ("validated", "predicted", "dubious", "discarded", "unclassified", "")
-_COLUMNS = frozenset({"img_file_name", "img_rank", "object_id", "object_date", "object_time", "sample_id"})
-STATUS, _CATEGORY, CATEGORY_ID = (f"object_annotation_{name}" for name in ("status", "category", "category_id"))
-# Round numbers. Photos barely shrink, and tables to about a tenth.
-_MOST_EXPANSION, _ALWAYS_UNPACKED = 50, 100 << 20
-_MOST_MEMBERS = 2_000_000
+STATUS, CATEGORY, CATEGORY_ID = (f"object_annotation_{name}" for name in ("status", "category", "category_id"))
+PERSONS_STATUSES = ("validated", "dubious", "discarded")
+LABEL_WITH_ID = re.compile(r"(?:.+ #)?([0-9]+)")  # of a taxon without a name, or with that of another
+_OTHER_STATUSES = ("predicted", "unclassified", "noid", "")
+_TYPES = {"[t]", "[f]"}  # which fill a second row of the header
+_IMAGE = "img_file_name"
+_COLUMNS = frozenset(
+    {_IMAGE, "img_rank", "object_id", "object_date", "object_time", "sample_id", STATUS, CATEGORY, CATEGORY_ID}
+)
+
+
+@dataclass(frozen=True)
+class _Object:
+    line: int
+    id: str
+    image: str
+    sample: str
+    time: str
+    status: str
+    taxon: str
+    taxon_id: str
 
 
 def is_ecotaxa_table(path: Path) -> bool:
-    with path.open("rb") as file:
-        cells = set(re.findall(rb"[^\s\",;|\xef\xbb\xbf]+", file.read(1 << 16).lower()))
-    return b"path" not in cells and bool(cells & {b"object_id", b"img_file_name"})
+    for column in (_IMAGE, "object_id"):
+        try:
+            next(_rows(path, column), None)
+        except NoHeaderError:
+            continue
+        return True
+    return False
 
 
-def read_ecotaxa(path: Path, folder: str = "") -> Iterator[TableRow]:
-    """An object's first image stands for it. Only a validated annotation is a label. Paths start with ``folder``."""
-    objects: dict[str, TableRow] = {}
-    for row in read_table(path, required="img_file_name", known=_COLUMNS | {STATUS, _CATEGORY, CATEGORY_ID}):
-        if row.cells["img_file_name"].lower() not in _TYPES:
-            if (status := row.cells.get(STATUS, "").lower()) not in _STATUSES:
+def read_ecotaxa(tables: Sequence[Path], root: Path) -> Iterator[TableRow]:
+    """An object's first image stands for it. Only a validated annotation is a label. Paths start at ``root``."""
+    by_image: dict[str, list[_Object]] = defaultdict(list)
+    for table in tables:
+        folder = "".join(f"{name}/" for name in table.relative_to(root).parts[:-1])
+        for one in _objects(table):
+            by_image[folder + one.image].append(one)
+    labels = _labels([one for shown in by_image.values() for one in shown])
+
+    for image, shown in by_image.items():
+        first = shown[0]
+        # All the objects of a sample have one time, and must not be taken for a burst.
+        cells = {"path": image, "group": first.id, "site": first.sample, "time": first.time}
+        validated = {one.taxon_id or one.taxon: one for one in shown if one.status == "validated"}
+        if len(validated) == 1:
+            (one,) = validated.values()
+            cells |= {"label": labels.get(one.taxon_id, one.taxon), CATEGORY_ID: one.taxon_id}
+        cells["object_id"] = SEPARATOR.join(dict.fromkeys(one.id for one in shown))
+        cells[STATUS] = next((status for status in PERSONS_STATUSES if any(one.status == status for one in shown)), "")
+        yield TableRow(first.line, {column: cell for column, cell in cells.items() if cell})
+
+
+def _rows(path: Path, required: str) -> Iterator[TableRow]:
+    rows = read_table(path, required=required, known=_COLUMNS, may_be_blank=True, code_page="latin-1")
+    return (row for row in rows if _TYPES.isdisjoint(row.cells.get(name, "").lower() for name in _COLUMNS))
+
+
+def _objects(path: Path) -> Iterator[_Object]:
+    by_id: dict[str, list[TableRow]] = defaultdict(list)
+    try:
+        for row in _rows(path, _IMAGE):
+            if not row.cells[_IMAGE]:
+                raise FacError(f"{path}, line {row.line} has no {_IMAGE}; fill it in or delete the row")
+            if (status := _cell(row, STATUS).lower()) not in (*PERSONS_STATUSES, *_OTHER_STATUSES):
                 raise FacError(
                     f"{path}, line {row.line} has the status {status!r}; write validated, predicted or dubious"
                 )
-            name = row.cells.get("object_id") or row.cells["img_file_name"]
-            objects[name] = min(objects.get(name, row), row, key=lambda row: row.cells.get("img_rank", "").zfill(9))
-    by_image: dict[str, dict[str, TableRow]] = defaultdict(dict)
-    for name, row in objects.items():
-        by_image[row.cells["img_file_name"]][name] = row
-    for image, shown in by_image.items():
-        (name, row), *_ = shown.items()
-        # All the objects of a sample have one time, and must not be taken for a burst.
-        cells = {"path": folder + image, "group": name, "site": row.cells.get("sample_id", ""), "time": _time(row)}
-        validated = {name: row for name, row in shown.items() if row.cells.get(STATUS, "").lower() == "validated"}
-        taxa = {(row.cells.get(_CATEGORY, ""), row.cells.get(CATEGORY_ID, "")) for row in validated.values()}
-        if len(taxa) == 1:
-            taxon, taxon_id = taxa.pop()
-            cells |= {"label": taxon or taxon_id, CATEGORY_ID: taxon_id}
-        cells["object_id"] = SEPARATOR.join(shown)
-        if validated and "label" not in cells:
-            cells[STATUS] = "validated"
-        yield TableRow(row.line, {column: cell for column, cell in cells.items() if cell})
+            cells = {name: cell for name, cell in row.cells.items() if name in _COLUMNS}  # of up to 500 measurements
+            by_id[cells.get("object_id") or cells[_IMAGE]].append(TableRow(row.line, cells))
+    except NoHeaderError as error:
+        raise FacError(f"{path} has no {_IMAGE!r} column; export it from EcoTaxa with its images") from error
+
+    # 42000 is no time to EcoTaxa. It shows that a spreadsheet has dropped the zeros before each HHMMSS.
+    times = {_whole(_cell(rows[0], "object_time")) for rows in by_id.values()}
+    digits = 6 if any(re.fullmatch("(2[4-9]|[3-9][0-9])[0-9]{3}", time) for time in times) else 4
+    for name, rows in by_id.items():
+        ranks = [_rank(path, row, position) for position, row in enumerate(rows)]
+        shown = rows[ranks.index(min(ranks))]
+        annotated = next((row for row in rows if _cell(row, STATUS)), shown)
+        yield _Object(
+            line=shown.line,
+            id=name,
+            image=shown.cells[_IMAGE],
+            sample=shown.cells.get("sample_id", ""),
+            time=_time(rows[0], digits),
+            status=_cell(annotated, STATUS).lower(),
+            taxon=annotated.cells.get(CATEGORY, ""),
+            taxon_id=_whole(_cell(annotated, CATEGORY_ID)),
+        )
 
 
-def _time(row: TableRow) -> str:
-    """From YYYYMMDD and HHMMSS, of which spreadsheets drop the leading zeros."""
-    date, time = (re.sub("[-:]", "", row.cells.get(name, "")) for name in ("object_date", "object_time"))
-    if not re.fullmatch("[0-9]{8} [0-9]{1,6}", f"{date} {time}"):
-        return ""
-    time = time.zfill(6)
-    return f"{date[:4]}-{date[4:6]}-{date[6:]}T{time[:2]}:{time[2:4]}:{time[4:]}"
+def _labels(objects: Sequence[_Object]) -> dict[str, str]:
+    """By the taxon's id, which counts for more than its name. Taxa that share a name have their ids added to it."""
+    names: dict[str, str] = {}
+    for one in objects:
+        if one.taxon_id and one.status == "validated":
+            names[one.taxon_id] = names.get(one.taxon_id) or one.taxon
+    bearers = Counter(names.values())
+    return {id: f"{name} #{id}" if name and bearers[name] > 1 else name or id for id, name in names.items()}
 
 
-def read_unpacked(folder: Path) -> Iterator[TableRow]:
-    for table in sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".tsv"):
-        yield from read_ecotaxa(table, "".join(f"{name}/" for name in table.relative_to(folder).parts[:-1]))
+def _cell(row: TableRow, column: str) -> str:
+    cell = row.cells.get(column, "")
+    return "" if cell in MISSING else cell
 
 
-def unpacked(path: Path) -> Path:
-    """A folder beside the archive with its tables and images. It is named by their content, and made only once."""
+def _whole(cell: str) -> str:
+    """EcoTaxa's numbers are all floats."""
+    return re.sub(r"(?<=[0-9])[.,]0{1,2}$", "", cell)
+
+
+def _rank(path: Path, row: TableRow, position: int) -> float:
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = _members(path, archive)
-            content = digest([(member.filename, member.CRC) for member in members])[:8]
-            folder = path.resolve().with_name(f"{path.stem}-{content}")
-            if not folder.exists():
-                _check_room(path, sum(member.file_size for member in members))
-                with staged_folder(folder) as staged:
-                    archive.extractall(staged, members)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise FacError(f"{path} cannot be unpacked ({error}); download it again, or give its .tsv file") from error
-    return folder
+        return float(_cell(row, "img_rank").replace(",", ".") or position)
+    except ValueError:
+        raise FacError(f"{path}, line {row.line} has the img_rank {row.cells['img_rank']!r}; write a number") from None
 
 
-def _members(path: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    if len(archive.infolist()) > _MOST_MEMBERS:
-        raise FacError(f"{path} holds more than the limit of {_MOST_MEMBERS:,} files; export it in parts")
-    members = []
-    for member in archive.infolist():
-        name = PurePosixPath(member.filename.replace("\\", "/"))
-        if name.is_absolute() or ".." in name.parts:
-            raise FacError(f"{path} holds {member.filename!r}, which would lie outside its folder; export it again")
-        if name.suffix.lower() in IMAGE_SUFFIXES | {".tsv"} and not name.name.startswith("."):
-            member.filename = str(name)
-            members.append(member)
-    if not any(member.filename.lower().endswith(".tsv") for member in members):
-        raise FacError(f"{path} holds no EcoTaxa table; if it holds photos, unpack it and give the folder")
-    return members
-
-
-def _check_room(path: Path, size: int) -> None:
-    if size > max(_MOST_EXPANSION * path.stat().st_size, _ALWAYS_UNPACKED):
-        raise FacError(f"{path} would grow to {size / 1e9:.1f} GB, too much for photos; if that is right, unpack it")
-    if size > shutil.disk_usage(path.resolve().parent).free:
-        raise FacError(f"{path} needs {size / 1e9:.1f} GB beside it to be unpacked; free some, or move it")
+def _time(row: TableRow, digits: int) -> str:
+    """From YYYYMMDD and HHMM[SS]. Other spellings are left as they are, to be read as any manifest's times."""
+    date, time = (_whole(_cell(row, column)) for column in ("object_date", "object_time"))
+    if not (date and time):
+        return ""
+    date = re.sub("^([0-9]{4})-?([0-9]{2})-?([0-9]{2})(?:[T ]00:00:00)?$", r"\1-\2-\3", date)
+    if re.fullmatch("[0-9]{1,6}", time):
+        time = time.zfill(digits).ljust(6, "0")
+        time = f"{time[:2]}:{time[2:4]}:{time[4:]}"
+    return f"{date}{'T' if re.fullmatch('[0-9]{4}-[0-9]{2}-[0-9]{2}', date) else ' '}{time}"
