@@ -98,6 +98,8 @@ def test_the_guide_and_the_pages_that_follow_it(manual):
     Path("summer").rename("photos")
     run(manual, examples(PHOTOS, "export"))
     assert names_in("photos.csv") == {"little-egret"}
+    run(manual, examples(PHOTOS, "keywords-for-digikam-and-lightroom"))
+    assert "Species|little-egret" in Path("sidecars/spring/blue/0.png.xmp").read_text()
     assert Path("features/thumbnails").exists()
     run(manual, examples(OPERATIONS, "damage-and-disk-space"))
     assert not Path("features/thumbnails").exists()

@@ -60,14 +60,16 @@ out = click.option(
 )
 out_format = click.option(
     "--format",
-    type=click.Choice(["camtrap-dp", "megadetector", "ecotaxa"]),
-    help="Write --out for another tool. A Camtrap DP is a folder.",
+    type=click.Choice(["camtrap-dp", "megadetector", "ecotaxa", "xmp"]),
+    help="Write --out for another tool. A Camtrap DP, and XMP sidecars, go into a folder.",
 )
 survey = click.option(
     "--survey", type=PATH, metavar="FILE.toml", help="Who made the survey and how, and where and when cameras stood."
 )
 folders = click.option("--folders", type=PATH, metavar="DIR", help="Make a folder of links for each category, in DIR.")
 copy = click.option("--copy", is_flag=True, help="Fill the folders or the package with copies, not links.")
+with_people = click.option("--with-people", is_flag=True, help="Include the pictures that may show people.")
+with_gps = click.option("--with-gps", is_flag=True, help="Keep the GPS tags in copied photos and clips.")
 moved_weights = click.option("--weights", type=PATH, help="The backbone's own checkpoint, if it has moved.")
 settings = click.option(
     "--set",

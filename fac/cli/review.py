@@ -28,6 +28,7 @@ _MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
 @click.command()
 @click.option("--out", type=options.PATH, default="report.html", metavar="FILE.html", help="Default: report.html.")
 @options.newest_session
+@options.with_people
 @options.run
 @options.plugin
 @options.store

@@ -53,6 +53,8 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @options.survey
 @options.folders
 @options.copy
+@options.with_people
+@options.with_gps
 @click.option("--features", type=options.PATH, metavar="FILE.npy", help="Write the features, and FILE.ids.csv.")
 @click.option(
     "--model", type=options.PATH, metavar="FILE", help="Write a model for fac predict --model, or FILE.onnx as ONNX."
@@ -80,6 +82,8 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 @options.survey
 @options.folders
 @options.copy
+@options.with_people
+@options.with_gps
 @click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
 @options.run
 @options.root

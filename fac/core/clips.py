@@ -55,7 +55,7 @@ def read_frame(path: str, number: int) -> "Image":
     """Upright, in RGB."""
     frame = _frame_by_index(path, number) if number else None
     if frame is None:
-        with _opened(path) as clip:
+        with opened_clip(path) as clip:
             frame = next(islice(_decoded(_packets(clip)), number, None), None)
     if frame is None:
         raise ValueError(f"it has no frame {number}")
@@ -64,7 +64,7 @@ def read_frame(path: str, number: int) -> "Image":
 
 def clip_time(path: str) -> datetime | None:
     """Camera traps write their clock's time as if it were UTC. Phones mean UTC, and most add their offset."""
-    with _opened(path) as clip:
+    with opened_clip(path) as clip:
         tags = {name.lower(): value for name, value in clip.metadata.items()}
     if local := parse_time(tags.get("com.apple.quicktime.creationdate", "")):
         return local
@@ -76,7 +76,7 @@ def clip_time(path: str) -> datetime | None:
     return time if "com.android.version" in tags else time.replace(tzinfo=None)
 
 
-def _opened(path: str) -> AbstractContextManager["InputContainer"]:
+def opened_clip(path: str) -> AbstractContextManager["InputContainer"]:
     require("av", "video", "reading a clip")
     import av
 
@@ -100,7 +100,7 @@ def _decoded(packets: Iterable["Packet"]) -> Iterator["VideoFrame"]:
 
 
 def _frame_count(path: str) -> int:
-    with _opened(path) as clip:
+    with opened_clip(path) as clip:
         packets = _packets(clip)
         stream = clip.streams.video[0]
         # An MP4's own count spares reading it, unless it was trimmed. An AVI's includes the dropped frames.
@@ -118,7 +118,7 @@ def _frame_by_index(path: str, number: int) -> "VideoFrame | None":
         return None
     wanted = index.frames[number]
     start = index.keyframes[bisect_right(index.keyframes, wanted) - 1]
-    with _opened(path) as clip:
+    with opened_clip(path) as clip:
         frames = _decoded(dropwhile(lambda packet: packet.pts != start, _packets(clip)))
         return next((frame for frame in frames if frame.pts == wanted), None)
 
@@ -127,7 +127,7 @@ def _frame_by_index(path: str, number: int) -> "VideoFrame | None":
 def _index(path: str, version: int) -> _Index | None:
     """None unless each packet is one frame with a time of its own. The file's ``version`` keeps the cache fresh."""
     frames, keyframes = [], []
-    with _opened(path) as clip:
+    with opened_clip(path) as clip:
         for packet in filter(lambda packet: packet.size, _packets(clip)):
             if packet.pts is None or packet.is_corrupt:
                 return None
@@ -139,6 +139,6 @@ def _index(path: str, version: int) -> _Index | None:
     if not keyframes or keyframes != sorted(keyframes) or len(set(frames)) < len(frames):
         return None
     # Interlaced video may have two packets a frame, and a clip's first packets may give none.
-    with _opened(path) as clip:
+    with opened_clip(path) as clip:
         first = [frame.pts for frame in islice(_decoded(_packets(clip)), _FRAMES_COMPARED)]
     return _Index(frames, keyframes) if first == frames[:_FRAMES_COMPARED] else None

@@ -1,6 +1,7 @@
 """What made a set of features: enough to make more, and to refuse to mix them with others."""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from fac.core.digests import digest
@@ -61,6 +62,11 @@ class Recipe:
     revision: int = 1  # of how the network is built from its weights, as `load_backbone` explains
     precision: Precision = "float"
 
+    @property
+    def weights_name(self) -> str:
+        """Without the folders, of either system, since a recipe is quoted in reports and tables that are passed on."""
+        return PureWindowsPath(self.weights_path or "").name
+
     def allows(self, precision: str) -> bool:
         """Whether that ``--precision`` makes features of this recipe."""
         return precision == "auto" or (precision == "int8") == (self.precision == "int8")
@@ -79,7 +85,7 @@ class Recipe:
         return replace(self, adaptation=None).digest()
 
     def __str__(self) -> str:
-        weights = f" with {self.weights_path}" if self.weights_path else ""
+        weights = f" with {self.weights_name}" if self.weights_path else ""
         adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
         fit = ", for fixed cameras" if self.fixed_camera else ", padded" if self.fit == "pad" else ""
         precision = " in int8" if self.precision == "int8" else ""

@@ -51,6 +51,13 @@ def check_folder(folder: StrPath | None, sources: Iterable[StrPath], option: str
         raise FacError(f"{folder} is within {holder}, where it would be read as more photos; choose another place")
 
 
+def check_sidecar_folder(folder: Path) -> None:
+    """It may be the photos' own, and hold sidecars already."""
+    check_outside_stores(folder)
+    if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+        raise FacError(f"{file} is a file, and sidecars go into a folder; give --out a folder")
+
+
 def check_outside_stores(path: Path) -> None:
     if holder := store_holding(path):
         raise FacError(f"{path} is among the files of the store {holder}; choose another place")

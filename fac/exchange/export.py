@@ -15,6 +15,7 @@ from fac.exchange.folders import write_folders
 from fac.exchange.formats.onnx_model import is_onnx, onnx_model
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
+from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import Row, Table, apart_rows, make_rows
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE
@@ -29,6 +30,8 @@ def export(
     survey: StrPath | None = None,
     folders: StrPath | None = None,
     copy: bool = False,
+    with_people: bool = False,
+    with_gps: bool = False,
     features: StrPath | None = None,
     model: StrPath | None = None,
     store: StrPath = DEFAULT_STORE,
@@ -41,11 +44,14 @@ def export(
 
     ``out`` takes the table, as CSV or by its suffix as ``.tsv``, ``.xlsx``, ``.parquet`` or ``.json``; or else in the
     ``format`` of another tool. For a Camtrap DP it is a folder, and ``survey`` a TOML file of what photos cannot tell.
+    For ``"xmp"`` it is a folder, which gets a sidecar ``PHOTO.EXT.xmp`` for each named photo.
 
     ``folders`` gets a folder for each category, of links to the photos
     or, with ``copy``, of copies. ``features`` is an ``.npy`` file, whose rows are listed beside it in
     ``NAME.ids.csv``. ``model`` takes the whole run's newest model, which `predict` runs without the store.
     If its name ends in ``.onnx``, it is written as ONNX with its backbone, for programs that have no torch.
+
+    Copies and packages hold no picture of a person unless ``with_people``, and no GPS tags unless ``with_gps``.
     """
     finished = FinishedRun(store, run)
     last = finished.session_number(as_of)
@@ -59,7 +65,7 @@ def export(
     sources = inputs_of_space(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
     output = Output(out, format, survey, copy)
     output.check(store, sources)
-    check_outputs([None if format == "camtrap-dp" else out, features, ids, model], store)
+    check_outputs([output.file, features, ids, model], store)
     if features is not None:
         _check_not_labels(Path(features))
     check_folder(folders, sources)
@@ -81,9 +87,12 @@ def export(
         others += marked(apart_rows(apart), number)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
     table = Table(finished.name, rows + others, skipped, caveats + history.notes())
+    gate = Gate(with_people, with_gps)
+    if output.holds_pictures(folders):
+        gate = gate.for_run(finished)
     if folders is not None:
-        table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
-    table = output.write(table, items)
+        table = write_folders(table, items, Path(folders), gate, copy=copy, progress=progress)
+    table = output.write(table, items, gate, finished.space.listed())
     if features is not None and matrix is not None:
         with replacing(Path(features)) as temporary, temporary.open("wb") as file:
             np.save(file, matrix)

@@ -1,8 +1,6 @@
 """A folder for each category, of links or copies. The originals are only read."""
 
-import errno
-import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -13,19 +11,20 @@ from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Advance, Progress
 from fac.core.types import Item, Skipped
+from fac.exchange.links import link
+from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.table import Table
 
 _JUNK = "junk"
 _LONGEST = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
-_WINDOWS_LACKS_PRIVILEGE = 1314  # ERROR_PRIVILEGE_NOT_HELD
-# What a disk without links gives, such as a memory card's exFAT.
-_WINDOWS_NO_LINKS = (1, 50)  # ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED
-_NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS)
 
 
-def write_folders(table: Table, items: Sequence[Item], folder: Path, *, copy: bool, progress: Progress) -> Table:
+def write_folders(
+    table: Table, items: Sequence[Item], folder: Path, gate: Gate, *, copy: bool, progress: Progress
+) -> Table:
     """All at once, or not at all. ``items`` are the rows' own, and say which photo each path held.
 
+    Copies pass the ``gate``. Links hold no picture, and are the user's own view of every photo.
     Returns the table, with the photos that are no longer there among its skipped.
     """
     if not any(row.path for row in table.rows):
@@ -37,10 +36,11 @@ def write_folders(table: Table, items: Sequence[Item], folder: Path, *, copy: bo
             f"the photos have moved or been replaced, {next(iter(gone))} among them; "
             "run fac extract on where they are now"
         )
+    withheld = {item.path for item in items if copy and gate.shows_person(item)}
     # Each category's photos. A frame with several boxes goes once into the folder of each.
     groups: dict[tuple[int, str], dict[str, None]] = {}
     for row, there in zip(table.rows, is_there, strict=True):
-        if there:
+        if there and row.path not in withheld:
             category = (-1, _JUNK) if row.status == "junk" else (row.category, row.name)
             groups.setdefault(category, {})[row.path] = None
 
@@ -48,8 +48,9 @@ def write_folders(table: Table, items: Sequence[Item], folder: Path, *, copy: bo
     with staged_folder(folder) as staged, progress("Copying" if copy else "Linking", total, "files") as advance:
         folder_names: set[str] = set()
         for (_, name), paths in sorted(groups.items()):
-            _fill_folder(staged / free_name(name, "", folder_names), paths, advance, copy=copy)
-    return replace(table, skipped=table.skipped + [_left_out(path) for path in gone])
+            _fill_folder(staged / free_name(name, "", folder_names), paths, gate.copy if copy else link, advance)
+    skipped = table.skipped + [_left_out(path) for path in gone]
+    return replace(table, skipped=skipped, notes=table.notes + withheld_notes(withheld))
 
 
 def _left_out(path: str) -> Skipped:
@@ -57,28 +58,12 @@ def _left_out(path: str) -> Skipped:
     return Skipped(path, f"{what}, so left out of the folders")
 
 
-def _fill_folder(folder: Path, photos: Iterable[str], advance: Advance, *, copy: bool) -> None:
+def _fill_folder(folder: Path, photos: Iterable[str], put: Callable[[Path, Path], None], advance: Advance) -> None:
     folder.mkdir()
     file_names: set[str] = set()
     for photo in map(Path, photos):
-        place_file(photo, folder / free_name(photo.stem, photo.suffix, file_names), copy=copy)
+        put(photo, folder / free_name(photo.stem, photo.suffix, file_names))
         advance(1)
-
-
-def place_file(photo: Path, place: Path, *, copy: bool) -> None:
-    if copy:
-        shutil.copy2(photo, place)
-        return
-    try:
-        place.symlink_to(photo)
-    except OSError as error:
-        # Not a hard link instead: an edit to that would change the original, though it looks like a copy.
-        code = getattr(error, "winerror", None)
-        if code == _WINDOWS_LACKS_PRIVILEGE:
-            raise FacError("Windows does not let you make links; pass --copy, or turn on Developer Mode") from error
-        if code in _WINDOWS_NO_LINKS or error.errno in _NO_LINKS:
-            raise FacError(f"links cannot be made on that disk ({error.strerror}); pass --copy") from error
-        raise
 
 
 def free_name(text: str, suffix: str, taken: set[str]) -> str:

@@ -11,6 +11,8 @@ from fac.exchange.folders import write_folders
 from fac.exchange.formats.onnx_model import check_not_onnx
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
+from fac.exchange.privacy.gate import Gate
+from fac.exchange.privacy.paths import find_checkpoint
 from fac.exchange.table import Table, apart_rows
 from fac.extraction.doubts import time_doubts
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
@@ -18,7 +20,7 @@ from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
 from fac.sources.hashing import hash_listed
 from fac.sources.listing import SourceOptions, list_all_photos
-from fac.store.root import DEFAULT_STORE
+from fac.store.root import DEFAULT_STORE, Store
 
 
 def predict(
@@ -29,6 +31,8 @@ def predict(
     survey: StrPath | None = None,
     folders: StrPath | None = None,
     copy: bool = False,
+    with_people: bool = False,
+    with_gps: bool = False,
     model: StrPath | None = None,
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
@@ -42,9 +46,9 @@ def predict(
 ) -> Table:
     """Sort a folder, a manifest, a photo or a feature file into the categories so far. The store is not changed.
 
-    ``out``, ``format``, ``survey``, ``folders`` and ``copy`` are as in `export`, and ``root``, ``layout`` and
-    ``threshold`` as in `extract`. With ``model``, a file that `export` wrote, no store is needed. ``weights`` is
-    where the backbone's own checkpoint lies now, if it has moved.
+    ``out``, ``format``, ``survey``, ``folders``, ``copy``, ``with_people`` and ``with_gps`` are as in `export`, and
+    ``root``, ``layout`` and ``threshold`` as in `extract`. With ``model``, a file that `export` wrote, no store is
+    needed. ``weights`` is where the backbone's own checkpoint lies now, if it has moved.
     """
     path = Path(source)
     if model is not None and run is not None:
@@ -66,6 +70,8 @@ def predict(
     else:
         listed, closed = list_all_photos(path, SourceOptions(root, layout, threshold))
         owner = f"the space {finished.space.name!r}" if finished else f"the model {model}"
+        if model is not None and weights is None:
+            weights = find_checkpoint(predictor.origin, Path(model), Store(store))
         tuned = predictor.model.backbone
         backbone = BackboneSpec(
             owner, predictor.origin.recipe, predictor.adapter, predictor.backgrounds, tuned, weights, device, precision
@@ -82,6 +88,9 @@ def predict(
         rows += apart_rows(apart)
         skipped = closed + photos.skipped
     table = Table(predictor.run, rows, skipped, (finished.caveats() if finished else []) + time_doubts(items))
+    gate = Gate(with_people, with_gps)
+    if output.holds_pictures(folders):
+        gate = gate.for_prediction(items, rows, predictor.people, finished)
     if folders is not None:
-        table = write_folders(table, items, Path(folders), copy=copy, progress=progress)
-    return output.write(table, items)
+        table = write_folders(table, items, Path(folders), gate, copy=copy, progress=progress)
+    return output.write(table, items, gate)

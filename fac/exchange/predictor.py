@@ -8,7 +8,10 @@ import numpy as np
 from fac.compute.engines import choose_engine
 from fac.core.decisions import HASH_DIGITS
 from fac.core.devices import check_device_name
+from fac.core.people import is_person_name
 from fac.core.types import Assignment, Item, State, StrPath
+from fac.exchange.privacy.paths import portable_origin
+from fac.exchange.privacy.people import person_categories
 from fac.exchange.table import Row, make_rows
 from fac.learner.classification import classify
 from fac.learner.model import Model
@@ -28,6 +31,7 @@ class Predictor:
     backgrounds: State  # of fixed cameras
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
+    people: Sequence[int]  # the categories of them
 
     @classmethod
     def of_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
@@ -41,15 +45,17 @@ class Predictor:
             backgrounds=finished.space.backgrounds,
             junk=sorted(history.assignments.junk),
             verdicts=history.assignments.verdicts(),
+            people=sorted(person_categories(history.assignments)),
         )
 
     @classmethod
     def load(cls, path: StrPath) -> "Predictor":
         card, state, adapter, backgrounds = read_model(path)
         method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
-        return cls(
-            card.run, method, Model.from_state(state), card.origin, adapter, backgrounds, card.junk, card.verdicts
-        )
+        model = Model.from_state(state)
+        named = (category for category, name in zip(model.ids, model.labels, strict=True) if is_person_name(name))
+        people = sorted({*card.people, *named})  # a card before format 3 lists none
+        return cls(card.run, method, model, card.origin, adapter, backgrounds, card.junk, card.verdicts, people)
 
     def on(self, device: str) -> "Predictor":
         """Any device but the first CUDA card is the backbone's alone."""
@@ -57,7 +63,8 @@ class Predictor:
         return replace(self, model=self.model.on(choose_engine(device).backend)) if device in ("auto", "cuda") else self
 
     def save(self, path: StrPath) -> None:
-        card = ModelCard(self.run, self.method.name, self.method.settings, self.origin, self.junk, self.verdicts)
+        origin, method = portable_origin(self.origin), self.method
+        card = ModelCard(self.run, method.name, method.settings, origin, self.junk, self.verdicts, self.people)
         # What only the next session would read stays behind.
         write_model(
             path,

@@ -1,5 +1,6 @@
 """Images with their categories, as `export` and `predict` give them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,6 +46,11 @@ class Table:
         cut = f", of which these are the first {ROWS_SHOWN}" if len(self.rows) > ROWS_SHOWN else ""
         caption = f"Run {self.run}: {counted(len(self.rows), 'image')}{cut}"
         return html_table(caption, *laid_out(self.rows[:ROWS_SHOWN]), self.notes)
+
+
+def has_name(row: Row) -> bool:
+    """Whether a person has named its category, which is otherwise called by its number."""
+    return not re.fullmatch(r"new-[0-9]+( \(unnamed\))*", row.name)
 
 
 def laid_out(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:

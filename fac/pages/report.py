@@ -15,6 +15,8 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
 from fac.exchange.destinations import check_output
+from fac.exchange.privacy.gate import Gate, withheld_notes
+from fac.exchange.privacy.paths import PathShortener
 from fac.pages.image_map import draw_map
 from fac.pages.overview import Json, images, members, overview
 from fac.pages.page import page
@@ -47,11 +49,15 @@ def report(
     out: StrPath = "report.html",
     session: int | None = None,
     *,
+    with_people: bool = False,
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """Write one page that works offline, on the run as it stood after ``session`` (by default the newest)."""
+    """Write one page that works offline, on the run as it stood after ``session`` (by default the newest).
+
+    It holds no absolute path, and no picture of a person unless ``with_people``.
+    """
     review = ReviewSession(store, run, session)
     assignments = review.assignments
     check_output(out, store)
@@ -70,8 +76,12 @@ def report(
         data[f"members/{category}"] = {name: [row for row in rows if row in listed] for name, rows in order.items()}
     data |= {"overview": front, "images": images(review)}
     data["images"]["ids"] = [name if row in listed else "" for row, name in enumerate(data["images"]["ids"])]
+    _shorten_paths(data, review)
 
-    pictured = {row: review.items[row] for row in islice(listed, _MOST_THUMBNAILS) if review.items[row].path}
+    gate = Gate(with_people).for_run(review.run)
+    front["notes"] += withheld_notes(item.path for item in review.items if item.path and not gate.may_publish(item))
+    shown = (row for row in listed if review.items[row].path and gate.may_publish(review.items[row]))
+    pictured = {row: review.items[row] for row in islice(shown, _MOST_THUMBNAILS)}
     room = _MOST_BYTES - _BYTES_OF_ENLARGEMENTS - len(page(data))
     small = partial(thumbnail, review.run.store.thumbnails)
     data["thumbnails"], lost = _pictures("Making thumbnails", small, pictured, room, progress)
@@ -94,6 +104,23 @@ def report(
         bytes=size,
         notes=front["notes"],
     )
+
+
+def _shorten_paths(data: Json, review: ReviewSession) -> None:
+    """In every part that holds text, in place. A path can stand in an id, a note, a reason or a line of the log."""
+    sources = {item.source for item in review.items} - {""}
+    folders = [source if Path(source).is_dir() else str(Path(source).parent) for source in sources]
+    folders += [str(review.run.store.folder.resolve().parent), os.path.expanduser("~")]  # noqa: PTH111 - never raises
+    front = data["overview"]
+    files = [
+        *(item.id for item in review.items),
+        *(path for _, path, _ in data["files"]["skipped"]),
+        front["suggestedBy"],
+    ]
+    shortened = PathShortener(folders, files).shortened
+    data |= {name: shortened(data[name]) for name in PANELS if name in data}
+    front |= {name: shortened(part) for name, part in front.items() if name != "placed"}  # which is base 64
+    data["images"]["ids"] = shortened(data["images"]["ids"])
 
 
 def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:

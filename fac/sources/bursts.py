@@ -9,8 +9,8 @@ from fac.core.times import instants, is_midnight
 from fac.core.types import Item
 
 # Round numbers. The last two end a burst where a camera fires without pause, or its clock stands still.
-_GAP = timedelta(seconds=10)
-_LONGEST = timedelta(minutes=1)
+BURST_GAP = timedelta(seconds=10)
+LONGEST_BURST = timedelta(minutes=1)
 _MOST_FRAMES = 30
 
 
@@ -38,7 +38,7 @@ def _bursts(frames: list[tuple[datetime, str, int]]) -> Iterator[list[int]]:
     start = last = frames[0][0]
     rows: list[int] = []
     for time, _, row in frames:
-        if time - last > _GAP or time - start > _LONGEST or len(rows) == _MOST_FRAMES:
+        if time - last > BURST_GAP or time - start > LONGEST_BURST or len(rows) == _MOST_FRAMES:
             yield rows
             start, rows = time, []
         rows.append(row)

@@ -20,6 +20,7 @@ class ModelCard:
     origin: Origin
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]
+    people: Sequence[int] = ()  # the categories of them
 
 
 _FILE = StandaloneFormat(

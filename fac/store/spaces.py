@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,6 +80,11 @@ class Space:
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
         found = map(self.session, keys)
         return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]
+
+    def listed(self) -> Iterator[Item]:
+        """The images of every session and of the test set, with the frames that were kept apart."""
+        for session in self.sessions():
+            yield from (*session.items(), *session.apart())
 
     def stamp(self) -> list[tuple[str, int]]:
         """Changes when any session's list of images does."""

@@ -14,9 +14,11 @@ import msgspec
 from fac.core.errors import FacError
 from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
+from fac.core.people import is_person_name
 from fac.core.text import counted
-from fac.core.types import PERSON, VEHICLE, Item, is_empty_name
-from fac.exchange.folders import free_name, place_file
+from fac.core.types import VEHICLE, Item, is_empty_name
+from fac.exchange.folders import free_name
+from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.survey import Deployment, Survey
 from fac.exchange.table import APART, BY_A_PERSON, Row
 from fac.exchange.table_files import as_unicode
@@ -36,7 +38,6 @@ _COLUMNS = {
     "individualPositionAngle individualSpeed bboxX bboxY bboxWidth bboxHeight classificationMethod classifiedBy "
     "classificationTimestamp classificationProbability observationTags observationComments",
 }
-_TYPES = {PERSON: "human", "human": "human", VEHICLE: "vehicle"}
 _MEDIA_TYPES = {".webp": "image/webp", ".heic": "image/heic", ".heif": "image/heif", ".mts": "video/mp2t"}
 
 
@@ -49,22 +50,24 @@ class _Medium:
 
 
 def write_camtrap_dp(
-    folder: Path, items: Sequence[Item], rows: Sequence[Row], survey: Survey, *, copy: bool
+    folder: Path, items: Sequence[Item], rows: Sequence[Row], survey: Survey, gate: Gate, *, copy: bool
 ) -> list[str]:
-    """The media are linked into it or, with ``copy``, copied. Those that show people are only listed."""
+    """The media are linked into it or, with ``copy``, copied. Those that the ``gate`` holds back are only listed."""
     _check_complete(survey, items)
     media, notes = _media(survey, items, rows)
     deployments = _deployments(survey, media)
     tables: dict[str, list[Cells]] = {"deployments": list(deployments.values()), "media": [], "observations": []}
     names: set[str] = set()
+    gate, withheld = gate.for_translations(items, rows, survey.scientific_names), []
     with staged_folder(folder) as staged:
         (staged / "media").mkdir()
         for number, medium in enumerate(media, 1):
             source = Path(medium.item.path)
             name = free_name(re.sub(r"\.+(?=\.|$)", "", source.stem), source.suffix, names)
             observations = list(_observations(medium, survey))
-            if all(row["observationType"] != "human" for row in observations) and is_unchanged(medium.item):
-                place_file(source, staged / "media" / name, copy=copy)
+            parts, place = [item for item, _ in medium.rows], Path("media", name)
+            if is_unchanged(medium.item) and not gate.add_to_package(parts, staged / place, folder / place, copy=copy):
+                withheld.append(medium.item.path)
             keys = {"mediaID": f"m{number}", "deploymentID": deployments[id(medium.deployment)]["deploymentID"]}
             tables["media"].append(keys | _file(medium, name))
             for count, observation in enumerate(observations, 1):
@@ -73,7 +76,7 @@ def write_camtrap_dp(
             _write(staged / f"{name}.csv", _COLUMNS[name].split(), table)
         descriptor = msgspec.json.encode(_descriptor(survey, tables))
         (staged / "datapackage.json").write_bytes(msgspec.json.format(descriptor))
-    return notes
+    return notes + withheld_notes(withheld)
 
 
 def _check_complete(survey: Survey, items: Sequence[Item]) -> None:
@@ -161,8 +164,10 @@ def _subject(row: Row, survey: Survey) -> Cells:
         return {"observationType": "unknown", "observationTags": "junk"}
     if re.fullmatch(r"new-\d+", row.name):
         return {"observationType": "unknown", "observationTags": f"category:{row.name}"}
-    if kind := "blank" if is_empty_name(row.name) else _TYPES.get(row.name.lower()):
-        return {"observationType": kind}
+    if is_person_name(row.name) or is_person_name(survey.scientific_names.get(row.name, "")):
+        return {"observationType": "human"}
+    if is_empty_name(row.name) or row.name.lower() == VEHICLE:
+        return {"observationType": "blank" if is_empty_name(row.name) else "vehicle"}
     return {"observationType": "animal", "scientificName": survey.scientific_names.get(row.name, row.name)}
 
 

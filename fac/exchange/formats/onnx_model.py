@@ -10,6 +10,7 @@ from fac.core.extras import require
 from fac.core.types import StrPath
 from fac.core.version import __version__
 from fac.exchange.predictor import Predictor
+from fac.exchange.privacy.paths import portable_origin
 from fac.learner.classification import confident_from
 
 # The parts that a row passes through, whose own code takes tensors and so can be traced.
@@ -51,7 +52,7 @@ def onnx_model(predictor: Predictor) -> bytes:
         require(module, "onnx", "writing ONNX")
     from fac.exchange.formats.onnx_graph import UntraceableError, traced
 
-    recipe = predictor.origin.recipe
+    recipe = portable_origin(predictor.origin).recipe
     try:
         model = traced(predictor)
     except UntraceableError as error:

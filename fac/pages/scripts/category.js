@@ -156,7 +156,7 @@ export function CategoryWindow({ category, isTop }) {
       el(
         "p.muted.reason",
         {},
-        `This report has no picture of ${counted(withoutPicture, "more image")}, to keep it small. fac review shows them all.`,
+        `This report has no picture of ${counted(withoutPicture, "more image")}, to keep it small or to leave out people. fac review shows them all.`,
       ),
     el(
       "div.beside",

@@ -1,0 +1,1 @@
+"""What may leave the store in a report, a package, a copy or a model."""

@@ -1,0 +1,122 @@
+"""The gate that every picture passes on its way into a report, a package or a folder of copies."""
+
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fac.core.decisions import HASH_DIGITS
+from fac.core.people import is_person_name
+from fac.core.text import counted
+from fac.core.types import Item
+from fac.exchange.links import link, relative_target
+from fac.exchange.privacy.gps import Patch, gps_patches
+from fac.exchange.privacy.people import files_with_people, is_listed_as_person, person_categories
+from fac.exchange.table import Row, has_name
+from fac.runs.assignments import Assignments
+from fac.runs.finished_run import FinishedRun
+
+
+@dataclass(frozen=True)
+class Gate:
+    """``with_people`` and ``with_gps`` are what the user has asked to publish."""
+
+    with_people: bool = False
+    with_gps: bool = False
+    people: frozenset[str] = frozenset()  # the paths of the files that may show one
+    unnamed_junk: frozenset[str] = frozenset()  # by hash, as decisions shorten it
+
+    def for_run(self, finished: FinishedRun, new: Sequence[Item] = (), new_people: Sequence[Item] = ()) -> Self:
+        """With all that the store knows now, even where an earlier session or another run is being written out.
+
+        ``new`` are images that are not in the store, and ``new_people`` those of them that were taken for people.
+        """
+        if self.with_people:
+            return self
+        items = [*finished.space.listed(), *new]
+        judged, junk = set[str](), set[str]()
+        for assignments in _opinions(finished):
+            judged.update(assignments.hashes_of(np.isin(assignments.categories, list(person_categories(assignments)))))
+            unnamed = [category for category in assignments.junk if not assignments.labels[category]]
+            is_junk = assignments.is_discarded | np.isin(assignments.categories, unnamed)
+            junk.update(assignments.hashes_of(is_junk & (assignments.given < 0)))
+        people = [item for item in items if item.hash[:HASH_DIGITS] in judged]
+        return replace(self._for_images(items, [*people, *new_people]), unnamed_junk=frozenset(junk))
+
+    def for_prediction(
+        self, items: Sequence[Item], rows: Sequence[Row], categories: Collection[int], finished: FinishedRun | None
+    ) -> Self:
+        """For images that a model has sorted. ``categories`` are its categories of people."""
+        if self.with_people:
+            return self
+        pairs = list(zip(items, rows, strict=True))
+        people = [item for item, row in pairs if row.category in categories]
+        gate = self.for_run(finished, items, people) if finished else self._for_images(items, people)
+        junk = {item.hash[:HASH_DIGITS] for item, row in pairs if row.status == "junk" and not has_name(row)}
+        return replace(gate, unnamed_junk=gate.unnamed_junk | junk)
+
+    def for_translations(self, items: Sequence[Item], rows: Sequence[Row], translations: Mapping[str, str]) -> Self:
+        """With the classes that a survey's ``translations`` show to be people."""
+        names = {name for name, translation in translations.items() if is_person_name(translation)}
+        people = [item for item, row in zip(items, rows, strict=True) if not names.isdisjoint([row.name, item.label])]
+        return self if self.with_people else replace(self, people=self.people | files_with_people(people, items))
+
+    def _for_images(self, items: Sequence[Item], people: Sequence[Item]) -> Self:
+        return replace(self, people=files_with_people([*people, *filter(is_listed_as_person, items)], items))
+
+    def shows_person(self, item: Item) -> bool:
+        return item.path in self.people
+
+    def may_publish(self, *parts: Item) -> bool:
+        """Whether a picture that shows these boxes or frames of one file may go into a report or a package.
+
+        People are often thrown out as junk without being named, so junk passes only if someone has said what it is.
+        """
+        is_junk = all(part.hash[:HASH_DIGITS] in self.unnamed_junk for part in parts)
+        return not is_junk and not any(map(self.shows_person, parts))
+
+    def add_to_package(self, parts: Sequence[Item], destination: Path, final: Path, *, copy: bool) -> bool:
+        """Whether the file of these boxes or frames has passed. It is put at ``destination``, to be moved to ``final``.
+
+        Zipping or uploading a package follows its links, so a file with GPS tags to lose is always copied.
+        """
+        if not self.may_publish(*parts):
+            return False
+        photo = Path(parts[0].path)
+        if copy or self._patches(photo):
+            self.copy(photo, destination)
+        else:
+            link(relative_target(photo, final), destination)
+        return True
+
+    def copy(self, photo: Path, destination: Path) -> None:
+        """Byte for byte, but for its GPS tags."""
+        patches = self._patches(photo)
+        shutil.copyfile(photo, destination)
+        with destination.open("rb+") as file:
+            for offset, content in patches:
+                file.seek(offset)
+                file.write(content)
+        shutil.copystat(photo, destination)
+
+    def _patches(self, photo: Path) -> list[Patch]:
+        return [] if self.with_gps else gps_patches(photo)
+
+
+def withheld_notes(paths: Iterable[str]) -> list[str]:
+    if not (count := len(set(paths))):
+        return []
+    return [f"left out the pictures of {counted(count, 'file')} that may show people; --with-people includes them"]
+
+
+def _opinions(finished: FinishedRun) -> Iterator[Assignments]:
+    """The run's own and, since it may lack some of the review, that of the reviewed run which has come furthest."""
+    yield finished.history().assignments
+    store = finished.store
+    runs = {name: run for name, run in store.runs().items() if run.reviewed and run.computed}
+    name = max(runs, key=lambda name: (len(runs[name].steps), name == store.current_run), default=finished.name)
+    if name != finished.name and (not finished.record.reviewed or len(runs[name].steps) > len(finished.steps)):
+        yield FinishedRun(store.folder, name).history().assignments
