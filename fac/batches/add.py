@@ -112,7 +112,7 @@ def _labelled_session(source: Path, store: Store, space: Space, options: SourceO
     place = str(source.resolve())
     for number in space.numbers():
         summary = store.index.summary(space.session(number))
-        if summary.labelled == summary.images and place in (summary.inputs or ()):
+        if 0 < summary.labelled == summary.images and place in (summary.inputs or ()):
             stored = {(item.place, item.label) for item in space.session(number).items() if item.source == place}
             with suppress(FacError):  # it may be another card in the same place
                 listed = list_photos(source, number, classes="label", options=options)[0][number]

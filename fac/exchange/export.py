@@ -82,6 +82,7 @@ def export(
     for number in numbers:
         assigned = history.assignments.select(number)
         rows += marked(make_rows(history.items(number), assigned, history.assignments.names), number)
+    for number in [*numbers, *(finished.later_empty_sessions() if session == "all" and as_of is None else ())]:
         apart = finished.space.session(number).apart()
         items += apart
         others += marked(apart_rows(apart), number)

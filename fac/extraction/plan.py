@@ -45,6 +45,7 @@ class PhotoPlan:
     failures: dict[str, str] = field(default_factory=dict)  # why an image would not decode, by hash
     notes: list[str] = field(default_factory=list)  # on what other sessions have
     added: str | None = None  # the day on which it was, if that was in another space
+    is_empty_card: bool = False  # whether all that was listed is kept apart
 
     @property
     def has_nothing_new(self) -> bool:
@@ -74,7 +75,10 @@ class PhotoPlan:
         check_images(self.session.key, len(self.rows()))
         kept_paths = {item.path for item in self.kept}
         has_archived_photos = any(entry.path in kept_paths for entry in self.unread)
-        if not has_archived_photos and not any(self._readable(self.listed)):
+        if self.is_empty_card:  # a camera was at work, and saw nothing
+            if not self.kept and self.session.key in (0, TEST):
+                raise FacError(f"{source} has no animal, so there is nothing to sort; add it after another batch")
+        elif not has_archived_photos and not any(self._readable(self.listed)):
             first = self.skipped()[0]
             raise FacError(
                 f"no image of {source} for {session_title(self.session.key)} can be read "
@@ -140,8 +144,6 @@ def list_source(
     apart = {key: [item for item in items if item.apart] for key, items in listed.items()}
     for key, items in sessions.items():
         check_images(key, len(items))
-        if not items:
-            raise FacError(f"{source} has no animal, so there is nothing to sort; a lower --threshold may find some")
     return PhotoListing(source, sessions, apart, unlisted, needs_labels=classes in (None, "label"))
 
 
@@ -172,9 +174,11 @@ def plan_sessions(
         apart, notes = _kept_apart(session, listing, progress, replace=replace), list[str]()
         if may_repeat and not replace:
             hashed, notes = without_repeats(hashed, key, tables, str(listing.source), copies=True)
-            apart = _not_apart_elsewhere(apart, space, key) if notes else apart
+            apart = _not_apart_elsewhere(apart, space, key) if notes or not listed else apart
+            if not (listed or apart):
+                notes = [f"nothing was added, since another session has the frames of {listing.source} already"]
         bursts = with_bursts(hashed, one_camera=fixed_camera)
-        plan = PhotoPlan(session, bursts, listing.unlisted + unread, kept, apart, notes=notes)
+        plan = PhotoPlan(session, bursts, listing.unlisted + unread, kept, apart, notes=notes, is_empty_card=not listed)
         plan.retry_skipped()
         plans.append(plan)
     for plan in (plan for plan in plans if not plan.has_nothing_new):

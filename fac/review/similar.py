@@ -85,7 +85,8 @@ def _cosines_to_others(
 ) -> Iterator[tuple[float, SessionKey, Item]]:
     """For every image but the query, which is known by its id in ``session``, or without one by its file."""
     for table in space.sessions():
-        items = table.items()
+        if not (items := table.items()):
+            continue
         cosines = l2_normalise(table.features(items)) @ l2_normalise(query_row)
         for cosine, item in zip(cosines.tolist(), items, strict=True):
             is_query = item.place == query.place if session is None else (table.key, item.id) == (session, query.id)

@@ -40,6 +40,9 @@ class FinishedRun:
         key = last if session is None else checked_session(session)
         if key == TEST:
             raise FacError("the test set is not one of a run's sessions; use fac predict or fac evaluate")
+        is_passed_over = int(key) > last or self.steps[int(key)].is_gap
+        if is_passed_over and (table := self.space.session(key)).exists and not table.summary().images:
+            raise FacError(f"session {key} has no animal, and so nothing to sort; fac export --all lists its frames")
         if int(key) > last:
             if self.space.session(key).is_removed:
                 raise FacError(f"session {key} has been removed, or had no new images")
@@ -47,6 +50,11 @@ class FinishedRun:
         if self.steps[int(key)].is_gap:
             raise FacError(f"session {key} has been removed, or had no new images")
         return int(key)
+
+    def later_empty_sessions(self) -> list[int]:
+        """Those after its last that have nothing to sort, so that it need not reach them."""
+        later = (number for number in self.space.numbers() if number >= len(self.steps))
+        return [number for number in later if number not in self.staleness.unsorted]
 
     def history(self, sessions: int | None = None) -> History:
         """The run with its review, by default as things stand now."""

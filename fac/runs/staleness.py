@@ -23,7 +23,8 @@ class Staleness:
             is_taken_out = number not in tables and not step.is_gap and space.session(number).is_removed
             if is_taken_out or (number in tables and _differs(store.index.summary(tables[number]), step)):
                 changed.append(number)
-        return cls(changed, [number for number in tables if isinstance(number, int) and number >= len(steps)])
+        later = (number for number in tables if isinstance(number, int) and number >= len(steps))
+        return cls(changed, [number for number in later if store.index.summary(tables[number]).images])
 
     def notes(self, run: str) -> list[str]:
         notes = []

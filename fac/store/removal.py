@@ -88,10 +88,11 @@ def _erase_rows(session: Session, removal: Removal) -> bool:
     items, apart = session.items(), session.apart()
     erased = {item.id for item in (*items, *apart) if removal.takes(item)}
     left = _with_own_group_names([item for item in items if not removal.takes(item)], erased)
-    if left:
+    still_apart = [item for item in apart if not removal.takes(item)]
+    if left or still_apart:
         skipped = [entry for entry in session.skipped() if not is_under(entry.path, removal.paths)]
-        session.write(left, skipped, [item for item in apart if not removal.takes(item)])
-    return bool(left)
+        session.write(left, skipped, still_apart)
+    return bool(left or still_apart)
 
 
 def _with_own_group_names(items: Sequence[Item], erased: Collection[str]) -> list[Item]:

@@ -34,7 +34,7 @@ class Step:
 
     @property
     def is_gap(self) -> bool:
-        """Whether its session has been removed. It then has the key of the step before, and no result."""
+        """Whether its session was removed or has nothing to sort. It has the step before's key, and no result."""
         return not self.images
 
 

@@ -34,7 +34,7 @@ class Summary:
     distinct: int  # images that are not copies of one another
     with_truth: int
     skipped: int
-    digest: str  # of all that every method sees
+    digest: str  # of all that every method sees; empty if all its frames are kept apart, so that runs pass it over
     sites: str = ""  # a digest of them, if there are any
     times: str | None = None  # likewise; None in a table from before format 3
     # The manifests, feature files and folders that list the images, and the files that are not named as photos are.
@@ -106,7 +106,7 @@ class Session:
         """Make these the session's images. Their features must be in its shards already."""
         if list(items) == self.items() and list(skipped) == self.skipped() and list(apart) == self.apart():
             return
-        groups = item_groups(items)
+        seen = [(item.id, item.hash, item.label, group) for item, group in zip(items, item_groups(items), strict=True)]
         summary = Summary(
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
@@ -114,10 +114,10 @@ class Session:
             distinct=len({item.hash for item in items}),
             with_truth=sum(bool(item.truth) for item in items),
             skipped=len(skipped),
-            digest=digest([(item.id, item.hash, item.label, group) for item, group in zip(items, groups, strict=True)]),
+            digest=digest(seen) if items else "",
             sites=sites_digest(items),
             times=times_digest(items),
-            inputs=_inputs(items),
+            inputs=_inputs([*items, *apart]),
             added=self.summary().added if self.exists else date.today().isoformat() if added is None else added,
         )
         with writing_hdf5(self.table_path) as file:

@@ -102,13 +102,13 @@ def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatu
         held.classes,
         held.with_truth,
         session.skipped(),
-        sources=_sources(items),
+        sources=_sources(items or session.apart()),
         added=held.added or None,
         first=days[0] if days else None,
         last=days[-1] if days else None,
         bytes=sum(int(item.stamp.partition(":")[0] or 0) for item in files),
         missing=[item.path for item in files if not seems_unchanged(item)],
-        is_sorted=is_sorted,
+        is_sorted=is_sorted if held.images else None,
     )
 
 
