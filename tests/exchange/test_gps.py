@@ -129,6 +129,11 @@ def test_a_photo_without_coordinates_is_copied_as_it_is(tmp_path, tail):
     assert copied(photo).read_bytes() == photo.read_bytes()
 
 
+def test_a_broken_clip_is_copied_as_it_is(tmp_path):
+    (clip := tmp_path / "a.mp4").write_bytes(b"half a moov")
+    assert copied(clip).read_bytes() == b"half a moov"
+
+
 @pytest.mark.skipif(not shutil.which("exiftool"), reason="ExifTool is not installed")
 def test_exiftool_finds_none_of_the_coordinates_that_it_wrote(tmp_path):
     files = [shutil.copy(Path(__file__).parents[1] / "fixtures/scene.heic", tmp_path), record(tmp_path / "b.mp4")]
@@ -136,8 +141,17 @@ def test_exiftool_finds_none_of_the_coordinates_that_it_wrote(tmp_path):
         Image.fromarray(PIXELS).save(tmp_path / name)
         files.append(tmp_path / name)
     tags = ["-EXIF:GPSLatitude=51.5", "-XMP:GPSLongitude=5.5", "-Keys:GPSCoordinates=51.5, 5.5"]
-    subprocess.run(["exiftool", "-q", "-overwrite_original", *tags, *files], check=True)
+    subprocess.run(
+        ["exiftool", "-q", "-overwrite_original", *tags, "-UserData:GPSCoordinates=51.5, 5.5", *files], check=True
+    )
     copies = [copied(Path(file)) for file in files]
-    asked = ["exiftool", "-q", "-n", "-if", '"$GPSLatitude $GPSLongitude" =~ /[1-9]/', "-m", "-p", "$FileName"]
+    asked = [
+        "exiftool",
+        "-q",
+        "-if",
+        "defined $GPSLatitude or defined $GPSLongitude or defined $GPSCoordinates",
+        "-p",
+        "$FileName",
+    ]
     found = subprocess.run([*asked, *files, *copies], capture_output=True, text=True).stdout.split()
     assert found == [Path(file).name for file in files]

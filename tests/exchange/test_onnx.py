@@ -106,6 +106,7 @@ def test_the_manuals_program_sorts_photos_as_predict_does(cli, tiny, capsys, mon
         np.testing.assert_array_equal(made["square"]("photos/red.jpg"), expected)
     assert list(made["facts"]["recipe"]) == [field.name for field in fields(Recipe)]
     assert [path.name for path in Path().glob("*onnx*")] == ["birds.onnx"]
+    assert made["facts"]["recipe"]["weights_path"] == "vit.safetensors"
     assert str(ROOT).encode() not in Path("birds.onnx").read_bytes()
     assert "is for onnxruntime" in cli.refuses("predict", "photos", "--model", "birds.onnx", "--out", "new.csv")
 

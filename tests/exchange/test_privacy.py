@@ -63,6 +63,8 @@ def test_a_person_takes_their_file_its_copies_and_their_burst_with_them():
     ]
     passed = [frame("pause", "06:00:51"), frame("elsewhere", "06:00:30", "ford", group="1")]
     assert files_with_people([person], withheld + passed) == {item.path for item in withheld}
+    of_a_day = [frame(name, "00:00:00") for name in ("person", "fox")]
+    assert files_with_people(of_a_day[:1], of_a_day) == {"person"}
 
 
 def test_paths_are_cut_and_other_text_is_not():
@@ -175,6 +177,12 @@ def test_a_surveys_translation_counts_and_junk_passes_only_if_its_kind_is_known(
     assert packaged("translated") == {name for name in ANIMALS if "fox" in name}
     cards.decide(("hare", "junk"), ("", "junk", "", 1, "weir/fox.jpg#0,0,1,1"))
     assert in_report() == ANIMALS - {"fox"}
+
+
+def test_what_a_detector_found_in_another_space_counts(cards, project, tiny):
+    cards("extract", project / "may", "--session", 0, "--unlabelled", "--space", "whole", *tiny)
+    cards("discover", "--space", "whole", "--k", 1)
+    assert in_report() == {"fox"}
 
 
 def test_gps_tags_leave_only_when_asked_for(cards):

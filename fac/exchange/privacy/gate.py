@@ -30,13 +30,13 @@ class Gate:
     unnamed_junk: frozenset[str] = frozenset()  # by hash, as decisions shorten it
 
     def for_run(self, finished: FinishedRun, new: Sequence[Item] = (), new_people: Sequence[Item] = ()) -> Self:
-        """With all that the store knows now, even where an earlier session or another run is being written out.
+        """With all that the store knows now, even where an earlier session, run or space is being written out.
 
         ``new`` are images that are not in the store, and ``new_people`` those of them that were taken for people.
         """
         if self.with_people:
             return self
-        items = [*finished.space.listed(), *new]
+        items = [*(item for space in finished.store.spaces() for item in space.listed()), *new]
         judged, junk = set[str](), set[str]()
         for assignments in _opinions(finished):
             judged.update(assignments.hashes_of(np.isin(assignments.categories, list(person_categories(assignments)))))

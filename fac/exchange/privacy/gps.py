@@ -41,7 +41,7 @@ _LONGEST_BOX = 1024  # bytes, of one that holds a place
 
 
 def gps_patches(path: Path) -> list[Patch]:
-    """Empty for a file that has no coordinates."""
+    """To be written in their order. There are none for a file without coordinates."""
     if not path.stat().st_size:
         return []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -135,9 +135,12 @@ def _in_movie(content: Content) -> Iterator[Patch]:
         for match in _ISO_6709.finditer(movie):
             yield Patch(first + match.start(), b" " * len(match[0]))
     for first, size in boxes:
-        for start in _found(content[first : first + size], b"loci"):
-            if 8 < (length := _box_size(content, first + start)) <= _LONGEST_BOX:
+        movie = content[first : first + size]
+        # So that no program shows an empty place, its box becomes padding, and its key one that means nothing.
+        for start in (*_found(movie, b"loci"), *_found(movie, b"\xa9xyz")):
+            if 8 < (length := _box_size(movie, start)) <= _LONGEST_BOX:
                 yield Patch(first + start, b"free".ljust(length - 4, b"\0"))
+        yield from (Patch(first + start, b"withheld") for start in _found(movie, b"location.ISO6709"))
 
 
 def _box_size(content: Content, name: int) -> int:
@@ -148,7 +151,7 @@ def _box_size(content: Content, name: int) -> int:
 
 def _in_tracks(path: Path) -> Iterator[Patch]:
     """Action cameras and drones log their course in a track of data or of subtitles."""
-    with opened_clip(str(path)) as clip:
+    with suppress(ValueError, EOFError), opened_clip(str(path)) as clip:  # nor can anyone else read a broken one
         logs = [track for track in clip.streams if track.type in ("data", "subtitle")]
         if logs and "mov" in clip.format.name:
             for packet in clip.demux(logs):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 
 from fac.core.people import is_person_name, is_plain_person_name
-from fac.core.times import seconds
+from fac.core.times import is_midnight, seconds
 from fac.core.types import PERSON, Item
 from fac.runs.assignments import Assignments
 from fac.sources.bursts import BURST_GAP, LONGEST_BURST
@@ -73,8 +73,8 @@ def _camera(item: Item) -> str:
 
 
 def _taken_with(people: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
-    """By the clock, since frames that were kept apart or have several boxes are in no group."""
-    moments = {(_camera(item), seconds(time)) for item in people if (time := item.time)}
+    """By the clock, as frames that were kept apart or have several boxes are in no group. A date alone says too little."""
+    moments = {(_camera(item), seconds(time)) for item in people if (time := item.time) and not is_midnight(time)}
     cameras = {camera for camera, _ in moments}
     frames: dict[str, dict[float, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
