@@ -74,10 +74,10 @@ def extract(
 ) -> None:
     """Embed photos and add them to a session.
 
-    SOURCE is a folder, a manifest (CSV, .xlsx or .parquet), a MegaDetector .json, a Camtrap DP's
-    datapackage.json, or an EcoTaxa .tsv or .zip; without it, the manifest in fac.toml. Sub-folders are
-    labels in session 0, truth in the test set, and otherwise ignored. The first call fixes the
-    backbone. Only new and changed files are embedded.
+    SOURCE is a folder, a manifest (CSV, .xlsx or .parquet), a MegaDetector or SpeciesNet .json,
+    a Camtrap DP's datapackage.json, or an EcoTaxa table or .zip; without it, the manifest in fac.toml.
+    Sub-folders are labels in session 0, truth in the test set, and otherwise ignored. The first call
+    fixes the backbone. Only new and changed files are embedded.
     """
     key = options.session_key(session, test)
     classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)

@@ -9,6 +9,7 @@ from fac.core.cells import as_unicode
 MISSING = frozenset({"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"})
 LONGEST_NAME = 200  # characters, of one that is given in review
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_STRAIGHTENED = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")  # curly quotation marks, and the dash
 
 
 def as_name(text: str) -> str:
@@ -17,8 +18,8 @@ def as_name(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Equal for names that differ only as typing does."""
-    return as_name(name).casefold()
+    """Equal for names that differ only as typing does, or as a spreadsheet corrects it."""
+    return as_name(name).translate(_STRAIGHTENED).casefold()
 
 
 def counted(number: int, noun: str) -> str:

@@ -67,8 +67,9 @@ def extract(
     says whether sub-folders are ``"label"``, ``"truth"`` or to ``"ignore"``. A manifest's paths start
     at ``root``, by default its own folder. ``replace`` drops the session's other images.
 
-    ``layout``, such as ``"site/label"``, says what each level of sub-folders stands for. A MegaDetector file, a
-    Camtrap DP and an EcoTaxa table or archive serve as manifests; ``threshold`` is the least confidence of a detection.
+    ``layout``, such as ``"site/label"``, says what each level of sub-folders stands for. MegaDetector's and
+    SpeciesNet's files, a Camtrap DP and an EcoTaxa table or archive serve as manifests; ``threshold`` is the least
+    confidence of a detection.
 
     ``views`` caches so many augmented views of each image, and ``keep_tokens`` the input of the last
     block, for the methods that train on them. Both then hold for later calls. ``fit="pad"`` shows the

@@ -1,14 +1,16 @@
-"""Listing the images below a folder."""
+"""Listing the images and clips below a folder."""
 
 import os
 import re
 from pathlib import Path
 
+from fac.core.clips import CLIP_SUFFIXES
 from fac.core.errors import FacError
 from fac.core.images import IMAGE_SUFFIXES
 from fac.core.own_folders import is_stores_own
 from fac.core.types import Item, Skipped
 
+PHOTO_SUFFIXES = IMAGE_SUFFIXES | CLIP_SUFFIXES
 # Where systems, archives, network drives, cameras and photo editors keep previews, snapshots and deleted files.
 _LEFT_BY_TOOLS = re.compile(
     r"\..*|__MACOSX|Network Trash Folder|Temporary Items|lost\+found"
@@ -19,8 +21,8 @@ _LEFT_BY_TOOLS = re.compile(
 )
 
 
-def list_folder(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> tuple[list[Item], list[Skipped]]:
-    """Every image below ``folder`` by id, labelled with its top sub-folder, and the folders that would not open."""
+def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
+    """Every image and clip below ``folder``, labelled with its top sub-folder, and the folders that would not open."""
     root = folder.resolve()
     items: list[Item] = []
     skipped: list[Skipped] = []
@@ -38,7 +40,7 @@ def list_folder(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> tupl
             path = Path(entry.path)
             if os.path.isdir(entry):  # noqa: PTH112 - unlike entry.is_dir(), it survives a link to itself
                 visit(path, ancestors | {real})
-            elif path.suffix.lower() in suffixes:
+            elif path.suffix.lower() in PHOTO_SUFFIXES:
                 parts = path.relative_to(root).parts
                 label = parts[0] if len(parts) > 1 else ""
                 items.append(Item("/".join(parts), entry.path, str(root), label=label))

@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
 
-from fac.core.clips import CLIP_SUFFIXES, is_clip, spaced_frames
+from fac.core.clips import is_clip, spaced_frames
 from fac.core.errors import FacError, unknown
-from fac.core.images import IMAGE_SUFFIXES
 from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
 from fac.sources.class_levels import with_classes
-from fac.sources.folders import list_folder
+from fac.sources.folders import PHOTO_SUFFIXES, list_folder
 from fac.sources.levels import Levels
 from fac.sources.manifest import manifest_items, read_manifest
 from fac.sources.readers import MANIFEST_SUFFIXES, TABLE_SUFFIXES, read_rows
@@ -88,10 +87,10 @@ def list_photos(
 
 def _list_files(source: Path, options: SourceOptions) -> tuple[list[Item], list[Skipped]]:
     if options.threshold is not None:
-        raise FacError(f"--threshold is for a MegaDetector file, which {source} is not; leave it out")
+        raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {source} is not; leave it out")
     if source.is_dir():
-        return list_folder(source, IMAGE_SUFFIXES | CLIP_SUFFIXES)
-    if source.suffix.lower() not in IMAGE_SUFFIXES | CLIP_SUFFIXES:
+        return list_folder(source)
+    if source.suffix.lower() not in PHOTO_SUFFIXES:
         raise FacError(f"{source} is not a folder, an image or a manifest; for ready-made features use fac import")
     path = str(source.parent.resolve() / source.name)
     return [Item(source.name, path, path)], []
@@ -119,7 +118,7 @@ def _frames(clip: Item) -> list[Item]:
     if clip.frame:  # a detector has chosen it
         return [clip]
     name = clip.id.removesuffix(f"#{clip.part}")
-    frames = [replace(clip, frame=str(number), group=clip.group or name) for number in spaced_frames(clip.path)]
+    frames = [replace(clip, frame=str(number), group=clip.group or clip.id) for number in spaced_frames(clip.path)]
     return [replace(frame, id=f"{name}#{frame.part}") for frame in frames]
 
 

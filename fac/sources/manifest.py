@@ -11,6 +11,7 @@ from fac.core.errors import FacError
 from fac.core.text import MISSING
 from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.boxes import BOX_COLUMNS, read_box
+from fac.sources.formats.megadetector_boxes import with_upright_box
 from fac.sources.paths import located
 from fac.sources.readers import COLUMNS, TABLE_SUFFIXES, read_rows
 from fac.sources.tables import TableRow
@@ -120,6 +121,8 @@ def _entry(row: TableRow, place: str, source: str, file_id: str, path: str) -> _
         apart=row.apart,
         columns={name: cell for name, cell in row.cells.items() if name not in COLUMNS},
     )
+    if row.is_from_megadetector:
+        item = with_upright_box(item)
     if item.part:
         item = replace(item, id=f"{file_id}#{item.part}")
     split = _cell(row, "split")

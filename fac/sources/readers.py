@@ -12,28 +12,32 @@ from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa
 from fac.sources.formats.ecotaxa_archives import read_ecotaxa_archive
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, read_megadetector
+from fac.sources.formats.speciesnet import read_speciesnet
 from fac.sources.tables import NoHeaderError, TableRow, read_table
 
 COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})
 MANIFEST_SUFFIXES = TABLE_SUFFIXES | {".json", ".zip"}
+_DETECTORS = {"megadetector": read_megadetector, "speciesnet": read_speciesnet}
 
 
 class _Outline(msgspec.Struct):
     resources: msgspec.Raw = msgspec.Raw()
+    predictions: msgspec.Raw = msgspec.Raw()
 
 
 def json_format(path: Path) -> str:
-    return "camtrap-dp" if read_json_as(path, _Outline, WHAT).resources else "megadetector"
+    outline = read_json_as(path, _Outline, WHAT)
+    return "camtrap-dp" if outline.resources else "speciesnet" if outline.predictions else "megadetector"
 
 
 def read_rows(path: Path, threshold: float | None) -> tuple[Iterator[TableRow], Path]:
     """Its rows, and the folder that their paths start at. ``threshold`` is for a detector's file."""
     suffix = path.suffix.lower()
-    if suffix == ".json" and json_format(path) == "megadetector":
-        return read_megadetector(path, threshold), path.parent
+    if suffix == ".json" and (read_detections := _DETECTORS.get(json_format(path))):
+        return read_detections(path, threshold), path.parent
     if threshold is not None:
-        raise FacError(f"--threshold is for a MegaDetector file, which {path} is not; leave it out")
+        raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {path} is not; leave it out")
     if suffix == ".json":
         return read_camtrap_dp(path), path.parent
     if suffix == ".zip":

@@ -32,6 +32,7 @@ class TableRow:
     frame: str = ""  # as in `Item`
     apart: str = ""  # as in `Item`
     unread: str = ""  # why its file is to be skipped
+    is_from_megadetector: bool = False  # whose boxes are not always in the upright frame
 
 
 class NoHeaderError(FacError):
@@ -70,12 +71,17 @@ def read_table(
 def _text_records(path: Path, text: str, required: str) -> Records:
     """From the header on."""
     delimiter, titles = _find_header(path, text, required)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    # An empty last line is no record, unless a quotation mark that was never closed has swallowed it.
+    reader = csv.reader(chain(io.StringIO(text, newline=""), [""]), delimiter=delimiter, skipinitialspace=True)
     try:
+        numbered = ((reader.line_num, record) for record in islice(reader, titles, None))
         line = 1
-        for record in islice(reader, titles, None):
+        last_line, record = next(numbered)
+        for next_last_line, following in numbered:
             yield line, record
-            line = reader.line_num + 1
+            line, last_line, record = last_line + 1, next_last_line, following
+        if record:
+            raise FacError(f"{path}, line {line} opens a quotation mark that is never closed; close or remove it")
     except csv.Error as error:
         raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
 

@@ -81,6 +81,12 @@ def test_a_persons_status_is_never_overwritten(classes):
     items = listed(table(ANNOTATION, *rows), classes=classes)
     before_anyone_looked = replace(items[1], columns={"object_id": "o1"})
     assert [row[0] for row in predicted([*items, before_anyone_looked], "larva")[0]] == ["o3", "o4"]
+    Path("ecotaxa_a.tsv").write_text(table(ANNOTATION, *rows).replace("predicted", "dubious"))
+    assert [row[0] for row in predicted(items, "larva")[0]] == ["o4"]
+    Path("ecotaxa_a.tsv").unlink()
+    written, notes = predicted(items, "larva")
+    assert [row[0] for row in written] == ["o3", "o4"]
+    assert notes[-1] == f"left out: {3 if classes else 2} objects that a person has annotated in EcoTaxa"
 
 
 def test_no_cell_of_the_predictions_is_a_formula():

@@ -9,6 +9,7 @@ from conftest import paint
 
 import fac
 from fac.core.files import write_csv
+from fac.core.text import folded
 from fac.sources.checklists import read_checklist
 from fac.sources.listing import list_all_photos
 from fac.sources.tables import read_table
@@ -68,3 +69,13 @@ def test_a_name_in_latin_1_bytes_goes_out_as_utf_8_and_is_found_again(cli, tiny)
 
     Path("photos/m.csv").write_text("path\ncafé/pré.png\n", "cp1252")
     assert Path(list_all_photos(Path("photos/m.csv"))[0][0].path).samefile(Path("photos", odd))
+
+
+def test_a_quotation_mark_that_is_never_closed_loses_no_rows(tmp_path):
+    (tmp_path / "m.csv").write_text('path,label,note\na.jpg,fox,"two\nlines"\nb.jpg,fox,"far off\nc.jpg,hare,\n')
+    with pytest.raises(fac.FacError, match="line 4 opens a quotation mark"):
+        labels(tmp_path / "m.csv")
+
+
+def test_a_spreadsheets_curly_apostrophe_makes_no_other_name():
+    assert folded("Cetti\u2019s warbler \u2013 male") == folded("cetti's warbler - male") != folded("cettis warbler")

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from fac.core.text import counted
 from fac.core.types import Item
 from fac.exchange.table import APART, Row
 from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
+from fac.sources.listing import is_manifest
+from fac.sources.readers import read_rows
 
 _HEADER = [
     *("object_id", "img_file_name"),
@@ -23,12 +26,13 @@ _HEADER = [
 
 def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> list[str]:
     """Objects that a person has annotated are left out, so that no prediction takes the place of that."""
-    annotated = list(filter(_is_annotated, items))
-    taken = {one for item in annotated for one in item.columns.get("object_id", "").split(SEPARATOR)}
+    taken = _annotated_ids(items)
     open_ones = [
         (item, row)
         for item, row in zip(items, rows, strict=True)
-        if row.status != APART and not _is_annotated(item) and taken.isdisjoint(_object_ids(item))
+        if row.status != APART
+        and not (item.label or _is_annotated(item.columns))
+        and taken.isdisjoint(_object_ids(item))
     ]
     named = [(item, row) for item, row in open_ones if row.status != "junk" and not re.fullmatch(r"new-\d+", row.name)]
     if not named:
@@ -48,9 +52,9 @@ def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> lis
     write_csv(path, records, "\t")
 
     notes = []
-    if labelled := sum(bool(item.label) for item in annotated):
+    if labelled := sum(bool(item.label) for item in items):
         notes.append(f"left out: {counted(labelled, 'object')} with a label")
-    if judged := len(annotated) - labelled:
+    if judged := sum(row.status != APART for row in rows) - labelled - len(open_ones):
         notes.append(f"left out: {counted(judged, 'object')} that a person has annotated in EcoTaxa")
     if unnamed := len(open_ones) - len(named):
         notes.append(f"left out: {counted(unnamed, 'object')} of junk or of a category without a name; see fac review")
@@ -61,10 +65,19 @@ def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> lis
     return notes
 
 
-def _is_annotated(item: Item) -> bool:
+def _annotated_ids(items: Sequence[Item]) -> set[str]:
+    """By the store, and by its tables as they are now, which may have been exported again since."""
+    records = [item.columns for item in items if item.label or _is_annotated(item.columns)]
+    for source in {Path(item.source) for item in items if "object_id" in item.columns}:
+        with suppress(FacError, OSError):  # the store's word must do
+            rows = read_rows(source, None)[0] if is_manifest(source) else ()
+            records += [row.cells for row in rows if _is_annotated(row.cells)]
+    return {one for record in records for one in record.get("object_id", "").split(SEPARATOR)}
+
+
+def _is_annotated(columns: Mapping[str, str]) -> bool:
     """Stores of format 2 have no status beside a validated taxon's id."""
-    status = item.columns.get(STATUS, "validated" if item.columns.get(CATEGORY_ID) else "")
-    return bool(item.label) or status.lower() in PERSONS_STATUSES
+    return columns.get(STATUS, "validated" if columns.get(CATEGORY_ID) else "").lower() in PERSONS_STATUSES
 
 
 def _object_ids(item: Item) -> list[str]:

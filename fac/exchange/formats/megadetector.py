@@ -1,7 +1,8 @@
 """MegaDetector's own file again, with a classification for each detection that was sorted."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,29 +13,28 @@ from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.text import counted
 from fac.core.types import Item
-from fac.exchange.table import Row
+from fac.exchange.table import BY_A_PERSON, Row
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, Detection
+from fac.sources.formats.megadetector_boxes import DETECTOR_BOX
+from fac.sources.formats.speciesnet import speciesnet_detections
+from fac.sources.readers import json_format
 
 Json = dict[str, Any]
 
 
 def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> list[str]:
     """Several files become one, whose paths start at the folder that holds them all."""
-    verdicts = {
-        (item.source, item.columns["file"], item.frame, item.box): row
-        for item, row in zip(items, rows, strict=True)
-        if "detector_confidence" in item.columns and item.source.lower().endswith(".json")
-    }
+    verdicts = _verdicts(items, rows)
     sources = list(dict.fromkeys(source for source, *_ in verdicts))
     if not sources:
-        raise FacError("these images did not come from a MegaDetector file, so they have no detections to classify")
+        raise FacError("these images did not come from a MegaDetector file or SpeciesNet's, so they have no detections")
     files = {source: _source(Path(source)) for source in sources}
     first = files[sources[0]]
     if any(file["detection_categories"] != first["detection_categories"] for file in files.values()):
         raise FacError("these sessions' MegaDetector files number their categories differently; export each by itself")
 
-    names = sorted({_name(row) for row in verdicts.values()})
+    names = sorted({_name(row) for by_frame in verdicts.values() for row in by_frame.values()})
     numbers = {name: str(number) for number, name in enumerate(names)}
     root = os.path.commonpath([Path(source).parent for source in sources])
     images, replaced, unmatched = [], 0, set(verdicts)
@@ -43,9 +43,10 @@ def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -
             for entry in image.get("detections") or []:
                 detection = msgspec.convert(entry, Detection, strict=False)
                 replaced += bool(entry.pop("classifications", None))
-                entry["conf"] = detection.conf  # the format wants 1.0, where some programs write 1
-                key = source, image["file"], detection.frame, detection.box
-                if row := verdicts.get(key):
+                # The format wants "1" and 1.0, where some programs write 1.
+                entry["category"], entry["conf"] = str(detection.category), detection.conf
+                key = source, image["file"], detection.box
+                if row := _verdict(verdicts.get(key, {}), detection.frame(image["file"])):
                     entry["classifications"] = [[numbers[_name(row)], round(float(row.confidence), 4)]]
                     unmatched.discard(key)
             if (folder := Path(source).parent.relative_to(root)).parts:
@@ -66,9 +67,30 @@ def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -
     return notes + ([f"its paths start at {root}"] if len(sources) > 1 else [])
 
 
+def _verdicts(items: Sequence[Item], rows: Sequence[Row]) -> dict[tuple[str, str, str], dict[str, Row]]:
+    """By a detection's source, file and box, and then by its frame."""
+    verdicts: dict[tuple[str, str, str], dict[str, Row]] = defaultdict(dict)
+    for item, row in zip(items, rows, strict=True):
+        if "detector_confidence" in item.columns and item.source.lower().endswith(".json"):
+            verdicts[item.source, item.columns["file"], item.columns.get(DETECTOR_BOX, item.box)][item.frame] = row
+    return dict(verdicts)
+
+
+def _verdict(by_frame: Mapping[str, Row], frame: str) -> Row | None:
+    """Before format 1.4 a clip's box has no frame, and was cut from several."""
+    return by_frame.get(frame) if frame else max(by_frame.values(), key=_weight, default=None)
+
+
+def _weight(row: Row) -> tuple[bool, bool, float]:
+    """A person's word goes before the surest guess. Junk goes last, since the animal may have left the box by then."""
+    return row.status != "junk", row.status in BY_A_PERSON, row.confidence
+
+
 def _source(path: Path) -> Json:
     if not path.is_file():
         raise FacError(f"{path} is gone, and its detections with it; run fac extract on where it is now")
+    if json_format(path) == "speciesnet":
+        return msgspec.to_builtins(speciesnet_detections(path))
     return read_json_as(path, dict[str, Any], WHAT)
 
 

@@ -2,28 +2,32 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
 
 from fac.core.clips import FRAMES_A_CLIP
 from fac.core.errors import FacError
-from fac.core.types import EMPTY, PERSON, VEHICLE
+from fac.core.images import IMAGE_SUFFIXES
+from fac.core.people import is_person_name
+from fac.core.types import EMPTY, PERSON, VEHICLE, is_empty_name
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.tables import TableRow
 
-WHAT = "a MegaDetector file or a Camtrap DP's datapackage.json"
-_APART = {"person": PERSON, "human": PERSON, "vehicle": VEHICLE}
+WHAT = "a MegaDetector file, SpeciesNet's predictions or a Camtrap DP's datapackage.json"
+_ANIMAL = "animal"
 # The thresholds that its makers call typical, for a file that does not give its own.
-_BEFORE_VERSION_5, _SINCE = 0.8, 0.2
+_BEFORE_VERSION_5, TYPICAL_THRESHOLD = 0.8, 0.2
 
 
-class Detection(msgspec.Struct):
-    category: str
+class Detection(msgspec.Struct, omit_defaults=True):
+    category: str | int
     conf: float
     bbox: tuple[float, float, float, float]
     frame_number: int | None = None
+    classifications: list[tuple[str | int, float]] | None = None
 
     @property
     def box(self) -> str:
@@ -33,61 +37,80 @@ class Detection(msgspec.Struct):
         numbers = max(left, 0), max(top, 0), width, height
         return ",".join(f"{number:.6g}" for number in numbers) if min(width, height) > 0 else ""
 
-    @property
-    def frame(self) -> str:
-        return "" if self.frame_number is None else str(self.frame_number)
+    def frame(self, file: str) -> str:
+        """A photo that was cut from a clip may still bear its number."""
+        is_numbered = self.frame_number is not None and PurePath(file).suffix.lower() not in IMAGE_SUFFIXES
+        return str(self.frame_number) if is_numbered else ""
 
 
-class _Image(msgspec.Struct):
+class DetectedImage(msgspec.Struct, omit_defaults=True):
     file: str
     detections: list[Detection] | None = None
     failure: str | None = None
     datetime: str | None = None
 
 
-class _Results(msgspec.Struct):
-    images: list[_Image]
+class DetectorResults(msgspec.Struct, omit_defaults=True):
+    images: list[DetectedImage]
     detection_categories: dict[str, str]
+    classification_categories: dict[str, str] | None = None
     info: dict[str, Any] = {}
 
 
 def read_megadetector(path: Path, threshold: float | None) -> Iterator[TableRow]:
     """Detections below the ``threshold`` are passed over. A row's line is its image's place in the file, from 1."""
-    results = read_json_as(path, _Results, WHAT)
+    results = read_json_as(path, DetectorResults, WHAT)
     least = _typical_threshold(results.info) if threshold is None else threshold
     for number, image in enumerate(results.images, 1):
-        cells = {"path": image.file, "file": image.file} | ({"time": image.datetime} if image.datetime else {})
-        if image.failure or image.detections is None:
-            yield TableRow(number, cells, unread=f"the detector could not read it ({image.failure or 'no result'})")
+        for row in image_rows(path, number, image, results, least):
+            yield replace(row, is_from_megadetector=True)
+
+
+def image_rows(
+    path: Path, number: int, image: DetectedImage, results: DetectorResults, threshold: float
+) -> Iterator[TableRow]:
+    cells = {"path": image.file, "file": image.file} | ({"time": image.datetime} if image.datetime else {})
+    if image.failure or image.detections is None:
+        yield TableRow(number, cells, unread=f"the detector could not read it ({image.failure or 'no result'})")
+        return
+    animals: dict[tuple[str, str], Detection] = {}
+    others = set()
+    for detection in sorted(image.detections, key=lambda detection: -detection.conf):
+        kind = _kind(detection, results)
+        if kind != EMPTY and max(detection.bbox) > 2:
+            raise FacError(
+                f"{path} gives {image.file} a box in pixels; write fractions of the frame, as MegaDetector does"
+            )
+        if kind == EMPTY or detection.conf < threshold or not detection.box:
             continue
-        animals: dict[tuple[str, str], Detection] = {}
-        others = set()
-        for detection in sorted(image.detections, key=lambda detection: -detection.conf):
-            _check(path, image, detection, results)
-            if detection.conf < least or not detection.box:
-                continue
-            if kind := _APART.get(results.detection_categories[detection.category].lower()):
-                others.add(kind)
-            else:
-                animals.setdefault((detection.frame, detection.box), detection)
+        if kind == _ANIMAL:
+            animals.setdefault((detection.frame(image.file), detection.box), detection)
+        else:
+            others.add(kind)
 
-        frames = list(dict.fromkeys(frame for frame, _ in animals))[:FRAMES_A_CLIP]
-        for (frame, box), detection in animals.items():
-            if frame in frames:
-                yield TableRow(number, cells | {"box": box, "detector_confidence": str(detection.conf)}, frame=frame)
-        if others or not animals:
-            yield TableRow(number, cells, apart=min(others, default=EMPTY))
+    frames = list(dict.fromkeys(frame for frame, _ in animals))[:FRAMES_A_CLIP]
+    for (frame, box), detection in animals.items():
+        if frame in frames:
+            yield TableRow(number, cells | {"box": box, "detector_confidence": str(detection.conf)}, frame=frame)
+    if others or not animals:
+        yield TableRow(number, cells, apart=min(others, default=EMPTY))
 
 
-def _check(path: Path, image: _Image, detection: Detection, results: _Results) -> None:
-    if detection.category not in results.detection_categories:
-        raise FacError(f"{path} gives {image.file} the category {detection.category!r}, which it does not list; add it")
-    if max(detection.bbox) > 2:
-        raise FacError(f"{path} gives {image.file} a box in pixels; write fractions of the frame, as MegaDetector does")
+def _kind(detection: Detection, results: DetectorResults) -> str:
+    """A category that is not listed is no detection. An animal that a classifier takes for a person is one."""
+    name = results.detection_categories.get(str(detection.category), EMPTY)
+    if is_empty_name(name):
+        return EMPTY
+    best, score = max(detection.classifications or [("", 0)], key=lambda classification: classification[1])
+    classified_as = (results.classification_categories or {}).get(str(best), "") if score >= 0.5 else ""
+    if is_person_name(name) or is_person_name(classified_as):
+        return PERSON
+    return VEHICLE if name.casefold() in (VEHICLE, "vehicles") else _ANIMAL
 
 
 def _typical_threshold(info: dict[str, Any]) -> float:
     metadata = info.get("detector_metadata")
     if isinstance(metadata, dict) and isinstance(given := metadata.get("typical_detection_threshold"), int | float):
         return given
-    return _BEFORE_VERSION_5 if re.search(r"(md|megadetector)_?v[234]", str(info.get("detector")), re.I) else _SINCE
+    is_old = re.search(r"(md|megadetector)_?v[234]", str(info.get("detector")), re.I)
+    return _BEFORE_VERSION_5 if is_old else TYPICAL_THRESHOLD
