@@ -70,6 +70,7 @@ folders = click.option("--folders", type=PATH, metavar="DIR", help="Make a folde
 copy = click.option("--copy", is_flag=True, help="Fill the folders or the package with copies, not links.")
 with_people = click.option("--with-people", is_flag=True, help="Include the pictures that may show people.")
 with_gps = click.option("--with-gps", is_flag=True, help="Keep the GPS tags in copied photos and clips.")
+outputs = _together(out, out_format, survey, folders, copy, with_people, with_gps)
 moved_weights = click.option("--weights", type=PATH, help="The backbone's own checkpoint, if it has moved.")
 settings = click.option(
     "--set",

@@ -48,13 +48,7 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @options.newest_session
 @click.option("--all", "every", is_flag=True, help="The images of every session.")
 @click.option("--as-of", type=int, metavar="N", help="As things stood after session N. Default: the newest opinion.")
-@options.out
-@options.out_format
-@options.survey
-@options.folders
-@options.copy
-@options.with_people
-@options.with_gps
+@options.outputs
 @click.option("--features", type=options.PATH, metavar="FILE.npy", help="Write the features, and FILE.ids.csv.")
 @click.option(
     "--model", type=options.PATH, metavar="FILE", help="Write a model for fac predict --model, or FILE.onnx as ONNX."
@@ -77,13 +71,7 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 
 @click.command()
 @click.argument("source", type=options.PATH)
-@options.out
-@options.out_format
-@options.survey
-@options.folders
-@options.copy
-@options.with_people
-@options.with_gps
+@options.outputs
 @click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
 @options.run
 @options.root

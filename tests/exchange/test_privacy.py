@@ -86,7 +86,7 @@ def test_paths_are_cut_and_other_text_is_not():
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, tiny):
-    """Foxes, hares and people are labelled. A second card has each of them, and a person beside a fox."""
+    """Foxes, hares and people are labelled. A second card has each of them, and a faint person beside a fox."""
     folder = tmp_path_factory.mktemp("ann lee")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -101,12 +101,12 @@ def project(tmp_path_factory, tiny):
         images = []
         for name, (colour, minutes) in frames.items():
             shoot(f"may/weir/{name}.jpg", colour, minutes)
-            people = [detection([0.5, 0, 0.5, 1], category="2")] * (name == "both")
+            people = [detection([0.5, 0, 0.5, 1], 0.4, category="2")] * (name == "both")
             images.append({"file": f"weir/{name}.jpg", "detections": [detection([0, 0, 1, 1]), *people]})
         Path("survey.toml").write_text(SURVEY)
         backbone = {"backbone": "test_vit", "weights": tiny[3], "image_size": 32}
         fac.extract("april", 0, layout="site/label", adapt=False, **backbone)
-        fac.extract(write_detections("may/found.json", images), 1, layout="site")
+        fac.extract(write_detections("may/found.json", images), 1, layout="site", threshold=0.8)
         fac.discover()
     return folder
 

@@ -73,7 +73,7 @@ def _camera(item: Item) -> str:
 
 
 def _taken_with(people: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
-    """By the clock, as frames that were kept apart or have several boxes are in no group. A date alone says too little."""
+    """By the clock, as frames that were kept apart or have several boxes are in no group. A bare date is no time."""
     moments = {(_camera(item), seconds(time)) for item in people if (time := item.time) and not is_midnight(time)}
     cameras = {camera for camera, _ in moments}
     frames: dict[str, dict[float, list[Item]]] = defaultdict(lambda: defaultdict(list))

@@ -81,7 +81,9 @@ def image_rows(
             raise FacError(
                 f"{path} gives {image.file} a box in pixels; write fractions of the frame, as MegaDetector does"
             )
-        if kind == EMPTY or detection.conf < threshold or not detection.box:
+        # A threshold that was raised to get fewer false animals must not let people into what is shared.
+        least = min(threshold, _typical_threshold(results.info)) if kind == PERSON else threshold
+        if kind == EMPTY or detection.conf < least or not detection.box:
             continue
         if kind == _ANIMAL:
             animals.setdefault((detection.frame(image.file), detection.box), detection)
