@@ -34,7 +34,7 @@ def written_back(items, *verdicts):
     rows = [Row(item.id, 0, *verdict, item.path, {}) for item, verdict in zip(items, verdicts, strict=True)]
     write_megadetector(Path("out.json"), items, rows)
     results = json.loads(Path("out.json").read_text())
-    found = [one for image in results["images"] for one in image.get("detections", [])]
+    found = [one for image in results["images"] for one in image["detections"] or []]
     return [results["classification_categories"].get(one.get("classifications", [[""]])[0][0]) for one in found]
 
 

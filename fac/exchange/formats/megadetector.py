@@ -40,7 +40,7 @@ def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -
     images, replaced, unmatched = [], 0, set(verdicts)
     for source, file in files.items():
         for image in file["images"]:
-            for entry in image.get("detections") or []:
+            for entry in image.setdefault("detections", None) or []:  # a failure must have a null
                 detection = msgspec.convert(entry, Detection, strict=False)
                 replaced += bool(entry.pop("classifications", None))
                 # The format wants "1" and 1.0, where some programs write 1.
