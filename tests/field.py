@@ -1,13 +1,16 @@
 """A small camera survey of painted photos, and the files that the field's tools would write of it."""
 
+import csv
 import json
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pytest
 from conftest import COLOURS, paint
 from PIL import ExifTags, Image
 
+CAMTRAP_DP = Path(__file__).parents[2] / "shared/data/formats/camtrap-dp"
 START = datetime(2025, 4, 1, 6)
 SURVEY = """
 title = "Weir and ford"
@@ -80,3 +83,50 @@ def write_objects(folder):
             for image, rank in [(f"{number}-mask.png", "1"), (f"{number}.png", "0")]
         ]
     Path(folder, "ecotaxa_sample.tsv").write_text("\n".join(map("\t".join, lines)))
+
+
+def write_package(folder, deployments, media, observations, **descriptor):
+    """A Camtrap DP from rows that give only the cells that matter. Its media's files are not made."""
+    usual = {
+        "deployments": {
+            "latitude": "51.1",
+            "longitude": "4.7",
+            "deploymentStart": "2025-04-01T00:00:00+02:00",
+            "deploymentEnd": "2025-04-28T12:00:00+02:00",
+        },
+        "media": {"deploymentID": "d"},
+        "observations": {"deploymentID": "d", "observationType": "animal", "classificationMethod": "human"},
+    }
+    media = [{"filePath": f"media/{row['mediaID']}.png"} | row for row in media]
+    observations = [{"observationID": f"o{number}"} | row for number, row in enumerate(observations)]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, rows in {"deployments": deployments, "media": media, "observations": observations}.items():
+        rows = [usual[name] | row for row in rows]
+        with Path(folder, f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, [*dict.fromkeys(key for row in rows for key in row)] or ["observationID"])
+            writer.writeheader()
+            writer.writerows(rows)
+    project = {
+        "title": "Weir",
+        "samplingDesign": "targeted",
+        "captureMethod": ["timeLapse"],
+        "individualAnimals": False,
+    }
+    resources = [{"name": name, "path": f"{name}.csv"} for name in usual] + descriptor.pop("resources", [])
+    content = {"resources": resources, "project": project, "contributors": [{"title": "The team"}]} | descriptor
+    Path(folder, "datapackage.json").write_text(json.dumps(content))
+    return Path(folder, "datapackage.json")
+
+
+def assert_valid_package(folder):
+    frictionless, jsonschema = map(pytest.importorskip, ["frictionless", "jsonschema"])
+    descriptor = json.loads(Path(folder, "datapackage.json").read_text())
+    profile = json.loads((CAMTRAP_DP / "camtrap-dp-profile.json").read_text())
+    # These two refer to schemas on other hosts. frictionless knows the first.
+    del profile["allOf"][0], profile["allOf"][0]["properties"]["spatial"]["$ref"]
+    jsonschema.validate(descriptor, profile)
+    del descriptor["profile"]
+    for resource in descriptor["resources"][:3]:
+        resource["schema"] = json.loads((CAMTRAP_DP / f"{resource['name']}-table-schema.json").read_text())
+    report = frictionless.Package(descriptor, basepath=str(folder)).validate()
+    assert report.valid, report.flatten(["type", "message"])

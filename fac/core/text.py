@@ -1,5 +1,6 @@
 """Names and counts as messages spell them."""
 
+import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
@@ -20,6 +21,11 @@ def as_name(text: str) -> str:
 def folded(name: str) -> str:
     """Equal for names that differ only as typing does, or as a spreadsheet corrects it."""
     return as_name(name).translate(_STRAIGHTENED).casefold()
+
+
+def site_key(site: str) -> str:
+    """Equal for sites that differ only in case, in spaces or in a mark at the end."""
+    return re.sub(r"[\W_]+$|\s", "", folded(site))
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,6 +9,7 @@ from functools import lru_cache
 TIME_COLUMNS = ("time", "timestamp", "datetime")  # of a manifest, in any case
 DATE_COLUMN = "date"  # counts only beside a time of day
 NO_TIME = "none"  # stands for the time of a file that has been read, and has none
+EARLIEST_YEAR = 2000  # a clock that shows it, or an earlier one, has not been set
 LONGEST_PAUSE = timedelta(days=365)  # of a camera at work, between two frames; a round number
 
 YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4})(?![0-9])\.?")

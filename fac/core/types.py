@@ -67,6 +67,12 @@ class Item:
         return "" if site in MISSING else site
 
     @property
+    def deployment(self) -> str:
+        """Its id, from a package or from a manifest's column."""
+        cells = (cell for name, cell in self.columns.items() if name.lower() in ("deployment", "deploymentid"))
+        return next((cell for cell in cells if cell not in MISSING), "")
+
+    @property
     def time(self) -> datetime | None:
         """From a manifest's column, or else from the file."""
         return time_of(self.columns, self.taken)

@@ -60,7 +60,8 @@ class Output:
             from fac.exchange.formats.camtrap_dp import write_camtrap_dp
             from fac.exchange.survey import read_survey
 
-            notes = write_camtrap_dp(path, items, table.rows, read_survey(self.survey, items), gate, copy=self.copy)
+            survey = read_survey(self.survey, items)
+            notes = write_camtrap_dp(path, items, table.rows, survey, gate, others, copy=self.copy)
         elif self.format == "megadetector":
             from fac.exchange.formats.megadetector import write_megadetector
 

@@ -1,21 +1,25 @@
 """`fac.records`: from sorted frames to the independent records of each species at each site."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple, dataclass, fields
-from datetime import datetime, timedelta
+from dataclasses import astuple, dataclass, fields, replace
+from datetime import timedelta
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, get_args
 
+from fac.core.decisions import key_of_label
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name, counted
-from fac.core.times import on_the_clock
-from fac.core.types import Item, StrPath, is_empty_name
+from fac.core.types import Skipped, StrPath
 from fac.exchange.destinations import check_outputs
 from fac.exchange.detection_history import detection_history
+from fac.exchange.screening import Dated, Screened, screened
+from fac.exchange.sightings import best_basis, of_animals, of_packages, of_rows, of_unsorted
 from fac.exchange.survey import Survey, read_survey
-from fac.exchange.table import BY_A_PERSON, Row, make_rows
+from fac.exchange.table import apart_rows, make_rows
 from fac.exchange.table_files import write_table
+from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE
 
@@ -61,7 +65,8 @@ def records(
     site or, with ``since="photo"``, after its last photo there.
 
     ``out`` takes the records as a table. ``history`` takes a detection history, with a row for each name and site and a
-    column for each ``occasion`` of so many days. ``survey`` is a TOML file that says when each camera was at work.
+    column for each ``occasion`` of so many days. What each of its cells rests on goes beside it, in ``NAME.basis.csv``.
+    ``survey`` is a TOML file that says when each camera was at work.
     """
     if not 0 <= gap <= _LONGEST_GAP:
         raise FacError(f"the gap cannot be {gap}; give 0 to {_LONGEST_GAP:,} minutes")
@@ -70,93 +75,82 @@ def records(
     if not 1 <= occasion <= 366:
         raise FacError(f"an occasion cannot have {occasion} days; give 1 to 366")
     finished = FinishedRun(store, run)
-    check_outputs([out, history], store, [survey])
-    caveats = finished.caveats(range(len(finished.steps)))
+    basis = None if history is None else Path(history).with_suffix(f".basis{Path(history).suffix}")
+    check_outputs([out, history, basis], store, [survey])
+    notes = finished.caveats(range(len(finished.steps)))
     past = finished.history()
-    items = past.items()
-    rows = make_rows(items, past.assignments.select(), past.assignments.names)
-    excluded = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
-    if strays := excluded - set(past.assignments.names.values()):
-        raise unknown("name", min(strays), past.assignments.names.values())
-    if not any(item.time for item in items):
+    tables = [finished.space.session(number) for number in sorted({*range(len(past.steps)), *finished.space.numbers()})]
+    apart = [table.apart() for table in tables]
+    sorted_items = [past.items(number) for number in range(len(past.steps))]
+    unsorted = [table.items() for table in tables[len(past.steps) :]]
+    sessions = [embedded + others for embedded, others in zip(sorted_items + unsorted, apart, strict=True)]
+    listed = [item for items in sessions for item in items]
+    if not any(item.time for item in listed):
         raise FacError("no image has a time; extract photos with EXIF, or give a manifest with a time column")
-    described = read_survey(survey, items)
+    described, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
 
-    frames, notes = sightings(items, rows, described, excluded)
-    found = independent_records(frames, timedelta(minutes=gap), since)
-    tables = [(out, [field.name for field in fields(Record)], [list(astuple(record)) for record in found])]
-    if history is not None:
-        sessions = [past.items(number) + finished.space.session(number).apart() for number in range(len(past.steps))]
-        header, cells, remarks = detection_history(found, sessions, described, occasion)
-        tables.append((history, header, cells))
-        notes += remarks
-    for path, header, cells in tables:
-        if path is not None:
-            write_table(Path(path), header, cells)
+    kept_apart = [item for items in apart for item in items]
+    rows = make_rows(past.items(), past.assignments.select(), past.assignments.names) + apart_rows(kept_apart)
+    sightings = [*of_rows(past.items() + kept_apart, rows, described), *of_packages(described, listed, skipped)]
+    present_name = cache(partial(_present_name, past.assignments))
+    sightings = [one if one.name == (name := present_name(one.name)) else replace(one, name=name) for one in sightings]
+    sightings += [of_unsorted(item, described) for items in unsorted for item in items]
+    excluded = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
+    names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
+    if strays := excluded - names:
+        raise unknown("name", min(strays), names)
+
+    seen = screened(of_animals(sightings, excluded), described)
+    found = independent_records(seen, timedelta(minutes=gap), since)
+    notes += past.notes() + seen.notes
+    if history is not None and basis is not None:
+        matrix = detection_history(seen, sessions, described, occasion)
+        write_table(Path(history), matrix.header, matrix.rows)
+        write_table(basis, matrix.header, matrix.bases)
+        notes += matrix.notes + _unread_notes(skipped, described)
+    if out is not None:
+        write_table(Path(out), [field.name for field in fields(Record)], [astuple(record) for record in found])
+    notes += [f"{source} is gone, and its deployments with it; run fac relink" for source in described.sources.lost]
     bases = Counter(record.basis for record in found)
-    files = [str(path) for path in (out, history) if path is not None]
-    return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, caveats + past.notes() + notes)
+    files = [str(path) for path in (out, history, basis) if path is not None]
+    return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, notes)
 
 
-@dataclass(frozen=True)
-class Sighting:
-    time: datetime
-    file: str  # the same for the boxes of a frame and the frames of a clip
-    status: str
-    row: int
+def _present_name(assignments: Assignments, name: str) -> str:
+    """A name that a person gave in a package follows the class of that name, if review has renamed or merged it."""
+    if not name or name in assignments.labels.values():
+        return name
+    category = assignments.homes.get(key_of_label(name), assignments.former.get(name))
+    return name if category is None else assignments.labels[category] or name
 
 
-Sightings = dict[tuple[str, str], list[Sighting]]  # by site and name, in the order of their times
+def _unread_notes(skipped: Sequence[Skipped], survey: Survey) -> list[str]:
+    """A package tells when and where its media were taken, even if they cannot be read. Other files do not."""
+    names = {Path(medium["filePath"]).name for medium in survey.sources.media.values()}
+    unread = [entry.path for entry in skipped if Path(entry.path).name not in names]
+    note = f"the history does not know what {counted(len(unread), 'file')} that could not be read may show"
+    return [f"{note}; fac status lists them"] if unread else []
 
 
-def sightings(
-    items: Sequence[Item], rows: Sequence[Row], survey: Survey, excluded: Collection[str] = ()
-) -> tuple[Sightings, list[str]]:
-    """Of the rows that show something. A copy counts once at its site."""
-    found: Sightings = defaultdict(list)
-    files: dict[str, str] = {}
-    timeless = outside = siteless = 0
-    for number, (item, row) in enumerate(zip(items, rows, strict=True)):
-        if row.name in excluded or row.status == "junk" or is_empty_name(row.name):
-            continue
-        if not (time := item.time):
-            timeless += 1
-        elif as_name(item.site) in survey.by_site and not survey.deployment_of(item.site, time):
-            outside += 1
-        else:
-            siteless += not item.site
-            file = files.setdefault(item.hash, item.path or item.id)
-            found[as_name(item.site), row.name].append(Sighting(time, file, row.status, number))
-    remarks = [
-        (timeless, "without a time gave no record"),
-        (outside, "taken outside the deployments gave no record"),
-        (siteless, "without a site counted as from one; extract with --layout site, or a site column"),
-    ]
-    ordered = {key: sorted(found[key], key=lambda sighting: on_the_clock(sighting.time)) for key in sorted(found)}
-    return ordered, [f"{counted(number, 'image')} {words}" for number, words in remarks if number]
-
-
-def independent_records(frames: Sightings, gap: timedelta, since: Since) -> list[Record]:
+def independent_records(seen: Screened, gap: timedelta, since: Since) -> list[Record]:
     found = []
-    for (site, name), seen in frames.items():
-        for part in _divided(seen, gap, since):
+    for (site, name), frames in seen.counted.items():
+        for part in _divided(frames, gap, since):
+            sightings = [frame.sighting for frame in part]
             start, end = part[0].time.isoformat(), part[-1].time.isoformat()
-            found.append(Record(site, name, start, end, len({sighting.file for sighting in part}), _basis(part)))
+            found.append(
+                Record(site, name, start, end, len({one.file for one in sightings} - {""}), best_basis(sightings))
+            )
     return found
 
 
-def _divided(seen: list[Sighting], gap: timedelta, since: Since) -> Iterator[list[Sighting]]:
+def _divided(frames: list[Dated], gap: timedelta, since: Since) -> Iterator[list[Dated]]:
     """Frames of one moment are one record, even with no gap."""
-    part = seen[:1]
-    for sighting in seen[1:]:
-        elapsed = on_the_clock(sighting.time) - on_the_clock(part[0 if since == "record" else -1].time)
+    part = frames[:1]
+    for frame in frames[1:]:
+        elapsed = frame.instant - part[0 if since == "record" else -1].instant
         if elapsed and elapsed >= gap:
             yield part
             part = []
-        part.append(sighting)
+        part.append(frame)
     yield part
-
-
-def _basis(part: list[Sighting]) -> str:
-    statuses = {sighting.status for sighting in part}
-    return "checked" if statuses & set(BY_A_PERSON) else "unreviewed" if "confident" in statuses else "doubtful"

@@ -1,116 +1,147 @@
-"""What photos cannot tell of a survey: who made it and how, and where and when each camera stood."""
+"""A survey's sites and deployments, from its file and from the packages that the images came from."""
 
-import tomllib
-from collections.abc import Iterable, Sequence
-from datetime import date, datetime, time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
 
 import msgspec
 
 from fac.core.errors import FacError
-from fac.core.text import as_name
-from fac.core.times import on_the_clock, parse_time
+from fac.core.text import as_name, site_key
+from fac.core.times import elapsed
 from fac.core.types import Item, StrPath
-from fac.sources.formats.camtrap_dp import Package, site_of
-from fac.sources.readers import json_format
+from fac.exchange.source_packages import SourcePackages, free_id
+from fac.exchange.survey_file import Deployment, SurveyFile, read_survey_file
+from fac.sources.formats.camtrap_tables import Cells
 
-Design = Literal["simpleRandom", "systematicRandom", "clusteredRandom", "experimental", "targeted", "opportunistic"]
-
-
-class Contributor(msgspec.Struct, omit_defaults=True):
-    title: str
-    role: Literal["contact", "principalInvestigator", "rightsHolder", "publisher", "contributor"] | None = None
-    email: str | None = None
-    path: str | None = None
-    organization: str | None = None
+_NO_TIME = timedelta(0)
 
 
-class Deployment(msgspec.Struct, forbid_unknown_fields=True):
-    site: str
-    latitude: Annotated[float, msgspec.Meta(ge=-90, le=90)] | None = None
-    longitude: Annotated[float, msgspec.Meta(ge=-180, le=180)] | None = None
-    start: datetime | None = None
-    end: datetime | None = None
-    id: str | None = None
-
-    def holds(self, moment: datetime) -> bool:
-        return on_the_clock(self.start or moment) <= on_the_clock(moment) <= on_the_clock(self.end or moment)
-
-
-class Survey(msgspec.Struct, forbid_unknown_fields=True, dict=True):
-    title: str | None = None
-    contributors: list[Contributor] = []
-    sampling_design: Design | None = None
-    capture_method: list[Literal["activityDetection", "timeLapse"]] = []
-    individual_animals: bool | None = None
-    utc_offset: Annotated[str, msgspec.Meta(pattern=r"^[+-](0[0-9]|1[0-4]):[0-5][0-9]$")] | None = None
-    deployments: list[Deployment] = []
-    scientific_names: dict[str, str] = {}
+@dataclass
+class Survey:
+    given: SurveyFile = field(default_factory=SurveyFile)
+    sources: SourcePackages = field(default_factory=SourcePackages)
+    deployments: dict[str, Deployment] = field(default_factory=dict)  # by id, which each has
 
     @cached_property
     def by_site(self) -> dict[str, list[Deployment]]:
         found: dict[str, list[Deployment]] = {}
-        for deployment in self.deployments:
-            found.setdefault(as_name(deployment.site), []).append(deployment)
+        for deployment in self.deployments.values():
+            found.setdefault(deployment.site, []).append(deployment)
         return found
 
-    def deployment_of(self, site: str, moment: datetime) -> Deployment | None:
-        return next((one for one in self.by_site.get(as_name(site), []) if one.holds(moment)), None)
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        """Of the clocks that record none."""
+        return datetime.strptime(self.given.utc_offset, "%z").tzinfo if self.given.utc_offset else None
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        counts = Counter(map(site_key, self.by_site))
+        return {site_key(site): site for site in self.by_site if counts[site_key(site)] == 1}
+
+    def site_named(self, name: str) -> str:
+        """As the survey spells it, if only one of its sites can be meant."""
+        name = as_name(name)
+        return name if name in self.by_site or not name else self._spellings.get(site_key(name), name)
+
+    def site_of(self, item: Item) -> str:
+        own = self.own_deployment(item)
+        return own.site if own else self.site_named(item.site)
+
+    def own_deployment(self, item: Item) -> Deployment | None:
+        """The one that its package or manifest gives it by id."""
+        if medium := self.sources.medium_of(item):
+            return self.deployments[medium["deploymentID"]]
+        named = self.deployments.get(item.deployment)
+        return named if named and self.site_named(item.site) in ("", named.site) else None
+
+    def possible_deployments(self, item: Item) -> list[Deployment]:
+        """Whatever its time. There are none if the survey does not list its site."""
+        own = self.own_deployment(item)
+        return [own] if own else self.by_site.get(self.site_named(item.site), [])
+
+    def has_time_issues(self, deployment: Deployment) -> bool:
+        return self.sources.deployments.get(deployment.id, {}).get("timestampIssues") == "true"
+
+    def is_as_packaged(self, deployment: Deployment) -> bool:
+        """Whether its dates are a package's, and not those that the user has chosen instead."""
+        row = self.sources.deployments.get(deployment.id)
+        packaged = row and _of_package(row, deployment.site)
+        return bool(packaged and (packaged.start, packaged.end) == (deployment.start, deployment.end))
+
+    def zoned(self, time: datetime) -> datetime:
+        return time if time.tzinfo else time.replace(tzinfo=self.zone)
+
+    def outside(self, deployment: Deployment, time: datetime) -> timedelta:
+        """By how much the time is before its start or after its end."""
+        early = -self._since(deployment.start, time) if deployment.start else _NO_TIME
+        return max(_NO_TIME, early, self._since(deployment.end, time) if deployment.end else _NO_TIME)
+
+    def holding(self, deployments: Sequence[Deployment], time: datetime) -> list[Deployment]:
+        return [one for one in deployments if not self.outside(one, time)]
+
+    def _since(self, edge: datetime, time: datetime) -> timedelta:
+        if edge.tzinfo:
+            return elapsed(edge, self.zoned(time))
+        is_in_utc = self.zone and time.utcoffset() == _NO_TIME  # and so not what the clocks there showed
+        return elapsed(edge, time.astimezone(self.zone) if is_in_utc else time)
 
 
 def read_survey(file: StrPath | None, items: Sequence[Item]) -> Survey:
-    """What the ``file`` says, and for the rest, what the packages that the images came from do."""
-    given = {} if file is None else _from_file(Path(file))
+    """The packages' deployments, as the ``file`` corrects them, and then the file's others."""
+    given = SurveyFile() if file is None else read_survey_file(Path(file))
+    sources = SourcePackages.of(items)
+    deployments = {key: _of_package(row, sources.sites[key]) for key, row in sources.deployments.items()}
+    packaged = Survey(given, sources, dict(deployments))
+    ids = Counter(one.id for one in given.deployments if one.id)
+    if repeated := [key for key, number in ids.items() if number > 1]:
+        raise FacError(f"two deployments of the survey have the same id, {repeated[0]!r}; change one")
+    for number, one in enumerate(given.deployments, 1):
+        one = msgspec.structs.replace(one, site=packaged.site_named(one.site))
+        key = one.id or _corrected(one, packaged) or free_id(f"d{number}", deployments.keys() | ids)
+        stated = {name: value for name, value in msgspec.structs.asdict(one).items() if value not in (None, "")}
+        deployments[key] = msgspec.structs.replace(deployments.get(key, one), **stated | {"id": key})
+    for one in deployments.values():
+        if one.start and one.end and elapsed(one.start, one.end) < _NO_TIME:
+            raise FacError(f"the deployment at {one.site} ends before it starts; correct its dates")
+    _share_coordinates(list(deployments.values()))
+    return Survey(given, sources, deployments)
+
+
+def _of_package(row: Cells, site: str) -> Deployment:
+    columns = {"latitude": "latitude", "longitude": "longitude", "start": "deploymentStart", "end": "deploymentEnd"}
+    fields: dict[str, object] = {"id": row["deploymentID"], "site": site}
+    for name, column in columns.items():
+        if column in row:
+            fields[name] = float(row[column]) if name == column else datetime.fromisoformat(row[column])
     try:
-        survey = msgspec.convert(_from_packages(items) | given, Survey, strict=False)
+        return msgspec.convert(fields, Deployment)
     except msgspec.ValidationError as error:
-        raise FacError(f"{file or 'the Camtrap DP'} does not describe a survey: {error}") from error
-    for deployment in survey.deployments:
-        if deployment.start and not deployment.holds(deployment.start):
-            raise FacError(f"the deployment at {deployment.site} ends before it starts; correct its dates")
-    return survey
+        raise FacError(f"the Camtrap DP's deployment {row['deploymentID']!r} is wrong: {error}") from error
 
 
-def _from_file(path: Path) -> dict[str, Any]:
-    """A deployment's dates without a time of day stand for those whole days."""
-    try:
-        given = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise FacError(f"{path} is not TOML in UTF-8 ({error}); correct it") from error
-    deployments = given.get("deployments")
-    for deployment in deployments if isinstance(deployments, list) else []:
-        for key, clock in [("start", time(0)), ("end", time(23, 59, 59))]:
-            if isinstance(deployment, dict) and type(deployment.get(key)) is date:
-                deployment[key] = datetime.combine(deployment[key], clock)
-    return given
+def _corrected(one: Deployment, packaged: Survey) -> str:
+    """The id of the only deployment of a package that stood at the same site in the middle of these days."""
+    if not (one.start and one.end):
+        return ""
+    middle = one.start + elapsed(one.start, one.end) / 2
+    others = packaged.holding(packaged.by_site.get(one.site, []), middle)
+    if len(others) != 1:
+        return ""
+    packaged.by_site[one.site].remove(others[0])  # so that it is corrected only once
+    return others[0].id
 
 
-def _from_packages(items: Iterable[Item]) -> dict[str, Any]:
-    sources = map(Path, dict.fromkeys(item.source for item in items if "mediaID" in item.columns))
-    paths = [path for path in sources if path.suffix.lower() == ".json" and path.is_file()]
-    packages = [Package(path) for path in paths if json_format(path) == "camtrap-dp"]
-    if not packages:
-        return {}
-    deployments = {
-        row["deploymentID"]: {
-            "id": row["deploymentID"],
-            "site": site_of(row),
-            "latitude": row.get("latitude"),
-            "longitude": row.get("longitude"),
-            "start": parse_time(row.get("deploymentStart", "")),
-            "end": parse_time(row.get("deploymentEnd", "")),
-        }
-        for package in packages
-        for row in package.table("deployments")
-    }
-    descriptor = packages[-1].descriptor
-    return {
-        "title": descriptor.project.get("title"),
-        "contributors": descriptor.contributors,
-        "sampling_design": descriptor.project.get("samplingDesign"),
-        "capture_method": descriptor.project.get("captureMethod", []),
-        "individual_animals": descriptor.project.get("individualAnimals"),
-        "deployments": list(deployments.values()),
-    }
+def _share_coordinates(deployments: Sequence[Deployment]) -> None:
+    """One that has none takes those of its site, if the others there agree on them."""
+    known: dict[str, set[tuple[float, float]]] = defaultdict(set)
+    for one in deployments:
+        if one.latitude is not None and one.longitude is not None:
+            known[one.site].add((one.latitude, one.longitude))
+    for one in deployments:
+        if one.latitude is one.longitude is None and len(known[one.site]) == 1:
+            one.latitude, one.longitude = min(known[one.site])

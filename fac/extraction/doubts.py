@@ -8,14 +8,14 @@ from itertools import pairwise
 
 from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
-from fac.core.text import MISSING, as_name, counted
-from fac.core.times import LONGEST_PAUSE, NoTime, on_the_clock, read_time, time_texts
+from fac.core.text import MISSING, as_name, counted, site_key
+from fac.core.times import EARLIEST_YEAR, LONGEST_PAUSE, NoTime, on_the_clock, read_time, time_texts
 from fac.core.types import Item, SessionKey, session_title
 from fac.sources.time_columns import ADVICE
 from fac.store.spaces import Space
 
 _PREVIEWS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
-_EARLIEST_YEAR, _MANY_FRAMES = 2000, 20  # round numbers
+_MANY_FRAMES = 20  # a round number
 
 
 def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
@@ -43,7 +43,7 @@ def layout_doubts(items: Sequence[Item]) -> list[str]:
 def site_doubts(items: Sequence[Item]) -> list[str]:
     spellings: dict[str, set[str]] = defaultdict(set)
     for site in {as_name(item.site) for item in items} - {""}:
-        spellings[re.sub(r"[\W_]+$|\s", "", site.casefold())].add(site)
+        spellings[site_key(site)].add(site)
     alike = [sorted(sites) for sites in spellings.values() if len(sites) > 1]
     return [f"{_some(min(alike))} were taken for two sites; if they are one, spell it one way"] if alike else []
 
@@ -91,7 +91,7 @@ def _missing_times(items: Sequence[Item]) -> Iterator[str]:
 def _clock_fault(times: list[datetime]) -> str | None:
     """A clock that is reset starts on 1 January, at midnight or at noon."""
     first, last = times[0], times[-1]
-    if first.year <= _EARLIEST_YEAR or ((first.month, first.day) == (1, 1) and first.hour in (0, 12)):
+    if first.year <= EARLIEST_YEAR or ((first.month, first.day) == (1, 1) and first.hour in (0, 12)):
         return f"it starts at {first}"
     if last > datetime.now() + timedelta(days=2):
         return f"it reaches {last}"

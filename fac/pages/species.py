@@ -6,7 +6,9 @@ from datetime import date, datetime, timedelta
 
 from fac.core.times import on_the_clock
 from fac.core.types import is_empty_name
-from fac.exchange.records import Sightings, independent_records, sightings
+from fac.exchange.records import independent_records
+from fac.exchange.screening import Screened, screened
+from fac.exchange.sightings import of_animals, of_rows
 from fac.exchange.survey import Survey
 from fac.exchange.table import make_rows
 from fac.pages.overview import Json
@@ -21,8 +23,9 @@ def species_panel(review: ReviewSession) -> Json:
     """Where no image has a time, images are counted, and by site alone."""
     assignments, items = review.assignments, review.items
     rows = make_rows(items, assignments.select(), assignments.names)
-    frames, notes = sightings(items, rows, Survey())
-    found = independent_records(frames, timedelta(minutes=_GAP_MINUTES), "record")
+    survey = Survey()
+    seen = screened(of_animals(of_rows(items, rows, survey)), survey)
+    found = independent_records(seen, timedelta(minutes=_GAP_MINUTES), "record")
     if found:
         at_sites = [(record.name, record.site) for record in found]
     else:
@@ -45,10 +48,10 @@ def species_panel(review: ReviewSession) -> Json:
         "gap": _GAP_MINUTES,
         "days": days,
         "bases": Counter(record.basis for record in found),
-        "notes": notes,
+        "notes": seen.notes,
         "dates": _tally(names, sorted(set(period_of.values())), on_dates),
         "hours": _tally(names, hours, ((name, hours[start.hour]) for name, start in starts)),
-        "firsts": _first_sightings(review, frames),
+        "firsts": _first_sightings(review, seen),
     }
 
 
@@ -65,13 +68,14 @@ def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[s
     return {"columns": columns, "counts": [[counts[name, column] for column in columns] for name in names]}
 
 
-def _first_sightings(review: ReviewSession, frames: Sightings) -> list[Json]:
+def _first_sightings(review: ReviewSession, seen: Screened) -> list[Json]:
     """Of the categories that came after session 0, the earliest first."""
     assignments = review.assignments
     new = {name for category, name in assignments.names.items() if assignments.born[category]}
-    earliest = sorted((on_the_clock(seen[0].time), name, site, seen[0].row) for (site, name), seen in frames.items())
+    earliest = sorted((frames[0] for frames in seen.counted.values()), key=lambda frame: frame.instant)
     firsts: dict[str, Json] = {}
-    for time, name, site, row in earliest:
-        if name in new:
-            firsts.setdefault(name, {"name": name, "site": site, "time": f"{time:%Y-%m-%d %H:%M}", "image": row})
+    for _, time, one in earliest:
+        if one.name in new:
+            first = {"name": one.name, "site": one.site, "time": f"{time:%Y-%m-%d %H:%M}", "image": one.row}
+            firsts.setdefault(one.name, first)
     return list(firsts.values())[:_MOST_FIRSTS]

@@ -84,7 +84,7 @@ def _check_length(manifest: Path, session: SessionKey | None) -> None:
 
 def _entries(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[_Entry], list[Skipped]]:
     """And the files that the manifest itself says cannot be read."""
-    listed, folder = read_rows(manifest, threshold)
+    listed, folder = read_rows(manifest, threshold, root)
     all_rows = with_clear_times(manifest, list(listed))
     rows = [row for row in all_rows if not row.unread]
     unread = [Skipped(row.cells["path"], row.unread) for row in all_rows if row.unread]

@@ -8,6 +8,7 @@ import msgspec
 from fac.core.errors import FacError
 from fac.sources.boxes import BOX_COLUMNS
 from fac.sources.formats.camtrap_dp import read_camtrap_dp
+from fac.sources.formats.camtrap_package import Package, is_zipped_package
 from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa
 from fac.sources.formats.ecotaxa_archives import read_ecotaxa_archive
 from fac.sources.formats.json_files import read_json_as
@@ -31,15 +32,19 @@ def json_format(path: Path) -> str:
     return "camtrap-dp" if outline.resources else "speciesnet" if outline.predictions else "megadetector"
 
 
-def read_rows(path: Path, threshold: float | None) -> tuple[Iterator[TableRow], Path]:
-    """Its rows, and the folder that their paths start at. ``threshold`` is for a detector's file."""
+def read_rows(path: Path, threshold: float | None, root: Path | None = None) -> tuple[Iterator[TableRow], Path]:
+    """Its rows, and the folder that their paths start at. ``threshold`` is for a detector's file.
+
+    A package's remote media are looked for under ``root``.
+    """
     suffix = path.suffix.lower()
     if suffix == ".json" and (read_detections := _DETECTORS.get(json_format(path))):
         return read_detections(path, threshold), path.parent
     if threshold is not None:
         raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {path} is not; leave it out")
-    if suffix == ".json":
-        return read_camtrap_dp(path), path.parent
+    if suffix == ".json" or is_zipped_package(path):
+        package = Package(path)
+        return read_camtrap_dp(package, root), package.folder
     if suffix == ".zip":
         return read_ecotaxa_archive(path)
     return _table_rows(path), path.parent

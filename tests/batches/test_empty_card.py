@@ -1,6 +1,7 @@
 """A card on which a detector found no animal: its camera was at work, and saw nothing."""
 
 import json
+from pathlib import Path
 
 from field import detection, shoot, write_detections
 
@@ -18,6 +19,7 @@ def test_it_is_a_session_that_every_command_passes_over(survey):
     assert (fac.status().current_run, fac.verify().faults) == (run, [])
     assert "nothing was added" in survey("add", "mill.json", "--layout", "site")
     assert "not sorted" not in survey("status") + survey("records", "--history", "history.csv")
+    assert "red,mill,0,NA,NA" in Path("history.csv").read_text().splitlines()
     survey("similar", "later/weir/00.jpg")
     assert fac.export("all").rows[-1].id == "mill/0.jpg"
     assert "has no animal" in survey.refuses("export", "--session", 2, "--out", "out.csv")

@@ -11,7 +11,7 @@ import openpyxl
 import pandas
 import pytest
 from conftest import AWKWARD_NAMES
-from field import SURVEY, detection, film, shoot, write_detections, write_objects
+from field import SURVEY, assert_valid_package, detection, film, shoot, write_detections, write_objects
 from PIL import Image
 
 import fac
@@ -232,19 +232,9 @@ def test_a_package_makes_the_round_trip_with_only_peoples_names_as_labels(detect
 
 @needs_samples
 def test_a_package_is_valid_by_the_standards_schemas(detected):
-    frictionless, jsonschema = map(pytest.importorskip, ["frictionless", "jsonschema"])
     Path("survey.toml").write_text(SURVEY)
     fac.export("all", format="camtrap-dp", out="package", survey="survey.toml")
-    descriptor = json.loads(Path("package/datapackage.json").read_text())
-    profile = json.loads((SAMPLES / "camtrap-dp/camtrap-dp-profile.json").read_text())
-    # These two refer to schemas on other hosts. frictionless knows the first.
-    del profile["allOf"][0], profile["allOf"][0]["properties"]["spatial"]["$ref"]
-    jsonschema.validate(descriptor, profile)
-    del descriptor["profile"]
-    for resource in descriptor["resources"]:
-        resource["schema"] = json.loads((SAMPLES / f"camtrap-dp/{resource['name']}-table-schema.json").read_text())
-    report = frictionless.Package(descriptor, basepath="package").validate()
-    assert report.valid, report.flatten(["type", "message"])
+    assert_valid_package("package")
 
 
 @needs_samples
@@ -255,7 +245,7 @@ def test_the_standards_example_is_read_without_its_remote_files(survey):
     fac.discover()
     rows = fac.export(format="camtrap-dp", out="package").rows
     assert all("box" in row.columns and "label" not in row.columns for row in rows)  # a machine has named them
-    assert [row["deploymentID"] for row in read("package/deployments.csv")] == ["62c200a9"]
+    assert (len(read("package/deployments.csv")), len(list(Path("package/media").iterdir()))) == (4, 10)
 
 
 def test_an_events_identification_labels_its_media(survey):

@@ -1,117 +1,92 @@
 """A Camera Trap Data Package: a row for each medium, or each box in it, with people's identifications as labels."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import msgspec
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
 from fac.core.errors import FacError
-from fac.core.times import parse_time
-from fac.core.types import EMPTY, PERSON, VEHICLE
-from fac.sources.formats.json_files import read_json_as
-from fac.sources.tables import TableRow, read_table
+from fac.sources.formats.camtrap_observations import box_of, by_medium, is_by_a_person, kind_apart, peoples_names
+from fac.sources.formats.camtrap_package import Package, is_remote
+from fac.sources.formats.camtrap_sites import site_names
+from fac.sources.formats.camtrap_tables import Cells
+from fac.sources.tables import TableRow
 
-Cells = dict[str, str]
-
-_MISSING = frozenset({"NA", "NaN", "nan"})  # as the standard lists them
-_BOX = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
-_APART = {"human": PERSON, "vehicle": VEHICLE}
-_REQUIRED = {
-    "deployments": ("deploymentID",),
-    "media": ("mediaID", "deploymentID", "filePath"),
-    "observations": ("observationID", "deploymentID", "observationType"),
-}
+IDENTIFIED, SEPARATOR = "identified", " | "  # the column of the names that people gave a frame, other than its label
 
 
-class _Resource(msgspec.Struct):
-    name: str
-    path: Any = None
+def is_sound(medium: Cells) -> bool:
+    return medium.get("fileMediatype", "").startswith("audio/")
 
 
-class _Descriptor(msgspec.Struct):
-    resources: list[_Resource]
-    contributors: list[dict[str, Any]] = []
-    project: dict[str, Any] = {}
-
-
-class Package:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.descriptor = read_json_as(path, _Descriptor, "a Camtrap DP")
-
-    def table(self, name: str) -> list[Cells]:
-        """Its rows, without their empty cells."""
-        place = next((resource.path for resource in self.descriptor.resources if resource.name == name), None)
-        if not isinstance(place, str) or "://" in place or not (self.path.parent / place).is_file():
-            raise FacError(f"{self.path} has no file of {name} beside it; download and unpack the whole package")
-        file, required = self.path.parent / place, _REQUIRED[name]
-        rows = []
-        for row in read_table(file, required=required[0].lower(), known=frozenset(), may_be_blank=True):
-            cells = {column: cell for column, cell in row.cells.items() if cell and cell not in _MISSING}
-            if lacking := [column for column in required if column not in cells]:
-                raise FacError(f"{file}, line {row.line} has no {lacking[0]}, which the standard requires; fill it in")
-            rows.append(cells)
-        return rows
-
-
-def site_of(deployment: Cells) -> str:
-    return deployment.get("locationName") or deployment.get("locationID") or deployment["deploymentID"]
-
-
-def read_camtrap_dp(path: Path) -> Iterator[TableRow]:
-    """An observation of a medium goes before those of its event. A row's line is its medium's place, from 1."""
-    package = Package(path)
-    sites = {deployment["deploymentID"]: site_of(deployment) for deployment in package.table("deployments")}
-    of_medium: dict[str, list[Cells]] = defaultdict(list)
-    events: dict[str, list[Cells]] = defaultdict(list)
-    for observation in package.table("observations"):
-        if "mediaID" in observation:
-            of_medium[observation["mediaID"]].append(observation)
-        else:
-            events[observation["deploymentID"]].append(observation)
-
-    for number, medium in enumerate(package.table("media"), 1):
-        if medium["deploymentID"] not in sites:
-            raise FacError(f"{path} has a medium of the deployment {medium['deploymentID']!r}, but no such one; add it")
-        cells = {"path": medium["filePath"], "site": sites[medium["deploymentID"]], "mediaID": medium["mediaID"]}
-        cells |= {"time": medium.get("timestamp", "")}
-        if "://" in medium["filePath"]:
+def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
+    """Remote media are looked for under ``root``. A row's line is its medium's place, from 1."""
+    ids = (deployment["deploymentID"] for deployment in package.deployments)
+    sites = dict(zip(ids, site_names([package.deployments])[0], strict=True))
+    observations = by_medium(package.media, package.observations)
+    copies = _downloaded(package.media, root) if root else {}
+    if package.media and not copies and all(is_remote(medium["filePath"]) for medium in package.media):
+        raise FacError(
+            f"{package.source} only links to its media, as to {package.media[0]['filePath']}; download them, each "
+            "under its fileName or mediaID, and pass their folder as --root"
+        )
+    for number, medium in enumerate(package.media, 1):
+        cells = {"path": copies.get(medium["mediaID"], medium["filePath"]), "site": sites[medium["deploymentID"]]}
+        cells |= {name: medium[name] for name in ("deploymentID", "mediaID")} | {"time": medium.get("timestamp", "")}
+        if is_remote(cells["path"]):
             yield TableRow(number, cells, unread="a remote file, which is not downloaded")
-        elif medium.get("fileMediatype", "").startswith("audio/"):
+        elif is_sound(medium):
             yield TableRow(number, cells, unread="a sound file")
         else:
-            observations = of_medium[medium["mediaID"]] or _during(events[medium["deploymentID"]], cells["time"])
-            yield from _rows(number, cells, observations)
+            yield from _rows(number, cells, observations[medium["mediaID"]])
 
 
-def _during(events: list[Cells], timestamp: str) -> list[Cells]:
-    def seconds(text: str) -> float:
-        time = parse_time(text)
-        return time.timestamp() if time else float("nan")
+def _downloaded(media: Sequence[Cells], root: Path) -> dict[str, str]:
+    """By a remote medium's id, the path of its copy. Cameras reuse their names, so a name must fit only one."""
+    remote = [medium for medium in media if is_remote(medium["filePath"])]
+    files: dict[str, list[str]] = defaultdict(list)
+    for file in root.rglob("*") if remote else ():
+        if file.is_file():
+            for key in (f"{file.parent.name}/{file.name}", file.name, f"id:{file.stem}"):
+                files[key].append(file.relative_to(root).as_posix())
 
-    taken = seconds(timestamp)
-    return [row for row in events if seconds(row.get("eventStart", "")) <= taken <= seconds(row.get("eventEnd", ""))]
+    def keys(medium: Cells) -> list[str]:
+        name = medium.get("fileName") or PurePosixPath(medium["filePath"].partition("?")[0]).name
+        return [f"{medium['deploymentID']}/{name}", name, f"id:{medium['mediaID']}"]
+
+    wanted = Counter(key for medium in media for key in keys(medium))
+    found: dict[str, str] = {}
+    for medium in remote:
+        for key in keys(medium):
+            # A file that bears another medium's name is that one's, even if this one has its stem for an id.
+            if wanted[key] == len(files[key]) == 1 and not (key[:3] == "id:" and wanted[Path(files[key][0]).name]):
+                found.setdefault(medium["mediaID"], files[key][0])
+    return found
 
 
 def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[TableRow]:
     """A row for each box, or else one for the frame, unless a person or vehicle is in it."""
-    kinds = {_APART[row["observationType"]] for row in observations if row["observationType"] in _APART}
-    if kinds:
-        yield TableRow(number, cells, apart=min(kinds))
+    kinds = set(map(kind_apart, observations)) - {""}
     by_box: dict[str, list[Cells]] = defaultdict(list)
     for row in observations:
-        if row["observationType"] not in _APART and all(side in row for side in _BOX):
-            by_box[" ".join(row[side] for side in _BOX)].append(row)
+        if not kind_apart(row):
+            by_box[box_of(row)].append(row)
+    of_frame = by_box.pop("", [])
+    unboxed = peoples_names(of_frame) - peoples_names(row for rows in by_box.values() for row in rows)
+    if kinds:
+        yield TableRow(number, cells | _identified(unboxed), apart=min(kinds))
     for box, of_box in by_box.items():
-        yield TableRow(number, cells | {"box": box, "label": _label(of_box)})
+        yield TableRow(number, cells | {"box": box} | _said(of_box, unboxed))
     if not by_box and not kinds:
-        yield TableRow(number, cells | {"label": _label(observations)})
+        yield TableRow(number, cells | _said(of_frame, set()))
 
 
-def _label(observations: list[Cells]) -> str:
-    """Empty unless all that people have said is one name."""
-    said = [row for row in observations if row.get("classificationMethod") != "machine"]
-    names = {EMPTY if row["observationType"] == "blank" else row.get("scientificName", "") for row in said}
-    return names.pop() if len(names) == 1 else ""
+def _said(observations: list[Cells], others: set[str]) -> Cells:
+    """There is a label if all that people have said is one name."""
+    names = peoples_names(observations)
+    if len(names) == 1 and all(peoples_names([row]) for row in observations if is_by_a_person(row)):
+        return {"label": min(names)} | _identified(others)
+    return _identified(names | others)
+
+
+def _identified(names: set[str]) -> Cells:
+    return {IDENTIFIED: SEPARATOR.join(sorted(names))} if names else {}

@@ -1,0 +1,86 @@
+"""The Camtrap DPs that some images came from, read again and joined into one."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from fac.core.types import Item
+from fac.sources.formats.camtrap_package import Package, is_zipped_package
+from fac.sources.formats.camtrap_sites import site_names
+from fac.sources.formats.camtrap_tables import Cells
+from fac.sources.readers import json_format
+
+
+@dataclass
+class SourcePackages:
+    """Each table is by id. A row that two packages have is there once, as the later one has it."""
+
+    packages: list[Package] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # the sources that are no longer there
+    deployments: dict[str, Cells] = field(default_factory=dict)
+    media: dict[str, Cells] = field(default_factory=dict)
+    observations: dict[str, Cells] = field(default_factory=dict)
+    sites: dict[str, str] = field(default_factory=dict)  # of each deployment
+    folders: dict[str, Path] = field(default_factory=dict)  # that each medium's path starts at
+    renamed: int = 0  # rows whose id another had
+    _media_ids: dict[tuple[str, str], str] = field(default_factory=dict)  # by source, and the id there
+
+    @classmethod
+    def of(cls, items: Iterable[Item]) -> "SourcePackages":
+        joined = cls()
+        for source in map(Path, dict.fromkeys(item.source for item in items if "mediaID" in item.columns)):
+            is_json = source.suffix.lower() == ".json"
+            if not source.is_file():
+                joined.lost += [str(source)] if is_json or source.suffix.lower() == ".zip" else []
+            elif is_zipped_package(source) or (is_json and json_format(source) == "camtrap-dp"):
+                joined.packages.append(Package(source))
+        sites = site_names([package.deployments for package in joined.packages])
+        for package, its_sites in zip(joined.packages, sites, strict=True):
+            joined._join(package, its_sites)
+        return joined
+
+    def medium_of(self, item: Item) -> Cells | None:
+        return self.media.get(self._media_ids.get((item.source, item.columns.get("mediaID", "")), ""))
+
+    def _join(self, package: Package, sites: list[str]) -> None:
+        """Programs number their rows from 1, so an id alone does not show two rows to be one."""
+        deployments, media = {}, {}
+        taken = {*self.deployments, *(row["deploymentID"] for row in package.deployments)}
+        for row, site in zip(package.deployments, sites, strict=True):
+            key = row["deploymentID"]
+            is_same = self.sites.get(key) == site and _agree(self.deployments[key], row, "deploymentStart")
+            deployments[key] = self._put(self.deployments, row, "deploymentID", taken, is_same=is_same)
+            self.sites[deployments[key]] = site
+
+        taken = {*self.media, *(row["mediaID"] for row in package.media)}
+        for row in package.media:
+            key, row = row["mediaID"], row | {"deploymentID": deployments[row["deploymentID"]]}
+            is_same = _agree(self.media.get(key, {}), row, "deploymentID", "timestamp")
+            media[key] = self._put(self.media, row, "mediaID", taken, is_same=is_same)
+            self._media_ids[str(package.source), key], self.folders[media[key]] = media[key], package.folder
+
+        earlier = dict(self.observations)
+        taken = {*earlier, *(row["observationID"] for row in package.observations)}
+        for row in package.observations:
+            links = {"deploymentID": deployments, "mediaID": media}
+            row = row | {name: ids.get(row[name], row[name]) for name, ids in links.items() if name in row}
+            is_same = _agree(earlier.pop(row["observationID"], {}), row, "deploymentID", "mediaID", "eventStart")
+            self._put(self.observations, row, "observationID", taken, is_same=is_same)
+
+    def _put(self, table: dict[str, Cells], row: Cells, column: str, taken: set[str], *, is_same: bool) -> str:
+        key = row[column]
+        if key in table and not is_same:
+            key = free_id(key, taken)
+            taken.add(key)
+            self.renamed += 1
+        table[key] = row | {column: key}
+        return key
+
+
+def free_id(wanted: str, taken: Collection[str]) -> str:
+    return next(key for number in count(1) if (key := f"{wanted}~{number}" if number > 1 else wanted) not in taken)
+
+
+def _agree(one: Cells, other: Cells, *columns: str) -> bool:
+    return all(one.get(column) == other.get(column) for column in columns)

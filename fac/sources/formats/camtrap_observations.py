@@ -1,0 +1,82 @@
+"""What a Camtrap DP's observations say, and which media each is of."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from fac.core.text import as_name
+from fac.core.times import instants
+from fac.core.types import EMPTY, PERSON, VEHICLE
+from fac.sources.formats.camtrap_tables import BOX, Cells
+
+_APART = {"human": PERSON, "vehicle": VEHICLE}
+
+
+def is_by_a_person(observation: Cells) -> bool:
+    """An unclassified one only holds a place."""
+    return observation.get("classificationMethod") != "machine" and observation["observationType"] != "unclassified"
+
+
+def kind_apart(observation: Cells) -> str:
+    """`PERSON` or `VEHICLE`, or else empty."""
+    is_human = observation.get("scientificName", "").lower() == "homo sapiens"
+    return PERSON if is_human else _APART.get(observation["observationType"], "")
+
+
+def name_of(observation: Cells) -> str:
+    """Its animal's, or `EMPTY` for a blank. Others have none."""
+    if kind_apart(observation):
+        return ""
+    return EMPTY if observation["observationType"] == "blank" else as_name(observation.get("scientificName", ""))
+
+
+def peoples_names(observations: Iterable[Cells]) -> set[str]:
+    return {name_of(row) for row in observations if is_by_a_person(row)} - {""}
+
+
+def box_of(observation: Cells) -> str:
+    """As an `Item` has it."""
+    has_box = all(side in observation for side in BOX)
+    return ",".join(f"{float(observation[side]):.6g}" for side in BOX) if has_box else ""
+
+
+def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
+    """The observations that hold for each medium, by its id.
+
+    Its own go before those of its event, but a person's word on the event is not undone by a machine's on the medium.
+    """
+    found: dict[str, list[Cells]] = {medium["mediaID"]: [] for medium in media}
+    for row in observations:
+        found.get(row.get("mediaID", ""), []).append(row)
+    for medium, events in _events(media, observations).items():
+        if not found[medium]:
+            found[medium] = events
+        elif not any(map(is_by_a_person, found[medium])):
+            found[medium] += filter(is_by_a_person, events)
+    return found
+
+
+def _events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
+    timed: dict[str, tuple[list[Cells], list[Cells]]] = defaultdict(lambda: ([], []))
+    for medium in media:
+        if "timestamp" in medium:
+            timed[medium["deploymentID"]][0].append(medium)
+    for row in observations:
+        if "mediaID" not in row and "eventStart" in row and "eventEnd" in row:
+            timed[row["deploymentID"]][1].append(row)
+    found: dict[str, list[Cells]] = defaultdict(list)
+    for its_media, events in timed.values():
+        texts = [row["timestamp"] for row in its_media]
+        texts += [row[edge] for row in events for edge in ("eventStart", "eventEnd")]
+        times = instants(list(map(datetime.fromisoformat, texts)))
+        order = sorted(range(len(its_media)), key=times.__getitem__)
+        edges = times[len(its_media) :]
+        for event, start, end in zip(events, edges[::2], edges[1::2], strict=True):
+            first, last = (
+                bisect_left(order, start, key=times.__getitem__),
+                bisect_right(order, end, key=times.__getitem__),
+            )
+            for position in order[first:last]:
+                found[its_media[position]["mediaID"]].append(event)
+    return found
