@@ -83,6 +83,8 @@ def _with_plain_date(text: str) -> str:
         return text
     if _SHORT_YEAR.match(text):
         raise AmbiguousTime("has a year of two digits, which may be its first number or its last")
+    if re.fullmatch(r"[34][0-9]{4}[.,][0-9]+", text):
+        raise AmbiguousTime("is a spreadsheet's count of days, from 1900 or from 1904")
     raise NoTime("is a number, not a date" if re.fullmatch(r"[0-9.,]+", text) else "is not a date")
 
 

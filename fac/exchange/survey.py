@@ -11,7 +11,7 @@ import msgspec
 
 from fac.core.errors import FacError
 from fac.core.text import as_name, site_key
-from fac.core.times import elapsed
+from fac.core.times import elapsed, parse_time
 from fac.core.types import Item, StrPath
 from fac.exchange.source_packages import SourcePackages, free_id
 from fac.exchange.survey_file import Deployment, SurveyFile, read_survey_file
@@ -113,15 +113,9 @@ def read_survey(file: StrPath | None, items: Sequence[Item]) -> Survey:
 
 
 def _of_package(row: Cells, site: str) -> Deployment:
-    columns = {"latitude": "latitude", "longitude": "longitude", "start": "deploymentStart", "end": "deploymentEnd"}
-    fields: dict[str, object] = {"id": row["deploymentID"], "site": site}
-    for name, column in columns.items():
-        if column in row:
-            fields[name] = float(row[column]) if name == column else datetime.fromisoformat(row[column])
-    try:
-        return msgspec.convert(fields, Deployment)
-    except msgspec.ValidationError as error:
-        raise FacError(f"the Camtrap DP's deployment {row['deploymentID']!r} is wrong: {error}") from error
+    latitude, longitude = (float(row[name]) if name in row else None for name in ("latitude", "longitude"))
+    start, end = (parse_time(row.get(name, "")) for name in ("deploymentStart", "deploymentEnd"))
+    return Deployment(site, latitude, longitude, start, end, row["deploymentID"])
 
 
 def _corrected(one: Deployment, packaged: Survey) -> str:

@@ -20,14 +20,14 @@ def with_bursts(items: Sequence[Item], *, one_camera: bool) -> list[Item]:
     A frame with several boxes is left out, since those may be of several species. So is one with only a date.
     """
     boxes = Counter((item.path, item.frame) for item in items)
-    by_site: dict[str, list[tuple[datetime, str, int]]] = defaultdict(list)
+    by_camera: dict[tuple[str, str], list[tuple[datetime, str, int]]] = defaultdict(list)
     for row, item in enumerate(items):
         if (item.site or one_camera) and not item.group and boxes[item.path, item.frame] == 1 and (time := item.time):
-            by_site[item.site] += [] if is_midnight(time) else [(time, item.id, row)]
+            by_camera[item.site, item.deployment] += [] if is_midnight(time) else [(time, item.id, row)]
     grouped = list(items)
-    for of_site in filter(None, by_site.values()):
-        times = instants([time for time, _, _ in of_site])
-        frames = [(time, name, row) for time, (_, name, row) in zip(times, of_site, strict=True)]
+    for of_camera in filter(None, by_camera.values()):
+        times = instants([time for time, _, _ in of_camera])
+        frames = [(time, name, row) for time, (_, name, row) in zip(times, of_camera, strict=True)]
         for first, *others in _bursts(sorted(frames)):
             for row in [first, *others] if others else []:
                 grouped[row] = replace(items[row], group=items[first].id)

@@ -143,6 +143,8 @@ def test_a_spreadsheets_spelling_and_further_columns_and_tables_go_out_as_the_st
         "baitUse": "YES",
         "deploymentEnd": "2025-04-28",
         "soil": "=clay",
+        "featureType": "Burrow",
+        "cameraHeading": "north",
     }
     resources = [{"name": "traps", "path": "more/traps.csv"}, {"name": "secret", "path": "../secret.csv"}]
     package = write_package(
@@ -159,9 +161,16 @@ def test_a_spreadsheets_spelling_and_further_columns_and_tables_go_out_as_the_st
     Path("survey.toml").write_text('utc_offset = "+02:00"')
     notes = written(listed(package), survey="survey.toml")
     (row,) = read("out/deployments.csv")
-    assert [row[name] for name in ("latitude", "cameraDelay", "baitUse")] == ["51.25", "5", "true"]
+    assert [row[name] for name in ("latitude", "cameraDelay", "baitUse", "featureType")] == [
+        "51.25",
+        "5",
+        "true",
+        "burrow",
+    ]
     assert (row["deploymentEnd"], read("out/media.csv")[0]["timestamp"]) == ("2025-04-28T23:59:59+02:00", at(13))
-    assert read("out/deployments-extra.csv") == [{"deploymentID": "d", "soil": "'=clay"}]
+    assert read("out/deployments-extra.csv") == [
+        {"deploymentID": "d", "soil": "'=clay", "cameraHeading as given": "north"}
+    ]
     assert read("out/more/traps.csv") == [{"trap": "1"}]
     assert any("'secret'" in note for note in notes)
     if CAMTRAP_DP.exists():

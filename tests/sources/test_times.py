@@ -53,6 +53,7 @@ def test_a_time_that_has_one_meaning_is_read(text, time):
         ("4/2/25 14:00", AmbiguousTime, "two digits"),
         ("02-Apr-25 14:00", AmbiguousTime, "two digits"),
         ("2025-04-02 14:00 IST", AmbiguousTime, "names its zone IST"),
+        ("45749.5833", AmbiguousTime, "count of days"),
         ("14:00", NoTime, "has no date"),
         ("April 2025", NoTime, "has no day"),
         ("1712031012345", NoTime, "is a number"),
@@ -91,6 +92,14 @@ def test_a_date_alone_takes_the_hour_from_the_file_and_makes_no_burst():
     assert str(at("2025-04-02", "2025-04-02T14:00:00").time) == "2025-04-02 14:00:00"
     assert str(at("2025-04-02", "2001-01-01T14:00:00").time) == "2025-04-02 00:00:00"
     assert [item.group for item in with_bursts([at("2025-04-02"), at("2025-04-02")], one_camera=False)] == ["", ""]
+
+
+def test_two_cameras_of_one_site_have_bursts_of_their_own():
+    frames = [
+        Item(name, name, columns={"site": "weir", "deployment": name[0], "time": TWO_PM[0]})
+        for name in ("a1", "a2", "b1")
+    ]
+    assert [item.group for item in with_bursts(frames, one_camera=False)] == ["a1", "a1", ""]
 
 
 def test_times_with_offsets_are_instants_and_others_are_the_clock():

@@ -196,5 +196,5 @@ def _write_own_columns(tables: Tables, staged: Path, notes: list[str]) -> list[J
             _write(staged / f"{name}.csv", header, rows)
             fields = [{"name": as_cell(column), "type": "string"} for column in header]
             resources.append(table_resource(name) | {"schema": {"fields": fields}})
-            notes.append(f"the standard lacks the columns {', '.join(columns)}, so they are in {name}.csv")
+            notes.append(f"the standard has no place for {', '.join(columns)}, so see {name}.csv")
     return resources

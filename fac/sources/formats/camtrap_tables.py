@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 
 from fac.core.errors import FacError
+from fac.core.text import MISSING
 from fac.core.times import NoTime, read_time
 from fac.sources.tables import read_table
 from fac.sources.time_columns import ADVICE, with_year_first
@@ -32,15 +34,39 @@ _REQUIRED = {
     "media": ("mediaID", "deploymentID", "filePath"),
     "observations": ("observationID", "deploymentID", "observationType"),
 }
-_NUMBERS = {"latitude", "longitude", "cameraHeight", "cameraDepth", "detectionDistance", "classificationProbability"}
-_NUMBERS |= {*BOX, "individualPositionRadius", "individualPositionAngle", "individualSpeed"}
-_INTEGERS = {"coordinateUncertainty", "cameraDelay", "cameraTilt", "cameraHeading", "count"}
+_NUMBERS = {  # with their least and greatest values
+    "latitude": (-90, 90),
+    "longitude": (-180, 180),
+    "individualPositionAngle": (-90, 90),
+    "classificationProbability": (0, 1),
+    **dict.fromkeys(BOX, (-inf, inf)),  # the manifest's reader checks a box
+    **dict.fromkeys(["cameraHeight", "cameraDepth", "detectionDistance"], (0, inf)),
+    **dict.fromkeys(["individualPositionRadius", "individualSpeed"], (0, inf)),
+}
+_INTEGERS = {
+    "coordinateUncertainty": (1, inf),
+    "cameraDelay": (0, inf),
+    "cameraTilt": (-90, 90),
+    "cameraHeading": (0, 360),
+    "count": (1, inf),
+}
 _BOOLEANS = {"timestampIssues", "baitUse", "filePublic", "favorite"}
 _TRUTHS = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
 _CHOICES = {
-    "observationType": ("animal", "human", "vehicle", "blank", "unknown", "unclassified"),
-    "classificationMethod": ("human", "machine"),
+    "featureType": "roadPaved roadDirt trailHiking trailGame roadUnderpass roadOverpass roadBridge culvert burrow "
+    "nestSite carcass waterSource fruitingTree",
+    "captureMethod": "activityDetection timeLapse",
+    "observationLevel": "media event",
+    "observationType": "animal human vehicle blank unknown unclassified",
+    "cameraSetupType": "setup calibration",
+    "lifeStage": "adult subadult juvenile",
+    "sex": "female male",
+    "classificationMethod": "human machine",
 }
+# Sites, labels and records depend on these.
+_HEEDED = {"latitude", "longitude", "timestampIssues", "observationType", "classificationMethod", *BOX, *TIMES}
+_HEEDED -= {"classificationTimestamp"}
+_TYPED = {*TIMES, *_NUMBERS, *_INTEGERS, *_BOOLEANS, *_CHOICES}
 _STANDARD_TIME = re.compile(r"[0-9-]{10}T[0-9:]{8}(Z|[-+][0-9]{2}:[0-9]{2})")
 
 
@@ -49,43 +75,57 @@ def id_column(table: str) -> str:
 
 
 def read_cells(file: Path, table: str) -> Iterator[Cells]:
-    """What a spreadsheet does to a table is undone. Columns that the standard lacks stay as they are."""
+    """What a spreadsheet does to a table is undone. Columns that the standard lacks stay as they are.
+
+    A value that the standard forbids is refused if anything depends on it, and otherwise moved to a column of its own.
+    """
     spelling = {column.lower(): column for column in COLUMNS[table].split()}
     rows = list(read_table(file, required=id_column(table).lower(), known=frozenset(spelling), may_be_blank=True))
-    for row in with_year_first(rows, [column.lower() for column in TIMES]):
-        place, cells = f"{file}, line {row.line}", {}
+    for row in with_year_first(rows, {column.lower() for column in TIMES}):
+        cells = {}
         for name, cell in row.cells.items():
-            if cell not in _MISSING:
-                cells[spelling.get(name, name)] = _standard(spelling[name], cell, place) if name in spelling else cell
+            column = spelling.get(name, name)
+            is_typed = name in spelling and column in _TYPED
+            if cell in _MISSING or (is_typed and cell in MISSING):
+                continue
+            try:
+                cells[column] = _standard(column, cell) if is_typed else cell
+            except ValueError as fault:
+                if column in _HEEDED:
+                    raise FacError(f"{file}, line {row.line} has the {column} {cell!r}, which {fault}") from None
+                cells[f"{column} as given"] = cell
         if lacking := [column for column in _REQUIRED[table] if column not in cells]:
-            raise FacError(f"{place} has no {lacking[0]}, which the standard requires; fill it in")
+            raise FacError(f"{file}, line {row.line} has no {lacking[0]}, which the standard requires; fill it in")
         yield cells
 
 
-def _standard(column: str, cell: str, place: str) -> str:
+def _standard(column: str, cell: str) -> str:
     if column in TIMES:
-        return _time(column, cell, place)
+        return _time(column, cell)
     if column in _NUMBERS:
-        number = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-        if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", number):
-            raise FacError(f"{place} has the {column} {cell!r}; write a plain number, such as 0.5")
-        return number
+        return _number(cell.replace(",", "."), r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", *_NUMBERS[column])
     if column in _INTEGERS:
-        return re.sub(r"[.,]0{1,2}$", "", cell)
-    if column in _BOOLEANS:
-        if cell.lower() not in _TRUTHS:
-            raise FacError(f"{place} has the {column} {cell!r}; write true or false")
-        return _TRUTHS[cell.lower()]
-    if column in _CHOICES and cell.lower() not in _CHOICES[column]:
-        raise FacError(f"{place} has the {column} {cell!r}; write {' or '.join(_CHOICES[column])}")
-    return cell.lower() if column in _CHOICES else cell
+        return _number(re.sub(r"[.,]0{1,2}$", "", cell), r"[-+]?[0-9]+", *_INTEGERS[column])
+    choices = _TRUTHS if column in _BOOLEANS else {choice.lower(): choice for choice in _CHOICES[column].split()}
+    if cell.lower() not in choices:
+        raise ValueError(f"the standard lacks; write one of {', '.join(dict.fromkeys(choices.values()))}")
+    return choices[cell.lower()]
 
 
-def _time(column: str, cell: str, place: str) -> str:
+def _number(cell: str, form: str, least: float, most: float) -> str:
+    number = cell.replace("\N{MINUS SIGN}", "-")
+    if not re.fullmatch(form, number):
+        raise ValueError("is not a plain number; write one such as 0.5")
+    if not least <= float(number) <= most:
+        raise ValueError(f"is not between {least} and {most}; correct it")
+    return number
+
+
+def _time(column: str, cell: str) -> str:
     try:
         time = read_time(cell)
     except NoTime as cause:
-        raise FacError(f"{place} has the {column} {cell!r}, which {cause}; {ADVICE}") from None
+        raise ValueError(f"{cause}; {ADVICE}") from None
     if column == "deploymentEnd" and ":" not in cell and not time.hour:  # a date stands for its whole day
         time = time.replace(hour=23, minute=59, second=59)
     return cell if _STANDARD_TIME.fullmatch(cell) else time.isoformat()
