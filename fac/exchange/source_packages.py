@@ -1,12 +1,15 @@
 """The Camtrap DPs that some images came from, read again and joined into one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from fac.core.cells import as_unicode
+from fac.core.errors import FacError
+from fac.core.text import folded
 from fac.core.types import Item
-from fac.sources.formats.camtrap_package import Package, is_zipped_package
+from fac.sources.formats.camtrap_package import Package, is_remote, is_zipped_package
 from fac.sources.formats.camtrap_sites import site_names
 from fac.sources.formats.camtrap_tables import Cells
 from fac.sources.readers import json_format
@@ -27,7 +30,7 @@ class SourcePackages:
     _media_ids: dict[tuple[str, str], str] = field(default_factory=dict)  # by source, and the id there
 
     @classmethod
-    def of(cls, items: Iterable[Item]) -> "SourcePackages":
+    def of(cls, items: Sequence[Item]) -> "SourcePackages":
         joined = cls()
         for source in map(Path, dict.fromkeys(item.source for item in items if "mediaID" in item.columns)):
             is_json = source.suffix.lower() == ".json"
@@ -38,6 +41,10 @@ class SourcePackages:
         sites = site_names([package.deployments for package in joined.packages])
         for package, its_sites in zip(joined.packages, sites, strict=True):
             joined._join(package, its_sites)
+        media = {(str(package.source), row["mediaID"]): row for package in joined.packages for row in package.media}
+        for item in items:
+            if _is_of_another_file(media.get((item.source, item.columns.get("mediaID", ""))), item):
+                raise FacError(f"{item.source} now has another file under the mediaID of {item.id}; extract it again")
         return joined
 
     def medium_of(self, item: Item) -> Cells | None:
@@ -80,6 +87,14 @@ class SourcePackages:
 
 def free_id(wanted: str, taken: Collection[str]) -> str:
     return next(key for number in count(1) if (key := f"{wanted}~{number}" if number > 1 else wanted) not in taken)
+
+
+def _is_of_another_file(medium: Cells | None, item: Item) -> bool:
+    """As when a package has been made anew, and its media numbered differently."""
+    if medium is None or is_remote(medium["filePath"]):
+        return False
+    listed, stored = (folded(path.replace("\\", "/").rpartition("/")[2]) for path in (medium["filePath"], item.path))
+    return listed != stored and as_unicode(stored) != listed
 
 
 def _agree(one: Cells, other: Cells, *columns: str) -> bool:

@@ -215,6 +215,16 @@ def test_packages_are_joined_by_what_their_rows_are_and_not_by_ids_alone():
         written(items, out="again")
 
 
+def test_a_package_that_was_edited_since_it_was_read_is_not_overruled():
+    items = listed(write_package("in", ONE, [medium("m", 1)], [FOX | {"mediaID": "m"}]))
+    write_package("in", ONE, [medium("m", 1)], [BADGER | {"mediaID": "m"}])
+    written(items)
+    assert [row["scientificName"] for row in read("out/observations.csv")] == ["Meles meles"]
+    write_package("in", ONE, [medium("m", 1, filePath="media/other.png")], [])
+    with pytest.raises(fac.FacError, match="another file under the mediaID"):
+        written(items, out="again")
+
+
 def test_photos_go_to_their_own_camera_and_one_that_saw_nothing_is_kept():
     cameras = [("left", "weir"), ("right", "weir"), ("quiet", "ford"), ("busy", "mill")]
     dates = "latitude = 51, longitude = 4, start = 2025-04-01, end = 2025-04-28"

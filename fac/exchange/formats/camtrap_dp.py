@@ -25,7 +25,7 @@ from fac.exchange.formats.camtrap_descriptor import (
     table_resource,
 )
 from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_media
-from fac.exchange.formats.camtrap_observations import Observations
+from fac.exchange.formats.camtrap_observations import ObservationTable
 from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.survey import Survey
 from fac.exchange.table import Row
@@ -102,7 +102,9 @@ def _needs(lacking: Sequence[str]) -> FacError:
 
 
 def _observations(media: Sequence[Medium], survey: Survey, translations: Mapping[str, str]) -> list[Cells]:
-    observations = Observations([each.cells for each in media], [*survey.sources.observations.values()], translations)
+    observations = ObservationTable(
+        [each.cells for each in media], [*survey.sources.observations.values()], translations
+    )
     for medium in media:
         observations.take(medium.cells, medium.parts)
     rows, times = observations.finished(), {each.cells["mediaID"]: each.cells["timestamp"] for each in media}

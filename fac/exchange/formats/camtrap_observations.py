@@ -25,7 +25,7 @@ _BY_A_PERSON = {"classificationMethod": "human"}
 _CLASSIFICATION = ("classificationMethod", "classifiedBy", "classificationTimestamp", "classificationProbability")
 
 
-class Observations:
+class ObservationTable:
     """``translations`` give the scientific names. A corrected observation keeps its id and all its other cells."""
 
     def __init__(self, media: Sequence[Cells], earlier: Sequence[Cells], translations: Mapping[str, str]) -> None:
@@ -49,7 +49,7 @@ class Observations:
             about = [row for row in rows if box_of(row) == box and not kind_apart(row)]
             said = peoples_names(about)
             is_identified = said or any(item.columns.get(IDENTIFIED) for item, _ in of_box)
-            verdicts = [self._subject(row, said) for _, row in of_box if row.status in BY_A_PERSON]
+            verdicts = [self._subject(row, said) for item, row in of_box if _is_verdict(item, row, said)]
             subjects = list({tuple(subject.items()): subject for subject in verdicts}.values())
             self._take_verdicts(medium, box, about, subjects)
             if not is_identified:
@@ -129,6 +129,12 @@ class Observations:
         if is_empty_name(row.name) or row.name.lower() == VEHICLE:
             return {"observationType": "blank" if is_empty_name(row.name) else "vehicle"}
         return {"observationType": "animal", "scientificName": name}
+
+
+def _is_verdict(item: Item, row: Row, said: Collection[str]) -> bool:
+    """A label that came from a package is none if someone has changed it there since."""
+    is_from_package = row.status == "labelled" and row.name == item.label and "mediaID" in item.columns
+    return row.status in BY_A_PERSON and not (is_from_package and said and row.name not in said)
 
 
 def _says(observation: Cells, subject: Cells) -> bool:

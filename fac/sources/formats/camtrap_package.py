@@ -20,7 +20,7 @@ class _Resource(msgspec.Struct):
     name: str
 
 
-class _Outline(msgspec.Struct):
+class _Descriptor(msgspec.Struct):
     resources: list[_Resource]
     project: dict[str, Any] = {}
     contributors: list[dict[str, Any]] = []
@@ -61,7 +61,7 @@ class Package:
                 raise FacError(f"{source} holds several packages; unpack it, and give one {DESCRIPTOR} at a time")
             path = unpacked(source, lambda name: True) / name
         self.folder = path.parent
-        read_json_as(path, _Outline, _WHAT)
+        read_json_as(path, _Descriptor, _WHAT)
         self.descriptor = read_json_as(path, dict[str, Any], _WHAT)
 
     @cached_property
