@@ -14,6 +14,7 @@ import fac
 from fac.core.types import Item
 from fac.exchange.formats.camtrap_dp import write_camtrap_dp
 from fac.exchange.privacy.gate import Gate
+from fac.exchange.privacy.people import is_listed_as_person
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Row
 from fac.sources.formats.camtrap_sites import site_names
@@ -298,3 +299,29 @@ def test_the_standards_example_comes_back_whole_and_valid():
     before, after = (json.loads(Path(folder, "datapackage.json").read_text()) for folder in (example, "out"))
     assert {name for name in before if before[name] != after[name]} == {"created", "sources", "taxonomic"}
     assert after["taxonomic"] == [*before["taxonomic"], {"scientificName": "deer"}]
+
+
+def test_a_package_that_is_written_back_loses_only_paths_and_gps_tags():
+    exif = {"SourceFile": "/home/ann/a.jpg", "Directory": "/home/ann", "EXIF": {"ISO": 640, "GPSLatitude": 51.4}}
+    media = [
+        medium("located", 1, exifData=json.dumps(exif), fileName="C:\\Users\\ann\\a.jpg"),
+        medium("plain", 2, exifData='{"ISO": 640}'),
+        medium("local", 3, filePath="file:///home/ann/c.jpg"),
+    ]
+    written(listed(write_package("in", ONE, media, [FOX | {"mediaID": "plain"}])))
+    located, plain, local = read("out/media.csv")
+    assert json.loads(located["exifData"]) == {"SourceFile": "a.jpg", "EXIF": {"ISO": 640}}
+    assert (located["fileName"], plain["exifData"], local["filePath"]) == ("a.jpg", '{"ISO": 640}', "media/c.jpg")
+
+
+def test_every_medium_of_an_event_of_people_may_show_them():
+    media = [medium("dog", 1), medium("fox", 2), medium("guessed", 3)]
+    observations = [
+        event(1, observationType="human"),
+        {"mediaID": "dog", "scientificName": "Canis familiaris"},
+        FOX | {"mediaID": "fox"},
+        MODEL | {"mediaID": "guessed", "scientificName": "Homo"},
+    ]
+    items = listed(write_package("in", ONE, media, observations))
+    assert list(map(is_listed_as_person, items)) == [True, False, True]
+    assert items[0].label == "Canis familiaris"

@@ -27,6 +27,7 @@ from fac.exchange.formats.camtrap_descriptor import (
 from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_media
 from fac.exchange.formats.camtrap_observations import ObservationTable
 from fac.exchange.privacy.gate import Gate, withheld_notes
+from fac.exchange.privacy.media_cells import publishable_cells
 from fac.exchange.survey import Survey
 from fac.exchange.table import Row
 from fac.sources.formats.camtrap_dp import is_sound
@@ -54,6 +55,8 @@ def write_camtrap_dp(
     descriptor, differing = described(survey)
     _check_complete(descriptor, survey, items)
     media, notes = list_media(list(zip(items, rows, strict=True)), survey)
+    for medium in media:
+        medium.cells = publishable_cells(medium.cells, with_gps=gate.with_gps)
     deployments, remarks = list_deployments(media, survey, stored)
     used = (row.get("scientificName", "") for row in survey.sources.observations.values())
     translations = scientific_names(descriptor, used) | survey.given.scientific_names

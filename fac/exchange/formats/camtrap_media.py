@@ -98,7 +98,7 @@ def _complete(media: Sequence[Medium]) -> None:
     unplaced = []
     for medium in media:
         path = medium.cells.get("filePath", "")
-        if is_remote(path) or (medium.file and path.casefold() not in taken):
+        if (is_remote(path) and not path.lower().startswith("file:")) or (medium.file and path.casefold() not in taken):
             taken.add(path.casefold())
         else:
             unplaced.append(medium)

@@ -15,7 +15,7 @@ from fac.sources.bursts import BURST_GAP, LONGEST_BURST
 # The columns in which other tools' tables say what an image shows. Camtrap DP's classificationMethod is not among
 # them: there, "human" says who looked.
 _CLASS_COLUMN = re.compile(
-    r"(manifest|objectannotation)?(observationtype|species|genus|taxon|class|category|label|name|prediction|tags?"
+    r"(manifest|event|objectannotation)?(observationtype|species|genus|taxon|class|category|label|name|prediction|tags?"
     r"|(scientific|common|vernacular|species|taxon|class|category)name)"
 )
 

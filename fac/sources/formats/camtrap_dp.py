@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from fac.core.errors import FacError
-from fac.sources.formats.camtrap_observations import box_of, by_medium, is_by_a_person, kind_apart, peoples_names
+from fac.sources.formats.camtrap_observations import (
+    box_of,
+    by_medium,
+    in_events_of_people,
+    is_by_a_person,
+    kind_apart,
+    peoples_names,
+)
 from fac.sources.formats.camtrap_package import Package, is_remote
 from fac.sources.formats.camtrap_sites import site_names
 from fac.sources.formats.camtrap_tables import Cells
@@ -23,6 +30,7 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
     ids = (deployment["deploymentID"] for deployment in package.deployments)
     sites = dict(zip(ids, site_names([package.deployments])[0], strict=True))
     observations = by_medium(package.media, package.observations)
+    with_people = in_events_of_people(package.media, package.observations)
     copies = _downloaded(package.media, root) if root else {}
     if package.media and not copies and all(is_remote(medium["filePath"]) for medium in package.media):
         raise FacError(
@@ -32,6 +40,8 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
     for number, medium in enumerate(package.media, 1):
         cells = {"path": copies.get(medium["mediaID"], medium["filePath"]), "site": sites[medium["deploymentID"]]}
         cells |= {name: medium[name] for name in ("deploymentID", "mediaID")} | {"time": medium.get("timestamp", "")}
+        if medium["mediaID"] in with_people:
+            cells["eventObservationType"] = "human"
         if is_remote(cells["path"]):
             yield TableRow(number, cells, unread="a remote file, which is not downloaded")
         elif is_sound(medium):

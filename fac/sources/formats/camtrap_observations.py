@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from fac.core.people import is_person_name
 from fac.core.text import as_name
 from fac.core.times import instants
 from fac.core.types import EMPTY, PERSON, VEHICLE
@@ -20,7 +21,7 @@ def is_by_a_person(observation: Cells) -> bool:
 
 def kind_apart(observation: Cells) -> str:
     """`PERSON` or `VEHICLE`, or else empty."""
-    is_human = observation.get("scientificName", "").lower() == "homo sapiens"
+    is_human = is_person_name(observation.get("scientificName", ""))
     return PERSON if is_human else _APART.get(observation["observationType"], "")
 
 
@@ -55,6 +56,11 @@ def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str
         elif not any(map(is_by_a_person, found[medium])):
             found[medium] += filter(is_by_a_person, events)
     return found
+
+
+def in_events_of_people(media: Sequence[Cells], observations: Sequence[Cells]) -> set[str]:
+    """The ids of the media, even of those whose own observation is only of the dog."""
+    return set(_events(media, [row for row in observations if kind_apart(row) == PERSON]))
 
 
 def _events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
