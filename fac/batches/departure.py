@@ -86,7 +86,7 @@ def departure_of_session(store: Store, space: Space, key: SessionKey) -> Departu
         raise FacError(
             f"there is no {session_title(key).removeprefix('the ')} to remove; fac status lists the sessions"
         )
-    items = table.items()
+    items = table.items() or table.apart()
     own = {item.hash for item in items}
     departure = Departure(key, [space.name], items={(key, item.id): item for item in items}, hashes=set(own))
     for other in store.spaces():

@@ -31,3 +31,7 @@ def test_it_is_a_session_that_every_command_passes_over(survey):
     fac.discover()
     assert [row.id for row in fac.export(2).rows] == ["lake/0.jpg#0,0,1,1", "mill/0.jpg"]
     assert json.loads(survey("status", "--json"))["spaces"][0]["sessions"][2]["is_sorted"]
+
+    assert fac.add(card("dune", 6000, []), layout="site").session == 4
+    assert fac.remove(session=4).images == 1
+    assert "dune/0.jpg" not in [row.id for row in fac.export("all").rows]
