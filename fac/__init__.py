@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from fac.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fac.auditing.audit import audit
     from fac.batches.add import add
     from fac.batches.reembed import reembed
     from fac.batches.relink import relink
@@ -41,6 +42,7 @@ __all__ = [
     "Learner",
     "Review",
     "add",
+    "audit",
     "clean",
     "discover",
     "evaluate",
@@ -69,6 +71,7 @@ _MODULES = {
     "Learner": "fac.estimator.learner",
     "Review": "fac.review.review",
     "add": "fac.batches.add",
+    "audit": "fac.auditing.audit",
     "clean": "fac.upkeep.clean",
     "discover": "fac.runs.discover",
     "evaluate": "fac.evaluation.evaluate",

@@ -89,6 +89,7 @@ def _carry_out(store: Store, departure: Departure, cuts: dict[str, int]) -> list
     if not (departure.images or departure.hashes or departure.paths or cuts):
         return []
     open_log(store).save()  # an entry of an earlier format is read by the current run, which is about to change
+    store.draws.read()  # a damaged one must stop the removal before it has begun
     notes = pass_names_on(store, departure, cuts)
     erased = {content[:HASH_DIGITS] for content in departure.hashes} if departure.session is None else set()
     runs = {

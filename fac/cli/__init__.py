@@ -4,8 +4,8 @@ To add a command:
 
 1. Write the work as a function in the folder of its step, returning a dataclass. `fac/__init__.py` lists it three
    times: for type checkers, in `__all__` and in `_MODULES`.
-2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `batches`,
-   `extraction`, `runs`, `review`, `experiments` or `upkeep`. Shared options are in `options`.
+2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `audit`,
+   `batches`, `extraction`, `runs`, `review`, `experiments` or `upkeep`. Shared options are in `options`.
 3. Add it to `_COMMANDS` below. Give the command, the function and its result a row each in docs/interface.md,
    which the tests hold against the code, and run ``make docs``.
 """
@@ -20,7 +20,7 @@ from collections.abc import Sequence
 import click
 
 from fac import __version__
-from fac.cli import batches, experiments, extraction, review, runs, upkeep
+from fac.cli import audit, batches, experiments, extraction, review, runs, upkeep
 from fac.cli.terminal import printable
 from fac.core.errors import FacError
 
@@ -54,6 +54,7 @@ _COMMANDS = (
     runs.discover,
     review.report,
     review.review,
+    audit.audit,
     runs.export,
     runs.predict,
     runs.records,

@@ -66,6 +66,7 @@ class Decision:
     followers: tuple[str, ...] = ()
     new_id: int = 0  # for a split's target, as the run's results number the categories
     is_inferred: bool = False  # for a name or a merge that only follows from an answer about one image
+    is_blind: bool = False  # for an audit's answer: a move, split or discard made without seeing the images' names
 
     @property
     def references(self) -> list[CategoryReference]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 HEADER = "store.json"
 ADDRESS = ".address"  # of the review page, when it was last served
-PARTS = ("spaces", "runs", "results", "reviews")
+PARTS = ("spaces", "runs", "results", "reviews", "audits")
 REMOVAL = "removal.json"  # while one is under way
 CACHES = ("tokens", "trials", "thumbnails", "suggestions", "index")  # can be deleted
 _OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, REMOVAL, *PARTS, *CACHES})

@@ -31,6 +31,7 @@ class Action:
     followers: tuple[int, ...] | None = None  # those that go along, where the person has picked them
     lookalikes: bool = False  # whether a move takes along those that are like the images
     spared: tuple[int, ...] = ()  # lookalikes that are to stay where they are
+    is_blind: bool = False  # whether it answers an audit
 
 
 class Actions:
@@ -48,6 +49,7 @@ class Actions:
         self._beliefs = beliefs
         self._image_name = image_name
         self._spared: tuple[int, ...] = ()  # by the action at hand
+        self._is_blind = False
 
     @property
     def _assignments(self) -> Assignments:
@@ -72,7 +74,7 @@ class Actions:
             "confirm": self._confirm_images,
             "restore": self._restore_images,
         }
-        action, self._spared = request.action, request.spared
+        action, self._spared, self._is_blind = request.action, request.spared, request.is_blind
         if action not in on_category and action not in on_images:
             raise unknown("action", action, {*on_category, *on_images})
         if request.value == "" and action in ("name", "label"):
@@ -82,7 +84,8 @@ class Actions:
         if request.images:
             if action not in on_images:
                 raise FacError(f"{action} is about a whole category; leave out the image's id, or use move or label")
-            return on_images[action](np.array(request.images), request)
+            decisions = on_images[action](np.array(request.images), request)
+            return map(self._as_audited, decisions) if request.is_blind else decisions
         if action not in on_category:
             raise FacError(f"{action} is about an image; give its session and id")
         if request.category is None:
@@ -102,6 +105,14 @@ class Actions:
         if found not in assignments.labels:
             raise FacError(f"there is no category {given}; give its name or its number as fac export has them")
         return found
+
+    def _as_audited(self, decision: Decision) -> Decision:
+        """Its words do not give away what the images had been taken for."""
+        if decision.action not in ("move", "split", "discard") or not decision.images:
+            return decision
+        rows = np.array([self._assignments.rows_of([content]).min() for content in decision.images])
+        name = (decision.target.label or f"new-{decision.target.id}") if decision.target else "junk"
+        return replace(decision, text=f"Audited {self._in_words(rows)} as {name}", is_blind=True)
 
     def _name(self, category: int, value: int | str) -> Iterator[Decision]:
         assignments = self._assignments
@@ -172,7 +183,7 @@ class Actions:
     def _junk_images(self, rows: np.ndarray, request: Action) -> Iterator[Decision]:
         """A category of which nothing else is left is junk as a whole, and so are its images to come."""
         assignments = self._assignments
-        rows = rows[assignments.status[rows] != "junk"]
+        rows = rows[(assignments.status[rows] != "junk") | request.is_blind]
         if len(rows):
             images = assignments.hashes_of(rows)
             is_left = ~assignments.said.is_discarded
@@ -283,7 +294,7 @@ class Actions:
             yield decision("split", text, rest if rest.size else None, part, name, new_id=assignments.next_id.own)
         elif (assignments.categories[leaving] != target).any():
             yield decision("move", f"Moved {what} to {assignments.name(target)}", target=self._reference(target))
-        elif not np.isin(assignments.status[rows], ("reviewed", "labelled")).all() or self._are_disputed(rows):
+        elif self._is_blind or not self._are_settled(rows):
             what = self._in_words(rows)
             yield decision("move", f"Confirmed {what} as {assignments.name(target)}", target=self._reference(target))
 
@@ -304,9 +315,11 @@ class Actions:
     def _whole(self, category: int, *, unless_labelled: bool = True) -> CategoryReference:
         return reference_to_whole(self._assignments, category, unless_labelled=unless_labelled)
 
-    def _are_disputed(self, rows: np.ndarray) -> bool:
-        images = (image for dispute in self._assignments.disputes for image in dispute.images)
-        return bool(np.isin(rows, self._assignments.rows_of(images)).any())
+    def _are_settled(self, rows: np.ndarray) -> bool:
+        """Whether a person has spoken of each, and nobody has said otherwise."""
+        assignments = self._assignments
+        disputed = assignments.rows_of(image for dispute in assignments.disputes for image in dispute.images)
+        return bool((np.isin(assignments.status[rows], ("reviewed", "labelled")) & ~np.isin(rows, disputed)).all())
 
     def _in_words(self, rows: np.ndarray) -> str:
         return self._image_name(int(rows[0])) if len(rows) == 1 else counted(len(rows), "image")

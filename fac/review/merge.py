@@ -12,12 +12,14 @@ from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.runs.history import History
 from fac.runs.upgrade_log import open_log
+from fac.store.draws import Draw
 from fac.store.root import Store
 
 
 @dataclass(frozen=True)
 class Merging:
     entries: list[Entry]  # new to this log, or with more of their images than it had
+    draws: list[Draw]  # likewise
     notes: list[str]
 
 
@@ -66,7 +68,19 @@ def entries_to_merge(history: History, other: Path) -> Merging:
         f"what was said there of {counted(len(absent), 'image')} that this store lacks was left out; "
         "if you add such images later, merge again"
     )
-    return Merging(taken, [note] if absent else [])
+    return Merging(taken, _new_draws(history, copy, here), [note] if absent else [])
+
+
+def _new_draws(history: History, copy: Store, here: set[str]) -> list[Draw]:
+    """An audit that was begun in the other copy. Its answers are among the entries that are about to come."""
+    ours, draws = {draw.uid: draw for draw in history.store.draws.read()}, []
+    for draw in copy.draws.read():
+        own = ours.get(draw.uid)
+        known = {image.hash for image in own.images} if own else set()
+        theirs = draw.restricted((here | known).__contains__)
+        if known < {image.hash for image in theirs.images}:
+            draws.append(replace(theirs, after_entry=own.after_entry if own else len(history.log)))
+    return draws
 
 
 def _hashes(store: Store) -> set[str]:

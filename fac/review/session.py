@@ -174,6 +174,8 @@ class ReviewSession:
     def merge(self, other: Path, progress: Progress = silent) -> Outcome:
         with self._writing():
             log, merging = self.history.log, entries_to_merge(self.history, other)
+            for draw in merging.draws:
+                self.run.store.draws.write(draw)
             try:
                 for entry in merging.entries:
                     log.put(entry)

@@ -15,6 +15,7 @@ from fac.core.errors import FacError
 from fac.review.actions import Action
 from fac.review.recorder import Outcome, Recorder
 from fac.review.session import ReviewSession
+from fac.review.sheet_audit import AuditRows
 from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_renumbered
 from fac.review.sheet_repeats import carried_out_by, row_marks
 from fac.sources.tables import TableRow, read_table
@@ -29,17 +30,21 @@ class _Line(NamedTuple):
 
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
-    """Rows are applied in order, and those without an action are passed over. One bad row stops them all."""
+    """Rows are applied in order, and those without an action are passed over. One bad row stops them all.
+
+    An audit's row needs no action: a name alone moves that image there.
+    """
     table = read_table(path, required="action", known=_COLUMNS, may_be_blank=True)
-    rows = [row for row in table if _has_action(path, row)]
+    rows = [row for row in table if row.cells["action"] or row.cells.get("value")]
     if not rows:
         raise FacError(f"{path} has no row with an action; fill some in")
     with review.recording(path.name.encode(errors="replace").decode()) as recorder:
-        rows = _not_yet_carried_out(review, path, rows, recorder)
+        audit = AuditRows(review.history)
+        rows = _not_yet_carried_out(review, path, _without_removed(review, audit, rows, recorder), recorder)
         lines = []
         for row in rows:
             with _at(path, row.line):
-                lines.append(_Line(row.line, _read_action(review, path, _cells(row))))
+                lines.append(_Line(row.line, _read_action(review, path, _cells(row), audit)))
         already_split = _categories_split_whole(review) if any(line.action.action == "split" for line in lines) else ()
         for is_about_images, stretch in groupby(enumerate(lines), lambda each: _is_about_one_image(each[1].action)):
             if is_about_images:
@@ -96,10 +101,21 @@ def _act_together(review: ReviewSession, recorder: Recorder, path: Path, lines: 
                 recorder.act(action)
 
 
-def _has_action(path: Path, row: TableRow) -> bool:
-    if row.cells.get("value") and not row.cells["action"]:
-        raise FacError(f"{path}, line {row.line} has a value but no action; fill it in")
-    return bool(row.cells["action"])
+def _without_removed(
+    review: ReviewSession, audit: AuditRows, rows: list[TableRow], recorder: Recorder
+) -> list[TableRow]:
+    """An audit's file outlasts a removal. Where more ids are unknown than it has lost images, some are mistakes."""
+
+    def is_gone(cells: dict[str, str]) -> bool:
+        session = _number_or_name(cells["session"])
+        return audit.could_answer(cells) and isinstance(session, int) and not _id_in_run(review, session, cells["id"])
+
+    gone = {row.line for row in rows if is_gone(_cells(row))}
+    if not gone or len(gone) > audit.removed():
+        return rows
+    more = f", and so were {len(gone) - 1:,} more" if len(gone) > 1 else ""
+    recorder.notes.append(f"line {min(gone)} was passed over{more}: its image is no longer in the store")
+    return [row for row in rows if row.line not in gone]
 
 
 def _cells(row: TableRow) -> dict[str, str]:
@@ -122,7 +138,7 @@ def _not_yet_carried_out(review: ReviewSession, path: Path, rows: list[TableRow]
     return [row for row, entry in zip(rows, entries, strict=True) if entry is None]
 
 
-def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Action:
+def _read_action(review: ReviewSession, path: Path, cells: dict[str, str], audit: AuditRows) -> Action:
     action = cells["action"].lower()
     session = _number_or_name(cells["session"])
     if isinstance(session, str) and session:
@@ -132,13 +148,18 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str]) -> Ac
         category = _read_category(review, path, cells["category"], cells["name"])
     takes_category = action in ("merge", "distinct", "move")
     value = _read_category(review, path, cells["value"]) if takes_category else cells["value"]
-    if not cells["id"]:
-        return Action(action, category, value)
     within = None if isinstance(session, str) else session
-    as_saved = str(_number_or_name(cells["id"])).replace("\\", "/")
-    spellings = cells["id"], with_raw_bytes(cells["id"])
-    image = next((spelling for spelling in spellings if review.rows_with_id(within, spelling)), as_saved)
-    return Action(action, category, value, (review.row(within, image),))
+    images = (review.row(within, _id_in_run(review, within, cells["id"]) or cells["id"]),) if cells["id"] else ()
+    is_blind = bool(images) and audit.is_answer(cells, images[0])
+    if not action and not is_blind:
+        raise FacError("it has a value but no action; fill it in")
+    return Action(action or "move", category, value, images, is_blind=is_blind)
+
+
+def _id_in_run(review: ReviewSession, session: int | None, cell: str) -> str:
+    """The id that a spreadsheet may have saved so, or empty if the run has none."""
+    spellings = cell, with_raw_bytes(cell), str(_number_or_name(cell)).replace("\\", "/")
+    return next((spelling for spelling in spellings if review.rows_with_id(session, spelling)), "")
 
 
 def _read_category(review: ReviewSession, path: Path, cell: str, name_beside: str = "") -> int | str:

@@ -76,6 +76,8 @@ def _erase(store: "Store", removal: Removal) -> None:
     short = {content[:HASH_DIGITS] for content in removal.hashes}
     for entry in store.reviews.read():
         store.reviews.write(entry.restricted(lambda content: content not in short))
+    for draw in store.draws.read():
+        store.draws.write(draw.restricted(lambda content: content not in short))
     store.empty_cache("suggestions")
     # What is left of damaged and half-written files cannot be searched.
     half_written = f".*{PARTIAL_SUFFIX}"

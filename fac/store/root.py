@@ -15,6 +15,7 @@ from fac.core.files import PARTIAL_SUFFIX, size_of
 from fac.core.own_folders import ADDRESS, CACHES, HEADER, PARTS, REMOVAL
 from fac.core.types import StrPath
 from fac.store.codecs import read_json, write_json, write_sealed_json
+from fac.store.draws import Draws
 from fac.store.index import Index
 from fac.store.locking import sole_writer
 from fac.store.removal import Removal, carry_out
@@ -57,6 +58,7 @@ class Store:
         self.folder = Path(folder)
         self.results = ResultFiles(self.folder / "results")
         self.reviews = Reviews(self.folder / "reviews", lambda: self._header().reviews)
+        self.draws = Draws(self.folder / "audits")
         self.thumbnails = self.folder / "thumbnails"
         self.suggestions_path = self.folder / "suggestions" / "names.json"
         self.address_path = self.folder / ADDRESS

@@ -11,6 +11,7 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath, session_title
 from fac.store.codecs import is_intact
+from fac.store import draws
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
@@ -145,6 +146,7 @@ def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
                 yield _broken(path, f"delete it, then {fix}" if path.exists() else fix)
     for number in _lost_entries(store):
         yield _broken(store.reviews.path(number), give_up)
+    yield from (_broken(path, draws.FIX) for path in store.draws.paths() if _fails(partial(draws.read_draw, path)))
 
 
 def _readable_run(store: Store, name: str) -> Run | None:

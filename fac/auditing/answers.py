@@ -1,0 +1,34 @@
+"""Setting each drawn image beside what a person has said of it without seeing its name."""
+
+from dataclasses import dataclass
+
+from fac.core.text import folded
+from fac.runs.history import History
+from fac.store.draws import Draw, DrawnImage
+
+
+@dataclass(frozen=True)
+class Check:
+    image: DrawnImage
+    row: int
+    answer: str | None  # None until there is one; empty for junk, and for a category without a name
+
+    @property
+    def is_right(self) -> bool:
+        """By the words alone. Renaming a category may have been a correction, so it makes no earlier name right."""
+        return folded(self.answer or "") == folded(self.image.name)
+
+
+def checks_of(draw: Draw, history: History) -> list[Check]:
+    """In the order of the draw, for its images that the run still has. The newest answer holds."""
+    answers: dict[str, str] = {}
+    for heading in history.log.in_force():
+        decisions = history.log.entry(heading.number).decisions if heading.number > draw.after_entry else ()
+        for decision in (decision for decision in decisions if decision.is_blind):
+            answers |= dict.fromkeys(decision.images, decision.target.label if decision.target else "")
+    disputed = {image for dispute in history.assignments.disputes for image in dispute.images}
+    return [
+        Check(image, int(rows.min()), None if image.hash in disputed else answers.get(image.hash))
+        for image in draw.images
+        if len(rows := history.placed.rows_of([image.hash]))
+    ]

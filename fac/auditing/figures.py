@@ -1,0 +1,154 @@
+"""An audit's figures, for the command and for the pages."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from fac.auditing.answers import Check, checks_of
+from fac.auditing.interval import interval
+from fac.core.text import counted, folded
+from fac.runs.assignments import Assignments
+from fac.runs.history import History
+from fac.store.draws import Draw
+
+FEWEST_OF_A_NAME = 10  # checked images. With fewer, an interval can be over 60 points wide.
+_MISTAKES_IN_WORDS = 3
+_ALIKE = 0.85  # of two spellings, by difflib's ratio: one letter in seven
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Shares from 0 to 1, which are None until an image has been checked."""
+
+    checked: int
+    right: int
+    accuracy: float | None
+    low: float | None  # the ends of the 95% interval
+    high: float | None
+
+
+@dataclass(frozen=True)
+class NameEstimate(Estimate):
+    """Of the images that bore one name at the draw."""
+
+    name: str
+    instead: dict[str, int]  # what the wrong ones were said to be, the commonest first; "" is junk or no name
+    mistakes: str  # the same in words
+
+
+@dataclass(frozen=True)
+class Audit(Estimate):
+    """How many of the names were right at the draw, among the images that nobody had checked by then."""
+
+    number: int  # the store's audits are counted from 1
+    time: str  # of the draw
+    population: int  # how many images the sample was drawn from
+    drawn: int  # how many of the sample are still in the store
+    skipped: int  # left without an answer, though later ones have one
+    bursts: int  # that the checked images are from, where a single photo is one
+    names: list[NameEstimate]  # those with 10 checked images or more, the commonest first
+    summary: str  # in words
+    notes: list[str]
+
+
+def audit_of(draw: Draw, number: int, history: History) -> Audit:
+    checks = checks_of(draw, history)
+    # The order is random, so the images up to the last answer are a random sample too.
+    reached = checks[: max((place for place, check in enumerate(checks, 1) if check.answer is not None), default=0)]
+    overall, names = estimate(reached), _by_name(reached)
+    return Audit(
+        **vars(overall),
+        number=number,
+        time=draw.time,
+        population=draw.population,
+        drawn=len(checks),
+        skipped=len(reached) - overall.checked,
+        bursts=len({check.image.burst for check in _answered(reached)}),
+        names=names,
+        summary=_summary(overall, len(checks), draw),
+        notes=[*_sample_notes(draw, checks, reached, names), *_spelling_notes(reached, history.assignments)],
+    )
+
+
+def estimate(checks: Sequence[Check]) -> Estimate:
+    """Hard images are the ones that get skipped, so the interval allows for those being all wrong, or all right."""
+    is_right = np.array([check.is_right for check in checks], bool)
+    is_skipped = np.array([check.answer is None for check in checks], bool)
+    checked, right = int((~is_skipped).sum()), int(is_right.sum())
+    if not checked:
+        return Estimate(0, 0, None, None, None)
+    bursts = np.array([check.image.burst for check in checks])
+    return Estimate(
+        checked, right, right / checked, interval(is_right, bursts)[0], interval(is_right | is_skipped, bursts)[1]
+    )
+
+
+def _answered(checks: Sequence[Check]) -> list[Check]:
+    return [check for check in checks if check.answer is not None]
+
+
+def _by_name(checks: Sequence[Check]) -> list[NameEstimate]:
+    groups: dict[str, list[Check]] = defaultdict(list)
+    for check in checks:
+        groups[check.image.name].append(check)
+    names = []
+    for name, own in groups.items():
+        if len(answered := _answered(own)) >= FEWEST_OF_A_NAME:
+            instead = dict(Counter(check.answer or "" for check in answered if not check.is_right).most_common())
+            names.append(NameEstimate(**vars(estimate(own)), name=name, instead=instead, mistakes=_in_words(instead)))
+    return sorted(names, key=lambda each: (-each.checked, each.name))
+
+
+def _in_words(instead: dict[str, int]) -> str:
+    parts = [f"{name or 'junk or unnamed'} ({count:,})" for name, count in instead.items()]
+    rest = sum(list(instead.values())[_MISTAKES_IN_WORDS:])
+    return ", ".join(parts[:_MISTAKES_IN_WORDS]) + (f" and {rest:,} more" if rest else "")
+
+
+def _summary(overall: Estimate, drawn: int, draw: Draw) -> str:
+    source = f"drawn on {draw.time[:10]} from {counted(draw.population, 'image')} with a name that nobody had checked"
+    if not overall.checked:
+        return f"A sample of {drawn:,} was {source}. It has no answers yet."
+    return (
+        f"{overall.accuracy:.1%} of the names were right (95% interval: {overall.low:.1%} to {overall.high:.1%}). "
+        f"That is {overall.right:,} of {overall.checked:,} checked, in a sample that was {source}."
+    )
+
+
+def _sample_notes(
+    draw: Draw, checks: Sequence[Check], reached: Sequence[Check], names: Sequence[NameEstimate]
+) -> Iterator[str]:
+    answered = _answered(reached)
+    if gone := draw.size - len(checks):
+        yield f"the figures leave out {counted(gone, 'image')} of the sample that this run no longer has"
+    if skipped := len(reached) - len(answered):
+        yield (
+            f"the interval is wider for {counted(skipped, 'image')} that you skipped, "
+            "since a skipped image may be right or wrong"
+        )
+    if rare := {check.image.name for check in answered} - {each.name for each in names}:
+        yield (
+            f"there is no separate figure for {counted(len(rare), 'name')} "
+            f"with fewer than {FEWEST_OF_A_NAME} checked images"
+        )
+
+
+def _spelling_notes(checks: Sequence[Check], assignments: Assignments) -> Iterator[str]:
+    """On answers that may have been meant as the name at the draw."""
+    pairs = Counter((check.image.name, check.answer) for check in checks if check.answer and not check.is_right)
+    drawn_names = {folded(check.image.name) for check in checks}
+    for (name, answer), count in pairs.most_common():
+        images = counted(count, "image")
+        if name in assignments.former and assignments.named(answer) == assignments.former[name]:
+            yield f"{name!r} has become {answer!r} since the draw, so its old name counts as wrong for {images}"
+        elif folded(answer) not in drawn_names and _is_misspelt(answer, name):
+            yield f"the answer {answer!r} makes the name {name!r} wrong for {images}; correct it if it is a typing slip"
+
+
+def _is_misspelt(answer: str, name: str) -> bool:
+    """Names that differ in a number are codes, which all look alike."""
+    has_same_digits = list(filter(str.isdigit, answer)) == list(filter(str.isdigit, name))
+    return has_same_digits and bool(get_close_matches(folded(answer), [folded(name)], cutoff=_ALIKE))

@@ -1,0 +1,66 @@
+"""Choosing the images of an audit."""
+
+import secrets
+from datetime import UTC, datetime
+
+import numpy as np
+
+from fac.compute.partitions import renumbered
+from fac.core.errors import FacError
+from fac.runs.assignments import Assignments
+from fac.runs.history import History
+from fac.store.draws import Draw, DrawnImage
+
+
+def draw_from(history: History, size: int, random: np.random.Generator) -> Draw:
+    """Of the images that bear a name and that nobody has checked; all of them, if there are no more than ``size``."""
+    assignments = history.assignments
+    rows = unchecked_rows(assignments)
+    if not len(rows):
+        raise FacError(
+            "there is nothing to audit, since every image that bears a name is labelled or has been checked; "
+            "first name some categories in fac review"
+        )
+    categories, bursts = assignments.categories[rows], bursts_of(history)[rows]
+    chosen = spread_sample(categories, bursts, size, random)
+    hashes = assignments.hashes[rows[chosen]].astype(str).tolist()
+    names = [assignments.labels[category] for category in categories[chosen].tolist()]
+    return Draw(
+        uid=secrets.token_hex(8),
+        time=datetime.now(UTC).isoformat(timespec="microseconds"),
+        session=len(history.steps) - 1,
+        after_entry=len(history.log),
+        population=len(rows),
+        size=len(chosen),
+        images=tuple(map(DrawnImage, hashes, names, renumbered(bursts[chosen]).tolist())),
+    )
+
+
+def unchecked_rows(assignments: Assignments) -> np.ndarray:
+    """Those that bear a name, with the first of any copies. Naming a category checks none of its images."""
+    named = [category for category, label in assignments.labels.items() if label and category not in assignments.junk]
+    is_checked = assignments.is_judged | np.isin(assignments.status, ("labelled", "reviewed", "junk"))
+    rows = np.flatnonzero(np.isin(assignments.categories, named) & ~is_checked)
+    return np.sort(rows[np.unique(assignments.hashes[rows], return_index=True)[1]])
+
+
+def bursts_of(history: History) -> np.ndarray:
+    """(N,) equal for the frames of a burst. The user's own groups count even under a method that ignores them."""
+    bursts, firsts = history.assignments.groups.copy(), dict[tuple[int, str], int]()
+    for row, (session, item) in enumerate(zip(history.assignments.sessions.tolist(), history.items(), strict=True)):
+        if item.group:
+            bursts[row] = firsts.setdefault((session, item.group), bursts[row])
+    return bursts
+
+
+def spread_sample(categories: np.ndarray, bursts: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """A systematic sample of n rows, as positions in a random order. Each row has the same chance, size / n.
+
+    The rows are lined up by category and then by burst, both shuffled, and taken at equal steps from a random start.
+    So each category gets its share, and a burst that is shorter than a step gives a category at most one frame.
+    """
+    count = len(categories)
+    size = min(size, count)
+    keys = [random.permutation(count)[renumbered(each)] for each in (np.arange(count), bursts, categories)]
+    steps = (random.integers(count) + count * np.arange(size)) // size
+    return random.permutation(np.lexsort(keys)[steps])

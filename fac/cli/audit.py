@@ -1,0 +1,58 @@
+"""The command that says how right the names are."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fac
+from fac.cli import options
+from fac.cli.terminal import say, say_notes, show, table
+from fac.core.text import counted
+
+if TYPE_CHECKING:
+    from fac.auditing.figures import Audit
+
+
+@click.command()
+@click.option("--draw", type=click.IntRange(min=1), metavar="N", help="Begin an audit with a sample of N images.")
+@click.option("--out", type=options.PATH, metavar="FILE", help="Write the images to label, as .csv, .tsv or .xlsx.")
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="For a draw that can be repeated.")
+@click.option("--number", type=click.IntRange(min=1), metavar="N", help="An earlier audit. Default: the newest.")
+@options.run
+@options.store
+@options.as_json
+def audit(as_json: bool, **arguments: Any) -> None:
+    """Measure how many of the names are right, on a random sample that you label.
+
+    \b
+      fac audit --draw 200 --out audit.csv    then write each image's name under value
+      fac review apply audit.csv              or label them under Audit in fac review
+      fac audit                               the accuracy, with its 95% interval
+    """
+    show(fac.audit(**arguments), partial(_audited, out=arguments["out"]), as_json=as_json)
+
+
+def _audited(result: Audit, out: Path | None) -> None:
+    say(f"Audit {result.number}: {result.summary}")
+    if result.names:
+        say()
+        rows = (
+            [each.name, each.checked, f"{each.accuracy:.1%}", f"{each.low:.1%} to {each.high:.1%}", each.mistakes]
+            for each in result.names
+        )
+        table(["Name at the draw", "Checked", "Right", "95% interval", "The others were"], rows)
+        say()
+    say_notes(result.notes)
+    waiting = counted(result.drawn - result.checked, "image")
+    if out is not None:
+        say(f"Wrote {waiting} to {out}. From the top down, write each one's name under value.")
+        say(f"Next: fac review apply {quote(str(out))}, and then fac audit")
+    elif result.checked < result.drawn:
+        say(f"Next: label {waiting} under Audit in fac review, or in a spreadsheet from fac audit --out audit.csv")
+    else:
+        say("Next: fac report, which shows these figures under Audit")
