@@ -11,7 +11,7 @@ from fac.core.text import counted
 from fac.core.types import TEST, Item, SessionKey, StrPath, session_title
 from fac.sources.folders import list_folder
 from fac.sources.hashing import hash_files
-from fac.store.removal import is_under
+from fac.store.removal import is_under, spellings_of
 from fac.store.root import Store
 from fac.store.runs import Run
 from fac.store.spaces import Space
@@ -101,7 +101,7 @@ def departure_of_session(store: Store, space: Space, key: SessionKey) -> Departu
 
 def departure_of_photos(store: Store, places: Sequence[StrPath], progress: Progress, *, may_be_gone: bool) -> Departure:
     """They are known by where they were, and by their content if the files are still there."""
-    spellings = {place: _spellings(Path(place)) for place in places}
+    spellings = {place: spellings_of(Path(place)) for place in places}
     paths = set().union(*spellings.values())
     listed = [
         (space, session.key, item)
@@ -134,11 +134,6 @@ def _earlier_versions(store: Store, departure: Departure) -> set[str]:
                 images = store.results.images(step) if number in sessions and not step.is_gap else []
                 hashes |= {content for image, content in images if (number, image) in departure.items}
     return hashes
-
-
-def _spellings(path: Path) -> set[str]:
-    """A store may know a photo by a link to it."""
-    return {str(path.resolve()), str(path.parent.resolve() / path.name)} - {str(path.parent.resolve() / "..")}
 
 
 def _files(path: Path) -> Iterator[Item]:

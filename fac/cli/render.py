@@ -188,6 +188,11 @@ def evaluation(result: Evaluation) -> None:
     figures += [result.m_all, result.m_o, result.m_f, result.m_d]
     table(["Last", "Old", "New", "Forgetting", "Count error", "M_all", "M_o", "M_f", "M_d"], [figures], text_columns=0)
     say()
+    say(
+        f"Those figures ignore the categories' names. By name, {result.rightly_named:.1f}% of the images are right, "
+        f"{result.wrongly_named:.1f}% are wrong, and any others have no name yet."
+    )
+    say()
     counts = ["-", *(f"{found}/{true}" for found, true in zip(result.found, result.true, strict=True))]
     table(
         ["After session", "Found/true", "Pseudo-labels", "Test", *(f"on {number}" for number in range(len(counts)))],

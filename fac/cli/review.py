@@ -162,9 +162,11 @@ def suggest(as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("image")
+@click.argument("image", nargs=-1, required=True)
 @click.option("--top", type=click.IntRange(min=1), default=10, metavar="N", help="Default: 10.")
 @click.option("--session", type=options.SESSION, metavar="N", help="The session, if several have that id.")
+@options.out
+@options.folders
 @options.run
 @options.space
 @options.moved_weights
@@ -173,11 +175,12 @@ def suggest(as_json: bool, **arguments: Any) -> None:
 @options.store
 @options.as_json
 def similar(as_json: bool, **arguments: Any) -> None:
-    """List the images in the store that look most like one.
+    """List the images in the store that look most like your examples.
 
-    IMAGE is any photo, or the id of an image in the store.
+    IMAGE is any photo, clip or folder, or the id of an image in the store. Give several to find what is like any.
     """
-    show(fac.similar(**arguments), _lookalikes, as_json=as_json)
+    written = [path for path in (arguments["out"], arguments["folders"]) if path]
+    show(fac.similar(progress=progress, **arguments), lambda found: _lookalikes(found, written), as_json=as_json)
 
 
 def _opened(arguments: dict[str, Any]) -> Review:
@@ -274,6 +277,10 @@ def _suggested(result: Suggestions) -> None:
     say_notes(result.notes)
 
 
-def _lookalikes(result: list[Lookalike]) -> None:
-    rows = ([f"{image.similarity:.3f}", str(image.session), image.name, image.id] for image in result)
+def _lookalikes(result: list[Lookalike], written: list[Path]) -> None:
+    rows = ([f"{image.similarity:.3f}", str(image.session), image.name, image.path or image.id] for image in result)
     table(["Similarity", "Session", "Category", "Image"], rows, text_columns=4)
+    if missing := sum(image.is_missing for image in result):
+        say_notes([f"{counted(missing, 'photo')} could not be found, having moved or changed; see fac relink"])
+    for path in filter(Path.exists, written):
+        say(f"Wrote {path}")

@@ -12,6 +12,7 @@ from fac.core.frames import data_frame, html_table
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import TEST, Item, StrPath
+from fac.evaluation.by_name import by_name
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, leak_notes, with_truth
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.provenance import Provenance, provenance_of
@@ -32,6 +33,8 @@ class Evaluation(Figures):
     probes: list[Probe]  # after each session, where they were asked for
     notes: list[str]
     provenance: Provenance
+    rightly_named: float  # of the images that `last` is on: those in a category that bears the name of their class
+    wrongly_named: float  # and in one that bears another. The rest are in categories without a name.
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each session. ``on_session_N`` is the accuracy on the classes of N."""
@@ -39,6 +42,7 @@ class Evaluation(Figures):
 
     def _repr_html_(self) -> str:
         headline = {"Last": self.last, "Old": self.old, "New": self.new, "Forgetting": self.forgetting}
+        headline |= {"Rightly named": self.rightly_named, "Wrongly named": self.wrongly_named}
         figures = ", ".join(f"{title} {value:.1f}" for title, value in headline.items() if value is not None)
         return html_table(f"Run {self.run}, in percent: {figures}", *self._laid_out(), self.notes)
 
@@ -120,7 +124,8 @@ def evaluate(
     figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
     notes = [*caveats, *_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images)]
     made = _provenance(finished, final, test_items)
-    return Evaluation(**vars(figures), run=finished.name, session=last, probes=probes, notes=notes, provenance=made)
+    scores = vars(figures) | by_name(truth, final.assignments, test_truth, predicted[-1])._asdict()
+    return Evaluation(**scores, run=finished.name, session=last, probes=probes, notes=notes, provenance=made)
 
 
 def _on_own_images(finished: FinishedRun, history: History, matching: Matching) -> Evaluation:
@@ -140,7 +145,8 @@ def _on_own_images(finished: FinishedRun, history: History, matching: Matching) 
     figures = replace(figures, forgetting=None, m_f=None, m_d=None)
     notes = [OWN_IMAGES, *_notes(finished, truth, history.decided, left_out=0)]
     made = _provenance(finished, history, [])
-    return Evaluation(**vars(figures), run=finished.name, session=sessions[-1], probes=[], notes=notes, provenance=made)
+    scores = vars(figures) | by_name(truth, history.assignments, own_truth, categories[-1])._asdict()
+    return Evaluation(**scores, run=finished.name, session=sessions[-1], probes=[], notes=notes, provenance=made)
 
 
 def _provenance(finished: FinishedRun, history: History, test: list[Item]) -> Provenance:

@@ -33,6 +33,7 @@ def overview(review: ReviewSession) -> Json:
         "made": f"{review.run.space.origin()}; method {history.steps[-1].method}",
         "hasPhotos": review.has_photos,
         "isSurvey": review.is_survey,
+        "audits": len(review.run.store.draws.paths()),
         "sessions": assignments.sizes,
         "notes": _notes(review),
         "categories": _categories(review, assigned.status, suggested),

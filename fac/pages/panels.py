@@ -9,6 +9,7 @@ from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
 from fac.core.types import TEST, SessionKey, session_title
 from fac.evaluation.evaluate import OWN_IMAGES, evaluate
+from fac.pages.audit import audit_panel
 from fac.pages.overview import Json
 from fac.pages.queue import questions_panel
 from fac.pages.species import species_panel
@@ -84,6 +85,7 @@ PANELS: dict[str, Callable[[ReviewSession], Json]] = {
     "questions": questions_panel,
     "count": count_panel,
     "accuracy": accuracy_panel,
+    "audit": audit_panel,
     "files": files_panel,
     "log": log_panel,
     "species": species_panel,

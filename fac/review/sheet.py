@@ -150,7 +150,7 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str], audit
     value = _read_category(review, path, cells["value"]) if takes_category else cells["value"]
     within = None if isinstance(session, str) else session
     images = (review.row(within, _id_in_run(review, within, cells["id"]) or cells["id"]),) if cells["id"] else ()
-    is_blind = bool(images) and audit.is_answer(cells, images[0])
+    is_blind = any(audit.is_answer(cells, row) for row in images)
     if not action and not is_blind:
         raise FacError("it has a value but no action; fill it in")
     return Action(action or "move", category, value, images, is_blind=is_blind)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fac.core.decisions import HASH_DIGITS, Entry
@@ -42,6 +43,11 @@ def is_under(path: str, places: Collection[str]) -> bool:
     while path and path not in places:
         path = path.rpartition(separator)[0]
     return bool(path)
+
+
+def spellings_of(path: Path) -> set[str]:
+    """A store may know a photo by a link to it."""
+    return {str(path.resolve()), str(path.parent.resolve() / path.name)} - {str(path.parent.resolve() / "..")}
 
 
 def carry_out(store: "Store", removal: Removal) -> None:

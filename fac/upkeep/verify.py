@@ -10,8 +10,8 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath, session_title
-from fac.store.codecs import is_intact
 from fac.store import draws
+from fac.store.codecs import is_intact
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session

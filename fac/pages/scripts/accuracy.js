@@ -37,6 +37,8 @@ export function AccuracyTab() {
     "Later classes": figures.new,
     Forgetting: figures.forgetting,
     "Count error": figures.count_error,
+    "Rightly named": figures.rightly_named,
+    "Wrongly named": figures.wrongly_named,
   };
   const rows = figures.overall.map((overall, session) => {
     const found = session ? `${figures.found[session - 1]} of ${figures.true[session - 1]}` : "–";

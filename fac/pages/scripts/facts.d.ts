@@ -76,6 +76,8 @@ interface Figures {
   new: Percent;
   forgetting: Percent;
   count_error: Percent;
+  rightly_named: Percent;
+  wrongly_named: Percent;
   test_images: number;
   overall: Percent[];
   assigned: Percent[];

@@ -1,6 +1,7 @@
 // The whole page, drawn from its facts (data.js), its view (view.js) and what is being saved (saving.js).
 
 import { AccuracyTab } from "fac/accuracy.js";
+import { AuditTab } from "fac/audit.js";
 import { CardsTab } from "fac/cards.js";
 import { CategoryWindow } from "fac/category.js";
 import { Closeup } from "fac/closeup.js";
@@ -34,6 +35,7 @@ const TABS = {
   files: ["Files", FilesTab],
   log: ["Decisions", LogTab],
   species: ["Species", SpeciesTab],
+  audit: ["Audit", AuditTab],
 };
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 const theme = () => view.theme || (darkness.matches ? "dark" : "light");
@@ -68,7 +70,7 @@ function Page() {
 
 /** @param {{isTop: boolean}} props */
 function Tabs({ isTop }) {
-  const offered = Object.keys(TABS).filter((tab) => tab !== "species" || run.isSurvey);
+  const offered = Object.keys(TABS).filter((tab) => ({ species: run.isSurvey, audit: run.audits > 0 })[tab] ?? true);
   const current = offered.includes(view.tab) ? view.tab : offered[0];
   const goTo = (/** @type {string} */ tab) => () => {
     go({ tab });

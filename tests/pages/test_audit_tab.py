@@ -1,0 +1,40 @@
+"""Labelling an audit's sample on the page, and its figures in the report."""
+
+import numpy as np
+from browsing import button, open_report, press
+from conftest import blobs
+from playwright.sync_api import expect
+
+import fac
+
+
+def test_a_sample_is_labelled_blind_and_the_report_has_the_commands_figures(cli, server, page):
+    """Every image of the sample was taken for a heron, which is on the key 1."""
+    features, classes = blobs([0, 1])
+    fac.import_features({"features": features, "labels": np.array(["heron", "egret"])[classes]}, 0)
+    fac.import_features({"features": blobs([0], seed=1)[0]}, 1)
+    fac.discover()
+    fac.audit(draw=12)
+    page.goto(f"{server.start()}#tab=audit")
+    card = page.locator("article.question")
+    expect(card).to_contain_text("0 of 12 images answered")
+    assert card.inner_text().count("heron") == card.inner_text().count("egret") == 1
+
+    for answered, key in enumerate("1111111112j", 1):
+        press(page, key)
+        expect(card).to_contain_text(f"{answered} of 12")
+    press(page, "s")
+    button(page, "Label the other 1 image").click()
+    page.get_by_label("Your answer").fill("bittern")
+    press(page, "Enter")
+    expect(page.get_by_role("tabpanel")).to_contain_text("75.0% of the names were right")
+    assert "heron" not in page.get_by_role("status").inner_text()
+    assert fac.audit().names[0].instead == {"egret": 1, "": 1, "bittern": 1}
+
+    summary = fac.audit().summary
+    press(page, "u")
+    expect(card).to_contain_text("11 of 12")
+    cli("review", "redo")
+    open_report(page, cli, view="tab=audit")
+    expect(page.get_by_role("tabpanel")).to_contain_text(summary)
+    expect(page.get_by_role("row", name="heron")).to_contain_text("75.0%42.8% to 94.5%")
