@@ -16,6 +16,7 @@ from fac.review.leaving import speaks_for_category, subcluster_of, their_like
 from fac.review.structure import Structure
 from fac.runs.assignments import Assignments
 from fac.runs.references import reference_to, reference_to_part, reference_to_whole
+from fac.runs.said import JUDGED
 
 _NO_ROWS = np.zeros(0, int)
 
@@ -246,6 +247,8 @@ class Actions:
             # The person has seen this image, and not the others, so the next session may still move those.
             yield from (replace(decision, is_inferred=not is_disputed) for decision in whole)
         if request.followers is None:
+            if len(rows) == 1 and assignments.status[rows[0]] == "labelled":  # the question was about its burst
+                rows = self._structure().labelled_with(int(rows[0]))
             yield from self._teach(rows, value, only_their_like=False)
         else:
             yield from self._send(rows, np.array(request.followers, int), value)
@@ -253,7 +256,8 @@ class Actions:
     def _teach(self, rows: np.ndarray, value: int | str, *, only_their_like: bool) -> Iterator[Decision]:
         """Move the images, and then bring in from any category what the answer bears on."""
         assignments = self._assignments
-        is_news = (assignments.categories[rows] != self._target(value)).any() or not assignments.is_judged[rows].all()
+        is_known = assignments.is_judged[rows] | (assignments.status[rows] == "labelled")
+        is_news = (assignments.categories[rows] != self._target(value)).any() or not is_known.all()
         yield from self._send(rows, _NO_ROWS, value)
         if not is_news:
             return
@@ -316,10 +320,11 @@ class Actions:
         return reference_to_whole(self._assignments, category, unless_labelled=unless_labelled)
 
     def _are_settled(self, rows: np.ndarray) -> bool:
-        """Whether a person has spoken of each, and nobody has said otherwise."""
+        """Whether a person has judged each in review, and nobody has said otherwise. A label alone may be wrong."""
         assignments = self._assignments
         disputed = assignments.rows_of(image for dispute in assignments.disputes for image in dispute.images)
-        return bool((np.isin(assignments.status[rows], ("reviewed", "labelled")) & ~np.isin(rows, disputed)).all())
+        is_judged = (assignments.said.levels[rows] == JUDGED) & (assignments.status[rows] != "junk")
+        return bool((is_judged & ~np.isin(rows, disputed)).all())
 
     def _in_words(self, rows: np.ndarray) -> str:
         return self._image_name(int(rows[0])) if len(rows) == 1 else counted(len(rows), "image")

@@ -1,13 +1,13 @@
 """What to ask a person first: each question is worth the number of images that its answer is expected to put right.
 
-`Beliefs` chooses and values the questions "what is this image?". For "are these two the same?", the worth is the
-images that the answer is about, times P(mistake) = sigmoid(w · predictors + b).
+`Beliefs` chooses and values the questions "what is this image?". For "are these two the same?" and "is this label
+right?", the worth is the images that the answer is about, times P(mistake) = sigmoid(w · predictors + b).
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from math import log, tanh
 from statistics import median
 from typing import Literal, get_args
@@ -17,8 +17,9 @@ import numpy as np
 from fac.review.beliefs import Beliefs
 from fac.review.profiles import UNJUDGED, CategoryProfile
 from fac.review.structure import Margins, Structure
+from fac.review.suspect_labels import suspect_labels
 
-Kind = Literal["merge", "split", "name", "doubt"]
+Kind = Literal["merge", "split", "name", "doubt", "label"]
 KINDS = get_args(Kind)
 
 # w and then b, by logistic regression in tools/fit_questions.py. Above each are its predictors.
@@ -27,13 +28,17 @@ WEIGHTS = {
     "merge": [-8.6, 6.2, -0.5, -2.0],
     # The subcluster's gap to the rest; its images' mean margin; log(its size).
     "split": [5.9, -5.2, -0.2, -1.1],
+    # Those of a `SuspectLabel`, fitted by tools/bench_labels.py.
+    "label": [6.2, 10.0, 8.1, -4.3, -2.8],
 }
 
 # The rest were chosen by hand.
 _SPLIT_GAIN = 0.3  # for each image of a subcluster: the net share of them that moving it puts right
 _NAME_GAIN = 0.6  # for each image of a category: the share of them that are of its most typical one's class
+_LABEL_GAIN = 3.0  # images beside its own burst, since a wrong label draws others after it
 _MOST_DOUBTS = 100
 _LEAST_CHANCE = 0.1  # of a mistake, below which nobody is asked
+_LEAST_CHANCE_OF_LABEL = 0.5  # higher, since a person has looked at the image before
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Candidate:
 
     @property
     def is_likely(self) -> bool:
-        return self.worth >= _LEAST_CHANCE * self.gain
+        return self.worth >= (_LEAST_CHANCE_OF_LABEL if self.kind == "label" else _LEAST_CHANCE) * self.gain
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,12 @@ class Settled:
     distinct: Collection[frozenset[int]]
 
 
-def questions(structure: Structure, beliefs: Beliefs, settled: Settled, most: int) -> list[Candidate]:
-    """Those that are likely enough, the most worthwhile first. It has at ``most`` so many about single images."""
-    found = [question for question in about_categories(structure, settled) if question.is_likely]
+def questions(
+    structure: Structure, beliefs: Beliefs, settled: Settled, is_checked: np.ndarray, most: int
+) -> list[Candidate]:
+    """Those that are likely enough, the most worthwhile first. It has at ``most`` so many about unlabelled images."""
+    labels = about_labels(structure, is_checked, {*settled.junk, *settled.kept})
+    found = [question for question in chain(about_categories(structure, settled), labels) if question.is_likely]
     for doubt in islice(beliefs.doubts({*settled.junk, *settled.kept}), min(most, _MOST_DOUBTS)):
         category, images = int(structure.categories[doubt.image]), np.array([doubt.image])
         found.append(
@@ -89,6 +97,14 @@ def about_categories(structure: Structure, settled: Settled) -> Iterator[Candida
             yield Candidate("name", category, profile.display_order, category, gain=_NAME_GAIN * profile.size, chance=1)
         if category not in settled.kept and not (category in settled.named and profile.is_anchored):
             yield from _splits(category, profile, structure.margins(category))
+
+
+def about_labels(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[Candidate]:
+    """Is this label right? The question is about the labelled frames of a burst together."""
+    for suspect in suspect_labels(structure, is_checked, closed):
+        burst = structure.labelled_with(suspect.image)
+        category, gain = int(structure.categories[suspect.image]), len(burst) + _LABEL_GAIN
+        yield Candidate("label", category, burst, suspect.rival, suspect.predictors, gain)
 
 
 def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:

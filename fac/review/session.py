@@ -25,6 +25,7 @@ from fac.runs.discover import conclude_again
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History
 from fac.runs.reading import Reading
+from fac.runs.said import JUDGED
 from fac.store.reviews import undoings
 
 
@@ -98,7 +99,7 @@ class ReviewSession:
         settled = Settled(self._named(), assignments.junk, assignments.kept, assignments.distinct)
         first = list(disagreements(assignments, self.structure()))
         asked = {int(question.images[0]) for question in first}
-        others = questions(self.structure(), self.beliefs(), settled, most)
+        others = questions(self.structure(), self.beliefs(), settled, assignments.said.levels == JUDGED, most)
         return first + [question for question in others if int(question.images[0]) not in asked]
 
     def _named(self) -> set[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.review.gaps import centre_gaps
-from fac.review.profiles import CategoryProfile
+from fac.review.profiles import LABELLED, CategoryProfile
 from fac.review.projection import project
 
 _NEIGHBOURS = 4  # of each category: the page lists them, and questions consider no others. Chosen by hand.
@@ -109,6 +109,12 @@ class Structure:
         in_groups = np.isin(self._groups, self._groups[images])
         in_category = self.categories == self.categories[images[0]]
         return np.flatnonzero(in_groups & in_category)
+
+    def labelled_with(self, image: int) -> np.ndarray:
+        """The image, and then the other labelled ones of its group in its category."""
+        others = np.flatnonzero(self.representatives == self.representatives[image])
+        is_kept = (self.supervision[others] == LABELLED) & (self.categories[others] == self.categories[image])
+        return np.r_[image, others[is_kept & (others != image)]]
 
     def _find_neighbours(self) -> dict[int, list[tuple[int, float]]]:
         if not self.profiles:

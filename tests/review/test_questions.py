@@ -98,3 +98,25 @@ def test_the_command_lists_questions_and_an_answer_must_fit(cli):
     review = fac.Review()
     with pytest.raises(fac.FacError, match="takes a name"):
         review.answer(review.questions(kind="name")[0], True)
+
+
+def test_a_wrong_label_in_session_0_is_asked_about_until_it_is_corrected_or_confirmed(cli):
+    features, truth = blobs(range(6))
+    burst, alone = np.flatnonzero(truth == 0)[:3], np.flatnonzero(truth == 2)[0]
+    labels, groups = np.array([f"class{each}" for each in truth]), np.arange(len(truth))
+    labels[burst], labels[alone], groups[burst] = "class1", "class3", burst[0]
+    np.savez("rows.npz", features=features, labels=labels, groups=groups)
+    cli("add", "rows.npz")
+    review = fac.Review()
+    first, second = review.questions(kind="label")
+    assert (int(first.image[1]) in burst, first.stands_for, first.name) == (True, 3, "class1")
+    assert second.image == (0, str(alone))
+    assert "class3" in cli("review", "questions")
+
+    review.answer(first, "class0")
+    review.answer(second, "class3")
+    rows = fac.export().rows
+    assert [rows[row].name for row in (*burst, alone)] == ["class0"] * 3 + ["class3"]
+    assert fac.Review().questions(kind="label") == []
+    review.undo()
+    assert [question.image for question in review.questions(kind="label")] == [second.image]
