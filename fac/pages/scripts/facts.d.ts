@@ -42,7 +42,7 @@ interface Entry {
 }
 
 interface Question {
-  kind: "merge" | "split" | "name" | "doubt";
+  kind: "merge" | "split" | "name" | "doubt" | "label";
   category: number;
   other: number;
   disagreement: string;

@@ -14,7 +14,13 @@ import { adjust, openCategory, view } from "fac/view.js";
 import { h } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-const KINDS = { merge: "Likely merges", split: "Likely splits", name: "Names", doubt: "Possible strays" };
+const KINDS = {
+  merge: "Likely merges",
+  split: "Likely splits",
+  name: "Names",
+  doubt: "Possible strays",
+  label: "Labels that look wrong",
+};
 const LISTED_IN_A_REPORT = 20;
 const REFERENCES = 3;
 
@@ -67,6 +73,7 @@ function reasonFor({ kind, category, other, size, others, disagreement }) {
   if (disagreement) return `Two copies of the project were merged, and ${disagreement}.`;
   const [subject, rival] = [nameOf(category), nameOf(other)];
   if (kind === "merge") return `${subject} and ${rival} may be one category.`;
+  if (kind === "label") return `It is labelled ${subject}, but looks more like ${rival}.`;
   if (kind === "doubt")
     return `It is in ${subject}${other === category ? ", but unlike the others" : `, but is close to ${rival}`}.`;
   if (kind === "split" && others) return `${counted(size, "image")} of ${subject} stand apart from the rest.`;
