@@ -2,8 +2,8 @@
 
 python tools/bench_labels.py FILE.npz... [--fit]
 
-Each file has ``features``, ``classes`` and perhaps ``groups``. Up to 40 bursts or photos of each of 30 classes are taken
-as labelled, and 5% of them get another label: half that of any class, and half that of the most similar class.
+Each file has ``features``, ``classes`` and perhaps ``groups``. Up to 40 bursts or photos of each of 30 classes are
+taken as labelled, and 5% of them get another label: half that of any class, and half that of the most similar class.
 """
 
 import argparse
@@ -38,7 +38,9 @@ def questions_about(path: Path, seed: int, share: float) -> tuple[list[Candidate
     labels, spoilt = truth.copy(), random.permutation(bursts)[: round(share * len(bursts))]
     for place, burst in enumerate(spoilt):
         right = truth[groups == burst][0]
-        labels[groups == burst] = most_similar[right] if place % 2 else (right + random.integers(1, len(means))) % len(means)
+        labels[groups == burst] = (
+            most_similar[right] if place % 2 else (right + random.integers(1, len(means))) % len(means)
+        )
     structure = Structure(features, labels, groups)
     structure.update(labels, np.full(len(labels), LABELLED))
     return list(about_labels(structure, np.zeros(len(labels), bool), ())), labels != truth, len(spoilt), len(bursts)
@@ -74,7 +76,7 @@ def main() -> None:
     if options.fit:
         fit(options.files)
         return
-    print("| Data | Wrong labels asked about | Questions that are about a wrong label | Questions for 100 unchanged labels |")
+    print("| Data | Wrong labels asked about | Questions that are right | Questions for 100 unchanged labels |")
     for path in options.files:
         measure(path)
 

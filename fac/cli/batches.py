@@ -10,7 +10,7 @@ import click
 
 import fac
 from fac.cli import options, render
-from fac.cli.terminal import printable, progress, say, say_notes, show
+from fac.cli.terminal import printable, progress, say, say_next, say_notes, show
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -103,6 +103,9 @@ def reembed(as_json: bool, **arguments: Any) -> None:
 def _added(result: Added) -> None:
     render.taken_in(result.intake)
     render.news(result.discovery, result.session)
+    render.after_sorting(
+        [each for each in result.discovery.sessions if each.computed or each.session == result.session]
+    )
 
 
 def _removed(result: Removed) -> None:
@@ -114,12 +117,14 @@ def _removed(result: Removed) -> None:
     if result.discovery:
         say(f"What is left has been sorted again, into {counted(result.discovery.categories, 'category')}.")
     say_notes(result.notes)
+    say_next("see what the store holds now", "fac status")
 
 
 def _relinked(result: Relinking) -> None:
     say(f"Followed {counted(result.photos, 'photo')} to the new place.")
     render.skipped_files(result.left, "--json")
     say_notes(result.notes)
+    say_next("see whether any photo is still missing", "fac status")
 
 
 def _reembedded(result: Reembedding) -> None:
@@ -127,5 +132,6 @@ def _reembedded(result: Reembedding) -> None:
     if intake.embedded:
         say(f"Embedded {counted(intake.embedded, 'image')} on {intake.hardware}.")
     say(f"The project is now in the space {intake.space}: {intake.features}.")
-    say(f"Run {found.run} has sorted every batch there, into {counted(found.categories, 'category')}.")
+    say(f"Every batch has been sorted again, into {counted(found.categories, 'category')} (run {found.run}).")
     say_notes(intake.notes + found.notes)
+    say_next("check the categories", "fac review")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING
 
-from fac.cli.terminal import say, say_notes, table
+from fac.cli.terminal import say, say_next, say_notes, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -60,10 +61,16 @@ def setup(result: Setup) -> None:
     table(["Session", "Images", "Classes", "New"], rows)
     say()
     say_notes(result.notes)
-    say(f"Wrote {result.project}, which names the manifest {result.manifest}. Next: fac extract")
+    say(f"Wrote {result.project}, which names the manifest {result.manifest}.")
+    say_next("read the photos", "fac extract")
 
 
 def import_result(result: ImportResult) -> None:
+    _intake(result)
+    say_next("sort the images", "fac discover")
+
+
+def _intake(result: ImportResult) -> None:
     if result.sessions:
         header = ["Session", "Images", "Labelled classes", "Added", "Changed", "Removed", "Skipped"]
         table(header, map(_session_change, result.sessions))
@@ -72,12 +79,24 @@ def import_result(result: ImportResult) -> None:
         say(f"Embedded {counted(result.embedded, 'image')} on {result.hardware}.")
     elif not any(change.added + change.changed + change.removed for change in result.sessions):
         say("Nothing has changed.")
-    say(f"Space {result.space}: {result.features}.")
+    say(f"The images are described by {result.features} (space {result.space}).")
     skipped_files([entry for change in result.sessions for entry in change.skipped], "fac status --skipped")
     say_notes(result.notes)
 
 
 def discovery(result: Discovery) -> None:
+    _sessions_sorted(result)
+    after_sorting(result.sessions)
+
+
+def after_sorting(sessions: Sequence[Finding]) -> None:
+    if any(each.labelled < each.images for each in sessions):
+        say_next("name and check the categories", "fac review")
+    else:
+        say_next("sort the next batch", "fac add FOLDER")
+
+
+def _sessions_sorted(result: Discovery) -> None:
     say_notes(result.notes)
     first_shown = len(result.sessions) - _NEWEST_SESSIONS_SHOWN
     shown = [finding for finding in result.sessions if finding.computed or finding.session >= first_shown]
@@ -85,10 +104,10 @@ def discovery(result: Discovery) -> None:
         [
             "Session",
             "Images",
-            "Returning",
+            "In known categories",
             "New categories",
-            "Count",
-            "Min/median/max",
+            "Their number is",
+            "Smallest/middle/largest",
             "Doubtful",
             "Unfamiliar",
         ],
@@ -100,11 +119,12 @@ def discovery(result: Discovery) -> None:
     newest = result.sessions[-1]
     _what_is_new(newest)
     if earlier := sum(finding.moved for finding in result.sessions[:-1] if finding.computed):
-        say(f"The sessions before it moved {counted(earlier, 'earlier image')}; --json lists their revisions.")
+        say(f"The sessions before it moved {counted(earlier, 'earlier image')}; --json lists those changes.")
     if newest.waiting:
-        say(f"Rare classes may be building up: {counted(newest.waiting, 'image')} so far, too few to announce.")
+        say(f"{counted(newest.waiting, 'image')} may be of rare kinds that have too few yet to form a category.")
+    categories = counted(result.categories, "category")
     reused = "" if any(finding.computed for finding in result.sessions) else " Nothing needed computing."
-    say(f"Run {result.run} (method {result.method}) knows {counted(result.categories, 'category')}.{reused}")
+    say(f"The collection has {categories} (run {result.run}, method {result.method}).{reused}")
 
 
 def taken_in(result: ImportResult) -> None:
@@ -126,14 +146,14 @@ def news(result: Discovery, session: int | None) -> None:
     shown = [each for each in result.sessions if each.computed or each.session == session]
     shown = [each for each in shown if each.labelled < each.images][-_NEWEST_SESSIONS_SHOWN:]
     for each in shown:
-        unsure = each.doubtful + each.unfamiliar
-        say(
-            f"Session {each.session} has {counted(each.in_earlier_categories, 'image')} of known categories and "
-            f"{each.images - each.in_earlier_categories:,} of new ones. fac is unsure of {unsure:,}."
-        )
+        known, new = each.in_earlier_categories, each.images - each.in_earlier_categories
+        if each.session:
+            held = f"{counted(known, 'image')} of known categories and {new:,} of new ones"
+        else:
+            held = f"{counted(new, 'image')} in {counted(len(each.new_categories), 'category')}"
+        say(f"Session {each.session} has {held}. fac is unsure of {counted(each.doubtful + each.unfamiliar, 'image')}.")
         _what_is_new(each)
-    step = "fac review, to name and check them" if shown else "fac add FOLDER, for the next batch"
-    say(f"The collection has {counted(result.categories, 'category')}. Next: {step}")
+    say(f"The collection has {counted(result.categories, 'category')}.")
 
 
 def _what_is_new(found: Finding) -> None:
@@ -144,22 +164,35 @@ def _what_is_new(found: Finding) -> None:
     elif found.session:
         say(f"Nothing new in session {found.session}.")
     for revision in found.revisions:
-        say(f"Revised: {revision}.")
+        say(f"In earlier sessions, {revision}.")
 
 
-def written(result: Written) -> None:
+def _written(result: Written) -> None:
     if result.files:
         statuses = ", ".join(f"{number:,} {name}" for name, number in sorted(result.statuses.items()))
-        say(
-            f"Wrote {counted(result.images, 'image')} to {' and '.join(result.files)}, by run {result.run}: {statuses}."
-        )
-        say(f"In {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
+        say(f"Wrote {counted(result.images, 'image')} to {' and '.join(result.files)}: {statuses}.")
+        say(f"They are in {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
         skipped_files(result.skipped, "--json")
     if result.model and result.model.lower().endswith(".onnx"):
-        say(f"Wrote run {result.run}'s model to {result.model}, which onnxruntime runs without fac.")
+        say(f"Wrote the model to {result.model}, which onnxruntime runs without fac.")
     elif result.model:
-        say(f"Wrote run {result.run}'s model. On any machine: fac predict PHOTOS --model {result.model} --out FILE")
+        say(f"Wrote the model to {result.model}.")
     say_notes(result.notes)
+
+
+def exported(result: Written) -> None:
+    _written(result)
+    if result.model and not result.model.lower().endswith(".onnx"):
+        say(f"Next: sort photos on any machine with fac predict PHOTOS --out FILE --model {shlex.quote(result.model)}")
+    elif result.statuses.keys() & {"doubtful", "unfamiliar"}:
+        say_next("check the images that fac is unsure of", "fac review")
+    else:
+        say_next("sort the next batch", "fac add FOLDER")
+
+
+def predicted(result: Written) -> None:
+    _written(result)
+    say_next("if fac should also learn from these photos, add them", "fac add FOLDER")
 
 
 def records(result: Records) -> None:
@@ -173,12 +206,18 @@ def records(result: Records) -> None:
     table(["Name", "Records", "Sites", "Unreviewed", "Doubtful", "First", "Last"], rows)
     say()
     say(
-        f"{counted(len(result.records), 'independent record')}, by run {result.run}. Nobody has checked a frame of "
+        f"That makes {counted(len(result.records), 'independent record')}. Nobody has checked a frame of "
         f"{result.unreviewed + result.doubtful:,}, and {result.doubtful:,} of those rest on doubtful frames alone."
     )
     if result.files:
         say(f"Wrote {' and '.join(result.files)}.")
     say_notes(result.notes)
+    if result.doubtful:
+        say_next("check the doubtful frames", "fac review")
+    elif result.files:
+        say_next("sort the next batch", "fac add FOLDER")
+    else:
+        say_next("write the records to a table", "fac records --out FILE")
 
 
 def evaluation(result: Evaluation) -> None:
@@ -211,14 +250,14 @@ def evaluation(result: Evaluation) -> None:
 def demo(result: Demo) -> None:
     say("Handwritten digits: 4 are labelled in session 0, and sessions 1 and 2 each bring 3 more without labels.")
     _heading("fac extract")
-    import_result(result.intake)
+    _intake(result.intake)
     _heading("fac discover")
-    discovery(result.discovery)
+    _sessions_sorted(result.discovery)
     _heading("fac evaluate")
     evaluation(result.evaluation)
     say()
-    say(f"To name the new digits: cd {Path(result.report).parent}; fac review")
     say(f"To see what was found, open {result.report} in a browser.")
+    say(f"Next: name the new digits with cd {Path(result.report).parent}; fac review")
 
 
 def _heading(text: str) -> None:
@@ -233,7 +272,7 @@ def _session_change(change: SessionChange) -> list[object]:
 
 def _finding(finding: Finding) -> list[object]:
     sizes = [category.images for category in finding.new_categories]
-    count = "labels" if finding.labelled == finding.images else "estimated"
+    count = "from labels" if finding.labelled == finding.images else "estimated"
     return [
         str(finding.session),
         finding.images,

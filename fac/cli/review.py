@@ -11,18 +11,26 @@ from click.core import ParameterSource
 
 import fac
 from fac.cli import options
-from fac.cli.terminal import progress, say, say_notes, show, table
+from fac.cli.terminal import progress, say, say_next, say_notes, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
     from fac.pages.report import Report
     from fac.review.log import Logged
+    from fac.review.questions import Kind
     from fac.review.recorder import Outcome
     from fac.review.review import Question, Review
     from fac.review.similar import Lookalike
     from fac.review.suggest import Suggestions
 
 _MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
+_REASONS = {
+    "merge": "may be one kind",
+    "split": "may be two kinds",
+    "name": "has no name",
+    "doubt": "may be misplaced",
+    "label": "label looks wrong",
+}
 
 
 @click.command()
@@ -85,12 +93,13 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
 
 @review.command()
 @click.option("--top", type=click.IntRange(min=1), default=20, metavar="N", help="Default: 20.")
+@click.option("--kind", type=click.Choice(list(_REASONS)), help="Only questions of this kind.")
 @options.run
 @options.store
 @options.as_json
-def questions(top: int, as_json: bool, **arguments: Any) -> None:
+def questions(top: int, kind: Kind | None, as_json: bool, **arguments: Any) -> None:
     """List what is most worth a look."""
-    show(_opened(arguments).questions(top), _questions, as_json=as_json)
+    show(_opened(arguments).questions(top, kind=kind), _questions, as_json=as_json)
 
 
 @review.command()
@@ -199,7 +208,8 @@ def _opened(arguments: dict[str, Any]) -> Review:
 def _report(result: Report) -> None:
     say(result.headline)
     say_notes(result.notes)
-    say(f"Wrote {result.out} ({result.bytes / 1e6:.1f} MB). To name or correct what it shows: fac review")
+    say(f"Wrote {result.out} ({result.bytes / 1e6:.1f} MB), which opens in any browser.")
+    say_next("name or correct what it shows", "fac review")
 
 
 def _decisions(result: Outcome) -> None:
@@ -208,13 +218,14 @@ def _decisions(result: Outcome) -> None:
     if rest := result.decisions[_MOST_DECISIONS_SHOWN:]:
         say(f"  … and {len(rest):,} more; fac review log lists them all.")
     say_notes(result.notes)
+    say_next("see what is left to check", "fac review questions")
 
 
 def _applied(result: Outcome) -> None:
     if result.decisions:
-        say(f"Made {counted(len(result.decisions), 'decision')} in run {result.run}, which fac review undo takes back:")
+        say(f"Made {counted(len(result.decisions), 'decision')}, which fac review undo takes back:")
     else:
-        say(f"Nothing has changed: run {result.run} is already as the file has it.")
+        say("Nothing has changed: the collection is already as the file has it.")
     _decisions(result)
 
 
@@ -244,18 +255,24 @@ def _questions(result: list[Question]) -> None:
         return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?{sides}"
 
     rows = (
-        [question.kind, question.name, words(question), str(question.image[0]), question.stands_for]
+        [_REASONS[question.kind], question.name, words(question), str(question.image[0]), question.stands_for]
         for question in result
     )
-    table(["Kind", "Category", "Question", "Session", "Images"], rows, text_columns=3)
+    if not result:
+        say("There is nothing to ask.")
+        say_next("write out the results", "fac export --all --out FILE")
+        return
+    table(["Why", "Category", "Question", "Session", "Images"], rows, text_columns=3)
     say()
     gain = counted(round(sum(question.worth for question in result)), "image")
-    say(f"These should put right about {gain}. To answer them: fac review" if result else "There is nothing to ask.")
+    say(f"The answers should put right about {gain}.")
+    say_next("answer them", "fac review")
 
 
 def _log(result: list[Logged]) -> None:
     if not result:
-        say("Nothing has been decided yet. Next: fac review")
+        say("Nothing has been decided yet.")
+        say_next("name and check the categories", "fac review")
         return
     rows = []
     for logged in result:
@@ -263,6 +280,8 @@ def _log(result: list[Logged]) -> None:
         state = f"{logged.state}: {logged.reason}" if logged.reason else logged.state
         rows.append([str(logged.entry), minute, logged.source, logged.text, state])
     table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
+    say()
+    say_next("if an entry was a mistake, take it back", "fac review undo ENTRY")
 
 
 def _suggested(result: Suggestions) -> None:

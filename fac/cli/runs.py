@@ -66,7 +66,7 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
     out, folders, features, model = _outputs(arguments, "out", "folders", "features", "model")
     table = fac.export("all" if every else session, progress=progress, **arguments)
     files = [out, folders, features, ids_file(features) if features else None]
-    show(render.Written.of(table, files, model), render.written, as_json=as_json)
+    show(render.Written.of(table, files, model), render.exported, as_json=as_json)
 
 
 @click.command()
@@ -90,7 +90,7 @@ def predict(as_json: bool, **arguments: Any) -> None:
     """
     files = _outputs(arguments, "out", "folders")
     table = fac.predict(progress=progress, **arguments)
-    show(render.Written.of(table, files), render.written, as_json=as_json)
+    show(render.Written.of(table, files), render.predicted, as_json=as_json)
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,11 +10,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import click
+from click.core import ParameterSource
+
 from fac.core.progress import Advance
 
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10  # of progress, where stderr is no terminal; a round number
+_COMMANDS_WITH_RUN = ("audit", "discover", "export", "report", "review", "suggest")
 
 
 def printable(text: str) -> str:
@@ -27,6 +32,22 @@ def say(text: str = "") -> None:
 def say_notes(notes: Sequence[str]) -> None:
     for note in notes:
         say(f"Note: {note}.")
+
+
+def say_next(purpose: str, command: str) -> None:
+    """The last line of a result. The ``command`` gets the given --store and --run, so that it can be pasted."""
+    takes_run = command.split()[1] in _COMMANDS_WITH_RUN
+    given = _given("store") + (_given("run") if takes_run else [])
+    say(f"Next: {purpose} with {' '.join([command, *given])}")
+
+
+def _given(option: str) -> list[str]:
+    context = click.get_current_context(silent=True)
+    while context is not None:
+        if context.get_parameter_source(option) == ParameterSource.COMMANDLINE:
+            return [f"--{option}", shlex.quote(str(context.params[option]))]
+        context = context.parent
+    return []
 
 
 def show(result: T, render: Callable[[T], None], *, as_json: bool) -> None:

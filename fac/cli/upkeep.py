@@ -11,7 +11,7 @@ import click
 
 import fac
 from fac.cli import options
-from fac.cli.terminal import progress, say, show, table
+from fac.cli.terminal import progress, say, say_next, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -72,6 +72,10 @@ def _verification(result: Verification) -> None:
         say(f"  To mend it, {fault.fix}")
     found = f"found {counted(len(result.faults), 'fault')}" if result.faults else "nothing is damaged or missing"
     say(f"Checked {counted(result.files, 'file')}: {found}.")
+    if result.faults:
+        say_next("mend them as said above, and check again", "fac verify")
+    else:
+        say_next("see what the store holds", "fac status")
 
 
 def _cleaning(result: Cleaning) -> None:
@@ -84,13 +88,16 @@ def _cleaning(result: Cleaning) -> None:
         say(f"Removed {', '.join(result.removed) or 'leftovers'}, which freed {result.freed / 1e6:,.1f} MB.")
         say()
     table(["What", "To remove it", "MB"], map(row, result.usage), text_columns=2)
+    say()
+    say_next("remove what you no longer need as shown above, or see what the store holds", "fac status")
 
 
 def _status(result: Status, *, list_skipped: bool) -> None:
     if not result.spaces:
-        say(f"There are no features in {result.store}. Next: fac add FOLDER")
+        say(f"There are no images in {result.store}.")
+        say_next("bring in the first batch", "fac add FOLDER")
         return
-    say(f"Store {result.store}, {result.bytes / 1e6:,.1f} MB; fac clean shows what takes it.")
+    say(f"The store {result.store} takes {result.bytes / 1e6:,.1f} MB; fac clean shows what for.")
     for space in result.spaces:
         say()
         _space(space, list_skipped=list_skipped)
@@ -100,12 +107,12 @@ def _status(result: Status, *, list_skipped: bool) -> None:
     say()
     if result.decisions:
         say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
-    say(_next_step(result))
+    _next_step(result)
 
 
 def _space(space: SpaceStatus, *, list_skipped: bool) -> None:
-    say(f"Space {space.name}: {space.features}.")
-    header = ["Session", "From", "Added", "Taken", "Sorted", "Images", "MB", "Labelled", "Classes", "With truth"]
+    say(f"The images are described by {space.features} (space {space.name}).")
+    header = ["Session", "From", "Added", "Taken", "Sorted", "Images", "MB", "Labelled", "Classes", "For scoring"]
     table([*header, "Skipped", "Missing"], map(_session, space.sessions), text_columns=5)
     if missing := [path for session in space.sessions for path in session.missing]:
         say(f"The store cannot find {counted(len(missing), 'photo')} where it had them, such as {missing[0]}.")
@@ -143,14 +150,19 @@ def _runs(result: Status) -> None:
         counts = ",".join("auto" if k is None else str(k) for k in run.k)
         method = f"{run.method}, supervised" if run.supervised else run.method
         rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
-    table(["Run", "Space", "Method", "k", "Seed", "Last session", "Categories"], rows, text_columns=4)
+    table(["Run", "Space", "Method", "New classes", "Seed", "Last session", "Categories"], rows, text_columns=4)
 
 
-def _next_step(result: Status) -> str:
+def _next_step(result: Status) -> None:
     run = next((run for run in result.runs if run.name == result.current_run), None)
     space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
     if run and run.changed_sessions:
-        return f"Session {run.changed_sessions[0]} has changed since {run.name} saw it. Next: fac discover"
-    if unsorted := [session.session for session in space.sessions if session.is_sorted is False]:
-        return f"Session {unsorted[0]} is not sorted yet. Next: fac discover"
-    return f"Next: fac add FOLDER{', or fac report, review, predict or export' if run else ''}"
+        say(f"Session {run.changed_sessions[0]} has changed since it was sorted.")
+        say_next("sort it again", "fac discover")
+    elif unsorted := [session.session for session in space.sessions if session.is_sorted is False]:
+        say(f"Session {unsorted[0]} is not sorted yet.")
+        say_next("sort it", "fac discover")
+    elif run and not result.decisions and any(each.labelled < each.images for each in space.sessions):
+        say_next("name and check the categories", "fac review")
+    else:
+        say_next("sort the next batch", "fac add FOLDER")

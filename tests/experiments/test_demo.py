@@ -19,4 +19,4 @@ def test_the_demo_finds_the_unlabelled_digits(cli, monkeypatch):
     assert Path(result["report"]).stat().st_size > 100_000
     again = cli("demo")
     assert "Nothing has changed" in again
-    assert result["report"] in again.splitlines()[-1]
+    assert result["report"] in again.splitlines()[-2]

@@ -22,7 +22,7 @@ def computed(result):
 
 
 def test_given_counts_find_every_class(imported):
-    assert "Run run-1 (method fac) knows 13 categories" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
+    assert "has 13 categories (run run-1, method fac)" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
 
     rows = imported.rows("export", "--session", 1)
     assert list(rows[0])[:6] == ["id", "category", "name", "confidence", "status", "path"]

@@ -66,7 +66,7 @@ def test_a_given_count_divides_twins_and_leaves_a_large_class_whole(cli):
 
 def test_a_category_is_founded_from_the_rows_of_several_sessions(cli):
     trickle(2)
-    assert "Revised: new-8 " in cli("discover")
+    assert "In earlier sessions, new-8 " in cli("discover")
     assert [(finding.moved, len(finding.new_categories)) for finding in fac.discover().sessions] == [
         (0, 8),
         (0, 0),
