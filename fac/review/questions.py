@@ -15,7 +15,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from fac.review.beliefs import Beliefs
-from fac.review.profiles import UNJUDGED, CategoryProfile
+from fac.review.profiles import LABELLED, UNJUDGED, CategoryProfile
 from fac.review.structure import Margins, Structure
 from fac.review.suspect_labels import suspect_labels
 
@@ -100,10 +100,14 @@ def about_categories(structure: Structure, settled: Settled) -> Iterator[Candida
 
 
 def about_labels(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[Candidate]:
-    """Is this label right? The question is about the labelled frames of a burst together."""
+    """Is this label right? The question is about the labelled frames of a burst together.
+
+    Each label that a person has confirmed moves the others down the queue: the features may not tell the classes apart.
+    """
+    confirmed = len(np.unique(structure.representatives[is_checked & (structure.supervision == LABELLED)]))
     for suspect in suspect_labels(structure, is_checked, closed):
         burst = structure.labelled_with(suspect.image)
-        category, gain = int(structure.categories[suspect.image]), len(burst) + _LABEL_GAIN
+        category, gain = int(structure.categories[suspect.image]), len(burst) + _LABEL_GAIN / (1 + confirmed)
         yield Candidate("label", category, burst, suspect.rival, suspect.predictors, gain)
 
 
