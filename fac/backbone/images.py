@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from fac.backbone.depth import in_8_bits, is_deep
 from fac.core.clips import read_frame
 from fac.core.digests import random_stream
 from fac.core.fingerprints import is_unchanged
-from fac.core.recipe import Recipe
+from fac.core.recipe import Fit, Recipe
 from fac.core.types import Item
 
 _SMALLEST_VIEW = 0.5  # of the largest square's area, for a random view; a round number
+_NEARLY_SQUARE = 1.1  # the longer side over the shorter
+_MARGIN = 1.4  # a close-up's side, over the subject's longer one
+_LEAST_SHARE, _LEAST_PIXELS = 0.28, 104  # of a close-up's side: of the frame's shorter one, and in all
 # A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
 # What makes an image upright, by its EXIF orientation.
@@ -40,9 +44,9 @@ def pixels_of(item: Item, recipe: Recipe, view: int, seed: int = 0) -> np.ndarra
     if recipe.fixed_camera:
         return load_pixels(item, recipe.image_size, 1, stretch=True, resample=resample)
     random = random_stream(seed, "view", view, item.hash) if view else None
-    load = partial(load_pixels, item, recipe.image_size, recipe.crop, random, resample=resample)
-    if recipe.fit == "pad":
-        return load(pad=True)
+    if item.subject:  # its margin is in the box already
+        return load_pixels(close_up(item), recipe.image_size, 1, random, stretch=True, resample=resample)
+    load = partial(load_pixels, item, recipe.image_size, recipe.crop, random, resample=resample, fit=recipe.fit)
     if recipe.crop_mode == "border":
         return load(border=tuple(round(255 * channel) for channel in recipe.mean))
     return load(stretch=recipe.crop_mode == "squash")
@@ -54,7 +58,7 @@ def load_pixels(
     crop: float,
     random: np.random.Generator | None = None,
     *,
-    pad: bool = False,
+    fit: Fit = "crop",
     border: tuple[int, ...] | None = None,
     stretch: bool = False,
     resample: Image.Resampling = Image.Resampling.BICUBIC,
@@ -62,12 +66,15 @@ def load_pixels(
     """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view.
 
     The frame may first be made square: by ``stretch``, or with bars of the colour ``border``.
-    With ``pad``, the bars are of its own mean colour, and nothing is cropped.
+    Where the ``fit`` is to pad it, the bars are of its own mean colour, and nothing is cropped.
     """
     # With less than twice the pixels, a JPEG's fine detail aliases enough to move the features.
     image = open_image(item, at_least=round(2 * size / crop))
+    pad = fit == "pad" or (
+        fit == "auto" and max(image.size) > _NEARLY_SQUARE * min(image.size) and not (border or stretch)
+    )
     if pad:
-        crop = 1
+        crop, border, stretch = 1, None, False
     if pad or border:
         image = _padded(image, int(size / crop) if random is None else 2 * size, border, resample)
     # The share of each side that is kept, and its place: from 0 at the left or top to 1 at the right or bottom.
@@ -83,6 +90,20 @@ def load_pixels(
     pixels = np.asarray(image.resize((size, size), resample, (left, top, left + width, top + height)))
     is_flipped = random is not None and random.random() < 0.5
     return pixels[:, ::-1] if is_flipped else pixels
+
+
+def close_up(item: Item) -> Item:
+    """The item with a box around its `subject`: a square with a margin, as far as the frame has room for one."""
+    try:
+        with _opened(item) as file:
+            size = np.array(_upright_size(file))
+    except Exception:  # reading its pixels will say why
+        return item
+    corner, sides = np.array(item.subject.split(","), float).reshape(2, 2)
+    side = max(_MARGIN * (sides * size).max(), _LEAST_SHARE * size.min(), _LEAST_PIXELS)
+    shares = np.minimum(side / size, 1)
+    start = np.clip(corner + (sides - shares) / 2, 0, 1 - shares)
+    return replace(item, box=",".join(f"{number:.4f}" for number in (*start, *shares)), hash="")
 
 
 def elongation(item: Item) -> float:

@@ -1,4 +1,4 @@
-"""Finding a frame's subject without a detector: the patches that are unlike what other frames have in their place."""
+"""How the features of `patch_features` are made: from the patches that are unlike what other frames have there."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +9,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from fac.core.subjects import subject_features
+from fac.core.patch_features import subject_features
 
 # These were chosen with one real camera trap and a simulated one in view, on DINOv2's tokens.
 _COMPARED_SHARE = 0.25  # of the other frames, the likest first. Fewer would let a common animal pass for the scene.

@@ -35,7 +35,7 @@ def add(
     weights: StrPath | None = None,
     image_size: int | None = None,
     fit: Fit | None = None,
-    fixed_camera: bool = False,
+    fixed_camera: bool | None = None,
     adapt: bool | None = None,
     settings: Mapping[str, object] | None = None,
     classes: ClassRole | None = None,

@@ -119,7 +119,7 @@ def departure_of_photos(store: Store, places: Sequence[StrPath], progress: Progr
     for space, key, item in listed:
         if item.hash in departure.hashes or is_under(item.path, paths):
             departure.items[key, item.id] = item
-            departure.sites |= {item.site} if space.has_fixed_cameras else set()
+            departure.sites |= {item.site} if item.subject or space.has_patch_features else set()
     departure.hashes |= _earlier_versions(store, departure) - {item.hash for _, _, item in listed}
     departure.copies = sum(not is_under(item.path or item.source, paths) for item in departure.items.values())
     return departure

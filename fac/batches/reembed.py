@@ -3,26 +3,29 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+from fac.cameras.detection import are_of_fixed_cameras
 from fac.compute.dask_workers import connected
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.recipe import AdaptSettings, Fit, Recipe
-from fac.core.subjects import SUBJECT, check_whole_frames
+from fac.core.subjects import SUBJECT_COLUMN
 from fac.core.text import counted
-from fac.core.types import Item, StrPath
+from fac.core.types import Item, StrPath, distinct_images
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.filling import embed_and_write, reuse_features
+from fac.extraction.filling import embed_and_write, give_subjects, reuse_features
 from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights
+from fac.extraction.subjects import finder_for, subjects_for
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
 from fac.runs.discover import Discovery, conclude_again, discover
-from fac.sources.bursts import with_bursts
+from fac.sources.hashing import Map
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.sessions import Session
 from fac.store.spaces import Space
@@ -64,58 +67,67 @@ def reembed(
         if recipe is None:
             raise FacError(f"the space {old.name!r} holds imported features, and has no photos to embed again")
         checkpoint = None if weights is None else Path(weights)
-        asked = BackboneChoice(
-            backbone, checkpoint, image_size, fit, adapt, settings or {}, bool(fixed_camera), precision
-        )
-        choice = _completed(asked, recipe, old, keeps_camera=fixed_camera is None)
+        asked = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
+        choice = _completed(asked, recipe, old)
+        loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
         extras = ViewsAndTokens.parse(views, keep_tokens)
-        extras = replace(extras, views=0 if choice.fixed_camera else max(extras.views, old.view_count))
+        extras = replace(extras, views=max(extras.views, old.view_count))
         if _is_made_as(old, choice) and old.adapted_within(old.session(0).items()):
             root.record_move(old.name, None)
             intake = ImportResult(old.name, str(old.origin()), [], ["the project has these features already"])
-            return Reembedding(intake, discover(store=store, space=old.name, progress=progress))
+            return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
 
-        _check_photos(root, old, choice)
-        new = _new_space(root, choice)
+        _check_photos(root, old)
+        new, spread = _new_space(root, choice), workers.map if workers else None
         setup = BackboneSetup(
             new.folder.absolute(), choice.weights and choice.weights.absolute(), device, choice.precision
         )
-        intake = _filled(root, old, new, choice, Embedder(setup, workers, progress), extras)
+        intake = _filled(root, old, new, choice, Embedder(setup, workers, progress), extras, spread)
 
         if current := root.current_run:
-            found = conclude_again(root, current, space=new, progress=progress)
+            found = conclude_again(root, current, space=new, device=loop_device, progress=progress)
             root.make_current(found.run)
         else:
-            found = discover(store=store, space=new.name, progress=progress)
+            found = discover(store=store, space=new.name, device=loop_device, progress=progress)
         root.record_move(new.name, None)
     kept = f"the earlier features and runs are kept; fac clean --space {old.name} removes them"
     return Reembedding(replace(intake, notes=[*intake.notes, kept]), found)
 
 
-def _completed(asked: BackboneChoice, recipe: Recipe, old: Space, *, keeps_camera: bool) -> BackboneChoice:
+def _completed(asked: BackboneChoice, recipe: Recipe, old: Space) -> BackboneChoice:
     """With what the present space has for all that was not asked. Another backbone brings its own weights and size."""
     choice = replace(asked, name=asked.name or recipe.backbone)
     if choice.name == recipe.backbone:
         weights = asked.weights or (Path(recipe.weights_path) if recipe.weights_path else None)
         precision = "int8" if asked.precision == "auto" and recipe.precision == "int8" else asked.precision
         choice = replace(choice, weights=weights, image_size=asked.image_size or recipe.image_size, precision=precision)
-    if asked.fixed_camera or (keeps_camera and recipe.fixed_camera):
-        return replace(choice, fixed_camera=True)
+    if asked.fixed_camera is None and (recipe.fixed_camera or recipe.subjects in ("always", "never")):
+        choice = replace(choice, fixed_camera=recipe.subjects != "never")
 
     has_labels = old.session(0).exists and bool(old.session(0).summary().labelled)
     was_adapted = recipe.adaptation is not None or recipe.fixed_camera
     adapt = bool(asked.settings) or (was_adapted and has_labels) if asked.adapt is None else asked.adapt
     usual, used = asdict(AdaptSettings()), asdict(recipe.adaptation.settings) if recipe.adaptation and adapt else {}
     inherited = {f"adapt.{name}": value for name, value in used.items() if value != usual[name] and name != "keep"}
-    return replace(choice, fit=asked.fit or recipe.fit, adapt=adapt, settings=inherited | dict(asked.settings))
+    return replace(
+        choice,
+        fit=asked.fit or (None if recipe.fixed_camera else recipe.fit),
+        adapt=adapt,
+        settings=inherited | dict(asked.settings),
+    )
 
 
 def _is_made_as(space: Space, choice: BackboneChoice) -> bool:
     recipe = space.origin().recipe if space.exists else None
-    return recipe is not None and recipe.fixed_camera == choice.fixed_camera and choice.conflict(recipe) is None
+    if recipe is None or recipe.fixed_camera or choice.conflict(recipe):
+        return False
+    if recipe.subjects is None and choice.fixed_camera is None:  # from before format 3, when none were looked for
+        whole = [item for session in space.sessions() for item in session.items() if not item.box]
+        return not are_of_fixed_cameras(distinct_images(whole))
+    return (recipe.subjects or "never") == subjects_for(None, choice.fixed_camera)
 
 
-def _check_photos(store: Store, space: Space, choice: BackboneChoice) -> None:
+def _check_photos(store: Store, space: Space) -> None:
     """Before any work is done, since a project that had lost some would pass for whole."""
     numbers = space.numbers()
     finished = store.existing_run(store.current_run)[1].steps if store.current_run else ()
@@ -127,8 +139,6 @@ def _check_photos(store: Store, space: Space, choice: BackboneChoice) -> None:
     if not numbers:
         raise FacError("there is no session to embed again; add one with fac add")
     items = [item for session in space.sessions() for item in session.items()]
-    if choice.fixed_camera:
-        check_whole_frames(items)
     if lost := list(dict.fromkeys(item.path for item in items if not is_unchanged(item))):
         raise FacError(
             f"the store has {counted(len(lost), 'photo')} that cannot be embedded again, having moved or changed, such "
@@ -148,12 +158,21 @@ def _new_space(store: Store, choice: BackboneChoice) -> Space:
 
 
 def _filled(
-    store: Store, old: Space, new: Space, choice: BackboneChoice, embedder: Embedder, extras: ViewsAndTokens
+    store: Store,
+    old: Space,
+    new: Space,
+    choice: BackboneChoice,
+    embedder: Embedder,
+    extras: ViewsAndTokens,
+    spread: Map | None,
 ) -> ImportResult:
     """Give the new space the old one's sessions, row for row."""
-    plans = [_plan(session, new, old, choice) for session in old.sessions()]
-    if not new.exists:
-        plans = create_space(store, new, plans, choice, embedder, extras, lambda: store.record_move(old.name, new.name))
+    plans = [_plan(session, new) for session in old.sessions()]
+    if new.exists:
+        notes = give_subjects(plans, new, finder_for(store, new, new.recipe(), None, embedder.progress, spread))
+    else:
+        begin_writing = partial(store.record_move, old.name, new.name)
+        plans, notes = create_space(store, new, plans, choice, embedder, extras, begin_writing, spread)
     record_moved_weights(new, choice.weights)
     reuse_features(store, new, plans, new.sessions())
     kept_tokens = extras.token_folder(store, new.origin().recipe)
@@ -166,18 +185,17 @@ def _filled(
     gaps = (number for number in range(max(old.numbers())) if old.session(number).is_removed)
     for key in {*gaps, *(session.key for session in new.sessions() if not old.session(session.key).exists)}:
         new.remove_session(key)
-    notes = cache_views_and_tokens(embedder, new, extras.views, kept_tokens)
+    notes += cache_views_and_tokens(embedder, new, extras.views, kept_tokens)
     new.clear_scratch()
     return ImportResult(new.name, str(new.origin()), changes, notes, embedded, embedder.hardware)
 
 
-def _plan(session: Session, new: Space, old: Space, choice: BackboneChoice) -> PhotoPlan:
-    items = list(map(_without_subject, session.items())) if old.has_fixed_cameras else session.items()
-    listed = with_bursts(items, one_camera=True) if choice.fixed_camera else items
-    return PhotoPlan(
-        new.session(session.key), listed, session.skipped(), [], session.apart(), added=session.summary().added
-    )
+def _plan(session: Session, new: Space) -> PhotoPlan:
+    listed, added = list(map(_without_subject, session.items())), session.summary().added
+    return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.apart(), added=added)
 
 
 def _without_subject(item: Item) -> Item:
-    return replace(item, columns={name: cell for name, cell in item.columns.items() if name != SUBJECT})
+    """It is looked for again, as the new space has it."""
+    columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
+    return replace(item, subject="", presence="", columns=columns)

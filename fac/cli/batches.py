@@ -84,9 +84,7 @@ def relink(old: str, new: Path, store: Path, as_json: bool) -> None:
 
 @click.command()
 @options.backbone
-@click.option(
-    "--fixed-camera/--no-fixed-camera", default=None, help="Whether to describe what differs from each scene."
-)
+@options.fixed_camera
 @options.embedding
 @options.plugin
 @options.store

@@ -125,15 +125,17 @@ backbone = _together(
     click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees."),
     click.option(
         "--fit",
-        type=click.Choice(["crop", "pad"]),
-        help="crop (the default) shows the backbone the central square, and pad the whole frame.",
+        type=click.Choice(["auto", "crop", "pad"]),
+        help="crop shows the backbone the central square, and pad all. auto (the default) pads unless it is square.",
     ),
     click.option(
         "--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels."
     ),
 )
 fixed_camera = click.option(
-    "--fixed-camera", is_flag=True, help="Describe what differs from each site's usual scene. The space remembers this."
+    "--fixed-camera/--no-fixed-camera",
+    default=None,
+    help="Whether to find the animal in each frame. Default: where the photos seem to come from fixed cameras.",
 )
 embedding = _together(
     click.option("--views", type=int, metavar="N", help="Also cache N augmented views of each image."),

@@ -7,8 +7,10 @@ from typing import Literal
 from fac.core.digests import digest
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive, Share
 
-# What the backbone sees of a frame: its central square, or all of it between plain bars.
-Fit = Literal["crop", "pad"]
+# What the backbone sees of a photo: its central square, or all of it between bars. "auto" pads all but squares.
+Fit = Literal["auto", "crop", "pad"]
+# Whether the animal is looked for in each frame: where the photos seem to come from fixed cameras, or as the user says.
+Subjects = Literal["auto", "always", "never"]
 # How a backbone's makers crop: a square from the frame as it is, once stretched to a square, or once padded to one.
 CropMode = Literal["center", "squash", "border"]
 Interpolation = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
@@ -16,7 +18,7 @@ Interpolation = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lan
 Precision = Literal["float", "int8"]
 
 # Stores hold digests that were made without these fields, so each is left out at its default.
-_LATER_FIELDS = ("fixed_camera", "crop_mode", "interpolation", "revision", "precision")
+_LATER_FIELDS = ("fixed_camera", "crop_mode", "interpolation", "revision", "precision", "subjects")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,11 +58,12 @@ class Recipe:
     pooling: str
     fit: Fit = "crop"
     adaptation: Adaptation | None = None
-    fixed_camera: bool = False  # the whole frame is stretched to a square, and the features are as in `subjects`
+    fixed_camera: bool = False  # as format 2 had it: the features are those of `patch_features`
     crop_mode: CropMode = "center"
     interpolation: Interpolation = "bicubic"
     revision: int = 1  # of how the network is built from its weights, as `load_backbone` explains
     precision: Precision = "float"
+    subjects: Subjects | None = None  # None before format 3, when none were looked for
 
     @property
     def weights_name(self) -> str:
@@ -87,6 +90,7 @@ class Recipe:
     def __str__(self) -> str:
         weights = f" with {self.weights_name}" if self.weights_path else ""
         adapted = f"adapted on {self.adaptation.classes} classes" if self.adaptation else "not adapted"
-        fit = ", for fixed cameras" if self.fixed_camera else ", padded" if self.fit == "pad" else ""
+        for_cameras = self.fixed_camera or self.subjects == "always"
+        fit = ", for fixed cameras" if for_cameras else ", padded" if self.fit == "pad" else ""
         precision = " in int8" if self.precision == "int8" else ""
         return f"{self.backbone}{weights} at {self.image_size} px{precision}{fit}, {adapted}"

@@ -58,6 +58,8 @@ class Item:
     frame: str = ""  # its number, from 0, if the file is a clip
     taken: str = ""  # when, by the file's own word; empty until that has been read
     apart: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for a frame that is listed but not embedded
+    subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
+    presence: str = ""  # the chance, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property

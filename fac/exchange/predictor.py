@@ -8,14 +8,18 @@ import numpy as np
 from fac.compute.engines import choose_engine
 from fac.core.decisions import HASH_DIGITS
 from fac.core.devices import check_device_name
+from fac.core.groups import item_groups
 from fac.core.people import is_person_name
-from fac.core.types import Assignment, Item, State, StrPath
+from fac.core.subjects import presence_of
+from fac.core.types import EMPTY, Assignment, Item, State, StrPath, is_empty_name
 from fac.exchange.privacy.paths import portable_origin
 from fac.exchange.privacy.people import person_categories
 from fac.exchange.table import Row, make_rows
 from fac.learner.classification import classify
+from fac.learner.frames import NO_CATEGORY, classify_frames
 from fac.learner.model import Model
 from fac.methods.presets import Method
+from fac.runs.empty_class import first_empty_label
 from fac.runs.finished_run import FinishedRun, unedited_method
 from fac.store.model_files import ModelCard, read_model, write_model
 from fac.store.spaces import Origin
@@ -32,20 +36,24 @@ class Predictor:
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
     people: Sequence[int]  # the categories of them
+    empty: int | None  # the category of fixed cameras' empty frames
 
     @classmethod
     def of_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
         history = finished.history(sessions)
+        model = finished.model(history, "cpu")
+        empty_label = history.assignments.said.label_now(first_empty_label(finished.space))
         return cls(
             run=finished.name,
             method=finished.method(history),
-            model=finished.model(history, "cpu"),
+            model=model,
             origin=finished.space.origin(),
             adapter=finished.space.adapter(),
             backgrounds=finished.space.backgrounds,
             junk=sorted(history.assignments.junk),
             verdicts=history.assignments.verdicts(),
             people=sorted(person_categories(history.assignments)),
+            empty=_empty_category(model, empty_label),
         )
 
     @classmethod
@@ -55,7 +63,9 @@ class Predictor:
         model = Model.from_state(state)
         named = (category for category, name in zip(model.ids, model.labels, strict=True) if is_person_name(name))
         people = sorted({*card.people, *named})  # a card before format 3 lists none
-        return cls(card.run, method, model, card.origin, adapter, backgrounds, card.junk, card.verdicts, people)
+        return cls(
+            card.run, method, model, card.origin, adapter, backgrounds, card.junk, card.verdicts, people, card.empty
+        )
 
     def on(self, device: str) -> "Predictor":
         """Any device but the first CUDA card is the backbone's alone."""
@@ -64,7 +74,9 @@ class Predictor:
 
     def save(self, path: StrPath) -> None:
         origin, method = portable_origin(self.origin), self.method
-        card = ModelCard(self.run, method.name, method.settings, origin, self.junk, self.verdicts, self.people)
+        card = ModelCard(
+            self.run, method.name, method.settings, origin, self.junk, self.verdicts, self.people, self.empty
+        )
         # What only the next session would read stays behind.
         write_model(
             path,
@@ -80,10 +92,20 @@ class Predictor:
         categories = guess.categories
         confidence = guess.confidence
         status = guess.status.astype("U10")  # room for the longest, "unfamiliar"
+        presence = presence_of(items)
+        if len(frames := np.flatnonzero(~np.isnan(presence))):
+            groups = item_groups([items[row] for row in frames.tolist()])
+            found = classify_frames(self.method, self.model, features[frames], groups, presence[frames], self.empty)
+            categories[frames], confidence[frames], status[frames] = found.categories, found.confidence, found.status
         for row, item in enumerate(items):
             if verdict := self.verdicts.get(item.hash[:HASH_DIGITS]):
                 categories[row], status[row] = verdict
                 confidence[row] = 1
         status[np.isin(categories, self.junk)] = "junk"
-        names = dict(zip(self.model.ids, self.model.names, strict=True))
+        names = dict(zip(self.model.ids, self.model.names, strict=True)) | {NO_CATEGORY: EMPTY}
         return make_rows(items, Assignment(categories, confidence, status), names)
+
+
+def _empty_category(model: Model, label: str) -> int | None:
+    by_label = dict(zip(model.labels, model.ids, strict=True))
+    return by_label.get(next(filter(is_empty_name, model.labels), label))

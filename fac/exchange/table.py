@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fac.core.frames import ROWS_SHOWN, data_frame, html_table
+from fac.core.subjects import SUBJECT_COLUMN, shown_box
 from fac.core.text import counted
 from fac.core.types import Assignment, Item, Skipped, StrPath
 from fac.exchange.table_files import Cell, write_text_table
@@ -84,6 +85,8 @@ def apart_rows(items: Sequence[Item]) -> list[Row]:
 def _columns(item: Item) -> dict[str, str]:
     fields = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box, "frame": item.frame}
     columns = {name: value for name, value in fields.items() if value} | dict(item.columns)
+    if box := shown_box(item):
+        columns[SUBJECT_COLUMN] = box
     if (time := item.time) and not any(cell for name, cell in columns.items() if name.lower() == "time"):
         columns[next((name for name in columns if name.lower() == "time"), "time")] = time.isoformat()
     return columns

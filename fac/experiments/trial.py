@@ -120,7 +120,7 @@ def run_shared_stages(plan: Plan, store: Store, device: str) -> SharedStages:
             novel_only=plan.novel_only,
             seed=plan.seed,
             times=item_times(items),
-            seems_empty=loader.empty_frames(images),
+            presence=space.presence(items, images.features),
         )
         model = run_session(method, model, batch, engine, schedule)
         if session and not method.trains:

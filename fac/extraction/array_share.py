@@ -12,7 +12,9 @@ from fac.extraction.embedder import Embedder
 from fac.extraction.plan import PhotoListing
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import starts_afresh
+from fac.extraction.subjects import finder_for
 from fac.extraction.views_and_tokens import ViewsAndTokens
+from fac.sources.bursts import with_bursts
 from fac.sources.hashing import hash_files
 from fac.store.root import Store
 from fac.store.spaces import Space
@@ -24,15 +26,23 @@ def check_backbone_is_fixed(store: Store, space: Space, choice: BackboneChoice) 
 
 
 def embed_share(
-    store: Store, space: Space, listing: PhotoListing, job: ArrayJob, embedder: Embedder, extras: ViewsAndTokens
+    store: Store,
+    space: Space,
+    listing: PhotoListing,
+    job: ArrayJob,
+    embedder: Embedder,
+    extras: ViewsAndTokens,
+    fixed_camera: bool | None,
 ) -> ImportResult:
-    """It takes no lock, since it only adds files under names of their own."""
+    """It takes no lock, since it only adds files under names of their own, and any job's background will serve."""
     kept_tokens = extras.token_folder(store, space.origin().recipe)
+    finder = finder_for(store, space, space.recipe(), fixed_camera, embedder.progress, None)
     embedded = 0
     unread = 0
     for key, items in listing.sessions.items():
         session = space.session(key)
         hashed, skipped = hash_files(job.of(items), session.items() + session.hashed_ahead(), embedder.progress)
+        (hashed,) = finder.framed([with_bursts(hashed, one_camera=False)])
         session.note_hashed(hashed)
 
         lacking = distinct_images(item for item in hashed if item.hash not in session.shards)
@@ -44,7 +54,9 @@ def embed_share(
             readable = [item for item in hashed if item.hash not in failures]
             _embed_views(embedder, space, readable, extras.views, kept_tokens)
 
-    notes = [f"{counted(unread, 'file')} could not be read"] if unread else []
+    for site, scenes in finder.renewed.items():
+        space.backgrounds.keep(site, scenes)
+    notes = finder.notes + ([f"{counted(unread, 'file')} could not be read"] if unread else [])
     notes.append(f"shard {job} is done; once all are, run the same command without --shard to add their images")
     return ImportResult(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)
 

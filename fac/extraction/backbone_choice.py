@@ -21,14 +21,12 @@ class BackboneChoice:
     fit: Fit | None
     adapt: bool | None
     settings: Mapping[str, object]
-    fixed_camera: bool  # false too means "as the space has it"
-    precision: str  # and so does "auto"
+    fixed_camera: bool | None
+    precision: str  # "auto" too means "as the space has it"
 
     def __post_init__(self) -> None:
         if self.fit not in (None, *get_args(Fit)):
             raise unknown("fit", str(self.fit), get_args(Fit))
-        if self.fixed_camera and (self.fit or self.adapt or self.settings):
-            raise FacError("--fixed-camera takes whole frames and adapts nothing; leave out --fit, --adapt and --set")
         self.adapt_settings()  # refuses unknown names and bad values
 
     def adapt_settings(self) -> AdaptSettings:
@@ -40,8 +38,6 @@ class BackboneChoice:
 
     def will_adapt(self, *, has_session_0: bool, has_labels: bool) -> bool:
         """Whether a new space's backbone is to be adapted. Refuses a request that cannot be met."""
-        if self.fixed_camera:
-            return False
         if self.adapt is not False and not has_session_0:
             raise FacError(
                 "the backbone is adapted on session 0, which is not there yet; extract it first, or pass --no-adapt"
@@ -58,8 +54,9 @@ class BackboneChoice:
             return f"--backbone {self.name}"
         if self.image_size not in (None, recipe.image_size):
             return f"--image-size {self.image_size}"
-        if self.fixed_camera and not recipe.fixed_camera:
-            return "--fixed-camera"
+        is_for_cameras = recipe.fixed_camera or recipe.subjects == "always"
+        if recipe.subjects != "auto" and self.fixed_camera not in (None, is_for_cameras):
+            return "--fixed-camera" if self.fixed_camera else "--no-fixed-camera"
         if self.fit not in (None, recipe.fit) or (self.fit and recipe.fixed_camera):
             return f"--fit {self.fit}"
         if not recipe.allows(self.precision):

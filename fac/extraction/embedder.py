@@ -95,7 +95,7 @@ class Embedder:
     ) -> "Failures":
         size = _task_size(len(items), workers.workers)
         tasks = [items[start : start + size] for start in range(0, len(items), size)]
-        if Space(self.setup.space).has_fixed_cameras:  # each window of a site's frames needs the one before
+        if Space(self.setup.space).has_patch_features:  # each window of a site's frames needs the one before
             tasks = [list(frames) for _, frames in groupby(sorted(items, key=_SITE), _SITE)]
         remote_job = replace(job, shards=job.shards.elsewhere()) if job.shards else job
         run_task = partial(_run_task, self.setup, Space(self.setup.space).origin().digest(), remote_job)
@@ -126,7 +126,7 @@ class _EmbeddingJob:
         from fac.extraction.token_cache import TokenCache
 
         if self.shards is not None and encoder.recipe.fixed_camera:
-            from fac.extraction.fixed_camera import embed_scenes
+            from fac.extraction.patch_features import embed_scenes
 
             bar = progress(title, len(items), "images")
             return embed_scenes(encoder, items, self.backgrounds, self.backgrounds.keep, self.shards.add, bar)

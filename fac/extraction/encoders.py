@@ -17,6 +17,7 @@ from fac.core.recipe import Recipe
 from fac.core.types import State
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.space_backbone import record_moved_weights
+from fac.extraction.subjects import subjects_for
 from fac.store.spaces import Space
 
 
@@ -25,12 +26,11 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str) -> Encoder:
     network, recipe = load_backbone(choice.name or DEFAULT_BACKBONE, choice.weights, choice.image_size)
     if adapt and network.tunable is None:
         raise FacError(f"no last block to tune was found in {recipe.backbone}; pass --no-adapt")
-    if choice.fixed_camera and not network.is_vit:
-        raise FacError(f"--fixed-camera compares a ViT's patches, and {recipe.backbone} has none; use another backbone")
     if choice.precision == "int8":
         _check_quantisable(network, recipe)
         recipe = replace(recipe, precision="int8")
-    return Encoder(network, replace(recipe, fit=choice.fit or "crop", fixed_camera=choice.fixed_camera), hardware)
+    recipe = replace(recipe, fit=choice.fit or "auto", subjects=subjects_for(None, choice.fixed_camera))
+    return Encoder(network, recipe, hardware)
 
 
 def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:

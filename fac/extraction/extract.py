@@ -6,30 +6,34 @@ from pathlib import Path
 from fac.compute.dask_workers import connected
 from fac.compute.job_array import ArrayJob
 from fac.core.errors import FacError
+from fac.core.patch_features import check_whole_frames
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
-from fac.core.subjects import check_whole_frames
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.array_share import check_backbone_is_fixed, embed_share
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.doubts import layout_doubts, session_doubts, site_doubts, time_doubts
 from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.filling import drop_unlisted_sessions, embed_and_write, needs_backbone, reuse_features
+from fac.extraction.filling import (
+    drop_unlisted_sessions,
+    embed_and_write,
+    give_subjects,
+    needs_backbone,
+    reuse_features,
+)
 from fac.extraction.notes import (
     adaptation_notes,
     apart_notes,
     depth_notes,
-    int8_notes,
-    long_frame_notes,
+    earlier_space_notes,
     other_card_notes,
-    same_scene_notes,
-    site_notes,
     unreadable_notes,
 )
 from fac.extraction.plan import PhotoListing, list_source, plan_sessions
 from fac.extraction.repeats import nothing_added
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
+from fac.extraction.subjects import finder_for
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
 from fac.sources.listing import ClassRole, SourceOptions
 from fac.store.root import DEFAULT_STORE, Store
@@ -45,7 +49,7 @@ def extract(
     weights: StrPath | None = None,
     image_size: int | None = None,
     fit: Fit | None = None,
-    fixed_camera: bool = False,
+    fixed_camera: bool | None = None,
     adapt: bool | None = None,
     settings: Mapping[str, object] | None = None,
     classes: ClassRole | None = None,
@@ -72,10 +76,11 @@ def extract(
     confidence of a detection.
 
     ``views`` caches so many augmented views of each image, and ``keep_tokens`` the input of the last
-    block, for the methods that train on them. Both then hold for later calls. ``fit="pad"`` shows the
-    backbone whole frames, not their central squares.
+    block, for the methods that train on them. Both then hold for later calls. ``fit="crop"`` shows the
+    backbone only the central square of each photo, as the papers do.
 
-    With ``fixed_camera``, a feature describes what differs from the usual scene at its site. The space remembers that.
+    In the frames of fixed cameras, the animal is found and embedded by itself. Such frames are recognised, unless
+    ``fixed_camera`` says whether these are. What the first call says, the space remembers.
     It also remembers ``precision="int8"``, which is faster on a CPU and gives slightly different features.
 
     The photos are read and embedded by the workers of a Dask ``scheduler``, if one is given. With
@@ -92,30 +97,32 @@ def extract(
     setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
     listing = list_source(Path(source), key, classes, SourceOptions(root, layout, threshold))
 
-    fixed_camera = fixed_camera or target.has_fixed_cameras
-    if fixed_camera:
-        _check_for_fixed_cameras(listing, extras, job)
+    if target.has_patch_features:
+        _check_for_patch_features(listing, extras, job)
 
     if job:
         check_backbone_is_fixed(feature_store, target, choice)
-        return embed_share(feature_store, target, listing, job, Embedder(setup, None, progress), extras)
+        return embed_share(feature_store, target, listing, job, Embedder(setup, None, progress), extras, fixed_camera)
 
     with connected(scheduler) as workers, feature_store.writing_once_there() as begin_writing:
         # Plan what each session takes.
         is_new = starts_afresh(feature_store, target, choice)
-        plans = plan_sessions(target, listing, workers, replace=replace, fixed_camera=fixed_camera, progress=progress)
+        plans = plan_sessions(target, listing, workers, replace=replace, progress=progress)
         if key is not None and plans[0].has_nothing_new:
             return nothing_added(target, key, plans[0].notes)
         earlier_sessions = target.sessions()
 
         # Open or adapt the backbone. Nothing is written until it has loaded, so bad options leave no trace.
         embedder = Embedder(setup, workers, progress)
+        spread = workers.map if workers else None
         if is_new:
-            plans = create_space(feature_store, target, plans, choice, embedder, extras, begin_writing)
+            plans, notes = create_space(feature_store, target, plans, choice, embedder, extras, begin_writing, spread)
         else:
             if needs_backbone(plans, earlier_sessions):
                 embedder.prepare()
             begin_writing()
+            finder = finder_for(feature_store, target, target.recipe(), fixed_camera, progress, spread)
+            notes = give_subjects(plans, target, finder)
         record_moved_weights(target, checkpoint)
 
         # Reuse before any table is written, since a new split may empty the session that holds the features.
@@ -126,7 +133,7 @@ def extract(
         changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=replace)
         if key is None:
             changes += drop_unlisted_sessions(target, listing)
-        notes = [note for plan in plans for note in plan.notes]
+        notes += [note for plan in plans for note in plan.notes]
         notes += unreadable_notes(plans, listing.source) + other_card_notes(plans)
         notes += session_doubts(target, listing.sessions)
         notes += cache_views_and_tokens(embedder, target, extras.views, kept_tokens)
@@ -138,19 +145,17 @@ def extract(
     notes += apart_notes(listing) + site_doubts(listed) + time_doubts(listed)
     if embedded:
         notes += depth_notes(plans)
-    if embedded and fit is None and not fixed_camera:
-        notes += long_frame_notes(target, plans) + same_scene_notes(plans)
-    if embedded and fixed_camera:
-        notes += site_notes(plans)
-    if is_new:
-        notes += int8_notes(choice)
+    if embedded and not target.recipe().subjects:
+        notes += earlier_space_notes(target.recipe(), plans)
     notes += adaptation_notes(target, listing)
     return ImportResult(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
 
 
-def _check_for_fixed_cameras(listing: PhotoListing, extras: ViewsAndTokens, job: ArrayJob | None) -> None:
+def _check_for_patch_features(listing: PhotoListing, extras: ViewsAndTokens, job: ArrayJob | None) -> None:
     if extras.views or extras.keep_tokens:
-        raise FacError("a space for fixed cameras has no views or tokens; leave out --views and --keep-tokens")
+        raise FacError(
+            "this space has no views or tokens; run fac reembed first, or leave out --views and --keep-tokens"
+        )
     if job:
-        raise FacError("a fixed camera's frames are embedded together, so --shard cannot part them; use --scheduler")
+        raise FacError("this space's frames are embedded together, so --shard cannot part them; run fac reembed first")
     check_whole_frames(item for items in listing.sessions.values() for item in items)

@@ -7,9 +7,26 @@ from fac.core.types import session_title
 from fac.extraction.embedder import Embedder
 from fac.extraction.plan import PhotoListing, PhotoPlan, still_listed
 from fac.extraction.session_changes import SessionChange, describe_change
+from fac.extraction.subjects import SubjectFinder
 from fac.store.root import Store
 from fac.store.sessions import Session, feature_holders
 from fac.store.spaces import Space
+
+
+def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinder) -> list[str]:
+    """To the listed frames of fixed cameras. Returns notes.
+
+    They are recorded before anything is embedded, so that a call which is interrupted goes on with the same boxes.
+    """
+    settled = set(finder.settled)
+    for plan, items in zip(plans, finder.framed([plan.listed for plan in plans]), strict=True):
+        plan.listed = items
+        if searched := [item for item in items if item.subject and item.hash not in settled]:
+            plan.session.shards.drop({item.hash for item in searched})  # left by rows that were dropped
+            plan.session.note_hashed(searched)
+    for key, scenes in finder.renewed.items():
+        space.backgrounds.keep(key, scenes)
+    return finder.notes
 
 
 def needs_backbone(plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> bool:
@@ -49,7 +66,7 @@ def embed_and_write(
         failures = embedder.fill(plan.session.shards, lacking, title, kept_tokens=kept_tokens)
         plan.failures |= failures
         embedded += len(lacking) - len(failures)
-        if Space(embedder.setup.space).has_fixed_cameras:
+        if Space(embedder.setup.space).has_patch_features:
             plan.note_subjects()
         changes.append(plan.write(forget_skipped=forget_skipped))
     return changes, embedded

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fac.backbone.images import bits_in_use, elongation
-from fac.backbone.same_scene import share_a_scene
+from fac.cameras.detection import are_of_fixed_cameras
+from fac.core.recipe import Recipe
 from fac.core.text import counted
 from fac.core.types import Item, distinct_images, session_title
-from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.plan import PhotoListing, PhotoPlan
 from fac.extraction.session_changes import on_another_card
 from fac.store.spaces import Space
@@ -32,50 +32,18 @@ def unreadable_notes(plans: Sequence[PhotoPlan], source: Path) -> list[str]:
     return notes
 
 
-def long_frame_notes(space: Space, plans: Sequence[PhotoPlan]) -> list[str]:
-    """On frames that lose half or more to the central crop, judged by the headers of an even sample."""
-    recipe = space.origin().recipe
-    if recipe is None or recipe.fit != "crop":
-        return []
+def earlier_space_notes(recipe: Recipe, plans: Sequence[PhotoPlan]) -> list[str]:
+    """For a space from before format 3, which goes on embedding photos as it always has."""
+    whole = distinct_images(item for plan in plans for item in plan.listed if not item.box)
+    if recipe.fixed_camera or are_of_fixed_cameras(whole):
+        return ["these photos come from fixed cameras; to have the animal found in each frame, run fac reembed"]
     sample = _sample(plans)
     share = sum(elongation(item) >= 2 for item in sample) / max(len(sample), 1)
-    if share < _NOTABLE_SHARE:
+    if recipe.fit != "crop" or share < _NOTABLE_SHARE:
         return []
     return [
         f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "
-        "sees only their central squares; to show it all of each, run fac reembed --fit pad"
-    ]
-
-
-def same_scene_notes(plans: Sequence[PhotoPlan]) -> list[str]:
-    """On photos that look like a fixed camera's, judged by an even sample of the busiest site or top folder."""
-    places: dict[str, list[Item]] = {}
-    for item in distinct_images(item for plan in plans for item in plan.listed if not item.box):
-        places.setdefault(item.site or item.id.rpartition("/")[0].partition("/")[0], []).append(item)
-    busiest: list[Item] = max(places.values(), key=len, default=[])
-    if not share_a_scene(busiest[:: len(busiest) // _MEASURED_FRAMES + 1]):
-        return []
-    return [
-        "many of these photos show one scene, as a fixed camera's do, and may be sorted by their background; "
-        "to look at what differs from it, run fac reembed --fixed-camera"
-    ]
-
-
-def site_notes(plans: Sequence[PhotoPlan]) -> list[str]:
-    """For a space of fixed cameras."""
-    siteless = [item for plan in plans for item in plan.listed if not item.site]
-    if len({item.id.rpartition("/")[0] for item in siteless if not item.label}) < 2:
-        return []
-    return ["the photos without a site were taken for one camera's; for several, pass --layout site, or a site column"]
-
-
-def int8_notes(choice: BackboneChoice) -> list[str]:
-    """For a new space, while another precision can still be chosen at little cost."""
-    if not (choice.fixed_camera and choice.precision == "int8"):
-        return []
-    return [
-        "with fixed cameras, int8 has missed new species that full precision finds; "
-        "unless time is short, run fac reembed --precision float32"
+        "sees only their central squares; to show it all of each, run fac reembed --fit auto"
     ]
 
 

@@ -8,8 +8,8 @@ from fac.backbone.images import why_unreadable
 from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.limits import check_images
+from fac.core.patch_features import with_subjects
 from fac.core.progress import Progress
-from fac.core.subjects import with_subjects
 from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
 from fac.extraction.repeats import without_repeats
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
@@ -108,7 +108,7 @@ class PhotoPlan:
         return [*(entry for entry in self.unread if entry.path not in archived), *failed]
 
     def note_subjects(self) -> None:
-        """Give the listed frames the boxes that their features hold."""
+        """Give the listed frames the boxes that their patch features hold."""
         embedded = [item for item in self.listed if item.hash not in self.failures]
         self.listed = [item for item in self.listed if item.hash in self.failures]
         for start in range(0, len(embedded), _READ_AT_ONCE):
@@ -153,7 +153,6 @@ def plan_sessions(
     workers: DaskWorkers | None,
     *,
     replace: bool,
-    fixed_camera: bool,
     progress: Progress,
 ) -> list[PhotoPlan]:
     """Hash the listed photos, and make a checked plan for each session, in order, with the test set last."""
@@ -177,7 +176,7 @@ def plan_sessions(
             apart = _not_apart_elsewhere(apart, space, key) if notes or not listed else apart
             if not (listed or apart):
                 notes = [f"nothing was added, since another session has the frames of {listing.source} already"]
-        bursts = with_bursts(hashed, one_camera=fixed_camera)
+        bursts = with_bursts(hashed, one_camera=space.has_patch_features)
         plan = PhotoPlan(session, bursts, listing.unlisted + unread, kept, apart, notes=notes, is_empty_card=not listed)
         plan.retry_skipped()
         plans.append(plan)

@@ -5,11 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from fac.core.errors import FacError
-from fac.core.subjects import subject_width
+from fac.core.types import Item
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import Embedder
+from fac.extraction.filling import give_subjects
 from fac.extraction.plan import PhotoPlan
+from fac.extraction.subjects import finder_for
 from fac.extraction.views_and_tokens import ViewsAndTokens
+from fac.sources.hashing import Map
 from fac.store.root import Store
 from fac.store.spaces import Origin, Space
 
@@ -42,27 +45,33 @@ def create_space(
     embedder: Embedder,
     extras: ViewsAndTokens,
     begin_writing: Callable[[], None],
-) -> list[PhotoPlan]:
+    spread: Map | None,
+) -> tuple[list[PhotoPlan], list[str]]:
     """Load the chosen backbone, adapt it if session 0 has labels, and record it as the space's.
 
-    Whatever an interrupted extraction left there is removed. Returns the plans, made anew for the empty space.
+    Whatever an interrupted extraction left there is removed. Returns the plans, made anew for the empty space and
+    with their subjects, and notes on those.
     """
-    session_0 = next((plan for plan in plans if plan.session.key == 0), None)
-    labelled = [item for item in session_0.rows() if item.label] if session_0 else []
-    adapting = choice.will_adapt(has_session_0=session_0 is not None, has_labels=bool(labelled))
+    has_session_0 = any(plan.session.key == 0 for plan in plans)
+    adapting = choice.will_adapt(has_session_0=has_session_0, has_labels=bool(_labelled(plans)))
     encoder = embedder.open_new(choice, adapt=adapting)
 
     begin_writing()
     space.clear()
+    fresh = [replace(plan, session=space.session(plan.session.key), kept=[]) for plan in plans]
+    notes = give_subjects(fresh, space, finder_for(store, space, encoder.recipe, None, embedder.progress, spread))
     if adapting:
         from fac.extraction.adaptation import adapt_once
 
         tokens = extras.token_folder(store, encoder.recipe) or space.scratch_tokens
-        adapt_once(encoder, space, labelled, choice.adapt_settings(), tokens, embedder.progress)
+        adapt_once(encoder, space, _labelled(fresh), choice.adapt_settings(), tokens, embedder.progress)
     else:
-        width = encoder.network.width
-        space.describe(Origin(subject_width(width) if choice.fixed_camera else width, encoder.recipe))
-    return [replace(plan, session=space.session(plan.session.key), kept=[], failures={}) for plan in plans]
+        space.describe(Origin(encoder.network.width, encoder.recipe))
+    return [replace(plan, failures={}) for plan in fresh], notes
+
+
+def _labelled(plans: Sequence[PhotoPlan]) -> list[Item]:
+    return [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]
 
 
 def record_moved_weights(space: Space, checkpoint: Path | None) -> None:

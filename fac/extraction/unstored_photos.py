@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from fac.core.errors import FacError
+from fac.core.patch_features import check_whole_frames, with_subjects
 from fac.core.progress import Advance, Progress
 from fac.core.recipe import Recipe
-from fac.core.subjects import check_whole_frames, with_subjects
 from fac.core.types import Item, Skipped, State, StrPath, distinct_images
+from fac.extraction.subjects import SubjectFinder, settled_in
 from fac.sources.bursts import with_bursts
 from fac.sources.hashing import hash_files
 from fac.store.sessions import Session, feature_holders
@@ -45,23 +46,28 @@ class UnstoredPhotos:
         self._backbone = backbone
         self._cached = cached
         self._progress = progress
-        self._fixed_camera = backbone.recipe is not None and backbone.recipe.fixed_camera
+        self._has_patch_features = backbone.recipe is not None and backbone.recipe.fixed_camera
         self._renewed: dict[str, np.ndarray] = {}  # backgrounds, for this call alone
         self.skipped: list[Skipped] = []
 
     def features(self, listed: Sequence[Item]) -> Iterator[tuple[list[Item], np.ndarray]]:
         """The photos that can be read, a part at a time, so that the features of all are never held together."""
         hashed, self.skipped = hash_files(listed, [], self._progress)
-        hashed = with_bursts(hashed, one_camera=self._fixed_camera)
-        if self._fixed_camera:
+        hashed = with_bursts(hashed, one_camera=self._has_patch_features)
+        if self._has_patch_features:
             check_whole_frames(hashed)
+        elif (recipe := self._backbone.recipe) and recipe.subjects:
+            settled = settled_in(feature_holders(self._cached, hashed))
+            (hashed,) = SubjectFinder(recipe.subjects, self._backbone.backgrounds, settled, self._progress).framed(
+                [hashed]
+            )
         with self._progress("Embedding", len(hashed), "images") as advance:
             for start in range(0, len(hashed), _PHOTOS_AT_ONCE):
                 part = hashed[start : start + _PHOTOS_AT_ONCE]
                 rows = self._features_by_hash(part, advance)
                 if items := [item for item in part if item.hash in rows]:
                     features = np.stack([rows[item.hash] for item in items])
-                    yield with_subjects(items, features) if self._fixed_camera else items, features
+                    yield with_subjects(items, features) if self._has_patch_features else items, features
         if listed and len(self.skipped) == len(listed):
             raise FacError(f"no image can be read ({self.skipped[0].path}: {self.skipped[0].reason}); check the files")
 
@@ -83,9 +89,9 @@ class UnstoredPhotos:
     def _embed(self, items: Sequence[Item], sink: "Sink", advance: Advance) -> dict[str, str]:
         encoder = self._encoder
         from fac.backbone.encoder import drain
-        from fac.extraction.fixed_camera import embed_scenes
+        from fac.extraction.patch_features import embed_scenes
 
-        if not self._fixed_camera:
+        if not self._has_patch_features:
             return drain(encoder.features(items), sink, nullcontext(advance))
         backgrounds = ChainMap(self._renewed, cast(dict[str, np.ndarray], self._backbone.backgrounds))
         return embed_scenes(encoder, items, backgrounds, self._renewed.__setitem__, sink, nullcontext(advance))

@@ -22,5 +22,5 @@ class Batch:
     seed: int
     times: np.ndarray | None = None  # (n,) in seconds, or NaN
     revision: Revision | None = None  # what review has changed since the session before
-    seems_empty: np.ndarray | None = None  # (n,) for a fixed camera's frames alone: those that show only the scene
-    empty_label: str = EMPTY  # for those, unless a class has a name that means the same
+    presence: np.ndarray | None = None  # (n,) the chance that a fixed camera's frame shows an animal, or NaN
+    empty_label: str = EMPTY  # for those that do not, unless a class has a name that means the same

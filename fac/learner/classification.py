@@ -11,7 +11,7 @@ from fac.methods.protocols import Head
 
 _CONFIDENT_FROM = 0.5  # likelier right than wrong, for a head that sets no bar of its own
 _DISTRUST = np.float32(0.49)  # makes any confidence doubtful
-_DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
+DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
 
 
 def classify(method: Method, model: Model, features: np.ndarray) -> Assignment:
@@ -52,7 +52,7 @@ def assign(
         rows = np.arange(len(probabilities))
         is_free = categories[block] < 0
         if may_leave is not None:
-            is_free |= may_leave[block] & (probabilities.max(1) > _DISSENT * probabilities[rows, categories[block]])
+            is_free |= may_leave[block] & (probabilities.max(1) > DISSENT * probabilities[rows, categories[block]])
         chosen = np.where(is_free, probabilities.argmax(1), categories[block])
         categories[block] = chosen
         confidence[block] = (probabilities * prediction.purity)[rows, chosen]

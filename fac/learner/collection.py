@@ -16,21 +16,27 @@ class Seen(NamedTuple):
     sites: np.ndarray  # (n,) text
     times: np.ndarray  # (n,) in seconds, or NaN
     units: np.ndarray  # (n,) as in the session's `Placement`
+    presence: np.ndarray  # (n,) as in `Batch`
 
     @classmethod
     def of(
-        cls, features: np.ndarray, groups: list[str], sites: list[str], times: np.ndarray, units: np.ndarray
+        cls,
+        features: np.ndarray,
+        groups: list[str],
+        sites: list[str],
+        times: np.ndarray,
+        units: np.ndarray,
+        presence: np.ndarray,
     ) -> Self:
         first_of: dict[str, int] = {}
         numbers = [first_of.setdefault(name, image) if name else image for image, name in enumerate(groups)]
-        return cls(features, np.array(numbers), np.array(sites), times, units)
+        return cls(features, np.array(numbers), np.array(sites), times, units, presence)
 
     @classmethod
     def without_features(cls, units: np.ndarray) -> Self:
         count = len(units)
-        return cls(
-            np.zeros((count, 0), np.float32), np.arange(count), np.full(count, ""), np.full(count, np.nan), units
-        )
+        unknown = np.full(count, np.nan)
+        return cls(np.zeros((count, 0), np.float32), np.arange(count), np.full(count, ""), unknown, units, unknown)
 
     @property
     def has_features(self) -> bool:

@@ -1,18 +1,17 @@
 """Pictures of a store's images. Thumbnails once made are kept, and so outlast the photos' moving."""
 
 import io
-import re
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import ImageDraw
 
-from fac.backbone.images import UnreadableImageError, open_image
+from fac.backbone.images import UnreadableImageError, close_up, open_image
 from fac.core.digests import digest
 from fac.core.files import replacing
 from fac.core.fingerprints import is_unchanged
-from fac.core.subjects import SUBJECT
+from fac.core.subjects import shown_box
 from fac.core.types import Item
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
@@ -21,7 +20,7 @@ SIZES = {"thumbnail": (160, 60), "medium": (640, 65), "enlargement": (1600, 85),
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
     """As WebP. None where there is none in ``folder``, and the photo is gone or has changed."""
-    mark = f"-{digest(item.columns[SUBJECT])[:8]}" if _subject(item) else ""
+    mark = f"-{digest(box)[:8]}" if (box := shown_box(item)) else ""
     path = folder / item.hash[:2] / f"{item.hash}{mark}.webp"
     with suppress(OSError):
         if kept := path.read_bytes():
@@ -42,21 +41,19 @@ def picture(item: Item, size: str) -> bytes | None:
     side, quality = SIZES[size]
     if not is_unchanged(item):
         return None
+    # At a thumbnail's size, an animal cannot be made out in the whole frame.
+    is_close_up = size == "thumbnail" and bool(item.subject and shown_box(item))
     try:
-        image = open_image(item, at_least=side)
+        image = open_image(close_up(item) if is_close_up else item, at_least=side)
     except UnreadableImageError:
         return None
     image.thumbnail((side, side))
-    if box := _subject(item):
-        corners = (np.reshape(box, (2, 2)).cumsum(0) * image.size).clip(max=np.subtract(image.size, 1))
+    if not is_close_up and (box := shown_box(item)):
+        corners = (np.array(box.split(","), float).reshape(2, 2).cumsum(0) * image.size).clip(
+            max=np.subtract(image.size, 1)
+        )
         ImageDraw.Draw(image).rectangle(corners.ravel().tolist(), outline="gold", width=1 + max(image.size) // 700)
     encoded = io.BytesIO()
     effort = 2 if side < 1000 else 0  # a large one is not kept, and a person is waiting for it
     image.save(encoded, "WEBP", quality=quality, method=effort, exif=b"", xmp=b"", icc_profile=None)
     return encoded.getvalue()
-
-
-def _subject(item: Item) -> list[float]:
-    """Where a fixed camera's frame differs from its scene, if it does. A user's column may have the same name."""
-    box = item.columns.get(SUBJECT, "")
-    return list(map(float, box.split(","))) if re.fullmatch(r"([01](\.[0-9]+)?,){4}", f"{box},") else []

@@ -9,7 +9,7 @@ from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
-from fac.core.types import EMPTY, Corrections, Item, item_times
+from fac.core.types import Corrections, Item, item_times
 from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
@@ -19,6 +19,7 @@ from fac.learner.stages.fit_head import SessionResult
 from fac.learner.stages.revise import with_new_head
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
+from fac.runs.empty_class import first_empty_label
 from fac.runs.history import History
 from fac.runs.impose import corrections_of
 from fac.runs.loader import Loader, check_tunable
@@ -74,7 +75,7 @@ def compute_sessions(
             result.model.to_state(),
         )
 
-    model = Model()
+    model, first_label = Model(), first_empty_label(space)
     with InBackground(save, lambda position: ended(sessions[position])) as schedule:
         for session in missing:
             step, table, position = steps[session], space.session(session), sessions.index(session)
@@ -86,13 +87,13 @@ def compute_sessions(
 
             items = table.items()
             given = labels = given_labels(items, supervised=bool(step.truth))
-            revision, corrections, empty_label = None, None, EMPTY
+            revision, corrections, empty_label = None, None, first_label
             is_reviewed = bool(position) and any(earlier.reviews for earlier in steps[: session + 1])
             if is_reviewed:
                 schedule.wait()  # what was said is laid over the saved sessions
                 reviewed = history.reach(steps, session).own
-                names = {label: reviewed.said.label_now(label) for label in {*given, EMPTY}}
-                labels, empty_label = [names[label] for label in given], names[EMPTY]
+                names = {label: reviewed.said.label_now(label) for label in {*given, first_label}}
+                labels, empty_label = [names[label] for label in given], names[first_label]
                 revision = revision_of(history, method, model, engine.device)
                 corrections = corrections_of(reviewed, history.placed)
             unsaved[position] = _Inputs(items, given, corrections, model)
@@ -115,7 +116,7 @@ def compute_sessions(
                 seed=step.seed,
                 revision=revision,
                 times=item_times(items) if step.times else None,
-                seems_empty=loader.empty_frames(images),
+                presence=space.presence(items, images.features),
                 empty_label=empty_label,
             )
             model = run_session(method, model, batch, engine, schedule)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.progress import Progress
-from fac.core.subjects import seems_empty
 from fac.core.types import Item
 from fac.methods.protocols import PromptTune, Tune
 from fac.methods.trainers.images import Images
@@ -29,10 +28,10 @@ def check_tunable(space: Space, tune: Tune | PromptTune) -> None:
             f"this method tunes the backbone, and the space {space.name!r} holds imported features; "
             "extract photos, or leave the backbone out with --set trainer.tune=none"
         )
-    if space.has_fixed_cameras:
+    if space.has_patch_features:
         raise FacError(
             f"this method tunes the backbone, and the space {space.name!r} is for fixed cameras; "
-            "use another --space, or leave the backbone out with --set trainer.tune=none"
+            "run fac reembed first, or leave the backbone out with --set trainer.tune=none"
         )
     if recipe.precision == "int8" and tune != "last-block":
         raise FacError(
@@ -58,10 +57,6 @@ class Loader:
         augmented = [self._space.view(view).read([item.hash for item in items]) for view in range(1, views + 1)]
         network = None if self._tune == "none" else self._network(items, 1 + views)
         return Images(np.stack([features, *augmented]) if views else features[None], network)
-
-    def empty_frames(self, images: Images) -> np.ndarray | None:
-        """(n,) for fixed cameras."""
-        return seems_empty(images.features) if self._space.has_fixed_cameras else None
 
     @cached_property
     def _tunable(self) -> "Tunable":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fac.core.groups import item_groups
-from fac.core.subjects import seems_empty
+from fac.core.subjects import SURELY_EMPTY
 from fac.core.types import Item, item_times
 from fac.learner.collection import Collection, Seen
 from fac.methods.presets import Method
@@ -26,10 +26,11 @@ def stored_collection(space: Space, history: History, method: Method, *, with_fe
             sessions.append(Seen.without_features(units))
             continue
         features = space.session(session).features(items)
-        if space.has_fixed_cameras:
-            is_given[start:stop] |= seems_empty(features)
+        presence = space.presence(items, features)
+        is_given[start:stop] |= presence < SURELY_EMPTY
         sites = [item.site for item in items]
-        sessions.append(Seen.of(method.memory.prepare(features), item_groups(items), sites, item_times(items), units))
+        prepared = method.memory.prepare(features)
+        sessions.append(Seen.of(prepared, item_groups(items), sites, item_times(items), units, presence))
     categories = np.where(assignments.is_discarded, -1, assignments.categories)
     return Collection(tuple(sessions), categories, is_given, placed.confidence.copy(), placed.status.copy())
 

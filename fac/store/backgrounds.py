@@ -1,4 +1,4 @@
-"""What a space knows of each site's usual scene: the patches of a few of its emptiest frames."""
+"""What a space knows of each site's usual scene: a few small pictures of it, or in format 2 their patches."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ class Backgrounds(Mapping[str, np.ndarray]):
         if not (path := self._folder / f"{key}.h5").exists():
             raise KeyError(key)
         with reading_hdf5(path, "delete it; the site's next frames make another") as file:
-            return np.asarray(file["patches"])
+            return np.asarray(file["scenes" if "scenes" in file else "patches"])
 
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(path.stem for path in self._folder.glob("*.h5")))
@@ -32,9 +32,9 @@ class Backgrounds(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(list(iter(self)))
 
-    def keep(self, key: str, patches: np.ndarray) -> None:
+    def keep(self, key: str, scenes: np.ndarray) -> None:
         with writing_hdf5(self._folder / f"{key}.h5") as file:
-            file["patches"] = patches
+            file["scenes"] = scenes
 
     def forget(self, key: str) -> None:
         (self._folder / f"{key}.h5").unlink(missing_ok=True)

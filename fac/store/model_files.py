@@ -21,6 +21,7 @@ class ModelCard:
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]
     people: Sequence[int] = ()  # the categories of them
+    empty: int | None = None  # the category of fixed cameras' empty frames
 
 
 _FILE = StandaloneFormat(

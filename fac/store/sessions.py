@@ -107,6 +107,7 @@ class Session:
         if list(items) == self.items() and list(skipped) == self.skipped() and list(apart) == self.apart():
             return
         seen = [(item.id, item.hash, item.label, group) for item, group in zip(items, item_groups(items), strict=True)]
+        seen += [(item.id, item.hash, item.subject, item.presence) for item in items if item.subject]
         summary = Summary(
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
@@ -130,7 +131,7 @@ class Session:
         (self.folder / _REMOVED).unlink(missing_ok=True)
 
     def note_hashed(self, items: Sequence[Item]) -> None:
-        """Keep what a job of an array has learnt of its files, so that listing them need not read them again."""
+        """Keep what has been learnt of files before their table is written, so that they need not be read again."""
         with writing_hdf5(self.folder / f"hashed-{digest([item.place for item in items])[:16]}.h5") as file:
             _write_items(file, items)
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from fac.core.digests import labels_digest
 from fac.core.errors import FacError
+from fac.core.patch_features import patch_presence
 from fac.core.recipe import Recipe
+from fac.core.subjects import presence_of
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.backgrounds import Backgrounds
 from fac.store.codecs import read_json, reading_hdf5, write_json, writing_hdf5
@@ -50,10 +52,20 @@ class Space:
     def origin(self) -> Origin:
         return read_json(self.origin_path, Origin)
 
+    def recipe(self) -> Recipe:
+        """Of a space that is known to be of photos."""
+        recipe = self.origin().recipe
+        assert recipe is not None
+        return recipe
+
     @property
-    def has_fixed_cameras(self) -> bool:
+    def has_patch_features(self) -> bool:
         recipe = self.origin().recipe if self.exists else None
         return recipe is not None and recipe.fixed_camera
+
+    def presence(self, items: Sequence[Item], features: np.ndarray) -> np.ndarray:
+        """(n,) as in `presence_of`."""
+        return patch_presence(features) if self.has_patch_features else presence_of(items)
 
     def describe(self, origin: Origin, adapter: State | None = None) -> None:
         """Record what makes the features, with the tuned parameters if there are any."""

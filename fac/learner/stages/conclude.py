@@ -16,8 +16,8 @@ from fac.learner.batch import Batch
 from fac.learner.classification import status_of, trust_in
 from fac.learner.collection import Collection, Seen
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features, labels_with_empty
-from fac.learner.stages.fit_head import RIGHT_IF_PRESUMED, PseudoLabelledSession
+from fac.learner.stages.embed import embed_features, empty_label, labels_with_empty
+from fac.learner.stages.fit_head import PseudoLabelledSession
 from fac.learner.stages.gather import Gathered, gather
 from fac.learner.stages.number import Numbering, number
 from fac.methods.mixture.bursts import observe
@@ -38,7 +38,8 @@ def conclude_session(
     collection, new_labels = _with_batch(method, model, batch)
     is_apart = batch.novel_only and batch.k != 0 and model.gaussians is not None
     is_given = collection.is_given | ((np.arange(len(collection)) < start) & (batch.k is not None))
-    gathered = gather(model, collection, is_given, batch.session if is_apart else 0, seed, notes.append)
+    empty = _ids_of_labels(model, new_labels).get(empty_label(model, batch), -1)
+    gathered = gather(model, collection, is_given, batch.session if is_apart else 0, seed, notes.append, empty)
 
     absent = model.gaussians if is_apart else None
     seen, row_of_image = observe(gathered.sightings, method.grouper, engine, absent.variance if absent else None)
@@ -72,22 +73,26 @@ def conclude_session(
 def _with_batch(method: Method, model: Model, batch: Batch) -> tuple[Collection, list[str]]:
     """The collection with the batch at its end, and the labels that are new. Those have ids from `Model.issued` on."""
     earlier = model.collection or Collection()
-    labels, is_presumed = labels_with_empty(model, batch)
+    labels, presumed = labels_with_empty(model, batch)
     new_labels = sorted(set(labels.tolist()) - {"", *model.labels})
-    id_of = dict(zip(model.labels, model.ids, strict=True))
-    id_of |= {label: model.issued + place for place, label in enumerate(new_labels)}
+    id_of = _ids_of_labels(model, new_labels)
     categories = np.array([id_of[label] if label else -1 for label in labels.tolist()])
     features = embed_features(method, model, batch.images.features)
-    times = np.full(len(labels), np.nan) if batch.times is None else batch.times
-    seen = Seen.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)))
+    times, presence = (np.full(len(labels), np.nan) if each is None else each for each in (batch.times, batch.presence))
+    seen = Seen.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
     collection = Collection(
         sessions=(*earlier.sessions, seen),
         categories=np.r_[earlier.categories, categories],
         is_given=np.r_[earlier.is_given, categories >= 0],
-        confidence=np.r_[earlier.confidence, np.where(is_presumed, RIGHT_IF_PRESUMED, np.float32(1))],
-        status=np.r_[earlier.status, np.where(is_presumed, "confident", "labelled")],
+        confidence=np.r_[earlier.confidence, np.where(presumed > 0, presumed, np.float32(1))],
+        status=np.r_[earlier.status, np.where(presumed > 0, "confident", "labelled")],
     )
     return collection, new_labels
+
+
+def _ids_of_labels(model: Model, new_labels: list[str]) -> dict[str, int]:
+    new_ids = {label: model.issued + place for place, label in enumerate(new_labels)}
+    return dict(zip(model.labels, model.ids, strict=True)) | new_ids
 
 
 def _count(k: int | None, new_labels: int, seen: Observations, note: Note) -> int | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fac.core.subjects import SURELY_EMPTY
 from fac.core.types import is_empty_name
 from fac.learner.batch import Batch
 from fac.learner.model import Model
@@ -18,7 +19,7 @@ class Embedded:
     order: np.ndarray  # (n,) where each row's image stood in the batch
     views: np.ndarray  # (1 + augmented views, n, d) the features of each view, the plain one first
     labels: np.ndarray  # (n,)
-    is_presumed: np.ndarray  # (n,) labelled as empty, though by no person
+    presumed: np.ndarray  # (n,) as in `labels_with_empty`
     group_names: list[str]
     images: Images  # in the batch's order, for a trainer
 
@@ -31,18 +32,22 @@ def embed(method: Method, model: Model, batch: Batch) -> Embedded:
     order = row_order(batch.images.features)
     images = batch.images.with_weights(model.backbone)
     views = embed_features(method, model, images.views[:, order])
-    labels, is_presumed = labels_with_empty(model, batch)
-    return Embedded(order, views, labels[order], is_presumed[order], [batch.groups[row] for row in order], images)
+    labels, presumed = labels_with_empty(model, batch)
+    groups = ["" if presumed[row] else batch.groups[row] for row in order]
+    return Embedded(order, views, labels[order], presumed[order], groups, images)
 
 
 def labels_with_empty(model: Model, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """(n,) the labels, with one for the frames that show only their scene; and (n,) which those are."""
+    """(n,) the labels, with one for the frames that show only their scene; and (n,) how sure that is, or else 0."""
     labels = np.array(batch.labels)
-    if batch.seems_empty is None:
-        return labels, np.zeros(len(labels), bool)
-    is_presumed = batch.seems_empty & (labels == "")
-    name = next(filter(is_empty_name, [*model.labels, *sorted(set(batch.labels))]), batch.empty_label)
-    return np.where(is_presumed, name, labels), is_presumed
+    if batch.presence is None:
+        return labels, np.zeros(len(labels), np.float32)
+    is_presumed = (batch.presence < SURELY_EMPTY) & (labels == "")
+    return np.where(is_presumed, empty_label(model, batch), labels), np.where(is_presumed, 1 - batch.presence, 0)
+
+
+def empty_label(model: Model, batch: Batch) -> str:
+    return next(filter(is_empty_name, [*model.labels, *sorted(set(batch.labels))]), batch.empty_label)
 
 
 def row_order(features: np.ndarray) -> np.ndarray:

@@ -14,8 +14,6 @@ from fac.methods.memory.replay_cache import ReplayCache
 from fac.methods.protocols import Head, TrainingSet
 from fac.methods.seeds import Seed
 
-RIGHT_IF_PRESUMED = np.float32(0.9)  # of the frames that seem empty, as measured on one camera trap
-
 
 @dataclass(frozen=True)
 class ImageRows:
@@ -26,7 +24,7 @@ class ImageRows:
     groups: np.ndarray  # (n,)
     categories: np.ndarray  # (n,) its group's, or -1 where it is for the head to say
     is_labelled: np.ndarray  # (n,)
-    is_presumed: np.ndarray  # (n,) as in `Embedded`
+    presumed: np.ndarray  # (n,) as in `Embedded`
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class SessionResult:
 def image_rows(embedded: Embedded, groups: Groups, trained: Representation) -> ImageRows:
     of_row = groups.of_row
     categories, is_labelled = trained.categories[of_row], groups.is_labelled[of_row]
-    return ImageRows(embedded.order, trained.features, of_row, categories, is_labelled, embedded.is_presumed)
+    return ImageRows(embedded.order, trained.features, of_row, categories, is_labelled, embedded.presumed)
 
 
 def fit_head(head: Head, session: PseudoLabelledSession, replay_cache: ReplayCache | None = None) -> SessionResult:
@@ -82,8 +80,8 @@ def _placement(head: Head, model: Model, images: ImageRows) -> Placement:
     to_batch_order = np.argsort(images.order)
     return Placement(
         assigned.categories[to_batch_order],
-        np.where(images.is_presumed, RIGHT_IF_PRESUMED, confidence)[to_batch_order],
-        np.where(images.is_presumed, "confident", status)[to_batch_order],
+        np.where(images.presumed > 0, images.presumed, confidence)[to_batch_order],
+        np.where(images.presumed > 0, "confident", status)[to_batch_order],
         taught=np.array([*model.ids, -1])[images.categories][to_batch_order],
         units=images.groups[to_batch_order],
     )

@@ -27,11 +27,12 @@ class Gathered:
 
 
 def gather(
-    model: Model, collection: Collection, is_given: np.ndarray, first_session: int, seed: Seed, note: Note
+    model: Model, collection: Collection, is_given: np.ndarray, first_session: int, seed: Seed, note: Note, empty: int
 ) -> Gathered:
     """The images from ``first_session`` on. The ``collection`` ends with the batch, whose unlabelled images have -1.
 
     Junk is left out. Images whose features are gone are stood in for by draws from their categories' Gaussians.
+    ``empty`` is the id of the class of empty frames, or -1.
     """
     sizes = [len(seen.groups) for seen in collection.sessions]
     starts, sessions = np.cumsum([0, *sizes]), np.repeat(np.arange(len(sizes)), sizes)
@@ -52,8 +53,9 @@ def gather(
     def column(of_images: np.ndarray, of_stand_ins: np.ndarray | float | str) -> np.ndarray:
         return np.r_[of_images[held], np.broadcast_to(of_stand_ins, len(stand_ins))][order]
 
-    groups, sites, times = (
-        np.concatenate([getattr(seen, name) for seen in collection.sessions]) for name in ("groups", "sites", "times")
+    groups, sites, times, presence = (
+        np.concatenate([getattr(seen, name) for seen in collection.sessions])
+        for name in ("groups", "sites", "times", "presence")
     )
     given = column(np.where(is_given, collection.categories, -1), their_ids)
     classes = np.unique(given[given >= 0])
@@ -65,6 +67,8 @@ def gather(
         sites=column(sites, ""),
         times=column(times, np.nan),
         previous=column(np.where(sessions < len(sizes) - 1, collection.categories, -1), their_ids),
+        presence=column(presence, np.nan),
+        empty=int(np.searchsorted(classes, empty)) if empty in classes else None,
     )
     return Gathered(sightings, column(np.arange(len(sessions)), -1), classes)
 

@@ -22,6 +22,8 @@ class Sightings:
     sites: np.ndarray  # anything that is equal for one site
     times: np.ndarray  # in seconds, or NaN
     previous: np.ndarray  # the category that each had last time, or -1
+    presence: np.ndarray | None = None  # the chance that a fixed camera's frame shows an animal, or NaN
+    empty: int | None = None  # the label of the frames that do not
 
 
 def observe(
@@ -31,7 +33,9 @@ def observe(
 
     A burst is averaged before it is compared, or its empty frames would tie it to every other burst of its camera.
     """
-    named = _by_label(renumbered(images.groups), images.labels)
+    at_cameras = np.zeros(len(images.labels), bool) if images.presence is None else ~np.isnan(images.presence)
+    is_empty = at_cameras & (images.labels == images.empty)  # which says nothing of the rest of its burst
+    named = _by_label(renumbered(2 * images.groups + is_empty), images.labels)
     means = group_means(images.features, named) if named.max() + 1 < len(named) else images.features
     labels = _largest(images.labels, named)
     copies = grouper.group(means, [""] * len(means), _variance_within(means, labels) or variance, engine)
@@ -45,6 +49,7 @@ def observe(
         frames=np.bincount(row_of_image),
         contexts=contexts_of(images.batches[firsts], images.sites[firsts], images.times[firsts]),
         previous=renumbered(np.r_[-1, previous])[1:] - 1,
+        at_cameras=at_cameras[firsts] if at_cameras.any() else None,
     )
     return seen, row_of_image
 

@@ -24,6 +24,7 @@ class Observations:
     frames: np.ndarray  # (m,) how many images each stands for
     contexts: np.ndarray  # (3, m) from `contexts_of`
     previous: np.ndarray  # (m,) the category that each had last time, or -1. It steadies the result, within bounds.
+    at_cameras: np.ndarray | None = None  # (m,) whether it is of a fixed camera, if any is
     k: int | None = None  # the number of categories beside the L given ones, if it is known
     absent: Gaussians | None = None  # earlier categories, of which it is known that no row is
     absent_labelled: np.ndarray | None = None  # the positions of the labelled classes among those

@@ -10,6 +10,7 @@ from fac.compute.partitions import group_means
 from fac.core.settings import NonNegative, Positive
 from fac.methods.mixture import confidence
 from fac.methods.mixture.bursts import Sightings
+from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.looks import Looks
 from fac.methods.mixture.network import Perceptron, fitted, sigmoid
@@ -75,11 +76,25 @@ def conclude(evidence: Evidence, network: Perceptron, images: Sightings, row_of_
         chosen = frames[block]
         categories[chosen], agreement = _frame_by_frame(evidence, images.features[chosen], row_of_image[chosen])
         chances[chosen] *= agreement
+    is_unfamiliar_image = is_unfamiliar[row_of_image]
+    if images.presence is not None:
+        (frames,) = np.nonzero(~np.isnan(images.presence) & (images.labels < 0))
+        for chosen in (frames[block] for block in blocks(len(frames), 512)):
+            categories[chosen], chances[chosen] = _empty_or_not(
+                evidence,
+                images,
+                chosen,
+                of_bursts[chosen],
+                categories[chosen],
+                right[row_of_image[chosen]],
+                chances[chosen],
+            )
+        is_unfamiliar_image[frames] &= categories[frames] != images.empty
     while len(emptied := np.setdiff1d(of_bursts, categories)):  # every frame has left it
         categories = np.where(np.isin(of_bursts, emptied), of_bursts, categories)
 
     looks, soundness = looks_of(evidence, is_unfamiliar), confidence.soundness(evidence)
-    return Conclusion(categories, chances, is_unfamiliar[row_of_image], looks, soundness)
+    return Conclusion(categories, chances, is_unfamiliar_image, looks, soundness)
 
 
 def looks_of(evidence: Evidence, is_unfamiliar: np.ndarray) -> Looks:
@@ -103,12 +118,11 @@ def _frame_by_frame(evidence: Evidence, features: np.ndarray, rows: np.ndarray) 
 
     A label outweighs its burst's looks, so a frame of a labelled burst is judged by how it differs from the burst.
     """
-    posterior, own, frames = evidence.posterior, evidence.partition.categories[rows], np.arange(len(rows))
+    own, frames = evidence.partition.categories[rows], np.arange(len(rows))
 
     def leads(features: np.ndarray) -> np.ndarray:
         """(K, n) over the burst's category."""
-        logits = posterior.mixture.logits(posterior.mixture.cosines(posterior.around.space.projection(features)))
-        posterior.labels.hear(logits, features)
+        logits = _logits(evidence, features)
         return logits - logits[own, frames]
 
     of_frames = leads(features)
@@ -118,3 +132,37 @@ def _frame_by_frame(evidence: Evidence, features: np.ndarray, rows: np.ndarray) 
     return np.where(lead > 0, of_frames.argmax(0), own), np.where(
         lead > 0, 0.5, sigmoid(-lead) / sigmoid(np.float32(_DISSENT))
     )
+
+
+def _empty_or_not(
+    evidence: Evidence,
+    images: Sightings,
+    frames: np.ndarray,
+    of_bursts: np.ndarray,
+    by_looks: np.ndarray,
+    right_of_bursts: np.ndarray,
+    right_by_looks: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The categories and chances of some ``frames`` of fixed cameras, once their pixels have been heard too."""
+    assert images.presence is not None
+    presence, empty = images.presence[frames], images.empty
+    if empty is None or evidence.count == 1:
+        return by_looks, right_by_looks * presence
+    logits = _logits(evidence, images.features[frames])
+    of_empty_class = logits[empty].copy()
+    logits[empty] = -np.inf
+    of_empty = chance_of_empty(presence, of_empty_class - logits.max(0))
+
+    cases = [by_looks != empty, of_bursts != empty]
+    animals = np.select(cases, [by_looks, of_bursts], logits.argmax(0))
+    right = np.select(cases, [right_by_looks, right_of_bursts], 0.5)
+    is_empty = of_empty > EMPTY_FROM
+    return np.where(is_empty, empty, animals), np.where(is_empty, of_empty, right * (1 - of_empty))
+
+
+def _logits(evidence: Evidence, features: np.ndarray) -> np.ndarray:
+    """(K, n) of frames."""
+    posterior = evidence.posterior
+    logits = posterior.mixture.logits(posterior.mixture.cosines(posterior.around.space.projection(features)))
+    posterior.labels.hear(logits, features)
+    return logits

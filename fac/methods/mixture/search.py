@@ -15,6 +15,7 @@ import numpy as np
 from fac.compute.engines import Engine
 from fac.compute.partitions import fill_empty
 from fac.methods.mixture.assignment import Choices, Labels, Posterior
+from fac.methods.mixture.emptiness import against_scenes
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.neighbourhood import Neighbourhood
 from fac.methods.mixture.network import Networks
@@ -115,14 +116,15 @@ class Search:
         evidence, partition = Evidence(posterior), posterior.partition
         pairs = candidate_pairs(evidence)
         odds = self.join_odds(evidence, pairs) + posterior.steadiness.of_joins(partition, *pairs)
-        return pairs, odds + _FOR_GIVEN * (pairs.targets < evidence.seen.classes)
+        for_given = _FOR_GIVEN + against_scenes(evidence)[pairs.sources]
+        return pairs, odds + for_given * (pairs.targets < evidence.seen.classes)
 
     def _weak(self, posterior: Posterior, choices: Choices, bar: float) -> np.ndarray:
         """(K,) the categories to dissolve."""
         evidence = Evidence(posterior)
         odds = np.r_[np.full(evidence.seen.classes, np.inf), self.keep_odds(evidence, choices)]
         odds += posterior.steadiness.of_categories(posterior.partition)
-        odds -= _against_pieces(posterior, choices)
+        odds -= _against_pieces(posterior, choices) + against_scenes(evidence)
         return _weakest(np.where(self._too_small(posterior), -np.inf, odds - bar), nearest_pairs(evidence))
 
     def _too_small(self, posterior: Posterior) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Embedding a fixed camera's frames, a window of one site's at a time. Imports torch."""
+"""Embedding frames for a space or model of format 2 that is for fixed cameras. Imports torch."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager

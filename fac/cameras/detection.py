@@ -1,0 +1,55 @@
+"""Telling from a few photos whether they are those of fixed cameras."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from fac.cameras.differences import differences
+from fac.cameras.frames import small_frame, texture
+from fac.cameras.stretches import in_order
+from fac.core.types import Item
+
+_RUNS, _RUN = 20, 3  # so many runs of consecutive photos are read
+_TILES = 4  # a side
+_SAME_TILE = 0.4  # the correlation, less that with the other photo shifted by two pixels
+_SAME_TILES = 0.4  # their share
+_CHANGE = 3  # in units of the noise. With less, two photos are copies.
+_SHARE = 0.3  # of the photos that were read
+_THREADS = 4  # a round number that bounds the decoded photos in memory
+
+
+def are_of_fixed_cameras(items: Sequence[Item]) -> bool:
+    return share_in_fixed_scenes(items) > _SHARE
+
+
+def share_in_fixed_scenes(items: Sequence[Item]) -> float:
+    """Of a sample, the share that have another's fine texture over much of the frame, and yet differ from it in places.
+
+    A plain ground, as behind a specimen, has no texture. Two photos of like subjects match about as well when shifted.
+    """
+    ordered = in_order(items)
+    starts = np.linspace(0, max(len(ordered) - _RUN, 0), _RUNS).astype(int)
+    sample = [ordered[row] for row in np.unique(starts[:, None] + np.arange(_RUN)) if row < len(ordered)]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        frames = np.array([frame for frame in pool.map(small_frame, sample) if frame is not None])
+    if len(frames) < _RUN:
+        return 0
+    textures = texture(frames)
+    tiles, shifted = _tiles(textures), _tiles(np.roll(textures, (2, 2), (1, 2)))
+    matches = (tiles @ tiles.mT - (tiles @ shifted.mT).clip(0) > _SAME_TILE).mean(0)  # (n, n)
+    np.fill_diagonal(matches, 0)
+    partners = [frames[np.flatnonzero(shares > _SAME_TILES)[:4]] for shares in matches]
+    changed = [
+        len(others) and differences(frame, others).max() > _CHANGE
+        for frame, others in zip(frames, partners, strict=True)
+    ]
+    return np.count_nonzero(changed) / len(sample)
+
+
+def _tiles(textures: np.ndarray) -> np.ndarray:
+    """(tiles, n, pixels) of length 1, or less where a tile is nearly flat."""
+    count, height, width = len(textures), textures.shape[1] // _TILES, textures.shape[2] // _TILES
+    grid = textures[:, : _TILES * height, : _TILES * width].reshape(count, _TILES, height, _TILES, width)
+    tiles = grid.transpose(1, 3, 0, 2, 4).reshape(_TILES**2, count, -1)
+    return tiles / np.linalg.norm(tiles, axis=2, keepdims=True).clip(0.3 * np.sqrt(height * width))

@@ -1,0 +1,30 @@
+"""The chance that a frame shows an animal, from its pixels alone. `tools/fit_presence.py` fits the weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from fac.cameras.subject import Peaks, Sighting
+
+# Of two logistic regressions: a weight for each of the `Peaks`, and the intercept.
+IN_BURST = (1.8, 0.66, 0.68, -3.75)
+AT_SITE = (2.3, 0.17, 0.21, -3.62)
+
+# An animal that stands still differs from the site, but so does a fallen branch or a patch of sun.
+_STILL = 0.6  # the most that the site alone can give a frame in which nothing moves
+_UNSEEN = 0.2  # the least, where nothing moves in a whole burst and the site is unknown
+
+
+def presence(sightings: Sequence[Sighting]) -> np.ndarray:
+    """(n,) for the frames of one burst, or for a single frame."""
+    by_site = np.array([_chance(each.at_site, AT_SITE) for each in sightings])
+    if len(sightings) == 1:
+        return by_site
+    by_burst = np.array([_chance(each.in_burst, IN_BURST) for each in sightings])
+    unseen = _UNSEEN if by_burst.max() < 0.5 else 0
+    return np.maximum(by_burst, np.where(np.isnan(by_site), unseen, _STILL * by_site**4))
+
+
+def _chance(peaks: Peaks | None, weights: Sequence[float]) -> float:
+    return float("nan") if peaks is None else float(expit(np.dot([*peaks, 1], weights)))

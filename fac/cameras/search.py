@@ -1,0 +1,142 @@
+"""Finding the subject of each of a fixed camera's frames, against its burst and against the rest of its site."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from loky import cpu_count
+
+from fac.cameras.frames import HEIGHT, WIDTH, scene_rows, small_frame, texture
+from fac.cameras.presence import presence
+from fac.cameras.stretches import stretches
+from fac.cameras.subject import Sighting, sighting
+from fac.core.groups import item_groups
+from fac.core.progress import Progress
+from fac.core.subjects import SURELY_EMPTY, WHOLE_FRAME
+from fac.core.types import Item
+from fac.sources.hashing import Map
+from fac.store.backgrounds import site_key
+
+_FROM_BURST, _FROM_SITE = 7, 5  # the most references of each kind
+_SAME_SCENE, _SAME_MOMENT = 0.3, 0.75  # correlations of texture
+_LONGEST_GUESS = 10  # frames of a burst that is known neither by a name nor by times
+_KEPT_SCENES = 16  # of a site
+NO_SCENES = np.zeros((0, HEIGHT, WIDTH), np.uint8)
+
+
+class Found(NamedTuple):
+    items: list[Item]  # with `subject` and `presence`, where they could be read
+    backgrounds: dict[str, np.ndarray]  # the renewed ones, by `site_key`
+
+
+def find_subjects(
+    items: Sequence[Item], backgrounds: Mapping[str, np.ndarray], progress: Progress, spread: Map | None = None
+) -> Found:
+    """Of items that all differ in content, in any order. ``spread`` stands in for ``map``, to use other machines."""
+    parts = list(stretches(items))
+    earlier = {site: _known_scenes(site, backgrounds) for site in {part[0].site for part in parts}}
+    found = Found([], {})
+    pool = ThreadPoolExecutor(cpu_count())
+    try:
+        with progress("Finding animals", len(items), "images") as advance:
+            for searched, scenes in (spread or pool.map)(_search, [(part, earlier[part[0].site]) for part in parts]):
+                found.items.extend(searched)
+                key = site_key(searched[0].site)
+                before = found.backgrounds.get(key, backgrounds.get(key, NO_SCENES))
+                found.backgrounds[key] = np.concatenate([scenes, before])[:_KEPT_SCENES]
+                advance(len(searched))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return found
+
+
+def _known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A frame without a site may be of any, and a site may have had frames without one."""
+    keys = [key for key in (site_key(site), site_key("")) if key in backgrounds] if site else list(backgrounds)
+    return np.concatenate([NO_SCENES, *(backgrounds[key] for key in keys)])
+
+
+def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray]:
+    """One stretch's items with their subjects, and the scenes to keep of it."""
+    items, known = list(task[0]), task[1]
+    read = {row: frame for row, item in enumerate(items) if (frame := small_frame(item)) is not None}
+    if not read:
+        return items, NO_SCENES
+    rows = list(read)
+    stretch = Stretch([items[row] for row in rows], np.array(list(read.values())), known)
+    chances = np.full(len(rows), np.nan)
+    for burst in stretch.bursts():
+        sightings = stretch.sightings(burst)
+        if not sightings:
+            items[rows[burst[0]]] = replace(items[rows[burst[0]]], subject=WHOLE_FRAME)
+            continue
+        chances[burst] = presence(sightings)
+        for frame, seen in zip(burst, sightings, strict=True):
+            box = ",".join(f"{round(side, 3):g}" for side in seen.box)
+            items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=f"{chances[frame]:.3f}")
+    return items, stretch.scenes(chances)
+
+
+class Stretch:
+    """n frames of one site in their order, and m scenes that are known from before."""
+
+    def __init__(self, items: Sequence[Item], frames: np.ndarray, known: np.ndarray) -> None:
+        self._frames = np.concatenate([frames, known])
+        textures = texture(self._frames).reshape(len(self._frames), -1)
+        textures /= np.linalg.norm(textures, axis=1, keepdims=True) + 1e-6
+        self._likeness = textures[: len(frames)] @ textures.T  # (n, n + m)
+        self._bursts = np.r_[self._numbered_bursts(items), len(frames) + np.arange(len(known))]
+
+    def bursts(self) -> Iterator[np.ndarray]:
+        """The frames of each."""
+        own = self._bursts[: len(self._likeness)]
+        return (np.flatnonzero(own == burst) for burst in np.unique(own))
+
+    def sightings(self, burst: np.ndarray) -> list[Sighting]:
+        """Empty for a single frame that has nothing to be compared with."""
+        at_site = [self._at_site(frame) for frame in burst]
+        if len(burst) == 1 and not len(at_site[0]):
+            return []
+        rows = scene_rows(self._frames[[*burst[:_FROM_BURST], *at_site[0]]])
+        found = []
+        for frame, of_site in zip(burst, at_site, strict=True):
+            others = _evenly(burst[burst != frame], _FROM_BURST)
+            found.append(sighting(self._frames[frame], self._frames[others], self._frames[of_site], rows))
+        return found
+
+    def scenes(self, chances: np.ndarray) -> np.ndarray:
+        """(≤ 8, h, w) that show nobody: frames that are surely empty, or else medians of three bursts or more."""
+        scenes = []
+        for burst in self.bursts():
+            emptiest = burst[chances[burst].argmin()]
+            if chances[emptiest] < SURELY_EMPTY / 2:
+                scenes.append([emptiest])
+            elif len(others := self._at_site(emptiest)) >= 2:
+                scenes.append([emptiest, *others])
+        chosen = _evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
+        return np.array([np.median(self._frames[scenes[each]], 0) for each in chosen], np.uint8).reshape(
+            -1, HEIGHT, WIDTH
+        )
+
+    def _at_site(self, frame: int) -> np.ndarray:
+        """The frames of other bursts that are most like it, one of each. So night is held against night."""
+        order = np.argsort(-self._likeness[frame], kind="stable")
+        order = order[(self._likeness[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]
+        return order[np.sort(np.unique(self._bursts[order], return_index=True)[1])][:_FROM_SITE]
+
+    def _numbered_bursts(self, items: Sequence[Item]) -> np.ndarray:
+        """(n,) by their first frames. Without a group or a time, a frame follows the one before if it is much alike."""
+        firsts: dict[str, int] = {}
+        numbers = [firsts.setdefault(name, row) if name else row for row, name in enumerate(item_groups(items))]
+        is_loose = [not (item.group or item.time) for item in items]
+        for row in range(1, len(items)):
+            is_alike = self._likeness[row, row - 1] > _SAME_MOMENT
+            if is_loose[row] and is_loose[row - 1] and is_alike and row - numbers[row - 1] < _LONGEST_GUESS:
+                numbers[row] = numbers[row - 1]
+        return np.array(numbers)
+
+
+def _evenly(values: np.ndarray, most: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)]
