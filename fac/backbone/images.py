@@ -70,9 +70,7 @@ def load_pixels(
     """
     # With less than twice the pixels, a JPEG's fine detail aliases enough to move the features.
     image = open_image(item, at_least=round(2 * size / crop))
-    pad = fit == "pad" or (
-        fit == "auto" and max(image.size) > _NEARLY_SQUARE * min(image.size) and not (border or stretch)
-    )
+    pad = fit == "pad" or (fit == "auto" and max(image.size) > _NEARLY_SQUARE * min(image.size))
     if pad:
         crop, border, stretch = 1, None, False
     if pad or border:

@@ -41,7 +41,7 @@ def share_in_fixed_scenes(items: Sequence[Item]) -> float:
     np.fill_diagonal(matches, 0)
     partners = [frames[np.flatnonzero(shares > _SAME_TILES)[:4]] for shares in matches]
     changed = [
-        len(others) and differences(frame, others).max() > _CHANGE
+        len(others) and differences(frame, others)[0].max() > _CHANGE
         for frame, others in zip(frames, partners, strict=True)
     ]
     return np.count_nonzero(changed) / len(sample)

@@ -5,14 +5,15 @@ from scipy import ndimage
 
 from fac.cameras.frames import blurred, log_grey
 
-_LEAST_NOISE, _MOST_NOISE = 0.004, 0.08  # the latter, so that an animal that fills the frame does not pass for noise
+_LEAST_NOISE = 0.004  # in log grey
+_MOST_CONTRAST = 0.3  # of a change in it. With more, fur against the lens would pass for the scene without contrast.
 _SHAKE, _STEEPEST = 0.15, 0.1  # the share of a pixel by which an edge may move; of that edge's slope
 _LIGHT = 24  # pixels, over which a faint change is one of light
 _BLUR = 1.5  # pixels
 
 
-def differences(frame: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """(m, h, w) of a frame from each of m ≥ 1 others, in units of the noise.
+def differences(frame: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (m, h, w) maps of a frame against each of m ≥ 1 others, in units of the noise; and that (m,) median |r|.
 
     With r the difference of their log greys, less the change of exposure, contrast and local light:
 
@@ -24,8 +25,8 @@ def differences(frame: np.ndarray, references: np.ndarray) -> np.ndarray:
     residuals -= ndimage.uniform_filter(residuals.clip(-bound, bound), _LIGHT, axes=(1, 2))
     noise = _median_size(residuals)
     slopes = blurred(np.hypot(*np.gradient(logs)), 1).clip(max=_STEEPEST)
-    allowed = noise.clip(max=_MOST_NOISE) + _LEAST_NOISE + _SHAKE * slopes
-    return blurred(np.abs(residuals) / allowed, _BLUR)
+    allowed = noise + _LEAST_NOISE + _SHAKE * slopes
+    return blurred(np.abs(residuals) / allowed, _BLUR), noise.ravel()
 
 
 def _less_tone(residuals: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -38,6 +39,7 @@ def _less_tone(residuals: np.ndarray, others: np.ndarray) -> np.ndarray:
         weights /= weights.sum(1, keepdims=True)
         mean_x, mean_y = (np.vecdot(weights, values)[:, None] for values in (x, y))
         b = (np.vecdot(weights * (x - mean_x), y - mean_y) / (np.vecdot(weights, (x - mean_x) ** 2) + 1e-5))[:, None]
+        b = b.clip(-_MOST_CONTRAST, _MOST_CONTRAST)
         a = mean_y - b * mean_x
     return residuals - a[:, None] - b[:, None] * others
 

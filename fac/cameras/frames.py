@@ -53,11 +53,16 @@ def scene_rows(frames: np.ndarray) -> slice:
     is_flat = np.abs(usual[:, :, None] - usual[:, None, ::8]) <= _FLAT  # (h, w, candidates for the flat colour)
     colours = usual[np.arange(HEIGHT), 8 * is_flat.sum(1).argmax(1)]
     offsets = np.abs(usual - colours[:, None])
-    has_text = ((offsets <= _FLAT).mean(1) > _FLAT_SHARE) & ((offsets > _INK).mean(1) > _INK_SHARE)
     is_plain = (offsets <= _FLAT).mean(1) > _FLAT_SHARE
+    has_text = is_plain & ((offsets > _INK).mean(1) > _INK_SHARE)
 
-    def depth(is_plain: np.ndarray, has_text: np.ndarray) -> int:
-        in_banner = np.logical_and.accumulate(is_plain[:_DEEPEST_BANNER] | has_text[1 : _DEEPEST_BANNER + 1])
-        return max(_STRIP, np.flatnonzero(in_banner & has_text[:_DEEPEST_BANNER]).max(initial=0) + 2)
+    def depth(rows: np.ndarray) -> int:
+        """Of the banner whose ``rows`` begin at the frame's edge."""
+        if not len(texts := np.flatnonzero(has_text[rows])):
+            return _STRIP
+        is_bar = is_plain[rows] & (np.abs(colours[rows] - colours[rows[texts[0]]]) <= _FLAT)
+        ends = np.flatnonzero(~is_bar[:-1] & ~is_bar[1:])  # one row may be mostly ink
+        end = int(ends[0]) if len(ends) else len(rows)
+        return max(_STRIP, end + 1) if texts[0] < end else _STRIP
 
-    return slice(depth(is_plain, has_text), HEIGHT - depth(is_plain[::-1], has_text[::-1]))
+    return slice(depth(np.arange(_DEEPEST_BANNER)), HEIGHT - depth(HEIGHT - 1 - np.arange(_DEEPEST_BANNER)))

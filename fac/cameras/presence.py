@@ -14,16 +14,18 @@ AT_SITE = (2.3, 0.17, 0.21, -3.62)
 # An animal that stands still differs from the site, but so does a fallen branch or a patch of sun.
 _STILL = 0.6  # the most that the site alone can give a frame in which nothing moves
 _UNSEEN = 0.2  # the least, where nothing moves in a whole burst and the site is unknown
+_COVERED = 0.6  # the least, where the whole frame has changed, as it does when an animal stands at the lens
 
 
 def presence(sightings: Sequence[Sighting]) -> np.ndarray:
     """(n,) for the frames of one burst, or for a single frame."""
     by_site = np.array([_chance(each.at_site, AT_SITE) for each in sightings])
+    by_cover = np.array([_COVERED * each.is_covered for each in sightings])
     if len(sightings) == 1:
-        return by_site
+        return np.maximum(by_site, by_cover)
     by_burst = np.array([_chance(each.in_burst, IN_BURST) for each in sightings])
     unseen = _UNSEEN if by_burst.max() < 0.5 else 0
-    return np.maximum(by_burst, np.where(np.isnan(by_site), unseen, _STILL * by_site**4))
+    return np.max([by_burst, by_cover, np.where(np.isnan(by_site), unseen, _STILL * by_site**4)], 0)
 
 
 def _chance(peaks: Peaks | None, weights: Sequence[float]) -> float:

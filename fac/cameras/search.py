@@ -113,18 +113,22 @@ class Stretch:
             emptiest = burst[chances[burst].argmin()]
             if chances[emptiest] < SURELY_EMPTY / 2:
                 scenes.append([emptiest])
-            elif len(others := self._at_site(emptiest)) >= 2:
-                scenes.append([emptiest, *others])
+            else:
+                others = {self._bursts[frame]: frame for frame in self._at_site(emptiest)[::-1]}
+                scenes += [[emptiest, *others.values()]] if len(others) >= 2 else []
         chosen = _evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
         return np.array([np.median(self._frames[scenes[each]], 0) for each in chosen], np.uint8).reshape(
             -1, HEIGHT, WIDTH
         )
 
     def _at_site(self, frame: int) -> np.ndarray:
-        """The frames of other bursts that are most like it, one of each. So night is held against night."""
+        """The frames of other bursts that are most like it. So night is held against night."""
         order = np.argsort(-self._likeness[frame], kind="stable")
         order = order[(self._likeness[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]
-        return order[np.sort(np.unique(self._bursts[order], return_index=True)[1])][:_FROM_SITE]
+        firsts = np.sort(np.unique(self._bursts[order], return_index=True)[1])
+        # With few bursts, several frames of one are taken, since any single frame may hide some ground behind an animal.
+        more = _evenly(np.delete(order, firsts), max(_FROM_SITE - len(firsts), 0))
+        return np.r_[order[firsts[:_FROM_SITE]], more]
 
     def _numbered_bursts(self, items: Sequence[Item]) -> np.ndarray:
         """(n,) by their first frames. Without a group or a time, a frame follows the one before if it is much alike."""

@@ -10,6 +10,7 @@ from fac.cameras.frames import HEIGHT, WIDTH
 
 _QUANTILE = 0.25  # over the references. The animal is in some of them too, and there the frame's ground differs.
 _OUTLINE = 0.25  # of the peak's height over the median
+_NOISIEST_BURST, _NOISIEST_SITE = 0.04, 0.15  # median differences of log grey
 _NEAR = 7  # pixels, across which the parts of one animal are joined
 
 
@@ -25,6 +26,7 @@ class Sighting(NamedTuple):
     box: tuple[float, float, float, float]  # left, top, width and height, as fractions of the frame
     in_burst: Peaks | None  # None where there is no reference of that kind
     at_site: Peaks | None
+    is_covered: bool  # whether most of it differs from every reference, so that nothing stands out
 
 
 def sighting(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice) -> Sighting:
@@ -32,13 +34,14 @@ def sighting(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice
 
     Only the ``rows`` are looked at.
     """
-    maps = differences(frame[rows], np.concatenate([burst, site])[:, rows])
+    maps, noise = differences(frame[rows], np.concatenate([burst, site])[:, rows])
     parts = slice(len(burst)), slice(len(burst), None)
     in_burst, at_site = (_peaks(maps[part]) for part in parts)
     salience = _low_quantile(maps)
     if in_burst and at_site:  # what stands still has only the site to be seen against
         salience = salience + 0.25 * maps[parts[1]].min(0)
-    return Sighting(_box(salience, rows.start), in_burst, at_site)
+    is_covered = noise.min() > (_NOISIEST_BURST if in_burst else _NOISIEST_SITE)
+    return Sighting((0, 0, 1, 1) if is_covered else _box(salience, rows.start), in_burst, at_site, is_covered)
 
 
 def _peaks(maps: np.ndarray) -> Peaks | None:

@@ -93,13 +93,13 @@ def features_by_id(session=0, **where):
     return dict(zip([item.id for item in table.items()], l2_normalise(table.features(table.items())), strict=True))
 
 
-@pytest.mark.parametrize("pad", [False, True])
+@pytest.mark.parametrize("fit", ["crop", "pad"])
 @pytest.mark.parametrize("name", ODD)
-def test_an_odd_file_has_the_pixels_of_its_twin(tmp_path, name, pad):
+def test_an_odd_file_has_the_pixels_of_its_twin(tmp_path, name, fit):
     (save, twin), paths = ODD[name], [tmp_path / name, tmp_path / "twin.png"]
     save(paths[0])
     twin.save(paths[1])
-    odd, clean = (load_pixels(Item("", str(path)), 32, 0.875, pad=pad).astype(int) for path in paths)
+    odd, clean = (load_pixels(Item("", str(path)), 32, 0.875, fit=fit).astype(int) for path in paths)
     assert np.abs(odd - clean).mean() < 3
 
 
@@ -189,17 +189,17 @@ def test_clutter_is_passed_over_and_any_name_is_kept(cli, tiny):
     assert len(list(Path("sorted").glob("*/*"))) == len(names)
 
 
-def test_padding_keeps_a_subject_at_the_end_of_a_long_frame(cli, tiny):
+def test_a_subject_at_the_end_of_a_long_frame_is_kept_unless_a_crop_is_asked_for(cli, tiny):
     Path("frames").mkdir()
     for colour in ("red", "blue"):
         frame = Image.new("RGB", (400, 100), "grey")
         frame.paste(colour, (0, 0, 100, 100))
         frame.save(f"frames/{colour}.png")
     words = "extract", "frames", "--session", 0, "--unlabelled", *tiny
-    assert "--fit pad" in cli(*words)
+    cli(*words, "--fit", "crop")
     np.testing.assert_allclose(*features_by_id().values(), atol=1e-6)
     assert "--fit pad does not match" in cli.refuses(*words, "--fit", "pad")
-    assert "padded" in cli(*words, "--fit", "pad", "--space", "whole")
+    cli(*words, "--space", "whole")
     red, blue = features_by_id(space="whole").values()
     assert np.linalg.norm(red - blue) > 0.05
     frame.save("query.bmp")

@@ -56,13 +56,6 @@ def test_a_photos_features_do_not_depend_on_its_batch(cli, tiny):
     assert error(features(None)[1], alone.features(alone.items())[0]) < 1e-5
 
 
-def test_fixed_cameras_take_int8_with_a_word_of_warning(cli, tiny):
-    first = cli.json("extract", paint_classes("april", ["red", "blue"]), "--session", 0, "--fixed-camera", *tiny, *INT8)
-    later = cli.json("extract", paint_classes("may", ["green"]), "--session", 1)
-    assert [any("int8" in note for note in result["notes"]) for result in (first, later)] == [True, False]
-    assert later["hardware"].endswith("int8")
-
-
 @pytest.mark.parametrize("name", ["test_resnet", "test_convnext"])
 def test_int8_is_refused_for_other_backbones(cli, name):
     save_file(random_model(name).state_dict(), "w.safetensors")

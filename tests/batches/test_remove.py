@@ -120,7 +120,7 @@ def traces(*needles):
 
 @pytest.mark.parametrize("fixed_camera", [False, True])
 def test_an_erased_photo_leaves_no_trace_in_any_file(cli, tiny, fixed_camera):
-    options = ["--fixed-camera"] if fixed_camera else ["--views", 1, "--keep-tokens", "--set", "adapt.epochs=1"]
+    options = ["--fixed-camera"] * fixed_camera + ["--views", 1, "--keep-tokens", "--set", "adapt.epochs=1"]
     cli("add", paint_classes("known", ["red", "green"]), *options, *tiny)
     for number, name in enumerate(["a-neighbour", "b", "c", "d", "e"]):
         shoot(f"spring/weir/{name}.jpg", "blue" if number else "yellow", number / 30)
@@ -153,7 +153,7 @@ def test_an_erased_photo_leaves_no_trace_in_any_file(cli, tiny, fixed_camera):
     assert (traces(*needles), fac.verify().faults, snapshot(Path("spring"))) == ([], [], photos)
     rows = {row.id: row for row in fac.export("all").rows}
     assert (len(rows), rows["weir/b.jpg"].name, rows["weir/b.jpg"].status) == (16, "jay", "reviewed")
-    assert ("were adapted on some of these photos" in cli("remove", "known/red/0.png")) != fixed_camera
+    assert "were adapted on some of these photos" in cli("remove", "known/red/0.png")
 
 
 def test_a_folder_that_is_gone_is_erased_by_its_path(cli, tiny):

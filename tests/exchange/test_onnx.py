@@ -101,8 +101,8 @@ def test_the_manuals_program_sorts_photos_as_predict_does(cli, tiny, capsys, mon
     assert list(names) == [row["name"] for row in rows]
     np.testing.assert_allclose(np.array(confidence, float), [float(row["confidence"]) for row in rows], atol=2e-3)
     assert list(is_unfamiliar) == [str(row["status"] == "unfamiliar") for row in rows]
-    for made["fit"] in ("crop", "pad"):
-        expected = load_pixels(Item(id="", path="photos/red.jpg"), 32, made["crop"], pad=made["fit"] == "pad")
+    for made["fit"] in ("auto", "crop", "pad"):
+        expected = load_pixels(Item(id="", path="photos/red.jpg"), 32, made["crop"], fit=made["fit"])
         np.testing.assert_array_equal(made["square"]("photos/red.jpg"), expected)
     assert list(made["facts"]["recipe"]) == [field.name for field in fields(Recipe)]
     assert [path.name for path in Path().glob("*onnx*")] == ["birds.onnx"]

@@ -31,6 +31,7 @@ _OF_PHOTOS = (
     "Where its fit is crop, each is the central square whose side is crop times the photo's shorter side; "
     "the crop_mode squash first stretches the photo to a square, and border first pads it to one with the mean. "
     "Where it is pad, each is the whole photo, centred between bars of its mean colour. "
+    "Where it is auto, a photo whose longer side is over 1.1 times its shorter is padded so, and any other cropped. "
     "The recipe's mean and std are applied within the graph."
 )
 
@@ -77,8 +78,7 @@ def _check_traceable(predictor: Predictor) -> None:
     def refusal(what: str) -> FacError:
         return FacError(f"the run {predictor.run} {what}, which cannot be written as ONNX; {_OTHER_WAY}")
 
-    recipe = predictor.origin.recipe
-    if recipe and recipe.fixed_camera:
+    if predictor.backgrounds:
         raise refusal("compares each photo with its fixed camera's background")
     if any(name.startswith("prompts.") for name in predictor.model.backbone):
         raise refusal("has learnt prompts for its backbone")
