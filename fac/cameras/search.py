@@ -126,7 +126,7 @@ class Stretch:
         order = np.argsort(-self._likeness[frame], kind="stable")
         order = order[(self._likeness[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]
         firsts = np.sort(np.unique(self._bursts[order], return_index=True)[1])
-        # With few bursts, several frames of one are taken, since any single frame may hide some ground behind an animal.
+        # With few bursts, several frames of one are taken, since an animal hides some ground in any one frame.
         more = _evenly(np.delete(order, firsts), max(_FROM_SITE - len(firsts), 0))
         return np.r_[order[firsts[:_FROM_SITE]], more]
 
