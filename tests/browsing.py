@@ -3,16 +3,13 @@
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import blobs, paint_classes
 from playwright.sync_api import expect, sync_playwright
+from serving import Server
 
 BROWSER = os.environ.get("FAC_TEST_BROWSER") or next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -82,22 +79,6 @@ def lumped(cli):
     cli("import", "0.npz", "--session", 0)
     cli("import", "1.npz", "--session", 1)
     cli("discover", "--novel-only", "--k", 1)
-
-
-class Server:
-    """`fac review`, in a process of its own."""
-
-    def start(self):
-        heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
-        command = [sys.executable, "-m", "fac", "review"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
-        self.address = self.process.stdout.readline().split()[-1]
-        return self.address
-
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)
-        self.process.communicate(timeout=30)
-        assert self.process.returncode == 0
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median_low
 from typing import TYPE_CHECKING
 
 from fac.cli.terminal import say, say_next, say_notes, table
@@ -271,15 +270,13 @@ def _session_change(change: SessionChange) -> list[object]:
 
 
 def _finding(finding: Finding) -> list[object]:
-    sizes = [category.images for category in finding.new_categories]
-    count = "from labels" if finding.labelled == finding.images else "estimated"
     return [
         str(finding.session),
         finding.images,
         finding.in_earlier_categories,
-        len(sizes),
-        count if finding.k is None else "given",
-        f"{min(sizes)}/{median_low(sizes)}/{max(sizes)}" if sizes else None,
+        len(finding.new_categories),
+        "from labels" if finding.counted_by == "labels" else finding.counted_by,
+        "/".join(map(str, finding.spread)) if finding.spread else None,
         finding.doubtful,
         finding.unfamiliar,
     ]

@@ -85,8 +85,8 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
     21,merge,17,,
     ,move,little egret,1,IMG_0417.jpg
 
-    A category takes name, merge, distinct, split, junk, restore and confirm. An image takes move,
-    label, split, junk, restore and confirm.
+    A category takes name, unname, merge, distinct, split, junk, restore and confirm. An image takes
+    move, label, split, junk, restore and confirm.
     """
     show(_opened(arguments).apply(file), _applied, as_json=as_json)
 

@@ -42,7 +42,7 @@ class CategoryReference:
 class Decision:
     """One action, and the fields that it uses:
 
-    name      ``category`` is called ``name``
+    name      ``category`` is called ``name``, or has no name if that is empty
     merge     ``category`` joins ``target``
     distinct  ``category`` and ``target`` differ
     junk      ``category`` is junk

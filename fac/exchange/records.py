@@ -11,19 +11,21 @@ from typing import Literal, get_args
 from fac.core.decisions import key_of_label
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name, counted
-from fac.core.types import Skipped, StrPath
+from fac.core.types import Item, Skipped, StrPath
 from fac.exchange.destinations import check_outputs
 from fac.exchange.detection_history import detection_history
 from fac.exchange.screening import Dated, Screened, screened
-from fac.exchange.sightings import best_basis, of_animals, of_packages, of_rows, of_unsorted
+from fac.exchange.sightings import Sighting, best_basis, of_animals, of_packages, of_rows, of_unsorted
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import apart_rows, make_rows
 from fac.exchange.table_files import write_table
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
+from fac.runs.history import History
 from fac.store.root import DEFAULT_STORE
 
 Since = Literal["record", "photo"]
+DEFAULT_GAP = 60  # minutes
 _LONGEST_GAP = 1_000_000  # minutes; a round number
 
 
@@ -48,7 +50,7 @@ class Records:
 
 
 def records(
-    gap: float = 60,
+    gap: float = DEFAULT_GAP,
     *,
     out: StrPath | None = None,
     since: Since = "record",
@@ -80,20 +82,15 @@ def records(
     notes = finished.caveats(range(len(finished.steps)))
     past = finished.history()
     tables = [finished.space.session(number) for number in sorted({*range(len(past.steps)), *finished.space.numbers()})]
-    apart = [table.apart() for table in tables]
-    sorted_items = [past.items(number) for number in range(len(past.steps))]
     unsorted = [table.items() for table in tables[len(past.steps) :]]
-    sessions = [embedded + others for embedded, others in zip(sorted_items + unsorted, apart, strict=True)]
+    embedded = [past.items(number) for number in range(len(past.steps))] + unsorted
+    sessions = [items + table.apart() for items, table in zip(embedded, tables, strict=True)]
     listed = [item for items in sessions for item in items]
     if not any(item.time for item in listed):
         raise FacError("no image has a time; extract photos with EXIF, or give a manifest with a time column")
     described, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
 
-    kept_apart = [item for items in apart for item in items]
-    rows = make_rows(past.items(), past.assignments.select(), past.assignments.names) + apart_rows(kept_apart)
-    sightings = [*of_rows(past.items() + kept_apart, rows, described), *of_packages(described, listed, skipped)]
-    present_name = cache(partial(_present_name, past.assignments))
-    sightings = [one if one.name == (name := present_name(one.name)) else replace(one, name=name) for one in sightings]
+    sightings = sightings_of(past, described, listed, skipped)
     sightings += [of_unsorted(item, described) for items in unsorted for item in items]
     excluded = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
     names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
@@ -114,6 +111,15 @@ def records(
     bases = Counter(record.basis for record in found)
     files = [str(path) for path in (out, history, basis) if path is not None]
     return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, notes)
+
+
+def sightings_of(past: History, survey: Survey, listed: Sequence[Item], skipped: Sequence[Skipped]) -> list[Sighting]:
+    """All that a run and its packages say was seen. ``listed`` and ``skipped`` are the sessions' files."""
+    kept_apart = [item for item in listed if item.apart]
+    rows = make_rows(past.items(), past.assignments.select(), past.assignments.names) + apart_rows(kept_apart)
+    sightings = [*of_rows(past.items() + kept_apart, rows, survey), *of_packages(survey, listed, skipped)]
+    present_name = cache(partial(_present_name, past.assignments))
+    return [one if one.name == (name := present_name(one.name)) else replace(one, name=name) for one in sightings]
 
 
 def _present_name(assignments: Assignments, name: str) -> str:

@@ -1,7 +1,9 @@
 """Making the change that the page has posted, unless the person must see it first."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from fac.core.decisions import Decision
@@ -24,6 +26,8 @@ class Change:
     shown: int | None = None  # the category that a question was about
     spelt: bool = False  # whether the person has said that the name is meant as typed
     accepted: bool = False  # whether they have seen the preview
+    # For its entry, so that a page which gets no answer can find out whether it was saved.
+    uid: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")] = field(default="", compare=False)
 
 
 class ChangeMaker:
@@ -38,7 +42,7 @@ class ChangeMaker:
             return review.undo("page", change.undo)
         if change.redo is not None:
             return review.redo("page", change.redo)
-        with review.recording("page", change.version) as recorder:
+        with review.recording("page", change.version, change.uid) as recorder:
             if change.order and not change.spelt and (preview := misspelling(review.assignments, change.order)):
                 return preview
             self._apply(change, recorder)

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
-from fac.pages.overview import Json
+from fac.pages.overview import Json, packed
 from fac.review.structure import Structure
+from fac.review.subclusters import thinned
 
 _MOST_POINTS = 3500  # bounds the time that t-SNE takes
+_MOST_STAND_INS = 200  # in a category, which bounds the time that finding them takes
+_ROWS_AT_ONCE = 10_000
 
 # The rest were chosen by hand.
 _FEWEST_POINTS = 4  # with fewer distinct ones, the map is just the first two columns
@@ -18,14 +22,29 @@ _BARNES_HUT_ANGLE = 0.7  # coarser than its default of 0.5, for speed
 def draw_map(structure: Structure, categories: np.ndarray) -> Json:
     """t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image.
 
-    Each of its ``points`` is a row, and its position from 0 to 1.
+    Each of its ``points`` is a row, and its position from 0 to 1. ``standIns`` gives every row the number of a point,
+    at which a search can show an image that is not in the sample.
     """
     rows = _balanced_sample(np.flatnonzero(structure.has_features), categories)
     positions = _embedded(structure.projected[rows], len(np.unique(categories[rows])))
     positions = positions.astype(float) - positions.min(0, initial=np.inf)
     extent = np.maximum(positions.max(0, initial=0), 1e-9)
     placed = zip(rows.tolist(), (positions / extent).round(4).tolist(), strict=True)
-    return {"points": [[row, x, y] for row, (x, y) in placed]}
+    points = [[row, x, y] for row, (x, y) in placed]
+    return {"points": points, "standIns": packed(_stand_ins(structure, rows, categories), "<i2")}
+
+
+def _stand_ins(structure: Structure, sample: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    """(n,) the position in ``sample`` of each image or of a like one of its category; -1 where there is none."""
+    found = np.full(len(categories), -1)
+    members = rows_by_group(categories)
+    for category, positions in rows_by_group(categories[sample]).items():
+        candidates, rows = thinned(positions, _MOST_STAND_INS), members[category]
+        points = structure.projected[sample[candidates]]
+        for block in blocks(len(rows), _ROWS_AT_ONCE):
+            found[rows[block]] = candidates[(structure.projected[rows[block]] @ points.T).argmax(1)]
+    found[sample] = np.arange(len(sample))
+    return np.where(structure.has_features, found, -1)
 
 
 def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:

@@ -3,11 +3,13 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from fac.core.text import counted, session_notes
+from fac.core.types import Item, is_empty_name
 from fac.pages.summary import summary
 from fac.review.session import ReviewSession
 from fac.review.suggestions import NameScores, Suggestion
@@ -17,6 +19,7 @@ from fac.store.reviews import undoings
 Json = dict[str, Any]
 
 _TYPICAL = 6  # images of each category
+_PARTS_OF_A_HOME = 3  # as in /home/NAME, where the name is private
 
 
 def overview(review: ReviewSession) -> Json:
@@ -39,9 +42,9 @@ def overview(review: ReviewSession) -> Json:
         "categories": _categories(review, assigned.status, suggested),
         "statuses": statuses,
         "placed": {
-            "categories": _packed(assigned.categories, "<i4"),
-            "status": _packed(status, "u1"),
-            "confidence": _packed((100 * assigned.confidence).round(), "u1"),
+            "categories": packed(assigned.categories, "<i4"),
+            "status": packed(status, "u1"),
+            "confidence": packed((100 * assigned.confidence).round(), "u1"),
         },
         "undone": list(undoings(history.log.headings)),
         "suggestedBy": scores.model,
@@ -51,7 +54,18 @@ def overview(review: ReviewSession) -> Json:
 
 def images(review: ReviewSession) -> Json:
     """What no decision changes."""
-    return {"ids": [item.id for item in review.items], "groups": review.assignments.groups.tolist()}
+    items = review.items
+    return {
+        "ids": [item.id for item in items],
+        "groups": review.assignments.groups.tolist(),
+        "paths": {row: _path_in_source(item) for row, item in enumerate(items) if _is_under_another_name(item)},
+    }
+
+
+def details(item: Item) -> Json:
+    """Where and when it was taken, on the camera's clock."""
+    time = item.time
+    return {"site": item.site, "time": f"{time:%Y-%m-%d %H:%M:%S}" if time else ""}
 
 
 def members(review: ReviewSession, categories: Iterable[int]) -> dict[int, Json]:
@@ -70,7 +84,20 @@ def members(review: ReviewSession, categories: Iterable[int]) -> dict[int, Json]
     return orders
 
 
-def _packed(numbers: np.ndarray, dtype: str) -> str:
+def _is_under_another_name(item: Item) -> bool:
+    return bool(item.path) and not item.path.replace("\\", "/").endswith(f"/{item.id}")
+
+
+def _path_in_source(item: Item) -> str:
+    """From the folder that was added, or that its table is in. A report must hold no more of a path than that."""
+    path, source = PurePath(item.path), PurePath(item.source)
+    if path.is_relative_to(source) and path != source:
+        return path.relative_to(source).as_posix()
+    is_deep = len(source.parts) > _PARTS_OF_A_HOME
+    return path.relative_to(source.parent).as_posix() if is_deep and path.is_relative_to(source.parent) else path.name
+
+
+def packed(numbers: np.ndarray, dtype: str) -> str:
     """In base 64, as a list with an entry for every image is slow to write and read."""
     return base64.b64encode(numbers.astype(dtype).tobytes()).decode()
 
@@ -104,11 +131,14 @@ def _categories(review: ReviewSession, status: np.ndarray, suggested: dict[int, 
     for category, name in assignments.names.items():
         profile = structure.profiles.get(category)
         suggestion = suggested.get(category)
+        is_empty = is_empty_name(name)
         described.append(
             {
                 "id": category,
                 "name": name,
                 "named": bool(assignments.labels[category]),
+                "empty": is_empty,
+                "leastSure": review.beliefs().by_doubt(category)[:1].tolist() if is_empty and profile else [],
                 "born": assignments.born[category],
                 "junk": category in assignments.junk,
                 "kept": category in assignments.kept,

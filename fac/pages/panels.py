@@ -15,7 +15,7 @@ from fac.pages.queue import questions_panel
 from fac.pages.species import species_panel
 from fac.review.log import logged
 from fac.review.session import ReviewSession
-from fac.runs.findings import new_categories
+from fac.runs.findings import finding
 
 # These bound what the page is sent.
 _MOST_GROUPS = 100  # of copies, and of bursts
@@ -27,20 +27,19 @@ _NEWEST_LOGGED = 2000
 def count_panel(review: ReviewSession) -> Json:
     """For each session, how its number of new categories was reached."""
     assignments = review.assignments
-    results = review.run.store.results
-    sessions = []
-    for session, step in enumerate(review.history.steps):
-        how = "estimated" if step.k is None else "given"
-        if (assignments.given[slice(*assignments.starts[session : session + 2])] >= 0).all():
-            how = "removed" if step.is_gap else "labels"
-        evidence = results.evidence(step) if how == "estimated" else {}
-        new = new_categories(assignments, session)
-        sizes = _spread([category.images for category in new]) if new else None
-        sessions.append(
-            {"how": how, "sizes": sizes} | {name: rows.round(4).tolist() for name, rows in evidence.items()}
-        )
+    store, steps = review.run.store, review.history.steps
+    sessions: list[Json] = []
+    for session, step in enumerate(steps):
+        if step.is_gap:
+            sessions.append({"how": "removed", "categories": 0, "spread": None})
+            continue
+        found = finding(store, steps[: session + 1], assignments)
+        evidence = store.results.evidence(step) if found.counted_by == "estimated" else {}
+        figures = {"how": found.counted_by, "categories": len(found.new_categories), "spread": found.spread}
+        sessions.append(figures | {name: rows.round(4).tolist() for name, rows in evidence.items()})
     return {
         "sessions": sessions,
+        "likelyMerges": sum(question.kind == "merge" for question in review.questions(0)),
         "labelled": np.unique(assignments.categories[assignments.status == "labelled"]).tolist(),
     }
 
@@ -90,10 +89,6 @@ PANELS: dict[str, Callable[[ReviewSession], Json]] = {
     "log": log_panel,
     "species": species_panel,
 }
-
-
-def _spread(sizes: list[int]) -> Json:
-    return {"categories": len(sizes), "smallest": min(sizes), "median": float(np.median(sizes)), "largest": max(sizes)}
 
 
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fac.compute.blocks import blocks
 from fac.core.files import replacing
+from fac.core.fingerprints import seems_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
@@ -18,7 +19,8 @@ from fac.exchange.destinations import check_output
 from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.privacy.paths import PathShortener
 from fac.pages.image_map import draw_map
-from fac.pages.overview import Json, images, members, overview
+from fac.pages.lookalikes import lookalikes_among
+from fac.pages.overview import Json, details, images, members, overview
 from fac.pages.page import page
 from fac.pages.panels import PANELS
 from fac.pages.thumbnails import picture, thumbnail
@@ -30,6 +32,7 @@ _MOST_BYTES = 38_000_000  # of the whole file
 _MOST_THUMBNAILS = 6000
 _BYTES_OF_ENLARGEMENTS = 10_000_000
 _MOST_DOUBTFUL = 4  # of each category, whose pictures come with those of its typical images, before any others
+_MOST_EMPTY = 60  # the same, of the frames that are called empty, among which an animal may hide
 _PICTURES_AT_ONCE = 100  # bounds those that are made in vain once the file is full
 
 
@@ -76,20 +79,31 @@ def report(
         data[f"members/{category}"] = {name: [row for row in rows if row in listed] for name, rows in order.items()}
     data |= {"overview": front, "images": images(review)}
     data["images"]["ids"] = [name if row in listed else "" for row, name in enumerate(data["images"]["ids"])]
-    _shorten_paths(data, review)
+    data["images"]["paths"] = {row: path for row, path in data["images"]["paths"].items() if row in listed}
 
-    gate = Gate(with_people).for_run(review.run)
-    front["notes"] += withheld_notes(item.path for item in review.items if item.path and not gate.may_publish(item))
-    shown = (row for row in listed if review.items[row].path and gate.may_publish(review.items[row]))
-    pictured = {row: review.items[row] for row in islice(shown, _MOST_THUMBNAILS)}
+    gate, items = Gate(with_people).for_run(review.run), review.items
+    withheld = [row for row, item in enumerate(items) if item.path and not gate.may_publish(item)]
+    public = [row for row in listed if gate.may_publish(items[row])]
+    if review.is_survey:
+        data["details"] = {row: details(items[row]) for row in public}
+    _shorten_paths(data, review)
+    front["notes"] += withheld_notes(items[row].path for row in withheld)
+    shown = (row for row in public if items[row].path or not review.has_photos)
+    pictured = {row: items[row] for row in islice(shown, _MOST_THUMBNAILS)}
+    data |= {f"lookalikes/{row}": {"rows": rows} for row, rows in lookalikes_among(review, list(pictured)).items()}
+    pictured = pictured if review.has_photos else {}
+    missing = {row for row, item in enumerate(items) if item.path and not seems_unchanged(item)}
+    data |= {"withheld": withheld, "missing": sorted(missing)}
     room = _MOST_BYTES - _BYTES_OF_ENLARGEMENTS - len(page(data))
     small = partial(thumbnail, review.run.store.thumbnails)
     data["thumbnails"], lost = _pictures("Making thumbnails", small, pictured, room, progress)
     room = min(_BYTES_OF_ENLARGEMENTS, _MOST_BYTES - len(page(data)))
-    data["enlargements"], _ = _pictures("Making close-ups", partial(picture, size="medium"), pictured, room, progress)
-    if lost:
+    there = {row: item for row, item in pictured.items() if row not in missing}
+    data["enlargements"], _ = _pictures("Making close-ups", partial(picture, size="medium"), there, room, progress)
+    data["missing"] = sorted(missing.union(lost))
+    if files := len({items[row].path for row in data["missing"]}):
         front["notes"].append(
-            f"{counted(lost, 'photo')} could not be shown, having moved or changed; "
+            f"{counted(files, 'photo')} {'is' if files == 1 else 'are'} missing, having moved or changed; "
             "if they have moved, run fac relink OLD NEW"
         )
     with replacing(Path(out)) as temporary:
@@ -118,9 +132,9 @@ def _shorten_paths(data: Json, review: ReviewSession) -> None:
         front["suggestedBy"],
     ]
     shortened = PathShortener(folders, files).shortened
-    data |= {name: shortened(data[name]) for name in PANELS if name in data}
+    data |= {name: shortened(data[name]) for name in [*PANELS, "details"] if name in data}
     front |= {name: shortened(part) for name, part in front.items() if name != "placed"}  # which is base 64
-    data["images"]["ids"] = shortened(data["images"]["ids"])
+    data["images"] |= {name: shortened(data["images"][name]) for name in ("ids", "paths")}
 
 
 def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
@@ -131,6 +145,8 @@ def _in_turn(lists: Iterable[Sequence[int]]) -> list[int]:
 def _prominent(front: Json, orders: dict[int, Json], panels: Json) -> list[int]:
     """The images that the tabs show, the most prominent first."""
     lists = [category["typical"] + orders[category["id"]]["doubt"][:_MOST_DOUBTFUL] for category in front["categories"]]
+    for category in (category for category in front["categories"] if category["empty"]):
+        lists += [[row] for row in orders[category["id"]]["doubt"][:_MOST_EMPTY]]
     lists += [_in_turn([question["images"], question["others"] or []]) for question in panels["questions"]["questions"]]
     lists += [rows for _, rows in panels["files"]["copies"]["groups"] + panels["files"]["bursts"]["groups"]]
     lists += [[first["image"]] for first in panels.get("species", {}).get("firsts", [])]
@@ -139,17 +155,17 @@ def _prominent(front: Json, orders: dict[int, Json], panels: Json) -> list[int]:
 
 def _pictures(
     title: str, make: Callable[[Item], bytes | None], items: dict[int, Item], room: int, progress: Progress
-) -> tuple[dict[int, str], int]:
-    """By row, in base 64, until there is no more room; and how many could not be made."""
+) -> tuple[dict[int, str], list[int]]:
+    """By row, in base 64, until there is no more room; and the rows of those that could not be made."""
     rows = list(items)
     made: dict[int, str] = {}
-    lost = 0
+    lost: list[int] = []
     with progress(title, len(rows), "images") as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
         for block in blocks(len(rows), _PICTURES_AT_ONCE):
             batch = rows[block]
             for row, encoded in zip(batch, pool.map(make, [items[row] for row in batch]), strict=True):
                 if encoded is None:
-                    lost += 1
+                    lost.append(row)
                     continue
                 text = base64.b64encode(encoded).decode()
                 room -= len(f'"{row}":"{text}",')  # as it will stand in the JSON

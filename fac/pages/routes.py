@@ -8,9 +8,11 @@ from threading import Lock
 import msgspec
 from flask import Blueprint, Response, abort, request
 
+from fac.core.errors import FacError
 from fac.pages.changes import Change, ChangeMaker
 from fac.pages.image_map import draw_map
-from fac.pages.overview import Json, images, members, overview
+from fac.pages.lookalikes import lookalikes
+from fac.pages.overview import Json, details, images, members, overview
 from fac.pages.page import page
 from fac.pages.panels import PANELS
 from fac.pages.thumbnails import SIZES, picture_for_review
@@ -36,6 +38,10 @@ class Routes:
         routes.get("/members/<int:category>")(self.members)
         routes.get("/parts/<int:category>/<int:count>")(self.parts)
         routes.get(f"/<any({', '.join(SIZES)}):size>/<run>/<int:row>")(self.picture)
+        routes.get("/details/<int:row>")(self.details)
+        routes.get("/lookalikes/<int:row>")(self.lookalikes)
+        routes.get("/entry/<int:number>")(self.entry)
+        routes.get("/entry/uid/<uid>")(self.entry)
         routes.post("/change")(self.change)
         return routes
 
@@ -63,6 +69,21 @@ class Routes:
         with self._turn:
             return _as_json({"parts": [rows.tolist() for rows in parts_of(self._review.structure(), category, count)]})
 
+    def details(self, row: int) -> Json:
+        with self._turn:
+            return details(self._review.items[self._checked(row)])
+
+    def lookalikes(self, row: int) -> Json:
+        with self._turn:
+            return {"rows": lookalikes(self._review, self._checked(row))}
+
+    def entry(self, number: int = 0, uid: str = "") -> Json:
+        """An entry of the log, if it is there."""
+        with self._turn:
+            log = self._review.history.log
+            found = next((each.number for each in log.headings if each.number == number or each.uid == uid), None)
+            return {"entry": found, "decisions": [each.text for each in log.entry(found).decisions] if found else []}
+
     def picture(self, size: str, run: str, row: int) -> Response:
         """A picture is asked for by its number. No request ever names a file."""
         review = self._review
@@ -80,6 +101,11 @@ class Routes:
             if isinstance(result, Outcome):
                 return _as_json({"outcome": asdict(result), "overview": overview(self._review)})
             return _as_json({"preview": asdict(result)})
+
+    def _checked(self, row: int) -> int:
+        if row >= len(self._review.items):
+            raise FacError(f"the run has no image number {row}; reload the page")
+        return row
 
 
 def _as_json(facts: Json) -> Response:

@@ -5,34 +5,29 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 
 from fac.core.times import on_the_clock
-from fac.core.types import is_empty_name
-from fac.exchange.records import independent_records
+from fac.exchange.records import DEFAULT_GAP, independent_records, sightings_of
 from fac.exchange.screening import Screened, screened
-from fac.exchange.sightings import of_animals, of_rows
-from fac.exchange.survey import Survey
-from fac.exchange.table import make_rows
+from fac.exchange.sightings import Sighting, of_animals
+from fac.exchange.survey import read_survey
 from fac.pages.overview import Json
 from fac.review.session import ReviewSession
 
-_GAP_MINUTES = 60  # as in fac records
 # These bound what the page is sent.
 _MOST_NAMES, _MOST_SITES, _MOST_PERIODS, _MOST_FIRSTS = 60, 40, 14, 120
 
 
 def species_panel(review: ReviewSession) -> Json:
     """Where no image has a time, images are counted, and by site alone."""
-    assignments, items = review.assignments, review.items
-    rows = make_rows(items, assignments.select(), assignments.names)
-    survey = Survey()
-    seen = screened(of_animals(of_rows(items, rows, survey)), survey)
-    found = independent_records(seen, timedelta(minutes=_GAP_MINUTES), "record")
-    if found:
-        at_sites = [(record.name, record.site) for record in found]
-    else:
-        pairs = zip(items, rows, strict=True)
-        at_sites = [
-            (row.name, item.site) for item, row in pairs if row.status != "junk" and not is_empty_name(row.name)
-        ]
+    tables = [review.run.space.session(number) for number in range(len(review.history.steps))]
+    listed = review.items + [item for table in tables for item in table.apart()]
+    skipped = [file for table in tables for file in table.skipped()]
+    survey = read_survey(None, listed)
+    sightings = of_animals(sightings_of(review.history, survey, listed, skipped))
+    seen = screened(sightings, survey)
+    found = independent_records(seen, timedelta(minutes=DEFAULT_GAP), "record")
+    at_sites = [(record.name, record.site) for record in found] or [
+        (one.name, one.site) for one in sightings if one.name
+    ]
     names = [name for name, _ in Counter(name for name, _ in at_sites).most_common(_MOST_NAMES)]
     sites = sorted(site for site, _ in Counter(site for _, site in at_sites).most_common(_MOST_SITES))
     panel: Json = {"names": names, "sites": _tally(names, sites, at_sites)}
@@ -45,7 +40,7 @@ def species_panel(review: ReviewSession) -> Json:
     on_dates = [(name, period_of[start.date()]) for name, start in starts]
     hours = [str(hour) for hour in range(24)]
     return panel | {
-        "gap": _GAP_MINUTES,
+        "gap": DEFAULT_GAP,
         "days": days,
         "bases": Counter(record.basis for record in found),
         "notes": seen.notes,
@@ -68,11 +63,17 @@ def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[s
     return {"columns": columns, "counts": [[counts[name, column] for column in columns] for name in names]}
 
 
+def _is_sorted(sighting: Sighting, review: ReviewSession) -> bool:
+    return sighting.row is not None and sighting.row < len(review.items)
+
+
 def _first_sightings(review: ReviewSession, seen: Screened) -> list[Json]:
     """Of the categories that came after session 0, the earliest first."""
     assignments = review.assignments
     new = {name for category, name in assignments.names.items() if assignments.born[category]}
-    earliest = sorted((frames[0] for frames in seen.counted.values()), key=lambda frame: frame.instant)
+    # What only a package tells of has no picture here.
+    pictured = ([frame for frame in frames if _is_sorted(frame.sighting, review)] for frames in seen.counted.values())
+    earliest = sorted((frames[0] for frames in pictured if frames), key=lambda frame: on_the_clock(frame.time))
     firsts: dict[str, Json] = {}
     for _, time, one in earliest:
         if one.name in new:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fac.compute.partitions import rows_by_group
-from fac.core.decisions import CategoryReference, Decision
+from fac.core.decisions import CategoryReference, Decision, label_of_key
 from fac.core.errors import FacError, unknown
 from fac.core.text import LONGEST_NAME, as_name, counted
 from fac.review.beliefs import Beliefs
@@ -60,6 +60,7 @@ class Actions:
     def decisions(self, request: Action) -> Iterator[Decision]:
         on_category: dict[str, Callable[[int, int | str], Iterator[Decision]]] = {
             "name": self._name,
+            "unname": self._unname,
             "merge": self._merge,
             "distinct": self._distinct,
             "split": self._split,
@@ -126,6 +127,14 @@ class Actions:
                 raise FacError(f"names like {name} are kept for categories without one; choose another, or use merge")
             text = f"Renamed {assignments.name(category)} to {name}"
             yield Decision("name", text, self._whole(category), name=name)
+
+    def _unname(self, category: int, value: int | str) -> Iterator[Decision]:
+        assignments = self._assignments
+        if name := assignments.labels[category]:
+            has_labels = (assignments.status[assignments.members(category)] == "labelled").any()
+            if has_labels or label_of_key(assignments.keys[category]):
+                raise FacError(f"{name} is a class of labelled images, which must have a name; give it another instead")
+            yield Decision("name", f"Cleared the name {name}", self._reference(category))
 
     def _merge(self, category: int, value: int | str) -> Iterator[Decision]:
         target = self.category(value)

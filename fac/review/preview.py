@@ -1,5 +1,6 @@
 """What a person should see before a decision is saved: images that they did not pick, a lost class, a typing slip."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -33,19 +34,31 @@ class Preview:
     moves: list[Move] = field(default_factory=list)  # the largest
     has_followers: bool = False  # whether they are all lookalikes, any of which could be spared
     meant: str | None = None  # the name that the one typed may have been meant for
+    is_number: bool = False  # whether what was typed is a plain number
+    meant_id: int | None = None  # of the category that has that number
 
 
 def misspelling(assignments: Assignments, action: Action) -> Preview | None:
-    """For a new name that is one letter off another, or the beginning of just one other."""
+    """For a new name that is a number, is one letter off another, or is the beginning of just one other."""
     if not isinstance(action.value, str) or assignments.named(action.value) is not None:
         return None
     typed = as_name(action.value).casefold()
+    if re.fullmatch(r"0|[1-9][0-9]{0,8}", typed):
+        return _as_number(assignments, action, int(typed))
     if len(typed) < _SHORTEST_NAME:
         return None
     names = [label for category, label in assignments.labels.items() if label and category != action.category]
     alike = [name for name in names if _is_one_letter_off(typed, name.casefold())]
     begun = [name for name in names if name.casefold().startswith(typed)]
     return Preview(meant=(alike or begun)[0]) if alike or len(begun) == 1 else None
+
+
+def _as_number(assignments: Assignments, action: Action, number: int) -> Preview | None:
+    """Digits and codes are fair names, so only a number that would found a category is always asked about."""
+    category = assignments.successor(number)
+    if category in assignments.labels and category != action.category:
+        return Preview(meant=assignments.name(category), is_number=True, meant_id=category)
+    return None if action.action == "name" else Preview(is_number=True)
 
 
 def _is_one_letter_off(first: str, second: str) -> bool:

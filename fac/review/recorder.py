@@ -22,10 +22,11 @@ class Recorder:
 
     outcome: Outcome  # once the recording has ended
 
-    def __init__(self, history: History, actions: Actions, source: str) -> None:
+    def __init__(self, history: History, actions: Actions, source: str, uid: str = "") -> None:
         self._history = history
         self._actions = actions
-        self._entry = history.next_entry(source)
+        entry = history.next_entry(source)
+        self._entry = replace(entry, uid=uid or entry.uid)
         self._reading_before = history.reading.copy()
         self.before = history.assignments
         self.decisions: list[Decision] = []

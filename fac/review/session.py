@@ -140,10 +140,13 @@ class ReviewSession:
         return session, self.history.items(session)[row - starts[session]].id
 
     @contextmanager
-    def recording(self, source: str, version: str | None = None) -> Iterator[Recorder]:
-        """All that is decided within becomes one entry of the log or, after any error, none of it does."""
+    def recording(self, source: str, version: str | None = None, uid: str = "") -> Iterator[Recorder]:
+        """All that is decided within becomes one entry of the log or, after any error, none of it does.
+
+        A caller that chooses the entry's ``uid`` can find out later whether it was written.
+        """
         with self._writing(version):
-            recorder = Recorder(self.history, self.actions, source)
+            recorder = Recorder(self.history, self.actions, source, uid)
             try:
                 yield recorder
                 if recorder.decisions:

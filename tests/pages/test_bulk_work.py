@@ -17,7 +17,7 @@ def sorted_as(cli):
 
 
 def test_tiles_are_selected_by_click_range_drag_and_keys(page, cli, lumped, server):
-    page.goto(f"{server.start()}#category=2")
+    page.goto(f"{server.start()}#category=2&order=likeness")
     tiles = page.locator(".sheet .tile")
     expect(tiles.first).to_have_attribute("aria-setsize", "300")
     assert tiles.count() < 100
@@ -77,21 +77,21 @@ def test_keys_act_on_the_image_that_is_seen(page, cli, lumped, server):
         press(page, "ArrowRight", "1", "2", "ArrowRight")  # all before the first is saved
     page.wait_for_timeout(50)
     held.pop().continue_()
-    said(page, f"Moved {ids[0]} to egret")
-    expect(page.locator(".cursor")).to_have_attribute("title", ids[1])
+    said(page, f"Moved {ids[1]} to heron")
+    expect(page.locator(".cursor")).to_have_attribute("title", ids[3])
 
     press(page, " ", "ArrowRight", "Enter", "ArrowRight", "ArrowRight")
     page.get_by_label("Whole burst").uncheck()
     press(page, "j")
-    said(page, f"Marked {ids[4]} as junk")
+    said(page, f"Marked {ids[6]} as junk")
     shown = page.get_by_role("dialog", name="Close-up").get_by_role("heading").text_content()
     press(page, "Escape")
     expect(page.locator(".cursor")).to_have_attribute("title", shown)
-    assert len(entries(cli)) == 2
+    assert len(entries(cli)) == 3
 
 
 def test_lookalikes_are_shown_before_they_move_and_are_only_the_like(page, cli, lumped, server):
-    page.goto(f"{server.start()}#category=2")
+    page.goto(f"{server.start()}#category=2&order=likeness")
     expect(page.locator(".sheet .tile").first).to_be_visible()
     page.get_by_label("with lookalikes").check()
     press(page, "End", *["Shift+ArrowLeft"] * 4, "m")
@@ -179,4 +179,4 @@ def test_the_close_up_is_the_photo_itself_or_says_why_not(page, cli, photos, ser
     assert stage.last.bounding_box()["width"] == 2 * width
     Path("spring").rename("archive")
     page.goto(f"{server.address}#photo=40")
-    expect(page.get_by_role("dialog")).to_contain_text("The photo has moved or changed")
+    expect(page.get_by_role("dialog")).to_contain_text("The photo is missing")

@@ -4,7 +4,7 @@ import re
 import shutil
 from importlib import import_module
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -106,7 +106,10 @@ def test_the_counts_are_those_of_the_command_line(page, cli):
     sizes = [category["images"] for category in second["new_categories"]]
     assert median(sizes) not in sizes
     cells = page.get_by_role("row").nth(2).get_by_role("cell")
-    expect(cells).to_contain_text(["4", str(min(sizes)), f"{median(sizes):g}", str(max(sizes))])
+    expect(cells).to_contain_text(["4", str(min(sizes)), str(median_low(sizes)), str(max(sizes))])
+    assert f"{min(sizes)}/{median_low(sizes)}/{max(sizes)}" in cli("discover")
+    merges = sum(question["kind"] == "merge" for question in cli.json("review", "questions", "--top", 999))
+    expect(page.get_by_role("tabpanel")).to_contain_text(f"asks of {merges} pair" if merges else "No two are close")
     press(page, "1")
     assert third["doubtful"] > 1 < third["unfamiliar"]
     expect(page.locator("header")).to_contain_text(
@@ -137,7 +140,7 @@ def test_the_report_has_close_ups_and_gives_the_reason_where_it_has_no_picture(p
     monkeypatch.setattr(import_module("fac.pages.report"), "_BYTES_OF_ENLARGEMENTS", 0)
     open_report(page, cli)
     page.get_by_label("Open red").click()
-    expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"no picture of \d more images"))
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"no picture of \d more images, to keep it small"))
     expect(page.get_by_role("listbox").locator(".wordy")).to_have_count(0)
     press(page, "Enter")
     expect(close_up(page)).to_contain_text("only a small picture")
@@ -173,12 +176,16 @@ def test_imported_features_get_a_report_with_plots(page, imported, method, evide
 def test_the_report_outlasts_the_photos_moving(page, cli, photos):
     shown = cli.json("report")["thumbnails"]
     Path("spring").rename("archive")
-    assert cli.json("report")["thumbnails"] == shown == 41
+    made = cli.json("report")
+    assert made["thumbnails"] == shown == 41
+    assert any("25 photos are missing" in note for note in made["notes"])
     shutil.rmtree("features/thumbnails")
     open_report(page, cli)
-    expect(page.locator("#notes")).to_contain_text("25 photos could not be shown")
+    expect(page.locator("#notes")).to_contain_text("25 photos are missing")
     expect(page.locator(".card").first).to_contain_text("blue/")
     visit_every_tab(page)
+    page.locator(".cover").first.click()
+    expect(page.locator(".reason")).to_have_text(re.compile("of 9 images, because their photos are missing.*relink"))
     assert cli.json("extract", "archive", "--session", 1, "--truth")["embedded"] == 0
     assert cli.json("report")["thumbnails"] == shown
 

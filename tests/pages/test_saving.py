@@ -53,7 +53,7 @@ def test_a_name_that_cannot_be_saved_is_marked_and_enter_tries_again(page, cli, 
     server.stop()
     field.fill("crane")
     press(page, "Enter")
-    expect(mark).to_contain_text("Not saved")
+    expect(mark).to_contain_text("Perhaps not saved")
     said(page, "start it again")
     assert server.start() == first_address
     press(page, "Enter")
@@ -66,6 +66,39 @@ def test_a_name_that_cannot_be_saved_is_marked_and_enter_tries_again(page, cli, 
     press(page, "Tab")
     said(page, "Renamed crane to ibis")
     assert entries(cli) == ["holds"] * 3
+
+
+def test_a_decision_that_was_saved_without_an_answer_is_the_one_that_is_undone(page, cli, lumped, server):
+    page.goto(server.start())
+    page.get_by_label("Name of category 1").fill("grey heron")
+    press(page, "Enter")
+    said(page, "to grey heron")
+    server.stop()
+    server.start(dies_on_saving=True)
+    field = page.get_by_label("Name of category 2")
+    field.fill("stork")
+    press(page, "Enter")
+    said(page, "not known yet whether that was saved")
+    assert server.wait() == 1
+    server.start()
+    field.blur()
+    press(page, "u")
+    said(page, "Undone: Renamed new-2 to stork")
+    expect(field).to_have_value("")
+    assert entries(cli) == ["holds", "undone"]
+
+    # The answer to an undoing is lost, and the page is reloaded. That one must not be undone twice, nor another.
+    press(page, "Shift+U")
+    said(page, "Redone")
+    server.stop()
+    server.start(dies_on_saving=True)
+    press(page, "u")
+    said(page, "not known yet")
+    assert server.wait() == 1
+    server.start()
+    page.reload()
+    expect(button(page, "Redo")).to_have_attribute("title", "Renamed new-2 to stork")
+    assert entries(cli) == ["holds", "undone"]
 
 
 def test_a_double_click_is_one_decision(page, cli, lumped, server):

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import time
 from functools import partial
@@ -58,11 +57,11 @@ def test_ctrl_c_waits_for_the_save_that_is_under_way(cli, lumped, server):
     saving.request("POST", f"{address.path}change", body[:-1], headers)
     for _ in range(3):  # by when the server has long been reading it
         fetched(address, f"{address.path}overview")
-    server.process.send_signal(signal.SIGINT)
+    server.interrupt()
     time.sleep(1)
     saving.send(body[-1:])
     assert saving.getresponse().status == 200
-    assert server.process.wait(30) == 0
+    assert server.wait() == 0
     assert entries(cli) == ["holds"]
 
 

@@ -51,6 +51,19 @@ def test_names_merges_and_junk_hold_in_export_predict_and_the_next_session(cli, 
     assert {min(verdicts(later, number, "category")) for number in (10, 11, 12)} == {"10", "11", "12"}
 
 
+def test_a_name_is_cleared_also_after_a_session_was_learnt_with_it(cli, found):
+    cli.decide((found[6], "name", "heron"))
+    cli("import", save_session("again.npz", [6, 7], seed=7), "--session", 2)
+    cli("discover")
+    assert "Cleared the name heron" in cli.decide(("heron", "unname"))
+    cli("import", save_session("more.npz", [6, 7], seed=8), "--session", 3)
+    unsorted = cli.rows("predict", "test.npz")
+    cli("discover")
+    for rows in (unsorted, cli.rows("export", "--all"), cli.rows("predict", "test.npz")):
+        assert verdicts(rows, 6) == {f"new-{found[6]}"}
+    assert "labelled images" in cli.refuses("review", "apply", review_file(("class0", "unname")))
+
+
 def test_the_id_of_a_merged_category_is_not_used_again(cli, found):
     cli.decide((9, "merge", 8))
     cli("discover")

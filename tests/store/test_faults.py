@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import io
-import multiprocessing
 import os
 import re
 import resource
@@ -18,28 +17,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import paint_classes, review_file, save_session, snapshot
+from forking import processes
 
 import fac
 from fac.cli import main
 from fac.store.root import Store
 
 KILLS = int(os.environ.get("FAC_TEST_KILLS", "4"))  # of each command
-
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(
-    [
-        "pytest",
-        "fac.cli",
-        "fac.extraction.encoders",
-        "fac.extraction.adaptation",
-        "torch._dynamo",
-        "fac.extraction.extract",
-        "fac.experiments.sweep",
-        "scipy.optimize",
-        "matplotlib.figure",
-        "matplotlib.backends.backend_pdf",
-    ]
-)
 
 
 def run_with_fault(words, fault, pipe):

@@ -2,8 +2,9 @@
 
 import { sessionBars } from "fac/charts.js";
 import { categoryOf, editable, newest, run, sizeOf } from "fac/data.js";
-import { choice, el, nothing, section } from "fac/dom.js";
+import { choice, el, nothing, press, section } from "fac/dom.js";
 import { NameField } from "fac/field.js";
+import { useKeys } from "fac/layers.js";
 import { badges, giveName, isNew, sizeInWords, suggestions } from "fac/naming.js";
 import { picture, tiles } from "fac/pictures.js";
 import { categoriesFound, imagesFound, searchBox } from "fac/search.js";
@@ -54,7 +55,11 @@ export function listedCategories(found = imagesFound()) {
   return listed.sort((a, b) => Number(byName.has(b.id)) - Number(byName.has(a.id)) || compare(a, b) || a.id - b.id);
 }
 
-export function CardsTab() {
+/** @param {{isTop: boolean}} props */
+export function CardsTab({ isTop }) {
+  // From outside the cards, as after a reload, the arrows lead into them. Up and down still scroll.
+  const enter = () => document.querySelector(/** @type {"button"} */ (".cover"))?.focus();
+  useKeys({ ArrowLeft: enter, ArrowRight: enter }, isTop);
   const found = useMemo(imagesFound, [view.search, run.rows]);
   const listed = listedCategories(found);
   // A card that has been named may leave the list. The focus then goes to the one that takes its place.
@@ -111,16 +116,23 @@ function card(category) {
         savesOnLeaving: true,
       })
     : el("h2.minor", { title: name }, name);
+  const isFrame = run.hasPhotos && category.leastSure.length > 0;
   return el(
     "article.card",
     { class: category.junk && "junk", "data-category": id },
     el(
       "button.plain.cover",
-      { "aria-label": `Open ${name}`, onClick: () => openCategory(id) },
-      category.typical.map((row) => picture(row)),
+      { class: isFrame && "one-frame", "aria-label": `Open ${name}`, onClick: () => openCategory(id) },
+      isFrame ? picture(category.leastSure[0], "medium") : category.typical.map((row) => picture(row)),
     ),
     el("div.row", {}, el("div.grows", {}, title), badges(category)),
     el("div.row", {}, el("span.muted.grows", {}, sizeInWords(category)), sessionBars(category)),
+    isFrame &&
+      el(
+        "div.row",
+        {},
+        press("Look for missed animals", () => openCategory(id), { class: "small" }),
+      ),
     suggestions(category, onName),
   );
 }

@@ -14,50 +14,55 @@ import {
   rowsWhere,
   run,
   sessionOf,
-  sizeOf,
 } from "fac/data.js";
 import { choice, el, keyed, nothing, press, toggle } from "fac/dom.js";
 import { NameField } from "fac/field.js";
-import { asTiles, Grid } from "fac/grid.js";
+import { asTiles, Grid, useCursor } from "fac/grid.js";
 import { Layer, useKeys } from "fac/layers.js";
+import { moreLikeThis, showLookalikes } from "fac/lookalikes.js";
 import { badges, giveName, heirOf, sizeInWords, suggestions } from "fac/naming.js";
 import { Parts } from "fac/parts.js";
-import { address, brighten, picture } from "fac/pictures.js";
+import { address, brighten, picture, whyLeftOut } from "fac/pictures.js";
 import { order } from "fac/saving.js";
-import { SelectionBar, selected, selectOnly } from "fac/selection.js";
+import { SelectionBar, selected, selectOnly, useSelectable } from "fac/selection.js";
 import { counted } from "fac/text.js";
+import { beforeOtherKeys, isWaiting } from "fac/typeahead.js";
 import { adjust, go, openCategory, view } from "fac/view.js";
 import { h } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
-const ORDERS = { likeness: "Likeness", doubt: "Doubt" };
+const ORDERS = { doubt: "Doubtful first", likeness: "Typical first" };
 const ONLY = { all: "All", unchecked: "Unchecked", newest: "Newest" };
 /** In pixels. @type {Record<string, number>} */
-const SIDES = { small: 90, medium: 125, large: 190 };
+const SIDES = { small: 90, medium: 125, large: 190, huge: 380 };
+const SIZES = { small: "Small", medium: "Medium", large: "Large", huge: "Huge" };
+/** What a report says of the images that it has no picture of. */
+const LEFT_OUT = {
+  missing: "because their photos are missing. If they have moved, run fac relink OLD NEW.",
+  people: "because they may show people.",
+  size: "to keep it small. fac review shows them all.",
+};
 
 const close = () => go({ category: "", parts: "" });
 
 /** @param {{category: Category, isTop: boolean}} props */
 export function CategoryWindow({ category, isTop }) {
-  const [cursor, setCursorAt] = useState({ row: -1, place: -1 });
+  // An animal may be small, and in just one frame of a burst.
+  const hasWholeFrames = category.empty && run.hasPhotos;
+  const size = view.tiles in SIDES ? view.tiles : hasWholeFrames ? "huge" : "medium";
+  const stacks = view.bursts ? view.bursts === "yes" : !hasWholeFrames;
   // Its order is asked for once, so that no tile changes places while a person works through them.
   const members = facts(`members/${category.id}`, "once");
   const rows = useMemo(
-    () => (members ? shownRows(category.id, view.order === "doubt" ? members.doubt : members.likeness) : []),
+    () => (members ? shownRows(category.id, view.order === "likeness" ? members.likeness : members.doubt) : []),
     [members, run, view.order, view.only],
   );
-  const tiles = useMemo(() => (view.bursts === "yes" ? asTiles(rows) : rows.map((row) => [row])), [rows, view.bursts]);
+  const tiles = useMemo(() => (stacks ? asTiles(rows) : rows.map((row) => [row])), [rows, stacks]);
   const hasBursts = useMemo(() => new Set(rows.map((row) => images.groups[row])).size < rows.length, [rows]);
-  const placeOf = (/** @type {number} */ row) => tiles.findIndex((rows) => rows.includes(row));
-  // The cursor stays with its tile as others leave. If that leaves, it is on the one that takes its place.
-  const found = useMemo(() => placeOf(cursor.row), [cursor, tiles]);
-  const place = found >= 0 ? found : Math.min(cursor.place, tiles.length - 1);
-  const setCursor = (/** @type {number} */ place) => setCursorAt({ row: tiles[place]?.[0] ?? -1, place });
-  useLayoutEffect(() => {
-    const enlarged = view.photo ? placeOf(Number(view.photo)) : -1;
-    if (enlarged >= 0) setCursor(enlarged);
-  }, [view.photo]);
-  useLayoutEffect(() => setCursor(-1), [view.order, view.only, view.bursts]);
+  const [place, setCursor] = useCursor(tiles);
+  useLayoutEffect(() => () => setCursor(-1), [view.order, view.only, stacks]);
+  const isInParts = editable && view.parts !== "";
+  useSelectable(rows, !isInParts && !view.like);
   const latest = useRef(category);
   latest.current = category;
   useLayoutEffect(
@@ -75,37 +80,44 @@ export function CategoryWindow({ category, isTop }) {
   const following = listed.slice(listed.indexOf(category.id) + 1).find((id) => categories.has(id));
   const preceding = listed.slice(0, Math.max(listed.indexOf(category.id), 0)).findLast((id) => categories.has(id));
   const turnTo = (/** @type {number | undefined} */ id) => () => id !== undefined && openCategory(id);
-  const isInParts = editable && view.parts !== "";
+  const rowAtHand = isInParts ? undefined : tiles[place]?.[0];
   const flipParts = () => adjust({ parts: isInParts ? "" : "0" });
   useKeys(
     {
       "[": turnTo(preceding),
       "]": turnTo(following),
       g: editable && flipParts,
+      l: showLookalikes(rowAtHand),
       r: editable && !isInParts && acceptRun,
     },
     isTop,
   );
 
   /** What is selected has been picked out as wrong, and is left for the next step. */
-  async function acceptRun() {
+  function acceptRun() {
     const passed = tiles
       .slice(0, place + 1)
       .flat()
       .filter((row) => !isChecked(row) && !selected.has(row));
-    if (passed.length && (await order("confirm", { images: passed })) && view.only === "unchecked") setCursor(-1);
+    if (!passed.length || isWaiting()) return;
+    beforeOtherKeys(async () => {
+      const isSaved = await order("confirm", { images: passed });
+      if (isSaved && view.only === "unchecked") setCursor(-1);
+      return isSaved;
+    });
   }
 
   // After a selection has gone, a second press of the key must not take whichever tile has moved up.
   const onDone = (/** @type {boolean} */ hadSelection) => hadSelection && setCursor(-1);
   const onClose = () => (selected.size ? selectOnly([]) : close());
-  const withoutPicture = editable || view.only !== "all" ? 0 : sizeOf(category) - rows.length;
+  const leftOut = useMemo(() => (editable || view.only !== "all" ? [] : leftOutOf(category, rows)), [rows]);
   const grid =
     tiles.length || !members
       ? h(Grid, {
           key: view.order + view.only,
           tiles,
-          side: SIDES[view.tiles] ?? SIDES.medium,
+          side: SIDES[size],
+          hasWholeFrames,
           cursor: place,
           setCursor,
           isTop,
@@ -119,7 +131,13 @@ export function CategoryWindow({ category, isTop }) {
         );
   return h(
     Layer,
-    { label: category.name, kind: view.photo && !isTop ? "full beneath" : "full", isTop, onClose },
+    {
+      label: category.name,
+      kind: (view.photo || view.like) && !isTop ? "full beneath" : "full",
+      isTop,
+      onClose,
+      origin: `[data-category="${category.id}"] .cover`,
+    },
     el(
       "div.row.heading",
       {},
@@ -142,27 +160,26 @@ export function CategoryWindow({ category, isTop }) {
         "div.row.showing",
         {},
         !isInParts && [
-          hasBursts && toggle("Stack bursts", view.bursts === "yes", (isOn) => adjust({ bursts: isOn ? "yes" : "no" })),
+          hasBursts && toggle("Stack bursts", stacks, (isOn) => adjust({ bursts: isOn ? "yes" : "no" })),
           choice("Order", ORDERS, view.order, (order) => adjust({ order })),
           choice("Images", ONLY, view.only, (only) => adjust({ only })),
-          choice("Tiles", { small: "Small", medium: "Medium", large: "Large" }, view.tiles, (tiles) =>
-            adjust({ tiles }),
-          ),
+          choice("Tiles", SIZES, size, (tiles) => adjust({ tiles })),
+          editable && moreLikeThis(rowAtHand),
         ],
         editable && keyed(isInParts ? "As one grid" : "Sub-groups", "G", flipParts),
       ),
     ),
-    withoutPicture > 0 &&
-      el(
-        "p.muted.reason",
-        {},
-        `This report has no picture of ${counted(withoutPicture, "more image")}, to keep it small or to leave out people. fac review shows them all.`,
-      ),
+    leftOut.map((text) => el("p.muted.reason", {}, text)),
+    editable &&
+      hasWholeFrames &&
+      !isInParts &&
+      el("p.muted.reason", {}, "If a frame has an animal, click it and then the animal's name below."),
     el(
       "div.beside",
       {},
       isInParts ? h(Parts, { key: view.parts, category }) : grid,
       category.nearest.length > 0 &&
+        !hasWholeFrames &&
         el(
           "div.neighbours",
           {},
@@ -194,6 +211,18 @@ function shownRows(id, ordered) {
   return [...ordered.filter(isShown), ...(editable ? rowsWhere((row) => isShown(row) && !known.has(row)) : [])];
 }
 
+/** A sentence for each reason that a report has for not showing all. @param {Category} category @param {number[]} shown */
+function leftOutOf(category, shown) {
+  const isShown = new Set(shown);
+  const reasons = rowsWhere((row) => categoryOf(row) === category.id && !isShown.has(row)).map(whyLeftOut);
+  return Object.entries(LEFT_OUT).flatMap(([reason, words]) => {
+    const count = reasons.filter((other) => other === reason).length;
+    return count
+      ? `This report has no picture of ${counted(count, shown.length ? "more image" : "image")}, ${words}`
+      : [];
+  });
+}
+
 /** @param {Category} category */
 function wholeActions(category) {
   const of = { category: category.id };
@@ -204,6 +233,7 @@ function wholeActions(category) {
       value: category.named ? category.name : "",
       placeholder: "Name or merge…",
       button: "Name",
+      savesOnLeaving: true,
       onName,
     }),
     suggestions(category, onName),

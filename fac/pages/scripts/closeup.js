@@ -5,6 +5,7 @@ import {
   confidenceOf,
   editable,
   embedded,
+  facts,
   images,
   isChecked,
   nameOf,
@@ -15,14 +16,18 @@ import {
 } from "fac/data.js";
 import { el, keyed, press, toggle } from "fac/dom.js";
 import { Layer, useKeys } from "fac/layers.js";
-import { address, among, brighten, picture } from "fac/pictures.js";
-import { allSelected, SelectionBar, select, selected, selectOnly } from "fac/selection.js";
+import { moreLikeThis, showLookalikes } from "fac/lookalikes.js";
+import { address, among, brighten, picture, stepAmong, whyLeftOut } from "fac/pictures.js";
+import { redraw } from "fac/redraw.js";
+import { imagesFound } from "fac/search.js";
+import { allSelected, SelectionBar, select, selected } from "fac/selection.js";
 import { adjust, go, openCategory, view } from "fac/view.js";
 import { h } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 const MOST_ZOOM = 16;
 const MOST_FRAMES = 60; // of a burst, around the one that is shown
+const MISSING = "The photo is missing, having moved or changed. If it has moved, run fac relink OLD NEW.";
 const WHOLE = { zoom: 1, x: 0, y: 0 }; // x and y are how far it has been moved from the middle, in pixels
 
 const close = () => go({ photo: "" });
@@ -47,14 +52,20 @@ export function Closeup({ row, isTop }) {
       ArrowUp: show(burst[frame - 1]),
       ArrowDown: show(burst[frame + 1]),
       " ": editable && flip,
+      l: showLookalikes(row),
     },
     isTop,
   );
-  // Outside a category's window, nothing would show what is still selected.
-  useLayoutEffect(() => () => view.category || selectOnly([]), []);
+  useLayoutEffect(() => {
+    // After a reload, or from a bookmark, nothing has said what it stands among. A window's grid will.
+    if (place < 0 && (!(view.category || view.like) || view.parts)) stepAmong(companyOf(row));
+    redraw();
+  }, []);
+  const { site, time } = (run.isSurvey && (embedded ? embedded.details?.[row] : facts(`details/${row}`, "once"))) || {};
 
   const onDone = () => view.photo === String(row) && show(takesBurst ? next : (burst[frame + 1] ?? next))();
   const sureness = isChecked(row) ? "" : `, confidence ${confidenceOf(row).toFixed(2)}`;
+  const about = [site, time, `session ${sessionOf(row)}`, statusOf(row) + sureness];
   const start = Math.max(frame - MOST_FRAMES / 2, 0);
   const frames = burst.slice(start, start + MOST_FRAMES).map((other) =>
     el(
@@ -72,7 +83,7 @@ export function Closeup({ row, isTop }) {
   );
   return h(
     Layer,
-    { label: "Close-up", kind: "full closeup", isTop, onClose: close },
+    { label: "Close-up", kind: "full closeup", isTop, onClose: close, origin: `[data-row="${row}"]` },
     el(
       "div.row.heading",
       {},
@@ -81,11 +92,12 @@ export function Closeup({ row, isTop }) {
         class: "link",
         title: "Open its category",
       }),
-      el("span.muted", {}, `session ${sessionOf(row)} · ${statusOf(row)}${sureness}`),
+      el("span.muted", {}, about.filter(Boolean).join(" · ")),
       el("span.grows"),
       editable && burst.length > 1 && toggle("Whole burst", takesBurst, setTakesBurst),
       editable &&
         keyed(allSelected(atHand) ? "Selected" : "Select", "Space", flip, { class: allSelected(atHand) ? "main" : "" }),
+      moreLikeThis(row),
       brighten(),
       press("Previous", show(previous), { disabled: previous === undefined, class: "repeats" }),
       press("Next", show(next), { disabled: next === undefined, class: "repeats" }),
@@ -101,11 +113,18 @@ export function Closeup({ row, isTop }) {
   );
 }
 
+/** What the search finds, if it is one of them, or else its category. @param {number} row */
+function companyOf(row) {
+  const found = imagesFound();
+  return found.includes(row) ? found : rowsWhere((other) => categoryOf(other) === categoryOf(row));
+}
+
 /** Why there is less to see than the photo has, if there is. @param {number} row @param {boolean} isBroken */
 function shortfall(row, isBroken) {
   if (!run.hasPhotos) return "This store has features, and no photos.";
-  if (isBroken) return "The photo has moved or changed. Run fac extract on where it is now.";
+  if (isBroken || whyLeftOut(row) === "missing") return MISSING;
   if (!embedded || row in embedded.enlargements) return null;
+  if (whyLeftOut(row) === "people") return "This report has no picture of it, because it may show people.";
   return `This report has ${address(row) ? "only a small" : "no"} picture of it. fac review shows the photo itself.`;
 }
 

@@ -3,7 +3,7 @@
 import { chart } from "fac/charts.js";
 import { facts, nameOf, newest, run } from "fac/data.js";
 import { choice, el, nothing, section, table } from "fac/dom.js";
-import { number } from "fac/text.js";
+import { counted, number } from "fac/text.js";
 import { adjust, view } from "fac/view.js";
 
 /** @typedef {import("fac/charts.js").Series} Series */
@@ -14,11 +14,9 @@ export function CountTab() {
   const count = facts("count");
   if (!count) return nothing("Working it out…");
   const chosen = view.session in count.sessions ? Number(view.session) : newest();
-  const rows = count.sessions.map(({ how, sizes }, session) => {
-    const spread = sizes
-      ? [sizes.categories, sizes.smallest, sizes.median, sizes.largest].map(number)
-      : ["0", "–", "–", "–"];
-    return [String(session), COUNTED_BY[how], number(run.sessions[session]), ...spread];
+  const rows = count.sessions.map(({ how, categories, spread }, session) => {
+    const sizes = spread?.map(number) ?? ["–", "–", "–"];
+    return [String(session), COUNTED_BY[how], number(run.sessions[session]), number(categories), ...sizes];
   });
   const sessions = Object.fromEntries(rows.map(([session]) => [session, `Session ${session}`]));
   const { rounds, merges } = count.sessions[chosen];
@@ -33,7 +31,7 @@ export function CountTab() {
       {},
       rounds && roundsChart(rounds),
       merges && mergesChart(merges),
-      separationChart(chosen, new Set(count.labelled)),
+      separationChart(chosen, new Set(count.labelled), count.likelyMerges),
     ),
     section(
       "Every session",
@@ -78,22 +76,15 @@ function mergesChart(merges) {
   return chart("Where merging stopped", about, series, { title: "Groups left", whole: true }, { title: "Distance" });
 }
 
-/** @param {number} session @param {Set<number>} labelled */
-function separationChart(session, labelled) {
+/** @param {number} session @param {Set<number>} labelled @param {number} likelyMerges */
+function separationChart(session, labelled, likelyMerges) {
   const measured = run.categories.filter((category) => category.nearest.length);
   const known = measured.filter(({ id }) => labelled.has(id));
   const found = measured.filter(({ id, born }) => born === session && !labelled.has(id));
-  const gapOf = (/** @type {Category} */ category) => category.nearest[0][1];
-
-  let about =
-    "Each dot is a category's distance to its nearest neighbour, which is near zero if the two are one class.";
-  if (known.length && found.length) {
-    const least = Math.min(...known.map(gapOf));
-    const close = found.filter((category) => gapOf(category) < least).length;
-    about += close
-      ? ` ${number(close)} of the ${number(found.length)} discovered lie closer to a neighbour than every labelled class does, and may be duplicates.`
-      : " None of the discovered lies closer to a neighbour than every labelled class does.";
-  }
+  const verdict = likelyMerges
+    ? `The Questions tab asks of ${counted(likelyMerges, "pair")} whether the two are the same.`
+    : "No two are close enough to be asked about.";
+  const about = `Each dot is a category's distance to its nearest neighbour, which is near zero if the two are one class. ${verdict}`;
   const kinds = Object.entries({ "Labelled classes": known, "Discovered in this session": found }).filter(
     ([, ofKind]) => ofKind.length,
   );

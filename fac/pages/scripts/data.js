@@ -25,6 +25,9 @@ const loaded = new Map();
 /** The version that each name was last asked for at. @type {Map<string, string>} */
 const requested = new Map();
 
+/** The requests for what a decision has changed. @type {Set<Promise<unknown>>} */
+const arriving = new Set();
+
 const UNREACHABLE = "fac review is not running; start it again, and this page carries on";
 const MOVED = "fac review now has another address; open the one that it printed";
 
@@ -41,7 +44,7 @@ export async function request(path, options) {
 }
 
 /** @param {string} text in base 64 */
-function unpacked(text) {
+export function unpacked(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let place = 0; place < bytes.length; place++) bytes[place] = letters.charCodeAt(place);
@@ -93,13 +96,18 @@ export function facts(name, version = run.version) {
   if (embedded) return embedded[name];
   if (requested.get(name) !== version) {
     requested.set(name, version);
-    request(name).then((reply) => {
+    const arrival = request(name).then((reply) => {
       if (requested.get(name) === version) loaded.set(name, { version, facts: reply });
       redraw();
     }, fail);
+    if (version === run.version) arriving.add(arrival);
+    arrival.then(() => arriving.delete(arrival));
   }
   return /** @type {Facts[Name] | undefined} */ (loaded.get(name)?.facts);
 }
+
+/** Resolves once the page has all that it has asked for since the last decision. */
+export const arrived = () => Promise.all(arriving);
 
 /** @param {keyof Facts} name */
 export const isFresh = (name) => !editable || loaded.get(name)?.version === run.version;
@@ -117,6 +125,8 @@ export const sizeOf = (category) => sum(category.sizes);
 export const nameOf = (id) => categories.get(id)?.name ?? `new-${id}`;
 /** @param {number} row */
 export const categoryOf = (row) => placed.categories[row];
+/** @param {number} row */
+export const isCalledEmpty = (row) => categories.get(categoryOf(row))?.empty ?? false;
 /** @param {number} row */
 export const statusOf = (row) => run.statuses[placed.status[row]];
 /** @param {number} row */

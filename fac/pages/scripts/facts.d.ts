@@ -6,6 +6,8 @@ interface Category {
   id: number;
   name: string;
   named: boolean;
+  empty: boolean; // whether it is that of the frames without an animal
+  leastSure: number[]; // its most doubtful row, if it is empty
   born: number;
   junk: boolean;
   kept: boolean;
@@ -62,8 +64,9 @@ interface Logged {
 }
 
 interface Evidence {
-  how: "labels" | "given" | "estimated";
-  sizes: { categories: number; smallest: number; median: number; largest: number } | null;
+  how: "labels" | "given" | "estimated" | "removed";
+  categories: number;
+  spread: [smallest: number, median: number, largest: number] | null;
   rounds?: number[][];
   merges?: number[][];
 }
@@ -108,17 +111,24 @@ interface Records {
   firsts: { name: string; site: string; time: string; image: number }[];
 }
 
+interface Details {
+  site: string;
+  time: string;
+}
+
 /** By the name that each is loaded under. */
 interface Facts {
   overview: Overview;
-  images: { ids: string[]; groups: number[] };
+  images: { ids: string[]; groups: number[]; paths: Record<number, string> }; // a path only where the id is not it
   questions: { questions: Question[]; asked: Record<string, number>; outlook: string };
   log: { lines: Logged[]; total: number };
-  count: { sessions: Evidence[]; labelled: number[] };
+  count: { sessions: Evidence[]; labelled: number[]; likelyMerges: number };
   accuracy: { figures: Figures; hasTestSet: boolean } | { reason: string };
   files: { skipped: string[][]; skippedTotal: number; copies: Listing; bursts: Listing };
   species: { names: string[]; sites: Tally; isCut: boolean } & (Records | { dates?: undefined });
-  map: { points: [row: number, x: number, y: number][] };
+  map: { points: [row: number, x: number, y: number][]; standIns: string };
+  [details: `details/${number}`]: Details;
+  [lookalikes: `lookalikes/${number}`]: { rows: number[] };
   [members: `members/${number}`]: { likeness: number[]; doubt: number[] };
   [parts: `parts/${string}`]: { parts: number[][] };
 }
@@ -127,6 +137,9 @@ interface Facts {
 interface Embedded extends Facts {
   thumbnails: Record<number, string>;
   enlargements: Record<number, string>;
+  details?: Record<number, Details>;
+  missing: number[]; // the rows whose photos have moved or changed
+  withheld: number[]; // and those that may show people
 }
 
 interface Order {
@@ -153,6 +166,8 @@ interface Preview {
   has_followers: boolean;
   warnings: string[];
   meant: string | null;
+  meant_id: number | null;
+  is_number: boolean;
   size: number;
   moves: { source: string; target: string; size: number; images: number[] }[];
 }

@@ -34,7 +34,7 @@ function group([size, rows]) {
     "div.group",
     {},
     new Set(rows.map(categoryOf)).size > 1 && el("span.badge.junk", {}, "in different categories"),
-    tiles(rows),
+    tiles(rows, rows, false),
     el("ul", {}, lines, size > rows.length && el("li.muted", {}, `and ${number(size - rows.length)} more`)),
   );
 }

@@ -1,14 +1,17 @@
 // Any number of tiles, of which only those near the window are drawn. A tile is the rows of one burst.
 
-import { editable, images, statusOf } from "fac/data.js";
+import { categoryOf, editable, images, nameOf, statusOf } from "fac/data.js";
 import { el } from "fac/dom.js";
 import { useKeys } from "fac/layers.js";
-import { enlarge, picture, statusMark } from "fac/pictures.js";
+import { among, enlarge, picture, statusMark, stepAmong } from "fac/pictures.js";
+import { redraw } from "fac/redraw.js";
 import { allSelected, select, selected, selectOnly } from "fac/selection.js";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { view } from "fac/view.js";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 const GAP = 6; // pixels between tiles
 const THUMBNAIL = 160; // pixels
+const FRAME_SHAPE = 3 / 4; // its height over its width, as in style.css
 const SPARE_LINES = 2; // drawn above and below the window, so that their pictures are there in time
 const LEAST_DRAG = 6; // pixels, below which a press is a click
 const EDGE = 30; // pixels from the top or bottom, within which a drag scrolls
@@ -24,14 +27,37 @@ export function asTiles(rows) {
 }
 
 /**
+ * The place of the tile at hand. It stays with its tile as others leave, and follows the photo that is enlarged.
+ * If its tile leaves, it is on the one that takes its place.
+ * @param {number[][]} tiles @returns {[number, (place: number) => void]}
+ */
+export function useCursor(tiles) {
+  const [cursor, setCursorAt] = useState({ row: -1, place: -1 });
+  const placeOf = (/** @type {number} */ row) => tiles.findIndex((rows) => rows.includes(row));
+  const found = useMemo(() => placeOf(cursor.row), [cursor, tiles]);
+  const setCursor = (/** @type {number} */ place) => setCursorAt({ row: tiles[place]?.[0] ?? -1, place });
+  useLayoutEffect(() => {
+    const enlarged = view.photo ? placeOf(Number(view.photo)) : -1;
+    if (enlarged < 0) return;
+    setCursor(enlarged);
+    if (among.length) return;
+    stepAmong(tiles.map(([first]) => first)); // as after a reload
+    redraw();
+  }, [view.photo, tiles.length > 0]);
+  return [found >= 0 ? found : Math.min(cursor.place, tiles.length - 1), setCursor];
+}
+
+/**
  * @param {object} props
  * @param {number[][]} props.tiles
  * @param {number} props.side the least that a tile should have, in pixels
  * @param {number} props.cursor the place of the tile at hand, or -1
  * @param {(place: number) => void} props.setCursor
  * @param {boolean} props.isTop
+ * @param {boolean} [props.hasNames] whether each tile says which category it is in
+ * @param {boolean} [props.hasWholeFrames] whether the pictures are shown uncut, in the shape of a camera's frame
  */
-export function Grid({ tiles, side, cursor, setCursor, isTop }) {
+export function Grid({ tiles, side, cursor, setCursor, isTop, hasNames, hasWholeFrames }) {
   const frame = useRef(/** @type {HTMLElement | null} */ (null));
   const [seen, setSeen] = useState({ top: 0, width: 0, height: 0 });
   const [band, setBand] = useState(/** @type {Record<string, number> | null} */ (null));
@@ -39,6 +65,7 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
 
   const columns = Math.max(Math.floor(seen.width / side), 1);
   const pitch = Math.max(seen.width / columns, GAP + 1);
+  const lineHeight = hasWholeFrames ? GAP + (pitch - GAP) * FRAME_SHAPE : pitch;
   const lines = Math.ceil(tiles.length / columns);
 
   function measure() {
@@ -57,10 +84,13 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
     return () => observer.disconnect();
   }, []);
   useLayoutEffect(() => {
-    if (!frame.current || cursor < 0) return;
-    const top = Math.floor(cursor / columns) * pitch;
-    frame.current.scrollTop = Math.min(Math.max(frame.current.scrollTop, top + pitch + 2 * GAP - seen.height), top);
-  }, [cursor]);
+    if (!frame.current || cursor < 0 || !seen.width) return;
+    const top = Math.floor(cursor / columns) * lineHeight;
+    frame.current.scrollTop = Math.min(
+      Math.max(frame.current.scrollTop, top + lineHeight + 2 * GAP - seen.height),
+      top,
+    );
+  }, [cursor, seen.width]);
 
   const open = (/** @type {number} */ place) =>
     enlarge(
@@ -80,8 +110,8 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
     frame.current?.focus({ preventScroll: true });
   };
   const stepBy = (/** @type {number} */ step) =>
-    goTo(cursor < 0 ? Math.ceil(seen.top / pitch) * columns : cursor + step);
-  const aScreen = columns * Math.max(Math.floor(seen.height / pitch), 1);
+    goTo(cursor < 0 ? Math.ceil(seen.top / lineHeight) * columns : cursor + step);
+  const aScreen = columns * Math.max(Math.floor(seen.height / lineHeight), 1);
   useKeys(
     {
       ArrowLeft: stepBy(-1),
@@ -123,9 +153,9 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
       Math.max(event.clientY - shown.bottom + EDGE, 0) + Math.min(event.clientY - shown.top - EDGE, 0);
 
     const [left, right] = [from.x, to.x].map((x) => Math.min(Math.max(x, 0), seen.width - 1)).sort((a, b) => a - b);
-    const [top, bottom] = [from.y, to.y].map((y) => Math.min(Math.max(y, 0), lines * pitch)).sort((a, b) => a - b);
+    const [top, bottom] = [from.y, to.y].map((y) => Math.min(Math.max(y, 0), lines * lineHeight)).sort((a, b) => a - b);
     const touched = [];
-    for (let line = Math.floor(top / pitch); line * pitch <= bottom; line++) {
+    for (let line = Math.floor(top / lineHeight); line * lineHeight <= bottom; line++) {
       touched.push(
         tiles.slice(line * columns + Math.floor(left / pitch), line * columns + Math.floor(right / pitch) + 1),
       );
@@ -143,8 +173,8 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
     setCursor(place);
   }
 
-  const first = Math.max(Math.floor(seen.top / pitch) - SPARE_LINES, 0) * columns;
-  const end = seen.width ? (Math.ceil((seen.top + seen.height) / pitch) + SPARE_LINES) * columns : 0;
+  const first = Math.max(Math.floor(seen.top / lineHeight) - SPARE_LINES, 0) * columns;
+  const end = seen.width ? (Math.ceil((seen.top + seen.height) / lineHeight) + SPARE_LINES) * columns : 0;
   const drawn = tiles.slice(first, end).map((rows, offset) => {
     const place = first + offset;
     const chosen = rows.filter((row) => selected.has(row)).length;
@@ -164,7 +194,7 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
       "aria-setsize": tiles.length,
       style: {
         left: `${(place % columns) * pitch}px`,
-        top: `${Math.floor(place / columns) * pitch}px`,
+        top: `${Math.floor(place / columns) * lineHeight}px`,
         width: `${pitch - GAP}px`,
       },
       onClick: (/** @type {MouseEvent} */ event) => onClick(place, event),
@@ -173,8 +203,9 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
     return el(
       "div.tile",
       attributes,
-      picture(rows[0], side > THUMBNAIL ? "medium" : "thumbnail"),
+      picture(rows[0], hasWholeFrames || side > THUMBNAIL ? "medium" : "thumbnail"),
       statusMark(rows[0]),
+      hasNames && el("span.burst", {}, nameOf(categoryOf(rows[0]))),
       rows.length > 1 && el("span.burst", {}, `×${rows.length}`),
       editable && el("span.magnifier", { "aria-hidden": true, title: "Enlarge" }),
     );
@@ -199,5 +230,14 @@ export function Grid({ tiles, side, cursor, setCursor, isTop }) {
       key: "band",
       style: Object.fromEntries(Object.entries(band).map(([name, pixels]) => [name, `${pixels}px`])),
     });
-  return el("div.grid", attributes, el("div.sheet", { style: { height: `${lines * pitch}px` } }, drawn, rectangle));
+  return el(
+    "div.grid",
+    attributes,
+    el(
+      "div.sheet",
+      { class: hasWholeFrames && "whole-frames", style: { height: `${lines * lineHeight}px` } },
+      drawn,
+      rectangle,
+    ),
+  );
 }

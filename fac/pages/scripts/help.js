@@ -12,6 +12,7 @@ const LOOKING = [
   ["Enter", "Open or enlarge"],
   ["Escape", "Cancel, clear the selection, or close"],
   ["[ and ]", "The previous and the next category"],
+  ["L", "More like this: the images that look most like the one at hand"],
   ["+ and -", "Zoom"],
   ["B", "Brighten the pictures"],
 ];

@@ -40,25 +40,46 @@ function isTheControlsOwn({ key, target }) {
   return target.matches("button, input") && ["Enter", " "].includes(key);
 }
 
+/** Whether nothing that can be used has the focus. Firefox sends no keys from a button that has become disabled. */
+export const isFocusLost = () => document.activeElement?.matches("body, :disabled, [inert] *") ?? true;
+
+/** To the first of these that is still there and takes it. @param {(Element | null | undefined)[]} candidates */
+function focusFirst(...candidates) {
+  for (const candidate of candidates) {
+    if (!(candidate instanceof HTMLElement) || candidate === document.body) continue;
+    candidate.focus({ preventScroll: true });
+    if (document.activeElement === candidate) return;
+  }
+}
+
+/** To where the keys work, in whatever is on top. */
+export function focusTop() {
+  const top = [...document.querySelectorAll(".layer:not([inert])")].at(-1) ?? document.getElementById("panel");
+  focusFirst(top?.querySelector("[data-first]"), top);
+}
+
 /**
- * It gives the focus to its part that has `data-first`, and hands it back when it closes.
- * @param {{label: string, kind: string, isTop: boolean, onClose: () => void, children?: Children}} props
+ * It gives the focus to its part that has `data-first`. When it closes, it hands it to what matches `origin`, or else back.
+ * @param {{label: string, kind: string, isTop: boolean, onClose: () => void, origin?: string, children?: Children}} props
  */
-export function Layer({ label, kind, isTop, onClose, children }) {
+export function Layer({ label, kind, isTop, onClose, origin, children }) {
   const node = useRef(/** @type {HTMLElement | null} */ (null));
   const opener = useRef(document.activeElement);
-  function takeFocus() {
-    const first = node.current?.querySelector("[data-first]") ?? node.current;
-    if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+  const latestOrigin = useRef(origin);
+  latestOrigin.current = origin;
+  const takeFocus = () => focusFirst(node.current?.querySelector("[data-first]"), node.current);
+  function handBack() {
+    const isNear = !latestOrigin.current || opener.current?.matches(latestOrigin.current);
+    const standIn = latestOrigin.current ? document.querySelector(`${latestOrigin.current}:not([inert] *)`) : null;
+    focusFirst(...(isNear ? [opener.current, standIn] : [standIn, opener.current]));
+    if (isFocusLost()) focusTop();
   }
   useLayoutEffect(() => {
-    if (isTop && document.activeElement === document.body) takeFocus(); // what had it is gone
+    if (isTop && isFocusLost()) takeFocus(); // what had it is gone
   });
   useLayoutEffect(() => {
     takeFocus();
-    // What lies beneath is inert until the drawing is over.
-    return () =>
-      queueMicrotask(() => opener.current instanceof HTMLElement && opener.current.focus({ preventScroll: true }));
+    return () => queueMicrotask(handBack); // what lies beneath is inert until the drawing is over
   }, []);
   useKeys({ Escape: onClose }, isTop);
   return el(

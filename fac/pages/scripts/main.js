@@ -6,24 +6,27 @@ import { CardsTab } from "fac/cards.js";
 import { CategoryWindow } from "fac/category.js";
 import { Closeup } from "fac/closeup.js";
 import { CountTab } from "fac/count.js";
-import { catchUp, categories, editable, images, run, trouble } from "fac/data.js";
+import { categories, editable, images, run, trouble } from "fac/data.js";
 import { el, nothing, press } from "fac/dom.js";
 import { FilesTab } from "fac/files.js";
 import { Help } from "fac/help.js";
-import { isTyping, useKeys } from "fac/layers.js";
+import { focusTop, isTyping, useKeys } from "fac/layers.js";
 import { LogTab } from "fac/log.js";
+import { LookalikesWindow } from "fac/lookalikes.js";
 import { MapTab } from "fac/map.js";
 import { flipBrightness } from "fac/pictures.js";
 import { PreviewDialog } from "fac/preview.js";
 import { QuestionsTab } from "fac/questions.js";
 import { drawWith, redraw } from "fac/redraw.js";
 import { asking, pending, redo, refresh, undo } from "fac/saving.js";
+import { dropHidden } from "fac/selection.js";
 import { SpeciesTab } from "fac/species.js";
 import { StatusLine } from "fac/status.js";
 import { sentence } from "fac/text.js";
+import { holdEarlyKeys } from "fac/typeahead.js";
 import { adjust, go, view } from "fac/view.js";
 import { h, render } from "preact";
-import { useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 /** @type {Record<string, [title: string, content: import("preact").FunctionComponent<{isTop: boolean}>]>} */
 const TABS = {
@@ -37,13 +40,15 @@ const TABS = {
   species: ["Species", SpeciesTab],
   audit: ["Audit", AuditTab],
 };
+const RETRY = 2000; // milliseconds between tries to reach a server that has stopped
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 const theme = () => view.theme || (darkness.matches ? "dark" : "light");
 
 function Page() {
   const category = view.category ? categories.get(Number(view.category)) : undefined;
   const row = view.photo in images.ids ? Number(view.photo) : null;
-  const layers = { tabs: true, category, closeup: row !== null, help: view.help, asking };
+  const like = view.like in images.ids ? Number(view.like) : null;
+  const layers = { tabs: true, category, lookalikes: like !== null, closeup: row !== null, help: view.help, asking };
   const top = Object.entries(layers).findLast(([, isOpen]) => isOpen)?.[0];
   const deciding = editable ? { u: undo, "Control+z": undo, "Shift+u": redo, "Control+Shift+z": redo } : {};
   useKeys({ "?": () => go({ help: "keys" }), b: flipBrightness, ...deciding }, !asking);
@@ -51,15 +56,18 @@ function Page() {
   // What a window covers is left as it is, so that no decision waits for it to be drawn.
   const tabs = useRef(/** @type {Children} */ (null));
   const wasCovered = useRef(false);
-  const isCovered = category !== undefined || row !== null;
+  const isCovered = category !== undefined || like !== null || row !== null;
   if (!isCovered || !wasCovered.current) tabs.current = h(Tabs, { isTop: top === "tabs" });
   wasCovered.current = isCovered;
   document.documentElement.dataset.covered = String(isCovered);
+
+  useLayoutEffect(() => dropHidden(row));
 
   const names = useMemo(namesToType, [run]);
   return [
     tabs.current,
     category && h(CategoryWindow, { key: `${run.rows} ${category.id}`, category, isTop: top === "category" }),
+    like !== null && h(LookalikesWindow, { key: `${run.rows} like ${like}`, row: like, isTop: top === "lookalikes" }),
     row !== null && h(Closeup, { key: "closeup", row, isTop: top === "closeup" }),
     view.help ? h(Help, { key: "help", isTop: top === "help" }) : null,
     asking && h(PreviewDialog, { key: JSON.stringify(asking.change), ...asking }),
@@ -85,9 +93,11 @@ function Tabs({ isTop }) {
   useKeys({ ...Object.fromEntries(byDigit), "/": search }, isTop);
 
   /** @param {KeyboardEvent} event */
-  function onKeyDown({ key }) {
-    const step = { ArrowLeft: offered.length - 1, ArrowRight: 1 }[key];
-    if (step) goTo(offered[(offered.indexOf(current) + step) % offered.length])();
+  function onKeyDown(event) {
+    const step = { ArrowLeft: offered.length - 1, ArrowRight: 1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    goTo(offered[(offered.indexOf(current) + step) % offered.length])();
   }
   const buttons = offered.map((tab) =>
     press(TABS[tab][0], goTo(tab), {
@@ -108,7 +118,7 @@ function Tabs({ isTop }) {
       {},
       el(
         "div",
-        { id: "panel", role: "tabpanel", "aria-labelledby": `tab-${current}` },
+        { id: "panel", role: "tabpanel", tabIndex: -1, "aria-labelledby": `tab-${current}` },
         h(TABS[current][1], { key: current, isTop }),
       ),
     ),
@@ -174,11 +184,14 @@ document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || !isTyping(event) || !(event.target instanceof HTMLElement)) return;
   event.preventDefault();
   event.target.blur();
+  if (event.target.closest(".layer")) focusTop();
 });
 darkness.addEventListener("change", redraw);
 if (editable) {
   window.addEventListener("focus", refresh);
   window.addEventListener("beforeunload", (event) => pending.size > 0 && event.preventDefault());
+  setInterval(() => trouble && !pending.size && refresh(), RETRY);
+  holdEarlyKeys(() => asking !== null);
 }
 redraw();
-catchUp();
+refresh();

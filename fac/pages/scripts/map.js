@@ -1,8 +1,9 @@
 // The map's tab: moving about on it, and opening its images.
 
 import { legend } from "fac/charts.js";
-import { categoryOf, facts, images, nameOf, run } from "fac/data.js";
+import { categoryOf, facts, images, nameOf, run, unpacked } from "fac/data.js";
 import { choice, el, nothing, press, toggle } from "fac/dom.js";
+import { useKeys } from "fac/layers.js";
 import { centresOf, colouring, onScreen, paint, pictureAt, spanOf } from "fac/map_canvas.js";
 import { address, enlarge, picture } from "fac/pictures.js";
 import { redraw } from "fac/redraw.js";
@@ -17,6 +18,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 const COLOURS = { category: "Category", age: "New or known", session: "Session", status: "Doubt" };
 const MOST_ZOOM = 60;
 const ZOOM_STEP = 1.5;
+const MOST_ADDED = 500; // dots, for images that a search finds outside the sample
 const SETTLED = 150; // milliseconds without a move, after which the pose goes into the address
 // In pixels.
 const KEY_STEP = 40;
@@ -24,10 +26,32 @@ const REACH = 16;
 const LEAST_DRAG = 6;
 const TIP = { width: 186, height: 240 };
 
-export function MapTab() {
-  const points = facts("map", "once")?.points;
-  const dots = useMemo(() => points?.map(([row, x, y]) => ({ row, x, y })), [points]);
-  return dots ? h(Chart, { dots }) : nothing("Drawing the map…");
+/** @param {{isTop: boolean}} props */
+export function MapTab({ isTop }) {
+  const map = facts("map", "once");
+  const byFile = useMemo(() => new Set(imagesFound()), [view.search, run.rows]);
+  const dots = useMemo(() => map && dotsOf(map, byFile), [map, byFile]);
+  return dots ? h(Chart, { dots, byFile, isTop }) : nothing("Drawing the map…");
+}
+
+/** The sample, and each other image that is `found`, at the place of one like it. @param {Facts["map"]} map @param {Set<number>} found */
+function dotsOf({ points, standIns }, found) {
+  const dots = points.map(([row, x, y]) => ({ row, x, y }));
+  if (!found.size) return dots;
+  const places = new Int16Array(unpacked(standIns).buffer);
+  const others = [...found].filter((row) => places[row] >= 0 && dots[places[row]].row !== row);
+  return [...dots, ...others.slice(0, MOST_ADDED).map((row) => ({ ...dots[places[row]], row }))];
+}
+
+/** The pose that has them all in view, and is no closer than `zoom`. @param {Dot[]} dots @param {number} zoom */
+function poseAround(dots, zoom) {
+  const [xs, ys] = [dots.map(({ x }) => x), dots.map(({ y }) => y)];
+  const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
+  return {
+    zoom: Math.min(zoom, 1 / Math.max(right - left, bottom - top)),
+    x: (left + right) / 2,
+    y: (top + bottom) / 2,
+  };
 }
 
 function poseInView() {
@@ -42,8 +66,8 @@ function nearest(dots, x, y, reach = Infinity) {
   return least < reach ? dots[distances.indexOf(least)] : undefined;
 }
 
-/** @param {{dots: Dot[]}} props */
-function Chart({ dots }) {
+/** @param {{dots: Dot[], byFile: Set<number>, isTop: boolean}} props */
+function Chart({ dots, byFile, isTop }) {
   const node = useRef(/** @type {HTMLCanvasElement | null} */ (null));
   const [pose, setPose] = useState(poseInView);
   const [marked, setMarked] = useState(/** @type {Dot | undefined} */ (undefined));
@@ -51,7 +75,8 @@ function Chart({ dots }) {
   const painted = useRef({ dots: /** @type {Dot[]} */ ([]), pictures: /** @type {Dot[]} */ ([]) });
   const drag = useRef({ x: 0, y: 0, moved: 0 });
   const centres = useMemo(() => centresOf(dots), [dots, run]);
-  const [byName, byFile] = useMemo(() => [categoriesFound(), new Set(imagesFound())], [view.search, run]);
+  const byName = useMemo(categoriesFound, [view.search, run]);
+  const searchAtFirst = useRef(view.search);
   const isFound = (/** @type {number} */ row) => byName.has(categoryOf(row)) || byFile.has(row);
 
   useLayoutEffect(() => {
@@ -72,6 +97,18 @@ function Chart({ dots }) {
     const canvas = node.current;
     if (isByKeys && canvas) setMarked(nearest(painted.current.dots, canvas.clientWidth / 2, canvas.clientHeight / 2));
   }, [isByKeys, pose]);
+  useLayoutEffect(() => {
+    const [canvas, found] = [node.current, view.search ? dots.filter(({ row }) => isFound(row)) : []];
+    if (!canvas) return;
+    const inView = painted.current.dots.filter(
+      ({ x, y }) => x > 0 && y > 0 && x < canvas.clientWidth && y < canvas.clientHeight,
+    ).length;
+    // A pose from the address is kept if it shows any of them.
+    const wanted = view.search === searchAtFirst.current ? Math.min(found.length, 1) : found.length;
+    const next = inView < wanted ? poseAround(found, pose.zoom) : pose;
+    setPose(next);
+    setMarked(found.length === 1 ? onScreen(found, canvas, next)[0] : undefined);
+  }, [view.search]);
   useEffect(() => {
     const timer = setTimeout(
       () => adjust({ map: [pose.zoom, pose.x, pose.y].map((value) => Number(value.toFixed(4))).join(",") }),
@@ -117,6 +154,12 @@ function Chart({ dots }) {
     drag.current = { x: event.clientX, y: event.clientY, moved: drag.current.moved + Math.hypot(across, down) };
     move(across, down);
   }
+  // From outside the map, as after a reload, the arrows lead into it.
+  function enter(/** @type {KeyboardEvent} */ event) {
+    node.current?.focus();
+    onKeyDown(event);
+  }
+  useKeys({ ArrowLeft: enter, ArrowRight: enter, ArrowUp: enter, ArrowDown: enter }, isTop);
   /** @param {KeyboardEvent} event */
   function onKeyDown(event) {
     const action = {
@@ -137,6 +180,7 @@ function Chart({ dots }) {
   const canvas = el("canvas", {
     ref: node,
     tabIndex: 0,
+    "data-first": true,
     role: "application",
     "aria-label":
       "Map. Arrows move it, plus and minus zoom, and Enter opens the marked image, which is nearest the middle.",

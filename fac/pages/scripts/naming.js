@@ -33,8 +33,9 @@ export function sizeInWords(category) {
   return parts.flatMap((part) => (part ? part.replace(" ", "\u00a0") : [])).join(" · ");
 }
 
-/** @param {Category} category @param {string} value */
+/** An empty name clears the one that it has. @param {Category} category @param {string} value */
 export async function giveName(category, value) {
+  if (!value) return order("unname", { category: category.id });
   const isSaved = await order("name", { category: category.id, value });
   if (isSaved) markUsed(heirOf(category));
   return isSaved;

@@ -1,6 +1,6 @@
 // An image's picture, in the sizes that there are.
 
-import { embedded, images, run, statusOf } from "fac/data.js";
+import { embedded, images, isCalledEmpty, run, statusOf } from "fac/data.js";
 import { el, keyed } from "fac/dom.js";
 import { adjust, go, view } from "fac/view.js";
 import { h } from "preact";
@@ -13,9 +13,19 @@ export let among = [];
 
 /** @param {number} row @param {number[]} rows */
 export function enlarge(row, rows) {
-  among = rows;
+  stepAmong(rows);
   go({ photo: String(row) });
 }
+
+/** @param {number[]} rows */
+export function stepAmong(rows) {
+  among = rows;
+}
+
+const [missing, withheld] = [new Set(embedded?.missing), new Set(embedded?.withheld)];
+
+/** Why a report has no picture of it, or only a small one. @param {number} row */
+export const whyLeftOut = (row) => (withheld.has(row) ? "people" : missing.has(row) ? "missing" : "size");
 
 export const flipBrightness = () => adjust({ bright: view.bright ? "" : "yes" });
 
@@ -65,16 +75,17 @@ export function tile(row, rows, size) {
   const onClick = () => enlarge(row, rows);
   return el(
     "button.plain.tile",
-    { key: row, type: "button", "aria-label": `Enlarge ${id}`, title: id, onClick },
+    { key: row, type: "button", "aria-label": `Enlarge ${id}`, title: id, "data-row": row, onClick },
     picture(row, size),
     statusMark(row),
   );
 }
 
-/** @param {number[]} rows */
-export const tiles = (rows, all = rows) =>
-  el(
+/** Frames that are called empty are large, so that an animal in one can be seen. @param {number[]} rows */
+export function tiles(rows, all = rows, isLarge = run.hasPhotos && rows.length > 0 && rows.every(isCalledEmpty)) {
+  return el(
     "div.tiles",
-    {},
-    rows.map((row) => tile(row, all)),
+    { class: isLarge && "whole-frames" },
+    rows.map((row) => tile(row, all, isLarge ? "medium" : "thumbnail")),
   );
+}

@@ -1,6 +1,6 @@
 // What a change would do beyond what was selected, shown before it is made.
 
-import { images } from "fac/data.js";
+import { images, run } from "fac/data.js";
 import { el, press } from "fac/dom.js";
 import { Layer } from "fac/layers.js";
 import { picture } from "fac/pictures.js";
@@ -14,6 +14,7 @@ const FIRST = { class: "main", "data-first": true };
 
 /** @param {Asking} props */
 export function PreviewDialog(props) {
+  if (props.preview.is_number) return numberOrName(props);
   return props.preview.meant ? spelling(props) : h(Consequences, props);
 }
 
@@ -46,6 +47,25 @@ function spelling({ change, preview: { meant }, answer }) {
 }
 
 /** @param {Asking} props */
+function numberOrName({ change, preview: { meant, meant_id: id }, answer }) {
+  const { action, value } = change.order ?? {};
+  const cancel = () => answer(null);
+  const asName = () => answer({ ...change, spelt: true });
+  const asNumber = () => answer(altered(change, { action: action === "name" ? "merge" : action, value: id ?? "" }));
+  return dialog(
+    id === null ? `There is no category ${value}` : `Did you mean category ${id}, ${meant}?`,
+    cancel,
+    el(
+      "div.row.tools",
+      {},
+      id !== null && press(`Yes, ${action === "name" ? "merge into " : ""}${meant}`, asNumber, FIRST),
+      press(`Use ${value} as a name`, asName),
+      press("Cancel", cancel, id === null ? FIRST : {}),
+    ),
+  );
+}
+
+/** @param {Asking} props */
 function Consequences({ change, preview: { warnings, size, moves, has_followers }, answer }) {
   const [spared, setSpared] = useState(/** @type {number[]} */ ([]));
   const cancel = () => answer(null);
@@ -54,15 +74,16 @@ function Consequences({ change, preview: { warnings, size, moves, has_followers 
   const chosen = change.shown === undefined ? { action: "move", lookalikes: false } : { followers: [] };
   const mayPick = has_followers && change.order !== undefined;
 
-  /** @param {number} row */
-  function follower(row) {
-    if (!mayPick) return picture(row);
+  /** @param {number} row @param {boolean} isLarge */
+  function follower(row, isLarge) {
+    const shown = picture(row, isLarge ? "medium" : "thumbnail");
+    if (!mayPick) return shown;
     const isSpared = spared.includes(row);
     const onClick = () => setSpared(isSpared ? spared.filter((other) => other !== row) : [...spared, row]);
     return el(
       "button.plain.tile.repeats",
       { key: row, "aria-label": `Leave ${images.ids[row]} where it is`, "aria-pressed": isSpared, onClick },
-      picture(row),
+      shown,
       isSpared && el("span.mark", {}, "stays"),
     );
   }
@@ -81,11 +102,16 @@ function Consequences({ change, preview: { warnings, size, moves, has_followers 
     ),
     moves.map(({ source, target, size, images }) => {
       const sample = images.length < size ? `, such as these ${images.length}` : "";
+      const isLarge = run.categories.some(({ name, empty }) => empty && [source, target].includes(name));
       return el(
         "section",
         {},
         el("h3", {}, `${number(size)} from ${source} to ${target}${sample}`),
-        el("div.tiles", {}, images.map(follower)),
+        el(
+          "div.tiles",
+          { class: isLarge && "whole-frames" },
+          images.map((row) => follower(row, isLarge)),
+        ),
       );
     }),
     unlisted > 0 && el("p.muted", {}, `And ${number(unlisted)} more, among other categories.`),

@@ -8,8 +8,9 @@ import { suggestions } from "fac/naming.js";
 import { tile, tiles } from "fac/pictures.js";
 import { markUsed, RecentNames } from "fac/recent.js";
 import { redraw } from "fac/redraw.js";
-import { order, pending, save } from "fac/saving.js";
+import { order, save } from "fac/saving.js";
 import { counted, number, sum } from "fac/text.js";
+import { beforeOtherKeys, isWaiting } from "fac/typeahead.js";
 import { adjust, openCategory, view } from "fac/view.js";
 import { h } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -91,10 +92,10 @@ function QuestionCard({ question, isTop }) {
     if (wasTyped && document.activeElement === document.body) toField();
   }, []);
 
-  // A question that has been answered stays until the next has come, and takes no second answer.
+  // A question that has been answered stays until the next has come, and takes no second answer. Keys wait for the next.
   async function answer(/** @type {() => Promise<boolean>} */ saving, isTyped = false) {
     wasTyped = isTyped;
-    return isFresh("questions") && !pending.size && saving();
+    return isFresh("questions") && !isWaiting() && beforeOtherKeys(saving);
   }
   const shown = kind === "name" || kind === "merge" ? category : undefined;
   async function label(/** @type {number | string} */ value, isTyped = false) {
@@ -145,7 +146,7 @@ function QuestionCard({ question, isTop }) {
   const references = [...new Set([...(kind === "name" ? [] : [category, other]), ...nearest])].slice(0, REFERENCES);
   return el(
     "article.question",
-    { ref: card },
+    { ref: card, "aria-busy": isWaiting() || !isFresh("questions") },
     el("h2", {}, others ? "Are these two the same?" : "What is this?"),
     el("p.muted", {}, reasonFor(question)),
     answers,
@@ -178,6 +179,7 @@ function side(rows, category, lead) {
 
 /** A category's typical images, to hold an answer against. @param {number} id @param {(id: number) => unknown} answer */
 function reference(id, answer) {
+  const typical = categories.get(id)?.typical ?? [];
   return el(
     "div",
     { key: id },
@@ -187,6 +189,6 @@ function reference(id, answer) {
       press(nameOf(id), () => openCategory(id), { class: "link grows" }),
       editable && press("It is this", () => answer(id), { class: "small", "aria-label": `It is this: ${nameOf(id)}` }),
     ),
-    tiles(categories.get(id)?.typical ?? []),
+    tiles(typical, typical, false),
   );
 }

@@ -1,12 +1,12 @@
-// One search, of categories' names and of images' ids, for the cards and the map alike.
+// One search, of categories' names and of images' ids and paths, for the cards and the map alike.
 
 import { images, rowsWhere, run } from "fac/data.js";
 import { el, fieldOf } from "fac/dom.js";
 import { folded } from "fac/text.js";
 import { adjust, view } from "fac/view.js";
 
-/** @type {WeakMap<string[], string[]>} */
-const foldedIds = new WeakMap();
+/** By row, its id and its path, each after a slash and before a line break. @type {WeakMap<string[], string[]>} */
+const searchedTexts = new WeakMap();
 
 export function searchBox() {
   const label = "Search names and files";
@@ -30,13 +30,24 @@ export function categoriesFound() {
 
 /** The rows that it finds, led by those whose file it names exactly. */
 export function imagesFound() {
-  const text = folded(view.search);
+  const text = folded(view.search).replace(/^(["'])(.*)\1$/, "$2"); // a copied path may come in quotes
   if (!text) return [];
-  const ids = foldedIds.get(images.ids) ?? images.ids.map(folded);
-  foldedIds.set(images.ids, ids);
-  const isExact = (/** @type {number} */ row) => `/${ids[row]}.`.includes(`/${text}.`);
-  return [
-    ...rowsWhere((row) => ids[row].includes(text) && isExact(row)),
-    ...rowsWhere((row) => ids[row].includes(text) && !isExact(row)),
-  ];
+  const texts =
+    searchedTexts.get(images.ids) ??
+    images.ids.map((id, row) => [id, images.paths[row]].map((name) => (name ? `\n/${folded(name)}\n` : "")).join(""));
+  searchedTexts.set(images.ids, texts);
+  const holding = (/** @type {string} */ part) => rowsWhere((row) => texts[row].includes(part));
+
+  const found = text === "/" ? [] : holding(text);
+  const isExact = (/** @type {number} */ row) => texts[row].includes(`/${text}.`) || texts[row].includes(`/${text}\n`);
+  if (found.length) return [...found.filter(isExact), ...found.filter((row) => !isExact(row))];
+
+  // The page knows only the end of each path, so a longer one is cut from the front until it fits.
+  const steps = text.split("/").filter(Boolean);
+  for (let first = 1; first < steps.length; first++) {
+    const end = `\n/${steps.slice(first).join("/")}`;
+    const fitting = [...holding(`${end}\n`), ...holding(`${end}/`)];
+    if (fitting.length) return fitting;
+  }
+  return [];
 }

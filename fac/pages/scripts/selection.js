@@ -1,18 +1,21 @@
 // The images that are selected, and the bar that acts on them.
 
-import { categoryOf, statusOf } from "fac/data.js";
+import { categoryOf, images, statusOf } from "fac/data.js";
 import { el, keyed, press, toggle } from "fac/dom.js";
 import { NameField } from "fac/field.js";
 import { useKeys } from "fac/layers.js";
 import { markUsed, RecentNames } from "fac/recent.js";
 import { redraw } from "fac/redraw.js";
-import { order, pending } from "fac/saving.js";
+import { order } from "fac/saving.js";
 import { counted } from "fac/text.js";
+import { beforeOtherKeys, isWaiting } from "fac/typeahead.js";
 import { h } from "preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 /** @type {ReadonlySet<number>} */
 export let selected = new Set();
+/** Those of the grid on top. @type {ReadonlySet<number>} */
+let selectable = new Set();
 let takesLookalikes = false;
 
 /** @param {Iterable<number>} rows */
@@ -26,6 +29,25 @@ export function select(rows, isOn) {
   const changed = new Set(selected);
   for (const row of rows) changed[isOn ? "add" : "delete"](row);
   selectOnly(changed);
+}
+
+/** For a window that shows these rows, while it `isShown`. @param {number[]} rows @param {boolean} isShown */
+export function useSelectable(rows, isShown) {
+  const own = useMemo(() => new Set(rows), [rows]);
+  useLayoutEffect(() => {
+    if (!isShown) return;
+    selectable = own;
+    return () => {
+      if (selectable === own) selectable = new Set();
+    };
+  }, [own, isShown]);
+}
+
+/** What is in neither the grid nor the burst of the `enlarged` row cannot be seen, and must not be moved. @param {number | null} enlarged */
+export function dropHidden(enlarged) {
+  const burst = enlarged === null ? null : images.groups[enlarged];
+  const seen = [...selected].filter((row) => selectable.has(row) || images.groups[row] === burst);
+  if (seen.length < selected.size) selectOnly(seen);
 }
 
 /** @param {number[]} rows */
@@ -43,7 +65,11 @@ export function SelectionBar({ atHand, isOutOfSight, isTop, onDone, children }) 
   /** @param {string} action @param {Omit<Order, "action">} details */
   async function act(action, details = {}) {
     // Until the last change has shown, what is at hand may be what that one is about.
-    if (disabled || pending.size || !(await order(action, { images: rows, ...details }))) return false;
+    return !disabled && !isWaiting() && beforeOtherKeys(() => decide(action, details));
+  }
+  /** @param {string} action @param {Omit<Order, "action">} details */
+  async function decide(action, details) {
+    if (!(await order(action, { images: rows, ...details }))) return false;
     if ("value" in details) markUsed(categoryOf(rows[0]));
     select(rows, false);
     bar.current

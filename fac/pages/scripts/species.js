@@ -1,9 +1,10 @@
 // The tab of a survey: what was seen where, and when.
 
-import { facts } from "fac/data.js";
-import { el, nothing, scrolling, section } from "fac/dom.js";
+import { facts, run } from "fac/data.js";
+import { el, nothing, press, scrolling, section } from "fac/dom.js";
 import { tile } from "fac/pictures.js";
 import { number, sentence, sum } from "fac/text.js";
+import { openCategory } from "fac/view.js";
 
 const DARKEST = 45; // percent of the accent colour
 
@@ -22,14 +23,7 @@ export function SpeciesTab() {
   const period = days > 1 ? `Each column is ${days} days, from that date on.` : "Each column is a day.";
   const rows = firsts.map((first) => first.image);
   const sightings = firsts.map(({ name, site, time, image }) =>
-    el(
-      "div.first",
-      {},
-      tile(image, rows),
-      el("strong", {}, name),
-      el("span.muted", {}, time),
-      el("span.muted", {}, site),
-    ),
+    el("div.first", {}, tile(image, rows), toPhotos(name), el("span.muted", {}, time), el("span.muted", {}, site)),
   );
   return [
     tally("By site", [about, ...notes.map(sentence)].join(" "), names, sites),
@@ -38,6 +32,14 @@ export function SpeciesTab() {
     firsts.length > 0 &&
       section("First sightings", "Of each category that came after session 0.", el("div.firsts", {}, sightings)),
   ];
+}
+
+/** A name that only a package gives has no category to open. @param {string} name */
+function toPhotos(name) {
+  const category = run.categories.find((category) => category.name === name);
+  return category
+    ? press(name, () => openCategory(category.id), { class: "link", title: `Show the photos of ${name}` })
+    : name;
 }
 
 /**
@@ -54,7 +56,7 @@ function tally(title, about, names, { columns, counts }) {
     return el(
       "tr",
       {},
-      el("th", { scope: "row" }, names[place]),
+      el("th", { scope: "row" }, toPhotos(names[place])),
       el("td", {}, el("strong", {}, number(sum(values)))),
       cells,
     );

@@ -3,7 +3,8 @@
 import { trouble } from "fac/data.js";
 import { el, keyed, press } from "fac/dom.js";
 import { asking, pending, redo, redoable, refresh, save, told, undo, undoable } from "fac/saving.js";
-import { sentence } from "fac/text.js";
+import { counted, sentence } from "fac/text.js";
+import { heldKeys } from "fac/typeahead.js";
 
 export function StatusLine() {
   const isSaving = pending.size > 0 && !asking;
@@ -19,7 +20,12 @@ export function StatusLine() {
     el("span.said", { role: "status", title: words, "aria-busy": isSaving }, words),
     text && change && press(text, () => save(change), { class: "small" }),
     trouble && press("Try again", refresh, { class: "small" }),
-    el("span.grows.saving", {}, isSaving && "Saving…"),
+    el(
+      "span.grows.saving",
+      {},
+      isSaving && "Saving…",
+      heldKeys.length > 0 && ` ${counted(heldKeys.length, "key")} to follow`,
+    ),
     keyed("Undo", "U", undo, { class: "small", disabled: !undoable(), title: undoable()?.text }),
     press("Redo", redo, { class: "small", disabled: !redoable(), title: redoable()?.text }),
   );

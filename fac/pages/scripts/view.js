@@ -14,10 +14,11 @@ const DEFAULTS = {
   pictures: "yes",
   map: "1,0.5,0.5", // the zoom, and the point in the middle
   category: "", // that fills the window
-  order: "likeness",
+  like: "", // the row whose lookalikes fill the window
+  order: "doubt",
   only: "all",
-  tiles: "medium",
-  bursts: "yes", // whether each is one tile
+  tiles: "", // their size, if it is not the one that suits the category
+  bursts: "", // "yes" or "no" to each being one tile, likewise
   bright: "",
   parts: "", // how many sub-groups it is shown as; 0 leaves the number to the server
   photo: "", // the row in the close-up
@@ -52,7 +53,7 @@ export const go = (changes) => history.pushState(null, "", addressWith(changes))
 export const adjust = (changes) => history.replaceState(null, "", addressWith(changes));
 
 /** @param {number} id */
-export const openCategory = (id, parts = "") => go({ category: String(id), parts, photo: "" });
+export const openCategory = (id, parts = "") => go({ category: String(id), parts, like: "", photo: "" });
 
 window.addEventListener("popstate", () => {
   view = read();
