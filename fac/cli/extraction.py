@@ -83,6 +83,7 @@ def extract(
     classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)
     if source is None:
         from fac.project.config import read_project
+        from fac.store.root import Store
 
         data = read_project(Path()).data
         if data is None:
@@ -90,6 +91,8 @@ def extract(
         source = Path(data.manifest).expanduser()
         if root is None and data.root:
             root = Path(data.root).expanduser()
+        if data.dataset and not Store(arguments["store"]).space_in_use(arguments["space"]).exists:
+            arguments["fit"] = arguments["fit"] or "crop"  # as the published figures were measured
     result = fac.extract(source, key, classes=classes, root=root, progress=progress, **arguments)
     show(result, render.import_result, as_json=as_json)
 
