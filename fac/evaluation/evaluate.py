@@ -17,7 +17,8 @@ from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, 
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.provenance import Provenance, provenance_of
 from fac.evaluation.scoring import Matching
-from fac.learner.classification import classify
+from fac.learner.frames import classify_images
+from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History
 from fac.runs.loader import Loader
@@ -112,7 +113,8 @@ def evaluate(
         first = next(number for number, step in enumerate(final.steps) if not step.is_gap)
         for number in range(first, last + 1):
             model = finished.model(history.reach(finished.steps, number + 1), device)
-            guesses = classify(finished.method(history), model, images.with_weights(model.backbone).features)
+            features, empty = images.with_weights(model.backbone).features, empty_category(space, history, model)
+            guesses = classify_images(finished.method(history), model, test_items, features, empty)
             predicted.append(guesses.categories)
             if prober:
                 probes.append(prober(method, model))

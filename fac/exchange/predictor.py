@@ -8,18 +8,15 @@ import numpy as np
 from fac.compute.engines import choose_engine
 from fac.core.decisions import HASH_DIGITS
 from fac.core.devices import check_device_name
-from fac.core.groups import item_groups
 from fac.core.people import is_person_name
-from fac.core.subjects import presence_of
-from fac.core.types import EMPTY, Assignment, Item, State, StrPath, is_empty_name
+from fac.core.types import EMPTY, Assignment, Item, State, StrPath
 from fac.exchange.privacy.paths import portable_origin
 from fac.exchange.privacy.people import person_categories
 from fac.exchange.table import Row, make_rows
-from fac.learner.classification import classify
-from fac.learner.frames import NO_CATEGORY, classify_frames
+from fac.learner.frames import NO_CATEGORY, classify_images
 from fac.learner.model import Model
 from fac.methods.presets import Method
-from fac.runs.empty_class import first_empty_label
+from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun, unedited_method
 from fac.store.model_files import ModelCard, read_model, write_model
 from fac.store.spaces import Origin
@@ -42,7 +39,6 @@ class Predictor:
     def of_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
         history = finished.history(sessions)
         model = finished.model(history, "cpu")
-        empty_label = history.assignments.said.label_now(first_empty_label(finished.space))
         return cls(
             run=finished.name,
             method=finished.method(history),
@@ -53,7 +49,7 @@ class Predictor:
             junk=sorted(history.assignments.junk),
             verdicts=history.assignments.verdicts(),
             people=sorted(person_categories(history.assignments)),
-            empty=_empty_category(model, empty_label),
+            empty=empty_category(finished.space, history, model),
         )
 
     @classmethod
@@ -88,15 +84,8 @@ class Predictor:
 
     def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
         """The model's guess for each of the (n, d) ``features``, except where a person has judged that very image."""
-        guess = classify(self.method, self.model, features)
-        categories = guess.categories
-        confidence = guess.confidence
-        status = guess.status.astype("U10")  # room for the longest, "unfamiliar"
-        presence = presence_of(items)
-        if len(frames := np.flatnonzero(~np.isnan(presence))):
-            groups = item_groups([items[row] for row in frames.tolist()])
-            found = classify_frames(self.method, self.model, features[frames], groups, presence[frames], self.empty)
-            categories[frames], confidence[frames], status[frames] = found.categories, found.confidence, found.status
+        guess = classify_images(self.method, self.model, items, features, self.empty)
+        categories, confidence, status = guess.categories, guess.confidence, guess.status
         for row, item in enumerate(items):
             if verdict := self.verdicts.get(item.hash[:HASH_DIGITS]):
                 categories[row], status[row] = verdict
@@ -104,8 +93,3 @@ class Predictor:
         status[np.isin(categories, self.junk)] = "junk"
         names = dict(zip(self.model.ids, self.model.names, strict=True)) | {NO_CATEGORY: EMPTY}
         return make_rows(items, Assignment(categories, confidence, status), names)
-
-
-def _empty_category(model: Model, label: str) -> int | None:
-    by_label = dict(zip(model.labels, model.ids, strict=True))
-    return by_label.get(next(filter(is_empty_name, model.labels), label))

@@ -6,8 +6,10 @@ import numpy as np
 
 from fac.compute.blocks import blocks
 from fac.compute.partitions import group_sums
-from fac.core.types import Assignment
-from fac.learner.classification import DISSENT, confident_from, status_of, trust_in
+from fac.core.groups import item_groups
+from fac.core.subjects import presence_of
+from fac.core.types import Assignment, Item
+from fac.learner.classification import DISSENT, classify, confident_from, status_of, trust_in
 from fac.learner.model import Model
 from fac.learner.stages.embed import embed_features
 from fac.methods.mixture.confidence import CONFIDENT_FROM
@@ -15,6 +17,19 @@ from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
 from fac.methods.presets import Method
 
 NO_CATEGORY = -1  # of an empty frame, where the model has no class for those
+
+
+def classify_images(
+    method: Method, model: Model, items: Sequence[Item], features: np.ndarray, empty: int | None
+) -> Assignment:
+    """As `classify`, but for the frames of fixed cameras as `classify_frames`."""
+    guess, presence = classify(method, model, features), presence_of(items)
+    categories, confidence, status = guess.categories, guess.confidence, guess.status.astype("U10")
+    if frames := np.flatnonzero(~np.isnan(presence)).tolist():
+        groups = item_groups([items[row] for row in frames])
+        found = classify_frames(method, model, features[frames], groups, presence[frames], empty)
+        categories[frames], confidence[frames], status[frames] = found.categories, found.confidence, found.status
+    return Assignment(categories, confidence, status)
 
 
 def classify_frames(

@@ -7,9 +7,17 @@ import numpy as np
 
 from fac.core.groups import item_groups
 from fac.core.types import EMPTY, Item, is_empty_name
+from fac.learner.model import Model
+from fac.runs.history import History
 from fac.store.spaces import Space
 
 _FEWEST_BURSTS, _STILL_SHARE = 5, 0.7  # round numbers
+
+
+def empty_category(space: Space, history: History, model: Model) -> int | None:
+    """Its id, if the model has it."""
+    label = history.assignments.said.label_now(first_empty_label(space))
+    return dict(zip(model.labels, model.ids, strict=True)).get(next(filter(is_empty_name, model.labels), label))
 
 
 def first_empty_label(space: Space) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fac.core.digests import digest
+from fac.core.errors import FacError
 from fac.core.text import as_name
 from fac.store.codecs import reading_hdf5, writing_hdf5
 
@@ -37,4 +38,9 @@ class Backgrounds(Mapping[str, np.ndarray]):
             file["scenes"] = scenes
 
     def forget(self, key: str) -> None:
-        (self._folder / f"{key}.h5").unlink(missing_ok=True)
+        """Its pictures. The site stays known as a fixed camera's."""
+        if (path := self._folder / f"{key}.h5").exists():
+            try:
+                self.keep(key, self[key][:0])
+            except FacError:  # it is damaged
+                path.unlink()

@@ -1,0 +1,77 @@
+"""From the categories of bursts to those of their frames, since a burst may end in empty frames or show two species."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fac.compute.blocks import blocks
+from fac.methods.mixture.bursts import Sightings
+from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
+from fac.methods.mixture.evidence import Evidence
+from fac.methods.mixture.network import sigmoid
+
+_DISSENT = 2.5  # the lead, in logits, at which a frame leaves the category of its burst
+
+
+class Verdicts(NamedTuple):
+    categories: np.ndarray  # (n,)
+    chances: np.ndarray  # (n,) that each is right
+
+    def take(self, rows: np.ndarray) -> "Verdicts":
+        return Verdicts(self.categories[rows], self.chances[rows])
+
+
+def frame_by_frame(evidence: Evidence, images: Sightings, row_of_image: np.ndarray, of_bursts: Verdicts) -> Verdicts:
+    """Of n images, from the verdict on each one's burst."""
+    categories, chances = of_bursts.categories.copy(), of_bursts.chances.copy()
+    at_cameras = np.zeros(len(categories), bool) if images.presence is None else ~np.isnan(images.presence)
+    (frames,) = np.nonzero(((evidence.seen.frames[row_of_image] > 1) | at_cameras) & (images.labels < 0))
+    for block in blocks(len(frames), 512):
+        chosen = frames[block]
+        rows, logits = row_of_image[chosen], _logits(evidence, images.features[chosen])
+        by_looks = _by_looks(evidence, logits, rows, of_bursts.take(chosen))
+        categories[chosen], chances[chosen] = by_looks
+        if images.presence is not None and len(seen := np.flatnonzero(at_cameras[chosen])):
+            chosen, by_looks = chosen[seen], by_looks.take(seen)
+            categories[chosen], chances[chosen] = _empty_or_not(
+                logits[:, seen], images.presence[chosen], images.empty, of_bursts.take(chosen), by_looks
+            )
+    while len(emptied := np.setdiff1d(of_bursts.categories, categories)):  # every frame has left it
+        categories = np.where(np.isin(of_bursts.categories, emptied), of_bursts.categories, categories)
+    return Verdicts(categories, chances)
+
+
+def _by_looks(evidence: Evidence, logits: np.ndarray, rows: np.ndarray, of_bursts: Verdicts) -> Verdicts:
+    """A label outweighs its burst's looks, so a frame of a labelled burst is judged by how it differs from that."""
+    own, frames = of_bursts.categories, np.arange(len(rows))
+    leads = logits - logits[own, frames]
+    if (is_labelled := evidence.seen.labels[rows] >= 0).any():
+        of_rows = _logits(evidence, evidence.seen.features[rows])
+        leads -= (of_rows - of_rows[own, frames]).clip(0) * is_labelled
+    lead = np.where(evidence.seen.frames[rows] > 1, leads.max(0), 0) - _DISSENT
+    agreement = np.where(lead > 0, 0.5, sigmoid(-lead) / sigmoid(np.float32(_DISSENT)))
+    return Verdicts(np.where(lead > 0, leads.argmax(0), own), of_bursts.chances * agreement)
+
+
+def _empty_or_not(
+    logits: np.ndarray, presence: np.ndarray, empty: int | None, of_bursts: Verdicts, by_looks: Verdicts
+) -> Verdicts:
+    """Of fixed cameras' frames, once their pixels have been heard too."""
+    if empty is None or len(logits) == 1:
+        return Verdicts(by_looks.categories, by_looks.chances * presence)
+    of_animals = np.where(np.arange(len(logits))[:, None] == empty, -np.inf, logits)
+    of_empty = chance_of_empty(presence, logits[empty] - of_animals.max(0))
+
+    cases = [by_looks.categories != empty, of_bursts.categories != empty]
+    animals = np.select(cases, [by_looks.categories, of_bursts.categories], of_animals.argmax(0))
+    right = np.select(cases, [by_looks.chances, of_bursts.chances], 0.5)
+    is_empty = of_empty > EMPTY_FROM
+    return Verdicts(np.where(is_empty, empty, animals), np.where(is_empty, of_empty, right * (1 - of_empty)))
+
+
+def _logits(evidence: Evidence, features: np.ndarray) -> np.ndarray:
+    """(K, n)"""
+    posterior = evidence.posterior
+    logits = posterior.mixture.logits(posterior.mixture.cosines(posterior.around.space.projection(features)))
+    posterior.labels.hear(logits, features)
+    return logits
