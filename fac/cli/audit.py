@@ -38,14 +38,15 @@ def audit(as_json: bool, **arguments: Any) -> None:
 
 
 def _audited(result: Audit, out: Path | None) -> None:
-    say(f"Audit {result.number}: {result.summary}")
+    for line in f"Audit {result.number}: {result.summary}".split(". "):
+        say(f"{line.removesuffix('.')}.")
     if result.names:
         say()
         rows = (
-            [each.name, each.checked, f"{each.accuracy:.1%}", f"{each.low:.1%} to {each.high:.1%}", each.mistakes]
+            [each.name, each.mistakes, each.checked, f"{each.accuracy:.1%}", f"{each.low:.1%} to {each.high:.1%}"]
             for each in result.names
         )
-        table(["Name at the draw", "Checked", "Right", "95% interval", "The others were"], rows)
+        table(["Name at the draw", "Wrong ones were", "Checked", "Right", "95% interval"], rows, text_columns=2)
         say()
     say_notes(result.notes)
     waiting = counted(result.drawn - result.checked, "image")

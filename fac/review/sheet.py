@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fac.core.cells import with_raw_bytes
 from fac.core.decisions import Decision
 from fac.core.errors import FacError
+from fac.core.text import MISSING, folded
 from fac.review.actions import Action
 from fac.review.recorder import Outcome, Recorder
 from fac.review.session import ReviewSession
@@ -32,10 +33,10 @@ class _Line(NamedTuple):
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
     """Rows are applied in order, and those without an action are passed over. One bad row stops them all.
 
-    An audit's row needs no action: a name alone moves that image there.
+    An audit's row needs no action: a name alone moves that image there, and the word junk discards it.
     """
     table = read_table(path, required="action", known=_COLUMNS, may_be_blank=True)
-    rows = [row for row in table if row.cells["action"] or row.cells.get("value")]
+    rows = [row for row in table if row.cells["action"] or row.cells.get("value", "") not in ("", *MISSING)]
     if not rows:
         raise FacError(f"{path} has no row with an action; fill some in")
     with review.recording(path.name.encode(errors="replace").decode()) as recorder:
@@ -153,7 +154,8 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str], audit
     is_blind = any(audit.is_answer(cells, row) for row in images)
     if not action and not is_blind:
         raise FacError("it has a value but no action; fill it in")
-    return Action(action or "move", category, value, images, is_blind=is_blind)
+    implied = "junk" if folded(cells["value"]) == "junk" and review.assignments.named("junk") is None else "move"
+    return Action(action or implied, category, value, images, is_blind=is_blind)
 
 
 def _id_in_run(review: ReviewSession, session: int | None, cell: str) -> str:

@@ -112,7 +112,8 @@ def test_a_draw_outlasts_renaming_review_and_later_sessions(named):
 
 def test_junk_is_wrong_case_is_not_and_a_slip_can_be_corrected(named):
     herons = [row for row in draw(named) if truth(row) == "heron"]
-    answer(named, herons[:1], "junk", lambda row: "")
+    answer(named, [herons[0], herons[5]], name=lambda row: "Junk" if row is herons[0] else "NA")
+    assert [row["id"] for row in named.rows("export") if row["status"] == "junk"] == [herons[0]["id"]]
     answer(named, herons[1:2], "confirm", lambda row: "")
     answer(named, herons[2:3], name=lambda row: "Heron")
     answer(named, herons[3:4], name=lambda row: "herron")

@@ -91,7 +91,7 @@ function AuditCard({ row, progress, isTop, pause }) {
 
   const whole = address(row, "whole");
   return el(
-    "article.question",
+    "article.question.audit",
     { ref: card },
     el("h2", {}, "What is this?"),
     el("p.muted", {}, `${progress} The name that fac gave it is hidden, so that it cannot sway you.`),
@@ -126,7 +126,7 @@ function result(audit) {
   const figures = Object.entries(headlines).map(([title, value]) =>
     el("div", {}, el("strong", {}, value), el("span.muted", {}, title)),
   );
-  const header = ["Name at the draw", "The others were", "Checked", "Right", "95% interval"];
+  const header = ["Name at the draw", "Wrong ones were", "Checked", "Right", "95% interval"];
   const rows = audit.names.map((each) => [
     each.name,
     each.mistakes,
