@@ -68,7 +68,7 @@ def audit_of(draw: Draw, number: int, history: History) -> Audit:
         skipped=len(reached) - overall.checked,
         bursts=len({check.image.burst for check in _answered(reached)}),
         names=names,
-        summary=_summary(overall, len(checks), draw),
+        summary=_summary(overall, draw),
         notes=[*_sample_notes(draw, checks, reached, names), *_spelling_notes(reached, history.assignments)],
     )
 
@@ -108,10 +108,10 @@ def _in_words(instead: dict[str, int]) -> str:
     return ", ".join(parts[:_MISTAKES_IN_WORDS]) + (f" and {rest:,} more" if rest else "")
 
 
-def _summary(overall: Estimate, drawn: int, draw: Draw) -> str:
+def _summary(overall: Estimate, draw: Draw) -> str:
     source = f"drawn on {draw.time[:10]} from {counted(draw.population, 'image')} with a name that nobody had checked"
     if not overall.checked:
-        return f"A sample of {drawn:,} was {source}. It has no answers yet."
+        return f"A sample of {draw.size:,} was {source}. It has no answers yet."
     return (
         f"{overall.accuracy:.1%} of the names were right (95% interval: {overall.low:.1%} to {overall.high:.1%}). "
         f"That is {overall.right:,} of {overall.checked:,} checked, in a sample that was {source}."

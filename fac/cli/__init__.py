@@ -40,6 +40,7 @@ def commands() -> None:
       fac add spring/                    no labels; prints what is new
       fac report --out report.html       see what is new
       fac review                         name it, and correct it
+      fac audit --draw 200               measure how right the names are
       fac export --out spring.csv
       fac predict summer/ --out summer.csv
     """
