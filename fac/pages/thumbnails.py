@@ -16,6 +16,7 @@ from fac.core.types import Item
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
 SIZES = {"thumbnail": (160, 60), "medium": (640, 65), "enlargement": (1600, 85), "whole": (8000, 90)}
+SIZES["unmarked"] = (3200, 85)  # for an audit, where a box would give away that fac has seen an animal
 
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
@@ -48,7 +49,7 @@ def picture(item: Item, size: str) -> bytes | None:
     except UnreadableImageError:
         return None
     image.thumbnail((side, side))
-    if not is_close_up and (box := shown_box(item)):
+    if not is_close_up and size != "unmarked" and (box := shown_box(item)):
         corners = (np.array(box.split(","), float).reshape(2, 2).cumsum(0) * image.size).clip(
             max=np.subtract(image.size, 1)
         )

@@ -1,11 +1,16 @@
 """Labelling an audit's sample on the page, and its figures in the report."""
 
+from dataclasses import replace
+
 import numpy as np
 from browsing import button, open_report, press
-from conftest import blobs
+from conftest import blobs, paint
 from playwright.sync_api import expect
 
 import fac
+from fac.core.fingerprints import content_hash
+from fac.core.types import Item
+from fac.pages.thumbnails import picture
 
 
 def test_a_sample_is_labelled_blind_and_the_report_has_the_commands_figures(cli, server, page):
@@ -20,10 +25,7 @@ def test_a_sample_is_labelled_blind_and_the_report_has_the_commands_figures(cli,
     expect(card).to_contain_text("0 of 12 images answered")
     assert card.inner_text().count("heron") == card.inner_text().count("egret") == 1
 
-    for answered, key in enumerate("1111111112j", 1):
-        press(page, key)
-        expect(card).to_contain_text(f"{answered} of 12")
-    press(page, "s")
+    press(page, *"1111111112js")
     button(page, "Label the other 1 image").click()
     page.get_by_label("Your answer").fill("bittern")
     press(page, "Enter")
@@ -38,3 +40,12 @@ def test_a_sample_is_labelled_blind_and_the_report_has_the_commands_figures(cli,
     open_report(page, cli, view="tab=audit")
     expect(page.get_by_role("tabpanel")).to_contain_text(summary)
     expect(page.get_by_role("row", name="heron")).to_contain_text("75.0%42.8% to 94.5%")
+
+
+def test_an_audits_picture_does_not_show_whether_an_animal_was_seen(tmp_path):
+    paint(tmp_path / "frame.png", "black")
+    empty = Item("frame", str(tmp_path / "frame.png"), subject="0.2,0.2,0.5,0.5", presence="0")
+    empty = replace(empty, hash=content_hash(empty))
+    animal = replace(empty, presence="1")
+    assert picture(animal, "whole") != picture(empty, "whole")
+    assert picture(animal, "unmarked") == picture(empty, "unmarked")

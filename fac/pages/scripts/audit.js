@@ -89,7 +89,7 @@ function AuditCard({ row, progress, isTop, pause }) {
   };
   useKeys({ m: toField, j: junk, s: skip }, isTop);
 
-  const whole = address(row, "whole");
+  const whole = address(row, "unmarked");
   return el(
     "article.question.audit",
     { ref: card },
@@ -108,11 +108,11 @@ function AuditCard({ row, progress, isTop, pause }) {
       keyed("I cannot tell", "S", skip),
       el("span.grows"),
       brighten(),
-      whole && el("a", { href: whole, target: "_blank" }, "Full size"),
+      whole && el("a", { href: whole, target: "_blank" }, "Larger"),
       press("Figures so far", pause, { class: "quiet" }),
     ),
     h(RecentNames, { choose: label, isTop }),
-    el("div.lead", {}, picture(row, "enlargement")),
+    el("div.lead", {}, picture(row, "unmarked")),
   );
 }
 

@@ -6,7 +6,7 @@ import { adjust, go, view } from "fac/view.js";
 import { h } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-/** @typedef {"thumbnail" | "medium" | "enlargement" | "whole"} Size */
+/** @typedef {"thumbnail" | "medium" | "enlargement" | "whole" | "unmarked"} Size */
 
 /** The rows that the close-up steps through. @type {number[]} */
 export let among = [];
