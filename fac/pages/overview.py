@@ -11,6 +11,7 @@ import numpy as np
 from fac.core.text import counted, session_notes
 from fac.core.types import Item, is_empty_name
 from fac.pages.summary import summary
+from fac.pages.thumbnails import has_close_up
 from fac.review.session import ReviewSession
 from fac.review.suggestions import NameScores, Suggestion
 from fac.runs.assignments import Assignments
@@ -58,6 +59,7 @@ def images(review: ReviewSession) -> Json:
     return {
         "ids": [item.id for item in items],
         "groups": review.assignments.groups.tolist(),
+        "hasCloseUp": packed(np.array([has_close_up(item) for item in items]), "u1"),
         "paths": {row: _path_in_source(item) for row, item in enumerate(items) if _is_under_another_name(item)},
     }
 

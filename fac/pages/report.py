@@ -23,7 +23,7 @@ from fac.pages.lookalikes import lookalikes_among
 from fac.pages.overview import Json, details, images, members, overview
 from fac.pages.page import page
 from fac.pages.panels import PANELS
-from fac.pages.thumbnails import picture, thumbnail
+from fac.pages.thumbnails import has_close_up, picture, thumbnail
 from fac.review.session import ReviewSession
 from fac.store.root import DEFAULT_STORE
 
@@ -99,7 +99,10 @@ def report(
     data["thumbnails"], lost = _pictures("Making thumbnails", small, pictured, room, progress)
     room = min(_BYTES_OF_ENLARGEMENTS, _MOST_BYTES - len(page(data)))
     there = {row: item for row, item in pictured.items() if row not in missing}
-    data["enlargements"], _ = _pictures("Making close-ups", partial(picture, size="medium"), there, room, progress)
+    boxed = {row: item for row, item in there.items() if has_close_up(item)}
+    data["closeUps"], _ = _pictures("Making close-ups", partial(picture, size="closeup"), boxed, room // 2, progress)
+    room -= sum(len(f'"{row}":"{text}",') for row, text in data["closeUps"].items())
+    data["enlargements"], _ = _pictures("Enlarging", partial(picture, size="medium"), there, room, progress)
     data["missing"] = sorted(missing.union(lost))
     if files := len({items[row].path for row in data["missing"]}):
         front["notes"].append(

@@ -15,8 +15,14 @@ from fac.core.subjects import shown_box
 from fac.core.types import Item
 
 # The longer side in pixels, and WebP's quality from 0 to 100. Chosen by hand.
-SIZES = {"thumbnail": (160, 60), "medium": (640, 65), "enlargement": (1600, 85), "whole": (8000, 90)}
-SIZES["unmarked"] = (3200, 85)  # for an audit, where a box would give away that fac has seen an animal
+SIZES = {
+    "thumbnail": (160, 60),
+    "closeup": (640, 65),
+    "medium": (640, 65),
+    "enlargement": (1600, 85),
+    "whole": (8000, 90),
+    "unmarked": (3200, 85),  # for an audit, where a box would give away that fac has seen an animal
+}
 
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
@@ -37,13 +43,17 @@ def picture_for_review(folder: Path, item: Item, size: str) -> bytes | None:
     return thumbnail(folder, item) if size == "thumbnail" else picture(item, size)
 
 
+def has_close_up(item: Item) -> bool:
+    return bool(item.subject and shown_box(item))
+
+
 def picture(item: Item, size: str) -> bytes | None:
     """Encoded afresh, so that nothing but pixels leaves the file: not even where it was taken."""
     side, quality = SIZES[size]
     if not is_unchanged(item):
         return None
     # At a thumbnail's size, an animal cannot be made out in the whole frame.
-    is_close_up = size == "thumbnail" and bool(item.subject and shown_box(item))
+    is_close_up = size in ("thumbnail", "closeup") and has_close_up(item)
     try:
         image = open_image(close_up(item) if is_close_up else item, at_least=side)
     except UnreadableImageError:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from browsing import button, entries, open_report, press, said
 from playwright.sync_api import expect
+from scenes import card
 
 
 def close_up(page):
@@ -79,10 +80,25 @@ def test_a_photo_is_found_in_a_report_and_the_keys_work_all_the_way(new_page, su
         expect(page.locator(".ring")).to_be_in_viewport(ratio=1)
 
 
-def test_an_animal_is_got_back_from_the_empty_frames_and_names_are_kept(page, survey, server):
-    survey.decide(("red", "name", "empty"))
-    frames = [row for row in survey.rows("export") if row["name"] == "empty"]
-    page.goto(server.start())
+def test_an_animal_is_got_back_from_the_empty_frames(page, cli, tiny, server):
+    card("april/weir", 0, ["red red red", "green green green", "empty empty empty"] * 2, labelled=True)
+    card("may/weir", 0, ["red red empty", "empty empty empty", "green green green"], day=9)
+    cli("add", "april", "--layout", "site/label", "--fixed-camera", "--no-adapt", *tiny)
+    cli("add", "may", "--layout", "site")
+    rows = cli.rows("export")
+    frames = [row for row in rows if row["name"] == "empty"]
+    boxed = next(row["id"] for row in rows if row["name"] == "red")
+    open_report(page, cli, view=f"search={boxed}")
+    address = server.start()
+    for place in (page.url, f"{address}#search={boxed}"):
+        page.goto(place)
+        page.get_by_label(f"Enlarge {boxed}").click()
+        expect(page.locator(".stage img")).to_have_js_property("complete", True)
+        assert page.locator(".stage img").evaluate("image => image.naturalWidth / image.naturalHeight") < 1.1
+        press(page, "f")
+        expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 320)
+
+    page.goto(address)
     button(page, "Look for missed animals").click()
     animal, *others = titles(page)
     confidence = {row["id"]: float(row["confidence"]) for row in frames}
@@ -97,14 +113,19 @@ def test_an_animal_is_got_back_from_the_empty_frames_and_names_are_kept(page, su
     said(page, f"Moved {animal} to green")
 
     press(page, "Home", "Enter")
-    expect(close_up(page)).to_contain_text(re.compile(r"weir · 2025-04-1\d \d\d:00:00"))
+    expect(close_up(page)).to_contain_text(re.compile(r"weir · 2025-04-10 0\d:00:0\d"))
     button(close_up(page), "More like this").click()
     alike = titles(page)
-    assert alike[:6] == [others[0], *most_like(survey, others[0], 5)]
+    assert alike[:6] == [others[0], *most_like(cli, others[0], 5)]
     press(page, "ArrowRight", "ArrowRight", "j")
     said(page, f"Marked {alike[1]} as junk")
 
-    page.goto(f"{server.address}#category=2")
+    assert entries(cli) == ["holds"] * 2
+
+
+def test_a_name_is_saved_on_leaving_and_can_be_cleared(page, cli, lumped, server):
+    page.goto(server.start())
+    page.get_by_label("Open new-2").click()
     name = page.get_by_label("Name", exact=True)
     name.fill("otter")
     page.get_by_role("button", name="Next").click()
@@ -118,7 +139,7 @@ def test_an_animal_is_got_back_from_the_empty_frames_and_names_are_kept(page, su
     name.fill("mink")
     page.go_back()
     said(page, "Renamed new-2 to mink")
-    assert entries(survey) == ["holds"] * 6
+    assert entries(cli) == ["holds"] * 3
 
 
 def test_only_what_is_seen_moves_and_a_number_is_asked_about(page, cli, lumped, server):

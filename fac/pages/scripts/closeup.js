@@ -6,6 +6,7 @@ import {
   editable,
   embedded,
   facts,
+  hasCloseUp,
   images,
   isChecked,
   nameOf,
@@ -17,7 +18,7 @@ import {
 import { el, keyed, press, toggle } from "fac/dom.js";
 import { Layer, useKeys } from "fac/layers.js";
 import { moreLikeThis, showLookalikes } from "fac/lookalikes.js";
-import { address, among, brighten, picture, stepAmong, whyLeftOut } from "fac/pictures.js";
+import { address, among, brighten, picture, startsClose, stepAmong, whyLeftOut } from "fac/pictures.js";
 import { redraw } from "fac/redraw.js";
 import { imagesFound } from "fac/search.js";
 import { allSelected, SelectionBar, select, selected } from "fac/selection.js";
@@ -133,7 +134,11 @@ function Photo({ row, isTop }) {
   const [{ zoom, x, y }, setPose] = useState(WHOLE);
   const [broken, setBroken] = useState(-1);
   const stage = useRef(/** @type {HTMLElement | null} */ (null));
-  useLayoutEffect(() => setPose(WHOLE), [images.groups[row]]);
+  // What the person has chosen holds from photo to photo.
+  const [wantsClose, setWantsClose] = useState(/** @type {boolean | null} */ (null));
+  const isClose = hasCloseUp(row) && (wantsClose ?? startsClose(row));
+  const flipFrame = () => setWantsClose(!isClose);
+  useLayoutEffect(() => setPose(WHOLE), [images.groups[row], isClose]);
 
   /** @param {number} zoom @param {number} x @param {number} y */
   function pose(zoom, x, y) {
@@ -150,10 +155,10 @@ function Photo({ row, isTop }) {
     pose(zoom * ratio, across + (x - across) * ratio, down + (y - down) * ratio);
   }
   const [zoomIn, zoomOut] = [() => zoomBy(2), () => zoomBy(1 / 2)];
-  useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut }, isTop);
+  useKeys({ "+": zoomIn, "=": zoomIn, "-": zoomOut, f: hasCloseUp(row) && flipFrame }, isTop);
 
-  const reason = shortfall(row, broken === row);
-  const src = address(row, "enlargement");
+  const reason = embedded && isClose ? null : shortfall(row, broken === row);
+  const src = address(row, isClose ? "closeup" : "enlargement");
   const style = { transform: `translate(${x}px, ${y}px) scale(${zoom})` };
   const attributes = {
     ref: stage,
@@ -178,6 +183,7 @@ function Photo({ row, isTop }) {
       editable &&
         src &&
         !reason &&
+        !isClose &&
         zoom > 1 &&
         el("img", { key: `whole ${row}`, src: address(row, "whole"), alt: "", style, draggable: false }),
     ),
@@ -185,6 +191,7 @@ function Photo({ row, isTop }) {
       "div.row",
       {},
       el("span.muted.grows", {}, reason),
+      hasCloseUp(row) && keyed(isClose ? "Whole frame" : "Close-up", "F", flipFrame, { class: "small repeats" }),
       src && [
         keyed("Zoom in", "+", zoomIn, { class: "small repeats" }),
         keyed("Zoom out", "-", zoomOut, { class: "small repeats" }),

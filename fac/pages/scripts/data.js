@@ -20,6 +20,8 @@ export let outsideChanges = 0;
 
 /** By row. @type {{categories: Int32Array, status: Uint8Array, confidence: Uint8Array}} */
 let placed;
+/** By row, whether a box was found in its frame. */
+let closeUps = new Uint8Array();
 /** @type {Map<string, {version: string, facts?: unknown}>} */
 const loaded = new Map();
 /** The version that each name was last asked for at. @type {Map<string, string>} */
@@ -55,6 +57,7 @@ export function unpacked(text) {
 export async function adopt(overview) {
   if (overview.rows !== run?.rows) {
     images = embedded?.images ?? (await request("images"));
+    closeUps = unpacked(images.hasCloseUp);
     loaded.clear();
     requested.clear();
   }
@@ -125,6 +128,8 @@ export const sizeOf = (category) => sum(category.sizes);
 export const nameOf = (id) => categories.get(id)?.name ?? `new-${id}`;
 /** @param {number} row */
 export const categoryOf = (row) => placed.categories[row];
+/** @param {number} row */
+export const hasCloseUp = (row) => closeUps[row] > 0 && (!embedded || row in embedded.closeUps);
 /** @param {number} row */
 export const isCalledEmpty = (row) => categories.get(categoryOf(row))?.empty ?? false;
 /** @param {number} row */

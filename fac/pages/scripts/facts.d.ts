@@ -119,7 +119,7 @@ interface Details {
 /** By the name that each is loaded under. */
 interface Facts {
   overview: Overview;
-  images: { ids: string[]; groups: number[]; paths: Record<number, string> }; // a path only where the id is not it
+  images: { ids: string[]; groups: number[]; hasCloseUp: string; paths: Record<number, string> }; // a path only if the id is not it
   questions: { questions: Question[]; asked: Record<string, number>; outlook: string };
   log: { lines: Logged[]; total: number };
   count: { sessions: Evidence[]; labelled: number[]; likelyMerges: number };
@@ -137,6 +137,7 @@ interface Facts {
 interface Embedded extends Facts {
   thumbnails: Record<number, string>;
   enlargements: Record<number, string>;
+  closeUps: Record<number, string>;
   details?: Record<number, Details>;
   missing: number[]; // the rows whose photos have moved or changed
   withheld: number[]; // and those that may show people

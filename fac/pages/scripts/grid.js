@@ -3,7 +3,7 @@
 import { categoryOf, editable, images, nameOf, statusOf } from "fac/data.js";
 import { el } from "fac/dom.js";
 import { useKeys } from "fac/layers.js";
-import { among, enlarge, picture, statusMark, stepAmong } from "fac/pictures.js";
+import { among, enlarge, picture, startsClose, statusMark, stepAmong } from "fac/pictures.js";
 import { redraw } from "fac/redraw.js";
 import { allSelected, select, selected, selectOnly } from "fac/selection.js";
 import { view } from "fac/view.js";
@@ -173,6 +173,12 @@ export function Grid({ tiles, side, cursor, setCursor, isTop, hasNames, hasWhole
     setCursor(place);
   }
 
+  /** @param {number} row */
+  function sizeFor(row) {
+    if (!hasWholeFrames && side <= THUMBNAIL) return "thumbnail";
+    return startsClose(row) ? "closeup" : "medium";
+  }
+
   const first = Math.max(Math.floor(seen.top / lineHeight) - SPARE_LINES, 0) * columns;
   const end = seen.width ? (Math.ceil((seen.top + seen.height) / lineHeight) + SPARE_LINES) * columns : 0;
   const drawn = tiles.slice(first, end).map((rows, offset) => {
@@ -203,7 +209,7 @@ export function Grid({ tiles, side, cursor, setCursor, isTop, hasNames, hasWhole
     return el(
       "div.tile",
       attributes,
-      picture(rows[0], hasWholeFrames || side > THUMBNAIL ? "medium" : "thumbnail"),
+      picture(rows[0], sizeFor(rows[0])),
       statusMark(rows[0]),
       hasNames && el("span.burst", {}, nameOf(categoryOf(rows[0]))),
       rows.length > 1 && el("span.burst", {}, `×${rows.length}`),

@@ -13,6 +13,7 @@ const LOOKING = [
   ["Escape", "Cancel, clear the selection, or close"],
   ["[ and ]", "The previous and the next category"],
   ["L", "More like this: the images that look most like the one at hand"],
+  ["F", "Where a box was found, change between its close-up and the whole frame"],
   ["+ and -", "Zoom"],
   ["B", "Brighten the pictures"],
 ];

@@ -1,12 +1,12 @@
 // An image's picture, in the sizes that there are.
 
-import { embedded, images, isCalledEmpty, run, statusOf } from "fac/data.js";
+import { embedded, hasCloseUp, images, isCalledEmpty, run, statusOf } from "fac/data.js";
 import { el, keyed } from "fac/dom.js";
 import { adjust, go, view } from "fac/view.js";
 import { h } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-/** @typedef {"thumbnail" | "medium" | "enlargement" | "whole" | "unmarked"} Size */
+/** @typedef {"thumbnail" | "closeup" | "medium" | "enlargement" | "whole" | "unmarked"} Size */
 
 /** The rows that the close-up steps through. @type {number[]} */
 export let among = [];
@@ -37,9 +37,13 @@ export const brighten = () =>
 /** @param {number} row @param {Size} size */
 export function address(row, size = "thumbnail") {
   if (!embedded) return run.hasPhotos ? `${size}/${run.rows}/${row}` : null;
-  const held = (size !== "thumbnail" && embedded.enlargements[row]) || embedded.thumbnails[row];
+  const larger = size === "closeup" ? embedded.closeUps : embedded.enlargements;
+  const held = (size !== "thumbnail" && larger[row]) || embedded.thumbnails[row];
   return held ? `data:image/webp;base64,${held}` : null;
 }
+
+/** An animal is shown from close by. A frame that is called empty is whole, as one may be anywhere in it. @param {number} row */
+export const startsClose = (row) => hasCloseUp(row) && !isCalledEmpty(row);
 
 /** Or its id, where there is no picture. @param {{row: number, size?: Size}} props */
 function Picture({ row, size }) {

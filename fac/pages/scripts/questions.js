@@ -5,7 +5,7 @@ import { choice, el, keyed, nothing, press } from "fac/dom.js";
 import { NameField } from "fac/field.js";
 import { useKeys } from "fac/layers.js";
 import { suggestions } from "fac/naming.js";
-import { tile, tiles } from "fac/pictures.js";
+import { startsClose, tile, tiles } from "fac/pictures.js";
 import { markUsed, RecentNames } from "fac/recent.js";
 import { redraw } from "fac/redraw.js";
 import { order, save } from "fac/saving.js";
@@ -172,7 +172,12 @@ function side(rows, category, lead) {
     "div",
     {},
     press(lead + nameOf(category), () => openCategory(category), { class: "link" }),
-    el("div.lead", {}, tile(rows[0], rows, "enlargement")),
+    el(
+      "div.lead",
+      {},
+      startsClose(rows[0]) && el("div", {}, tile(rows[0], rows, "closeup")),
+      tile(rows[0], rows, "enlargement"),
+    ),
     tiles(rows.slice(1), rows),
   );
 }
