@@ -87,7 +87,7 @@ def members(review: ReviewSession, categories: Iterable[int]) -> dict[int, Json]
 
 
 def _is_under_another_name(item: Item) -> bool:
-    return bool(item.path) and not item.path.replace("\\", "/").endswith(f"/{item.id}")
+    return bool(item.path) and not item.path.replace("\\", "/").endswith(f"/{item.id.lstrip('/')}")
 
 
 def _path_in_source(item: Item) -> str:

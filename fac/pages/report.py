@@ -11,7 +11,6 @@ from pathlib import Path
 
 from fac.compute.blocks import blocks
 from fac.core.files import replacing
-from fac.core.fingerprints import seems_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
@@ -92,7 +91,7 @@ def report(
     pictured = {row: items[row] for row in islice(shown, _MOST_THUMBNAILS)}
     data |= {f"lookalikes/{row}": {"rows": rows} for row, rows in lookalikes_among(review, list(pictured)).items()}
     pictured = pictured if review.has_photos else {}
-    missing = {row for row, item in enumerate(items) if item.path and not seems_unchanged(item)}
+    missing = {row for row, item in enumerate(items) if item.path and not Path(item.path).is_file()}
     data |= {"withheld": withheld, "missing": sorted(missing)}
     room = _MOST_BYTES - _BYTES_OF_ENLARGEMENTS - len(page(data))
     small = partial(thumbnail, review.run.store.thumbnails)
@@ -102,8 +101,8 @@ def report(
     boxed = {row: item for row, item in there.items() if has_close_up(item)}
     data["closeUps"], _ = _pictures("Making close-ups", partial(picture, size="closeup"), boxed, room // 2, progress)
     room -= sum(len(f'"{row}":"{text}",') for row, text in data["closeUps"].items())
-    data["enlargements"], _ = _pictures("Enlarging", partial(picture, size="medium"), there, room, progress)
-    data["missing"] = sorted(missing.union(lost))
+    data["enlargements"], changed = _pictures("Enlarging", partial(picture, size="medium"), there, room, progress)
+    data["missing"] = sorted(missing.union(lost, changed))
     if files := len({items[row].path for row in data["missing"]}):
         front["notes"].append(
             f"{counted(files, 'photo')} {'is' if files == 1 else 'are'} missing, having moved or changed; "

@@ -42,9 +42,9 @@ def summary(review: ReviewSession) -> Headline:
     counts = {"junk": int((newest.status == "junk").sum()), "doubtful": found.doubtful, "unfamiliar": found.unfamiliar}
     if remarks := [f"{_are(number)} {status}" for status, number in counts.items() if number]:
         sentences.append(f"{_listed(remarks)}.")
-    sentences += [f"Revised: {revision}." for revision in found.revisions]
+    sentences += [f"In earlier sessions, {revision}." for revision in found.revisions]
     if waiting := found.waiting:
-        sentences.append(f"Rare classes may be building up: {counted(waiting, 'image')} so far, too few to announce.")
+        sentences.append(f"{counted(waiting, 'image')} may be of rare kinds that have too few yet to form a category.")
     if skipped := len(review.run.space.session(session).skipped()):
         sentences.append(f"{counted(skipped, 'file')} could not be read.")
     return Headline(headline, sentences)

@@ -36,6 +36,8 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
     assert fetch("/change", body, **as_the_page)[0] == fetch("/")[0] == 404
     assert fetch(f"{address.path}overview", Host="example.test")[0] == 400
     assert fetch(change, body | {"order": {"action": "junk", "images": [-1]}}, **as_the_page)[0] == 400
+    assert fetch(change, body | {"uid": "not one"}, **as_the_page)[0] == 400
+    assert fetch(f"{address.path}lookalikes/41")[0] == fetch(f"{address.path}details/41")[0] == 400
     assert cli.json("review", "log") == []
     assert fetch(change, body, **as_the_page)[0] == 200
     assert len(cli.json("review", "log")) == 1

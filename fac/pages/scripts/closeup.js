@@ -8,6 +8,7 @@ import {
   facts,
   hasCloseUp,
   images,
+  isCalledEmpty,
   isChecked,
   nameOf,
   rowsWhere,
@@ -36,7 +37,7 @@ const show = (/** @type {number | undefined} */ row) => () => row !== undefined 
 
 /** @param {{row: number, isTop: boolean}} props */
 export function Closeup({ row, isTop }) {
-  const [takesBurst, setTakesBurst] = useState(true);
+  const [takesBurst, setTakesBurst] = useState(!isCalledEmpty(row)); // an animal may be in just one frame
   const burst = useMemo(
     () => rowsWhere((other) => images.groups[other] === images.groups[row]),
     [images.groups[row], run.rows],

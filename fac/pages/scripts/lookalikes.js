@@ -52,8 +52,9 @@ export function LookalikesWindow({ row, isTop }) {
     el(
       "div.row.heading",
       {},
-      el("h2", {}, title),
-      el("span.muted.grows", {}, "It comes first, and then the most alike, from every category."),
+      el("h2.minor", {}, title),
+      el("span.muted", {}, "It comes first, and then the most alike, from every category."),
+      el("span.grows"),
       brighten(),
       press("Close", close),
     ),
