@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +27,27 @@ TABS = ["Questions", "Map", "Class count", "Accuracy", "Files", "Decisions", "Ca
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
+_open = ExitStack()
+
+
+@cache
+def _launched():
+    return _open.enter_context(sync_playwright()).chromium.launch(executable_path=BROWSER, args=OFFLINE)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """The browser stays from file to file. It is closed before any other test, which its event loop could upset."""
+    if "browser" not in getattr(nextitem, "fixturenames", ()):
+        _open.close()
+        _launched.cache_clear()
+
+
+@pytest.fixture
 def browser():
     if not BROWSER:
         pytest.skip("there is no chromium on the PATH; install it, or name one in FAC_TEST_BROWSER")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=BROWSER, args=OFFLINE)
+    return _launched()
 
 
 @pytest.fixture
@@ -111,7 +128,8 @@ def button(page, name):
 
 
 def said(page, text):
-    expect(page.get_by_role("status")).to_contain_text(text)
+    """This looks again sooner than `expect` does, which adds up over a test's many saves."""
+    page.get_by_role("status").filter(has_text=re.compile(re.escape(text))).wait_for()
 
 
 def press(page, *keys):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 
+from fac.core.errors import FacError
 from fac.core.times import on_the_clock
 from fac.exchange.records import DEFAULT_GAP, independent_records, sightings_of
 from fac.exchange.screening import Screened, screened
@@ -21,7 +22,10 @@ def species_panel(review: ReviewSession) -> Json:
     tables = [review.run.space.session(number) for number in range(len(review.history.steps))]
     listed = review.items + [item for table in tables for item in table.apart()]
     skipped = [file for table in tables for file in table.skipped()]
-    survey = read_survey(None, listed)
+    try:
+        survey = read_survey(None, listed)
+    except FacError as error:  # a faulty package must not cost the rest of a report
+        return {"reason": str(error)}
     sightings = of_animals(sightings_of(review.history, survey, listed, skipped))
     seen = screened(sightings, survey)
     found = independent_records(seen, timedelta(minutes=DEFAULT_GAP), "record")

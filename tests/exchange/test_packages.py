@@ -17,6 +17,8 @@ from fac.exchange.privacy.gate import Gate
 from fac.exchange.privacy.people import is_listed_as_person
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Row
+from fac.pages.species import species_panel
+from fac.review.session import ReviewSession
 from fac.sources.formats.camtrap_sites import site_names
 from fac.sources.manifest import manifest_items
 
@@ -280,6 +282,9 @@ def test_a_zipped_package_gives_records_of_all_that_people_saw_and_is_written_ba
         ("Meles meles", "23", 0),
         *(("fox", day, 1) for day in ("01", "05", "09")),
     ]
+    on_the_page = species_panel(ReviewSession("features", None))
+    counts = dict(zip(on_the_page["names"], on_the_page["sites"]["counts"], strict=True))
+    assert counts == {"Lutra": [1], "Meles meles": [3], "fox": [3]}
     assert Path("history.csv").read_text().splitlines()[-2:] == ["fox,quiet,0,0,0,0", "fox,weir,1,1,NA,0"]
     fac.export("all", format="camtrap-dp", out="out")
     assert [row["deploymentID"] for row in read("out/media.csv")] == list("ededed" + "d")

@@ -125,7 +125,7 @@ interface Facts {
   count: { sessions: Evidence[]; labelled: number[]; likelyMerges: number };
   accuracy: { figures: Figures; hasTestSet: boolean } | { reason: string };
   files: { skipped: string[][]; skippedTotal: number; copies: Listing; bursts: Listing };
-  species: { names: string[]; sites: Tally; isCut: boolean } & (Records | { dates?: undefined });
+  species: ({ names: string[]; sites: Tally; isCut: boolean } & (Records | { dates?: undefined })) | { reason: string };
   map: { points: [row: number, x: number, y: number][]; standIns: string };
   [details: `details/${number}`]: Details;
   [lookalikes: `lookalikes/${number}`]: { rows: number[] };

@@ -35,6 +35,8 @@ export function sizeInWords(category) {
 
 /** An empty name clears the one that it has. @param {Category} category @param {string} value */
 export async function giveName(category, value) {
+  // A field that goes with its category must not rename the one that this was merged into.
+  if (!categories.has(category.id)) return false;
   if (!value) return order("unname", { category: category.id });
   const isSaved = await order("name", { category: category.id, value });
   if (isSaved) markUsed(heirOf(category));

@@ -11,6 +11,7 @@ const DARKEST = 45; // percent of the accent colour
 export function SpeciesTab() {
   const species = facts("species");
   if (!species) return nothing("Working it out…");
+  if ("reason" in species) return nothing(`There are no records: ${species.reason}.`);
   const { names, sites, isCut } = species;
   if (!names.length) return nothing("Every image is empty or junk.");
   const cut = isCut ? " Only the commonest names and the busiest sites are shown." : "";
