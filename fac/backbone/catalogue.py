@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+DEFAULT_IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"  # which suggests names
 DEFAULT_BACKBONE = "dinov2_vits14"
 
 # The field's convention for all of these: resize the shorter side to 256 and crop 224.

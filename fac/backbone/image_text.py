@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import fac.backbone.any_torchvision  # noqa: F401
 
+import numpy as np
 import torch
 from PIL.Image import Image
 
+from fac.backbone.hardware import Hardware
 from fac.core.errors import FacError
 from fac.core.extras import require
+
+T = TypeVar("T")
 
 _OPEN_CLIP = ("hf-hub:", "local-dir:")  # how OpenCLIP itself names a model
 _PURPOSE = "suggesting names"
@@ -17,17 +22,17 @@ _PURPOSE = "suggesting names"
 
 @dataclass(frozen=True)
 class ImageTextModel:
-    embed_images: Callable[[Sequence[Image]], torch.Tensor]  # (n, d)
-    embed_texts: Callable[[Sequence[str]], torch.Tensor]  # (n, d)
+    embed_images: Callable[[Sequence[Image]], np.ndarray]  # (n, d)
+    embed_texts: Callable[[Sequence[str]], np.ndarray]  # (n, d)
     inverse_temperature: float  # of the cosines between them, as it was trained
 
 
-def load_image_text_model(name: str, device: torch.device) -> ImageTextModel:
+def load_image_text_model(name: str, hardware: Hardware) -> ImageTextModel:
     """A repository or folder in the layout of Transformers or, with its prefix, of OpenCLIP. No code is downloaded."""
     is_open_clip = name.startswith(_OPEN_CLIP)
     require("open_clip" if is_open_clip else "transformers", "suggest", _PURPOSE)
     try:
-        return _from_open_clip(name, device) if is_open_clip else _from_transformers(name, device)
+        return _from_open_clip(name, hardware) if is_open_clip else _from_transformers(name, hardware)
     except FacError:
         raise
     except Exception as error:  # both pass on whatever their downloads and readers raise
@@ -38,9 +43,19 @@ def load_image_text_model(name: str, device: torch.device) -> ImageTextModel:
         ) from error
 
 
-def _from_transformers(name: str, device: torch.device) -> ImageTextModel:
+def _on(hardware: Hardware, embed: Callable[[T], torch.Tensor]) -> Callable[[T], np.ndarray]:
+    def as_array(inputs: T) -> np.ndarray:
+        is_reduced = hardware.dtype != torch.float32
+        with torch.inference_mode(), torch.autocast(hardware.device.type, hardware.dtype, is_reduced):
+            return embed(inputs).float().cpu().numpy()
+
+    return as_array
+
+
+def _from_transformers(name: str, hardware: Hardware) -> ImageTextModel:
     import transformers
 
+    device = hardware.device
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False).to(device).eval()
@@ -58,17 +73,18 @@ def _from_transformers(name: str, device: torch.device) -> ImageTextModel:
         )
         return model.get_text_features(**tokens.to(device)).pooler_output
 
-    return ImageTextModel(embed_images, embed_texts, model.logit_scale.exp().item())
+    return ImageTextModel(_on(hardware, embed_images), _on(hardware, embed_texts), model.logit_scale.exp().item())
 
 
-def _from_open_clip(name: str, device: torch.device) -> ImageTextModel:
+def _from_open_clip(name: str, hardware: Hardware) -> ImageTextModel:
     import open_clip
 
+    device = hardware.device
     model, preprocess = open_clip.create_model_from_pretrained(name, device=device)
     tokenise = open_clip.get_tokenizer(name)
     model.eval()
     return ImageTextModel(
-        lambda images: model.encode_image(torch.stack([preprocess(image) for image in images]).to(device)),
-        lambda texts: model.encode_text(tokenise(list(texts)).to(device)),
+        _on(hardware, lambda images: model.encode_image(torch.stack(list(map(preprocess, images))).to(device))),
+        _on(hardware, lambda texts: model.encode_text(tokenise(list(texts)).to(device))),
         model.logit_scale.exp().item(),
     )

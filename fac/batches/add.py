@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fac.core.errors import FacError
@@ -12,7 +12,10 @@ from fac.core.types import StrPath
 from fac.extraction.extract import extract
 from fac.extraction.import_features import import_rows
 from fac.extraction.session_changes import ImportResult
+from fac.review.session import ReviewSession
+from fac.review.suggest import Suggester, chosen_list
 from fac.runs.discover import Discovery, discover
+from fac.runs.suggestions import Suggestion
 from fac.sources.feature_files import FEATURE_SUFFIXES
 from fac.sources.listing import ClassRole, SourceOptions, list_photos, names_sessions
 from fac.store.root import DEFAULT_STORE, Store
@@ -24,11 +27,16 @@ class Added:
     session: int | None  # that the images went to; None where the store had them all, or a manifest gave their sessions
     intake: ImportResult
     discovery: Discovery
+    suggestions: list[Suggestion] = field(default_factory=list)  # for the unnamed categories, from the list of names
+    suspect_labels: int = 0  # how many labels look wrong, where the batch had labels
+    notes: list[str] = field(default_factory=list)
 
 
 def add(
     source: StrPath,
     *,
+    names: StrPath | None = None,
+    names_model: str | None = None,
     store: StrPath = DEFAULT_STORE,
     space: str | None = None,
     backbone: str | None = None,
@@ -53,15 +61,26 @@ def add(
 
     In the first batch, each sub-folder is a class. Photos that an earlier batch has are passed over, so a folder that
     has grown can be added again. A folder of labelled photos that is added again goes to the session that it was in.
+
+    ``names`` is a checklist, as for `suggest`, whose ``model`` is ``names_model`` here. Each unnamed category then gets
+    the name that fits it as a suggestion, in this batch and in later ones. With ``names``, sub-folders are classes only
+    if ``classes`` or ``layout`` says so.
     """
     path, feature_store = Path(source), Store(store)
     for_photos: dict[str, object] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
     for_photos |= {"adapt": adapt, "root": root, "layout": layout, "threshold": threshold, "views": views}
     for_photos |= {"fixed_camera": fixed_camera or None, "keep_tokens": keep_tokens or None}
-    for_photos |= {"set": settings or None, "scheduler": scheduler}
+    for_photos |= {"set": settings or None, "scheduler": scheduler, "names": names, "names_model": names_model}
     is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
     if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
         raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
+    name_list = chosen_list(feature_store, names, names_model)
+    if names_model and not name_list:
+        raise FacError("--names-model needs a list of names; give one with --names FILE")
+    suggester = Suggester(name_list, device, progress) if name_list else None
+    if suggester and (names or names_model):
+        suggester.check_model()
+    notes = []
 
     with feature_store.writing_once_there():
         target = feature_store.space_in_use(space)
@@ -70,6 +89,10 @@ def add(
             if not is_features and classes in (None, "label"):
                 session = _labelled_session(path, feature_store, target, SourceOptions(root, layout, threshold))
             session = _next_session(feature_store, target) if session is None else session
+        if names and not classes and not layout and session == 0 and path.is_dir() and not target.session(0).exists:
+            classes = "ignore"
+            if any(entry.is_dir() for entry in path.iterdir()):
+                notes.append("with --names, sub-folders are not taken as classes unless you give --labelled")
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
@@ -98,7 +121,24 @@ def add(
             )
         loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
         found = discover(store=store, space=target.name, device=loop_device, progress=progress)
-    return Added(session if intake.sessions else None, intake, found)
+        suggested: list[Suggestion] = []
+        if suggester:
+            suggested, its_notes = _suggested(suggester, feature_store)
+            notes += its_notes
+        has_labels = any(change.classes and change.added + change.changed for change in intake.sessions)
+        suspects = len(ReviewSession(store, found.run).suspect_labels()) if has_labels else 0
+    return Added(session if intake.sessions else None, intake, found, suggested, suspects, notes)
+
+
+def _suggested(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
+    """The batch is in the store by now, so a failure is only a note."""
+    with store.writing():
+        store.names.keep_list(suggester.name_list)
+        try:
+            result = suggester.suggest(ReviewSession(store.folder, None))
+        except FacError as error:
+            return [], [f"no names were suggested, and fac suggest tries again: {error}"]
+    return result.suggestions, result.notes
 
 
 def _next_session(store: Store, space: Space) -> int:

@@ -11,7 +11,7 @@ import click
 
 import fac
 from fac.cli import options
-from fac.cli.terminal import say, say_notes, show, table
+from fac.cli.terminal import say, say_next, say_notes, show, table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def _audited(result: Audit, out: Path | None) -> None:
     waiting = counted(result.drawn - result.checked, "image")
     if out is not None:
         say(f"Wrote {waiting} to {out}. From the top down, write each one's name under value.")
-        say(f"Next: fac review apply {quote(str(out))}, and then fac audit")
+        say_next("hand in your answers", f"fac review apply {quote(str(out))}")
     elif result.checked < result.drawn:
-        say(f"Next: label {waiting} under Audit in fac review, or in a spreadsheet from fac audit --out audit.csv")
+        say_next(f"label {waiting} under Audit in fac review, or in a spreadsheet", "fac audit --out audit.csv")
     else:
-        say("Next: fac report, which shows these figures under Audit")
+        say_next("put these figures on a page that you can pass on", "fac report")

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("source", type=options.PATH)
+@options.names
+@click.option("--names-model", metavar="NAME", help=options.NAMES_MODEL_HELP)
 @options.backbone
 @options.fixed_camera
 @options.labelled
@@ -39,6 +41,9 @@ def add(labelled: bool, truth: bool, unlabelled: bool, as_json: bool, **argument
 
     SOURCE is anything that fac extract or fac import takes. In the first batch, each sub-folder is a
     class. Photos that the store has already are passed over.
+
+    With --names you need no labelled photos: each group gets the listed name that fits it, as a
+    suggestion. The store keeps the list for later batches.
     """
     classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)
     show(fac.add(classes=classes, progress=progress, **arguments), _added, as_json=as_json)
@@ -100,10 +105,19 @@ def reembed(as_json: bool, **arguments: Any) -> None:
 
 def _added(result: Added) -> None:
     render.taken_in(result.intake)
-    render.news(result.discovery, result.session)
-    render.after_sorting(
-        [each for each in result.discovery.sessions if each.computed or each.session == result.session]
-    )
+    suggested = {each.category: each.names[0] for each in result.suggestions if each.fits}
+    render.news(result.discovery, result.session, suggested)
+    render.suggestions(result.suggestions)
+    if result.suspect_labels:
+        say(f"{counted(result.suspect_labels, 'label')} may be wrong; fac review questions --kind label lists them.")
+    say_notes(result.notes)
+    if suggested:
+        say_next("check and accept the suggested names", "fac review")
+    elif result.suspect_labels:
+        say_next("check the labels under Questions", "fac review")
+    else:
+        found = result.discovery.sessions
+        render.after_sorting([each for each in found if each.computed or each.session == result.session])
 
 
 def _removed(result: Removed) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE
+from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE, DEFAULT_IMAGE_TEXT_MODEL
 
 if TYPE_CHECKING:
     from fac.core.types import SessionKey
@@ -99,6 +99,13 @@ loop_device = click.option("--device", default="auto", metavar="NAME", help="aut
 newest_session = click.option("--session", type=SESSION, metavar="N", help="Default: the newest.")
 session = click.option("--session", type=SESSION, metavar="N", help="The batch that these belong to; 0 is the first.")
 test = click.option("--test", is_flag=True, help="Add them to the test set, not to a session.")
+names = click.option(
+    "--names", type=PATH, metavar="FILE", help="A checklist: a .txt with a name a line, or a table with a name column."
+)
+NAMES_MODEL_HELP = (
+    "The image-text model that suggests names, such as hf-hub:imageomics/bioclip. "
+    f"Default: the store's, or {DEFAULT_IMAGE_TEXT_MODEL}."
+)
 labelled = click.option("--labelled", is_flag=True, help="Learn from their classes, in any session.")
 truth = click.option("--truth", is_flag=True, help="Keep their classes for fac evaluate alone.")
 unlabelled = click.option("--unlabelled", is_flag=True, help="Ignore their classes.")

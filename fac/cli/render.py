@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fac.extraction.session_changes import ImportResult, SessionChange
     from fac.project.init import Setup
     from fac.runs.discover import Discovery, Finding
+    from fac.runs.suggestions import Suggestion
 
 # Round numbers that keep a result to one screen.
 _MOST_SKIPPED_SHOWN = 20
@@ -40,18 +41,23 @@ class Written:
     names: dict[str, int]  # images in each category, the largest first
     skipped: list[Skipped]
     notes: list[str]
+    suggested: int  # images whose name nobody has accepted yet
 
     @classmethod
     def of(cls, result: Table, files: Sequence[Path | None], model: Path | None = None) -> Written:
+        from fac.exchange.table import is_suggested
+
+        names = Counter(f"perhaps {row.name}" if is_suggested(row) else row.name for row in result.rows)
         return cls(
             files=[str(path) for path in files if path],
             model=str(model) if model else None,
             run=result.run,
             images=len(result.rows),
             statuses=dict(Counter(row.status for row in result.rows)),
-            names=dict(Counter(row.name for row in result.rows).most_common()),
+            names=dict(names.most_common()),
             skipped=result.skipped,
             notes=result.notes,
+            suggested=sum(map(is_suggested, result.rows)),
         )
 
 
@@ -116,7 +122,7 @@ def _sessions_sorted(result: Discovery) -> None:
         say(f"And {counted(hidden, 'earlier session')}, which --json lists.")
     say()
     newest = result.sessions[-1]
-    _what_is_new(newest)
+    _what_is_new(newest, {})
     if earlier := sum(finding.moved for finding in result.sessions[:-1] if finding.computed):
         say(f"The sessions before it moved {counted(earlier, 'earlier image')}; --json lists those changes.")
     if newest.waiting:
@@ -139,7 +145,7 @@ def taken_in(result: ImportResult) -> None:
     say_notes(result.notes)
 
 
-def news(result: Discovery, session: int | None) -> None:
+def news(result: Discovery, session: int | None, suggested: Mapping[int, str]) -> None:
     """What `add` has found in that session, and in any other that it had to sort."""
     say_notes(result.notes)
     shown = [each for each in result.sessions if each.computed or each.session == session]
@@ -151,13 +157,22 @@ def news(result: Discovery, session: int | None) -> None:
         else:
             held = f"{counted(new, 'image')} in {counted(len(each.new_categories), 'category')}"
         say(f"Session {each.session} has {held}. fac is unsure of {counted(each.doubtful + each.unfamiliar, 'image')}.")
-        _what_is_new(each)
+        _what_is_new(each, suggested)
     say(f"The collection has {counted(result.categories, 'category')}.")
 
 
-def _what_is_new(found: Finding) -> None:
+def suggestions(found: Sequence[Suggestion]) -> None:
+    if fitting := [each for each in found if each.fits]:
+        images = counted(sum(each.images for each in fitting), "image")
+        say(f"The list gives a suggested name to {counted(len(fitting), 'category')}, with {images}.")
+    if others := [(f"new-{each.category}", each.images) for each in found if not each.fits]:
+        say(f"No listed name fits {_largest(sorted(others, key=lambda pair: -pair[1]))}.")
+
+
+def _what_is_new(found: Finding, suggested: Mapping[int, str]) -> None:
     """A category that it has founded from earlier images alone is told among its revisions."""
-    sizes = sorted(((new.name, new.images) for new in found.new_categories if new.images), key=lambda pair: -pair[1])
+    largest = sorted((new for new in found.new_categories if new.images), key=lambda new: -new.images)
+    sizes = [(f"perhaps {suggested[new.id]}" if new.id in suggested else new.name, new.images) for new in largest]
     if (found.session or found.labelled < found.images) and sizes:
         say(f"New in session {found.session}: {_largest(sizes)}.")
     elif found.session:
@@ -170,7 +185,7 @@ def _written(result: Written) -> None:
     if result.files:
         statuses = ", ".join(f"{number:,} {name}" for name, number in sorted(result.statuses.items()))
         say(f"Wrote {counted(result.images, 'image')} to {' and '.join(result.files)}: {statuses}.")
-        say(f"They are in {counted(len(result.names), 'category')}: {_largest(list(result.names.items()))}.")
+        say(f"By name, they are {_largest(list(result.names.items()))}.")
         skipped_files(result.skipped, "--json")
     if result.model and result.model.lower().endswith(".onnx"):
         say(f"Wrote the model to {result.model}, which onnxruntime runs without fac.")
@@ -183,6 +198,8 @@ def exported(result: Written) -> None:
     _written(result)
     if result.model and not result.model.lower().endswith(".onnx"):
         say(f"Next: sort photos on any machine with fac predict PHOTOS --out FILE --model {shlex.quote(result.model)}")
+    elif result.suggested:
+        say_next("check and accept the suggested names", "fac review")
     elif result.statuses.keys() & {"doubtful", "unfamiliar"}:
         say_next("check the images that fac is unsure of", "fac review")
     else:
@@ -220,6 +237,11 @@ def records(result: Records) -> None:
 
 
 def evaluation(result: Evaluation) -> None:
+    _scores(result)
+    say_next("see the figures as charts", "fac report")
+
+
+def _scores(result: Evaluation) -> None:
     say(f"Run {result.run} on {counted(result.test_images, 'test image')}, in percent ({result.matching} matching):")
     say()
     figures = [result.last, result.old, result.new, result.forgetting, result.count_error]
@@ -253,7 +275,7 @@ def demo(result: Demo) -> None:
     _heading("fac discover")
     _sessions_sorted(result.discovery)
     _heading("fac evaluate")
-    evaluation(result.evaluation)
+    _scores(result.evaluation)
     say()
     say(f"To see what was found, open {result.report} in a browser.")
     say(f"Next: name the new digits with cd {Path(result.report).parent}; fac review")

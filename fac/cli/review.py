@@ -92,6 +92,19 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
 
 
 @review.command()
+@click.argument("categories", type=int, nargs=-1)
+@options.run
+@options.store
+@options.as_json
+def accept(categories: tuple[int, ...], as_json: bool, **arguments: Any) -> None:
+    """Accept the suggested names of these categories, or of all.
+
+    fac suggest lists them with their numbers. Categories that get the same name become one.
+    """
+    show(_opened(arguments).accept(categories or None), _accepted, as_json=as_json)
+
+
+@review.command()
 @click.option("--top", type=click.IntRange(min=1), default=20, metavar="N", help="Default: 20.")
 @click.option("--kind", type=click.Choice(list(_REASONS)), help="Only questions of this kind.")
 @options.run
@@ -145,19 +158,8 @@ def merge(other: Path, as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
-@click.option(
-    "--names",
-    type=options.PATH,
-    required=True,
-    metavar="FILE",
-    help="A .txt with a name a line, or a table with a name column.",
-)
-@click.option(
-    "--model",
-    default="google/siglip-base-patch16-224",
-    metavar="NAME",
-    help="An image-text model, such as hf-hub:imageomics/bioclip. Default: google/siglip-base-patch16-224.",
-)
+@options.names
+@click.option("--model", metavar="NAME", help=options.NAMES_MODEL_HELP)
 @options.run
 @options.device
 @options.store
@@ -165,7 +167,8 @@ def merge(other: Path, as_json: bool, **arguments: Any) -> None:
 def suggest(as_json: bool, **arguments: Any) -> None:
     """Suggest names from your checklist for the unnamed categories.
 
-    None is applied. The report and fac review then offer them.
+    None is applied. The report and fac review then offer them. Without --names, the list is the one
+    that fac add was given.
     """
     show(fac.suggest(progress=progress, **arguments), _suggested, as_json=as_json)
 
@@ -218,7 +221,10 @@ def _decisions(result: Outcome) -> None:
     if rest := result.decisions[_MOST_DECISIONS_SHOWN:]:
         say(f"  … and {len(rest):,} more; fac review log lists them all.")
     say_notes(result.notes)
-    say_next("see what is left to check", "fac review questions")
+    if any(text.startswith("Audited ") for text in result.decisions):
+        say_next("see how many of the names were right", "fac audit")
+    else:
+        say_next("see what is left to check", "fac review questions")
 
 
 def _applied(result: Outcome) -> None:
@@ -226,6 +232,14 @@ def _applied(result: Outcome) -> None:
         say(f"Made {counted(len(result.decisions), 'decision')}, which fac review undo takes back:")
     else:
         say("Nothing has changed: the collection is already as the file has it.")
+    _decisions(result)
+
+
+def _accepted(result: Outcome) -> None:
+    if result.decisions:
+        say(f"Accepted {counted(len(result.decisions), 'name')}, which fac review undo takes back:")
+    else:
+        say("Nothing has changed: no category has a suggested name.")
     _decisions(result)
 
 
@@ -251,7 +265,9 @@ def _questions(result: list[Question]) -> None:
     def words(question: Question) -> str:
         sides = f" ({question.disagreement})" if question.disagreement else ""
         if question.other is None:
-            return f"What is {question.image[1]}?{sides}"
+            return (
+                f"What is {question.image[1]}?{sides}{f' Perhaps {question.suggested}.' if question.suggested else ''}"
+            )
         return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?{sides}"
 
     rows = (
@@ -288,12 +304,14 @@ def _suggested(result: Suggestions) -> None:
     rows = []
     for each in result.suggestions:
         offers = [f"{name} ({score:.0%})" for name, score in zip(each.names, each.scores, strict=True)]
-        rows.append([str(each.category), offers[0], ", ".join(offers[1:3])])
+        best, others = (offers[0], offers[1:3]) if each.fits else ("no listed name fits", offers[:2])
+        rows.append([str(each.category), best, ", ".join(others), each.images])
     if rows:
-        table(["Category", "Best name", "Next best"], rows, text_columns=3)
+        table(["Category", "Suggested name", "Next best", "Images"], rows, text_columns=3)
         say()
-        say(f"These are the guesses of {result.model}, and none has been applied. To choose among them: fac review")
+        say(f"These are the guesses of {result.model}, and nobody has accepted them yet.")
     say_notes(result.notes)
+    say_next("check and accept them" if rows else "check the categories", "fac review")
 
 
 def _lookalikes(result: list[Lookalike], written: list[Path]) -> None:
@@ -303,3 +321,4 @@ def _lookalikes(result: list[Lookalike], written: list[Path]) -> None:
         say_notes([f"{counted(missing, 'photo')} could not be found, having moved or changed; see fac relink"])
     for path in filter(Path.exists, written):
         say(f"Wrote {path}")
+    say_next("correct any that are in the wrong category", "fac review")

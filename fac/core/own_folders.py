@@ -6,8 +6,9 @@ HEADER = "store.json"
 ADDRESS = ".address"  # of the review page, when it was last served
 PARTS = ("spaces", "runs", "results", "reviews", "audits")
 REMOVAL = "removal.json"  # while one is under way
+NAME_LIST = "name-list.json"  # that fac add --names was given
 CACHES = ("tokens", "trials", "thumbnails", "suggestions", "index")  # can be deleted
-_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, REMOVAL, *PARTS, *CACHES})
+_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, REMOVAL, NAME_LIST, *PARTS, *CACHES})
 
 
 def is_stores_own(path: Path) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.progress import Progress, silent
+from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_folder, check_outputs, inputs_of_space
 from fac.exchange.folders import write_folders
@@ -16,8 +17,10 @@ from fac.exchange.formats.onnx_model import is_onnx, onnx_model
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
 from fac.exchange.privacy.gate import Gate
-from fac.exchange.table import Row, Table, apart_rows, make_rows
+from fac.exchange.table import Row, Table, apart_rows, make_rows, with_suggestions
+from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
+from fac.runs.suggestions import suggested_names, unnamed
 from fac.store.root import DEFAULT_STORE
 
 
@@ -45,6 +48,9 @@ def export(
     ``out`` takes the table, as CSV or by its suffix as ``.tsv``, ``.xlsx``, ``.parquet`` or ``.json``; or else in the
     ``format`` of another tool. For a Camtrap DP it is a folder, and ``survey`` a TOML file of what photos cannot tell.
     For ``"xmp"`` it is a folder, which gets a sidecar ``PHOTO.EXT.xmp`` for each named photo.
+
+    Where `add` was given a list of names, a table has each suggested name as ``name``, with ``suggested`` in the column
+    ``name_status``, until a person accepts it.
 
     ``folders`` gets a folder for each category, of links to the photos
     or, with ``copy``, of copies. ``features`` is an ``.npy`` file, whose rows are listed beside it in
@@ -87,7 +93,8 @@ def export(
         items += apart
         others += marked(apart_rows(apart), number)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
-    table = Table(finished.name, rows + others, skipped, caveats + history.notes())
+    rows, notes = _with_suggested_names(rows, finished, history.assignments, format)
+    table = Table(finished.name, rows + others, skipped, caveats + history.notes() + notes)
     gate = Gate(with_people, with_gps)
     if output.holds_pictures(folders):
         gate = gate.for_run(finished)
@@ -104,6 +111,23 @@ def export(
     elif predictor and model is not None:
         predictor.save(model)
     return table
+
+
+def _with_suggested_names(
+    rows: list[Row], finished: FinishedRun, assignments: Assignments, format: Format | None
+) -> tuple[list[Row], list[str]]:
+    """And notes. Another tool's format cannot say that a name is only suggested, so it gets none."""
+    if not finished.store.names.list_path.exists():
+        return rows, []
+    if finished.store.names.embeddings() is None and unnamed(assignments):
+        return rows, ["the suggested names are missing; fac suggest brings them back"]
+    suggested = suggested_names(finished.store, assignments)
+    if not (count := sum(row.category in suggested for row in rows)):
+        return rows, []
+    note = f"the names of {counted(count, 'image')} are suggestions that nobody has accepted yet"
+    if format:
+        return rows, [f"{note}, so they are left out; accept them in fac review"]
+    return with_suggestions(rows, suggested), [note]
 
 
 def _check_not_labels(path: Path) -> None:

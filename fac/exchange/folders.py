@@ -13,7 +13,7 @@ from fac.core.progress import Advance, Progress
 from fac.core.types import Item, Skipped
 from fac.exchange.links import link
 from fac.exchange.privacy.gate import Gate, withheld_notes
-from fac.exchange.table import Table
+from fac.exchange.table import Table, is_suggested
 
 _JUNK = "junk"
 _LONGEST = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
@@ -41,7 +41,8 @@ def write_folders(
     groups: dict[tuple[int, str], dict[str, None]] = {}
     for row, there in zip(table.rows, is_there, strict=True):
         if there and row.path not in withheld:
-            category = (-1, _JUNK) if row.status == "junk" else (row.category, row.name)
+            name = f"{row.name} (suggested)" if is_suggested(row) else row.name
+            category = (-1, _JUNK) if row.status == "junk" else (row.category, name)
             groups.setdefault(category, {})[row.path] = None
 
     total = sum(map(len, groups.values()))

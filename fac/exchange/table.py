@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from fac.exchange.table_files import Cell, write_text_table
 
 _OWN_COLUMNS = ("id", "category", "name", "confidence", "status", "path")
 APART = "apart"  # the status of a frame that was not embedded
+NAME_STATUS, SUGGESTED = "name_status", "suggested"  # a column, and its cell where nobody has accepted the name
 BY_A_PERSON = ("labelled", "reviewed", "junk")  # statuses
 
 
@@ -52,6 +53,20 @@ class Table:
 def has_name(row: Row) -> bool:
     """Whether a person has named its category, which is otherwise called by its number."""
     return not re.fullmatch(r"new-[0-9]+( \(unnamed\))*", row.name)
+
+
+def with_suggestions(rows: Sequence[Row], suggested: Mapping[int, str]) -> list[Row]:
+    """The rows of these categories bear the suggested name, and say that it is one."""
+    return [
+        replace(row, name=suggested[row.category], columns={**row.columns, NAME_STATUS: SUGGESTED})
+        if row.category in suggested
+        else row
+        for row in rows
+    ]
+
+
+def is_suggested(row: Row) -> bool:
+    return row.columns.get(NAME_STATUS) == SUGGESTED
 
 
 def laid_out(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:

@@ -16,11 +16,12 @@ from fac.runs.assignments import Assignments
 
 @dataclass(frozen=True)
 class Change:
-    """An action (as ``order``), the answer to whether two images are the same, or an entry to undo or redo."""
+    """An action (as ``order``), the answer to whether two images are the same, names, or an entry to undo or redo."""
 
     version: str  # of what the page was showing
     order: Action | None = None
     compared: tuple[int, int, bool] | None = None
+    names: tuple[tuple[int, str], ...] = ()  # categories, each with the suggested name that is accepted for it
     undo: int | None = None
     redo: int | None = None
     shown: int | None = None  # the category that a question was about
@@ -62,13 +63,16 @@ class ChangeMaker:
         elif change.compared:
             first, second, same = change.compared
             recorder.compare(first, second, same=same)
+        else:
+            for category, name in change.names:
+                recorder.act(Action("name", category, name))
 
 
 def _chosen(assignments: Assignments, change: Change) -> np.ndarray:
     """(N,) whether the person has picked each image out, alone or with its whole category."""
     order = change.order or Action("")
     whole = change.shown if order.category is None or order.action == "split" else order.category
-    is_chosen = assignments.categories == whole
+    is_chosen = (assignments.categories == whole) | np.isin(assignments.categories, [each for each, _ in change.names])
     rows = np.array([*order.images, *(order.followers or ()), *(change.compared or ())[:2]], int)
     is_chosen[assignments.rows_of(assignments.hashes_of(rows))] = True  # a copy is the same photo
     return is_chosen

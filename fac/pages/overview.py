@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from fac.core.types import Item, is_empty_name
 from fac.pages.summary import summary
 from fac.pages.thumbnails import has_close_up
 from fac.review.session import ReviewSession
-from fac.review.suggestions import NameScores, Suggestion
 from fac.runs.assignments import Assignments
+from fac.runs.suggestions import Suggestion, suggestions
 from fac.store.reviews import undoings
 
 Json = dict[str, Any]
@@ -27,8 +27,8 @@ def overview(review: ReviewSession) -> Json:
     assignments, history = review.assignments, review.history
     assigned = assignments.select()
     statuses, status = _numbered(assigned.status)
-    scores = NameScores.stored(review.run.store)
-    suggested = {each.category: each for each in scores.suggestions(assignments)}
+    embeddings = review.run.store.names.embeddings()
+    suggested = {each.category: each for each in suggestions(review.run.store, assignments)}
     return {
         **asdict(summary(review)),
         "version": review.version,
@@ -48,8 +48,8 @@ def overview(review: ReviewSession) -> Json:
             "confidence": packed((100 * assigned.confidence).round(), "u1"),
         },
         "undone": list(undoings(history.log.headings)),
-        "suggestedBy": scores.model,
-        "checklist": scores.names,
+        "suggestedBy": Path(embeddings.model).name if embeddings else "",
+        "checklist": embeddings.names if embeddings else (),
     }
 
 
@@ -150,6 +150,7 @@ def _categories(review: ReviewSession, status: np.ndarray, suggested: dict[int, 
                 "typical": (profile.display_order if profile else assignments.members(category))[:_TYPICAL].tolist(),
                 "nearest": [[other, round(gap, 3)] for other, gap in structure.neighbours.get(category, [])],
                 "suggested": list(zip(suggestion.names, suggestion.scores, strict=True)) if suggestion else [],
+                "fits": bool(suggestion and suggestion.fits),
             }
         )
     return described

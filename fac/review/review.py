@@ -1,6 +1,6 @@
 """`Review`, the Python interface to reviewing a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -14,6 +14,7 @@ from fac.review.questions import KINDS, Candidate, Kind
 from fac.review.recorder import Outcome
 from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
+from fac.runs.suggestions import suggested_names
 from fac.store.root import DEFAULT_STORE
 
 Image = tuple[int, str]  # its session and id
@@ -32,6 +33,7 @@ class Question:
     stands_for: int  # how many images the answer is about
     worth: float  # how many it is expected to put right
     disagreement: str = ""  # in words, where two people have answered it differently
+    suggested: str = ""  # the name from the checklist that fits its category, if that has none
 
 
 class Review:
@@ -54,6 +56,23 @@ class Review:
         """Carry out a table of decisions: all of them, or after an error none."""
         return apply_sheet(self._review, Path(file))
 
+    def accept(self, categories: Iterable[int] | None = None) -> Outcome:
+        """Give these categories their suggested names; by default all that have one. It is one entry of the log.
+
+        Categories that get the same name become one.
+        """
+        review = self._review
+        with review.recording("python") as recorder:
+            suggested = suggested_names(review.run.store, review.assignments)
+            chosen = (
+                list(suggested) if categories is None else [review.actions.category(int(each)) for each in categories]
+            )
+            if without := [category for category in chosen if category not in suggested]:
+                raise FacError(f"{review.assignments.name(without[0])} has no suggested name; fac suggest lists them")
+            for category in chosen:
+                recorder.act(Action("name", category, suggested[category]))
+        return recorder.outcome
+
     def questions(self, most: int = 20, *, kind: Kind | None = None) -> list[Question]:
         """The most worthwhile first. Each answer changes the ones that follow."""
         if kind not in (None, *KINDS):
@@ -62,7 +81,8 @@ class Review:
             raise FacError(f"most cannot be {most}; give 0 or more")
         self._review.refresh()
         wanted = [candidate for candidate in self._review.questions(most) if kind in (None, candidate.kind)]
-        return [self._question(candidate) for candidate in wanted[:most]]
+        suggested = suggested_names(self._review.run.store, self._review.assignments)
+        return [self._question(candidate, suggested.get(candidate.category, "")) for candidate in wanted[:most]]
 
     def answer(self, question: Question, answer: str | bool) -> Outcome:
         """True or False where the question has an ``other`` image, and otherwise a name."""
@@ -103,7 +123,7 @@ class Review:
 
         serve(self._review, port, ready)
 
-    def _question(self, candidate: Candidate) -> Question:
+    def _question(self, candidate: Candidate, suggested: str) -> Question:
         assignments = self._review.assignments
         others = self._review.compared_with(candidate)
         return Question(
@@ -116,6 +136,7 @@ class Review:
             stands_for=len(candidate.images),
             worth=candidate.worth,
             disagreement=candidate.disagreement,
+            suggested=suggested,
         )
 
 

@@ -17,7 +17,7 @@ from fac.review.beliefs import Beliefs
 from fac.review.disagreements import disagreements
 from fac.review.merge import entries_to_merge
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
-from fac.review.questions import Candidate, Settled, questions
+from fac.review.questions import Candidate, Settled, about_labels, questions
 from fac.review.recorder import Outcome, Recorder
 from fac.review.structure import Structure
 from fac.runs.assignments import Assignments
@@ -101,6 +101,12 @@ class ReviewSession:
         asked = {int(question.images[0]) for question in first}
         others = questions(self.structure(), self.beliefs(), settled, assignments.said.levels == JUDGED, most)
         return first + [question for question in others if int(question.images[0]) not in asked]
+
+    def suspect_labels(self) -> list[Candidate]:
+        """Those of the questions that are about labels."""
+        assignments = self.assignments
+        found = about_labels(self.structure(), assignments.said.levels == JUDGED, assignments.junk | assignments.kept)
+        return [question for question in found if question.is_likely]
 
     def _named(self) -> set[int]:
         return {category for category, label in self.assignments.labels.items() if label}

@@ -13,6 +13,7 @@ from fac.core.cells import with_raw_bytes
 from fac.core.decisions import Decision
 from fac.core.errors import FacError
 from fac.core.text import MISSING, folded
+from fac.exchange.table import NAME_STATUS, SUGGESTED
 from fac.review.actions import Action
 from fac.review.recorder import Outcome, Recorder
 from fac.review.session import ReviewSession
@@ -21,7 +22,7 @@ from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_
 from fac.review.sheet_repeats import carried_out_by, row_marks
 from fac.sources.tables import TableRow, read_table
 
-_COLUMNS = frozenset({"category", "action", "value", "session", "id", "name"})
+_COLUMNS = frozenset({"category", "action", "value", "session", "id", "name", NAME_STATUS})
 _SAID = ("category", "value", "session", "id")
 
 
@@ -151,6 +152,8 @@ def _read_action(review: ReviewSession, path: Path, cells: dict[str, str], audit
     value = _read_category(review, path, cells["value"]) if takes_category else cells["value"]
     within = None if isinstance(session, str) else session
     images = (review.row(within, _id_in_run(review, within, cells["id"]) or cells["id"]),) if cells["id"] else ()
+    if action == "confirm" and cells[NAME_STATUS] == SUGGESTED:  # the person has agreed to the name that they saw
+        action, value = "move" if images else "name", cells["name"]
     is_blind = any(audit.is_answer(cells, row) for row in images)
     if not action and not is_blind:
         raise FacError("it has a value but no action; fill it in")

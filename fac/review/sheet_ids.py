@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fac.core.errors import FacError
 from fac.review.session import ReviewSession
+from fac.runs.suggestions import suggested_names
 
 
 def check_not_a_name(review: ReviewSession, number: int) -> None:
@@ -19,7 +20,8 @@ def check_name_beside(review: ReviewSession, number: int, name: str) -> None:
     assignments = review.assignments
     category = review.actions.category(number)
     answers_to = {assignments.named(name), assignments.successor(assignments.former.get(name, -1))}
-    if category not in answers_to and name not in (f"new-{number}", assignments.name(category)):
+    is_known = category in answers_to or name in (f"new-{number}", assignments.name(category))
+    if not is_known and name != suggested_names(review.run.store, assignments).get(category):
         raise FacError(
             f"category {number} is {assignments.name(category)!r} here, not {name!r}; export the table again"
         )

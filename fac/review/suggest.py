@@ -1,32 +1,39 @@
-"""`fac suggest`: which names of a checklist fit each unnamed category, by an image-text model."""
+"""`fac suggest`: show an image-text model a checklist, and the typical photos of each unnamed category."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from fac.backbone.hardware import choose_hardware
-from fac.backbone.image_text import ImageTextModel, load_image_text_model
+from fac.backbone.catalogue import DEFAULT_IMAGE_TEXT_MODEL
 from fac.backbone.images import UnreadableImageError, open_image
 from fac.compute.blocks import blocks
-from fac.compute.vectors import l2_normalise, softmax
+from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
 from fac.review.session import ReviewSession
-from fac.review.suggestions import NameScores, Suggestion, unnamed
+from fac.runs.suggestions import Suggestion, suggestions, unnamed
 from fac.sources.checklists import read_checklist
-from fac.store.root import DEFAULT_STORE
+from fac.store.names import NameEmbeddings, NameList
+from fac.store.root import DEFAULT_STORE, Store
 
-_PHOTOS_A_CATEGORY = 5
-_NAMES_KEPT = 10  # for each photo
+if TYPE_CHECKING:
+    from fac.backbone.image_text import ImageTextModel
+
+_PHOTOS_A_CATEGORY = 20
 _AT_ONCE = 16  # photos or names
 _LEAST_SIDE = 512  # pixels, to which a large photo may be reduced as it is read
+# A model always has a best name. One of these fits better where the true name is not on the list.
+GENERAL_WORDS = (
+    *("animal", "bird", "mammal", "fish", "insect", "reptile", "microorganism", "plant", "flower", "fungus"),
+    *("person", "car", "building", "object", "landscape", "forest"),
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,9 @@ class Suggestions:
 
 
 def suggest(
-    names: StrPath,
+    names: StrPath | None = None,
     *,
-    model: str = "google/siglip-base-patch16-224",
+    model: str | None = None,
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
     device: str = "auto",
@@ -50,78 +57,126 @@ def suggest(
 
     The file is a ``.txt`` with a name a line, or a table with a ``name`` column. ``model`` is a repository or folder in
     the layout of Transformers, or one of OpenCLIP's, as in ``"hf-hub:imageomics/bioclip"``. The report and the review
-    page then offer the best names.
+    page then offer the best names, and `Review.accept` gives them.
+
+    Where `add` was given a list, that list and its model are the defaults, and others take their place.
     """
-    checklist = read_checklist(Path(names))
-    hardware = choose_hardware(device)
+    files = Store(store).names
+    name_list = chosen_list(Store(store), names, model)
+    if name_list is None:
+        raise FacError("this store has no list of names yet; give one with --names FILE")
     review = ReviewSession(store, run)
-    assignments = review.assignments
-    wanted = unnamed(assignments)
-    if not wanted:
-        return Suggestions(review.run.name, model, [], ["every category has a name, or is junk"])
-    rows = [row for category in wanted for row in _typical_photos(review, category)]
-    if not rows:
-        raise FacError("suggestions need photos, and those of the unnamed categories are not there; run fac extract")
-
-    network = load_image_text_model(model, hardware.device)
-    with torch.inference_mode(), torch.autocast(hardware.device.type, hardware.dtype, hardware.dtype != torch.float32):
-        texts = _embedded_names(network, checklist, progress)
-        photos = _embedded_photos(network, [review.items[row] for row in rows], progress)
-    by_hash = {}
-    for position, photo in photos.items():
-        shares = softmax(network.inverse_temperature * texts @ photo)
-        best = np.argsort(-shares, kind="stable")[:_NAMES_KEPT].tolist()
-        by_hash[assignments.hashes[rows[position]].decode()] = {checklist[each]: float(shares[each]) for each in best}
-    scores = NameScores(model, tuple(checklist), by_hash)
-    scores.save(review.run.store)
-
-    found = scores.suggestions(assignments)
-    without = len(wanted) - len(found)
-    notes = [f"no photo of {counted(without, 'category')} could be read"] if without else []
-    return Suggestions(review.run.name, model, found, notes)
+    with review.run.store.writing():
+        result = Suggester(name_list, device, progress).suggest(review)
+        if files.name_list():
+            files.keep_list(name_list)
+    return result
 
 
-def _typical_photos(review: ReviewSession, category: int) -> list[int]:
-    """No two are of one burst."""
-    structure, groups = review.structure(), review.assignments.groups
-    rows = structure.by_likeness(category) if category in structure.profiles else review.assignments.members(category)
-    by_burst: dict[int, int] = {}
-    for row in rows.tolist():
-        if groups[row] not in by_burst and Path(review.items[row].path).is_file():
-            by_burst[groups[row]] = row
-        if len(by_burst) == _PHOTOS_A_CATEGORY:
+def chosen_list(store: Store, names: StrPath | None, model: str | None) -> NameList | None:
+    """What is not given is as the store has it."""
+    kept = store.names.name_list()
+    model = model or (kept.model if kept else DEFAULT_IMAGE_TEXT_MODEL)
+    if Path(model).is_dir():  # a later batch may be added from another folder
+        model = str(Path(model).resolve())
+    if names is None:
+        return kept and replace(kept, model=model)
+    return NameList(tuple(read_checklist(Path(names))), model)
+
+
+class Suggester:
+    """It embeds only the names and photos that the store has no embeddings of, and loads the model only for those."""
+
+    def __init__(self, name_list: NameList, device: str, progress: Progress) -> None:
+        self.name_list = name_list
+        self._device = device
+        self._progress = progress
+
+    @cached_property
+    def network(self) -> "ImageTextModel":
+        from fac.backbone.hardware import choose_hardware
+        from fac.backbone.image_text import load_image_text_model
+
+        return load_image_text_model(self.name_list.model, choose_hardware(self._device))
+
+    def check_model(self) -> None:
+        """Raise now what loading it would raise later."""
+        _ = self.network
+
+    def suggest(self, review: ReviewSession) -> Suggestions:
+        store, assignments, model = review.run.store, review.assignments, self.name_list.model
+        wanted = unnamed(assignments)
+        if not wanted:
+            return Suggestions(review.run.name, model, [], ["every category has a name, or is junk"])
+        before = store.names.embeddings()
+        before = before if before and before.model == model else None
+        is_seen = np.zeros(len(assignments.hashes), bool)
+        is_seen[assignments.rows_of(before.hashes if before else ())] = True
+        rows = [row for category in wanted for row in _photos_to_see(review, category, is_seen)]
+        if not rows and not np.isin(assignments.categories[is_seen], wanted).any():
+            raise FacError(
+                "suggestions need photos, and those of the unnamed categories are not there; "
+                "if they have moved, run fac relink OLD NEW"
+            )
+
+        embeddings = before if before and before.names == self.name_list.names else self._with_names(before)
+        by_hash = {assignments.hashes[row].decode(): review.items[row] for row in rows}
+        embeddings = self._with_photos(embeddings, by_hash)
+        if embeddings is not before:
+            store.names.keep_embeddings(embeddings)
+        found = suggestions(store, assignments)
+        without = len(wanted) - len(found)
+        notes = [f"no photo of {counted(without, 'category')} could be read"] if without else []
+        return Suggestions(review.run.name, model, found, notes)
+
+    def _with_names(self, before: NameEmbeddings | None) -> NameEmbeddings:
+        names = self.name_list.names
+        captions = list(map(_caption, names))
+        captions += [caption for caption in map(_caption, GENERAL_WORDS) if caption not in captions] or [_caption("")]
+        embedded = []
+        with self._progress("Reading names", len(captions), "names") as advance:
+            for block in blocks(len(captions), _AT_ONCE):
+                embedded.append(self.network.embed_texts(captions[block]))
+                advance(len(captions[block]))
+        texts, general = np.split(l2_normalise(np.vstack(embedded)), [len(names)])
+        hashes, photos = (before.hashes, before.photos) if before else ((), texts[:0])
+        model, inverse_temperature = self.name_list.model, self.network.inverse_temperature
+        return NameEmbeddings(model, inverse_temperature, names, texts, general, hashes, photos)
+
+    def _with_photos(self, embeddings: NameEmbeddings, by_hash: dict[str, Item]) -> NameEmbeddings:
+        """Those that cannot be read are passed over."""
+        items, hashes, photos = list(by_hash.items()), list[str](), []
+        with self._progress("Looking at photos", len(items), "images") as advance:
+            for block in blocks(len(items), _AT_ONCE):
+                opened = {}
+                for content, item in items[block]:
+                    with suppress(UnreadableImageError):
+                        opened[content] = open_image(item, _LEAST_SIDE)
+                if opened:
+                    hashes += opened
+                    photos.append(l2_normalise(self.network.embed_images(list(opened.values()))))
+                advance(len(items[block]))
+        if not photos:
+            return embeddings
+        return replace(embeddings, hashes=(*embeddings.hashes, *hashes), photos=np.vstack([embeddings.photos, *photos]))
+
+
+def _photos_to_see(review: ReviewSession, category: int, is_seen: np.ndarray) -> list[int]:
+    """The most typical, as many as it lacks. No two are of one burst."""
+    structure, groups, members = review.structure(), review.assignments.groups, review.assignments.members(category)
+    bursts, chosen = set(groups[members[is_seen[members]]].tolist()), []
+    for row in (structure.by_likeness(category) if category in structure.profiles else members).tolist():
+        if len(bursts) >= _PHOTOS_A_CATEGORY:
             break
-    return list(by_burst.values())
+        if groups[row] not in bursts and Path(review.items[row].path).is_file():
+            bursts.add(groups[row])
+            chosen.append(row)
+    return chosen
 
 
 def _caption(name: str) -> str:
-    """Without the number and underscores of a folder's name, as in ``017.Red_Cardinal``."""
-    words = re.sub(r"^[0-9]+\.\s*(?=\D)", "", name).replace("_", " ")
-    return f"a photo of a {words}."
+    """Without the number and underscores of a folder's name, as in ``017.Red_Cardinal``.
 
-
-def _embedded_names(network: ImageTextModel, names: Sequence[str], progress: Progress) -> np.ndarray:
-    embedded = []
-    with progress("Reading names", len(names), "names") as advance:
-        for block in blocks(len(names), _AT_ONCE):
-            captions = [_caption(name) for name in names[block]]
-            embedded.append(network.embed_texts(captions).float().cpu().numpy())
-            advance(len(captions))
-    return l2_normalise(np.vstack(embedded))
-
-
-def _embedded_photos(network: ImageTextModel, items: Sequence[Item], progress: Progress) -> dict[int, np.ndarray]:
-    """By position, those that can be read."""
-    embedded: dict[int, np.ndarray] = {}
-    with progress("Looking at photos", len(items), "images") as advance:
-        for block in blocks(len(items), _AT_ONCE):
-            batch = items[block]
-            opened = {}
-            for position, item in enumerate(batch, block.start):
-                with suppress(UnreadableImageError):
-                    opened[position] = open_image(item, _LEAST_SIDE)
-            if opened:
-                rows = network.embed_images(list(opened.values())).float().cpu().numpy()
-                embedded.update(zip(opened, l2_normalise(rows), strict=True))
-            advance(len(batch))
-    return embedded
+    The name alone did better than "a photo of a ...". SigLIP 2 knows only lower case, which its tokeniser leaves to us.
+    """
+    return re.sub(r"^[0-9]+\.\s*(?=\D)", "", name).replace("_", " ").lower()

@@ -18,6 +18,7 @@ from fac.store.codecs import read_json, write_json, write_sealed_json
 from fac.store.draws import Draws
 from fac.store.index import Index
 from fac.store.locking import sole_writer
+from fac.store.names import NameFiles
 from fac.store.removal import Removal, carry_out
 from fac.store.reviews import Reviews
 from fac.store.runs import ResultFiles, Run
@@ -60,7 +61,7 @@ class Store:
         self.reviews = Reviews(self.folder / "reviews", lambda: self._header().reviews)
         self.draws = Draws(self.folder / "audits")
         self.thumbnails = self.folder / "thumbnails"
-        self.suggestions_path = self.folder / "suggestions" / "names.json"
+        self.names = NameFiles(self.folder)
         self.address_path = self.folder / ADDRESS
         self.tokens = self.folder / "tokens"
         self.index = Index(self.folder / "index")

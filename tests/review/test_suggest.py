@@ -12,6 +12,8 @@ from PIL import Image
 from playwright.sync_api import expect
 from safetensors.torch import save_file
 
+from fac.review.suggest import GENERAL_WORDS
+
 
 @pytest.fixture(scope="module")
 def colour_model(tmp_path_factory):
@@ -29,11 +31,14 @@ def colour_model(tmp_path_factory):
     model = open_clip.CLIP(**config)
     preprocess = open_clip.image_transform(16, is_train=False)
     images = torch.stack([preprocess(Image.new("RGB", (16, 16), colour)) for colour in COLOURS.values()])
-    texts = open_clip.tokenize([f"a photo of a {name}." for name in COLOURS], 12)
-    optimiser = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(60):
+    texts = open_clip.tokenize([*COLOURS, *GENERAL_WORDS], 12)
+    # A colour's own name fits it best, and the general words next.
+    wanted = torch.zeros(len(COLOURS), len(texts)).fill_diagonal_(8)
+    wanted[:, len(COLOURS) :] = 4
+    optimiser = torch.optim.Adam(model.parameters(), 0.003)
+    for _ in range(100):
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(model.get_logits(images, texts)[0], torch.arange(len(COLOURS))).backward()
+        torch.nn.functional.cross_entropy(model.get_logits(images, texts)[0], wanted.softmax(1)).backward()
         optimiser.step()
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
     return f"local-dir:{folder}"
@@ -60,6 +65,64 @@ def test_names_are_suggested_and_offered_but_not_applied(page, cli, photos, serv
     expect(card).not_to_contain_text("A model suggests")
 
 
+@pytest.fixture
+def begun(cli, tiny, colour_model):
+    """A store that began with a list which lacks green. Returns what was printed."""
+    Path("names.txt").write_text("\n".join(name.title() for name in COLOURS if name != "green"))
+    paint_classes("card", ["red", "green", "blue"], each=8)
+    return cli("add", "card", "--names", "names.txt", "--names-model", colour_model, *tiny)
+
+
+def names_by_folder(cli):
+    rows = cli.rows("export", "--all")
+    return {(row["id"].split("/")[0], row["name"].split("-")[0], row.get("name_status", "")) for row in rows}
+
+
+def test_a_list_of_names_is_enough_to_begin_and_holds_for_later_batches(cli, begun):
+    assert "perhaps Red (8)" in begun
+    assert "No listed name fits new-" in begun
+    assert names_by_folder(cli) == {("red", "Red", "suggested"), ("blue", "Blue", "suggested"), ("green", "new", "")}
+    cli("export", "--folders", "sorted")
+    assert len(list(Path("sorted/Red (suggested)").iterdir())) == 8
+
+    categories = {row["id"].split("/")[0]: row["category"] for row in cli.rows("export")}
+    assert "has no suggested name" in cli.refuses("review", "accept", categories["red"], categories["green"])
+    Path("sheet.csv").write_text(f"category,name,name_status,action\n{categories['red']},Red,suggested,confirm\n")
+    cli("review", "apply", "sheet.csv")
+    assert "so they are left out" in cli("export", "--format", "xmp", "--out", "keywords")
+    assert {path.parent.name for path in Path().rglob("*.xmp")} == {"red"}
+    assert "perhaps Yellow (8)" in cli("add", paint_classes("later", ["red", "yellow"], each=8, seed=1))
+    assert "Accepted 2 names" in cli("review", "accept")
+    assert names_by_folder(cli) == {
+        ("red", "Red", ""),
+        ("blue", "Blue", ""),
+        ("yellow", "Yellow", ""),
+        ("green", "new", ""),
+    }
+
+
+def test_the_page_accepts_many_names_as_one_decision(page, cli, begun, server):
+    page.goto(server.start())
+    expect(page.get_by_text("No listed name fits")).to_have_count(1)
+    page.get_by_role("tab", name="Suggested names").click()
+    page.get_by_role("button", name="Accept 2 names").click()
+    expect(page.get_by_role("tab", name="Suggested names")).to_have_count(0)
+    assert names_by_folder(cli) == {("red", "Red", ""), ("blue", "Blue", ""), ("green", "new", "")}
+    page.get_by_role("button", name="Undo that").click()
+    page.get_by_role("tab", name="Suggested names").click()
+    page.get_by_role("checkbox", name="Red").uncheck()
+    page.get_by_role("button", name="Accept 1 name").click()
+    said(page, "to Blue")
+    assert names_by_folder(cli) == {("red", "Red", "suggested"), ("blue", "Blue", ""), ("green", "new", "")}
+
+
+def test_a_list_or_model_that_cannot_be_used_stops_the_batch_before_it_is_added(cli, checklist):
+    paint_classes("card", ["red"])
+    assert "absent.txt" in cli.refuses("add", "card", "--names", "absent.txt")
+    assert "could not load the model" in cli.refuses("add", "card", "--names", checklist, "--names-model", "card")
+    assert "needs a list of names" in cli.refuses("add", "card", "--names-model", "card")
+
+
 def test_a_model_in_the_layout_of_transformers_gives_its_own_probabilities(cli, tiny, checklist):
     import transformers
 
@@ -82,10 +145,8 @@ def test_a_model_in_the_layout_of_transformers_gives_its_own_probabilities(cli, 
 
     (found,) = cli.json("suggest", "--names", checklist, "--model", "model")["suggestions"]
     images = [Image.open(path) for path in Path("few/blue").iterdir()]
-    inputs = processor(
-        text=[f"a photo of a {name}." for name in COLOURS], images=images, padding=True, return_tensors="pt"
-    )
-    expected = dict(zip(COLOURS, model(**inputs).logits_per_image.softmax(1).mean(0).tolist(), strict=True))
+    inputs = processor(text=list(COLOURS), images=images, padding=True, return_tensors="pt")
+    expected = dict(zip(COLOURS, model(**inputs).logits_per_image.mean(0).softmax(0).tolist(), strict=True))
     assert np.ptp(list(expected.values())) > 0.1
     assert found["scores"] == pytest.approx([expected[name] for name in found["names"]], abs=0.03)
     assert "could not load the model" in cli.refuses("suggest", "--names", checklist, "--model", "few")

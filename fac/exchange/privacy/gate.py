@@ -18,6 +18,7 @@ from fac.exchange.privacy.people import files_with_people, is_listed_as_person, 
 from fac.exchange.table import Row, has_name
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
+from fac.runs.suggestions import suggested_names
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Gate:
         items = [*(item for space in finished.store.spaces() for item in space.listed()), *new]
         judged, junk = set[str](), set[str]()
         for assignments in _opinions(finished):
-            judged.update(assignments.hashes_of(np.isin(assignments.categories, list(person_categories(assignments)))))
+            suggested = suggested_names(finished.store, assignments)
+            of_people = person_categories(assignments) | {each for each in suggested if is_person_name(suggested[each])}
+            judged.update(assignments.hashes_of(np.isin(assignments.categories, list(of_people))))
             unnamed = [category for category in assignments.junk if not assignments.labels[category]]
             is_junk = assignments.is_discarded | np.isin(assignments.categories, unnamed)
             junk.update(assignments.hashes_of(is_junk & (assignments.given < 0)))

@@ -17,6 +17,7 @@ interface Category {
   typical: number[];
   nearest: [id: number, gap: number][];
   suggested: [name: string, score: number][];
+  fits: boolean;
 }
 
 interface Overview {
@@ -156,6 +157,7 @@ interface Order {
 interface Change {
   order?: Order;
   compared?: [first: number, second: number, same: boolean];
+  names?: [category: number, name: string][];
   undo?: number;
   redo?: number;
   shown?: number;

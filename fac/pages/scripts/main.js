@@ -22,6 +22,7 @@ import { asking, pending, redo, refresh, undo } from "fac/saving.js";
 import { dropHidden } from "fac/selection.js";
 import { SpeciesTab } from "fac/species.js";
 import { StatusLine } from "fac/status.js";
+import { SuggestedTab } from "fac/suggested.js";
 import { sentence } from "fac/text.js";
 import { holdEarlyKeys } from "fac/typeahead.js";
 import { adjust, go, view } from "fac/view.js";
@@ -31,6 +32,7 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 /** @type {Record<string, [title: string, content: import("preact").FunctionComponent<{isTop: boolean}>]>} */
 const TABS = {
   categories: ["Categories", CardsTab],
+  suggested: ["Suggested names", SuggestedTab],
   questions: ["Questions", QuestionsTab],
   map: ["Map", MapTab],
   count: ["Class count", CountTab],
@@ -78,7 +80,10 @@ function Page() {
 
 /** @param {{isTop: boolean}} props */
 function Tabs({ isTop }) {
-  const offered = Object.keys(TABS).filter((tab) => ({ species: run.isSurvey, audit: run.audits > 0 })[tab] ?? true);
+  const suggested = run.categories.some(({ fits }) => fits);
+  const offered = Object.keys(TABS).filter(
+    (tab) => ({ suggested, species: run.isSurvey, audit: run.audits > 0 })[tab] ?? true,
+  );
   const current = offered.includes(view.tab) ? view.tab : offered[0];
   const goTo = (/** @type {string} */ tab) => () => {
     go({ tab });

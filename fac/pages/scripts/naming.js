@@ -54,5 +54,6 @@ export function suggestions(category, choose) {
     const title = `${name}: ${Math.round(100 * score)}% among your names, by ${run.suggestedBy}`;
     return editable ? press(name, () => choose(name), { class: "small", title }) : el("span.offer", { title }, name);
   });
-  return el("div.row.suggested", {}, el("span.muted", {}, "A model suggests"), offers);
+  const lead = category.fits ? "A model suggests" : "No listed name fits. The nearest:";
+  return el("div.row.suggested", {}, el("span.muted", {}, lead), offers);
 }
