@@ -13,6 +13,7 @@ from fac.cameras.presence import presence
 from fac.cameras.stretches import stretches
 from fac.cameras.subject import Sighting, sighting
 from fac.core.groups import item_groups
+from fac.core.people import is_person_name
 from fac.core.progress import Progress
 from fac.core.subjects import SURELY_EMPTY, WHOLE_FRAME
 from fac.core.types import Item
@@ -87,6 +88,7 @@ class Stretch:
         textures = texture(self._frames).reshape(len(self._frames), -1)
         textures /= np.linalg.norm(textures, axis=1, keepdims=True) + 1e-6
         self._likeness = textures[: len(frames)] @ textures.T  # (n, n + m)
+        self._people = [row for row, item in enumerate(items) if is_person_name(item.label)]
         self._bursts = np.r_[self._numbered_bursts(items), len(frames) + np.arange(len(known))]
 
     def bursts(self) -> Iterator[np.ndarray]:
@@ -116,10 +118,10 @@ class Stretch:
             else:
                 others = {self._bursts[frame]: frame for frame in self._at_site(emptiest)[::-1]}
                 scenes += [[emptiest, *others.values()]] if len(others) >= 2 else []
+        scenes = [frames for frames in scenes if not np.isin(frames, self._people).any()]
         chosen = _evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
-        return np.array([np.median(self._frames[scenes[each]], 0) for each in chosen], np.uint8).reshape(
-            -1, HEIGHT, WIDTH
-        )
+        medians = [np.median(self._frames[scenes[each]], 0) for each in chosen]
+        return np.array(medians, np.uint8).reshape(-1, HEIGHT, WIDTH)
 
     def _at_site(self, frame: int) -> np.ndarray:
         """The frames of other bursts that are most like it. So night is held against night."""

@@ -1,5 +1,7 @@
 """Finding the animal from pixels alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -53,6 +55,18 @@ def test_a_background_shows_nobody(tmp_path):
     (scenes,) = searched(tmp_path).backgrounds.values()
     assert len(scenes)
     assert (scenes < 50).mean((1, 2)).max() < SIZE**2 / (WIDTH * HEIGHT) / 3
+
+
+def test_a_person_who_sits_in_one_place_is_not_kept_as_a_background(tmp_path):
+    for day in range(4):
+        card(tmp_path, 0, ["black black"], still=True)
+        for path in sorted(tmp_path.glob("0-*")):
+            path.with_name(f"{day + 1}{path.name[1:]}").write_bytes(path.read_bytes() + bytes(day))
+            path.unlink()
+    people = [replace(item, label="rock", group=item.id[0]) for item in listed(tmp_path)]
+    assert [len(scenes) for scenes in find_subjects(people, {}, silent).backgrounds.values()] == [4]
+    people = [replace(item, label="human") for item in people]
+    assert [len(scenes) for scenes in find_subjects(people, {}, silent).backgrounds.values()] == [0]
 
 
 @pytest.mark.parametrize("size", [(WIDTH, HEIGHT), (1, 1)], ids=["spotted", "plain"])
