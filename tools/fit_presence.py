@@ -52,7 +52,7 @@ def examples(manifest: Path) -> dict[str, Examples]:
         for part in [*stretches(survey), *(stretches(alone) if length > 1 else ())]:
             stretch = Stretch(part, np.array([frames[item.id] for item in part]), NO_SCENES)
             for burst in stretch.bursts():
-                for frame, seen in zip(burst, stretch.sightings(burst), strict=False):
+                for frame, seen in zip(burst, stretch.comparisons(burst), strict=False):
                     for name, peaks in zip(rows, [seen.in_burst, seen.at_site], strict=True):
                         rows[name] += [[*peaks, 1, part[frame].truth != EMPTY]] if peaks else []
     return {name: Examples(np.array(table)[:, :-1], np.array(table)[:, -1] > 0) for name, table in rows.items()}

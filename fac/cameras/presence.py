@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from fac.cameras.subject import Peaks, Sighting
+from fac.cameras.subject import Comparison, Peaks
 
 # Of two logistic regressions: a weight for each of the `Peaks`, and the intercept.
 IN_BURST = (1.8, 0.66, 0.68, -3.75)
@@ -17,13 +17,13 @@ _UNSEEN = 0.2  # the least, where nothing moves in a whole burst and the site is
 _COVERED = 0.6  # the least, where the whole frame has changed, as it does when an animal stands at the lens
 
 
-def presence(sightings: Sequence[Sighting]) -> np.ndarray:
+def presence(comparisons: Sequence[Comparison]) -> np.ndarray:
     """(n,) for the frames of one burst, or for a single frame."""
-    by_site = np.array([_chance(each.at_site, AT_SITE) for each in sightings])
-    by_cover = np.array([_COVERED * each.is_covered for each in sightings])
-    if len(sightings) == 1:
+    by_site = np.array([_chance(each.at_site, AT_SITE) for each in comparisons])
+    by_cover = np.array([_COVERED * each.is_covered for each in comparisons])
+    if len(comparisons) == 1:
         return np.maximum(by_site, by_cover)
-    by_burst = np.array([_chance(each.in_burst, IN_BURST) for each in sightings])
+    by_burst = np.array([_chance(each.in_burst, IN_BURST) for each in comparisons])
     unseen = _UNSEEN if by_burst.max() < 0.5 else 0
     return np.max([by_burst, by_cover, np.where(np.isnan(by_site), unseen, _STILL * by_site**4)], 0)
 

@@ -11,7 +11,7 @@ from loky import cpu_count
 from fac.cameras.frames import HEIGHT, WIDTH, scene_rows, small_frame, texture
 from fac.cameras.presence import presence
 from fac.cameras.stretches import stretches
-from fac.cameras.subject import Sighting, sighting
+from fac.cameras.subject import Comparison, compare
 from fac.core.groups import item_groups
 from fac.core.people import is_person_name
 from fac.core.progress import Progress
@@ -69,12 +69,12 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
     stretch = Stretch([items[row] for row in rows], np.array(list(read.values())), known)
     chances = np.full(len(rows), np.nan)
     for burst in stretch.bursts():
-        sightings = stretch.sightings(burst)
-        if not sightings:
+        comparisons = stretch.comparisons(burst)
+        if not comparisons:
             items[rows[burst[0]]] = replace(items[rows[burst[0]]], subject=WHOLE_FRAME)
             continue
-        chances[burst] = presence(sightings)
-        for frame, seen in zip(burst, sightings, strict=True):
+        chances[burst] = presence(comparisons)
+        for frame, seen in zip(burst, comparisons, strict=True):
             box = ",".join(f"{round(side, 3):g}" for side in seen.box)
             items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=f"{chances[frame]:.3f}")
     return items, stretch.scenes(chances)
@@ -96,7 +96,7 @@ class Stretch:
         own = self._bursts[: len(self._likeness)]
         return (np.flatnonzero(own == burst) for burst in np.unique(own))
 
-    def sightings(self, burst: np.ndarray) -> list[Sighting]:
+    def comparisons(self, burst: np.ndarray) -> list[Comparison]:
         """Empty for a single frame that has nothing to be compared with."""
         at_site = [self._at_site(frame) for frame in burst]
         if len(burst) == 1 and not len(at_site[0]):
@@ -105,7 +105,7 @@ class Stretch:
         found = []
         for frame, of_site in zip(burst, at_site, strict=True):
             others = _evenly(burst[burst != frame], _FROM_BURST)
-            found.append(sighting(self._frames[frame], self._frames[others], self._frames[of_site], rows))
+            found.append(compare(self._frames[frame], self._frames[others], self._frames[of_site], rows))
         return found
 
     def scenes(self, chances: np.ndarray) -> np.ndarray:

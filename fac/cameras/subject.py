@@ -22,14 +22,14 @@ class Peaks(NamedTuple):
     number: float  # the log of their number
 
 
-class Sighting(NamedTuple):
+class Comparison(NamedTuple):
     box: tuple[float, float, float, float]  # left, top, width and height, as fractions of the frame
     in_burst: Peaks | None  # None where there is no reference of that kind
     at_site: Peaks | None
     is_covered: bool  # whether most of it differs from every reference, so that nothing stands out
 
 
-def sighting(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice) -> Sighting:
+def compare(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice) -> Comparison:
     """Of an (h, w) frame, against (b, h, w) others of its ``burst`` and (s, h, w) of its ``site``. b + s ≥ 1.
 
     Only the ``rows`` are looked at.
@@ -41,7 +41,7 @@ def sighting(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice
     if in_burst and at_site:  # what stands still has only the site to be seen against
         salience = salience + 0.25 * maps[parts[1]].min(0)
     is_covered = noise.min() > (_NOISIEST_BURST if in_burst else _NOISIEST_SITE)
-    return Sighting((0, 0, 1, 1) if is_covered else _box(salience, rows.start), in_burst, at_site, is_covered)
+    return Comparison((0, 0, 1, 1) if is_covered else _box(salience, rows.start), in_burst, at_site, is_covered)
 
 
 def _peaks(maps: np.ndarray) -> Peaks | None:

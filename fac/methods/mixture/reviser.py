@@ -7,6 +7,7 @@ import numpy as np
 from fac.compute.blocks import masked
 from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
+from fac.compute.vectors import l2_normalise
 from fac.core.settings import NonNegative, Positive
 from fac.methods.mixture import confidence
 from fac.methods.mixture.bursts import Sightings
@@ -64,11 +65,12 @@ class SplitMerge:
 
 def conclude(evidence: Evidence, network: Perceptron, images: Sightings, row_of_image: np.ndarray) -> Conclusion:
     """From the search's result, for the images that its rows were made of."""
-    seen, of_bursts = evidence.seen, evidence.partition.categories[row_of_image]
+    seen = evidence.seen
     right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
     right[seen.free], of_none[seen.free] = confidence.chances(network.arrays, confidence.own_predictors(evidence))
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
 
+    of_bursts = _with_outliers_placed(evidence, is_unfamiliar)[row_of_image]
     categories, chances = frame_by_frame(evidence, images, row_of_image, Verdicts(of_bursts, right[row_of_image]))
     is_unfamiliar_image = is_unfamiliar[row_of_image]
     if images.presence is not None:
@@ -76,6 +78,16 @@ def conclude(evidence: Evidence, network: Perceptron, images: Sightings, row_of_
 
     looks, soundness = looks_of(evidence, is_unfamiliar), confidence.soundness(evidence)
     return Conclusion(categories, chances, is_unfamiliar_image, looks, soundness)
+
+
+def _with_outliers_placed(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarray:
+    """(m,) the rows' categories. Whitening describes their members, so a row of none goes by its plain cosine."""
+    categories = evidence.partition.categories.copy()
+    has_members = np.bincount(categories[~is_unfamiliar], minlength=evidence.count) > 0
+    (rows,) = np.nonzero(is_unfamiliar & has_members[categories])
+    cosines = evidence.seen.features[rows] @ l2_normalise(evidence.raw.sums).T
+    categories[rows] = np.where(has_members, cosines, -np.inf).argmax(1)
+    return categories
 
 
 def looks_of(evidence: Evidence, is_unfamiliar: np.ndarray) -> Looks:

@@ -15,13 +15,13 @@ import numpy as np
 from fac.compute.engines import Engine
 from fac.compute.partitions import fill_empty
 from fac.methods.mixture.assignment import Choices, Labels, Posterior
-from fac.methods.mixture.emptiness import against_scenes
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.neighbourhood import Neighbourhood
 from fac.methods.mixture.network import Networks
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.pairs import Pairs, candidate_pairs, join_predictors, keep_predictors, nearest_pairs
 from fac.methods.mixture.partition import Partition
+from fac.methods.mixture.scenes import for_given_classes, with_strangers_parted
 from fac.methods.mixture.space import Subspace
 from fac.methods.mixture.steadiness import Steadiness
 
@@ -67,6 +67,7 @@ class Search:
             around = Neighbourhood.of(space.whitened(partition.categories), self.engine)
             start = _starting(around, random, parting=steadiness.share)
             partition = self._agglomerated(Posterior(around, start, labels, self.sharpness, steadiness)).partition
+            partition = with_strangers_parted(partition, seen)
 
         around = Neighbourhood(space.whitened(partition.categories), around.nearest)
         posterior = Posterior(around, partition, labels, self.sharpness, steadiness, _GIVEN_WEIGHT)
@@ -116,15 +117,16 @@ class Search:
         evidence, partition = Evidence(posterior), posterior.partition
         pairs = candidate_pairs(evidence)
         odds = self.join_odds(evidence, pairs) + posterior.steadiness.of_joins(partition, *pairs)
-        for_given = _FOR_GIVEN + against_scenes(evidence)[pairs.sources]
-        return pairs, odds + for_given * (pairs.targets < evidence.seen.classes)
+        to_given = pairs.targets < evidence.seen.classes
+        odds[to_given] += _FOR_GIVEN + for_given_classes(evidence)[pairs.sources[to_given], pairs.targets[to_given]]
+        return pairs, odds
 
     def _weak(self, posterior: Posterior, choices: Choices, bar: float) -> np.ndarray:
         """(K,) the categories to dissolve."""
         evidence = Evidence(posterior)
         odds = np.r_[np.full(evidence.seen.classes, np.inf), self.keep_odds(evidence, choices)]
         odds += posterior.steadiness.of_categories(posterior.partition)
-        odds -= _against_pieces(posterior, choices) + against_scenes(evidence)
+        odds -= _against_pieces(posterior, choices) + for_given_classes(evidence).max(1).clip(0)
         return _weakest(np.where(self._too_small(posterior), -np.inf, odds - bar), nearest_pairs(evidence))
 
     def _too_small(self, posterior: Posterior) -> np.ndarray:

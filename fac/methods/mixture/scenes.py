@@ -1,0 +1,52 @@
+"""Allowing for the scene in a fixed camera's frames, which makes a known animal look new in another season or place.
+
+The yardstick is the *reach* of some rows from a given class: 1 less the cosine between their mean and that of its
+given rows, before whitening, over the median of the same between two given classes. A scene seldom moves one so far.
+"""
+
+import numpy as np
+
+from fac.compute.partitions import group_sums
+from fac.compute.vectors import l2_normalise
+from fac.methods.mixture.evidence import Evidence
+from fac.methods.mixture.observations import CONTEXTS, Observations
+from fac.methods.mixture.partition import Partition, cross_table
+
+_WEIGHT = 6.0  # log-odds
+_OUT_OF_REACH, _FEWEST_ROWS = 0.85, 6
+
+
+def for_given_classes(evidence: Evidence) -> np.ndarray:
+    """(K, L) log-odds that each category is a given class: 6 · s · clip(1 - reach, ±1).
+
+    Scenes average out over many sites. So s is the chance that two of its rows are of one fixed camera's site.
+    """
+    seen = evidence.seen
+    if seen.at_cameras is None or seen.classes < 2:
+        return np.zeros((evidence.count, max(seen.classes, 1)), np.float32)
+    categories, sites = evidence.partition.categories, seen.contexts[CONTEXTS.index("site")]
+    counts = cross_table(categories[seen.at_cameras], sites[seen.at_cameras], (evidence.count, int(sites.max()) + 1))
+    shares = np.square(counts / evidence.sizes[:, None]).sum(1)
+    return _WEIGHT * shares[:, None] * (1 - _reaches(evidence.raw.sums, seen)).clip(-1, 1)
+
+
+def with_strangers_parted(partition: Partition, seen: Observations) -> Partition:
+    """A given class's unlabelled rows become a category of their own if, taken together, they are out of its reach.
+
+    A class with few labels that takes in some rows of a new species is soon made of that species, and draws in more.
+    """
+    if seen.at_cameras is None or seen.classes < 2 or seen.k is not None:
+        return partition
+    is_guess = seen.at_cameras & (seen.labels < 0) & (partition.categories < seen.classes)
+    classes = np.where(is_guess, partition.categories, -1)
+    reaches = _reaches(group_sums(seen.features, classes, seen.classes), seen).diagonal()
+    sizes = np.bincount(classes[is_guess], minlength=seen.classes)
+    is_parted = is_guess & ((reaches > _OUT_OF_REACH) & (sizes >= _FEWEST_ROWS))[classes]
+    return Partition.of(partition.categories + len(partition) * is_parted, partition.looks)
+
+
+def _reaches(sums: np.ndarray, seen: Observations) -> np.ndarray:
+    """(K, L) from the (K, d) sums of some rows."""
+    classes = l2_normalise(group_sums(seen.features, seen.labels, seen.classes))
+    usual = np.median(1 - (classes @ classes.T)[np.triu_indices(seen.classes, 1)])
+    return (1 - l2_normalise(sums) @ classes.T) / (usual + 1e-6)
