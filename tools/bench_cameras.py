@@ -27,7 +27,7 @@ Frames = list[dict[str, str]]
 Rows = Iterator[tuple[str, Figures]]
 
 TIMED = 120  # frames
-ENLARGED = (1, 4)  # times their own size
+ENLARGED = (1, 4, 8)  # times their own size
 
 
 def written(path: Path, frames: Frames) -> Path:

@@ -20,6 +20,7 @@ _SMALLEST_VIEW = 0.5  # of the largest square's area, for a random view; a round
 _NEARLY_SQUARE = 1.1  # the longer side over the shorter
 _MARGIN = 1.4  # a close-up's side, over the subject's longer one
 _LEAST_SHARE, _LEAST_PIXELS = 0.28, 104  # of a close-up's side: of the frame's shorter one, and in all
+_SPARE_IN_CLOSE_UP = 0.9  # twice the pixels of so small a part would mean decoding most of a large file in full
 # A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
 # What makes an image upright, by its EXIF orientation.
@@ -45,7 +46,9 @@ def pixels_of(item: Item, recipe: Recipe, view: int, seed: int = 0) -> np.ndarra
         return load_pixels(item, recipe.image_size, 1, stretch=True, resample=resample)
     random = random_stream(seed, "view", view, item.hash) if view else None
     if item.subject:  # its margin is in the box already
-        return load_pixels(close_up(item), recipe.image_size, 1, random, stretch=True, resample=resample)
+        return load_pixels(
+            close_up(item), recipe.image_size, 1, random, stretch=True, resample=resample, spare=_SPARE_IN_CLOSE_UP
+        )
     load = partial(load_pixels, item, recipe.image_size, recipe.crop, random, resample=resample, fit=recipe.fit)
     if recipe.crop_mode == "border":
         return load(border=tuple(round(255 * channel) for channel in recipe.mean))
@@ -62,14 +65,15 @@ def load_pixels(
     border: tuple[int, ...] | None = None,
     stretch: bool = False,
     resample: Image.Resampling = Image.Resampling.BICUBIC,
+    spare: float = 2,
 ) -> np.ndarray:
     """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view.
 
     The frame may first be made square: by ``stretch``, or with bars of the colour ``border``.
     Where the ``fit`` is to pad it, the bars are of its own mean colour, and nothing is cropped.
     """
-    # With less than twice the pixels, a JPEG's fine detail aliases enough to move the features.
-    image = open_image(item, at_least=round(2 * size / crop))
+    # With less than twice the pixels to ``spare``, a JPEG's fine detail aliases enough to move the features a little.
+    image = open_image(item, at_least=round(spare * size / crop))
     pad = fit == "pad" or (fit == "auto" and max(image.size) > _NEARLY_SQUARE * min(image.size))
     if pad:
         crop, border, stretch = 1, None, False
@@ -140,7 +144,10 @@ def open_image(item: Item, at_least: int) -> Image.Image:
         with _opened(item) as file:
             left, top, right, bottom = _edges(item.box, file)
             # A large JPEG decodes several times faster at a fraction of its size.
+            width, height = _upright_size(file)
             needed = round(at_least / min(right - left, bottom - top))
+            if item.subject:  # other boxes are decoded as the stored features' were
+                needed = round(at_least * min(width, height) / min((right - left) * width, (bottom - top) * height))
             file.draft(None, (needed, needed))
             shallow, _ = in_8_bits(file, partial(_opened, item))  # loading turns a TIFF or HEIF upright by itself
             turn = _TURNS.get(_orientation(file))

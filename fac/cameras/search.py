@@ -24,6 +24,7 @@ _FROM_BURST, _FROM_SITE = 7, 5  # the most references of each kind
 _SAME_SCENE, _SAME_MOMENT = 0.3, 0.75  # correlations of texture
 _LONGEST_GUESS = 10  # frames of a burst that is known neither by a name nor by times
 _KEPT_SCENES = 16  # of a site
+_DECODERS = 4  # a round number
 NO_SCENES = np.zeros((0, HEIGHT, WIDTH), np.uint8)
 
 
@@ -62,7 +63,8 @@ def _known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarra
 def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray]:
     """One stretch's items with their subjects, and the scenes to keep of it."""
     items, known = list(task[0]), task[1]
-    read = {row: frame for row, item in enumerate(items) if (frame := small_frame(item)) is not None}
+    with ThreadPoolExecutor(_DECODERS) as pool:  # a card may be a single stretch
+        read = {row: frame for row, frame in enumerate(pool.map(small_frame, items)) if frame is not None}
     if not read:
         return items, NO_SCENES
     rows = list(read)

@@ -292,13 +292,16 @@ def _session_change(change: SessionChange) -> list[object]:
 
 
 def _finding(finding: Finding) -> list[object]:
+    from fac.runs.findings import counted_by, size_spread
+
+    how, spread = counted_by(finding), size_spread(finding)
     return [
         str(finding.session),
         finding.images,
         finding.in_earlier_categories,
         len(finding.new_categories),
-        "from labels" if finding.counted_by == "labels" else finding.counted_by,
-        "/".join(map(str, finding.spread)) if finding.spread else None,
+        "from labels" if how == "labels" else how,
+        "/".join(map(str, spread)) if spread else None,
         finding.doubtful,
         finding.unfamiliar,
     ]

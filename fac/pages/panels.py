@@ -15,7 +15,7 @@ from fac.pages.queue import questions_panel
 from fac.pages.species import species_panel
 from fac.review.log import logged
 from fac.review.session import ReviewSession
-from fac.runs.findings import finding
+from fac.runs.findings import counted_by, finding, size_spread
 
 # These bound what the page is sent.
 _MOST_GROUPS = 100  # of copies, and of bursts
@@ -34,8 +34,8 @@ def count_panel(review: ReviewSession) -> Json:
             sessions.append({"how": "removed", "categories": 0, "spread": None})
             continue
         found = finding(store, steps[: session + 1], assignments)
-        evidence = store.results.evidence(step) if found.counted_by == "estimated" else {}
-        figures = {"how": found.counted_by, "categories": len(found.new_categories), "spread": found.spread}
+        evidence = store.results.evidence(step) if counted_by(found) == "estimated" else {}
+        figures = {"how": counted_by(found), "categories": len(found.new_categories), "spread": size_spread(found)}
         sessions.append(figures | {name: rows.round(4).tolist() for name, rows in evidence.items()})
     return {
         "sessions": sessions,

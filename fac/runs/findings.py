@@ -37,16 +37,16 @@ class Finding:
     moved: int = 0  # images of earlier sessions to which it gave another category
     revisions: list[str] = field(default_factory=list)  # what it changed in earlier sessions, in words
 
-    @property
-    def counted_by(self) -> str:
-        """How the number of new categories was reached: "given", "labels" or "estimated"."""
-        return "given" if self.k is not None else "labels" if self.labelled == self.images else "estimated"
 
-    @property
-    def spread(self) -> tuple[int, int, int] | None:
-        """The smallest, median and largest size of the new categories. The median is always the size of one."""
-        sizes = [category.images for category in self.new_categories]
-        return (min(sizes), median_low(sizes), max(sizes)) if sizes else None
+def counted_by(found: Finding) -> str:
+    """How the number of new categories was reached: "given", "labels" or "estimated"."""
+    return "given" if found.k is not None else "labels" if found.labelled == found.images else "estimated"
+
+
+def size_spread(found: Finding) -> tuple[int, int, int] | None:
+    """The smallest, median and largest size of the new categories. The median is always the size of one."""
+    sizes = [category.images for category in found.new_categories]
+    return (min(sizes), median_low(sizes), max(sizes)) if sizes else None
 
 
 def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool = False) -> Finding:

@@ -31,12 +31,13 @@ from fac.store.root import Store
 def photos_and_features(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)):
     session = Store("features").existing_space(None).session(0)
     items = session.items()
-    pixels = np.stack([load_pixels(item, 32, 0.875) for item in items])
+    pixels = np.stack([load_pixels(item, 32, 0.875, fit="auto") for item in items])
     images = transforms.normalize(torch.tensor(pixels).permute(0, 3, 1, 2) / 255, mean, std)
     return images, torch.tensor(session.features(items))
 
 
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if name not in ("dinov2_vitb14", "dinov2_vits14")])
+# DINO's larger ViT is built as its smaller one is.
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if "dinov2" not in name and name != "dino_vitb16"])
 def test_a_local_checkpoint_gives_the_features_that_timm_gives(cli, name):
     model = random_model(CATALOGUE[name].timm_name, **({"img_size": 32} if "vit" in name else {}))
     # As DINO's and iBOT's training scripts save it.
@@ -85,7 +86,7 @@ def test_adapting_tunes_the_last_block_alone_and_tightens_classes(cli, name):
         {key: torch.tensor(array) for key, array in space.adapter().items()}, strict=False
     )
     recipe, items = space.origin().recipe, space.session(0).items()
-    pixels = torch.tensor(np.stack([load_pixels(item, 32, recipe.crop) for item in items]))
+    pixels = torch.tensor(np.stack([load_pixels(item, 32, recipe.crop, fit=recipe.fit) for item in items]))
     with torch.no_grad():
         expected = model(transforms.normalize(pixels.permute(0, 3, 1, 2) / 255, recipe.mean, recipe.std))
     assert (torch.tensor(space.session(0).features(items)) - expected).norm() < 0.05 * expected.norm()

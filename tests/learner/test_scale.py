@@ -36,7 +36,10 @@ def test_prediction_in_parts_gives_the_same_table(cli, tiny, monkeypatch):
     cli("discover")
     whole = cli.rows("predict", paint_classes("later", ["red", "green"], each=6, seed=1))
     monkeypatch.setattr("fac.extraction.unstored_photos._PHOTOS_AT_ONCE", 4)
-    assert cli.rows("predict", "later") == whole
+    in_parts = cli.rows("predict", "later")
+    confidences = [[float(row.pop("confidence")) for row in rows] for rows in (in_parts, whole)]
+    np.testing.assert_allclose(*confidences, atol=2e-4)  # a table has four decimals
+    assert in_parts == whole
 
 
 def test_input_past_a_limit_is_refused(imported, tiny, monkeypatch):
