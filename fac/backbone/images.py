@@ -96,6 +96,8 @@ def load_pixels(
 
 def close_up(item: Item) -> Item:
     """The item with a box around its `subject`: a square with a margin, as far as the frame has room for one."""
+    if item.hash and not is_unchanged(item):  # reading its pixels will say so
+        return item
     try:
         with _opened(item) as file:
             size = np.array(_upright_size(file))

@@ -19,6 +19,10 @@ from fac.store.sessions import Session
 from fac.store.spaces import Space
 
 _TOO_FEW_TO_TELL = 12  # photos; a round number
+_RECOGNISED = (
+    "these photos come from fixed cameras, so fac looked for the animal in each frame; "
+    "if they do not, run fac reembed --no-fixed-camera"
+)
 
 
 @dataclass
@@ -34,37 +38,37 @@ class SubjectFinder:
     notes: list[str] = field(default_factory=list)
 
     def framed(self, batches: Sequence[Sequence[Item]]) -> list[list[Item]]:
-        """Of hashed items. A box that the user gave wins."""
-        whole = distinct_images(item for items in batches for item in items if not item.box)
-        fresh = [item for item in whole if item.hash not in self.settled]
-        is_fixed = self._are_fixed(fresh)
-        if is_fixed or any(self.settled[item.hash].subject for item in whole if item.hash in self.settled):
-            batches = [with_bursts(items, one_camera=True) for items in batches]
-        self._note(whole, len(fresh) * is_fixed)
-        for items in batches if is_fixed else ():
-            wanted = distinct_images(item for item in items if not item.box and item.hash not in self.settled)
-            found = find_subjects(wanted, {**self.backgrounds, **self.renewed}, self.progress, self.spread)
+        """Of hashed items, each batch of which is judged by itself. A box that the user gave wins."""
+        self._note_settled(distinct_images(item for items in batches for item in items if not item.box))
+        return [self._framed(items) for items in batches]
+
+    def _framed(self, items: Sequence[Item]) -> list[Item]:
+        is_fixed = self._are_fixed(self._fresh(items))
+        if is_fixed or any(self.settled[item.hash].subject for item in items if item.hash in self.settled):
+            items = with_bursts(items, one_camera=True)
+        if is_fixed:
+            found = find_subjects(self._fresh(items), {**self.backgrounds, **self.renewed}, self.progress, self.spread)
             self.settled |= {item.hash: item for item in found.items}
             self.renewed |= found.backgrounds
-        return [list(map(self._as_settled, items)) for items in batches]
+            self.notes += [_RECOGNISED] if self.subjects == "auto" and _RECOGNISED not in self.notes else []
+        return list(map(self._as_settled, items))
+
+    def _fresh(self, items: Sequence[Item]) -> list[Item]:
+        return distinct_images(item for item in items if not item.box and item.hash not in self.settled)
 
     def _are_fixed(self, items: Sequence[Item]) -> bool:
         if not items or self.subjects != "auto":
             return bool(items) and self.subjects == "always"
-        if any(site_key(site) in self.backgrounds for site in {item.site for item in items} - {""}):
+        known = {*self.backgrounds, *self.renewed}
+        if any(site_key(site) in known for site in {item.site for item in items} - {""}):
             return True
-        return (len(items) < _TOO_FEW_TO_TELL and len(self.backgrounds) > 0) or are_of_fixed_cameras(items)
+        return (len(items) < _TOO_FEW_TO_TELL and bool(known)) or are_of_fixed_cameras(items)
 
     def _as_settled(self, item: Item) -> Item:
         earlier = self.settled.get(item.hash, item)
         return replace(item, subject=earlier.subject, presence=earlier.presence) if earlier.subject else item
 
-    def _note(self, items: Sequence[Item], searched: int) -> None:
-        if searched and self.subjects == "auto":
-            self.notes.append(
-                "these photos come from fixed cameras, so fac looked for the animal in each frame; "
-                "if they do not, run fac reembed --no-fixed-camera"
-            )
+    def _note_settled(self, items: Sequence[Item]) -> None:
         if self.subjects in ("always", "never"):
             flag = "--fixed-camera" if self.subjects == "always" else "--no-fixed-camera"
             earlier = (self.settled[item.hash] for item in items if item.hash in self.settled)

@@ -140,8 +140,17 @@ def test_the_flags_and_a_detectors_boxes_overrule_what_fac_sees(watched):
     for scene in range(12):
         card("album", 10 + scene, ["red"], day=90 + scene)
     assert "come from fixed" not in watched("extract", "album", "--session", 3)
+    watched("reembed", "--no-adapt")
+    assert [any(item.subject for item in items(session)) for session in (0, 3)] == [True, False]
     watched("reembed", "--no-fixed-camera")
     assert not any(item.subject for item in items(0))
+
+
+def test_no_close_up_is_cut_from_a_photo_that_has_taken_anothers_place(watched):
+    first, *_, last = sorted(Path("april").rglob("*.jpg"))
+    shutil.copyfile(last, first)
+    card("may", 0, [RED], day=30)
+    assert "another photo has taken its place" in watched("extract", "may", "--session", 1, "--views", 1)
 
 
 @pytest.mark.parametrize("has_patch_features", [False, True])
