@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
@@ -119,7 +120,7 @@ def add(
                 scheduler=scheduler,
                 progress=progress,
             )
-        loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
+        loop_device = device_of_loop(device)
         found = discover(store=store, space=target.name, device=loop_device, progress=progress)
         suggested: list[Suggestion] = []
         if suggester:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.compute.dask_workers import connected
+from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
@@ -69,7 +70,7 @@ def reembed(
         checkpoint = None if weights is None else Path(weights)
         asked = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
         choice = _completed(asked, recipe, old)
-        loop_device = device if device in ("cpu", "cuda") else "auto"  # any other is the backbone's alone
+        loop_device = device_of_loop(device)
         extras = ViewsAndTokens.parse(views, keep_tokens)
         extras = replace(extras, views=max(extras.views, old.view_count))
         if _is_made_as(old, choice) and old.adapted_within(old.session(0).items()):

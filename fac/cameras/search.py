@@ -12,13 +12,13 @@ from fac.cameras.frames import HEIGHT, WIDTH, scene_rows, small_frame, texture
 from fac.cameras.presence import presence
 from fac.cameras.stretches import stretches
 from fac.cameras.subject import Comparison, compare
-from fac.core.groups import item_groups
+from fac.core.groups import first_rows, item_groups
 from fac.core.people import is_person_name
 from fac.core.progress import Progress
 from fac.core.subjects import SURELY_EMPTY, WHOLE_FRAME
 from fac.core.types import Item
 from fac.sources.hashing import Map
-from fac.store.backgrounds import site_key
+from fac.store.backgrounds import background_key
 
 _FROM_BURST, _FROM_SITE = 7, 5  # the most references of each kind
 _SAME_SCENE, _SAME_MOMENT = 0.3, 0.75  # correlations of texture
@@ -30,7 +30,7 @@ NO_SCENES = np.zeros((0, HEIGHT, WIDTH), np.uint8)
 
 class Found(NamedTuple):
     items: list[Item]  # with `subject` and `presence`, where they could be read
-    backgrounds: dict[str, np.ndarray]  # the renewed ones, by `site_key`
+    backgrounds: dict[str, np.ndarray]  # the renewed ones, by `background_key`
 
 
 def find_subjects(
@@ -45,7 +45,7 @@ def find_subjects(
         with progress("Finding animals", len(items), "images") as advance:
             for searched, scenes in (spread or pool.map)(_search, [(part, earlier[part[0].site]) for part in parts]):
                 found.items.extend(searched)
-                key = site_key(searched[0].site)
+                key = background_key(searched[0].site)
                 before = found.backgrounds.get(key, backgrounds.get(key, NO_SCENES))
                 found.backgrounds[key] = np.concatenate([scenes, before])[:_KEPT_SCENES]
                 advance(len(searched))
@@ -56,7 +56,9 @@ def find_subjects(
 
 def _known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarray:
     """A frame without a site may be of any, and a site may have had frames without one."""
-    keys = [key for key in (site_key(site), site_key("")) if key in backgrounds] if site else list(backgrounds)
+    keys = (
+        [key for key in (background_key(site), background_key("")) if key in backgrounds] if site else list(backgrounds)
+    )
     return np.concatenate([NO_SCENES, *(backgrounds[key] for key in keys)])
 
 
@@ -136,8 +138,7 @@ class Stretch:
 
     def _numbered_bursts(self, items: Sequence[Item]) -> np.ndarray:
         """(n,) by their first frames. Without a group or a time, a frame follows the one before if it is much alike."""
-        firsts: dict[str, int] = {}
-        numbers = [firsts.setdefault(name, row) if name else row for row, name in enumerate(item_groups(items))]
+        numbers = first_rows(item_groups(items))
         is_loose = [not (item.group or item.time) for item in items]
         for row in range(1, len(items)):
             is_alike = self._likeness[row, row - 1] > _SAME_MOMENT

@@ -25,3 +25,8 @@ def cuda_fault(index: int = 0) -> str | None:
     except RuntimeError as error:
         return f"torch {torch.__version__} cannot run on the CUDA GPU ({str(error).splitlines()[0]})"
     return None
+
+
+def device_of_loop(name: str) -> str:
+    """For `discover`, after photos were embedded on that device. Any but these two is the backbone's alone."""
+    return name if name in ("cpu", "cuda") else "auto"

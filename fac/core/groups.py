@@ -23,6 +23,12 @@ def groups_within(names: Sequence[str], scopes: Sequence[Hashable]) -> list[str]
     return distinct
 
 
+def first_rows(names: Sequence[str]) -> list[int]:
+    """For each row, the first that has its group's name; or itself, if it has none."""
+    first_of: dict[str, int] = {}
+    return [first_of.setdefault(name, row) if name else row for row, name in enumerate(names)]
+
+
 def item_groups(items: Sequence[Item]) -> list[str]:
     """A group holds within one source file and one site."""
     return groups_within([item.group for item in items], [(item.source, item.site) for item in items])

@@ -13,7 +13,7 @@ from fac.core.groups import item_groups
 from fac.core.progress import Advance
 from fac.core.times import on_the_clock
 from fac.core.types import Item
-from fac.store.backgrounds import site_key
+from fac.store.backgrounds import background_key
 
 _WINDOW = 256  # frames; a round number that bounds the tokens in memory, and is short enough to follow the seasons
 
@@ -59,4 +59,4 @@ def _windows(items: Sequence[Item]) -> Iterator[tuple[str, list[Item]]]:
         frames.sort(key=lambda frame: (on_the_clock(frame.time or datetime.min), frame.id))
         length = ceil(len(frames) / ceil(len(frames) / _WINDOW))
         for start in range(0, len(frames), length):
-            yield site_key(site), frames[start : start + length]
+            yield background_key(site), frames[start : start + length]

@@ -13,7 +13,7 @@ from fac.core.text import counted
 from fac.core.types import Item, distinct_images
 from fac.sources.bursts import with_bursts
 from fac.sources.hashing import Map
-from fac.store.backgrounds import site_key
+from fac.store.backgrounds import background_key
 from fac.store.root import Store
 from fac.store.sessions import Session
 from fac.store.spaces import Space
@@ -60,7 +60,7 @@ class SubjectFinder:
         if not items or self.subjects != "auto":
             return bool(items) and self.subjects == "always"
         known = {*self.backgrounds, *self.renewed}
-        if any(site_key(site) in known for site in {item.site for item in items} - {""}):
+        if any(background_key(site) in known for site in {item.site for item in items} - {""}):
             return True
         return (len(items) < _TOO_FEW_TO_TELL and bool(known)) or are_of_fixed_cameras(items)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fac.core.groups import first_rows
 from fac.core.types import State
 
 
@@ -28,9 +29,7 @@ class Seen(NamedTuple):
         units: np.ndarray,
         presence: np.ndarray,
     ) -> Self:
-        first_of: dict[str, int] = {}
-        numbers = [first_of.setdefault(name, image) if name else image for image, name in enumerate(groups)]
-        return cls(features, np.array(numbers), np.array(sites), times, units, presence)
+        return cls(features, np.array(first_rows(groups)), np.array(sites), times, units, presence)
 
     @classmethod
     def without_features(cls, units: np.ndarray) -> Self:

@@ -11,12 +11,12 @@ from fac.core.text import as_name
 from fac.store.codecs import reading_hdf5, writing_hdf5
 
 
-def site_key(site: str) -> str:
+def background_key(site: str) -> str:
     return digest(as_name(site))[:16]
 
 
 class Backgrounds(Mapping[str, np.ndarray]):
-    """By `site_key`, a file each, so that workers on different sites share none."""
+    """By `background_key`, a file each, so that workers on different sites share none."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

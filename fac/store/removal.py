@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fac.core.decisions import HASH_DIGITS, Entry
 from fac.core.files import PARTIAL_SUFFIX
 from fac.core.types import Item, SessionKey
-from fac.store.backgrounds import site_key
+from fac.store.backgrounds import background_key
 from fac.store.runs import Run
 from fac.store.sessions import Session
 from fac.store.shards import Shards
@@ -77,7 +77,7 @@ def _erase(store: "Store", removal: Removal) -> None:
                 space.remove_session(session.key)
             session.shards.drop(removal.gone)
         for site in removal.sites:
-            space.backgrounds.forget(site_key(site))
+            space.backgrounds.forget(background_key(site))
 
     short = {content[:HASH_DIGITS] for content in removal.hashes}
     for entry in store.reviews.read():

@@ -11,6 +11,7 @@ from fac.compute.engines import Engine
 from fac.compute.neighbours import exact_neighbours
 from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
+from fac.core.groups import first_rows
 from fac.core.settings import Fraction
 from fac.methods.clustering.points import nearest_others
 
@@ -61,9 +62,7 @@ def _usual_squared_distance(features: np.ndarray, variance: float | None) -> flo
 
 def _named_links(names: Sequence[str]) -> Links:
     """From each row to the first of its group, or to itself."""
-    first_of: dict[str, int] = {}
-    firsts = [first_of.setdefault(name, row) if name else row for row, name in enumerate(names)]
-    return np.arange(len(names)), np.array(firsts)
+    return np.arange(len(names)), np.array(first_rows(names))
 
 
 def _close_links(features: np.ndarray, limit: float, engine: Engine) -> Iterator[Links]:

@@ -25,6 +25,11 @@ class Sightings:
     presence: np.ndarray | None = None  # the chance that a fixed camera's frame shows an animal, or NaN
     empty: int | None = None  # the label of the frames that do not
 
+    @property
+    def at_cameras(self) -> np.ndarray:
+        """(n,) whether each is a fixed camera's frame whose presence is known."""
+        return np.zeros(len(self.labels), bool) if self.presence is None else ~np.isnan(self.presence)
+
 
 def observe(
     images: Sightings, grouper: Grouper, engine: Engine, variance: float | None = None
@@ -33,7 +38,7 @@ def observe(
 
     A burst is averaged before it is compared, or its empty frames would tie it to every other burst of its camera.
     """
-    at_cameras = np.zeros(len(images.labels), bool) if images.presence is None else ~np.isnan(images.presence)
+    at_cameras = images.at_cameras
     is_empty = at_cameras & (images.labels == images.empty)  # which says nothing of the rest of its burst
     named = _by_label(renumbered(2 * images.groups + is_empty), images.labels)
     means = group_means(images.features, named) if named.max() + 1 < len(named) else images.features

@@ -24,7 +24,7 @@ class Verdicts(NamedTuple):
 def frame_by_frame(evidence: Evidence, images: Sightings, row_of_image: np.ndarray, of_bursts: Verdicts) -> Verdicts:
     """Of n images, from the verdict on each one's burst."""
     categories, chances = of_bursts.categories.copy(), of_bursts.chances.copy()
-    at_cameras = np.zeros(len(categories), bool) if images.presence is None else ~np.isnan(images.presence)
+    at_cameras = images.at_cameras
     (frames,) = np.nonzero(((evidence.seen.frames[row_of_image] > 1) | at_cameras) & (images.labels < 0))
     for block in blocks(len(frames), 512):
         chosen = frames[block]

@@ -72,9 +72,7 @@ def conclude(evidence: Evidence, network: Perceptron, images: Sightings, row_of_
 
     of_bursts = _with_outliers_placed(evidence, is_unfamiliar)[row_of_image]
     categories, chances = frame_by_frame(evidence, images, row_of_image, Verdicts(of_bursts, right[row_of_image]))
-    is_unfamiliar_image = is_unfamiliar[row_of_image]
-    if images.presence is not None:
-        is_unfamiliar_image &= (categories != images.empty) | np.isnan(images.presence)
+    is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (categories == images.empty))
 
     looks, soundness = looks_of(evidence, is_unfamiliar), confidence.soundness(evidence)
     return Conclusion(categories, chances, is_unfamiliar_image, looks, soundness)
