@@ -23,6 +23,9 @@ class MergeDistance:
 
     The threshold is the smallest at which the labelled session merges down to its true count. That hangs on a single
     merge, and leaps where k-means has made a sub-cluster of strays, so the median of several tries is taken.
+
+    Centres are seen from the mean of the labelled rows and the session's. Adaptation spreads the labelled classes
+    around the origin, while later ones keep a direction in common, so that from the origin they seem too close.
     """
 
     needs_labels: ClassVar[bool] = True
@@ -31,18 +34,27 @@ class MergeDistance:
 
     def calibrate(self, points: Points, classes: np.ndarray, seed: Seed) -> State:
         true_count = len(np.unique(classes))
+        # Each of C classes is 1 / C of the mean. Without that share, a lone class would have no direction left.
+        centring = 1 - 1 / true_count
+        labelled_sum = points.normalised.sum(0)
+        origin = centring * labelled_sum / len(points)
         seeds = (seed.child(str(number)) for number in range(_CALIBRATIONS))
-        tries = np.stack([_overcluster_and_merge(points, self.overcluster * true_count, each, 1) for each in seeds])
+        wanted = self.overcluster * true_count
+        tries = np.stack([_overcluster_and_merge(points, origin, wanted, each, 1) for each in seeds])
         subclusters = tries.shape[1] + 1
         needed = tries[:, : max(subclusters - true_count, 0)]  # (tries, merges)
         return {
             "threshold": np.array(np.median(needed.max(1, initial=0))),
             "rows_per_subcluster": np.array(len(points) / subclusters),
+            "centring": np.array(centring),
+            "labelled_sum": labelled_sum,
+            "labelled_rows": np.array(len(points)),
         }
 
     def count(self, state: State, points: Points, seed: Seed) -> CountEstimate:
         # Small sub-clusters have noisy centres, so the threshold holds only at the size it was set for.
-        distances = _overcluster_and_merge(points, int(np.ceil(len(points) / state["rows_per_subcluster"])), seed)
+        subclusters = int(np.ceil(len(points) / state["rows_per_subcluster"]))
+        distances = _overcluster_and_merge(points, _origin(state, points), subclusters, seed)
         merges = np.append(distances > state["threshold"], True).argmax()  # before the first that is too far
         left = np.arange(len(distances), 0, -1)
         evidence = np.c_[left, distances, np.full(len(left), state["threshold"])]
@@ -57,7 +69,7 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
 
     Parameters
     ----------
-    sums : (m, d), of each cluster's L2-normalised rows
+    sums : (m, d), of each cluster's rows
 
     Returns
     -------
@@ -87,7 +99,18 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(2 - 2 * bridged, 0))
 
 
-def _overcluster_and_merge(points: Points, subclusters: int, seed: Seed, restarts: int = KMeans.restarts) -> np.ndarray:
+def _origin(state: State, points: Points) -> np.ndarray:
+    """(d,) from which centres are seen. A threshold of format 1 or 2 was set from zero."""
+    if "centring" not in state:
+        return np.zeros(points.features.shape[1])
+    mean = (state["labelled_sum"] + points.normalised.sum(0)) / (state["labelled_rows"] + len(points))
+    return state["centring"] * mean
+
+
+def _overcluster_and_merge(
+    points: Points, origin: np.ndarray, subclusters: int, seed: Seed, restarts: int = KMeans.restarts
+) -> np.ndarray:
     features = points.normalised
     clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator(), restarts)
-    return merge_distances(np.stack([features[rows].sum(0) for rows in rows_by_group(clusters).values()]))
+    sums = [features[rows].sum(0) - len(rows) * origin for rows in rows_by_group(clusters).values()]
+    return merge_distances(np.stack(sums))

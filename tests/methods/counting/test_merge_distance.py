@@ -1,6 +1,7 @@
 """The greedy merges against a search of every pair, and the threshold that they give."""
 
 import numpy as np
+import pytest
 from conftest import SEED, as_points, blobs
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -36,3 +37,19 @@ def test_one_over_clustering_with_a_sub_cluster_of_strays_does_not_raise_the_thr
     state = MergeDistance().calibrate(as_points(features), classes, SEED)
     assert not unlucky
     assert state["threshold"] < 0.5  # the classes lie about √2 apart
+
+
+def test_new_classes_that_share_a_direction_which_the_labelled_ones_lack_are_all_counted():
+    labelled, classes = blobs(range(20), each=30, width=64, noise=1)
+    new, _ = blobs(range(20, 40), each=30, width=64, noise=1)
+    shared = np.random.default_rng(0).standard_normal(64, np.float32)
+    state = MergeDistance().calibrate(as_points(labelled), classes, SEED)
+    assert 18 <= MergeDistance().count(state, as_points(new + shared), SEED).k <= 23
+
+
+@pytest.mark.parametrize(("labelled_classes", "new_classes"), [(1, 3), (2, 1), (6, 1), (6, 2)])
+def test_a_class_that_fills_a_session_keeps_its_direction(labelled_classes, new_classes):
+    labelled, classes = blobs(range(labelled_classes), each=60)
+    new, _ = blobs(range(10, 10 + new_classes), each=60, noise=0.15)
+    state = MergeDistance().calibrate(as_points(labelled), classes, SEED)
+    assert MergeDistance().count(state, as_points(new), SEED).k == new_classes
