@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fac.review.suggest import suggest
     from fac.runs.discover import discover
     from fac.upkeep.clean import clean
+    from fac.upkeep.doctor import doctor
     from fac.upkeep.status import status
     from fac.upkeep.verify import verify
 
@@ -46,6 +47,7 @@ __all__ = [
     "audit",
     "clean",
     "discover",
+    "doctor",
     "evaluate",
     "export",
     "extract",
@@ -76,6 +78,7 @@ _MODULES = {
     "audit": "fac.auditing.audit",
     "clean": "fac.upkeep.clean",
     "discover": "fac.runs.discover",
+    "doctor": "fac.upkeep.doctor",
     "evaluate": "fac.evaluation.evaluate",
     "export": "fac.exchange.export",
     "extract": "fac.extraction.extract",

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from loky import cpu_count
 
-from fac.core.devices import check_device_name, cuda_fault
+from fac.core.devices import NO_CARD, check_device_name, cuda_fault, note_fallback
 from fac.core.errors import FacError, unknown
 
 # With int8, that is the type of all but the quantised layers.
@@ -64,8 +64,11 @@ def has_bfloat16_instructions() -> bool:
 
 
 def _best_device() -> str:
-    if not cuda_fault():
+    fault = cuda_fault()
+    if not fault:
         return "cuda"
+    if fault != NO_CARD:
+        note_fallback(fault, "the CPU")
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 

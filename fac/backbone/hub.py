@@ -17,11 +17,11 @@ class HubFile(NamedTuple):
 
 def cached_first(files: Iterable[HubFile]) -> list[HubFile]:
     """The order in which to try files of which any one would do."""
-    return sorted(files, key=lambda file: _cached(file) is None)
+    return sorted(files, key=lambda file: cached_path(file) is None)
 
 
 def download(file: HubFile) -> Path:
-    if cached := _cached(file):
+    if cached := cached_path(file):
         return cached
     repository, _, revision = file.repository.partition("@")
     # The hub logs each retry, and advice about tokens, where one clear line is wanted.
@@ -39,7 +39,7 @@ def download(file: HubFile) -> Path:
         log.setLevel(level)
 
 
-def _cached(file: HubFile) -> Path | None:
+def cached_path(file: HubFile) -> Path | None:
     repository, _, revision = file.repository.partition("@")
     try:
         found = try_to_load_from_cache(repository, file.filename, revision=revision or None)

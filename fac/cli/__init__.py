@@ -22,7 +22,7 @@ import click
 from fac import __version__
 from fac.cli import audit, batches, experiments, extraction, review, runs, upkeep
 from fac.cli.terminal import printable
-from fac.core.errors import FacError
+from fac.core.errors import FacError, is_out_of_gpu_memory
 
 
 class _InOrder(click.Group):
@@ -70,6 +70,7 @@ _COMMANDS = (
     batches.reembed,
     upkeep.verify,
     upkeep.clean,
+    upkeep.doctor,
     runs.demo,
 )
 for command in _COMMANDS:
@@ -102,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted. What was finished is kept; run the command again to go on.", file=sys.stderr)
         return 130  # as a shell gives for SIGINT
     except RuntimeError as error:
-        if type(error).__name__ != "OutOfMemoryError":  # torch's, which is not imported here
+        if not is_out_of_gpu_memory(error):
             raise
         return _fail(
             "the GPU ran out of memory; what was finished is kept. Lower a batch_size, or use --device cpu.", 1

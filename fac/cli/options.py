@@ -124,12 +124,15 @@ precision = click.option(
     metavar="NAME",
     help="auto, float32, bfloat16, float16, or int8, which a space keeps.",
 )
-backbone = _together(
+network = _together(
     click.option(
         "--backbone", metavar="NAME", help=f"{', '.join(CATALOGUE)}, or a timm name. Default: {DEFAULT_BACKBONE}."
     ),
     click.option("--weights", type=PATH, help="A local checkpoint for the backbone."),
     click.option("--image-size", type=int, metavar="PX", help="The side of the square that the backbone sees."),
+)
+backbone = _together(
+    network,
     click.option(
         "--fit",
         type=click.Choice(["auto", "crop", "pad"]),

@@ -1,4 +1,4 @@
-"""The commands that look after a store."""
+"""The commands that look after a store and a machine."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from fac.core.text import counted
 
 if TYPE_CHECKING:
     from fac.upkeep.clean import Cleaning, Usage
+    from fac.upkeep.doctor import Diagnosis
     from fac.upkeep.status import SessionStatus, SpaceStatus, Status
     from fac.upkeep.verify import Verification
 
@@ -64,6 +65,43 @@ def clean(as_json: bool, **arguments: Any) -> None:
     Without an option it removes nothing. Review decisions, the current run and its features always stay.
     """
     show(fac.clean(**arguments), _cleaning, as_json=as_json)
+
+
+@click.command()
+@options.network
+@options.device
+@options.precision
+@options.as_json
+def doctor(as_json: bool, **arguments: Any) -> int:
+    """Show what this machine will use, check it, and time it.
+
+    It needs no store and no photos. It downloads the backbone's weights if they are missing, and exits with 1 if a
+    check fails.
+    """
+    result = fac.doctor(**arguments)
+    show(result, _diagnosis, as_json=as_json)
+    return 0 if all(check.passed for check in result.checks) else 1
+
+
+def _diagnosis(result: Diagnosis) -> None:
+    rows = [
+        ["Versions", ", ".join(f"{name} {version}" for name, version in result.versions.items())],
+        ["Photos are embedded on", f"{result.device}, in {result.precision}"],
+        ["Clustering runs in", result.clustering],
+        ["Threads", f"{result.threads} of {counted(result.cores, 'core')}"],
+        ["Backbones that work offline", ", ".join(result.cached_backbones) or "none"],
+    ]
+    table(["What", "On this machine"], rows, text_columns=2)
+    say()
+    checks = ([check.name, "passed" if check.passed else "FAILED", check.finding] for check in result.checks)
+    table(["Check", "Result", "Finding"], checks, text_columns=3)
+    say()
+    if rate := result.images_a_second:
+        say(f"Expect about {rate:,.0f} small photos a second with {result.backbone}. Large photos take longer to read.")
+    if all(check.passed for check in result.checks):
+        say_next("bring in a batch", "fac add FOLDER")
+    else:
+        say_next("mend what failed, or check the plainest path", "fac doctor --device cpu --precision float32")
 
 
 def _verification(result: Verification) -> None:

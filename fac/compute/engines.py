@@ -2,17 +2,19 @@
 
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from fac.compute.arrays import NUMPY, Backend
 from fac.compute.lloyd import KMeansRuns, batched_lloyd, blockwise_lloyd, faiss_lloyd, fits_at_once
 from fac.compute.neighbours import Neighbours, approximate_neighbours, exact_neighbours, torch_neighbours
-from fac.core.devices import cuda_fault
-from fac.core.errors import FacError, unknown
+from fac.core.devices import NO_CARD, cuda_fault, faiss_gpu_fault, note_fallback
+from fac.core.errors import FacError, is_out_of_gpu_memory, unknown
 
 # Above this many rows an index is well ahead of the exact search on a CPU: 1.9 s against 7 s at 25,000.
 MOST_SEARCHED_EXACTLY = 16_000
@@ -61,13 +63,17 @@ class FaissGpuEngine:
         self.backend = Backend("cuda") if self.device == "cuda" else NUMPY
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
-        return faiss_lloyd(features, centres, iterations, self._gpu)
+        with _unless_card_is_full():
+            return faiss_lloyd(features, centres, iterations, self._gpu)
+        return _cpu_engine().lloyd(features, centres, iterations)
 
     def nearest(self, features: np.ndarray, k: int) -> Neighbours:
         import faiss
 
-        products, indices = faiss.knn_gpu(self._gpu, features, features, k, metric=faiss.METRIC_INNER_PRODUCT, device=0)
-        return Neighbours(indices, products)
+        with _unless_card_is_full():
+            found = faiss.knn_gpu(self._gpu, features, features, k, metric=faiss.METRIC_INNER_PRODUCT, device=0)
+            return Neighbours(found[1], found[0])
+        return _cpu_engine().nearest(features, k)
 
 
 @dataclass(frozen=True)
@@ -80,30 +86,61 @@ class TorchEngine:
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
         lloyd = batched_lloyd if fits_at_once(len(features), centres.shape[1]) else blockwise_lloyd
-        return lloyd(self.backend.put(features), self.backend.put(centres), iterations)
+        with _unless_card_is_full():
+            return lloyd(self.backend.put(features), self.backend.put(centres), iterations)
+        return _cpu_engine().lloyd(features, centres, iterations)
 
     def nearest(self, features: np.ndarray, k: int) -> Neighbours:
-        return torch_neighbours(self.backend.put(features), k)
+        with _unless_card_is_full():
+            return torch_neighbours(self.backend.put(features), k)
+        return _cpu_engine().nearest(features, k)
 
 
 def choose_engine(device: str = "auto") -> Engine:
-    """A CUDA card if there is one, through faiss where its build allows; otherwise the CPU."""
+    """A CUDA card if one works, through faiss where its build allows; otherwise the CPU."""
     if device not in ("auto", "cpu", "cuda"):
         raise unknown("device for clustering", device, ("auto", "cpu", "cuda"))
-    # On macOS, faiss and torch crash when they share a process, and photos need torch.
-    has_faiss = sys.platform != "darwin" and find_spec("faiss") is not None
     # Without a driver there is no need to spend seconds on imports to ask.
-    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
-        if has_faiss and _faiss_sees_gpu():
-            return FaissGpuEngine()
-        if not cuda_fault():
-            return TorchEngine("cuda")
-        if device == "cuda":
-            raise FacError(f"{cuda_fault()}; leave out --device, or use --device cpu")
-    return CpuEngine() if has_faiss else TorchEngine()
+    if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
+        return _cpu_engine()
+
+    faiss_fault = None
+    if faiss_build() == "GPU" and not (faiss_fault := faiss_gpu_fault()):
+        return FaissGpuEngine()
+    fault = cuda_fault()
+    if fault and device == "cuda":
+        raise FacError(f"{fault}; leave out --device, or use --device cpu")
+    if faiss_fault:
+        note_fallback(faiss_fault, "the CPU" if fault else "torch")
+    if fault and fault != NO_CARD:
+        note_fallback(fault, "the CPU")
+    return _cpu_engine() if fault else TorchEngine("cuda")
 
 
-def _faiss_sees_gpu() -> bool:
+def faiss_build() -> Literal["GPU", "CPU"] | None:
+    """None where faiss is not used."""
+    if not _has_faiss():
+        return None
     import faiss
 
-    return faiss.get_num_gpus() > 0
+    return "GPU" if hasattr(faiss, "StandardGpuResources") else "CPU"
+
+
+def _has_faiss() -> bool:
+    """On macOS, faiss and torch crash when they share a process, and photos need torch."""
+    return sys.platform != "darwin" and find_spec("faiss") is not None
+
+
+def _cpu_engine() -> Engine:
+    return CpuEngine() if _has_faiss() else TorchEngine()
+
+
+@contextmanager
+def _unless_card_is_full() -> Iterator[None]:
+    """If the card's memory runs out, the code after the block runs."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
+        note_fallback("the GPU has too little free memory for a clustering", "the CPU")

@@ -1,5 +1,6 @@
 """The one error that users are meant to see, and helpers that word it."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from traceback import extract_tb
@@ -22,3 +23,8 @@ def where_and_what(error: BaseException, file: str | None = None) -> str:
     places = [place for place in extract_tb(error.__traceback__) if file in (None, place.filename)]
     where = f" ({places[-1].filename}, line {places[-1].lineno})" if places else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
+
+
+def is_out_of_gpu_memory(error: RuntimeError) -> bool:
+    """torch has a class for this only where its own allocator fails. faiss and cuBLAS have none."""
+    return bool(re.search("out of memory|cudaMalloc error|CUBLAS_STATUS_ALLOC_FAILED", str(error)))

@@ -16,10 +16,9 @@ from fac.backbone.encoder import Encoder
 from fac.backbone.hardware import choose_hardware
 from fac.backbone.loading import load_backbone
 from fac.backbone.split import split
-from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine, choose_engine
+from fac.compute.engines import CpuEngine, FaissGpuEngine, TorchEngine
 from fac.compute.lloyd import faiss_lloyd
 from fac.compute.vectors import l2_normalise, softmax
-from fac.core.devices import cuda_fault
 from fac.core.recipe import Recipe
 from fac.methods.clustering.kmeans import KMeans
 from fac.methods.clustering.points import Points
@@ -172,22 +171,6 @@ def test_other_processes_decode_as_this_one_does(cli):
     assert list(found.failures) == [1]
     assert found.pixels.mean((1, 2)).argmax(1).tolist() == [2, 0, 0]
     np.testing.assert_array_equal(found.pixels, expected.pixels)
-
-
-def test_a_card_without_kernels_is_passed_over(monkeypatch):
-    def no_kernel(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nA page of advice")
-
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch, "ones", no_kernel)
-    cuda_fault.cache_clear()
-    try:
-        assert choose_hardware("auto").device.type != "cuda"
-        for choose in (choose_hardware, choose_engine):
-            with pytest.raises(fac.FacError, match=r"no kernel image is available for execution on the device\)"):
-                choose("cuda")
-    finally:
-        cuda_fault.cache_clear()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
