@@ -73,7 +73,7 @@ class Encoder:
         model: Any = self.network.model
 
         def finish(tokens: torch.Tensor) -> torch.Tensor:
-            with self.rounding():
+            with self.hardware.rounding():
                 tokens = model.norm(model.blocks[-1](tokens.float()))
                 pooled = model.forward_head(tokens, pre_logits=True)
             return torch.cat([pooled[:, None].half(), tokens[:, model.num_prefix_tokens :].half()], 1)
@@ -106,25 +106,19 @@ class Encoder:
     def tail(self, tokens: torch.Tensor) -> torch.Tensor:
         """Float32 features, with gradients where the caller wants them."""
         tail, device = self.network.tail, self.hardware.device
-        if isinstance(tail, ClassTokenTail):  # it is cheap, and rounded only for a trainer that runs it under autocast
-            dtype = torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
-            return tail(tokens.to(device).to(dtype)).float()
-        with self.rounding():
+        if isinstance(tail, ClassTokenTail):  # it is cheap enough to need no rounding
+            return tail(tokens.to(device).float())
+        with self.hardware.rounding():
             return tail(tokens.to(device).float()).float()
 
     def from_pixels(self, model: torch.nn.Module) -> Callable[..., torch.Tensor]:
         """As `tail`, from (n, size, size, 3) bytes on, for a ``model`` that is on the device."""
 
         def forward(pixels: torch.Tensor, *more: torch.Tensor) -> torch.Tensor:
-            with self.rounding():
+            with self.hardware.rounding():
                 return model(self._standardised(pixels), *more).float()
 
         return forward
-
-    def rounding(self) -> AbstractContextManager[object]:
-        """Within it, products are in bfloat16 if the trunk's are. In float16, gradients would vanish."""
-        dtype = self.hardware.dtype
-        return torch.autocast(self.hardware.device.type, dtype) if dtype == torch.bfloat16 else nullcontext()
 
     def all_pixels(self, items: Sequence[Item], view: int) -> Iterator[EncodedBatch]:
         """Batches of (n, size, size, 3) bytes."""

@@ -1,6 +1,6 @@
 """Choosing the backbone's device and precision, and how its work is shared among threads."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from math import ceil
 
@@ -34,6 +34,10 @@ class Hardware:
         if self.device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(self.device)[0] / 3:
             return torch.from_numpy(array).to(self.device)
         return array
+
+    def rounding(self) -> AbstractContextManager[object]:
+        """Within it, products are in bfloat16 if that is the type. In float16, gradients would vanish."""
+        return torch.autocast(self.device.type, self.dtype) if self.dtype == torch.bfloat16 else nullcontext()
 
     def __str__(self) -> str:
         return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"

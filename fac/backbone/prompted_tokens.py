@@ -59,8 +59,7 @@ class PromptedTokens:
         return np.stack([at_hand[view, image] for image in images])
 
     def _made(self, view: int, images: np.ndarray) -> np.ndarray:
-        # A caller's autocast would keep the last block's rounded weights from this pass, which has no gradients.
-        with torch.no_grad(), torch.autocast(self._encoder.hardware.device.type, enabled=False):
+        with torch.no_grad():
             queries = self._encoder.tail(torch.as_tensor(self._plain(view, images)))
             tokens = self._trunk(torch.as_tensor(self._pixels(view, images)), likeliest_means(queries, self._pool))
         return tokens.half().cpu().numpy()

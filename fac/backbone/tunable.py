@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from fac.backbone.adapt import Tokens
 from fac.backbone.cpu_blocks import unfuse_attention
 from fac.backbone.encoder import Encoder
+from fac.backbone.hardware import choose_hardware
 from fac.backbone.prompted_tokens import PromptedTokens
 from fac.backbone.prompts import PROMPT_PREFIX, PromptedVit, check_takes_prompts
 from fac.core.types import State
@@ -24,10 +25,11 @@ class Tunable:
     def __init__(self, encoder: Encoder, tune: str) -> None:
         network = encoder.network
         self.encoder = encoder
-        if encoder.hardware.device.type == "cpu" and encoder.hardware.dtype == torch.bfloat16:
+        self.hardware = choose_hardware(str(encoder.hardware.device))  # training may round where an int8 trunk does not
+        if self.hardware.device.type == "cpu" and self.hardware.dtype == torch.bfloat16:
             unfuse_attention(network.model)
         self.prompts: dict[str, Tensor] = {}
-        self.forward: Callable[..., Tensor] = encoder.tail
+        self.forward: Callable[..., Tensor] = self._last_block
         if tune != "last-block":
             network.model.to(encoder.hardware.device)
             whole = nn.Sequential(network.trunk, network.tail)
@@ -38,6 +40,14 @@ class Tunable:
         trained = set(tuned.requires_grad_().parameters())
         self.parameters = {name: value for name, value in network.model.named_parameters() if value in trained}
         self._start = self.weights()
+
+    def _last_block(self, tokens: Tensor) -> Tensor:
+        """The steps of training are rounded, and the features that a run keeps are as `extract` would give them."""
+        if not torch.is_grad_enabled() or self.hardware.dtype != torch.bfloat16:
+            return self.encoder.tail(tokens)
+        rounded = tokens.to(self.hardware.device).float().bfloat16()  # a CPU's direct cast from float16 is far slower
+        with self.hardware.rounding():
+            return self.encoder.network.tail(rounded).float()
 
     def weights(self) -> State:
         tensors = self.parameters | {PROMPT_PREFIX + name: value for name, value in self.prompts.items()}
@@ -112,7 +122,7 @@ class TunableOnImages:
 
         def embed(view: int, images: np.ndarray) -> Tensor:
             tokens = torch.as_tensor(self._inputs(view, images)).to(encoder.hardware.device).float()
-            with encoder.rounding():
+            with self._tunable.hardware.rounding():
                 places = block(tokens).float()
             if places.ndim == 3:
                 return places[:, getattr(encoder.network.model, "num_prefix_tokens", 0) :]

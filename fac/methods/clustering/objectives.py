@@ -55,7 +55,7 @@ class Objective(ABC):
         for progress, rows in data.batches(self.epochs, self.batch_size):
             view = data.any_view()
             first = data.embed(view, rows)
-            second = data.embed_other_view(view, rows, first, note)
+            _, second = data.embed_other_view(view, rows, first, note)
             loss = self.loss(cosines_to(first, weights), cosines_to(second, weights), first, progress)
             descend(optimizer, loss, cosine_decay(progress))
         check_finite([weights], "clusterer")

@@ -95,11 +95,7 @@ class Continual:
                 losses.append(functional.cross_entropy(logits, torch.searchsorted(supervised, categories[~is_open])))
             if objective and is_open.any():
                 first = features[is_open]
-                other_view = data.other_view(view)
-                if other_view != view:
-                    second = data.embed(other_view, rows[is_open])
-                else:
-                    second = data.embed_other_view(view, rows[is_open], first, note)
+                other_view, second = data.embed_other_view(view, rows[is_open], first, note)
                 cosines = cosines_to(first, cluster_weights)
                 losses.append(objective.loss(cosines, cosines_to(second, cluster_weights), first, progress))
                 categories = categories.masked_scatter(data.tensor(is_open), redrawn[cosines.argmax(1)])

@@ -4,9 +4,7 @@ Below, ``pairs`` is (2n, e), of length 1: a batch's n images in one view, and th
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -67,16 +65,6 @@ class Contrastive:
                 yield epoch, rate, rows
 
 
-@cache
-def _suits_bfloat16(device: str) -> bool:
-    return choose_hardware(device).dtype == torch.bfloat16
-
-
-def rounding(device: str) -> AbstractContextManager[object]:
-    """Within it, products are in bfloat16 on a device where that is faster. The losses stay outside it."""
-    return torch.autocast(torch.device(device).type, torch.bfloat16) if _suits_bfloat16(device) else nullcontext()
-
-
 class ProjectionHead:
     """Three dense layers with a GELU between them. It goes on from the ``state``, if that holds one.
 
@@ -94,11 +82,12 @@ class ProjectionHead:
             self._tensors[bias] = data.parameter(state.get(bias, np.zeros(outputs)))
         self.parameters = list(self._tensors.values())
         self._data = data
+        self._hardware = choose_hardware(data.device)
 
     def __call__(self, features: Tensor) -> Tensor:
         """From (n, d) to (n, 256), of length 1."""
         first, second, third = zip(self.parameters[::2], self.parameters[1::2], strict=True)
-        with rounding(self._data.device):
+        with self._hardware.rounding():
             hidden = functional.gelu(functional.linear(features, *first))
             hidden = functional.gelu(functional.linear(hidden, *second))
             projected = functional.linear(hidden, *third)
@@ -106,8 +95,10 @@ class ProjectionHead:
 
     def of_two_views(self, rows: np.ndarray, note: Note) -> Tensor:
         """The ``pairs`` of a batch."""
-        with rounding(self._data.device):
-            return self(self._data.embed_two_views(rows, note))
+        view = self._data.any_view()
+        features = self._data.embed(view, rows)
+        _, second = self._data.embed_other_view(view, rows, features, note)
+        return self(torch.cat([features, second]))
 
     def state(self) -> State:
         return {name: detached(tensor).copy() for name, tensor in self._tensors.items()}

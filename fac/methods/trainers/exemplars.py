@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fac.compute.vectors import l2_normalise
+from fac.core.types import State
 from fac.methods.trainers.images import Network
 
 
@@ -14,3 +16,19 @@ def hashes_of(network: Network, numbers: np.ndarray) -> np.ndarray:
 def recall(network: Network, hashes: np.ndarray) -> Network:
     """The network on the images with these (..., bytes) hashes, which it numbers row by row."""
     return network.recall([content.tobytes().hex() for content in hashes.reshape(-1, hashes.shape[-1])])
+
+
+def with_exemplars(state: State, network: Network, numbers: np.ndarray) -> State:
+    """The state's ``exemplars`` and those with these (new categories, exemplars) numbers, and their ``prototypes``.
+
+    A prototype is the mean of a category's exemplars as the network sees them now, since training moves them.
+    """
+    hashes = hashes_of(network, numbers)
+    hashes = np.vstack([state.get("exemplars", hashes[:0]), hashes])
+    return {"exemplars": hashes, "prototypes": l2_normalise(embedded(recall(network, hashes), len(hashes)).mean(1))}
+
+
+def embedded(exemplars: Network, categories: int) -> np.ndarray:
+    """(categories, exemplars, d), of length 1, from a network that `recall` gave."""
+    features = l2_normalise(exemplars.features(0, np.arange(len(exemplars.hashes))))
+    return features.reshape(categories, -1, features.shape[1])

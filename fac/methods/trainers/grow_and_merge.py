@@ -7,14 +7,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from fac.compute.neighbours import exact_neighbours
-from fac.compute.partitions import group_means, rows_by_group
+from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, Fraction, NonNegative
 from fac.core.types import State
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.continual import Addition, RankSchedule, TrainingStep
-from fac.methods.trainers.exemplars import hashes_of, recall
+from fac.methods.trainers.exemplars import recall, with_exemplars
 from fac.methods.trainers.losses import cosines_to
 from fac.methods.trainers.sgd import Minibatches
 
@@ -53,14 +53,7 @@ class GrowAndMerge(RankSchedule):
         if network is None or numbers is None:
             old = state.get("prototypes", features[:0])
             return Trained({"prototypes": np.vstack([old, l2_normalise(features[new].mean(1))])}, categories)
-
-        # Every prototype follows the merged branch.
-        hashes = hashes_of(network, numbers[new])
-        hashes = np.vstack([state.get("exemplars", hashes[:0]), hashes])
-        of_category = np.arange(len(hashes)).repeat(self.exemplars)
-        exemplars = l2_normalise(recall(network, hashes).features(0, np.arange(len(of_category))))
-        prototypes = l2_normalise(group_means(exemplars, of_category))
-        return Trained({"prototypes": prototypes, "exemplars": hashes}, categories)
+        return Trained(with_exemplars(state, network, numbers[new]), categories)
 
     def addition(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> Addition:
         if task.images.network is None or "exemplars" not in state:

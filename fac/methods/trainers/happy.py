@@ -14,7 +14,7 @@ from fac.core.settings import Count, Fraction, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
-from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss, rounding
+from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
 from fac.methods.trainers.losses import cosines_to
 from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
@@ -60,10 +60,10 @@ class Happy(Contrastive):
         prototypes = kept and HardPrototypes(kept["replayed"], float(kept["radius"]), self.hardness_temperature, data)
 
         for epoch, share, rows in self.annealed_batches(data, epochs):
-            views = data.random.permutation(len(data.untrained))[:2]
-            with rounding(data.device):
-                features = torch.cat([data.embed(view, rows) for view in views])
-            both = features if len(views) > 1 else torch.cat([features, data.embed_other_view(0, rows, features, note)])
+            view = data.any_view()
+            features = data.embed(view, rows)
+            other_view, second = data.embed_other_view(view, rows, features, note)
+            both = torch.cat([features, second])
             categories, is_labelled = data.tensor(task.categories[rows]), task.is_labelled[rows]
             sharp = self.sharp_temperature if len(old) else np.interp(epoch, (0, _WARM_UP - 1), _FIRST_TEMPERATURES)
             cosines = cosines_to(both, weights[first:])
@@ -73,8 +73,9 @@ class Happy(Contrastive):
             if prototypes:
                 replayed, targets = prototypes.draw(2 * self.batch_size)
                 logits = cosines_to(replayed, weights) / self.temperature
-                earlier = torch.cat([data.untrained[view, rows] for view in views])
-                moved = functional.normalize(features) - functional.normalize(earlier)
+                views = [view] if other_view == view else [view, other_view]  # dropout is no drift
+                earlier = torch.cat([data.untrained[each, rows] for each in views])
+                moved = functional.normalize(both[: len(earlier)]) - functional.normalize(earlier)
                 loss = loss + self.replay * functional.cross_entropy(logits, targets)
                 loss = loss + self.distillation * moved.square().sum(1).mean()
             descend(optimizer, loss, share)

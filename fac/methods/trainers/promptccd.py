@@ -17,8 +17,7 @@ from fac.core.types import State
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
-from fac.methods.trainers.exemplars import hashes_of, recall
-from fac.methods.trainers.images import Network
+from fac.methods.trainers.exemplars import embedded, recall, with_exemplars
 from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
 _EM_ITERATIONS = 20  # at most; the prompts need only a rough fit
@@ -58,12 +57,9 @@ class PromptCCD(Contrastive):
             prototypes = np.vstack([old, *(features[rows].mean(0) for rows in members)])
             return Trained({**learnt, "prototypes": prototypes}, categories)
 
-        # Training has moved the features far from the earlier sessions' means.
         chosen = np.array([np.resize(data.random.permutation(rows), self.exemplars) for rows in members], int)
-        hashes = hashes_of(network, numbers[chosen.reshape(-1, self.exemplars)])
-        hashes = np.vstack([state.get("exemplars", hashes[:0]), hashes])
-        prototypes = _embedded(recall(network, hashes), len(hashes)).mean(1)
-        return Trained({**learnt, "prototypes": prototypes, "exemplars": hashes}, categories)
+        exemplars = with_exemplars(state, network, numbers[chosen.reshape(-1, self.exemplars)])
+        return Trained({**learnt, **exemplars}, categories)
 
     def _tuned(self, state: State, task: TrainingTask, data: Minibatches, known: int, note: Note) -> State:
         """Train the network. Returns the state of the head and of the last mixture."""
@@ -87,7 +83,7 @@ class PromptCCD(Contrastive):
                 descend(optimizer, loss, share)
             check_finite([*data.network_parameters, *head.parameters], "trainer")
             if exemplars and epoch % self.checkpoint == 0:
-                accuracy = _nearest_mean_accuracy(_embedded(exemplars, known))
+                accuracy = _nearest_mean_accuracy(embedded(exemplars, known))
                 if accuracy > best_accuracy:
                     best_accuracy, best = accuracy, (network.weights(), head.state())
 
@@ -121,12 +117,6 @@ class PromptCCD(Contrastive):
             return np.zeros((0, width), np.float32)
         means, variances = (pool[name].repeat(self.samples, 0) for name in ("means", "variances"))
         return means + np.sqrt(variances) * random.standard_normal(means.shape, np.float32)
-
-
-def _embedded(exemplars: Network, categories: int) -> np.ndarray:
-    """(categories, exemplars, d), of length 1."""
-    features = l2_normalise(exemplars.features(0, np.arange(len(exemplars.hashes))))
-    return features.reshape(categories, -1, features.shape[1])
 
 
 def _nearest_mean_accuracy(features: np.ndarray) -> float:

@@ -51,11 +51,6 @@ class Minibatches:
     def any_view(self) -> int:
         return int(self.random.integers(len(self.untrained)))
 
-    def other_view(self, view: int) -> int:
-        """The same, if there is no other."""
-        views = len(self.untrained)
-        return (view + int(self.random.integers(1, views))) % views if views > 1 else view
-
     def embed(self, view: int, rows: np.ndarray) -> Tensor:
         """(rows, d), with gradients for the network."""
         network, numbers = self._images.network, self._images.numbers
@@ -64,18 +59,14 @@ class Minibatches:
         assert numbers is not None
         return network.embed(view, numbers[rows])
 
-    def embed_other_view(self, view: int, rows: np.ndarray, features: Tensor, note: Note) -> Tensor:
-        """The rows, whose ``features`` in one view are given, in another."""
-        if len(self.untrained) > 1:
-            return self.embed(self.other_view(view), rows)
+    def embed_other_view(self, view: int, rows: np.ndarray, features: Tensor, note: Note) -> tuple[int, Tensor]:
+        """Another view, and the rows in it, given their ``features`` in this one. It is the same if there is none."""
+        views = len(self.untrained)
+        if views > 1:
+            other = (view + int(self.random.integers(1, views))) % views
+            return other, self.embed(other, rows)
         note("there are no augmented views, so dropout stood in for them; fac extract --views 2 caches some")
-        return features * self.tensor(self.random.random(features.shape, np.float32) >= _DROPOUT)
-
-    def embed_two_views(self, rows: np.ndarray, note: Note) -> Tensor:
-        """(2 · rows, d) in any view, and then in another."""
-        view = self.any_view()
-        features = self.embed(view, rows)
-        return torch.cat([features, self.embed_other_view(view, rows, features, note)])
+        return view, features * self.tensor(self.random.random(features.shape, np.float32) >= _DROPOUT)
 
     def plain_features(self) -> Tensor:
         """(n, d) of every image, as they are now."""

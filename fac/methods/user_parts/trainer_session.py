@@ -76,7 +76,7 @@ class Minibatch:
     @cached_property
     def second(self) -> "Tensor":
         """(b, d) in another."""
-        return self._data.embed_other_view(self._view, self.rows, self.first, self._note)
+        return self._data.embed_other_view(self._view, self.rows, self.first, self._note)[1]
 
     @property
     def earlier(self) -> "Tensor":
