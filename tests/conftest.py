@@ -14,7 +14,7 @@ from PIL import Image
 
 from fac.cli import main
 from fac.compute.engines import CpuEngine
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.seeds import Seed
 
 pytest_plugins = ["browsing"]

@@ -13,7 +13,7 @@ processes.set_forkserver_preload(
         "fac.extraction.extract",
         "fac.experiments.sweep",
         "fac.pages.server",
-        "fac.review.review",
+        "fac.review_api",
         "sklearn.manifold",
         "scipy.optimize",
         "matplotlib.figure",

@@ -15,7 +15,7 @@ from torch.nn import functional
 from fac.evaluation.scoring import score
 from fac.experiments.streams import Stream, stored_stream
 from fac.methods.clustering.objectives import sinkhorn
-from fac.methods.trainers.sgd import MOMENTUM, cosine_decay, descend
+from fac.methods.descent.sgd import MOMENTUM, cosine_decay, descend
 from fac.store.root import Store
 
 TEMPERATURE, EPSILON, SAMPLES = 0.1, 0.05, 30  # the authors'

@@ -24,7 +24,7 @@ from streams import Data, Stream
 from fac.compute.engines import choose_engine
 from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.novelty.evidence import EvidenceSplitter
 from fac.methods.novelty.reassignment import without_known_rows
 from fac.methods.novelty.scores import KnownFit, NoveltyScores, novelty_scores

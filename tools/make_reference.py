@@ -4,7 +4,6 @@ python tools/make_reference.py
 
 The text comes from help strings, docstrings and the comment at the end of each dataclass field's line. Types and
 usage lines are spelt here, not by Python or click, so the pages are the same under any version and in any terminal.
-docs/interface.md is a promise, and is kept by hand.
 """
 
 import ast

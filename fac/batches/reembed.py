@@ -22,7 +22,7 @@ from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.extraction.filling import embed_and_write, give_subjects, reuse_features
 from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import ImportResult
-from fac.extraction.space_backbone import create_space, record_moved_weights
+from fac.extraction.space_backbone import create_space
 from fac.extraction.subjects import finder_for, subjects_for
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
 from fac.runs.discover import Discovery, conclude_again, discover
@@ -174,7 +174,7 @@ def _filled(
     else:
         begin_writing = partial(store.record_move, old.name, new.name)
         plans, notes = create_space(store, new, plans, choice, embedder, extras, begin_writing, spread)
-    record_moved_weights(new, choice.weights)
+    new.record_moved_weights(choice.weights)
     reuse_features(store, new, plans, new.sessions())
     kept_tokens = extras.token_folder(store, new.origin().recipe)
     changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=True)

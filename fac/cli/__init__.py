@@ -2,12 +2,9 @@
 
 To add a command:
 
-1. Write the work as a function in the folder of its step, returning a dataclass. `fac/__init__.py` lists it three
-   times: for type checkers, in `__all__` and in `_MODULES`.
-2. Write a click command that calls it and hands the result to `terminal.show`, in the module of its kind: `audit`,
-   `batches`, `extraction`, `runs`, `review`, `experiments` or `upkeep`. Shared options are in `options`.
-3. Add it to `_COMMANDS` below. Give the command, the function and its result a row each in docs/interface.md,
-   which the tests hold against the code, and run ``make docs``.
+1. Write the work as a function in the folder of its step, returning a dataclass, and list it in `fac/__init__.pyi`.
+2. In the module of its kind, write a function under `@commands.command()` that calls it and hands the result to
+   `terminal.show`. Shared options are in `options`. Then run ``make docs``.
 """
 
 import atexit
@@ -16,65 +13,17 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 import click
 
-from fac import __version__
-from fac.cli import audit, batches, experiments, extraction, review, runs, upkeep
+from fac.cli.group import commands
 from fac.cli.terminal import printable
 from fac.core.errors import FacError, is_out_of_gpu_memory
 
-
-class _InOrder(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group("fac", cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__, message="fac %(version)s")
-def commands() -> None:
-    """Sort batches of photos into the categories you know and the new ones in them.
-
-    \b
-      fac add known/                     a sub-folder for each class
-      fac add spring/                    no labels; prints what is new
-      fac report --out report.html       see what is new
-      fac review                         name it, and correct it
-      fac audit --draw 200               measure how right the names are
-      fac export --out spring.csv
-      fac predict summer/ --out summer.csv
-    """
-
-
-# In the order of --help.
-_COMMANDS = (
-    batches.add,
-    extraction.init,
-    extraction.extract,
-    extraction.import_,
-    runs.discover,
-    review.report,
-    review.review,
-    audit.audit,
-    runs.export,
-    runs.predict,
-    runs.records,
-    review.suggest,
-    review.similar,
-    runs.evaluate,
-    experiments.sweep,
-    experiments.reproduce,
-    upkeep.status,
-    batches.remove,
-    batches.relink,
-    batches.reembed,
-    upkeep.verify,
-    upkeep.clean,
-    upkeep.doctor,
-    runs.demo,
-)
-for command in _COMMANDS:
-    commands.add_command(command)
+# Each registers its commands as it is imported, and --help lists them in that order.
+for module in ("batches", "runs", "review", "audit", "extraction", "experiments", "upkeep"):
+    import_module(f"fac.cli.{module}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,6 +11,7 @@ import click
 
 import fac
 from fac.cli import options
+from fac.cli.group import commands
 from fac.cli.terminal import say, say_next, say_notes, show, table
 from fac.core.text import counted
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from fac.auditing.figures import Audit
 
 
-@click.command()
+@commands.command()
 @click.option("--draw", type=click.IntRange(min=1), metavar="N", help="Begin an audit with a sample of N images.")
 @click.option("--out", type=options.PATH, metavar="FILE", help="Write the images to label, as .csv, .tsv or .xlsx.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="For a draw that can be repeated.")

@@ -10,6 +10,7 @@ import click
 
 import fac
 from fac.cli import options, render
+from fac.cli.group import commands
 from fac.cli.terminal import printable, progress, say, say_next, say_notes, show
 from fac.core.text import counted
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from fac.batches.remove import Removed
 
 
-@click.command()
+@commands.command()
 @click.argument("source", type=options.PATH)
 @options.names
 @click.option("--names-model", metavar="NAME", help=options.NAMES_MODEL_HELP)
@@ -49,7 +50,7 @@ def add(labelled: bool, truth: bool, unlabelled: bool, as_json: bool, **argument
     show(fac.add(classes=classes, progress=progress, **arguments), _added, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("paths", type=options.PATH, nargs=-1)
 @click.option("--session", type=options.SESSION, metavar="N", help="Take this whole batch out.")
 @click.option("--test", is_flag=True, help="Take the test set out.")
@@ -74,7 +75,7 @@ def remove(session: int | None, test: bool, yes: bool, as_json: bool, **argument
     show(result, _removed, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("old")
 @click.argument("new", type=options.PATH)
 @options.store
@@ -87,7 +88,7 @@ def relink(old: str, new: Path, store: Path, as_json: bool) -> None:
     show(fac.relink(old, new, store=store, progress=progress), _relinked, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @options.backbone
 @options.fixed_camera
 @options.embedding

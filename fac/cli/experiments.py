@@ -9,6 +9,7 @@ import click
 
 import fac
 from fac.cli import options
+from fac.cli.group import commands
 from fac.cli.terminal import printable, progress, say, show, table
 from fac.core.text import counted
 
@@ -29,7 +30,7 @@ _jobs = click.option(
 _fresh = click.option("--fresh", is_flag=True, help="Run finished trials again.")
 
 
-@click.command()
+@commands.command()
 @click.argument("file", type=options.PATH)
 @_out
 @_jobs
@@ -57,7 +58,7 @@ def sweep(file: Path, out: Path | None, as_json: bool, **arguments: Any) -> None
     show(fac.sweep(file, out=out or _RESULTS / file.stem, progress=progress, **arguments), _results, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("table", required=False)
 @options.dataset
 @click.option("--seeds", type=int, default=3, metavar="N", show_default=True, help="How many to average over.")

@@ -7,10 +7,11 @@ import click
 
 import fac
 from fac.cli import options, render
+from fac.cli.group import commands
 from fac.cli.terminal import progress, show
 
 
-@click.command()
+@commands.command()
 @click.option(
     "--root",
     type=options.PATH,
@@ -50,7 +51,7 @@ def init(as_json: bool, **arguments: Any) -> None:
     show(fac.init(**arguments), render.setup, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("source", type=options.PATH, required=False)
 @options.session
 @options.test
@@ -106,7 +107,7 @@ def extract(
     show(result, render.import_result, as_json=as_json)
 
 
-@click.command("import")
+@commands.command("import")
 @click.argument("file", type=options.PATH, required=False)
 @options.session
 @options.test

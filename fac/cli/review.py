@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 import fac
 from fac.cli import options
+from fac.cli.group import commands
 from fac.cli.terminal import progress, say, say_next, say_notes, show, table
 from fac.core.text import counted
 
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
     from fac.review.log import Logged
     from fac.review.questions import Kind
     from fac.review.recorder import Outcome
-    from fac.review.review import Question, Review
     from fac.review.similar import Lookalike
     from fac.review.suggest import Suggestions
+    from fac.review_api import Question, Review
 
 _MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
 _REASONS = {
@@ -33,7 +34,7 @@ _REASONS = {
 }
 
 
-@click.command()
+@commands.command()
 @click.option("--out", type=options.PATH, default="report.html", metavar="FILE.html", help="Default: report.html.")
 @options.newest_session
 @options.with_people
@@ -46,7 +47,7 @@ def report(as_json: bool, **arguments: Any) -> None:
     show(fac.report(progress=progress, **arguments), _report, as_json=as_json)
 
 
-@click.group(invoke_without_command=True)
+@commands.group(invoke_without_command=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free.")
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page. Default: yes, from a terminal.")
 @options.run
@@ -162,7 +163,7 @@ def merge(other: Path, as_json: bool, **arguments: Any) -> None:
     show(_opened(arguments).merge(other, progress=progress), _merged, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @options.names
 @click.option("--model", metavar="NAME", help=options.NAMES_MODEL_HELP)
 @options.run
@@ -178,7 +179,7 @@ def suggest(as_json: bool, **arguments: Any) -> None:
     show(fac.suggest(progress=progress, **arguments), _suggested, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("image", nargs=-1, required=True)
 @click.option("--top", type=click.IntRange(min=1), default=10, metavar="N", help="Default: 10.")
 @click.option("--session", type=options.SESSION, metavar="N", help="The session, if several have that id.")

@@ -7,12 +7,13 @@ import click
 
 import fac
 from fac.cli import options, render
+from fac.cli.group import commands
 from fac.cli.terminal import progress, show
 
 _DEMO_FOLDER = Path("fac-demo")
 
 
-@click.command()
+@commands.command()
 @options.newest_session
 @click.option(
     "--method",
@@ -44,7 +45,7 @@ def discover(as_json: bool, **arguments: Any) -> None:
     show(fac.discover(progress=progress, **arguments), render.discovery, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @options.newest_session
 @click.option("--all", "every", is_flag=True, help="The images of every session.")
 @click.option("--as-of", type=int, metavar="N", help="As things stood after session N. Default: the newest opinion.")
@@ -69,7 +70,7 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
     show(render.Written.of(table, files, model), render.exported, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.argument("source", type=options.PATH)
 @options.outputs
 @click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
@@ -93,7 +94,7 @@ def predict(as_json: bool, **arguments: Any) -> None:
     show(render.Written.of(table, files), render.predicted, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.option("--gap", type=float, default=60, metavar="MINUTES", show_default=True, help="Between two records.")
 @click.option(
     "--since",
@@ -124,7 +125,7 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
     return paths
 
 
-@click.command()
+@commands.command()
 @options.newest_session
 @click.option(
     "--matching",
@@ -146,7 +147,7 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
     show(fac.evaluate(progress=progress, **arguments), render.evaluation, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.option("--store", type=options.PATH, metavar="DIR", default=_DEMO_FOLDER / "features", show_default=True)
 @options.as_json
 def demo(store: Path, as_json: bool) -> None:

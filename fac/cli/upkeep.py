@@ -11,6 +11,7 @@ import click
 
 import fac
 from fac.cli import options
+from fac.cli.group import commands
 from fac.cli.terminal import progress, say, say_next, show, table
 from fac.core.text import counted
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from fac.upkeep.verify import Verification
 
 
-@click.command()
+@commands.command()
 @click.option("--skipped", is_flag=True, help="List every file that could not be read.")
 @options.store
 @options.as_json
@@ -30,7 +31,7 @@ def status(skipped: bool, store: Path, as_json: bool) -> None:
     show(fac.status(store=store), partial(_status, list_skipped=skipped), as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @click.option("--repair", is_flag=True, help="Make lost features again, from the photos or files they came from.")
 @click.option("--give-up", is_flag=True, help="Accept the loss of review entries and runs that cannot be read.")
 @options.store
@@ -45,7 +46,7 @@ def verify(as_json: bool, **arguments: Any) -> int:
     return 1 if result.faults else 0
 
 
-@click.command()
+@commands.command()
 @click.option("--run", "runs", multiple=True, metavar="NAME", help="Remove this run. Repeatable.")
 @click.option("--old-runs", is_flag=True, help="Remove every run but the current one.")
 @click.option(
@@ -67,7 +68,7 @@ def clean(as_json: bool, **arguments: Any) -> None:
     show(fac.clean(**arguments), _cleaning, as_json=as_json)
 
 
-@click.command()
+@commands.command()
 @options.network
 @options.device
 @options.precision

@@ -10,7 +10,7 @@ from fac.estimator.labels import Label
 from fac.learner.collection import Collection, Seen
 from fac.learner.model import Model
 from fac.learner.placements import Placements
-from fac.store.root import FORMAT
+from fac.store.contents import FORMAT
 from fac.store.standalone import StandaloneFormat
 
 

@@ -30,9 +30,9 @@ from fac.learner.placements import Placements
 from fac.learner.schedules import AtOnce
 from fac.learner.stages.fit_head import SessionResult
 from fac.learner.stages.revise import with_new_head
+from fac.methods.inputs.images import Images
 from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
 from fac.methods.upgrades import to_go_on_with
 
 

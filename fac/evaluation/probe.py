@@ -11,10 +11,10 @@ from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.types import Item
 from fac.evaluation.scoring import score
+from fac.learner.classification import embed_features
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features
 from fac.methods.clustering.kmeans import k_means
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.presets import Method
 from fac.methods.seeds import Seed
 from fac.runs.loader import Loader

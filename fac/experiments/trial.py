@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fac import __version__
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.digests import digest
@@ -14,6 +13,7 @@ from fac.core.groups import item_groups
 from fac.core.progress import silent
 from fac.core.text import session_notes
 from fac.core.types import State, item_times
+from fac.core.version import __version__
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
@@ -21,12 +21,11 @@ from fac.experiments.code_digest import code_digest
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
 from fac.learner.batch import Batch
-from fac.learner.classification import assign
+from fac.learner.classification import assign, embed_features
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.placements import Placements
 from fac.learner.schedules import Postponed
-from fac.learner.stages.embed import embed_features
 from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head
 from fac.methods.memory.replay_cache import ReplayCache
 from fac.methods.presets import Method, build_method, role_of

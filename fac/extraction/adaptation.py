@@ -18,7 +18,7 @@ from fac.core.progress import Progress
 from fac.core.recipe import Adaptation, AdaptSettings
 from fac.core.types import Item
 from fac.extraction.token_cache import TokenCache
-from fac.methods.trainers.losses import cosine_softmax, proxy_anchor
+from fac.methods.descent.losses import cosine_softmax, proxy_anchor
 from fac.store.spaces import Origin, Space, hashes_by_label
 
 # Chosen by how well later sessions' training rows cluster: birds, cars, CIFAR-100 and Tiny-ImageNet, on two backbones.

@@ -16,7 +16,6 @@ from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import State
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.space_backbone import record_moved_weights
 from fac.extraction.subjects import subjects_for
 from fac.store.spaces import Space
 
@@ -74,7 +73,7 @@ def relocate_weights(space: Space, checkpoint: Path) -> None:
     if space.origin().recipe is None:
         raise FacError(f"the space {space.name!r} holds imported features, and has no weights; leave out --weights")
     stored_encoder(space, checkpoint, device="cpu", precision="auto")
-    record_moved_weights(space, checkpoint)
+    space.record_moved_weights(checkpoint)
 
 
 def _check_quantisable(network: SplitNetwork, recipe: Recipe) -> None:

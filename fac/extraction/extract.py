@@ -32,7 +32,7 @@ from fac.extraction.notes import (
 from fac.extraction.plan import PhotoListing, list_source, plan_sessions
 from fac.extraction.repeats import nothing_added
 from fac.extraction.session_changes import ImportResult
-from fac.extraction.space_backbone import create_space, record_moved_weights, starts_afresh
+from fac.extraction.space_backbone import create_space, starts_afresh
 from fac.extraction.subjects import finder_for
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
 from fac.sources.listing import ClassRole, SourceOptions
@@ -125,7 +125,7 @@ def extract(
                 target.record_adapted_on(target.adapted_on())
             finder = finder_for(feature_store, target, target.recipe(), fixed_camera, progress, spread)
             notes = give_subjects(plans, target, finder)
-        record_moved_weights(target, checkpoint)
+        target.record_moved_weights(checkpoint)
 
         # Reuse before any table is written, since a new split may empty the session that holds the features.
         reuse_features(feature_store, target, plans, earlier_sessions)

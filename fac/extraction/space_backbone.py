@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from fac.core.errors import FacError
 from fac.core.types import Item
@@ -72,13 +71,3 @@ def create_space(
 
 def _labelled(plans: Sequence[PhotoPlan]) -> list[Item]:
     return [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]
-
-
-def record_moved_weights(space: Space, checkpoint: Path | None) -> None:
-    """So that later commands find the checkpoint without ``--weights``."""
-    origin = space.origin()
-    if origin.recipe is None or checkpoint is None:
-        return
-    path = str(checkpoint.absolute())
-    if origin.recipe.weights_path != path:
-        space.describe(replace(origin, recipe=replace(origin.recipe, weights_path=path)))

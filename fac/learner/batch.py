@@ -6,8 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.core.types import EMPTY
-from fac.learner.stages.revise import Revision
-from fac.methods.trainers.images import Images
+from fac.methods.inputs.images import Images
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Categories are given by position: the old ones in the model, and the new ones in ``ids``."""
+
+    ids: tuple[int, ...]
+    labels: tuple[str, ...]
+    issued: int
+    successors: np.ndarray  # (old,) the new category that each went into
+    origins: np.ndarray  # (new,) the old category that each continues, or came out of
+    # The n images of the categories that lost or gained some, as far as their features are at hand:
+    features: np.ndarray  # (n, d), from `embed_features`
+    groups: np.ndarray  # (n,) equal for rows that count as one
+    before: np.ndarray  # (n,) the old category whose statistics hold each, or -1
+    after: np.ndarray  # (n,) the new one
 
 
 @dataclass(frozen=True, kw_only=True)

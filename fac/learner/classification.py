@@ -5,13 +5,17 @@ import numpy as np
 from fac.compute.blocks import blocks
 from fac.core.types import Assignment
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features
 from fac.methods.presets import Method
 from fac.methods.protocols import Head
 
 _CONFIDENT_FROM = 0.5  # likelier right than wrong, for a head that sets no bar of its own
 _DISTRUST = np.float32(0.49)  # makes any confidence doubtful
 DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
+
+
+def embed_features(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
+    """(..., d) features of the model's backbone, after the trainer's layer, if any, and the memory's normalisation."""
+    return method.memory.prepare(method.trainer.embed(model.trainer, features))
 
 
 def classify(method: Method, model: Model, features: np.ndarray) -> Assignment:

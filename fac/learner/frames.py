@@ -9,9 +9,8 @@ from fac.compute.partitions import group_sums
 from fac.core.groups import item_groups
 from fac.core.subjects import presence_of
 from fac.core.types import Assignment, Item
-from fac.learner.classification import DISSENT, classify, confident_from, status_of, trust_in
+from fac.learner.classification import DISSENT, classify, confident_from, embed_features, status_of, trust_in
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features
 from fac.methods.mixture.confidence import CONFIDENT_FROM
 from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
 from fac.methods.presets import Method

@@ -16,12 +16,12 @@ from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
 from fac.core.errors import FacError
 from fac.core.types import State
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.images import Images
+from fac.methods.inputs.looks import Looks
+from fac.methods.inputs.points import Points
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay_cache import ReplayCache
-from fac.methods.mixture.looks import Looks
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
 from fac.methods.whitening.projection import Projection
 from fac.methods.whitening.prototypes import Prototypes
 

@@ -9,8 +9,8 @@ import numpy as np
 from fac.core.errors import FacError
 from fac.core.progress import Progress
 from fac.core.types import Item
+from fac.methods.inputs.images import Images
 from fac.methods.protocols import PromptTune, Tune
-from fac.methods.trainers.images import Images
 from fac.store.root import Store
 from fac.store.spaces import Space
 

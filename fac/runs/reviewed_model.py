@@ -3,9 +3,9 @@
 import numpy as np
 
 from fac.core.progress import silent
+from fac.learner.batch import Revision
+from fac.learner.classification import embed_features
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features
-from fac.learner.stages.revise import Revision
 from fac.methods.presets import Method
 from fac.runs.history import History
 from fac.runs.loader import Loader

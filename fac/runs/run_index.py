@@ -18,8 +18,9 @@ from fac.runs.log import Log
 from fac.runs.reading import Reading
 from fac.runs.said import SpokenClass
 from fac.store.codecs import read_raw, reading_hdf5, writing_hdf5
+from fac.store.contents import FORMAT
 from fac.store.index import stamp_of_files
-from fac.store.root import FORMAT, Store
+from fac.store.root import Store
 from fac.store.runs import Run
 
 _STATUSES = np.array(["labelled", "confident", "doubtful", "unfamiliar"])

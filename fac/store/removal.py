@@ -4,18 +4,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fac.core.decisions import HASH_DIGITS, Entry
 from fac.core.files import PARTIAL_SUFFIX
 from fac.core.types import Item, SessionKey
 from fac.store.backgrounds import background_key
+from fac.store.contents import Contents
 from fac.store.runs import Run
 from fac.store.sessions import Session
 from fac.store.shards import Shards
-
-if TYPE_CHECKING:
-    from fac.store.root import Store
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def spellings_of(path: Path) -> set[str]:
     return {str(path.resolve()), str(path.parent.resolve() / path.name)} - {str(path.parent.resolve() / "..")}
 
 
-def carry_out(store: "Store", removal: Removal) -> None:
+def carry_out(store: Contents, removal: Removal) -> None:
     """Each step may be repeated, and leaves a store that can be read."""
     for name, run in removal.runs.items():
         store.save_run(name, run)
@@ -69,7 +66,7 @@ def carry_out(store: "Store", removal: Removal) -> None:
     _clear_caches(store, removal)
 
 
-def _erase(store: "Store", removal: Removal) -> None:
+def _erase(store: Contents, removal: Removal) -> None:
     for space in store.spaces():
         for session in space.sessions(with_unlisted=True):
             session.forget_hashed()
@@ -121,7 +118,7 @@ def _without_session(entry: Entry, session: SessionKey) -> Entry:
     return replace(entry, sessions=tuple(sizes))
 
 
-def _clear_caches(store: "Store", removal: Removal) -> None:
+def _clear_caches(store: Contents, removal: Removal) -> None:
     for space in store.spaces():
         space.clear_scratch()
         for number in range(1, space.view_count + 1):

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +79,15 @@ class Space:
             with writing_hdf5(self.adapter_path) as file:
                 file.update(adapter)
         write_json(self.origin_path, origin)
+
+    def record_moved_weights(self, checkpoint: Path | None) -> None:
+        """So that later commands find the checkpoint without ``--weights``."""
+        origin = self.origin()
+        if origin.recipe is None or checkpoint is None:
+            return
+        path = str(checkpoint.absolute())
+        if origin.recipe.weights_path != path:
+            self.describe(replace(origin, recipe=replace(origin.recipe, weights_path=path)))
 
     def adapter(self) -> State:
         """Empty where the backbone was not adapted."""

@@ -21,9 +21,9 @@ from fac.compute.lloyd import faiss_lloyd
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.recipe import Recipe
 from fac.methods.clustering.kmeans import KMeans
-from fac.methods.clustering.points import Points
 from fac.methods.heads.linear import LinearHead
 from fac.methods.heads.subspace import SubspaceHead
+from fac.methods.inputs.points import Points
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.protocols import TrainingSet
 from fac.sources.folders import list_folder

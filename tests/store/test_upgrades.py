@@ -10,8 +10,9 @@ import pytest
 from conftest import snapshot
 
 import fac
+from fac.store.contents import FORMAT
 from fac.store.model_files import MODEL_FORMAT, read_model
-from fac.store.root import FORMAT, Store
+from fac.store.root import Store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = ["paper", "proxies", "reviewed", "photos"]

@@ -234,7 +234,7 @@ def _adapt(folder: Path, cached: bool) -> tuple[float, None]:
     from fac.core.progress import silent
     from fac.core.recipe import AdaptSettings
     from fac.extraction.token_cache import TokenCache
-    from fac.methods.trainers.losses import cosine_softmax
+    from fac.methods.descent.losses import cosine_softmax
     from fac.sources.hashing import hash_files
 
     items = hash_files(sample_photos(folder, ADAPTED_PHOTOS), [], silent)[0]

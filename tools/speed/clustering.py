@@ -12,7 +12,7 @@ from fac.compute.engines import choose_engine
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import k_means as our_k_means
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.seeds import Seed
 from speed.measure import apart, header, in_turns, row
 

@@ -18,8 +18,7 @@ from fac.core.errors import FacError
 from fac.core.types import State
 from fac.exchange.predictor import Predictor
 from fac.extraction.encoders import reopened_encoder
-from fac.learner.classification import probabilities_of, trust_in
-from fac.learner.stages.embed import embed_features
+from fac.learner.classification import embed_features, probabilities_of, trust_in
 
 _OUTPUT_NAMES = ["category", "confidence", "unfamiliar", "probabilities"]
 _OPSET = 18  # the oldest that torch writes without converting

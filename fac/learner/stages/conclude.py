@@ -13,10 +13,10 @@ from fac.compute.partitions import group_means, renumbered
 from fac.core.text import counted
 from fac.core.types import Amendment, Placement
 from fac.learner.batch import Batch
-from fac.learner.classification import status_of, trust_in
+from fac.learner.classification import embed_features, status_of, trust_in
 from fac.learner.collection import Collection, Seen
 from fac.learner.model import Model
-from fac.learner.stages.embed import embed_features, empty_label, labels_with_empty
+from fac.learner.stages.embed import empty_label, labels_with_empty
 from fac.learner.stages.fit_head import PseudoLabelledSession
 from fac.learner.stages.gather import Gathered, gather
 from fac.learner.stages.number import Numbering, number

@@ -7,9 +7,10 @@ import numpy as np
 from fac.core.subjects import SURELY_EMPTY
 from fac.core.types import is_empty_name
 from fac.learner.batch import Batch
+from fac.learner.classification import embed_features
 from fac.learner.model import Model
+from fac.methods.inputs.images import Images
 from fac.methods.presets import Method
-from fac.methods.trainers.images import Images
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,3 @@ def empty_label(model: Model, batch: Batch) -> str:
 def row_order(features: np.ndarray) -> np.ndarray:
     """(n,) so that the order in which the images came matters only for ties."""
     return np.argsort(features.sum(1, dtype=np.float64), kind="stable")
-
-
-def embed_features(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
-    """(..., d) features of the model's backbone, after the trainer's layer, if any, and the memory's normalisation."""
-    return method.memory.prepare(method.trainer.embed(model.trainer, features))

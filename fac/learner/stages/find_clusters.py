@@ -15,7 +15,7 @@ from fac.core.errors import FacError
 from fac.core.types import State
 from fac.learner.model import Model
 from fac.learner.stages.whiten import Whitened
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.presets import Method, is_users
 from fac.methods.protocols import CountFreeClusterer, Note, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed

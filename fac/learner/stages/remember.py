@@ -13,7 +13,7 @@ from fac.learner.stages.group import Groups
 from fac.learner.stages.propagate_labels import PseudoLabels
 from fac.learner.stages.train import Representation
 from fac.learner.stages.whiten import Whitened
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.presets import Method
 from fac.methods.protocols import Memory, TrainingSet
 from fac.methods.seeds import Seed

@@ -3,13 +3,14 @@
 A `Revision` says what review has changed.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.types import State
+from fac.learner.batch import Revision
 from fac.learner.model import Model
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Head, HeadOfLooks, Memory, RevisableHead, TrainingSet
@@ -18,22 +19,6 @@ from fac.methods.user_parts.trainer import BY_CATEGORY
 
 # A refitted head sees the median category's number of rows from each, within these bounds on its time and noise.
 _FEWEST_REPLAYED, _MOST_REPLAYED = 8, 64
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Categories are given by position: the old ones in the model, and the new ones in ``ids``."""
-
-    ids: tuple[int, ...]
-    labels: tuple[str, ...]
-    issued: int
-    successors: np.ndarray  # (old,) the new category that each went into
-    origins: np.ndarray  # (new,) the old category that each continues, or came out of
-    # The n images of the categories that lost or gained some, as far as their features are at hand:
-    features: np.ndarray  # (n, d), from `embed_features`
-    groups: np.ndarray  # (n,) equal for rows that count as one
-    before: np.ndarray  # (n,) the old category whose statistics hold each, or -1
-    after: np.ndarray  # (n,) the new one
 
 
 def revise(memory: Memory, head: Head, model: Model, revision: Revision, seed: Seed) -> Model:

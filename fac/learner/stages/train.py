@@ -6,8 +6,9 @@ import numpy as np
 
 from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
+from fac.learner.classification import embed_features
 from fac.learner.model import Model
-from fac.learner.stages.embed import Embedded, embed_features
+from fac.learner.stages.embed import Embedded
 from fac.learner.stages.group import Groups
 from fac.learner.stages.propagate_labels import PseudoLabels
 from fac.methods.presets import Method

@@ -13,7 +13,7 @@ from fac.compute.partitions import fill_empty, renumbered
 from fac.core.errors import FacError
 from fac.core.settings import Count, Positive
 from fac.core.text import counted
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 

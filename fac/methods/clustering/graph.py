@@ -11,7 +11,7 @@ import numpy as np
 from fac.compute.neighbours import Neighbours
 from fac.compute.partitions import renumbered
 from fac.core.settings import NonNegative, Positive
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

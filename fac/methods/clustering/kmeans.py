@@ -10,7 +10,7 @@ from fac.compute.vectors import distinct_rows
 from fac.core.errors import FacError
 from fac.core.settings import Count
 from fac.core.text import counted
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 

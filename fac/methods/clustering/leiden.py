@@ -12,7 +12,7 @@ from fac.core.settings import CountOrZero, NonNegative, Positive
 from fac.core.text import counted
 from fac.methods.clustering.graph import GraphSettings, communities, consensus_graph
 from fac.methods.clustering.merging import merge_fragments, merge_linked
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 

@@ -18,12 +18,12 @@ from fac.compute.partitions import fill_empty
 from fac.core.errors import FacError
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.text import counted
-from fac.methods.clustering.points import Points
+from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
+from fac.methods.inputs.images import Images
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
-from fac.methods.trainers.losses import cosines_to
-from fac.methods.trainers.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.clustering.graph import GraphSettings, communities
 from fac.methods.clustering.merging import merge_fragments, merge_linked
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
 

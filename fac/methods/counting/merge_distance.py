@@ -10,7 +10,7 @@ from fac.compute.vectors import distinct_rows, l2_normalise
 from fac.core.settings import Count
 from fac.core.types import State
 from fac.methods.clustering.kmeans import KMeans, k_means
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
 

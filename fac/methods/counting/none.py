@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fac.core.types import State
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
 

@@ -13,7 +13,7 @@ from fac.compute.partitions import renumbered
 from fac.compute.vectors import l2_normalise
 from fac.core.groups import first_rows
 from fac.core.settings import Fraction
-from fac.methods.clustering.points import nearest_others
+from fac.methods.inputs.points import nearest_others
 
 # These three bound the cost of the search.
 _LINKS_A_ROW = 6  # a longer burst still holds together, as a chain

@@ -11,9 +11,9 @@ from fac.compute.partitions import group_means, one_hot, renumbered
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import Positive
 from fac.core.types import State
+from fac.methods.inputs.looks import Looks
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture import confidence
-from fac.methods.mixture.looks import Looks
 from fac.methods.mixture.mixture import PULL, Cosines, Mixture, cohesions, log_likelihoods, with_labels_heard
 from fac.methods.mixture.network import fitted
 from fac.methods.mixture.statistics import row_lengths

@@ -10,7 +10,7 @@ import numpy as np
 from fac.compute.engines import Engine
 from fac.compute.neighbours import Neighbours
 from fac.methods.clustering.graph import communities
-from fac.methods.clustering.points import nearest_others
+from fac.methods.inputs.points import nearest_others
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.space import WhitenedRows
 

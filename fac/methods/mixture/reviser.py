@@ -9,11 +9,11 @@ from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import NonNegative, Positive
+from fac.methods.inputs.looks import Looks
 from fac.methods.mixture import confidence
 from fac.methods.mixture.bursts import Sightings
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.frames import Verdicts, frame_by_frame
-from fac.methods.mixture.looks import Looks
 from fac.methods.mixture.network import Perceptron, fitted
 from fac.methods.mixture.partition import Partition
 from fac.methods.mixture.search import Search

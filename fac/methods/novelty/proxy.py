@@ -16,10 +16,10 @@ from torch.nn import functional
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, Fraction, Positive
 from fac.core.types import State
+from fac.methods.descent.sgd import Minibatches, descend, detached
+from fac.methods.inputs.images import Images
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask, required_proxies
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
-from fac.methods.trainers.sgd import Minibatches, descend, detached
 
 
 @dataclass(frozen=True, kw_only=True)

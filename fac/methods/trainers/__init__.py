@@ -1,1 +1,1 @@
-"""The role ``trainer``: learning the representation further. All but `frozen` and `images` import torch."""
+"""The role ``trainer``: learning the representation further. All but `frozen` import torch."""

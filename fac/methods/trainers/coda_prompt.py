@@ -11,9 +11,9 @@ from torch import Tensor
 
 from fac.core.settings import Count, NonNegative, Positive, Share
 from fac.core.types import State
+from fac.methods.descent.sgd import Minibatches, detached
 from fac.methods.protocols import Note, TrainingTask
 from fac.methods.trainers.continual import Addition, Continual
-from fac.methods.trainers.sgd import Minibatches, detached
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,11 +13,11 @@ from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, NonNegative, Positive, Share
 from fac.core.types import State
 from fac.methods.clustering.objectives import Objective, nearest_clusters
+from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
-from fac.methods.trainers.losses import cosines_to
-from fac.methods.trainers.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from torch.nn.utils import clip_grad_norm_, get_total_norm
 from fac.backbone.hardware import choose_hardware
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
+from fac.methods.descent.sgd import MOMENTUM, Minibatches, cosine_decay, detached
 from fac.methods.protocols import Note
-from fac.methods.trainers.sgd import MOMENTUM, Minibatches, cosine_decay, detached
 
 _BOTTLENECK = 256  # columns, as in DINO's head
 _FIRST_DEVIATION = 0.02  # of its weights, likewise

@@ -14,13 +14,13 @@ from fac.compute.partitions import rows_by_group
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.clustering.objectives import Objective
+from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.sgd import Minibatches
+from fac.methods.inputs.images import Network
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.continual import Addition, RankSchedule, TrainingStep
 from fac.methods.trainers.exemplars import hashes_of, recall
-from fac.methods.trainers.images import Network
-from fac.methods.trainers.losses import cosines_to
-from fac.methods.trainers.sgd import Minibatches
 
 # These three are the authors'.
 _SHARPNESS = 15.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from fac.compute.vectors import l2_normalise
 from fac.core.types import State
-from fac.methods.trainers.images import Network
+from fac.methods.inputs.images import Network
 
 
 def hashes_of(network: Network, numbers: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, Fraction, NonNegative
 from fac.core.types import State
+from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.sgd import Minibatches
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.continual import Addition, RankSchedule, TrainingStep
 from fac.methods.trainers.exemplars import recall, with_exemplars
-from fac.methods.trainers.losses import cosines_to
-from fac.methods.trainers.sgd import Minibatches
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,11 +12,11 @@ from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import Count, Fraction, NonNegative, Positive
 from fac.core.types import State
+from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
-from fac.methods.trainers.losses import cosines_to
-from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
 _WEIGHT_LENGTH = 3**-0.5  # of a class's weights at the start, as in torch's dense layer. It sets how fast they turn.
 _FIRST_TEMPERATURES = (0.07, 0.04)  # of session 0's targets, which go from the one to the other

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from fac.core.settings import Count, CountOrZero, Fraction, Positive
 from fac.core.types import State
+from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss, neighbour_loss
-from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
 # As in the authors' episodes on CIFAR-100:
 _SESSIONS = 4  # in each

@@ -14,11 +14,11 @@ from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, CountOrZero, Fraction, Positive
 from fac.core.types import State
+from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
 from fac.methods.trainers.exemplars import embedded, recall, with_exemplars
-from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
 _EM_ITERATIONS = 20  # at most; the prompts need only a rough fit
 _ADDED_VARIANCE = 1e-3  # the authors'

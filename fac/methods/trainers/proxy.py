@@ -12,11 +12,11 @@ from torch.nn import functional
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, CountOrZero, NonNegative, Positive
 from fac.core.types import State
+from fac.methods.descent.losses import arcface, cosines_to, feature_distillation, proxy_anchor, proxy_nca
+from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
-from fac.methods.trainers.losses import arcface, cosines_to, feature_distillation, proxy_anchor, proxy_nca
-from fac.methods.trainers.sgd import Minibatches, check_finite, descend, detached
 
 # Of an embedding at the start. The paper's small learning rate would barely move a longer projection.
 _FIRST_LENGTH = 0.1

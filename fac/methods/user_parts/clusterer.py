@@ -4,7 +4,7 @@ import numpy as np
 
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 from fac.methods.user_parts.adapter import Adapter

@@ -4,7 +4,7 @@ import numpy as np
 
 from fac.core.limits import MOST_NEW_CLASSES
 from fac.core.types import State
-from fac.methods.clustering.points import Points
+from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
 from fac.methods.user_parts.adapter import Adapter, as_array, users_arrays

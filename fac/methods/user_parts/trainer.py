@@ -9,9 +9,9 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.types import State
+from fac.methods.inputs.images import Images
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
 from fac.methods.user_parts.adapter import STORED_PREFIX, Adapter, as_array, users_arrays
 from fac.methods.user_parts.trainer_session import TrainerSession
 

@@ -15,7 +15,7 @@ from fac.methods.user_parts.statistics import CategoryStatistics
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from fac.methods.trainers.sgd import Minibatches
+    from fac.methods.descent.sgd import Minibatches
 
 
 class TrainerSession(CategoryStatistics):
@@ -36,7 +36,7 @@ class TrainerSession(CategoryStatistics):
 
     @cached_property
     def _data(self) -> "Minibatches":
-        from fac.methods.trainers.sgd import Minibatches
+        from fac.methods.descent.sgd import Minibatches
 
         return Minibatches(self._task.images, self.device, self._seed.child("batches"))
 

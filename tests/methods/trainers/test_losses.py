@@ -10,11 +10,11 @@ from formulas import CLASSES, COLUMNS, COSINES, FEATURES, ROWS, cross_entropy, s
 from sklearn.metrics.pairwise import cosine_similarity
 
 from fac.compute.vectors import l2_normalise
+from fac.methods.descent import losses as proxy_losses
+from fac.methods.descent.sgd import Minibatches
+from fac.methods.inputs.images import Images
 from fac.methods.memory.low_rank import GaussianMemory
-from fac.methods.trainers import losses as proxy_losses
 from fac.methods.trainers.continual import FRoST, LwF, TrainingStep
-from fac.methods.trainers.images import Images
-from fac.methods.trainers.sgd import Minibatches
 
 
 def proxy_loss(function):

@@ -15,7 +15,9 @@ from fac.backbone.cpu_blocks import unfuse_attention
 from fac.backbone.prompted_tokens import PromptedTrunk
 from fac.backbone.prompts import PromptedVit, likeliest_means, weighted_components, with_prefix
 from fac.compute.vectors import l2_normalise
+from fac.methods.descent.sgd import Minibatches
 from fac.methods.heads.variational import VariationalHead
+from fac.methods.inputs.images import Images
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.memory.variational import StoppedGaussians
 from fac.methods.novelty.told import CentroidSplitter
@@ -26,10 +28,8 @@ from fac.methods.trainers.contrastive import gcd_loss, neighbour_loss
 from fac.methods.trainers.dual_ranking import Bank, DualRanking, PartDictionary, mutual_distillation
 from fac.methods.trainers.grow_and_merge import GrowAndMerge, herded
 from fac.methods.trainers.happy import Happy, HardPrototypes
-from fac.methods.trainers.images import Images
 from fac.methods.trainers.metagcd import MetaGCD
 from fac.methods.trainers.promptccd import PromptCCD
-from fac.methods.trainers.sgd import Minibatches
 
 RANDOM = np.random.default_rng(2)
 PAIRS = l2_normalise(np.vstack([FEATURES, FEATURES + 0.1 * RANDOM.normal(size=FEATURES.shape)]))

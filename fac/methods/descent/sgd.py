@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from fac.core.errors import FacError
+from fac.methods.inputs.images import Images
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
-from fac.methods.trainers.images import Images
 
 MOMENTUM = 0.9  # SLCA's
 _DROPOUT = 0.2  # the share of a feature's columns that is zeroed to stand in for an augmented view. Set by hand.

@@ -119,7 +119,7 @@ class Review:
 
     def serve(self, ready: Callable[[str], object], *, port: int = 0) -> None:
         """Serve the review page on loopback until interrupted. ``ready`` is called with its address."""
-        from fac.pages.server import serve
+        from fac.pages.server import serve  # Flask is slow to import
 
         serve(self._review, port, ready)
 

@@ -1,0 +1,31 @@
+# The public API. `__init__.py` reads this file, and imports each name on first use.
+
+from .auditing.audit import audit as audit
+from .batches.add import add as add
+from .batches.reembed import reembed as reembed
+from .batches.relink import relink as relink
+from .batches.remove import remove as remove
+from .core.errors import FacError as FacError
+from .core.version import __version__ as __version__
+from .estimator.learner import Learner as Learner
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.scoring import score as score
+from .exchange.export import export as export
+from .exchange.predict import predict as predict
+from .exchange.records import records as records
+from .experiments.reproduce import reproduce as reproduce
+from .experiments.sweep import sweep as sweep
+from .extraction.extract import extract as extract
+from .extraction.import_features import import_features as import_features
+from .methods.presets import register_method as register_method
+from .methods.registry import register as register
+from .pages.report import report as report
+from .project.init import init as init
+from .review.similar import similar as similar
+from .review.suggest import suggest as suggest
+from .review_api import Review as Review
+from .runs.discover import discover as discover
+from .upkeep.clean import clean as clean
+from .upkeep.doctor import doctor as doctor
+from .upkeep.status import status as status
+from .upkeep.verify import verify as verify
