@@ -40,7 +40,7 @@ _CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Check:
+class MachineCheck:
     name: str
     passed: bool
     finding: str
@@ -55,7 +55,7 @@ class Diagnosis:
     cores: int
     threads: int  # that the backbone runs on
     cached_backbones: list[str]  # of those with short names
-    checks: list[Check]
+    checks: list[MachineCheck]
     backbone: str
     images_a_second: float | None  # of JPEGs 500 pixels wide, decoding included; None if the backbone failed
 
@@ -103,15 +103,17 @@ def doctor(
     )
 
 
-def _check(name: str, compare: Callable[[], tuple[bool, str]]) -> Check:
+def _check(name: str, compare: Callable[[], tuple[bool, str]]) -> MachineCheck:
     """An error is a finding too, and the other checks go on."""
     outcome = attempt(compare)
-    return Check(name, False, outcome.reason) if isinstance(outcome, Failure) else Check(name, *outcome)
+    return MachineCheck(name, False, outcome.reason) if isinstance(outcome, Failure) else MachineCheck(name, *outcome)
 
 
-def _unusable_cards(index: int) -> list[Check]:
+def _unusable_cards(index: int) -> list[MachineCheck]:
     faults = {"torch": cuda_fault(index), "faiss": faiss_gpu_fault() if faiss_build() == "GPU" else None}
-    return [Check(f"{name} on the GPU", False, fault) for name, fault in faults.items() if fault and fault != NO_CARD]
+    return [
+        MachineCheck(f"{name} on the GPU", False, fault) for name, fault in faults.items() if fault and fault != NO_CARD
+    ]
 
 
 def _versions() -> dict[str, str]:
