@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from fac.review.profiles import LABELLED, UNJUDGED
-from fac.review.questions import Settled, about_categories
+from fac.review.questions import Decided, about_categories
 from fac.review.structure import Structure
 
 # The last two make the mistakes that the default seldom does: a class found twice, and cut up by k-means.
@@ -40,9 +40,9 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     is_labelled = np.concatenate([session.status for session in assigned]) == "labelled"
     structure = Structure(images.features, categories, groups=np.arange(len(categories)))
     structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
-    settled = Settled(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
+    decided = Decided(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
     found = []
-    for question in about_categories(structure, settled):
+    for question in about_categories(structure, decided):
         if question.kind not in ("merge", "split"):
             continue
         compared = question.other if question.kind == "merge" else question.category

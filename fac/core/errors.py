@@ -1,13 +1,18 @@
 """The one error that users are meant to see, and helpers that word it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from traceback import extract_tb
 
 
 class FacError(Exception):
     """Input that cannot be used. The message is one line, with the cause and the fix."""
+
+
+def check_known(kind: str, names: Iterable[str], choices: Collection[str]) -> None:
+    if others := set(names).difference(choices):
+        raise unknown(kind, min(others), choices)
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> FacError:

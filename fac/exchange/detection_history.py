@@ -107,11 +107,11 @@ def _sites_without_photos(sessions: Sequence[Sequence[Item]], survey: Survey) ->
     empty = sorted(survey.by_site.keys() - set(sites) - set(survey.sources.sites.values()))
     if not empty:
         return [], []
-    strays = {site for item, site in zip(items, sites, strict=True) if site or item.time} - survey.by_site.keys()
+    others = {site for item, site in zip(items, sites, strict=True) if site or item.time} - survey.by_site.keys()
     lacking = f"there is no photo from {counted(len(empty), 'site')} of the survey ({_some(empty)})"
-    if not strays:
+    if not others:
         return [], [f"{lacking}, so nothing counts as seen there; if a card is still to come, add it"]
-    unlisted = _some(sorted(site or "no site" for site in strays))
+    unlisted = _some(sorted(site or "no site" for site in others))
     return empty, [f"{lacking}, but some from sites that it lacks ({unlisted}); spell each site in one way"]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from fac.core.decisions import key_of_label
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known, unknown
 from fac.core.text import as_name, counted
 from fac.core.types import Item, Skipped, StrPath
 from fac.exchange.destinations import check_outputs
@@ -94,8 +94,7 @@ def records(
     sightings += [of_unsorted(item, described) for items in unsorted for item in items]
     excluded = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
     names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
-    if strays := excluded - names:
-        raise unknown("name", min(strays), names)
+    check_known("name", excluded, names)
 
     seen = screened(of_animals(sightings, excluded), described)
     found = independent_records(seen, timedelta(minutes=gap), since)

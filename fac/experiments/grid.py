@@ -112,9 +112,9 @@ def expand(grids: Sequence[Mapping[str, Any]], data_sets: Sequence[str]) -> list
         if other_names:
             raise FacError(f"the grid of {name!r} has several names; write a [[grid]] for each")
         its_data = _checked(grid.pop("data"), list[str], "data")
-        if strays := set(its_data) - set(data_sets or [""]):
+        if undefined := set(its_data) - set(data_sets or [""]):
             raise FacError(
-                f"a grid names the data set {min(strays)!r}, and the sweep has no table [data.{min(strays)}]"
+                f"a grid names the data set {min(undefined)!r}, and the sweep has no table [data.{min(undefined)}]"
             )
         seeds = _checked(grid.pop("seed", [0]), list[int], "seed")
         orders = _checked(grid.pop("class_order", [None]), list[int | None], "class_order")

@@ -7,7 +7,7 @@ from math import isnan
 
 import msgspec
 
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known, unknown
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.experiments.captions import caption_of
@@ -90,8 +90,7 @@ def reproduce(
             protocol = variant.protocol or _protocol_to_make_disjoint(runner.stored(root, chosen.name), column)
             variant = replace(variant, space=chosen.name, protocol=protocol)
             planned[number] = PlannedRow(row.name, root, variant, repeats, description=dataset or "")
-    if unused := settings.keys() - known:
-        raise unknown("setting", min(unused), known)
+    check_known("setting", settings, known)
 
     differences = list(_differences(paper, dataset, column, runner.stored(root, main.name)))
     outcomes, work = runner.run(list(planned.values()), paper.matching, probe=paper.probe)
@@ -143,8 +142,7 @@ def _with_added(paper: PublishedTable, methods: list[str]) -> list[PublishedRow]
 def _chosen(rows: list[PublishedRow], added: list[str], only: list[str], without: list[str]) -> list[PublishedRow]:
     """A word is a method or a row's name. ``only`` keeps an ``added`` method, unless it picks among that one's rows."""
     words = [{row.name, row.run["method"]} for row in rows]
-    if strays := {*only, *without}.difference(*words):
-        raise unknown("method or row of this table", min(strays), set().union(*words))
+    check_known("method or row of this table", [*only, *without], set().union(*words))
     wanted = {*only, *(set(added) - {row.run["method"] for row in rows if row.name in only})}
     chosen = [
         row for row, its in zip(rows, words, strict=True) if (its & wanted or not only) and its.isdisjoint(without)

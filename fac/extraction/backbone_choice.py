@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_args
 
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known, unknown
 from fac.core.files import file_digest
 from fac.core.recipe import AdaptSettings, Fit, Recipe
 from fac.core.settings import configure
@@ -31,8 +31,7 @@ class BackboneChoice:
 
     def adapt_settings(self) -> AdaptSettings:
         known = [f"adapt.{name}" for name in asdict(AdaptSettings())]
-        if strays := self.settings.keys() - set(known):
-            raise unknown("setting", min(strays), known)
+        check_known("setting", self.settings, known)
         values = {key.removeprefix("adapt."): value for key, value in self.settings.items()}
         return configure(AdaptSettings, values, "adapt")
 

@@ -18,10 +18,10 @@ def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinde
 
     They are recorded before anything is embedded, so that a call which is interrupted goes on with the same boxes.
     """
-    settled = set(finder.settled)
+    processed = set(finder.processed)
     for plan, items in zip(plans, finder.framed([plan.listed for plan in plans]), strict=True):
         plan.listed = items
-        if searched := [item for item in items if item.subject and item.hash not in settled]:
+        if searched := [item for item in items if item.subject and item.hash not in processed]:
             plan.session.shards.drop({item.hash for item in searched})  # left by rows that were dropped
             plan.session.note_hashed(searched)
     for key, scenes in finder.renewed.items():

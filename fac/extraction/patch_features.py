@@ -7,8 +7,8 @@ from math import ceil
 
 import numpy as np
 
+from fac.backbone.anomaly import Scene
 from fac.backbone.encoder import Encoder, Failures, Sink
-from fac.backbone.oddness import Scene
 from fac.core.groups import item_groups
 from fac.core.progress import Advance
 from fac.core.times import on_the_clock
@@ -28,7 +28,7 @@ def embed_scenes(
 ) -> Failures:
     """A frame is compared with the others of its window, and with its site's background, which ``keep`` then renews.
 
-    A site that has no background is given the likest of the others.
+    A site that has no background is given the most similar of the others.
     """
     failures: Failures = {}
     with bar as advance:

@@ -31,7 +31,7 @@ class SubjectFinder:
 
     subjects: Subjects | None  # as in the recipe, or as this call has been told
     backgrounds: Mapping[str, np.ndarray]
-    settled: dict[str, Item]  # the images that have been embedded before, by hash
+    processed: dict[str, Item]  # the images that have been embedded before, by hash
     progress: Progress
     spread: Map | None = None
     renewed: dict[str, np.ndarray] = field(default_factory=dict)  # backgrounds, for the caller to keep
@@ -39,22 +39,22 @@ class SubjectFinder:
 
     def framed(self, batches: Sequence[Sequence[Item]]) -> list[list[Item]]:
         """Of hashed items, each batch of which is judged by itself. A box that the user gave wins."""
-        self._note_settled(distinct_images(item for items in batches for item in items if not item.box))
+        self._note_processed(distinct_images(item for items in batches for item in items if not item.box))
         return [self._framed(items) for items in batches]
 
     def _framed(self, items: Sequence[Item]) -> list[Item]:
         is_fixed = self._are_fixed(self._fresh(items))
-        if is_fixed or any(self.settled[item.hash].subject for item in items if item.hash in self.settled):
+        if is_fixed or any(self.processed[item.hash].subject for item in items if item.hash in self.processed):
             items = with_bursts(items, one_camera=True)
         if is_fixed:
             found = find_subjects(self._fresh(items), {**self.backgrounds, **self.renewed}, self.progress, self.spread)
-            self.settled |= {item.hash: item for item in found.items}
+            self.processed |= {item.hash: item for item in found.items}
             self.renewed |= found.backgrounds
             self.notes += [_RECOGNISED] if self.subjects == "auto" and _RECOGNISED not in self.notes else []
-        return list(map(self._as_settled, items))
+        return list(map(self._as_processed, items))
 
     def _fresh(self, items: Sequence[Item]) -> list[Item]:
-        return distinct_images(item for item in items if not item.box and item.hash not in self.settled)
+        return distinct_images(item for item in items if not item.box and item.hash not in self.processed)
 
     def _are_fixed(self, items: Sequence[Item]) -> bool:
         if not items or self.subjects != "auto":
@@ -64,14 +64,14 @@ class SubjectFinder:
             return True
         return (len(items) < _TOO_FEW_TO_TELL and bool(known)) or are_of_fixed_cameras(items)
 
-    def _as_settled(self, item: Item) -> Item:
-        earlier = self.settled.get(item.hash, item)
+    def _as_processed(self, item: Item) -> Item:
+        earlier = self.processed.get(item.hash, item)
         return replace(item, subject=earlier.subject, presence=earlier.presence) if earlier.subject else item
 
-    def _note_settled(self, items: Sequence[Item]) -> None:
+    def _note_processed(self, items: Sequence[Item]) -> None:
         if self.subjects in ("always", "never"):
             flag = "--fixed-camera" if self.subjects == "always" else "--no-fixed-camera"
-            earlier = (self.settled[item.hash] for item in items if item.hash in self.settled)
+            earlier = (self.processed[item.hash] for item in items if item.hash in self.processed)
             if others := sum(bool(item.subject) != (self.subjects == "always") for item in earlier):
                 self.notes.append(
                     f"{counted(others, 'image')} had been embedded otherwise, and stayed so; run fac reembed {flag}"
@@ -87,13 +87,13 @@ def subjects_for(recipe: Recipe | None, fixed_camera: bool | None) -> Subjects |
     return recipe.subjects if recipe else "auto"
 
 
-def settled_in(sessions: Iterable[Session]) -> dict[str, Item]:
+def processed_in(sessions: Iterable[Session]) -> dict[str, Item]:
     """The images that they list, and those that a job of an array or an interrupted call has searched."""
-    settled: dict[str, Item] = {}
+    processed: dict[str, Item] = {}
     for session in sessions:
         ahead = (item for item in session.hashed_ahead() if item.subject or item.hash in session.shards)
-        settled |= {item.hash: item for item in [*ahead, *session.items()]}
-    return settled
+        processed |= {item.hash: item for item in [*ahead, *session.items()]}
+    return processed
 
 
 def finder_for(
@@ -106,4 +106,4 @@ def finder_for(
             kin[:0] = [other] if theirs.unadapted_digest() == recipe.unadapted_digest() else []
     subjects = subjects_for(recipe, fixed_camera)
     sessions = [session for each in kin for session in each.sessions(with_unlisted=True)] if subjects else []
-    return SubjectFinder(subjects, space.backgrounds, settled_in(sessions), progress, spread)
+    return SubjectFinder(subjects, space.backgrounds, processed_in(sessions), progress, spread)

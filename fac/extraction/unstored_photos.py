@@ -15,7 +15,7 @@ from fac.core.patch_features import check_whole_frames, with_subjects
 from fac.core.progress import Advance, Progress
 from fac.core.recipe import Recipe
 from fac.core.types import Item, Skipped, State, StrPath, distinct_images
-from fac.extraction.subjects import SubjectFinder, settled_in
+from fac.extraction.subjects import SubjectFinder, processed_in
 from fac.sources.bursts import with_bursts
 from fac.sources.hashing import hash_files
 from fac.store.sessions import Session, feature_holders
@@ -57,8 +57,8 @@ class UnstoredPhotos:
         if self._has_patch_features:
             check_whole_frames(hashed)
         elif (recipe := self._backbone.recipe) and recipe.subjects:
-            settled = settled_in(feature_holders(self._cached, hashed))
-            (hashed,) = SubjectFinder(recipe.subjects, self._backbone.backgrounds, settled, self._progress).framed(
+            processed = processed_in(feature_holders(self._cached, hashed))
+            (hashed,) = SubjectFinder(recipe.subjects, self._backbone.backgrounds, processed, self._progress).framed(
                 [hashed]
             )
         with self._progress("Embedding", len(hashed), "images") as advance:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from fac.core.digests import digest
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known, unknown
 from fac.core.settings import configure
 from fac.methods.mixture.reviser import SplitMerge
 from fac.methods.protocols import (
@@ -167,8 +167,7 @@ def build_method(name: str, *layers: Settings) -> Method:
         settings |= {f"{role}.{field}": value for field, value in values.items()}
     if preset.base:
         settings[DEFINITION] = definition
-    if strays := chosen.keys() - settings.keys():
-        raise unknown("setting", min(strays), settings)
+    check_known("setting", chosen, settings)
     if chosen["reviser"] == base.settings["reviser"] == "none":
         del settings["reviser"]  # the keys of results in format 1 have no such role
 

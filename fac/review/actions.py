@@ -307,7 +307,7 @@ class Actions:
             yield decision("split", text, rest if rest.size else None, part, name, new_id=assignments.next_id.own)
         elif (assignments.categories[leaving] != target).any():
             yield decision("move", f"Moved {what} to {assignments.name(target)}", target=self._reference(target))
-        elif self._is_blind or not self._are_settled(rows):
+        elif self._is_blind or not self._are_decided(rows):
             what = self._in_words(rows)
             yield decision("move", f"Confirmed {what} as {assignments.name(target)}", target=self._reference(target))
 
@@ -328,7 +328,7 @@ class Actions:
     def _whole(self, category: int, *, unless_labelled: bool = True) -> CategoryReference:
         return reference_to_whole(self._assignments, category, unless_labelled=unless_labelled)
 
-    def _are_settled(self, rows: np.ndarray) -> bool:
+    def _are_decided(self, rows: np.ndarray) -> bool:
         """Whether a person has judged each in review, and nobody has said otherwise. A label alone may be wrong."""
         assignments = self._assignments
         disputed = assignments.rows_of(image for dispute in assignments.disputes for image in dispute.images)

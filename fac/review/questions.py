@@ -64,7 +64,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Settled:
+class Decided:
     """The categories, and pairs of them, that need not be asked about."""
 
     named: Collection[int]
@@ -74,12 +74,12 @@ class Settled:
 
 
 def questions(
-    structure: Structure, beliefs: Beliefs, settled: Settled, is_checked: np.ndarray, most: int
+    structure: Structure, beliefs: Beliefs, decided: Decided, is_checked: np.ndarray, most: int
 ) -> list[Candidate]:
     """Those that are likely enough, the most worthwhile first. It has at ``most`` so many about unlabelled images."""
-    labels = about_labels(structure, is_checked, {*settled.junk, *settled.kept})
-    found = [question for question in chain(about_categories(structure, settled), labels) if question.is_likely]
-    for doubt in islice(beliefs.doubts({*settled.junk, *settled.kept}), min(most, _MOST_DOUBTS)):
+    labels = about_labels(structure, is_checked, {*decided.junk, *decided.kept})
+    found = [question for question in chain(about_categories(structure, decided), labels) if question.is_likely]
+    for doubt in islice(beliefs.doubts({*decided.junk, *decided.kept}), min(most, _MOST_DOUBTS)):
         category, images = int(structure.categories[doubt.image]), np.array([doubt.image])
         found.append(
             Candidate("doubt", category, images, doubt.rival, gain=doubt.worth / doubt.chance, chance=doubt.chance)
@@ -87,15 +87,15 @@ def questions(
     return sorted(found, key=lambda candidate: -candidate.worth)
 
 
-def about_categories(structure: Structure, settled: Settled) -> Iterator[Candidate]:
+def about_categories(structure: Structure, decided: Decided) -> Iterator[Candidate]:
     """Once a named category has a labelled or judged image, `Beliefs` finds what does not belong with that."""
-    yield from _merges(structure, settled)
+    yield from _merges(structure, decided)
     for category, profile in structure.profiles.items():
-        if category in settled.junk:
+        if category in decided.junk:
             continue
-        if category not in settled.named:
+        if category not in decided.named:
             yield Candidate("name", category, profile.display_order, category, gain=_NAME_GAIN * profile.size, chance=1)
-        if category not in settled.kept and not (category in settled.named and profile.is_anchored):
+        if category not in decided.kept and not (category in decided.named and profile.is_anchored):
             yield from _splits(category, profile, structure.margins(category))
 
 
@@ -125,7 +125,7 @@ def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterat
     yield Candidate("split", category, subcluster.images, category, predictors, gain)
 
 
-def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
+def _merges(structure: Structure, decided: Decided) -> Iterator[Candidate]:
     """Are these two neighbours one class?"""
     sizes = {category: len(profile.images) for category, profile in structure.profiles.items()}
     median_size = median(sizes.values() or [1])
@@ -139,10 +139,10 @@ def _merges(structure: Structure, settled: Settled) -> Iterator[Candidate]:
     for pair, gap in pair_gaps.items():
         # The unnamed would join the named, the unchecked the checked, and otherwise the newer the older.
         joining, target = sorted(
-            pair, key=lambda each: (each in settled.named, structure.profiles[each].is_anchored, -each)
+            pair, key=lambda each: (each in decided.named, structure.profiles[each].is_anchored, -each)
         )
-        is_checked = joining in settled.named and structure.profiles[joining].is_anchored
-        if is_checked or joining in settled.junk or pair in settled.distinct:
+        is_checked = joining in decided.named and structure.profiles[joining].is_anchored
+        if is_checked or joining in decided.junk or pair in decided.distinct:
             continue
         smaller = min(sizes[joining], sizes[target])
         predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)

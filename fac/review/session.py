@@ -17,7 +17,7 @@ from fac.review.beliefs import Beliefs
 from fac.review.disagreements import disagreements
 from fac.review.merge import entries_to_merge
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
-from fac.review.questions import Candidate, Settled, about_labels, questions
+from fac.review.questions import Candidate, Decided, about_labels, questions
 from fac.review.recorder import Outcome, Recorder
 from fac.review.structure import Structure
 from fac.runs.assignments import Assignments
@@ -96,10 +96,10 @@ class ReviewSession:
     def questions(self, most: int = 100) -> list[Candidate]:
         """There may be more than ``most``, but the first so many of each kind are there."""
         assignments = self.assignments
-        settled = Settled(self._named(), assignments.junk, assignments.kept, assignments.distinct)
+        decided = Decided(self._named(), assignments.junk, assignments.kept, assignments.distinct)
         first = list(disagreements(assignments, self.structure()))
         asked = {int(question.images[0]) for question in first}
-        others = questions(self.structure(), self.beliefs(), settled, assignments.said.levels == JUDGED, most)
+        others = questions(self.structure(), self.beliefs(), decided, assignments.said.levels == JUDGED, most)
         return first + [question for question in others if int(question.images[0]) not in asked]
 
     def suspect_labels(self) -> list[Candidate]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known
 
 ARRAYS = ("features", "ids", "labels", "truth", "groups", "sites", "times", "views")
 # In a file, these two may bear the name of a manifest's column.
@@ -14,8 +14,7 @@ _COLUMNS = {spelling: name for name in ARRAYS[1:-1] for spelling in (name, name.
 
 def named_arrays(values: Any) -> dict[str, Any]:
     if isinstance(values, Mapping):
-        if strays := set(values) - set(ARRAYS):
-            raise unknown("array", str(min(strays, key=str)), ARRAYS)
+        check_known("array", map(str, values), ARRAYS)
         if "features" not in values:
             raise FacError("the mapping needs an array named 'features'")
         return dict(values)

@@ -79,8 +79,8 @@ def _splits(file: Path, rows: int) -> list[str]:
     for name, meanings, fix in [("split", _SPLITS, "train, test or val"), (_TRAIN, _IS_TRAIN, "true or false")]:
         if (column := _one_a_row(file, name, rows)) is not None:
             words = [text.strip().lower() for text in as_texts(column, rows, f"{name!r} in {file}")]
-            if strays := set(words) - meanings.keys():
-                raise FacError(f"{name!r} in {file} has the value {min(strays)!r}; write {fix} for each row")
+            if others := set(words) - meanings.keys():
+                raise FacError(f"{name!r} in {file} has the value {min(others)!r}; write {fix} for each row")
             return [meanings[word] for word in words]
     return []
 

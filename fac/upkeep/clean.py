@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known
 from fac.core.files import size_of
 from fac.core.own_folders import CACHES
 from fac.core.types import StrPath
@@ -48,8 +48,7 @@ def clean(
     spaces = [spaces] if isinstance(spaces, str) else list(spaces)
     if not (runs or old_runs or caches or leftovers or spaces):
         return Cleaning([], 0, _usage(feature_store))
-    if strays := set(caches) - set(CACHES):
-        raise unknown("cache", min(strays), CACHES)
+    check_known("cache", caches, CACHES)
     with feature_store.writing():
         before = feature_store.size()
         gone = _runs_to_remove(feature_store, runs, old_runs=old_runs)
@@ -70,8 +69,7 @@ def clean(
 
 def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
     known = store.runs()
-    if strays := set(named) - known.keys():
-        raise unknown("run", min(strays), known)
+    check_known("run", named, known)
     current = store.current_run
     if current in named:
         raise FacError(f"{current} is the current run; first pick another with fac discover --run NAME")

@@ -21,7 +21,7 @@ _LEAST_CLUSTER_SIZE = 3  # that is counted
 _SLOPE = 0.5  # about how fast the count found falls behind the count assumed, in logarithms
 _LEAST_DAMPING = 0.3  # of a step, where the anchor gives less
 _CUTS_A_ROUND = 2  # whose counts are averaged
-_TOLERANCE = 0.04  # the count has settled once a step changes its logarithm by less
+_TOLERANCE = 0.04  # the count has converged once a step changes its logarithm by less
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +58,13 @@ class GraphCount(GraphSettings):
             found.append(self._found(points, k, random))
             residual = np.log(found[-1] / k) + anchor * np.log(expected / k)
             k = np.clip(k * np.exp(residual / (_SLOPE + max(anchor, _LEAST_DAMPING))), 1, most)
-            has_settled = len(assumed) > 1 and abs(np.log(k / assumed[-1])) <= _TOLERANCE
-            if has_settled:
+            has_converged = len(assumed) > 1 and abs(np.log(k / assumed[-1])) <= _TOLERANCE
+            if has_converged:
                 break
 
         # Cuts are noisy, so the rounds near the fixed point are averaged; or, without one, the last two thirds.
         is_near = np.abs(np.log(np.divide(assumed, assumed[-1]))) <= 3 * _TOLERANCE
-        trusted = np.array(found)[is_near] if has_settled else found[len(found) // 3 :]
+        trusted = np.array(found)[is_near] if has_converged else found[len(found) // 3 :]
         return CountEstimate(round(float(np.mean(trusted))), {"rounds": np.c_[assumed, found]})
 
     def _found(self, points: Points, assumed: float, random: np.random.Generator) -> float:

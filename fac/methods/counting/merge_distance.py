@@ -22,7 +22,7 @@ class MergeDistance:
     """Over-cluster by k-means, then merge the closest centres until they lie further apart than classes do.
 
     The threshold is the smallest at which the labelled session merges down to its true count. That hangs on a single
-    merge, and leaps where k-means has made a sub-cluster of strays, so the median of several tries is taken.
+    merge, and leaps where k-means has made a sub-cluster of outliers, so the median of several tries is taken.
 
     Centres are seen from the mean of the labelled rows and the session's. Adaptation spreads the labelled classes
     around the origin, while later ones keep a direction in common, so that from the origin they seem too close.

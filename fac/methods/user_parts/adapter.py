@@ -61,8 +61,8 @@ class Adapter:
         wanted = f"must return {wanted} for each of its {rows} rows"
         if array.shape != (rows,) or array.dtype.kind not in "iu":
             raise self._fault(method, f"{wanted}, but gave {_described(result)}")
-        if among is not None and len(strays := np.setdiff1d(array, among)):
-            raise self._fault(method, f"{wanted}, but gave {strays[0]}")
+        if among is not None and len(others := np.setdiff1d(array, among)):
+            raise self._fault(method, f"{wanted}, but gave {others[0]}")
         return array.astype(np.int64)
 
 

@@ -12,13 +12,13 @@ from torch.nn import functional
 from fac.core.patch_features import subject_features
 
 # These were chosen with one real camera trap and a simulated one in view, on DINOv2's tokens.
-_COMPARED_SHARE = 0.25  # of the other frames, the likest first. Fewer would let a common animal pass for the scene.
+_COMPARED_SHARE = 0.25  # of the other frames, the nearest first. Fewer would let a common animal pass for the scene.
 _EMPTY, _SURELY_NOT = 0.24, 0.39  # contrasts
-_MOST_USUAL_ODDNESS = 0.25  # beyond which the scene itself is strange, and nothing can be called empty
+_MOST_USUAL_SCORE = 0.25  # beyond which the scene itself is strange, and nothing can be called empty
 _TEMPERATURE = 0.07  # of the patches' weights
 _WITHIN_BOX = 0.6  # of the peak
 # These are round numbers.
-_LEAST_VARIETY = 0.25  # among a frame's patches. A backbone whose tokens differ less has its oddness scaled up.
+_LEAST_VARIETY = 0.25  # among a frame's patches. A backbone whose tokens differ less has its scores scaled up.
 _WIDTH = 64  # columns of the random projection in which patches are compared
 _KEPT_FRAMES = 32  # of a site's background
 _AT_ONCE = 32  # frames or positions, which bounds the memory
@@ -32,20 +32,20 @@ class Scene:
     bursts: np.ndarray  # (n,) numbers
 
     def described(self, backgrounds: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The (n, 2 d + 5) features, and the background to keep. Of the (m, p, 64) given, the likest is used."""
+        """The (n, 2 d + 5) features, and the background to keep. Of the (m, p, 64) given, the most similar is used."""
         patches = torch.cat([_narrowed(part[:, 1:]) for part in torch.from_numpy(self.tokens).split(_AT_ONCE)])
         candidates = [torch.from_numpy(background).float() for background in backgrounds] or [patches[:0]]
         earlier = max(candidates, key=lambda background: _likeness(background, patches))
-        oddness = _oddness(patches, earlier, torch.from_numpy(self.bursts))
+        scores = _anomaly_scores(patches, earlier, torch.from_numpy(self.bursts))
 
         # An animal covers neighbouring patches, and noise does not. So squares of four are averaged.
-        side = isqrt(oddness.shape[1])
-        squares = functional.avg_pool2d(oddness.view(-1, 1, side, side), 2, 1)
-        usual = oddness.quantile(0.25, 1)
-        contrast = squares.flatten(1).amax(1) - usual.clamp(max=_MOST_USUAL_ODDNESS)
+        side = isqrt(scores.shape[1])
+        squares = functional.avg_pool2d(scores.view(-1, 1, side, side), 2, 1)
+        usual = scores.quantile(0.25, 1)
+        contrast = squares.flatten(1).amax(1) - usual.clamp(max=_MOST_USUAL_SCORE)
         presence = ((contrast - _EMPTY) / (_SURELY_NOT - _EMPTY)).clamp(0, 1)
         in_best_square = functional.max_pool2d(functional.pad(squares, (1, 1, 1, 1)), 2, 1).flatten(1)
-        weights = ((oddness + in_best_square) / (2 * _TEMPERATURE)).softmax(1)
+        weights = ((scores + in_best_square) / (2 * _TEMPERATURE)).softmax(1)
 
         subjects = []
         for part, of_part in zip(torch.from_numpy(self.tokens).split(_AT_ONCE), weights.split(_AT_ONCE), strict=True):
@@ -57,8 +57,8 @@ class Scene:
         return features, kept.half().numpy()
 
 
-def _oddness(patches: torch.Tensor, earlier: torch.Tensor, bursts: torch.Tensor) -> torch.Tensor:
-    """(n, p) 1 - the mean cosine to the likest quarter of the patches in the same place, outside the frame's burst.
+def _anomaly_scores(patches: torch.Tensor, earlier: torch.Tensor, bursts: torch.Tensor) -> torch.Tensor:
+    """(n, p) 1 - the mean cosine to the nearest quarter of the patches in the same place, outside the frame's burst.
 
     A frame that has none to be compared with is odd all over, and most where it is unlike the rest of itself.
     """
@@ -72,8 +72,8 @@ def _oddness(patches: torch.Tensor, earlier: torch.Tensor, bursts: torch.Tensor)
         likeness.append((cosines.topk(is_counted.shape[1]).values * is_counted).sum(2) / counts.clamp(min=1))
     means = patches.mean(1, keepdim=True)
     variety = (1 - means.square().sum(2)).median()
-    oddness = (1 - torch.cat(likeness).T) / (variety / _LEAST_VARIETY).clamp(1e-3, 1)
-    return torch.where(counts[:, None] > 0, oddness, 2 - (patches * _normalised(means)).sum(2))
+    scores = (1 - torch.cat(likeness).T) / (variety / _LEAST_VARIETY).clamp(1e-3, 1)
+    return torch.where(counts[:, None] > 0, scores, 2 - (patches * _normalised(means)).sum(2))
 
 
 def _likeness(background: torch.Tensor, patches: torch.Tensor) -> float:
