@@ -40,7 +40,8 @@ class ProxyTrainer:
     scale: Positive = 32.0  # the proxy-anchor loss's alpha
     margin: NonNegative = 0.1  # the proxy-anchor loss's delta
     epochs: Count = 30  # the paper has 60, but by now the rates are 1 / 64 of the first
-    warm_up: CountOrZero = 5  # of those epochs, in which a backbone that is tuned stays frozen, as in the authors' code
+    later_epochs: CountOrZero = 0  # after the first session; 0 means as many as in the first
+    warm_up: CountOrZero = 5  # epochs in which a backbone that is tuned stays frozen, as in the authors' code
     batch_size: Count = 120  # images
     learning_rate: Positive = 1e-4  # of AdamW, for the projection and the backbone
     proxy_learning_rate: Positive = 0.01  # of AdamW, for the proxies
@@ -68,8 +69,9 @@ class ProxyTrainer:
         def embed(features: Tensor) -> Tensor:
             return torch.addmm(bias, functional.normalize(features), projection.T)
 
-        for progress, rows in data.batches(self.epochs, self.batch_size):
-            epoch = int(progress * self.epochs + 1e-9)
+        epochs = self.later_epochs if known and self.later_epochs else self.epochs
+        for progress, rows in data.batches(epochs, self.batch_size):
+            epoch = int(progress * epochs + 1e-9)
             view = data.any_view()
             embeddings = embed(data.untrained[view, rows] if epoch < self.warm_up else data.embed(view, rows))
             is_old = task.categories[rows] < known
