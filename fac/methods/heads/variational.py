@@ -9,7 +9,7 @@ from fac.core.settings import Fraction
 from fac.core.types import State
 from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.memory.variational import StoppedGaussians, prior_variance
+from fac.methods.memory.variational import StoppedGaussians, prior_variance, usual_progress
 from fac.methods.protocols import Classifier, TrainingSet
 from fac.methods.seeds import Seed
 
@@ -21,12 +21,12 @@ class VariationalHead:
     A session's new categories stop where their mean log-determinant meets the old ones', so that neither is favoured.
     """
 
-    progress: Fraction = 0.05  # how far session 0's covariances go from the prior toward their samples'
+    progress: Fraction | None = None  # how far session 0's covariances go from the prior; by default, by their rows
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
         gaussians = data.gaussians
         prior = previous.get("prior", np.array(prior_variance(gaussians)))
-        progress = np.full(len(gaussians.means), self.progress)
+        progress = np.full(len(gaussians.means), usual_progress(gaussians) if self.progress is None else self.progress)
         known = len(previous.get("progress", ()))
         if known:
             progress[:known] = previous["progress"]

@@ -15,6 +15,13 @@ import numpy as np
 from fac.methods.memory.gaussians import Gaussians
 
 _STOPS = 1 - np.geomspace(1, 1e-3, 200)  # the values of t at which the determinants are compared
+_PRIOR_ROWS = 3  # for each column; chosen on training rows of CIFAR-100, with 60 and with 400 of a class
+
+
+def usual_progress(gaussians: Gaussians) -> float:
+    """t = n / (n + 3 d), for the median category's n rows: the more rows, the less the prior counts."""
+    rows = float(np.median(gaussians.counts))
+    return rows / (rows + _PRIOR_ROWS * gaussians.means.shape[1])
 
 
 def prior_variance(gaussians: Gaussians) -> float:

@@ -10,7 +10,7 @@ from fac.core.errors import FacError
 from fac.core.settings import Fraction
 from fac.core.types import State
 from fac.methods.memory.low_rank import GaussianMemory
-from fac.methods.memory.variational import StoppedGaussians, prior_variance
+from fac.methods.memory.variational import StoppedGaussians, prior_variance, usual_progress
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed
 
@@ -67,20 +67,21 @@ class RelabellingSplitter:
     The clusters' Gaussians are fitted until their mean log-determinant meets that of the known ones.
     """
 
-    progress: Fraction = 0.05  # how far the known covariances go from the prior toward their samples'
+    progress: Fraction | None = None  # how far the known covariances go from the prior; by default, by their rows
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
         assert task.gaussians is not None
         k, features = _count(task, seed), task.features
         old = StoppedGaussians(task.gaussians, prior_variance(task.gaussians))
-        as_old = old.log_densities(features, self.progress)
+        progress = usual_progress(task.gaussians) if self.progress is None else self.progress
+        as_old = old.log_densities(features, progress)
         if not k:
             return NoveltySplit(as_old.argmax(1), state)
 
         clusters = cluster(np.ones(len(features), bool), k)
         memory = GaussianMemory(rank=features.shape[1])
         new = StoppedGaussians(memory.update(None, features, clusters), old.prior)
-        as_new = new.log_densities(features, new.progress_to(old.log_determinants(self.progress).mean()))
+        as_new = new.log_densities(features, new.progress_to(old.log_determinants(progress).mean()))
         gains = as_new.max(1) - as_old.max(1)
         is_new = gains > 0
         for number in range(k):  # the count is the user's word, so each cluster keeps an image

@@ -278,3 +278,20 @@ def test_vb_cgcd_stops_new_categories_at_the_old_ones_determinant():
     assert state["progress"][:3].tolist() == [0.3] * 3
     assert state["progress"][3] == state["progress"][4] > 0.35
     assert determinants[3:].mean() == pytest.approx(determinants[:3].mean(), abs=0.2)
+
+
+def test_vb_cgcd_trusts_the_covariances_of_large_classes():
+    """The two classes differ in their shapes more than in their means."""
+    random = np.random.default_rng(0)
+    truth = np.arange(2000) % 2
+    rows = (random.standard_normal((2000, 4)) * np.array([[3, 1, 1, 1], [1, 3, 1, 1]])[truth]).astype(np.float32)
+    rows[truth == 1, 2] += 1
+    gaussians = GaussianMemory(normalise=False).update(None, rows[:1000], truth[:1000])
+    data = TrainingSet(rows[:1000], truth[:1000], np.ones(1000, bool), gaussians)
+
+    def accuracy(head):
+        state = head.fit({}, data, SEED)
+        densities = StoppedGaussians(gaussians, float(state["prior"])).log_densities(rows[1000:], state["progress"])
+        return np.mean(densities.argmax(1) == truth[1000:])
+
+    assert accuracy(VariationalHead()) > max(0.8, accuracy(VariationalHead(progress=0.05)) + 0.02)
