@@ -71,8 +71,9 @@ class FaissGpuEngine:
         import faiss
 
         with _unless_card_is_full():
-            found = faiss.knn_gpu(self._gpu, features, features, k, metric=faiss.METRIC_INNER_PRODUCT, device=0)
-            return Neighbours(found[1], found[0])
+            metric = faiss.METRIC_INNER_PRODUCT
+            products, indices = faiss.knn_gpu(self._gpu, features, features, k, metric=metric, device=0)
+            return Neighbours(indices, products)
         return _cpu_engine().nearest(features, k)
 
 
@@ -104,8 +105,9 @@ def choose_engine(device: str = "auto") -> Engine:
     if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
         return _cpu_engine()
 
-    faiss_fault = None
-    if faiss_build() == "GPU" and not (faiss_fault := faiss_gpu_fault()):
+    is_gpu_build = faiss_build() == "GPU"
+    faiss_fault = faiss_gpu_fault() if is_gpu_build else None
+    if is_gpu_build and not faiss_fault:
         return FaissGpuEngine()
     fault = cuda_fault()
     if fault and device == "cuda":

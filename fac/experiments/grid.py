@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from fac.core.errors import FacError, unknown
+from fac.core.errors import FacError, check_known
 from fac.evaluation.scoring import Matching
 from fac.methods.presets import DEFAULT_METHOD, setting_names
 from fac.sources.protocols import SplitProtocol
@@ -128,8 +128,7 @@ def expand(grids: Sequence[Mapping[str, Any]], data_sets: Sequence[str]) -> list
                 key = repr((name, data, sorted(variant.axes().items())))
                 point = points.setdefault(key, GridPoint(name, data, variant))
                 point.repeats.extend([repeat for repeat in repeats if repeat not in point.repeats])
-        if unused := grid.keys() - known:
-            raise unknown("setting", min(unused), known)
+        check_known("setting", grid, known)
     for point in points.values():
         if len({repeat.class_order is None for repeat in point.repeats}) > 1:
             raise FacError(f"{point.name or point.variant.method} is in grids with and without class_order; name each")

@@ -191,5 +191,5 @@ def _sort_made_up_classes(device: str) -> tuple[bool, str]:
     learner = Learner(device=device)
     learner.learn(rows[is_known], classes[is_known])
     learner.learn(rows[~is_known])
-    agreement = adjusted_rand_score(classes, learner.predict(rows))
+    agreement = adjusted_rand_score(classes, learner.predict(rows).categories)
     return agreement >= _LEAST_AGREEMENT, f"its adjusted Rand index on {_CLASSES} made-up classes is {agreement:.2f}"
