@@ -16,10 +16,10 @@ def blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def parallel_blocks(count: int) -> list[slice]:
-    """For `parallel_map`: one block of a few rows, two halves of more, and whole blocks of many."""
-    half = max(ceil(count / 2), _SMALLEST_HALF)
-    return blocks(max(count, 1), min(half, _BLOCK_ROWS))
+def parallel_blocks(count: int, most: int = _BLOCK_ROWS) -> list[slice]:
+    """For `parallel_map`: one block of a few rows, and otherwise an even number of blocks of at ``most`` rows."""
+    pairs = max(ceil(count / most / 2), 1)
+    return blocks(max(count, 1), max(ceil(count / pairs / 2), min(_SMALLEST_HALF, most)))
 
 
 def map_rows(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.ndarray:

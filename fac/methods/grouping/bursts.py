@@ -85,7 +85,7 @@ def _narrowed(features: np.ndarray) -> np.ndarray:
     if width <= _SEARCHED_WIDTH:
         return l2_normalise(features)
     directions = np.random.default_rng(0).standard_normal((width, _SEARCHED_WIDTH), np.float32)
-    return map_rows(lambda block: l2_normalise(l2_normalise(block) @ directions), features)
+    return map_rows(lambda block: l2_normalise(block @ directions), features)
 
 
 def _components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture import confidence
 from fac.methods.mixture.mixture import PULL, Cosines, Mixture, cohesions, log_likelihoods, with_labels_heard
 from fac.methods.mixture.network import fitted
-from fac.methods.mixture.statistics import row_lengths
+from fac.methods.mixture.statistics import projected_variances, row_lengths
 from fac.methods.protocols import Classifier, Prediction, TrainingSet
 from fac.methods.seeds import Seed
 from fac.methods.whitening.projection import Projection, whitening_matrix
@@ -42,17 +42,16 @@ class MixtureHead:
         network = fitted().confidence
         total, width = data.gaussians.means.shape
         usual = network.arrays[0][[network.names.index(name) for name in confidence.SOUNDNESS]]
-        looks, soundness = Looks.none(width), np.tile(usual, (total, 1))
+        looks, soundness = (data.looks or Looks.none(width)).to_state(), np.tile(usual, (total, 1))
         if "soundness" in previous:
-            looks = Looks.from_state(previous)
+            looks = {name: np.concatenate([to_numpy(previous[name]), column]) for name, column in looks.items()}
             soundness[: len(previous["soundness"])] = previous["soundness"]
         if data.looks is not None:
-            looks += data.looks
             soundness[np.unique(data.categories)] = data.soundness
         else:
             soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_given")] = 1
         layers = {f"network.{number}": array for number, array in enumerate(network.arrays)}
-        return {**looks.to_state(), "soundness": soundness, **layers}
+        return {**looks, "soundness": soundness, **layers}
 
     def redrawn(
         self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
@@ -94,7 +93,8 @@ class Scorer:
         put, count = gaussians.backend.put, len(gaussians.counts)
         whitening = whitening_matrix(gaussians, head.shrinkage, head.power)
         self._projection = Projection(gaussians.centre, whitening, gaussians.backend)
-        lengths = row_lengths(gaussians, gaussians.centre, whitening)
+        projected = map_rows(self._projection.affine, gaussians.means)
+        lengths = row_lengths(projected, projected_variances(gaussians, whitening))
 
         def mixture_of(looks: Looks) -> _OnBackend:
             factors = (looks.sizes / lengths[looks.categories]).astype(np.float32)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fac.compute.blocks import blocks
+from fac.compute.blocks import blocks, parallel_blocks
 from fac.compute.threads import parallel_map
 from fac.methods.mixture.mixture import Cosines, Mixture, well_labelled, with_labels_heard
 from fac.methods.mixture.neighbourhood import Neighbourhood
@@ -100,8 +100,8 @@ class Posterior:
             second = logits.argmax(1)
             return Choices(rows, self._nearest_looks(cosines, best), second, tops - logits[columns, second])
 
-        first, *others = blocks(len(free), max(_COSINES_AT_ONCE // len(self.partition.category_of_look), 256))
-        chosen = [choose(first), *parallel_map(choose, others)]  # the first fills the caches that the others share
+        most = max(_COSINES_AT_ONCE // len(self.mixture.look_sizes), 256)
+        chosen = parallel_map(choose, parallel_blocks(len(free), most))
         return Choices(*map(np.concatenate, zip(*chosen, strict=True)))
 
     def _nearest_looks(self, cosines: Cosines, categories: np.ndarray) -> np.ndarray:

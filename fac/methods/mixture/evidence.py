@@ -25,9 +25,13 @@ class Evidence:
         self.partition, self.around, self.seen = posterior.partition, posterior.around, posterior.around.seen
         self.count, self.sizes = len(self.partition), posterior.mixture.sizes
         self.whitened = Geometry(posterior.mixture.sums, self.sizes)
-        self.raw = Geometry(group_sums(self.seen.features, self.partition.categories, self.count), self.sizes)
         self._of_free = self.partition.categories[self.seen.free]
         self._free_sizes = np.bincount(self._of_free, minlength=self.count)
+
+    @cached_property
+    def raw(self) -> Geometry:
+        """Before centring and whitening."""
+        return Geometry(group_sums(self.seen.features, self.partition.categories, self.count), self.sizes)
 
     @cached_property
     def of_categories(self) -> dict[str, np.ndarray]:

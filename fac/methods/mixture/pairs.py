@@ -6,6 +6,7 @@ import numpy as np
 
 from fac.compute.blocks import blocks
 from fac.compute.partitions import group_sums
+from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 from fac.methods.mixture.assignment import Choices
 from fac.methods.mixture.evidence import Evidence
@@ -49,12 +50,17 @@ def candidate_pairs(evidence: Evidence) -> Pairs:
 
 
 def join_predictors(evidence: Evidence, pairs: Pairs) -> Predictors:
+    halves = parallel_map(lambda measure: measure(evidence, pairs), [_separations, _all_but_separations])
+    return {**halves[0], **halves[1]}
+
+
+def _all_but_separations(evidence: Evidence, pairs: Pairs) -> Predictors:
     sides = zip("ab", pairs, strict=True)
     of_each = {
         f"{name}_{side}": column[chosen] for side, chosen in sides for name, column in evidence.of_categories.items()
     }
     predictors: dict[str, np.ndarray | float] = {**of_each, **evidence.of_all}
-    for measure in (_sizes, _cosines, _neighbours, _shifts, _links, _separations):
+    for measure in (_sizes, _cosines, _neighbours, _shifts, _links):
         predictors |= measure(evidence, *pairs)
     return predictors | {f"same_{name}": evidence.shared_context(name, pairs) for name in CONTEXTS}
 
@@ -178,8 +184,9 @@ def _links(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
     }
 
 
-def _separations(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
+def _separations(evidence: Evidence, pairs: Pairs) -> Columns:
     """How the two categories' rows lie along the line between their means."""
+    a, b = pairs
     (leads, squares), sizes = _lead_moments(evidence), evidence.sizes
     of_a, of_b = ((squares[i, j] - leads[i, j] ** 2).clip(0) + 1e-4 for i, j in ((a, b), (b, a)))
     pooled = (sizes[a] * of_a + sizes[b] * of_b) / (sizes[a] + sizes[b])

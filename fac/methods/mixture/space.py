@@ -1,13 +1,15 @@
 """The space in which rows are compared: the leading directions, with those damped in which a category varies."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
 import numpy as np
 
-from fac.compute.blocks import map_rows, masked
+from fac.compute.blocks import blocks, map_rows, masked
 from fac.compute.partitions import group_means, group_sums, one_hot, renumbered
+from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.geometry import Geometry, Reference
@@ -17,6 +19,7 @@ from fac.methods.whitening.projection import Projection
 
 _MOST_COLUMNS = 256  # more were no more accurate on any stream
 _MOST_SPANNING_ROWS = 20_000
+_LEAST_PIVOT = 1e-5  # relative; below it, columns are too nearly dependent for Cholesky's method in float64
 _PARALLEL, _MOST_SHIFTS = 0.4, 300  # the cosine between two offsets; how many groups are compared
 _MOST_RESIDUAL = 2  # times the usual squared distance from a mean, beyond which a row counts for less
 # Absent categories pull the centre as so many rows would. A class that fills a batch then still has a direction.
@@ -33,18 +36,20 @@ class WhitenedRows:
     seen: Observations
     projection: Projection
     rows: np.ndarray  # (m, r) in that projection, L2-normalised
+    absent_stretch: float  # the factor by which it multiplies the variance within the absent categories
 
     @cached_property
     def reference(self) -> Reference:
-        seen, matrix = self.seen, self.projection.matrix
+        seen = self.seen
         if seen.absent is None:
             sizes = np.bincount(seen.labels + 1)[1:].astype(np.float32)
             sums, raw_sums = (group_sums(rows, seen.labels, seen.classes) for rows in (self.rows, seen.features))
         else:
             sizes = seen.absent.counts[seen.absent_labelled].astype(np.float32)
-            lengths = row_lengths(seen.absent, self.projection.centre, matrix)[seen.absent_labelled]
             means = seen.absent.means[seen.absent_labelled]
-            sums, raw_sums = self.projection.affine(means) * (sizes / lengths)[:, None], sizes[:, None] * means
+            projected = self.projection.affine(means)
+            lengths = row_lengths(projected, self.absent_stretch * seen.absent.spreads[seen.absent_labelled] / sizes)
+            sums, raw_sums = projected * (sizes / lengths)[:, None], sizes[:, None] * means
         return Reference.of(Geometry(sums, sizes), Geometry(raw_sums, sizes))
 
 
@@ -62,13 +67,15 @@ class Subspace:
         self._centre, self._basis = centre, basis
         self._rows = map_rows(lambda block: (block - centre) @ basis, features)
         self._absent_dof = min(absent.degrees_of_freedom, max(len(seen), _MOST_ABSENT_DOF))
-        self._absent_scatter = basis.T @ absent.covariance @ basis * np.float32(self._absent_dof)
+        self._absent_covariance = basis.T @ absent.covariance @ basis
+        self._absent_variance = max(absent.variance, 1e-12)
 
     def whitened(self, groups: np.ndarray) -> WhitenedRows:
         """By the scatter within the (m,) groups. A row of group -1 is in none."""
         matrix = self._whitening(groups)
         rows = map_rows(lambda block: l2_normalise(block @ matrix), self._rows)
-        return WhitenedRows(self._seen, Projection(self._centre, self._basis @ matrix), rows)
+        stretch = float(np.vdot(matrix, self._absent_covariance @ matrix)) / self._absent_variance
+        return WhitenedRows(self._seen, Projection(self._centre, self._basis @ matrix), rows, stretch)
 
     def _whitening(self, groups: np.ndarray) -> np.ndarray:
         """(r, r) (W / w + λ I)^-power, as in `whitening_matrix`.
@@ -78,7 +85,8 @@ class Subspace:
         """
         shifts = _shared_shifts(self._rows, groups, self._seen.labels)
         rows, groups = masked(self._rows, groups >= 0), renumbered(groups[groups >= 0])
-        within, dof = self._absent_scatter, self._absent_dof + len(rows) - len(np.unique(groups))
+        within = self._absent_covariance * np.float32(self._absent_dof)
+        dof = self._absent_dof + len(rows) - len(np.unique(groups))
         if len(rows):
             residuals = rows - group_means(rows, groups)[groups]
             squares = np.vecdot(residuals, residuals)
@@ -125,4 +133,15 @@ def _leading_directions(rows: np.ndarray) -> np.ndarray:
     if count <= _MOST_COLUMNS:
         return np.linalg.qr(rows.T).Q
     start = rows[np.linspace(0, count - 1, _MOST_COLUMNS).astype(int)]
-    return np.linalg.qr(rows.T @ (rows @ start.T)).Q
+    halves = parallel_map(lambda block: rows[block].T @ (rows[block] @ start.T), blocks(count, ceil(count / 2)))
+    return _orthonormal(np.add(*halves))
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """The Q of (d, r) columns = Q R. With R from Cholesky's factor of their Gram matrix, it takes a fifth as long."""
+    precise = columns.astype(np.float64)
+    with suppress(np.linalg.LinAlgError):
+        lower = np.linalg.cholesky(precise.T @ precise)
+        if lower.diagonal().min() > _LEAST_PIVOT * lower.diagonal().max():
+            return (precise @ np.linalg.inv(lower).T).astype(np.float32)
+    return np.linalg.qr(columns).Q
