@@ -29,7 +29,7 @@ def _halved_blas() -> Iterator[None]:
 @contextmanager
 def split_threads() -> Iterator[None]:
     """Within it, a matrix product takes half of the threads, and this thread's `parallel_map` runs two jobs at once."""
-    with _halved_blas(), ThreadPoolExecutor(2) as pool:
+    with _halved_blas(), ThreadPoolExecutor(1) as pool:
         token = _pool.set(pool)
         try:
             yield
@@ -42,7 +42,18 @@ def parallel_map(function: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
     pool = _pool.get()
     if pool is None or len(jobs) < 2:
         return [function(job) for job in jobs]
-    return list(pool.map(function, jobs))
+    # The other thread starts at the second job. This one does the first, and then takes over jobs from the end.
+    futures = [pool.submit(function, job) for job in jobs[1:]]
+    try:
+        first = function(jobs[0])
+        last: list[R] = []
+        while futures and futures[-1].cancel():
+            last.insert(0, function(jobs[len(futures)]))
+            futures.pop()
+        return [first, *(future.result() for future in futures), *last]
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 @cache

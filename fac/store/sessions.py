@@ -22,6 +22,7 @@ from fac.store.shards import Shards
 
 _REMOVED = "removed"
 _TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
+_RARE_FIELDS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out of a table where all are empty
 
 
 @dataclass(frozen=True)
@@ -154,13 +155,15 @@ class Session:
 
 
 def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
-    for name in _TEXT_FIELDS:
-        write_texts(group, name, [getattr(item, name) for item in items])
-    write_texts(group, "columns", [json.dumps(item.columns) if item.columns else "" for item in items])
+    columns = {name: [getattr(item, name) for item in items] for name in _TEXT_FIELDS}
+    columns["columns"] = [json.dumps(item.columns) if item.columns else "" for item in items]
+    for name, texts in columns.items():
+        if name not in _RARE_FIELDS or any(texts):
+            write_texts(group, name, texts)
 
 
 def _read_items(group: h5py.Group) -> list[Item]:
-    """A field that the file lacks, as those of format 1 lack some, is empty."""
+    """A field that the file lacks is empty."""
     nothing = [""] * len(group["hash"])
     *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
     columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
