@@ -1,5 +1,6 @@
 """Every image of the sessions so far, for the method that concludes from them all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple, Self
 
@@ -41,21 +42,44 @@ class Seen(NamedTuple):
     def has_features(self) -> bool:
         return self.features.shape[1] > 0
 
+    def read(self) -> Self:
+        return self
+
+
+class Stored(NamedTuple):
+    """A session that stays in the store until its images are needed."""
+
+    units: np.ndarray
+    read: Callable[[], Seen]
+
 
 @dataclass(frozen=True)
 class Collection:
     """N images, numbered through the sessions."""
 
-    sessions: tuple[Seen, ...] = ()
+    sessions: tuple[Seen | Stored, ...] = ()
     categories: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) ids, or -1 for a junk image
-    is_given: np.ndarray = field(
-        default_factory=lambda: np.zeros(0, bool)
-    )  # (N,) whether that is a label, or a person's word
+    is_given: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # (N,) by a label, or a person's word
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (N,)
     status: np.ndarray = field(default_factory=lambda: np.zeros(0, "U10"))  # (N,)
 
     def __len__(self) -> int:
         return len(self.categories)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The first image of each session, and then N."""
+        return np.cumsum([0, *(len(session.units) for session in self.sessions)])
+
+    @property
+    def session_of_image(self) -> np.ndarray:
+        """(N,)"""
+        return np.repeat(np.arange(len(self.sessions)), np.diff(self.starts))
+
+    @property
+    def units(self) -> np.ndarray:
+        """(N,) equal for the images of a session that count as one row."""
+        return np.concatenate([session.units for session in self.sessions]) + self.starts[self.session_of_image]
 
     def without_features(self) -> Self:
         return replace(self, sessions=tuple(Seen.without_features(seen.units) for seen in self.sessions))
@@ -63,7 +87,7 @@ class Collection:
     def to_state(self) -> State:
         state = {column.name: getattr(self, column.name) for column in fields(self)[1:]}
         for number, seen in enumerate(self.sessions):
-            state |= {f"{number}.{name}": array for name, array in seen._asdict().items()}
+            state |= {f"{number}.{name}": array for name, array in seen.read()._asdict().items()}
         return state
 
     @classmethod

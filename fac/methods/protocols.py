@@ -234,8 +234,8 @@ class TrainingSet:
     gaussians: Gaussians
     proxies: np.ndarray | None = None  # as in `NoveltyTask`
     replay_cache: ReplayCache | None = None  # where several heads learn from this same set
-    looks: Looks | None = None  # of these rows, where the method has found them
-    soundness: np.ndarray | None = None  # with those, a row for each of their categories, as in `confidence`
+    looks: Looks | None = None  # where the method has found them, for some or all of these rows' categories
+    soundness: Mapping[int, np.ndarray] = field(default_factory=dict)  # by their categories, as in `confidence`
 
 
 @dataclass(frozen=True)

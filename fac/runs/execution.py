@@ -101,7 +101,7 @@ def compute_sessions(
             is_read = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
             if method.active_reviser and position and (is_reviewed or model.collection is None):
                 reached = history if is_reviewed else history.reach(steps, session)
-                model = replace(model, collection=stored_collection(space, reached, method, with_features=is_read))
+                model = replace(model, collection=stored_collection(space, reached, method))
             if model.collection and not is_read:  # no earlier image is looked at again
                 model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)

@@ -2,6 +2,7 @@
 
 ``--novel-only`` says that the batch shares no class with the earlier images, which then have no bearing on it beyond
 their statistics. ``--k`` counts new classes beside the earlier categories, so those are taken as given for the session.
+A small batch of a large collection is sorted beside a sample of the earlier images, as `sample` explains.
 """
 
 from dataclasses import replace
@@ -20,12 +21,14 @@ from fac.learner.stages.embed import empty_label, labels_with_empty
 from fac.learner.stages.fit_head import PseudoLabelledSession
 from fac.learner.stages.gather import Gathered, gather
 from fac.learner.stages.number import Numbering, number
+from fac.learner.stages.sample import changes_alone, is_small_batch, recognise, sample_earlier
+from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.bursts import observe
 from fac.methods.mixture.confidence import CONFIDENT_FROM
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.reviser import Conclusion, SplitMerge, conclude
 from fac.methods.presets import Method
-from fac.methods.protocols import Note, TrainingSet
+from fac.methods.protocols import Memory, Note, TrainingSet
 from fac.methods.seeds import Seed
 
 _NOTABLE_CHANGE = 0.05  # of an earlier image's confidence. A smaller one is not stored.
@@ -37,9 +40,15 @@ def conclude_session(
     start = len(model.collection or ())
     collection, new_labels = _with_batch(method, model, batch)
     is_apart = batch.novel_only and batch.k != 0 and model.gaussians is not None
-    is_given = collection.is_given | ((np.arange(len(collection)) < start) & (batch.k is not None))
+    is_told = is_apart or batch.k is not None or any(batch.labels)
+    is_sampled = not is_told and is_small_batch(start, len(batch.labels), reviser.growth)
+    is_earlier = np.arange(len(collection)) < start
+    is_wanted, is_given = ~(is_earlier & is_apart), collection.is_given | (is_earlier & (batch.k is not None))
+    if is_sampled:
+        sample = sample_earlier(method.head, model, collection, seed)
+        is_wanted, is_given = ~is_earlier | sample.is_fixed | sample.is_unsure, is_given | sample.is_fixed
     empty = _ids_of_labels(model, new_labels).get(empty_label(model, batch), -1)
-    gathered = gather(model, collection, is_given, batch.session if is_apart else 0, seed, notes.append, empty)
+    gathered = gather(model, collection, is_wanted, is_given, seed, notes.append, empty)
 
     absent = model.gaussians if is_apart else None
     seen, row_of_image = observe(gathered.sightings, method.grouper, engine, absent.variance if absent else None)
@@ -47,18 +56,23 @@ def conclude_session(
     labelled = np.flatnonzero(np.array(model.labels) != "") if any(model.labels) else np.arange(len(model.ids))
     seen = replace(seen, k=k, absent=absent, absent_labelled=labelled)
     search, random = reviser.search(method.metric, method.splitter, engine), seed.child("search").generator()
-    found = conclude(search(seen, random), search.networks.confidence, gathered.sightings, row_of_image)
+    recognised = recognise(method.head, model, seen, gathered.classes) if is_sampled else None
+    found = conclude(search(seen, random), search.networks.confidence, gathered.sightings, row_of_image, recognised)
     del seen  # as large as the collection
 
     numbering = _numbered(model, gathered, found, start)
-    model = _with_categories(model, numbering, gathered.classes, new_labels)
     collection = _with_units(collection, gathered, row_of_image, start)
+    kept = absent  # the statistics that the gathered images are added to
+    if recognised:
+        gathered, found = changes_alone(collection, gathered, found, recognised.classes)
+        kept = _without_earlier(method.memory, model, collection, gathered)
+    model = _with_categories(model, numbering, gathered.classes, new_labels)
     positions = np.searchsorted(model.ids, numbering.ids)
     features, categories, is_labelled = _as_taught(collection, gathered, positions[found.categories])
-    model = replace(model, gaussians=method.memory.update(absent, features, categories, engine.backend))
+    model = replace(model, gaussians=method.memory.update(kept, features, categories, engine.backend))
     assert model.gaussians is not None
     looks = replace(found.looks, categories=positions[found.looks.categories])
-    soundness = found.soundness[np.argsort(positions)]
+    soundness = {int(positions[category]): row for category, row in found.soundness.items()}
     training_set = TrainingSet(features, categories, is_labelled, model.gaussians, looks=looks, soundness=soundness)
 
     confidence = found.confidence * trust_in(model)
@@ -67,7 +81,7 @@ def conclude_session(
     ids = collection.categories[own]
     placement = Placement(ids, collection.confidence[own], collection.status[own], ids, collection.sessions[-1].units)
     model = replace(model, collection=collection)
-    return PseudoLabelledSession(seed, model, training_set, placement, amendment, notes, {}, is_whole=not is_apart)
+    return PseudoLabelledSession(seed, model, training_set, placement, amendment, notes, {}, is_whole=kept is None)
 
 
 def _with_batch(method: Method, model: Model, batch: Batch) -> tuple[Collection, list[str]]:
@@ -127,7 +141,7 @@ def _with_units(collection: Collection, gathered: Gathered, row_of_image: np.nda
     is_own = gathered.numbers >= start
     units = np.empty_like(batch.units)
     units[gathered.numbers[is_own] - start] = renumbered(row_of_image[is_own])
-    return replace(collection, sessions=(*earlier, batch._replace(units=units)))
+    return replace(collection, sessions=(*earlier, batch.read()._replace(units=units)))
 
 
 def _as_taught(
@@ -135,9 +149,7 @@ def _as_taught(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean of a session's burst in each category, as review takes them out; its category; and if that is given."""
     sightings, numbers = gathered.sightings, gathered.numbers
-    starts = np.cumsum([0, *(len(seen.units) for seen in collection.sessions)])
-    units = np.concatenate([start + seen.units for start, seen in zip(starts, collection.sessions, strict=False)])
-    units = np.where(numbers < 0, len(units) + np.arange(len(numbers)), units[numbers])
+    units = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.units[numbers])
     _, firsts, groups = np.unique(units * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
     if len(firsts) == len(groups):
         return sightings.features, categories, sightings.labels >= 0
@@ -145,16 +157,22 @@ def _as_taught(
     return group_means(sightings.features, groups), categories[firsts], sightings.labels[firsts] >= 0
 
 
+def _without_earlier(memory: Memory, model: Model, collection: Collection, gathered: Gathered) -> Gaussians:
+    """The statistics without those of the gathered images that they hold."""
+    assert model.gaussians is not None
+    earlier = gathered.take(gathered.sightings.previous >= 0)
+    if not len(earlier.numbers):
+        return model.gaussians
+    features, categories, _ = _as_taught(collection, earlier, np.searchsorted(model.ids, earlier.sightings.previous))
+    return memory.remove(model.gaussians, features, categories)
+
+
 def _sorted(
     collection: Collection, gathered: Gathered, found: Conclusion, numbering: Numbering, start: int
 ) -> tuple[Collection, Amendment]:
     """The collection as it is now concluded, and how that differs for the images before ``start``."""
     is_real, is_free = gathered.numbers >= 0, gathered.sightings.labels < 0
-    categories, confidence, status = (
-        collection.categories.copy(),
-        collection.confidence.copy(),
-        collection.status.copy(),
-    )
+    categories, confidence, status = map(np.copy, (collection.categories, collection.confidence, collection.status))
     categories[gathered.numbers[is_real]] = numbering.ids[found.categories[is_real]]
     free = gathered.numbers[is_free]
     statuses = status_of(found.confidence[is_free], found.is_unfamiliar[is_free], CONFIDENT_FROM)

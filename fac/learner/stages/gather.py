@@ -1,11 +1,13 @@
 """Laying out the images that the default method concludes from: the batch, and those of the earlier sessions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from fac.compute.blocks import masked
 from fac.compute.vectors import l2_normalise
+from fac.core.subjects import SURELY_EMPTY
 from fac.core.text import counted
 from fac.learner.collection import Collection
 from fac.learner.model import Model
@@ -25,52 +27,63 @@ class Gathered:
     numbers: np.ndarray  # (n,) in the collection, with the batch's after the earlier ones; or -1 for a stand-in
     classes: np.ndarray  # (L,) the id of each given class. Those of new labels are from `Model.issued` on.
 
+    def take(self, images: np.ndarray) -> Self:
+        columns = {name: column[images] for name, column in vars(self.sightings).items() if name != "empty"}
+        return replace(self, sightings=replace(self.sightings, **columns), numbers=self.numbers[images])
+
 
 def gather(
-    model: Model, collection: Collection, is_given: np.ndarray, first_session: int, seed: Seed, note: Note, empty: int
+    model: Model,
+    collection: Collection,
+    is_wanted: np.ndarray,
+    is_given: np.ndarray,
+    seed: Seed,
+    note: Note,
+    empty: int,
 ) -> Gathered:
-    """The images from ``first_session`` on. The ``collection`` ends with the batch, whose unlabelled images have -1.
+    """The (N,) wanted images, but for junk. The ``collection`` ends with the batch, whose unlabelled images have -1.
 
-    Junk is left out. Images whose features are gone are stood in for by draws from their categories' Gaussians.
+    Images whose features are gone are stood in for by draws from their categories' Gaussians.
     ``empty`` is the id of the class of empty frames, or -1.
     """
-    sizes = [len(seen.groups) for seen in collection.sessions]
-    starts, sessions = np.cumsum([0, *sizes]), np.repeat(np.arange(len(sizes)), sizes)
-    is_wanted = (sessions >= first_session) & ((collection.categories >= 0) | (sessions == len(sizes) - 1))
-    is_held = np.array([seen.has_features for seen in collection.sessions])[sessions]
-    stand_ins, their_ids = _stand_ins(model, collection.categories[is_wanted & ~is_held], seed)
+    starts, sessions, categories = collection.starts, collection.session_of_image, collection.categories
+    is_earlier = sessions < sessions[-1]
+    is_wanted = is_wanted & ((categories >= 0) | ~is_earlier)
+    read = {session: collection.sessions[session].read() for session in np.unique(sessions[is_wanted]).tolist()}
+    at_hand = {session: seen for session, seen in read.items() if seen.has_features}
+    is_gone = is_wanted & ~np.isin(sessions, list(at_hand))
+    stand_ins, their_ids = _stand_ins(model, categories[is_gone], seed)
     if len(stand_ins):
-        note(_lost_features(sessions[is_wanted & ~is_held]))
+        note(_lost_features(sessions[is_gone]))
 
-    (held,) = np.nonzero(is_wanted & is_held)
-    parts = [
-        masked(seen.features, is_wanted[start : start + len(seen.groups)])
-        for seen, start in zip(collection.sessions, starts, strict=False)
-    ]
-    features = np.vstack([*(part for part in parts if part.size), stand_ins.reshape(-1, parts[-1].shape[1])])
+    def of_held(name: str) -> list[np.ndarray]:
+        return [masked(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in at_hand.items()]
+
+    (held,) = np.nonzero(is_wanted & ~is_gone)
+    parts = of_held("features")
+    features = np.vstack([*parts, stand_ins.reshape(-1, parts[-1].shape[1])])
     order = row_order(features)
 
     def column(of_images: np.ndarray, of_stand_ins: np.ndarray | float | str) -> np.ndarray:
-        return np.r_[of_images[held], np.broadcast_to(of_stand_ins, len(stand_ins))][order]
+        return np.r_[of_images, np.broadcast_to(of_stand_ins, len(stand_ins))][order]
 
     groups, sites, times, presence = (
-        np.concatenate([getattr(seen, name) for seen in collection.sessions])
-        for name in ("groups", "sites", "times", "presence")
+        np.concatenate(of_held(name)) for name in ("groups", "sites", "times", "presence")
     )
-    given = column(np.where(is_given, collection.categories, -1), their_ids)
+    given = column(np.where(is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
     classes = np.unique(given[given >= 0])
     sightings = Sightings(
         features=features[order],
         labels=np.where(given >= 0, np.searchsorted(classes, given), -1),
-        groups=column(starts[sessions] + groups, starts[-1] + np.arange(len(stand_ins))),
-        batches=column(sessions, 0),
+        groups=column(starts[sessions[held]] + groups, starts[-1] + np.arange(len(stand_ins))),
+        batches=column(sessions[held], 0),
         sites=column(sites, ""),
         times=column(times, np.nan),
-        previous=column(np.where(sessions < len(sizes) - 1, collection.categories, -1), their_ids),
+        previous=column(np.where(is_earlier, categories, -1)[held], their_ids),
         presence=column(presence, np.nan),
         empty=int(np.searchsorted(classes, empty)) if empty in classes else None,
     )
-    return Gathered(sightings, column(np.arange(len(sessions)), -1), classes)
+    return Gathered(sightings, column(held, -1), classes)
 
 
 def _stand_ins(model: Model, gone: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:

@@ -44,11 +44,15 @@ class MixtureHead:
         usual = network.arrays[0][[network.names.index(name) for name in confidence.SOUNDNESS]]
         looks, soundness = (data.looks or Looks.none(width)).to_state(), np.tile(usual, (total, 1))
         if "soundness" in previous:
-            looks = {name: np.concatenate([to_numpy(previous[name]), column]) for name, column in looks.items()}
+            earlier = previous
+            if (lacks_looks := ~np.isin(data.categories, list(data.soundness))).any():
+                rows = data.features[lacks_looks], data.categories[lacks_looks]
+                earlier = Looks.from_state(previous).with_rows(*rows).to_state()
+            looks = {name: np.concatenate([to_numpy(earlier[name]), column]) for name, column in looks.items()}
             soundness[: len(previous["soundness"])] = previous["soundness"]
-        if data.looks is not None:
-            soundness[np.unique(data.categories)] = data.soundness
-        else:
+        for category, row in data.soundness.items():
+            soundness[category] = row
+        if data.looks is None:
             soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_given")] = 1
         layers = {f"network.{number}": array for number, array in enumerate(network.arrays)}
         return {**looks, "soundness": soundness, **layers}

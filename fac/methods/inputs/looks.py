@@ -1,11 +1,12 @@
 """What is kept of the mixture between sessions: its looks, in the features' own space."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
 from fac.compute.arrays import to_numpy
+from fac.compute.partitions import group_sums, rows_by_group
 from fac.core.types import State
 
 
@@ -27,6 +28,17 @@ class Looks:
 
     def take(self, looks: np.ndarray) -> Self:
         return type(self)(*(column[looks] for column in vars(self).values()))
+
+    def with_rows(self, features: np.ndarray, categories: np.ndarray) -> Self:
+        """Each of the (n, d) rows joins the nearest look of its category, if that has any."""
+        means, sizes = self.means.copy(), self.sizes.copy()
+        for category, rows in rows_by_group(categories).items():
+            (own,) = np.nonzero((self.categories == category) & ~self.are_labelled)
+            if len(own):
+                nearest = (features[rows] @ means[own].T - np.vecdot(means[own], means[own]) / 2).argmax(1)
+                sizes[own] += np.bincount(nearest, minlength=len(own))
+                means[own] += group_sums(features[rows] - means[own[nearest]], nearest, len(own)) / sizes[own, None]
+        return replace(self, means=means, sizes=sizes)
 
     def to_state(self) -> State:
         """Half precision halves the largest array of a result. It does not suit features of any scale."""

@@ -21,15 +21,17 @@ class Verdicts(NamedTuple):
         return Verdicts(self.categories[rows], self.chances[rows])
 
 
-def frame_by_frame(evidence: Evidence, images: Sightings, row_of_image: np.ndarray, of_bursts: Verdicts) -> Verdicts:
-    """Of n images, from the verdict on each one's burst."""
+def frame_by_frame(
+    evidence: Evidence, images: Sightings, row_of_image: np.ndarray, of_bursts: Verdicts, is_decided: np.ndarray
+) -> Verdicts:
+    """Of n images, from the verdict on each one's burst. Some of the m bursts were decided by other than the search."""
     categories, chances = of_bursts.categories.copy(), of_bursts.chances.copy()
     at_cameras = images.at_cameras
     (frames,) = np.nonzero(((evidence.seen.frames[row_of_image] > 1) | at_cameras) & (images.labels < 0))
     for block in blocks(len(frames), 512):
         chosen = frames[block]
         rows, logits = row_of_image[chosen], _logits(evidence, images.features[chosen])
-        by_looks = _by_looks(evidence, logits, rows, of_bursts.take(chosen))
+        by_looks = _by_looks(evidence, logits, rows, of_bursts.take(chosen), is_decided[rows])
         categories[chosen], chances[chosen] = by_looks
         if images.presence is not None and len(seen := np.flatnonzero(at_cameras[chosen])):
             chosen, by_looks = chosen[seen], by_looks.take(seen)
@@ -41,13 +43,15 @@ def frame_by_frame(evidence: Evidence, images: Sightings, row_of_image: np.ndarr
     return Verdicts(categories, chances)
 
 
-def _by_looks(evidence: Evidence, logits: np.ndarray, rows: np.ndarray, of_bursts: Verdicts) -> Verdicts:
-    """A label outweighs its burst's looks, so a frame of a labelled burst is judged by how it differs from that."""
+def _by_looks(
+    evidence: Evidence, logits: np.ndarray, rows: np.ndarray, of_bursts: Verdicts, is_decided: np.ndarray
+) -> Verdicts:
+    """A label outweighs its burst's looks, so a frame of a decided burst is judged by how it differs from that."""
     own, frames = of_bursts.categories, np.arange(len(rows))
     leads = logits - logits[own, frames]
-    if (is_labelled := evidence.seen.labels[rows] >= 0).any():
+    if is_decided.any():
         of_rows = _logits(evidence, evidence.seen.features[rows])
-        leads -= (of_rows - of_rows[own, frames]).clip(0) * is_labelled
+        leads -= (of_rows - of_rows[own, frames]).clip(0) * is_decided
     lead = np.where(evidence.seen.frames[rows] > 1, leads.max(0), 0) - _DISSENT
     agreement = np.where(lead > 0, 0.5, sigmoid(-lead) / sigmoid(np.float32(_DISSENT)))
     return Verdicts(np.where(lead > 0, leads.argmax(0), own), of_bursts.chances * agreement)

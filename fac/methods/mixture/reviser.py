@@ -1,6 +1,7 @@
 """The part that concludes from the whole collection, and the one that stands for not doing so."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +32,16 @@ class Conclusion:
     confidence: np.ndarray  # (n,)
     is_unfamiliar: np.ndarray  # (n,)
     looks: Looks
-    soundness: np.ndarray  # a row for each category
+    soundness: dict[int, np.ndarray]  # by category
+
+
+class Recognised(NamedTuple):
+    """What the classifier, which has learnt from all earlier images, says of the search's m rows."""
+
+    classes: int  # it knows so many of the given classes, from the first
+    categories: np.ndarray  # (m,) among those, or -1
+    confidence: np.ndarray  # (m,)
+    is_unfamiliar: np.ndarray  # (m,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +59,7 @@ class SplitMerge:
 
     steadiness: NonNegative = 3.0  # the most log-odds by which the previous categories may tip a close call
     sharpness: Positive = 25.0  # the inverse temperature of the cosines
+    growth: NonNegative = 0.25  # the share by which small batches may grow a large collection until all is sorted again
 
     def search(self, metric: Metric, splitter: Splitter, engine: Engine) -> Search:
         return Search(
@@ -63,18 +74,35 @@ class SplitMerge:
         )
 
 
-def conclude(evidence: Evidence, network: Perceptron, images: Sightings, row_of_image: np.ndarray) -> Conclusion:
-    """From the search's result, for the images that its rows were made of."""
+def conclude(
+    evidence: Evidence,
+    network: Perceptron,
+    images: Sightings,
+    row_of_image: np.ndarray,
+    recognised: Recognised | None = None,
+) -> Conclusion:
+    """From the search's result, for the images that its rows were made of.
+
+    A search that saw only a sample of the earlier images tells new from known. Which known class a row is of, and how
+    surely, is then as it was ``recognised``.
+    """
     seen = evidence.seen
     right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
     right[seen.free], of_none[seen.free] = confidence.chances(network.arrays, confidence.own_predictors(evidence))
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
+    of_rows, is_decided = _with_outliers_placed(evidence, is_unfamiliar), seen.labels >= 0
+    if recognised:
+        is_known = (of_rows < recognised.classes) & (recognised.categories >= 0)
+        of_rows = np.where(is_known & ~is_decided, recognised.categories, of_rows)
+        right = np.where(is_known, recognised.confidence * np.where(of_rows == recognised.categories, 1, 0.5), right)
+        is_unfamiliar = np.where(is_known & ~is_decided, recognised.is_unfamiliar, is_unfamiliar)
+        is_decided = is_decided | is_known
 
-    of_bursts = _with_outliers_placed(evidence, is_unfamiliar)[row_of_image]
-    categories, chances = frame_by_frame(evidence, images, row_of_image, Verdicts(of_bursts, right[row_of_image]))
+    of_bursts = Verdicts(of_rows, right).take(row_of_image)
+    categories, chances = frame_by_frame(evidence, images, row_of_image, of_bursts, is_decided)
     is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (categories == images.empty))
 
-    looks, soundness = looks_of(evidence, is_unfamiliar), confidence.soundness(evidence)
+    looks, soundness = looks_of(evidence, is_unfamiliar), dict(enumerate(confidence.soundness(evidence)))
     return Conclusion(categories, chances, is_unfamiliar_image, looks, soundness)
 
 

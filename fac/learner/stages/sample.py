@@ -1,0 +1,107 @@
+"""Choosing the earlier images that a small batch of a large collection is sorted beside.
+
+Sorting them all again takes as long as there are images. So that is done only each time that the collection has
+grown by a set share, and on average a batch then costs a fixed multiple of its own size.
+"""
+
+from dataclasses import replace
+from math import floor, log
+from typing import NamedTuple
+
+import numpy as np
+
+from fac.learner.classification import assign
+from fac.learner.collection import Collection
+from fac.learner.model import Model
+from fac.learner.stages.gather import Gathered
+from fac.methods.mixture.observations import Observations
+from fac.methods.mixture.reviser import Conclusion, Recognised
+from fac.methods.protocols import Head
+from fac.methods.seeds import Seed
+
+_FEWEST_EARLIER = 5000  # images; fewer are all sorted again in a second or two
+_LARGEST_BATCH = 0.05  # as a share of the earlier images
+# A category gives so many rows, and so many more for each image of the batch that the classifier puts into it.
+_ROWS_A_CATEGORY, _ROWS_AN_IMAGE = 10, 2
+_MOST_RECENT, _MOST_UNFAMILIAR = 1000, 500  # earlier rows that may leave for a new category
+# These bound the files that are read. The older sessions are spread evenly over the history.
+_NEWEST_SESSIONS, _OLDER_SESSIONS = 8, 8
+
+
+class Sample(NamedTuple):
+    """Each is (N,), for the images of the collection."""
+
+    is_fixed: np.ndarray  # it represents its category, and stays there
+    is_unsure: np.ndarray  # it may leave for a new category
+
+
+def is_small_batch(earlier: int, added: int, growth: float) -> bool:
+    """Whether so many images can be added without a new power of 1 + ``growth`` being reached."""
+    if not growth or earlier < _FEWEST_EARLIER or added > _LARGEST_BATCH * earlier:
+        return False
+    return floor(log(earlier, 1 + growth)) == floor(log(earlier + added, 1 + growth))
+
+
+def sample_earlier(head: Head, model: Model, collection: Collection, seed: Seed) -> Sample:
+    """The collection ends with the batch, and the model is from before it."""
+    sessions, units, categories = collection.session_of_image, collection.units, collection.categories
+    batch = sessions[-1]
+    older = np.linspace(0, max(batch - _NEWEST_SESSIONS, 0), _OLDER_SESSIONS, endpoint=False).astype(int)
+    age = np.where(np.isin(sessions, older), 0, (batch - sessions - _NEWEST_SESSIONS).clip(0))
+    is_earlier = (sessions < batch) & (categories >= 0)
+
+    # A class that comes a few images at a time is found among these.
+    is_guess = is_earlier & ~collection.is_given & (age == 0)
+    is_unsure = _of_last_bursts(is_guess, units, _MOST_RECENT)
+    is_unsure |= _of_last_bursts(is_guess & (collection.status == "unfamiliar"), units, _MOST_UNFAMILIAR)
+
+    predicted = assign(head, model, collection.sessions[-1].read().features).categories
+    quotas = _ROWS_A_CATEGORY + _ROWS_AN_IMAGE * np.bincount(predicted, minlength=categories.max() + 1)
+    ranks = _ranks_in_category(units, categories, [is_unsure, age], seed.child("sample").generator())
+    is_fixed = is_earlier & (ranks < np.where(is_unsure, _ROWS_A_CATEGORY, quotas[categories]))
+    return Sample(is_fixed, ~np.isin(units, units[is_fixed | ~is_unsure]))
+
+
+def _of_last_bursts(is_candidate: np.ndarray, units: np.ndarray, count: int) -> np.ndarray:
+    return np.isin(units, np.unique(units[is_candidate])[-count:]) & is_candidate
+
+
+def _ranks_in_category(
+    units: np.ndarray, categories: np.ndarray, keys: list[np.ndarray], random: np.random.Generator
+) -> np.ndarray:
+    """(N,) by the (N,) ``keys`` in turn, and then by chance. The frames of a burst in one category share a rank."""
+    _, rows, row_of_image = np.unique(
+        units * (categories.max() + 2) + categories, return_index=True, return_inverse=True
+    )
+    order = np.lexsort([random.random(len(rows)), *(key[rows] for key in reversed(keys)), categories[rows]])
+    in_order = categories[rows[order]]
+    ranks = np.arange(len(rows)) - np.searchsorted(in_order, in_order)
+    return ranks[np.argsort(order)][row_of_image]
+
+
+def recognise(head: Head, model: Model, seen: Observations, classes: np.ndarray) -> Recognised:
+    """``classes`` has the id of each given class, in ascending order."""
+    assigned = assign(head, model, seen.features)
+    categories = np.where(np.isin(assigned.categories, classes), np.searchsorted(classes, assigned.categories), -1)
+    known = np.count_nonzero(classes < model.issued)
+    return Recognised(int(known), categories, assigned.confidence, assigned.status == "unfamiliar")
+
+
+def changes_alone(
+    collection: Collection, gathered: Gathered, found: Conclusion, known: int
+) -> tuple[Gathered, Conclusion]:
+    """The batch, the earlier bursts that gave images to new categories, and the looks of those categories.
+
+    The first ``known`` categories are the earlier ones. They were seen only in part, so nothing else is kept of them.
+    """
+    numbers, units = gathered.numbers, collection.units[gathered.numbers]
+    has_left = (numbers >= 0) & (found.categories >= known)
+    is_kept = (numbers >= collection.starts[-2]) | ((numbers >= 0) & np.isin(units, units[has_left]))
+    return gathered.take(is_kept), replace(
+        found,
+        categories=found.categories[is_kept],
+        confidence=found.confidence[is_kept],
+        is_unfamiliar=found.is_unfamiliar[is_kept],
+        looks=found.looks.take((found.looks.categories >= known) & ~found.looks.are_labelled),
+        soundness={category: row for category, row in found.soundness.items() if category >= known},
+    )
