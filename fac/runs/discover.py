@@ -16,7 +16,7 @@ from fac.runs.log import Log
 from fac.runs.plan import ClassCounts, Request, plan_steps
 from fac.runs.renumbering import remembering, with_former_numbers
 from fac.runs.run_choice import choose_run, has_same_options
-from fac.runs.run_index import save_index
+from fac.runs.run_index import indexed_history, save_index
 from fac.runs.upgrade_log import open_log
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
@@ -117,8 +117,11 @@ def _concluded(
         raise FacError("there is no session to sort; add one with fac add")
     space, saved, steps = store.space(planned.space), store.run(name), _without_last_gaps(planned.steps)
     whole = _whole_run(store, replace(planned, steps=steps), saved, before)
-    history = History(store, space, log)
     missing = [number for number, step in enumerate(steps) if not step.is_gap and step not in store.results]
+    history = History(store, space, log)
+    is_carried_on = saved and missing and saved.steps == whole.steps[: missing[0]]
+    if saved and is_carried_on and (indexed := indexed_history(store, name, saved)):
+        history.start_from(indexed[0])
     with progress("Discovering", len(missing), "sessions") as advance:
 
         def ended(number: int) -> None:

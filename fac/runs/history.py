@@ -46,6 +46,10 @@ class History:
         self.read_again()
         return self
 
+    def start_from(self, other: "History") -> None:
+        """Take over the sessions that another has played, whose results then need not be read."""
+        self.placed, self.steps, self.session_notes = other.placed, other.steps, other.session_notes
+
     @cached_property
     def reading(self) -> Reading:
         return self.reading_of(self._applying() - undoings(self.log.headings).keys())

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fac.compute.partitions import rows_by_group
+from fac.core.decisions import HASH_DIGITS
 from fac.core.progress import silent
 from fac.learner.batch import Revision
 from fac.learner.classification import embed_features
@@ -44,16 +46,23 @@ def _features(
     history: History, rows: np.ndarray, method: Method, model: Model, device: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those of the rows whose features are still in the store, and the features as the model sees them."""
-    space = history.space
-    if len(rows):
-        every = history.items()
-        rows = rows[space.holds([every[row] for row in rows])]
-    if not len(rows):
-        return rows, np.zeros((0, 0), np.float32)
-    items = [every[row] for row in rows]
+    space, starts = history.space, history.placed.starts
+    held, items, features = [], [], []
+    for session, places in rows_by_group(history.placed.sessions[rows]).items():
+        shards = space.session(session).shards
+        whole_hash = {content[:HASH_DIGITS]: content for content in shards}
+        hashes = {row: whole_hash.get(history.placed.hashes[row].decode(), "") for row in rows[places].tolist()}
+        if here := [row for row, content in hashes.items() if content]:
+            held += here
+            features.append(shards.read([hashes[row] for row in here]))
+            if method.trainer.tune != "none":  # only then are the photos needed, and so the session's table
+                listed = history.items(session)
+                items += [listed[row - starts[session]] for row in here]
+    if not held:
+        return rows[:0], np.zeros((0, 0), np.float32)
     loader = Loader(history.store, space, method.trainer.tune, device, silent)
-    images = loader.images(items, space.features(items)).with_weights(model.backbone)
-    return rows, embed_features(method, model, images.features)
+    images = loader.images(items, np.vstack(features)).with_weights(model.backbone)
+    return np.array(held), embed_features(method, model, images.features)
 
 
 def _positions(categories: np.ndarray, position_of: dict[int, int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a long run costs to go on with, to read and to review. The features are synthetic."""
 
+import shutil
 import tempfile
 import time
 from argparse import Namespace
@@ -14,31 +15,57 @@ from speed.measure import FAC, command, header, row
 
 WIDTH = 384
 ROWS, KNOWN, NEW = 500, 50, 2  # a session's rows; the labelled classes; the classes that each later session adds
-TIMED = (6, 60)
+TIMED = (10, 100)  # sessions before the batch that is timed
 SHEETS = (3000, 30_000)  # rows
 REPEATS = 9
 
 
 def history(options: Namespace) -> None:
     """After each session, one of its new categories is named and one of its images is marked as junk."""
-    header("Sessions", "discover, s", "export, s", "In Python, ms", "One decision, s", "In Python, ms", "Categories")
+    header(
+        "Earlier sessions",
+        "One more, s",
+        "The last ten, mean s",
+        "export, s",
+        "In Python, ms",
+        "One decision, s",
+        "In Python, ms",
+        "Categories",
+    )
+    seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, store = Path(scratch), Path(scratch, "store")
-        for session in range(max(TIMED)):
+        for session in range(max(TIMED) + 1):
             _add_session(store, session)
+            one_more = seconds_to_discover(store) if session in TIMED else 0
             started = time.perf_counter()
             found = fac.discover(store=store, device=options.device)
-            seconds = time.perf_counter() - started
+            seconds.append(time.perf_counter() - started)
             review = fac.Review(store=store)
             review.decide("junk", image=(session, "0"))
             for category in found.sessions[-1].new_categories[: bool(session)]:
                 review.decide("name", category.id, f"found in {session}")
-            if session + 1 in TIMED:
-                row(str(session + 1), f"{seconds:.1f}", *_timed(folder, session), str(found.categories))
+            if session in TIMED:
+                row(
+                    session,
+                    f"{one_more:.1f}",
+                    f"{np.mean(seconds[-10:]):.1f}",
+                    *_timed(folder, session),
+                    str(found.categories),
+                )
         print()
         header("Rows of a review file", "review apply, s", "export after it, ms")
         for count in SHEETS:
             _time_a_sheet(folder, count)
+
+
+def seconds_to_discover(store: Path) -> float:
+    """The median of three whole processes, each on a copy."""
+    times = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as scratch:
+            times.append(command(*FAC, "discover", "--store", shutil.copytree(store, Path(scratch, "copy"))).seconds)
+    return median(times)
 
 
 def _add_session(store: Path, session: int) -> None:

@@ -79,12 +79,12 @@ def _ranks_in_category(
     return ranks[np.argsort(order)][row_of_image]
 
 
-def recognise(head: Head, model: Model, seen: Observations, classes: np.ndarray) -> Recognised:
-    """``classes`` has the id of each given class, in ascending order."""
-    assigned = assign(head, model, seen.features)
+def recognise(head: Head, model: Model, seen: Observations, rows: np.ndarray, classes: np.ndarray) -> Recognised:
+    """Of the batch's ``rows``. ``classes`` has the id of each given class, in ascending order."""
+    assigned = assign(head, model, seen.features[rows])
     categories = np.where(np.isin(assigned.categories, classes), np.searchsorted(classes, assigned.categories), -1)
-    known = np.count_nonzero(classes < model.issued)
-    return Recognised(int(known), categories, assigned.confidence, assigned.status == "unfamiliar")
+    known = int(np.count_nonzero(classes < model.issued))
+    return Recognised(known, rows, categories, assigned.confidence, assigned.status == "unfamiliar")
 
 
 def changes_alone(

@@ -36,12 +36,13 @@ class Conclusion:
 
 
 class Recognised(NamedTuple):
-    """What the classifier, which has learnt from all earlier images, says of the search's m rows."""
+    """What the classifier, which has learnt from all earlier images, says of u of the search's rows."""
 
     classes: int  # it knows so many of the given classes, from the first
-    categories: np.ndarray  # (m,) among those, or -1
-    confidence: np.ndarray  # (m,)
-    is_unfamiliar: np.ndarray  # (m,)
+    rows: np.ndarray  # (u,)
+    categories: np.ndarray  # (u,) among those classes, or -1
+    confidence: np.ndarray  # (u,)
+    is_unfamiliar: np.ndarray  # (u,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,11 +93,12 @@ def conclude(
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
     of_rows, is_decided = _with_outliers_placed(evidence, is_unfamiliar), seen.labels >= 0
     if recognised:
-        is_known = (of_rows < recognised.classes) & (recognised.categories >= 0)
-        of_rows = np.where(is_known & ~is_decided, recognised.categories, of_rows)
-        right = np.where(is_known, recognised.confidence * np.where(of_rows == recognised.categories, 1, 0.5), right)
-        is_unfamiliar = np.where(is_known & ~is_decided, recognised.is_unfamiliar, is_unfamiliar)
-        is_decided = is_decided | is_known
+        is_known = (of_rows[recognised.rows] < recognised.classes) & (recognised.categories >= 0)
+        rows, categories = recognised.rows[is_known], recognised.categories[is_known]
+        of_rows[rows] = np.where(is_decided[rows], of_rows[rows], categories)  # a near copy stays with its original
+        right[rows] = recognised.confidence[is_known] * np.where(of_rows[rows] == categories, 1, 0.5)
+        is_unfamiliar[rows] = recognised.is_unfamiliar[is_known]
+        is_decided[rows] = True
 
     of_bursts = Verdicts(of_rows, right).take(row_of_image)
     categories, chances = frame_by_frame(evidence, images, row_of_image, of_bursts, is_decided)
