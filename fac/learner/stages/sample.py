@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
 def is_small_batch(earlier: int, added: int, growth: float) -> bool:
     """Whether so many images can be added without a new power of 1 + ``growth`` being reached."""
-    if not growth or earlier < _FEWEST_EARLIER or added > _LARGEST_BATCH * earlier:
+    if earlier < _FEWEST_EARLIER or added > min(_LARGEST_BATCH, growth) * earlier:
         return False
     return floor(log(earlier, 1 + growth)) == floor(log(earlier + added, 1 + growth))
 
