@@ -17,7 +17,7 @@ from fac.compute.engines import CpuEngine
 from fac.methods.inputs.points import Points
 from fac.methods.seeds import Seed
 
-pytest_plugins = ["browsing"]
+pytest_plugins = ["browsing", "running"]
 
 
 @dataclass

@@ -1,0 +1,76 @@
+"""Running the manual's examples as they stand, on painted photos and a very small ViT."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import COLOURS, paint, paint_classes, settings_flags
+from layouts import cub200
+
+from fac.backbone.catalogue import CATALOGUE, CatalogueEntry
+from fac.cli import commands
+
+# Those that wait for a browser or for a cluster have tests of their own. Here they are only parsed.
+WAITING = re.compile(r"^fac review$|--scheduler")
+# The papers' larger tables run at one seed, and train for less long.
+BRIEFLY = ["--seeds", 1, "--jobs", 0, *settings_flags({"trainer.epochs": 1})]
+QUICKER = {
+    "fac-2": BRIEFLY + settings_flags({"clusterer.epochs": 2, "head.min_steps": 5, "head.width": 50}),
+    "proxy-anchor-6": [*BRIEFLY, "--without", "revisit"],
+    "ncm": ["--jobs", 0],
+    "paper.toml": ["--jobs", 0],
+}
+
+
+def run_line(cli, line):
+    for command in line.split(" && "):
+        words = [re.sub("^~/", "", word) for word in shlex.split(command, comments=True)]
+        if words[:1] in (["mv"], ["cp"]):
+            subprocess.run(words, check=True)
+        if words[:1] != ["fac"]:
+            continue
+        if WAITING.search(shlex.join(words)):
+            commands.commands[words[1]].make_context(words[1], words[2:])
+        elif "$SLURM_ARRAY_TASK_ID" in command:
+            for job in range(1, 1 + int(re.search(r"_ID/(\d+)", command)[1])):
+                cli(*(word.replace("$SLURM_ARRAY_TASK_ID", str(job)) for word in words[1:]))
+        else:
+            cli(*words[1:], *QUICKER.get(words[-1], []))
+
+
+def run(cli, blocks):
+    names = {}
+    for kind, text in blocks:
+        if kind == "python":
+            exec(text, names)
+        elif kind == "toml":
+            Path(text.split()[1] if text.startswith("#") else "fac.toml").write_text(text)
+        elif kind == "csv":
+            Path("example.csv").write_text(text)
+        else:
+            for line in text.splitlines():
+                run_line(cli, line)
+    return names
+
+
+@pytest.fixture
+def manual(cli, tiny, monkeypatch):
+    """Every backbone's name stands for the small one, and the folders that the manual speaks of are there."""
+    for name in CATALOGUE:
+        monkeypatch.setitem(CATALOGUE, name, CatalogueEntry("test_vit", "local"))
+    monkeypatch.setattr("fac.backbone.loading.IMAGE_SIZE", 32)
+    monkeypatch.setattr("fac.backbone.loading.download", lambda *_: tiny[3])
+    paint_classes("known", ["red", "green"], each=8)
+    paint_classes("spring", ["red", "blue"], each=8, seed=1)
+    paint_classes("summer", ["blue"], seed=2)
+    paint_classes("birds", COLOURS, each=8)
+    for number in range(3):
+        paint(f"named/little-egret/{number}.png", "blue", 300 + number)
+    cub200(Path("data/CUB_200_2011"))
+    return cli
+
+
+def names_in(path):
+    return {line.split(",")[2] for line in Path(path).read_text("utf-8-sig").splitlines()[1:]}
