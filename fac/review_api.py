@@ -1,12 +1,13 @@
 """`Review`, the Python interface to reviewing a run."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
 from fac.core.errors import FacError, unknown
 from fac.core.progress import Progress, silent
+from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.review.actions import Action
 from fac.review.log import Logged, logged
@@ -14,7 +15,7 @@ from fac.review.questions import KINDS, Candidate, Kind
 from fac.review.recorder import Outcome
 from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
-from fac.runs.suggestions import suggested_names
+from fac.runs.suggestions import suggestions
 from fac.store.root import DEFAULT_STORE
 
 Image = tuple[int, str]  # its session and id
@@ -57,21 +58,31 @@ class Review:
         return apply_sheet(self._review, Path(file))
 
     def accept(self, categories: Iterable[int] | None = None) -> Outcome:
-        """Give these categories their suggested names; by default all that have one. It is one entry of the log.
+        """Give these categories their suggested names, as one entry of the log. Any that get one name become one.
 
-        Categories that get the same name become one.
+        By default it takes all that have a suggestion, but merges none, since species that look alike often get one
+        name. A name then goes to the category that it fits best, unless another category has it already.
         """
         review = self._review
         with review.recording("python") as recorder:
-            suggested = suggested_names(review.run.store, review.assignments)
-            chosen = (
-                list(suggested) if categories is None else [review.actions.category(int(each)) for each in categories]
-            )
+            fitting = [each for each in suggestions(review.run.store, review.assignments) if each.fits]
+            suggested = {each.category: each.names[0] for each in fitting}
+            if categories is None:
+                best = {each.names[0]: each.category for each in sorted(fitting, key=lambda each: each.scores[0])}
+                chosen = sorted(each for name, each in best.items() if review.assignments.named(name) is None)
+            else:
+                chosen = [review.actions.category(int(each)) for each in categories]
             if without := [category for category in chosen if category not in suggested]:
                 raise FacError(f"{review.assignments.name(without[0])} has no suggested name; fac suggest lists them")
             for category in chosen:
                 recorder.act(Action("name", category, suggested[category]))
-        return recorder.outcome
+        if categories is not None or not (left := sorted(suggested.keys() - chosen)):
+            return recorder.outcome
+        note = (
+            f"{counted(len(left), 'category')} would be merged with another that has the same name; "
+            f"if they are the same kind, run fac review accept {' '.join(map(str, left))}"
+        )
+        return replace(recorder.outcome, notes=[*recorder.outcome.notes, note])
 
     def questions(self, most: int = 20, *, kind: Kind | None = None) -> list[Question]:
         """The most worthwhile first. Each answer changes the ones that follow."""

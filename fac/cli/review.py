@@ -102,7 +102,8 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
 def accept(categories: tuple[int, ...], as_json: bool, **arguments: Any) -> None:
     """Accept the suggested names of these categories, or of all.
 
-    fac suggest lists them with their numbers. Categories that get the same name become one.
+    fac suggest lists them with their numbers. Categories that get the same name become one, but only if you give their
+    numbers.
     """
     show(_opened(arguments).accept(categories or None), _accepted, as_json=as_json)
 
@@ -245,7 +246,7 @@ def _accepted(result: Outcome) -> None:
     if result.decisions:
         say(f"Accepted {counted(len(result.decisions), 'name')}, which fac review undo takes back:")
     else:
-        say("Nothing has changed: no category has a suggested name.")
+        say("Nothing has changed: no category has a suggested name of its own.")
     _decisions(result)
 
 

@@ -30,6 +30,11 @@ def is_empty_name(name: str) -> bool:
     return name.casefold() in (EMPTY, "blank", "nothing", "no animal")
 
 
+def with_replace(key: SessionKey) -> str:
+    """Advice on making a session anew from its source. `fac add` gives it too, and has no such option."""
+    return f"give the source to fac extract or fac import again, with {'--test' if key == TEST else f'--session {key}'} --replace"
+
+
 def session_title(session: SessionKey) -> str:
     return "the test set" if session == TEST else f"session {session}"
 

@@ -10,7 +10,7 @@ from fac.core.classes import name_doubts
 from fac.core.groups import item_groups
 from fac.core.text import MISSING, as_name, counted, site_key
 from fac.core.times import EARLIEST_YEAR, LONGEST_PAUSE, NoTime, on_the_clock, read_time, time_texts
-from fac.core.types import Item, SessionKey, session_title
+from fac.core.types import Item, SessionKey, session_title, with_replace
 from fac.sources.time_columns import ADVICE
 from fac.store.spaces import Space
 
@@ -27,15 +27,16 @@ def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
     elsewhere = {name for session in with_classes for item in session.items() for name in (item.label, item.truth)}
     notes = name_doubts(names, elsewhere)
     for key, items in tables.items():
-        notes += [f"in {session_title(key)}, {note}" for note in (*_conflicting_copies(items), *_reused_groups(items))]
+        doubts = (*_conflicting_copies(key, items), *_reused_groups(items))
+        notes += [f"in {session_title(key)}, {note}" for note in doubts]
     return notes
 
 
-def layout_doubts(items: Sequence[Item]) -> list[str]:
+def layout_doubts(key: SessionKey, items: Sequence[Item]) -> list[str]:
     """On a folder whose top sub-folders were taken for classes, though they look like something else."""
     names = dict.fromkeys(item.label or item.truth for item in items)
     return [
-        f"the folder {name!r} was taken for a class; if it holds previews, move it away and pass --replace"
+        f"the folder {name!r} was taken for a class; if it holds previews, move it away and {with_replace(key)}"
         for name in filter(_PREVIEWS.fullmatch, names)
     ]
 
@@ -104,7 +105,7 @@ def _some(names: Sequence[str]) -> str:
     return " and ".join(map(repr, names[:2]))
 
 
-def _conflicting_copies(items: Sequence[Item]) -> Iterator[str]:
+def _conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]:
     first_copies: dict[str, Item] = {}
     conflicts = {}
     for item in items:
@@ -116,7 +117,7 @@ def _conflicting_copies(items: Sequence[Item]) -> Iterator[str]:
         one, other = (f"{item.id} ({item.label or item.truth})" for item in next(iter(conflicts.values())))
         yield (
             f"the same image is in two classes ({counted(len(conflicts), 'time')}), such as {one} and {other}; "
-            "remove the wrong copy, and pass --replace"
+            f"remove the wrong copy, and {with_replace(key)}"
         )
 
 

@@ -142,7 +142,7 @@ def extract(
         target.clear_scratch()
 
     if listing.source.is_dir() and not layout:
-        notes += layout_doubts(plans[0].listed)
+        notes += layout_doubts(plans[0].session.key, plans[0].listed)
     listed = [item for plan in plans for item in plan.listed]
     notes += apart_notes(listing) + site_doubts(listed) + time_doubts(listed)
     if embedded:

@@ -8,7 +8,7 @@ from fac.backbone.images import bits_in_use, elongation
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.core.recipe import Recipe
 from fac.core.text import counted
-from fac.core.types import Item, distinct_images, session_title
+from fac.core.types import Item, distinct_images, session_title, with_replace
 from fac.extraction.plan import PhotoListing, PhotoPlan
 from fac.extraction.session_changes import on_another_card
 from fac.store.spaces import Space
@@ -27,7 +27,7 @@ def unreadable_notes(plans: Sequence[PhotoPlan], source: Path) -> list[str]:
         if gone := sum(item.source == origin and item.path not in present for item in plan.rows()):
             notes.append(
                 f"{session_title(plan.session.key)} keeps {counted(gone, 'image')} that can no longer be read; "
-                "pass --replace to drop them"
+                f"to drop them, {with_replace(plan.session.key)}"
             )
     return notes
 
@@ -73,7 +73,7 @@ def other_card_notes(plans: Sequence[PhotoPlan]) -> list[str]:
     """On a source that has other photos under the names of the session's own."""
     return [
         f"{session_title(plan.session.key)} had other photos under {counted(len(others), 'path')} of these, as from an "
-        "earlier memory card, so it keeps both; if they are edits, pass --replace"
+        f"earlier memory card, so it keeps both; if they are edits, {with_replace(plan.session.key)}"
         for plan in plans
         if (others := on_another_card(plan.kept, plan.listed))
     ]

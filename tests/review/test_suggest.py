@@ -12,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from safetensors.torch import save_file
 
+import fac
 from fac.review.suggest import GENERAL_WORDS
 
 
@@ -99,6 +100,17 @@ def test_a_list_of_names_is_enough_to_begin_and_holds_for_later_batches(cli, beg
         ("yellow", "Yellow", ""),
         ("green", "new", ""),
     }
+
+
+def test_accepting_all_names_merges_no_categories(cli, begun):
+    red = next(row for row in fac.export().rows if row.name == "Red")
+    fac.Review().decide("split", red.category)
+    printed = cli("review", "accept")
+    assert "Accepted 2 names" in printed
+    assert len({row.category for row in fac.export().rows}) == 4
+
+    cli(*printed[printed.index("review accept") :].split(".")[0].split())
+    assert len({row.category for row in fac.export().rows}) == 3
 
 
 def test_the_page_accepts_many_names_as_one_decision(page, cli, begun, server):

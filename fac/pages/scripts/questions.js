@@ -135,7 +135,7 @@ function QuestionCard({ question, isTop }) {
               onName: (name) => label(name, true),
             }),
             mayStay && keyed(`It is ${nameOf(category)}`, "C", stay),
-            keyed("Junk", "J", junk),
+            keyed(kind === "name" ? "All of them are junk" : "Junk", "J", junk),
           ],
       keyed("This is mixed", "G", mixed),
       kind === "name" && whole && suggestions(whole, label),
