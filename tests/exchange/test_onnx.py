@@ -92,7 +92,7 @@ def test_the_manuals_program_sorts_photos_as_predict_does(cli, tiny, capsys, mon
         paint(f"photos/{colour}.jpg", colour, seed=200)
     rows = cli.rows("predict", "photos", *exact)
 
-    (_, commands), (_, program) = examples("docs/how-to/onnx.md", "sort-photos-without-fac", "run-it")
+    (_, commands), (_, program) = examples("docs/export.md", "sort-photos-without-fac", "run-it")
     cli(*commands.splitlines()[-1].split()[1:])
     made = {}
     exec(program, made)
