@@ -10,7 +10,7 @@ from running import run
 import fac
 from fac.project.config import read_project
 
-EXPERIMENTS = "docs/how-to/experiments.md"
+EXPERIMENTS = "docs/experiments.md"
 
 
 def test_the_researchers_tutorial(manual):
@@ -45,7 +45,7 @@ def test_the_papers_tables(manual):
 
 
 def test_in_a_notebook(cli):
-    made = run(cli, examples("docs/how-to/notebooks.md", "with-scikit-learn", "data-frames"))
+    made = run(cli, examples(EXPERIMENTS, "with-scikit-learn", "data-frames"))
     assert made["learner"].score(made["features"], made["digits"]) > 0.9
     assert (len(made["images"]), len(made["sessions"])) == ((~made["known"]).sum(), 2)
 

@@ -150,7 +150,7 @@ def test_one_table_spans_two_stores(cli):
 def test_a_method_with_its_own_trainer_gets_a_row_on_two_data_sets_and_in_a_papers_table(cli, monkeypatch):
     monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
     monkeypatch.setattr(presets, "_USERS_METHODS", {})
-    (_, code), _ = manual.examples("docs/how-to/own-method.md", "transforming-the-features")
+    (_, code), _ = manual.examples("docs/own-method.md", "transforming-the-features")
     Path("mine.py").write_text(code)
     project("birds", range(12), noise=0.25, sessions=3)
     project("cars", range(20, 30), noise=0.25, sessions=5)

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fac
 
-# docs/how-to/notebooks.md lists these too.
+# docs/experiments.md gives these reasons, and links here for the names.
 INAPPLICABLE = {
     "a wrong method or setting is refused at once": ["do_not_raise_errors_in_init_or_set_params"],
     "a row of zeros is refused": ["estimators_dtypes", *(f"estimator_sparse_{x}" for x in ("tag", "array", "matrix"))],

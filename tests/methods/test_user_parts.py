@@ -15,7 +15,7 @@ from fac.methods import presets, registry
 from fac.project.plugins import load_plugins
 from fac.store.root import Store
 
-PAGE = "docs/how-to/own-method.md"
+PAGE = "docs/own-method.md"
 
 
 @pytest.fixture(autouse=True)
