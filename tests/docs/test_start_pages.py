@@ -1,31 +1,42 @@
 """The README and the pages that everyone begins with."""
 
+import ast
+import re
+import shutil
 import socket
 from pathlib import Path
 
-from conftest import paint_classes
-from manual import examples
+from conftest import COLOURS, paint_classes
+from manual import ROOT, examples, read, sections
 from running import names_in, run, run_line
 
 import fac
 from fac.backbone.catalogue import CATALOGUE, CatalogueEntry
 
-START = "docs/start.md"
-PHOTOS = "docs/how-to/photos.md"
-EXPERIMENTS = "docs/how-to/experiments.md"
-OPERATIONS = "docs/how-to/operations.md"
+TUTORIAL = "docs/tutorial.md"
+TROUBLESHOOTING = "docs/troubleshooting.md"
+OPERATIONS = "docs/operations.md"
+SWEEP = '[grid]\nmethod = "ncm"\nk = "true"\nseed = [0, 1]'
 
 
-def test_the_guide_and_the_pages_that_follow_it(manual):
-    run(manual, examples(START, "from-photos-to-categories"))
-    assert names_in("summer.csv") == {"little-egret"}
-    assert sorted(path.name for path in Path("spring-sorted").iterdir()) == ["little-egret", "red"]
+def test_the_tutorial_and_the_pages_that_follow_it(manual, monkeypatch):
+    monkeypatch.setitem(COLOURS, "mallard", (220, 30, 220))
+    paint_classes("known", ["yellow", "black"], each=8)
+    paint_classes("spring", ["cyan"], each=8, seed=1)
+    shutil.rmtree("named")
+    paint_classes("named", ["mallard"], each=3)
 
-    Path("summer").rename("photos")
-    run(manual, examples(PHOTOS, "export"))
-    assert names_in("photos.csv") == {"little-egret"}
-    run(manual, examples(PHOTOS, "keywords-for-digikam-and-lightroom"))
-    assert "Species|little-egret" in Path("sidecars/spring/blue/0.png.xmp").read_text()
+    steps = [block for anchor, blocks in sections(TUTORIAL).items() if anchor != "from-python" for block in blocks]
+    for kind, text in steps:
+        if kind == "csv":
+            Path("names.csv").write_text(text)
+        elif kind != "text":
+            run(manual, [(kind, text)])
+    assert sorted(path.name for path in Path("spring-sorted").iterdir()) == ["pelican", "red", "waxwing"]
+    assert names_in("summer.csv") in ({"pelican"}, {"waxwing"})
+    assert {row.name for row in fac.export(3).rows} == {"mallard"}
+
+    run(manual, examples(TROUBLESHOOTING, "a-new-species-was-missed"))
     assert Path("features/thumbnails").exists()
     run(manual, examples(OPERATIONS, "damage-and-disk-space"))
     assert not Path("features/thumbnails").exists()
@@ -38,20 +49,28 @@ def test_the_readme(manual, monkeypatch):
     Path("research").mkdir()
     Path("data").rename("research/data")
     monkeypatch.chdir("research")
-    run(manual, examples(EXPERIMENTS, "sweeps"))
+    Path("sweep.toml").write_text(SWEEP)
     run(manual, [for_research])
     assert {path.parent.name for path in Path("results").glob("*/results.md")} == {"fac-2", "sweep"}
 
 
 def test_the_python_examples(manual):
-    names = run(manual, examples(START, "from-python"))
+    names = run(manual, [block for block in examples(TUTORIAL, "from-python") if block[0] == "python"])
     assert names["result"].old > 90
-    assert "little egret" in {row.name for row in fac.export().rows}
+    assert "pelican" in {row.name for row in fac.export(store="second").rows}
+
+
+def test_the_messages_that_troubleshooting_quotes_are_in_the_code():
+    nodes = (node for path in ROOT.glob("fac/**/*.py") for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    texts = "\n".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    quoted = re.findall(r"^\| `(.*?)` \|", read(TROUBLESHOOTING), re.MULTILINE)
+    assert quoted
+    assert [part for message in quoted for part in message.split("…") if part.strip() not in texts] == []
 
 
 def test_job_arrays(manual):
     manual("extract", "known", "--session", 0)
-    Path("sweep.toml").write_text('[grid]\nmethod = "ncm"\nk = "true"\nseed = [0, 1]')
+    Path("sweep.toml").write_text(SWEEP)
     manual("extract", "spring", "--test")
     Path("summer").rename("survey")
     in_the_shell = [text for kind, text in examples(OPERATIONS, "dask", "job-arrays") if not kind]
