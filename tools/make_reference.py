@@ -41,7 +41,7 @@ names the cause and the fix, a non-zero exit, and an unchanged store."""
 
 PYTHON_OPENING = """\
 The public API is the names on this page and the fields of their [results](#result-fields). Sub-modules are internal.
-[Getting started](../start.md#from-python) has examples.
+[The tutorial](../tutorial.md#from-python) has examples.
 
 Each [command](commands.md) but `demo` is a function with the same options, which prints nothing and does not read
 `fac.toml`. `--test` is `session="test"`, `--set` is `settings={…}`, and `--labelled`, `--truth` and
@@ -49,9 +49,9 @@ Each [command](commands.md) but `demo` is a function with the same options, whic
 manager, which gives a function to call with each amount done."""
 
 METHODS_OPENING = """\
-A method is a preset: one part for each role of [the pipeline](../how-it-works/pipeline.md). `fac discover --method
+A method is a preset: one part for each role of [the pipeline](../model.md). `fac discover --method
 NAME` picks it, `--set ROLE=PART` swaps a part, and `--set ROLE.SETTING=VALUE` changes one. `fac status --json` lists
-a run's settings. [The papers' methods](../how-it-works/papers.md) has each departure from a publication.
+a run's settings. [The papers' methods](../papers.md) has each departure from a publication.
 
 The splitter `proxy` and the head `trained` need a trainer. The counter `none` needs `--k`, or a clusterer that finds
 its own count, as `affinity` does."""
@@ -271,7 +271,7 @@ def methods_page() -> Blocks:
     yield paragraphs(class_docstring(AdaptSettings))[0] + " These go to `fac extract --set`."
     yield from settings_table("adapt", AdaptSettings)
     yield "## Backbones"
-    yield f"The default is {code(DEFAULT_BACKBONE)}. [Any timm name](../how-to/photos.md#choose-a-backbone) works too."
+    yield f"The default is {code(DEFAULT_BACKBONE)}. [Any timm name](../photos.md#choose-a-backbone) works too."
     rows = [
         [code(name), code(entry.timm_name), code(entry.repository) if entry.repository else "timm's"]
         for name, entry in CATALOGUE.items()
