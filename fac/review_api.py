@@ -15,7 +15,7 @@ from fac.review.questions import KINDS, Candidate, Kind
 from fac.review.recorder import Outcome
 from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
-from fac.runs.suggestions import suggestions
+from fac.runs.suggestions import suggested_names, suggestions
 from fac.store.root import DEFAULT_STORE
 
 Image = tuple[int, str]  # its session and id

@@ -9,7 +9,7 @@ from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
-from fac.core.types import StrPath
+from fac.core.types import Item, StrPath
 from fac.extraction.extract import extract
 from fac.extraction.import_features import import_rows
 from fac.extraction.session_changes import ImportResult
@@ -18,7 +18,8 @@ from fac.review.suggest import Suggester, chosen_list
 from fac.runs.discover import Discovery, discover
 from fac.runs.suggestions import Suggestion
 from fac.sources.feature_files import FEATURE_SUFFIXES
-from fac.sources.listing import ClassRole, SourceOptions, list_photos, names_sessions
+from fac.sources.hashing import hash_files
+from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos, names_sessions
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
@@ -61,7 +62,7 @@ def add(
     """Take photos, or a file of features, as the next session, and sort them. The options are those of `extract`.
 
     In the first batch, each sub-folder is a class. Photos that an earlier batch has are passed over, so a folder that
-    has grown can be added again. A folder of labelled photos that is added again goes to the session that it was in.
+    has grown can be added again. A labelled folder, or a manifest with new labels, goes back to its own session.
 
     ``names`` is a checklist, as for `suggest`, whose ``model`` is ``names_model`` here. Each unnamed category then gets
     the name that fits it as a suggestion, in this batch and in later ones. With ``names``, sub-folders are classes only
@@ -149,17 +150,36 @@ def _next_session(store: Store, space: Space) -> int:
 
 
 def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
-    """The one that has this source's photos, if it still gives half of them the labels that they have there."""
+    """The session whose labels this source corrects or completes, if it is one that was added before."""
     place = str(source.resolve())
     for number in space.numbers():
         summary = store.index.summary(space.session(number))
-        if 0 < summary.labelled == summary.images and place in (summary.inputs or ()):
-            stored = {(item.place, item.label) for item in space.session(number).items() if item.source == place}
-            with suppress(FacError):  # it may be another card in the same place
-                listed = list_photos(source, number, classes="label", options=options)[0][number]
-                if 2 * len(stored.intersection((item.place, item.label) for item in listed)) >= len(stored):
-                    return number
+        is_labelled = 0 < summary.labelled == summary.images
+        if place not in (summary.inputs or ()) or not (is_labelled or is_manifest(source)):
+            continue
+        stored = [item for item in space.session(number).items() if item.source == place]
+        with suppress(FacError):  # it may be another card in the same place
+            listed = list_photos(source, number, classes="label", options=options)[0][number]
+            if is_labelled and _has_same_labels(stored, listed):
+                return number
+            if is_manifest(source) and _brings_labels(stored, listed):
+                return number
     return None
+
+
+def _has_same_labels(stored: list[Item], listed: list[Item]) -> bool:
+    """For at least half of the stored photos."""
+    labelled = {(item.place, item.label) for item in listed}
+    return 2 * sum((item.place, item.label) in labelled for item in stored) >= len(stored)
+
+
+def _brings_labels(stored: list[Item], listed: list[Item]) -> bool:
+    """Whether at least half of the stored photos are still listed, and one of those very photos has a new label."""
+    before = {item.id: item for item in stored}
+    again = [item for item in listed if item.id in before]
+    relabelled = [item for item in again if item.label not in ("", before[item.id].label)]
+    hashed, _ = hash_files(relabelled[:1], [], silent)
+    return 2 * len(again) >= len(stored) and any(item.hash == before[item.id].hash for item in hashed)
 
 
 def _role_of(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:

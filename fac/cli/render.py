@@ -152,8 +152,11 @@ def news(result: Discovery, session: int | None, suggested: Mapping[int, str]) -
     """What `add` has found in that session, and in any other that it had to sort."""
     say_notes(result.notes)
     shown = [each for each in result.sessions if each.computed or each.session == session]
-    shown = [each for each in shown if each.labelled < each.images][-_NEWEST_SESSIONS_SHOWN:]
+    shown = [each for each in shown if each.labelled < each.images or each.revisions][-_NEWEST_SESSIONS_SHOWN:]
     for each in shown:
+        if each.labelled == each.images:
+            _revisions(each)
+            continue
         known, new = each.in_earlier_categories, each.images - each.in_earlier_categories
         if each.session:
             held = f"{counted(known, 'image')} of known categories and {new:,} of new ones"
@@ -180,6 +183,10 @@ def _what_is_new(found: Finding, suggested: Mapping[int, str]) -> None:
         say(f"New in session {found.session}: {_largest(sizes)}.")
     elif found.session:
         say(f"Nothing new in session {found.session}.")
+    _revisions(found)
+
+
+def _revisions(found: Finding) -> None:
     for revision in found.revisions:
         say(f"In earlier sessions, {revision}.")
 
@@ -311,9 +318,9 @@ def _finding(finding: Finding) -> list[object]:
 
 
 def _largest(sizes: Sequence[tuple[str, int]]) -> str:
-    shown = ", ".join(f"{name} ({images:,})" for name, images in sizes[:_MOST_CATEGORIES_SHOWN])
+    named = [f"{name} ({images:,})" for name, images in sizes]
     hidden = len(sizes) - _MOST_CATEGORIES_SHOWN
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+    return f"{', '.join(named[:_MOST_CATEGORIES_SHOWN])} and {hidden:,} more" if hidden > 1 else ", ".join(named)
 
 
 def skipped_files(skipped: Sequence[Skipped], how_to_see_all: str) -> None:

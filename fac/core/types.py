@@ -32,7 +32,8 @@ def is_empty_name(name: str) -> bool:
 
 def with_replace(key: SessionKey) -> str:
     """Advice on making a session anew from its source. `fac add` gives it too, and has no such option."""
-    return f"give the source to fac extract or fac import again, with {'--test' if key == TEST else f'--session {key}'} --replace"
+    option = "--test" if key == TEST else f"--session {key}"
+    return f"give the source to fac extract or fac import again, with {option} --replace"
 
 
 def session_title(session: SessionKey) -> str:

@@ -34,9 +34,9 @@ def write_folders(
     if not any(is_there):
         raise FacError(
             f"the photos have moved or been replaced, {next(iter(gone))} among them; "
-            "run fac extract on where they are now"
+            "if they have moved, run fac relink OLD NEW"
         )
-    withheld = {item.path for item in items if copy and gate.shows_person(item)}
+    withheld = {item.path for item in items} - {item.path for item in items if not copy or gate.may_publish(item)}
     # Each category's photos. A frame with several boxes goes once into the folder of each.
     groups: dict[tuple[int, str], dict[str, None]] = {}
     for row, there in zip(table.rows, is_there, strict=True):

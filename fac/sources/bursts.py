@@ -12,6 +12,7 @@ from fac.core.types import Item
 BURST_GAP = timedelta(seconds=10)
 LONGEST_BURST = timedelta(minutes=1)
 _MOST_FRAMES = 30
+_BURSTS_MEASURED = 5  # at a site
 
 
 def with_bursts(items: Sequence[Item], *, one_camera: bool) -> list[Item]:
@@ -28,10 +29,27 @@ def with_bursts(items: Sequence[Item], *, one_camera: bool) -> list[Item]:
     for of_camera in filter(None, by_camera.values()):
         times = instants([time for time, _, _ in of_camera])
         frames = [(time, name, row) for time, (_, name, row) in zip(times, of_camera, strict=True)]
-        for first, *others in _bursts(sorted(frames)):
-            for row in [first, *others] if others else []:
-                grouped[row] = replace(items[row], group=items[first].id)
+        bursts = [rows for rows in _bursts(sorted(frames)) if len(rows) > 1]
+        if one_camera or not _are_cut_out([[items[row] for row in rows] for rows in bursts[:_BURSTS_MEASURED]]):
+            for rows in bursts:
+                for row in rows:
+                    grouped[row] = replace(items[row], group=items[rows[0]].id)
     return grouped
+
+
+def _are_cut_out(bursts: Sequence[Sequence[Item]]) -> bool:
+    """A camera's frames have one size. A plankton imager's objects share a time too, but each is cut to its own."""
+    return all(len({_pixel_size(item.path) for item in burst} - {None}) > 1 for burst in bursts)
+
+
+def _pixel_size(path: str) -> tuple[int, ...] | None:
+    from PIL import Image
+
+    try:
+        with Image.open(path) as file:
+            return tuple(sorted(file.size))  # a hand-held camera may be turned
+    except Exception:  # embedding it will say why
+        return None
 
 
 def _bursts(frames: list[tuple[datetime, str, int]]) -> Iterator[list[int]]:

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import blobs, paint, paint_classes, save_session
+from PIL import Image
 
 import fac
+from fac.store.root import Store
 
 
 @pytest.fixture
@@ -20,6 +22,33 @@ def known(cli, tiny):
 
 def sizes():
     return {session.session: session.images for session in fac.status().spaces[0].sessions}
+
+
+def test_a_manifest_that_gains_labels_goes_back_to_its_session(known):
+    photos = sorted(Path(paint_classes("later", ["blue"], seed=1)).rglob("*.png"))
+    for labels in (["", "", "", ""], ["heron", "heron", "", ""]):
+        Path("list.csv").write_text("path,label\n" + "".join(map("{},{}\n".format, photos, labels)))
+        known("add", "list.csv")
+    assert sizes() == {0: 8, 1: 4}
+    assert {row.name for row in fac.export().rows} == {"heron"}
+
+
+def test_labels_that_move_earlier_images_say_so(cli):
+    cli("add", save_session("0.npz", range(6), "labels"))
+    cli("import", save_session("1.npz", [0, 6], seed=1), "--session", 1)
+    cli("discover", "--k", 0)
+    assert "20 earlier images moved" in cli("add", save_session("2.npz", [6], "labels", seed=2))
+
+
+def test_objects_that_were_cut_out_at_one_time_are_no_burst(known):
+    for number in range(6):
+        paint(path := f"net/{number}.png", ["red", "green"][number % 2], 50 + number)
+        Image.open(path).resize((30 + number, 40)).save(path)
+    rows = "".join(f"net/{number}.png,haul,2025-04-01T10:00:01\n" for number in range(6))
+    Path("objects.csv").write_text("path,site,time\n" + rows)
+    known("add", "objects.csv")
+    assert not any(item.group for item in Store("features").existing_space(None).session(1).items())
+    assert [row.name for row in fac.export().rows] == ["red", "green"] * 3
 
 
 def test_each_batch_is_the_next_session_and_is_sorted_at_once(cli):

@@ -177,6 +177,9 @@ def test_a_surveys_translation_counts_and_junk_passes_only_if_its_kind_is_known(
     assert packaged("translated") == {name for name in ANIMALS if "fox" in name}
     cards.decide(("hare", "junk"), ("", "junk", "", 1, "weir/fox.jpg#0,0,1,1"))
     assert in_report() == ANIMALS - {"fox"}
+    cards("export", "--folders", "copies", "--copy")
+    cards("export", "--folders", "links")
+    assert [len(list(Path(folder).rglob("fox.jpg"))) for folder in ("copies", "links")] == [0, 1]
 
 
 def test_what_a_detector_found_in_another_space_counts(cards, project, tiny):

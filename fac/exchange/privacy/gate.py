@@ -74,7 +74,7 @@ class Gate:
         return item.path in self.people
 
     def may_publish(self, *parts: Item) -> bool:
-        """Whether a picture that shows these boxes or frames of one file may go into a report or a package.
+        """Whether a picture that shows these boxes or frames of one file may go into a report, a package or a copy.
 
         People are often thrown out as junk without being named, so junk passes only if someone has said what it is.
         """
