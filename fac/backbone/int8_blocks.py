@@ -1,13 +1,15 @@
-"""A frozen ViT's blocks with 8-bit products. Attention, the norms and the tokens between blocks stay float32.
+"""A frozen ViT's blocks with 8-bit products. The norms and the tokens between blocks stay float32, and so does attention
+unless the CPU has bfloat16 instructions.
 
 A few of a token's columns are far larger than the rest, and would take up all of a byte's range. So the tokens
 are rotated on the way in and back on the way out, and the weights to match, as in QuaRot (Ashkboos et al., 2024).
 Nothing is calibrated on photos, and each token is scaled alone, so no photo depends on another.
 
-Spaces hold features that this made: a change to its arithmetic needs a new ``precision`` in the recipe.
+Spaces hold features that this made: a change to its quantisation needs a new ``precision`` in the recipe.
 """
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import fac.backbone.any_torchvision  # noqa: F401
@@ -19,6 +21,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fac.backbone.hardware import has_bfloat16_instructions
 from fac.backbone.int8_linear import ROUNDER, Int8Linear, has_fast_products, lowest_bytes
 from fac.backbone.split import SplitNetwork
 
@@ -43,7 +46,8 @@ def quantised_trunk(network: SplitNetwork, device: torch.device) -> nn.Module:
     blocks = model.blocks[:-1]
     rotation = _rotation(model.embed_dim)
     packed = has_fast_products(device)
-    replacements = [nn.Sequential(_Int8Block(block, rotation, packed=packed)) for block in blocks]
+    attend = _attend_in_bfloat16 if device.type == "cpu" and has_bfloat16_instructions() else _attend
+    replacements = [nn.Sequential(_Int8Block(block, rotation, attend, packed=packed)) for block in blocks]
     replacements[0].insert(0, _Rotate(rotation))
     replacements[-1].append(_Rotate(rotation.T))
     # Told that the blocks have been copied already, deepcopy puts these wherever the trunk refers to them.
@@ -72,23 +76,27 @@ def _rotation(width: int) -> Tensor:
 
 
 class _Rotate(nn.Module):
+    """A product with a circulant matrix is a convolution with its first row, which the FFT does in less time."""
+
     def __init__(self, rotation: Tensor) -> None:
         super().__init__()
-        self.rotation = nn.Buffer(rotation.contiguous())
+        self.row = nn.Buffer(rotation[0].contiguous())
 
     def forward(self, tokens: Tensor) -> Tensor:
-        # One image at a time, as a product's rounding depends on its size, and the bytes would magnify that.
-        return torch.stack([image @ self.rotation for image in tokens])
+        spectrum = torch.fft.rfft(self.row)
+        # One image at a time, as rounding may depend on the size of a batch, and the bytes would magnify that.
+        return torch.stack([torch.fft.irfft(torch.fft.rfft(image) * spectrum, len(self.row)) for image in tokens])
 
 
 class _Int8Block(nn.Module):
     """On rotated tokens (n, t, d), which it overwrites."""
 
-    def __init__(self, block: Any, rotation: Tensor, *, packed: bool) -> None:
+    def __init__(self, block: Any, rotation: Tensor, attend: Callable[[Tensor], Tensor], *, packed: bool) -> None:
         super().__init__()
         attention, mlp = block.attn, block.mlp
         is_exact = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"
         self.heads = attention.num_heads
+        self.attend = attend
         self.qkv = _NormedLinear(block.norm1, attention.qkv, rotation, packed=packed)
         self.proj = _ResidualLinear(attention.proj, block.ls1, rotation, zero=_MIDDLE, packed=packed)
         self.fc1 = _NormedLinear(block.norm2, mlp.fc1, rotation, packed=packed, gelu=is_exact)
@@ -99,8 +107,8 @@ class _Int8Block(nn.Module):
         return self._add_mlp(self._add_attention(tokens))
 
     def _add_attention(self, tokens: Tensor) -> Tensor:
-        queries, keys, values = self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+        projected = self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = self.attend(projected).flatten(2)
         steps = attended.abs().amax(2, keepdim=True) / (255 - _MIDDLE)
         return self.proj(tokens, attended, steps.clamp_(min=_LEAST_STEP))
 
@@ -108,6 +116,21 @@ class _Int8Block(nn.Module):
         hidden = self.activation(self.fc1(tokens))
         steps = hidden.amax(2, keepdim=True) / (255 - _GELU_ZERO)
         return self.fc2(tokens, hidden, steps.clamp_(min=_LEAST_GELU_STEP))
+
+
+def _attend(projected: Tensor) -> Tensor:
+    """From the (3, n, heads, t, e) queries, keys and values to (n, t, heads, e)."""
+    return functional.scaled_dot_product_attention(*projected).transpose(1, 2)
+
+
+def _attend_in_bfloat16(projected: Tensor) -> Tensor:
+    """As `_attend`, in half the time. It overwrites its input."""
+    projected[1] -= projected[1].mean(2, keepdim=True)  # which changes no softmax, and leaves scores that round well
+    queries, keys, values = projected.to(torch.bfloat16, memory_format=torch.contiguous_format)
+    queries *= queries.shape[-1] ** -0.5
+    # One image's scores fit in the processor's cache.
+    attended = [(query @ key.mT).softmax(-1) @ value for query, key, value in zip(queries, keys, values, strict=True)]
+    return torch.stack(attended).transpose(1, 2).to(torch.float32, memory_format=torch.contiguous_format)
 
 
 class _NormedLinear(nn.Module):

@@ -1,4 +1,4 @@
-"""The default method's clusterer."""
+"""The clusterer of `graph`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The default method's class count."""
+"""The class count of `graph`."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""The head of `graph` and the default method, and the calibration of its confidence."""
+"""The head of `graph`, and the calibration of its confidence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

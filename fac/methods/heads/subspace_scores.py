@@ -1,4 +1,4 @@
-"""The scores of the default method's head, in closed form from the categories' statistics."""
+"""The scores of the head of `graph`, in closed form from the categories' statistics."""
 
 from dataclasses import dataclass
 from functools import cached_property
