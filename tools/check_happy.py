@@ -1,15 +1,14 @@
-"""Happy, going on from the epoch that is best on the test set, as its authors' code does. Its figures are not fair.
+"""Happy's accuracy on the test set as it trains. Its authors' code reports the best epoch, and `fac` the last.
 
 python tools/check_happy.py STORE [FIRST_EPOCHS [EPOCHS]]
 
-The store is cut by Happy's protocol, and has a space without adaptation. Every third epoch is scored.
+The store is cut by Happy's protocol, and has a space without adaptation. The scores have no effect on the training.
 """
 
 import sys
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 from torch.nn import functional
@@ -19,12 +18,12 @@ from fac.methods.registry import ROLES
 from fac.methods.trainers import happy
 from fac.store.root import Store
 
-EVERY = 3
+SCORED_AFTER = (1, 2, 4, 7, 12, 20)  # epochs
 session = {}  # what the hooks below share; a trainer itself is frozen
 
 
 @dataclass(frozen=True, kw_only=True)
-class HappyOnTestSet(happy.Happy):
+class ScoredHappy(happy.Happy):
     def train(self, state, task, seed, note):
         space = Store(sys.argv[1]).spaces()[0]
         seen = {item.truth or item.label for key in range(seed.session + 1) for item in space.session(key).items()}
@@ -34,28 +33,17 @@ class HappyOnTestSet(happy.Happy):
         return super().train(state, task, seed, note)
 
     def optimizer(self, backbone, others, rate):
-        session["weights"], session["parameters"] = others[0], [*backbone, *others]
+        session["weights"] = others[0]
         return super().optimizer(backbone, others, rate)
 
     def annealed_batches(self, data, epochs):
-        scores, best, current = {}, None, 0
-
-        def checkpoint(epoch):
-            nonlocal best
-            scores[epoch] = accuracy()
-            if scores[epoch] == max(scores.values()):
-                best = [parameter.detach().clone() for parameter in session["parameters"]]
-
+        scores = {}
         for epoch, rate, rows in super().annealed_batches(data, epochs):
-            if epoch != current and current % EVERY == 0:
-                checkpoint(epoch)
-            current = epoch
+            if epoch in SCORED_AFTER and epoch not in scores:
+                scores[epoch] = accuracy()
             yield epoch, rate, rows
-        checkpoint(epochs)
+        scores[epochs] = accuracy()
         print("Accuracy after each epoch:", {epoch: round(score, 1) for epoch, score in scores.items()}, flush=True)
-        with torch.no_grad():
-            for parameter, kept in zip(session["parameters"], best, strict=True):
-                parameter.copy_(kept)
 
 
 def accuracy() -> float:
@@ -67,10 +55,10 @@ def accuracy() -> float:
 
 
 if __name__ == "__main__":
-    happy.HappyOnTestSet = HappyOnTestSet
-    ROLES["trainer"]["happy-on-test-set"] = "trainers.happy:HappyOnTestSet"
+    happy.ScoredHappy = ScoredHappy
+    ROLES["trainer"]["scored-happy"] = "trainers.happy:ScoredHappy"
     epochs = dict(zip(["trainer.first_epochs", "trainer.epochs"], sys.argv[2:], strict=False))
-    settings = {"trainer": "happy-on-test-set", **epochs}
+    settings = {"trainer": "scored-happy", **epochs}
     (row,) = fac.reproduce("happy-1", store=sys.argv[1], only="Happy", seeds=1, settings=settings, jobs=0).rows
     print({name: round(row.figures[name].mean, 1) for name in ("m_all", "seen", "unseen") if name in row.figures})
     print(*row.notes, sep="\n")
