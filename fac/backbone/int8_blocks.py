@@ -1,5 +1,4 @@
-"""A frozen ViT's blocks with 8-bit products. The norms and the tokens between blocks stay float32, and so does attention
-unless the CPU has bfloat16 instructions.
+"""A frozen ViT's blocks with 8-bit products. The rest stays float32, but for attention on a CPU with bfloat16.
 
 A few of a token's columns are far larger than the rest, and would take up all of a byte's range. So the tokens
 are rotated on the way in and back on the way out, and the weights to match, as in QuaRot (Ashkboos et al., 2024).
