@@ -34,7 +34,7 @@ def test_each_category_gets_one_folder_whatever_its_name(photos, copy):
         (5, "junk"),
     )
     before = snapshot(Path())
-    photos("export", "--all", "--folders", "sorted", *copy)
+    photos("export", "--all", "--folders", "sorted", "--with-people", *copy)  # or junk would not be copied
     assert {path: content for path, content in snapshot(Path()).items() if path.parts[0] != "sorted"} == before
     made = contents("sorted")
     assert sorted(made) == sorted(["_x", "F_A-18", "F_A-18 (2)", "_", "CON_", "junk"])

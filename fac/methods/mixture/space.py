@@ -7,9 +7,8 @@ from math import ceil
 
 import numpy as np
 
-from fac.compute.blocks import blocks, map_rows, masked
+from fac.compute.blocks import map_rows, masked
 from fac.compute.partitions import group_means, group_sums, one_hot, renumbered
-from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.geometry import Geometry, Reference
@@ -133,8 +132,7 @@ def _leading_directions(rows: np.ndarray) -> np.ndarray:
     if count <= _MOST_COLUMNS:
         return np.linalg.qr(rows.T).Q
     start = rows[np.linspace(0, count - 1, _MOST_COLUMNS).astype(int)]
-    halves = parallel_map(lambda block: rows[block].T @ (rows[block] @ start.T), blocks(count, ceil(count / 2)))
-    return _orthonormal(np.add(*halves))
+    return _orthonormal(rows.T @ (rows @ start.T))
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
