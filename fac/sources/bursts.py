@@ -1,5 +1,6 @@
 """Frames that follow each other within seconds at one site are a burst."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -45,10 +46,11 @@ def _are_cut_out(bursts: Sequence[Sequence[Item]]) -> bool:
 def _pixel_size(path: str) -> tuple[int, ...] | None:
     from PIL import Image
 
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # a camera's 100 megapixels are nothing to warn of
     try:
-        with Image.open(path) as file:
+        with Image.open(path, formats=("JPEG", "PNG", "TIFF", "BMP")) as file:
             return tuple(sorted(file.size))  # a hand-held camera may be turned
-    except Exception:  # embedding it will say why
+    except Exception:  # it is of another format, or embedding it will say why
         return None
 
 
