@@ -12,7 +12,8 @@ from fac.core.types import Item
 
 _RUNS, _RUN = 20, 3  # so many runs of consecutive photos are read
 _TILES = 4  # a side
-_SAME_TILE = 0.4  # the correlation, less that with the other photo shifted by two pixels
+_SAME_TILE = 0.4  # the correlation, less the highest with the other photo shifted
+_SHIFTS = (2, 2), (0, 8), (8, 0)  # in pixels. Stripes match other stripes after a long shift along them.
 _SAME_TILES = 0.4  # their share
 _CHANGE = 3  # in units of the noise. With less, two photos are copies.
 _SHARE = 0.3  # of the photos that were read
@@ -36,8 +37,9 @@ def share_in_fixed_scenes(items: Sequence[Item]) -> float:
     if len(frames) < _RUN:
         return 0
     textures = texture(frames)
-    tiles, shifted = _tiles(textures), _tiles(np.roll(textures, (2, 2), (1, 2)))
-    matches = (tiles @ tiles.mT - (tiles @ shifted.mT).clip(0) > _SAME_TILE).mean(0)  # (n, n)
+    tiles = _tiles(textures)
+    when_shifted = np.max([tiles @ _tiles(np.roll(textures, shift, (1, 2))).mT for shift in _SHIFTS], 0)
+    matches = (tiles @ tiles.mT - when_shifted.clip(0) > _SAME_TILE).mean(0)  # (n, n)
     np.fill_diagonal(matches, 0)
     partners = [frames[np.flatnonzero(shares > _SAME_TILES)[:4]] for shares in matches]
     changed = [

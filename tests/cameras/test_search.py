@@ -113,6 +113,11 @@ def specimen(number):
     return image
 
 
+def striped(number):
+    is_dark = (np.arange(150) + number % 3) % 30 < 8 + number % 4
+    return Image.fromarray(np.where(is_dark, 40 + 3 * number, 200).astype(np.uint8)[:, None].repeat(200, 1))
+
+
 def hand_held(number):
     return frame(number, "red", (100, 60), np.random.default_rng(number), banner=22)
 
@@ -121,7 +126,7 @@ def copied(number):
     return frame(number // 3, "red", (100, 60), np.random.default_rng(number))
 
 
-@pytest.mark.parametrize("photo", [digit, specimen, hand_held, copied])
+@pytest.mark.parametrize("photo", [digit, specimen, striped, hand_held, copied])
 def test_other_photos_are_not(tmp_path, photo):
     for number in range(24):
         photo(number).save(tmp_path / f"{number:02}.png")
