@@ -23,6 +23,11 @@ def l2_normalise(vectors: Array) -> Array:
     return vectors / xp.asarray(norms + (norms == 0), dtype=vectors.dtype)
 
 
+def nearest_means(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(n,) which of the (k, d) means is nearest to each of the (n, d) rows, by Euclidean distance."""
+    return (rows @ means.T - np.vecdot(means, means) / 2).argmax(1)
+
+
 def softmax(logits: Array) -> Array:
     """exp(z) / Σ exp(z) along the last axis, never exactly 0."""
     xp = namespace(logits)

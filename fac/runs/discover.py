@@ -119,8 +119,8 @@ def _concluded(
     whole = _whole_run(store, replace(planned, steps=steps), saved, before)
     missing = [number for number, step in enumerate(steps) if not step.is_gap and step not in store.results]
     history = History(store, space, log)
-    is_carried_on = saved and missing and saved.steps == whole.steps[: missing[0]]
-    if saved and is_carried_on and (indexed := indexed_history(store, name, saved)):
+    done = whole.steps[: missing[0]] if missing else None
+    if saved and saved.steps == done and (indexed := indexed_history(store, name, saved)):
         history.start_from(indexed[0])
     with progress("Discovering", len(missing), "sessions") as advance:
 

@@ -56,8 +56,10 @@ def conclude_session(
     labelled = np.flatnonzero(np.array(model.labels) != "") if any(model.labels) else np.arange(len(model.ids))
     seen = replace(seen, k=k, absent=absent, absent_labelled=labelled)
     search, random = reviser.search(method.metric, method.splitter, engine), seed.child("search").generator()
-    own_rows = np.unique(row_of_image[gathered.numbers >= start])
-    recognised = recognise(method.head, model, seen, own_rows, gathered.classes) if is_sampled else None
+    recognised = None
+    if is_sampled:
+        own_rows = np.unique(row_of_image[gathered.numbers >= start])
+        recognised = recognise(method.head, model, seen, own_rows, gathered.classes)
     found = conclude(search(seen, random), search.networks.confidence, gathered.sightings, row_of_image, recognised)
     del seen  # as large as the collection
 

@@ -8,7 +8,7 @@ import numpy as np
 from fac.compute.arrays import Array, Backend, namespace, to_numpy
 from fac.compute.blocks import map_rows
 from fac.compute.partitions import group_means, one_hot, renumbered
-from fac.compute.vectors import l2_normalise, softmax
+from fac.compute.vectors import l2_normalise, nearest_means, softmax
 from fac.core.settings import Positive
 from fac.core.types import State
 from fac.methods.inputs.looks import Looks
@@ -66,7 +66,7 @@ class MixtureHead:
         looks = old.take(~np.isin(old.categories, categories))
         if len(features):
             means = old.means if len(old.means) else features[:1]
-            nearest = map_rows(lambda block: (block @ means.T - np.vecdot(means, means) / 2).argmax(1), features)
+            nearest = map_rows(lambda block: nearest_means(block, means), features)
             pairs, cut, sizes = np.unique(categories * len(means) + nearest, return_inverse=True, return_counts=True)
             looks += Looks(group_means(features, cut), sizes, pairs // len(means), np.zeros(len(sizes), bool))
         return {**state, **looks.to_state(), "soundness": state["soundness"][origins]}

@@ -7,6 +7,7 @@ import numpy as np
 
 from fac.compute.arrays import to_numpy
 from fac.compute.partitions import group_sums, rows_by_group
+from fac.compute.vectors import nearest_means
 from fac.core.types import State
 
 
@@ -35,7 +36,7 @@ class Looks:
         for category, rows in rows_by_group(categories).items():
             (own,) = np.nonzero((self.categories == category) & ~self.are_labelled)
             if len(own):
-                nearest = (features[rows] @ means[own].T - np.vecdot(means[own], means[own]) / 2).argmax(1)
+                nearest = nearest_means(features[rows], means[own])
                 sizes[own] += np.bincount(nearest, minlength=len(own))
                 means[own] += group_sums(features[rows] - means[own[nearest]], nearest, len(own)) / sizes[own, None]
         return replace(self, means=means, sizes=sizes)

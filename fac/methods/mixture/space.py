@@ -9,7 +9,7 @@ import numpy as np
 
 from fac.compute.blocks import map_rows, masked
 from fac.compute.partitions import group_means, group_sums, one_hot, renumbered
-from fac.compute.vectors import l2_normalise
+from fac.compute.vectors import l2_normalise, nearest_means
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.geometry import Geometry, Reference
 from fac.methods.mixture.observations import Observations
@@ -112,7 +112,7 @@ def _shared_shifts(rows: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> 
         return rows[:0]
     means = group_sums(rows, groups, len(sizes))[found] / sizes[found, None].astype(np.float32)
     classes = group_sums(rows, labels, given) / np.bincount(labels + 1)[1:, None].astype(np.float32)
-    homes = (means @ classes.T - np.vecdot(classes, classes) / 2).argmax(1)
+    homes = nearest_means(means, classes)
     offsets = means - classes[homes]
     directions = l2_normalise(offsets)
     are_parallel = (directions @ directions.T > _PARALLEL) & (homes[:, None] != homes)
