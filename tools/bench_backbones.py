@@ -1,6 +1,6 @@
 """Which backbone serves discovery best: the default method's accuracy on each, and on each two side by side.
 
-    python tools/bench_backbones.py MANIFEST PHOTOS STORE BACKBONE[=WEIGHTS] ... [--precision int8]
+    python tools/bench_backbones.py MANIFEST PHOTOS STORE BACKBONE[=WEIGHTS] ... [--precision int8] [--image-size N]
 
 MANIFEST has sessions, truth and a test set, as the split.csv of fac init does. Each backbone is adapted on session 0.
 The figure is Last, told nothing, as the mean of three seeds.
@@ -46,11 +46,13 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("backbones", nargs="+")
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--image-size", type=int)
     options = parser.parse_args()
     names = []
     for name, _, weights in (text.partition("=") for text in options.backbones):
         where = {"root": options.photos, "store": options.store, "space": name}
-        fac.extract(options.manifest, backbone=name, weights=weights or None, precision=options.precision, **where)
+        how = {"weights": weights or None, "precision": options.precision, "image_size": options.image_size}
+        fac.extract(options.manifest, backbone=name, **how, **where)
         names.append(name)
     for space in [*names, *(side_by_side(options.store, pair) for pair in combinations(names, 2))]:
         print(f"| {space} | {np.mean([accuracy(options.store, space, seed) for seed in range(3)]):.1f} |", flush=True)

@@ -19,6 +19,7 @@ from speed.measure import apart, header, in_turns, row
 
 BACKBONE = "dinov2_vits14"
 PHOTOS = 600
+SMALLER = 182  # pixels, which give two thirds of the tokens
 ADAPTED_PHOTOS = 256
 
 
@@ -30,6 +31,8 @@ def extraction(options: Namespace) -> None:
     if has_bfloat16_instructions():  # or it is the same again
         rivals["`fac extract --precision float32`"] = with_fac, "float32"
     rivals["`fac extract --precision int8`"] = with_fac, "int8"
+    rivals[f"`fac extract --image-size {SMALLER}`"] = with_fac, "auto", SMALLER
+    rivals[f"`fac extract --image-size {SMALLER} --precision int8`"] = with_fac, "int8", SMALLER
     if find_spec("onnxruntime"):
         rivals["ONNX Runtime, once exported, with fac's decoding"] = (_with_onnx_runtime,)
     if find_spec("openvino"):
@@ -139,7 +142,7 @@ def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
     return time.perf_counter() - start, torch.cat(rows).numpy()
 
 
-def with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
+def with_fac(paths: list[str], precision: str, image_size: int | None = None) -> tuple[float, np.ndarray]:
     # Extraction would import these on its first image, within the timing.
     import fac.extraction.encoders
     import fac.extraction.token_cache
@@ -150,8 +153,9 @@ def with_fac(paths: list[str], precision: str) -> tuple[float, np.ndarray]:
         manifest = Path(folder, "photos.csv")
         write_csv(manifest, [["path"], *([path] for path in paths)])
         extract = fac.extract  # which imports its module
+        how = {"adapt": False, "device": "cpu", "precision": precision, "image_size": image_size}
         start = time.perf_counter()
-        extract(manifest, 1, store=folder, backbone=BACKBONE, adapt=False, device="cpu", precision=precision)
+        extract(manifest, 1, store=folder, backbone=BACKBONE, **how)
         seconds = time.perf_counter() - start
         session = Store(folder).existing_space(None).session(1)
         return seconds, session.features(session.items())
