@@ -1,1 +1,1 @@
-"""`Learner`: the pipeline on plain arrays, as a scikit-learn estimator."""
+"""The pipeline on plain arrays: `Learner`, and `DiscoveryClassifier` for scikit-learn's tools."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fac.estimator.labels import Label
 from fac.learner.collection import Collection, Seen
 from fac.learner.model import Model
 from fac.learner.placements import Placements
 from fac.store.contents import FORMAT
 from fac.store.standalone import StandaloneFormat
+
+Label = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,9 @@ def read_learner(path: Path) -> tuple[LearnerCard, Model, Placements]:
 
 
 def _without_features(placements: Placements) -> Collection:
-    """A file of format 2 holds no more of the images than this."""
-    units = np.split(placements.groups - np.repeat(placements.starts[:-1], placements.sizes), placements.starts[1:-1])
-    sessions = tuple(map(Seen.without_features, units))
+    """Rebuild the collection for a file of format 2, which holds the images' categories but not their features."""
+    groups = np.split(placements.groups - np.repeat(placements.starts[:-1], placements.sizes), placements.starts[1:-1])
+    sessions = tuple(map(Seen.without_features, groups))
     is_given = placements.status == "labelled"
     return Collection(
         sessions, placements.categories.copy(), is_given, placements.confidence.copy(), placements.status.copy()

@@ -14,9 +14,11 @@ def caption_of(title: str, rows: Sequence[VariantRow]) -> str:
     sentences = [title]
     for data in dict.fromkeys(row.data for row in measured):
         on_it = [row for row in measured if row.data == data]
-        sentences += _said_once(on_it, lambda row: f"{row.data or 'Data'}: {row.measured_on}")
-    sentences += _said_once(measured, _averaged_over)
-    sentences += _said_once(measured, lambda row: f"Told {' and '.join(row.told) or 'nothing but the first labels'}")
+        sentences += _distinct_sentences(on_it, lambda row: f"{row.data or 'Data'}: {row.measured_on}")
+    sentences += _distinct_sentences(measured, _averaged_over)
+    sentences += _distinct_sentences(
+        measured, lambda row: f"Told {' and '.join(row.told) or 'nothing but the first labels'}"
+    )
     if any(row.published for row in rows):
         sentences.append("Figures under Paper are as published, and the others were measured here")
     return ". ".join(sentences) + "."
@@ -29,14 +31,14 @@ def some_names(names: Sequence[str], most: int = _MOST_NAMED) -> str:
 
 
 def names_of(chosen: Sequence[VariantRow], rows: Sequence[VariantRow]) -> list[str]:
-    """Of some of the ``rows``. A name comes with its data set, unless it is chosen on all that it has."""
+    """Name some of the ``rows``. A name comes with its data set, unless it is chosen on all that it has."""
     places = {(row.name, row.data) for row in chosen}
     partly_chosen = {row.name for row in rows if (row.name, row.data) not in places}
     return list(dict.fromkeys(f"{row.name} on {row.data}" if row.name in partly_chosen else row.name for row in chosen))
 
 
-def _said_once(rows: Sequence[VariantRow], sentence_of: Callable[[VariantRow], str]) -> list[str]:
-    """Each distinct sentence. Where there are several, each lists its rows, but for the one that has the most."""
+def _distinct_sentences(rows: Sequence[VariantRow], sentence_of: Callable[[VariantRow], str]) -> list[str]:
+    """If the rows differ, each sentence lists its rows. The commonest says "the other rows" if it has many."""
     groups: dict[str, list[VariantRow]] = {}
     for row in rows:
         groups.setdefault(sentence_of(row), []).append(row)
@@ -50,15 +52,15 @@ def _said_once(rows: Sequence[VariantRow], sentence_of: Callable[[VariantRow], s
 
 def _averaged_over(row: VariantRow) -> str:
     finished = [trial for trial in row.trials if not trial.error]
-    seeds = _listed("seed", [trial.seed for trial in finished])
+    seeds = _list_numbers("seed", [trial.seed for trial in finished])
     orders = [trial.class_order for trial in finished if trial.class_order is not None]
-    in_order = _listed("class order", orders) if orders else "the stored class order"
+    in_order = _list_numbers("class order", orders) if orders else "the stored class order"
     if len(finished) == 1:
         return f"One trial, at {seeds} in {in_order}"
     return f"Mean ± standard deviation of {counted(len(finished), 'trial')}, at {seeds} in {in_order}"
 
 
-def _listed(noun: str, numbers: Sequence[int]) -> str:
+def _list_numbers(noun: str, numbers: Sequence[int]) -> str:
     """``seed 4``, ``seeds 0 to 9``, ``seeds 1, 5 and 7``."""
     *others, last = sorted(set(numbers))
     if not others:

@@ -1,4 +1,4 @@
-"""Getting each set of shared stages, and then each of its heads, to a process that runs it."""
+"""Sending each set of shared stages, and then each of its heads, to a process that runs it."""
 
 import pickle
 from collections import deque
@@ -6,60 +6,53 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from fac.compute.dask_workers import DaskWorkers
 from fac.compute.processes import Failure, attempt, run_jobs
 from fac.core.errors import where_and_what
-from fac.evaluation.scoring import Matching
 from fac.experiments.trial import Plan, SharedStages, TrialResult, run_head, run_shared_stages
 from fac.methods.protocols import Head
+from fac.methods.user_parts.source import imported_own_modules
 
-Pending = dict[str, dict[str, Plan]]  # by the shared key, then the trial's
-Finished = Iterator[tuple[str, TrialResult | Failure]]  # with the trial's key
-
-
-class _JobKey(NamedTuple):
-    shared: str
-    trial: str | None  # None for the job that runs the shared stages
+Pending = dict[str, list[Plan]]  # by the key of the stages that they share
+Finished = Iterator[tuple[Plan, TrialResult | Failure]]
 
 
-def on_this_machine(pending: Pending, matching: Matching, device: str, jobs: int | None) -> Finished:
-    heads_left = {shared: len(plans) for shared, plans in pending.items()}
+def run_on_this_machine(pending: Pending, device: str, jobs: int | None) -> Finished:
+    heads_left = {key: len(plans) for key, plans in pending.items()}
     with TemporaryDirectory(prefix="fac-sweep-") as scratch:
-        queue: deque[tuple[_JobKey, Callable[[], object]]] = deque()
-        for shared, plans in pending.items():
-            job = partial(_save_shared, _any_of(plans), device, Path(scratch, shared))
-            queue.append((_JobKey(shared, None), job))
-
-        for (shared, trial), result in run_jobs(queue, jobs):
-            plans, path = pending[shared], Path(scratch, shared)
-            if trial:
-                yield trial, result
-                heads_left[shared] -= 1
-                if not heads_left[shared]:
-                    path.unlink()
+        # A job for shared stages is tagged with their key, and one for a head with its plan.
+        queue: deque[tuple[str | Plan, Callable[[], object]]] = deque(
+            (key, partial(_save_shared, plans[0], device, Path(scratch, key))) for key, plans in pending.items()
+        )
+        for tag, result in run_jobs(queue, jobs):
+            if isinstance(tag, Plan):
+                yield tag, result
+                heads_left[tag.shared_key] -= 1
+                if not heads_left[tag.shared_key]:
+                    Path(scratch, tag.shared_key).unlink()
             elif isinstance(result, Failure):
-                yield from ((key, result) for key in plans)
+                yield from ((plan, result) for plan in pending[tag])
             else:
                 # Heads go first, so that few shared stages lie on disk at a time.
-                for key, plan in plans.items():
-                    queue.appendleft((_JobKey(shared, key), partial(_run_saved, path, plan.method.head, matching)))
+                for plan in pending[tag]:
+                    queue.appendleft((plan, partial(_run_saved, Path(scratch, tag), plan.method.head)))
     _load_shared.cache_clear()
 
 
-def on_dask(pending: Pending, matching: Matching, device: str, workers: DaskWorkers) -> Finished:
+def run_on_dask(pending: Pending, device: str, workers: DaskWorkers) -> Finished:
     import cloudpickle
     from distributed import KilledWorker
 
-    # Dask's own pickling would name a plugin's classes, which no worker can import.
+    # Dask's own pickling would only name the user's code, which a worker lacks or holds in an older version.
+    for module in imported_own_modules():
+        cloudpickle.register_pickle_by_value(module)
     trials = {}
     for plans in pending.values():
-        job = cloudpickle.dumps(partial(run_shared_stages, _any_of(plans), device))
-        shared = workers.submit(_attempt_pickled, job)
-        for key, plan in plans.items():
-            job = cloudpickle.dumps(partial(run_head, head=plan.method.head, matching=matching))
-            trials[workers.submit(_attempt_pickled, job, shared)] = key
+        shared = workers.submit(_attempt_pickled, cloudpickle.dumps(partial(run_shared_stages, plans[0], device)))
+        for plan in plans:
+            job = cloudpickle.dumps(partial(run_head, head=plan.method.head))
+            trials[workers.submit(_attempt_pickled, job, shared)] = plan
 
     for future in workers.as_they_end(list(trials)):
         error = future.exception()
@@ -67,10 +60,6 @@ def on_dask(pending: Pending, matching: Matching, device: str, workers: DaskWork
             yield trials[future], Failure("it killed several workers, perhaps for lack of memory")
         else:
             yield trials[future], Failure(where_and_what(error)) if error else future.result()
-
-
-def _any_of(plans: dict[str, Plan]) -> Plan:
-    return next(iter(plans.values()))
 
 
 def _attempt_pickled(job: bytes, *inputs: SharedStages | Failure) -> object:
@@ -92,5 +81,5 @@ def _load_shared(path: Path) -> SharedStages:
         return pickle.load(file)
 
 
-def _run_saved(path: Path, head: Head, matching: Matching) -> TrialResult:
-    return run_head(_load_shared(path), head, matching)
+def _run_saved(path: Path, head: Head) -> TrialResult:
+    return run_head(_load_shared(path), head)

@@ -1,6 +1,6 @@
 """A sweep's file, and the variants that its grids stand for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from itertools import product
 from math import prod
@@ -70,19 +70,11 @@ class Repeat(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GridPoint:
-    name: str | None  # that the user has given
-    data: str
-    variant: Variant
-    repeats: list[Repeat] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
 class PlannedRow:
-    name: str
+    name: str  # in a sweep, it is empty at first if the user has given none
     store: Store
     variant: Variant
-    repeats: Sequence[Repeat]
+    repeats: list[Repeat]
     data: str = ""
     description: str = ""
 
@@ -98,13 +90,17 @@ def read_sweep(source: Path | Mapping[str, object]) -> SweepFile:
         raise FacError(f"{what} cannot be read: {error}{hint}") from error
 
 
-def expand(grids: Sequence[Mapping[str, Any]], data_sets: Sequence[str]) -> list[GridPoint]:
-    """Each distinct variant on each data set. A setting is left out of the variants that lack it."""
-    flat_grids = [{"data": list(data_sets) or [""]} | dict(_axes_of(grid)) for grid in grids]
+def expand_grids(spec: SweepFile, stores: Mapping[str, Store]) -> list[PlannedRow]:
+    """List each distinct variant on each data set. A setting is left out of the variants that lack it.
+
+    ``stores`` has the store of each data set. In a sweep that names none, the only data set is called "".
+    """
+    grids = spec.grid if isinstance(spec.grid, list) else [spec.grid]
+    flat_grids = [{"data": list(stores)} | dict(_flatten(grid)) for grid in grids]
     count = sum(prod(map(len, grid.values())) for grid in flat_grids)
     if not 0 < count <= MOST_TRIALS:
         raise FacError(f"the sweep has {count:,} trials; give it 1 to {MOST_TRIALS:,}")
-    points: dict[str, GridPoint] = {}
+    rows: dict[str, PlannedRow] = {}
     for grid in flat_grids:
         if empty := [name for name, values in grid.items() if not values]:
             raise FacError(f"{empty[0]} is an empty list; give it a value, or leave it out")
@@ -112,7 +108,7 @@ def expand(grids: Sequence[Mapping[str, Any]], data_sets: Sequence[str]) -> list
         if other_names:
             raise FacError(f"the grid of {name!r} has several names; write a [[grid]] for each")
         its_data = _checked(grid.pop("data"), list[str], "data")
-        if undefined := set(its_data) - set(data_sets or [""]):
+        if undefined := set(its_data) - set(stores):
             raise FacError(
                 f"a grid names the data set {min(undefined)!r}, and the sweep has no table [data.{min(undefined)}]"
             )
@@ -126,17 +122,17 @@ def expand(grids: Sequence[Mapping[str, Any]], data_sets: Sequence[str]) -> list
             known |= settings
             for data in its_data:
                 key = repr((name, data, sorted(variant.axes().items())))
-                point = points.setdefault(key, GridPoint(name, data, variant))
-                point.repeats.extend([repeat for repeat in repeats if repeat not in point.repeats])
+                row = rows.setdefault(key, PlannedRow(name or "", stores[data], variant, [], data))
+                row.repeats.extend([repeat for repeat in repeats if repeat not in row.repeats])
         check_known("setting", grid, known)
-    for point in points.values():
-        if len({repeat.class_order is None for repeat in point.repeats}) > 1:
-            raise FacError(f"{point.name or point.variant.method} is in grids with and without class_order; name each")
-    return list(points.values())
+    for row in rows.values():
+        if len({repeat.class_order is None for repeat in row.repeats}) > 1:
+            raise FacError(f"{row.name or row.variant.method} is in grids with and without class_order; name each")
+    return list(rows.values())
 
 
 def make_variant(values: Mapping[str, Any]) -> tuple[Variant, set[str]]:
-    """The variant for one point of a grid, and the names of the settings that its parts have."""
+    """Make the variant for one point of a grid, and list the names of the settings that its parts have."""
     options = {name: value for name, value in values.items() if name in _AXES}
     if options.get("k") is True:
         options["k"] = "true"
@@ -150,11 +146,11 @@ def make_variant(values: Mapping[str, Any]) -> tuple[Variant, set[str]]:
     return Variant(**options, settings=settings), names
 
 
-def _axes_of(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    """Each dotted name with the list of its values. TOML reads an unquoted head.epochs as a table within a table."""
+def _flatten(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Yield each dotted name with its values. TOML reads an unquoted head.epochs as a table within a table."""
     for name, value in grid.items():
         if isinstance(value, Mapping):
-            yield from _axes_of(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value if isinstance(value, list) else [value]
 

@@ -35,7 +35,7 @@ def check_folder(out: StrPath | None) -> None:
 
 
 def write_outputs(results: Results, out: StrPath | None) -> Results:
-    """The same results, with the files that they are in now."""
+    """Write the tables and plots, and return the results with the list of those files."""
     if out is None:
         return results
     folder = Path(out)
@@ -59,7 +59,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
 
 
 def _plot(results: Results, curve: str, paths: list[Path]) -> None:
-    """A panel for each data set. A name has the same colour in all."""
+    """Draw a panel for each data set. A name has the same colour in all."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from math import isnan
 from typing import Any
 
 import msgspec
@@ -29,9 +30,13 @@ class PublishedTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     probe: bool = False
     notes: list[str] = []
 
+    def figures_of(self, row: PublishedRow, dataset: str) -> dict[str, float]:
+        values = zip(self.figures, row.on.get(dataset, []), strict=False)
+        return {figure: value for figure, value in values if not isnan(value)}
+
 
 class Size(msgspec.Struct, frozen=True):
-    """Of a data set, as the papers use it."""
+    """The size of a data set, as the papers use it."""
 
     classes: int
     train: int

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
-from math import isnan
 
 import msgspec
 
@@ -15,7 +14,7 @@ from fac.experiments.grid import PlannedRow, Repeat, Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, published_tables
 from fac.experiments.results import Results
-from fac.experiments.rows import VariantRow, gather, with_best_marked
+from fac.experiments.rows import VariantRow, mark_best
 from fac.experiments.runner import TrialRunner
 from fac.experiments.streams import Stream
 from fac.methods.presets import DEFAULT_METHOD, build_method
@@ -60,13 +59,13 @@ def reproduce(
     """
     if table not in published_tables():
         raise unknown("table", table, published_tables())
-    orders = [None] if class_orders is None else _first(class_orders, "class orders")
-    repeats = [Repeat(seed, order) for order in orders for seed in _first(seeds, "seeds")]
+    orders = [None] if class_orders is None else _numbers_below(class_orders, "class orders")
+    repeats = [Repeat(seed, order) for order in orders for seed in _numbers_below(seeds, "seeds")]
     if dataset:
         find_layout(dataset)
     check_folder(out)
     paper = published_tables()[table]
-    table_rows = _chosen(_with_added(paper, _as_list(methods)), *map(_as_list, (methods, only, without)))
+    table_rows = _select_rows(_list_rows(paper, _as_list(methods)), *map(_as_list, (methods, only, without)))
     root = Store(store)
     settings = settings or {}
     column = dataset if dataset in paper.datasets else paper.datasets[0]
@@ -76,45 +75,34 @@ def reproduce(
     if not paper.adapted and unadapted and (unadapted_space or not space):
         main = unadapted
 
-    # By its number, each row gets a variant or a reason why it has none.
-    planned: dict[int, PlannedRow] = {}
-    reasons: dict[int, str] = {}
+    rows: dict[str, VariantRow] = {}  # by name
+    planned = []
     known: set[str] = set()
-    for number, row in enumerate(table_rows):
+    for row in table_rows:
         variant, names = make_variant({**row.run, **settings})
         known |= names
-        chosen = _space_for(row, variant, root, main, unadapted)
+        chosen = _choose_space(row, variant, root, main, unadapted)
         if isinstance(chosen, str):
-            reasons[number] = f"not run: it needs {chosen}"
-        else:
-            protocol = variant.protocol or _protocol_to_make_disjoint(runner.stored(root, chosen.name), column)
-            variant = replace(variant, space=chosen.name, protocol=protocol)
-            planned[number] = PlannedRow(row.name, root, variant, repeats, description=dataset or "")
+            rows[row.name] = VariantRow(row.name, {}, {}, {}, [], [f"not run: it needs {chosen}"])
+            continue
+        variant = replace(variant, space=chosen.name)
+        if not variant.protocol and not runner.stored(root, chosen.name).is_disjoint:
+            variant = replace(variant, protocol=str(_usual_disjoint(column)))
+        planned.append(PlannedRow(row.name, root, variant, repeats, description=dataset or ""))
     check_known("setting", settings, known)
 
-    differences = list(_differences(paper, dataset, column, runner.stored(root, main.name)))
-    outcomes, work = runner.run(list(planned.values()), paper.matching, probe=paper.probe)
-    outcomes_of = dict(zip(planned, outcomes, strict=True))
-    rows = []
-    for number, row in enumerate(table_rows):
-        if number in planned:
-            ours = gather(planned[number], outcomes_of[number], runner)
-        else:
-            ours = VariantRow(row.name, {}, {}, {}, [], [reasons[number]])
-        values = zip(paper.figures, row.on.get(column, []), strict=False)
-        published = {figure: value for figure, value in values if not isnan(value)}
-        rows.append(replace(ours, published=published))
-
-    notes = [*differences, *paper.notes]
+    notes = [*_list_differences(paper, dataset, column, runner.stored(root, main.name)), *paper.notes]
     notes += [f"changed: {name}={value}" for name, value in settings.items()]
-    notes += runner.cautions(list(planned.values()))
+    notes += runner.leakage_notes(planned)
+    measured, work = runner.run(planned, paper.matching, probe=paper.probe)
+    rows |= {row.name: row for row in measured}
+    compared = [replace(rows[row.name], published=paper.figures_of(row, column)) for row in table_rows]
     title = f"{paper.title}. Published figures: {column}"
-    return write_outputs(
-        Results(title, caption_of(title, rows), paper.figures, with_best_marked(rows), notes, work), out
-    )
+    results = Results(title, caption_of(title, compared), paper.figures, mark_best(compared), notes, work)
+    return write_outputs(results, out)
 
 
-def _first(count: int, what: str) -> list[int]:
+def _numbers_below(count: int, what: str) -> list[int]:
     if count not in range(1, _MOST_REPEATS + 1):
         raise FacError(f"the number of {what} cannot be {count!r}; give 1 to {_MOST_REPEATS}")
     return list(range(count))
@@ -124,8 +112,8 @@ def _as_list(names: Collection[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _with_added(paper: PublishedTable, methods: list[str]) -> list[PublishedRow]:
-    """The table's rows, each with all of its ``run``; and then those of the default method and of ``methods``.
+def _list_rows(paper: PublishedTable, methods: list[str]) -> list[PublishedRow]:
+    """List the table's rows, each with all of its ``run``, and then those of the default method and of ``methods``.
 
     An added method runs with true and with estimated counts, under each protocol that the table has.
     """
@@ -139,7 +127,7 @@ def _with_added(paper: PublishedTable, methods: list[str]) -> list[PublishedRow]
     return list(rows.values())
 
 
-def _chosen(rows: list[PublishedRow], added: list[str], only: list[str], without: list[str]) -> list[PublishedRow]:
+def _select_rows(rows: list[PublishedRow], added: list[str], only: list[str], without: list[str]) -> list[PublishedRow]:
     """A word is a method or a row's name. ``only`` keeps an ``added`` method, unless it picks among that one's rows."""
     words = [{row.name, row.run["method"]} for row in rows]
     check_known("method or row of this table", [*only, *without], set().union(*words))
@@ -153,15 +141,17 @@ def _chosen(rows: list[PublishedRow], added: list[str], only: list[str], without
 
 
 def _find_unadapted(store: Store, main: Space) -> Space | None:
-    """A space made as ``main`` was, but without adaptation."""
+    """Find a space that was made as ``main`` was, but without adaptation."""
     if (recipe := main.origin().recipe) is None:
         return None
     wanted = recipe.unadapted_digest()
     return next((space for space in [main, *store.spaces()] if space.origin().digest() == wanted), None)
 
 
-def _space_for(row: PublishedRow, variant: Variant, store: Store, main: Space, unadapted: Space | None) -> Space | str:
-    """The space that a row runs on, or else what is lacking, in words."""
+def _choose_space(
+    row: PublishedRow, variant: Variant, store: Store, main: Space, unadapted: Space | None
+) -> Space | str:
+    """Return the space that a row runs on, or else a description of what is lacking."""
     if row.backbone:
         for space in store.spaces():
             recipe = space.origin().recipe
@@ -175,15 +165,11 @@ def _space_for(row: PublishedRow, variant: Variant, store: Store, main: Space, u
     return main
 
 
-def _protocol_to_make_disjoint(stream: Stream, dataset: str) -> str | None:
-    return None if stream.is_disjoint else str(_usual_disjoint(dataset))
-
-
 def _usual_disjoint(dataset: str) -> SplitProtocol:
     return SplitProtocol.choose("disjoint", None, usual=find_layout(dataset).protocol)
 
 
-def _differences(paper: PublishedTable, dataset: str | None, column: str, stream: Stream) -> Iterator[str]:
+def _list_differences(paper: PublishedTable, dataset: str | None, column: str, stream: Stream) -> Iterator[str]:
     recipe = stream.space.origin().recipe
     if recipe is None:
         yield f"the backbone may differ: the paper's is {paper.backbone}, and these features were imported"

@@ -1,7 +1,6 @@
-"""Trials, gathered over their seeds and class orders into the rows of a table."""
+"""The rows of a table, each of which summarises a variant's trials over their seeds and class orders."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -12,11 +11,8 @@ from fac.core.digests import digest
 from fac.core.errors import unknown
 from fac.core.text import counted
 from fac.evaluation.provenance import Provenance, provenance_of
-from fac.experiments.grid import PlannedRow, Repeat, Variant
-from fac.experiments.runner import TrialRunner
-from fac.experiments.streams import Stream
-from fac.experiments.trial import TrialResult
-from fac.methods.presets import Method, build_method
+from fac.experiments.grid import PlannedRow, Repeat
+from fac.experiments.trial import Plan, TrialResult
 
 TITLES = {
     "last": "Last",
@@ -79,109 +75,115 @@ def title_of(figure: str) -> str:
     return TITLES[figure]
 
 
-def gather(planned: PlannedRow, outcomes: Mapping[Repeat, TrialResult | Failure], runner: TrialRunner) -> VariantRow:
-    """One variant's row, from the outcome of each of its trials."""
-    variant = planned.variant
+def summarise_trials(
+    planned: PlannedRow, plans: Mapping[Repeat, Plan | Failure], results: Mapping[str, TrialResult | Failure]
+) -> VariantRow:
+    """Make a variant's row from its trials' plans, and from the ``results`` under their keys."""
     trials = []
-    finished = {}
-    for repeat, outcome in outcomes.items():
-        if isinstance(outcome, Failure):
-            trials.append(Trial(repeat.seed, repeat.class_order, {}, outcome.reason))
+    finished: list[tuple[Plan, TrialResult]] = []
+    for repeat, plan in plans.items():
+        result = results[plan.key] if isinstance(plan, Plan) else plan
+        if isinstance(result, Failure):
+            trials.append(Trial(*repeat, {}, result.reason))
         else:
-            trials.append(Trial(repeat.seed, repeat.class_order, _scalars(outcome), None))
-            finished[repeat] = outcome
-    figures = {}
-    for figure in dict.fromkeys(figure for trial in trials for figure in trial.figures):
-        if spread := _spread([trial.figures.get(figure) for trial in trials]):
-            figures[figure] = spread
-    results = list(finished.values())
-    notes = dict.fromkeys([note for result in results for note in result.notes] + _failure_notes(trials))
-    row = VariantRow(planned.name, variant.axes(), figures, _curves(results), trials, list(notes), data=planned.data)
+            assert isinstance(plan, Plan)
+            trials.append(Trial(*repeat, _scalars(result), None))
+            finished.append((plan, result))
+    names = dict.fromkeys(name for trial in trials for name in trial.figures)
+    spreads = {name: _spread([trial.figures.get(name) for trial in trials]) for name in names}
+    figures = {name: spread for name, spread in spreads.items() if spread}
+    curves = _curves([result for _, result in finished])
+    notes = dict.fromkeys([note for _, result in finished for note in result.notes] + _failure_notes(trials))
+    row = VariantRow(planned.name, planned.variant.axes(), figures, curves, trials, list(notes), data=planned.data)
     if not finished:
         return row
 
-    method = build_method(variant.method, variant.settings)
-    seeds = list(dict.fromkeys(repeat.seed for repeat in outcomes))
-    streams = [runner.stream(planned, order) for order in dict.fromkeys(repeat.class_order for repeat in finished)]
-    made = [
-        provenance_of(each.space, [*each.sessions, each.test], variant.method, method.settings, seeds)
-        for each in streams
-    ]
-    provenance = made[0] if len(made) == 1 else replace(made[0], split=digest([each.split for each in made]))
-    measured_on = _measured_on(planned, streams[0], results[0].figures.matching)
-    classes = list(map(len, streams[0].classes))
-    return replace(row, told=_told(variant, method), provenance=provenance, measured_on=measured_on, classes=classes)
+    plan, result = finished[0]
+    seeds = list(dict.fromkeys(trial.seed for trial in trials))
+    return replace(
+        row,
+        told=_what_it_was_told(planned, plan),
+        provenance=_provenance([plan for plan, _ in finished], seeds),
+        measured_on=_describe_data(planned, plan, result.figures.matching),
+        classes=list(map(len, plan.stream.classes)),
+    )
 
 
-def with_best_marked(rows: Sequence[VariantRow]) -> list[VariantRow]:
+def mark_best(rows: Sequence[VariantRow]) -> list[VariantRow]:
     """A row competes with those of its data set and protocol, in any class order. Means that print alike are tied."""
-    costs = defaultdict(list)
+    costs: dict[tuple[object, str], list[float]] = {}
     for row in rows:
-        for contest in _contests(row):
-            costs[contest].append(round(cost(row, contest[0]), 1))
+        for contest, value in _contests(row).items():
+            costs.setdefault(contest, []).append(value)
     least = {contest: min(values) for contest, values in costs.items() if len(values) > 1}
     marked = []
     for row in rows:
-        won = [contest[0] for contest in _contests(row) if least.get(contest) == round(cost(row, contest[0]), 1)]
+        won = [figure for (data, figure), value in _contests(row).items() if value == least.get((data, figure))]
         marked.append(replace(row, best=won))
     return marked
 
 
 def cost(row: VariantRow, figure: str) -> float:
-    """Lowest for the best, and highest for a row that lacks the figure."""
+    """It is lowest for the best row, and infinite for a row that lacks the figure."""
     spread = row.figures.get(figure)
     if spread is None:
         return inf
     return spread.mean if figure in _LOWER_IS_BETTER else -spread.mean
 
 
-def _contests(row: VariantRow) -> list[tuple[str, str, tuple[int, ...]]]:
-    """Each figure in which it competes, with what its rivals share. An upper bound has none."""
+def _contests(row: VariantRow) -> dict[tuple[object, str], float]:
+    """Its rounded cost, by what its rivals share with it and the figure. An upper bound competes in nothing."""
     if not row.provenance or EVERY_LABEL in row.told:
-        return []
+        return {}
     *training, test = row.provenance.sizes
-    protocol = (sum(training), test, *row.classes)
+    data = (row.data, sum(training), test, *row.classes)
     # Neither more nor fewer categories are better.
-    return [(figure, row.data, protocol) for figure in row.figures if figure != "found"]
+    return {(data, figure): round(cost(row, figure), 1) for figure in row.figures if figure != "found"}
 
 
-def _measured_on(planned: PlannedRow, stream: Stream, matching: str) -> str:
+def _provenance(plans: Sequence[Plan], seeds: list[int]) -> Provenance:
+    """With several class orders, its ``split`` is a digest of all their splits."""
+    method = plans[0].method
+    first, *others = (
+        provenance_of(stream.space, [*stream.sessions, stream.test], method.name, method.settings, seeds)
+        for stream in {id(plan.stream): plan.stream for plan in plans}.values()
+    )
+    return replace(first, split=digest([each.split for each in (first, *others)])) if others else first
+
+
+def _describe_data(planned: PlannedRow, plan: Plan, matching: str) -> str:
+    stream = plan.stream
     old, *new = map(len, stream.arrivals)
-    returning = "no class returns" if stream.is_disjoint else "known classes return"
     protocol = f" (protocol {planned.variant.protocol})" if planned.variant.protocol else ""
     parts = [
         planned.description,
         f"{counted(sum(map(len, stream.sessions)), 'training image')} and {counted(len(stream.test), 'test image')}",
         f"{counted(old, 'class')} at first, and {sum(new):,} new in {counted(len(new), 'later session')}{protocol}",
-        returning,
+        "no class returns" if stream.is_disjoint else "known classes return",
         str(stream.space.origin()),
         f"{matching} matching",
     ]
     return "; ".join(filter(None, parts))
 
 
-def _told(variant: Variant, method: Method) -> list[str]:
-    if variant.supervised:
+def _what_it_was_told(planned: PlannedRow, plan: Plan) -> list[str]:
+    if plan.supervised:
         return [EVERY_LABEL]
-    is_novel_only = method.novel_only if variant.novel_only is None else variant.novel_only
-    counts = [] if variant.k in (None, "auto") else ["the true class counts" if variant.k == "true" else "class counts"]
-    if is_novel_only:
+    k = planned.variant.k
+    counts = [] if k in (None, "auto") else ["the true class counts" if k == "true" else "class counts"]
+    if plan.novel_only:
         return [*counts, "that no class returns"]
-    return counts + ["the share of new images"] * (method.settings["splitter"] == "share")
+    return counts + ["the share of new images"] * (plan.method.settings["splitter"] == "share")
 
 
 def _curves(results: Sequence[TrialResult]) -> dict[str, list[Spread | None]]:
-    by_seed: dict[str, list[Sequence[float | None]]] = {"accuracy": [], "pseudo_labels": [], "kmeans": [], "linear": []}
-    for result in results:
-        by_seed["accuracy"].append(result.figures.overall)
-        by_seed["pseudo_labels"].append(result.figures.assigned)
-        by_seed["kmeans"].append([probe.kmeans for probe in result.probes])
-        by_seed["linear"].append([probe.linear for probe in result.probes])
-    curves = {}
-    for curve, seeds in by_seed.items():
-        if any(seeds):
-            curves[curve] = [_spread(session) for session in zip(*seeds, strict=True)]
-    return curves
+    of_trials: dict[str, list[Sequence[float | None]]] = {
+        "accuracy": [result.figures.overall for result in results],
+        "pseudo_labels": [result.figures.assigned for result in results],
+        "kmeans": [[probe.kmeans for probe in result.probes] for result in results],
+        "linear": [[probe.linear for probe in result.probes] for result in results],
+    }
+    return {name: list(map(_spread, zip(*curves, strict=True))) for name, curves in of_trials.items() if any(curves)}
 
 
 def _failure_notes(trials: Sequence[Trial]) -> list[str]:
@@ -194,26 +196,15 @@ def _failure_notes(trials: Sequence[Trial]) -> list[str]:
 
 
 def _scalars(result: TrialResult) -> dict[str, float]:
-    """The figures that a trial has, in the order of `TITLES`, and then each later session's pseudo-labels."""
+    """List the figures that a trial has, in the order of `TITLES`, and then each later session's pseudo-labels."""
     figures, probes = result.figures, result.probes
-    values = {
-        "last": figures.last,
-        "old": figures.old,
-        "new": figures.new,
-        "forgetting": figures.forgetting,
-        "count_error": figures.count_error,
-        "found": _mean(figures.found),
-        "pseudo_labels": _mean(figures.assigned[1:]),
-        "m_all": figures.m_all,
-        "m_o": figures.m_o,
-        "m_f": figures.m_f,
-        "m_d": figures.m_d,
-        "seen": figures.seen,
-        "unseen": figures.unseen,
-        "kmeans_change": probes[-1].kmeans - probes[0].kmeans if probes else None,
-        "linear_change": probes[-1].linear - probes[0].linear if probes else None,
-        "seconds": result.seconds,
-    }
+    values = {name: getattr(figures, name, None) for name in TITLES}
+    values["found"] = _mean(figures.found)
+    values["pseudo_labels"] = _mean(figures.assigned[1:])
+    values["seconds"] = result.seconds
+    if probes:
+        values["kmeans_change"] = probes[-1].kmeans - probes[0].kmeans
+        values["linear_change"] = probes[-1].linear - probes[0].linear
     for session, accuracy in enumerate(figures.assigned[1:], 1):
         values[f"pseudo_labels_{session}"] = accuracy
     return {name: value for name, value in values.items() if value is not None}

@@ -1,6 +1,6 @@
 """Running trials: each once, whichever sweep asks for it, and the stages before a head once for all heads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,8 +12,9 @@ from fac.compute.processes import Failure
 from fac.core.errors import FacError
 from fac.core.progress import Progress
 from fac.evaluation.scoring import Matching
-from fac.experiments.dispatch import Pending, on_dask, on_this_machine
+from fac.experiments.dispatch import Pending, run_on_dask, run_on_this_machine
 from fac.experiments.grid import PlannedRow, Repeat
+from fac.experiments.rows import VariantRow, summarise_trials
 from fac.experiments.streams import Stream, stored_stream
 from fac.experiments.trial import Plan, TrialResult, plan_trial
 from fac.sources.protocols import SplitProtocol
@@ -38,33 +39,29 @@ class TrialRunner:
             raise FacError(f"the number of jobs cannot be {jobs!r}; give 0 to {_MOST_JOBS}")
         if scheduler is not None and jobs is not None:
             raise FacError("a scheduler's workers each run a trial at a time; leave out --jobs")
-        if scheduler is None and choose_engine(device).device != "cpu":
-            jobs = 1 if jobs is None else jobs  # they would share one card
+        if scheduler is None and choose_engine(device).device != "cpu" and jobs is None:
+            jobs = 1  # more would share one card
         self._jobs, self._scheduler, self._device = jobs, scheduler, device
         self._fresh, self._progress = fresh, progress
-        self._cached_stream = cache(self._stream)
+        self._streams = cache(self._read_stream)
 
     def stored(self, store: Store, space: str | None) -> Stream:
-        return self._cached_stream(store.folder, space, None, None)
-
-    def stream(self, row: PlannedRow, class_order: int | None) -> Stream:
-        return self._cached_stream(row.store.folder, row.variant.space, row.variant.protocol, class_order)
+        """Read a space's own sessions."""
+        return self._streams(store.folder, space, None, None)
 
     def run(
         self, rows: Sequence[PlannedRow], matching: Matching, *, probe: bool, shard: ArrayJob | None = None
-    ) -> tuple[list[dict[Repeat, TrialResult | Failure]], Work]:
-        """For each row, what came of each of its trials; with a ``shard``, of those that fall to it."""
-        for row in rows:
-            # A store that cannot be scored, or not in that order, is no one trial's fault.
-            self.stored(row.store, row.variant.space)
-            for repeat in row.repeats:
-                if repeat.class_order is not None:
-                    self.stream(row, repeat.class_order)
-        plans, keys = self._plan(rows, matching, probe=probe)
+    ) -> tuple[list[VariantRow], Work]:
+        """Run the rows' trials, or only those that fall to a ``shard``, and summarise each row."""
+        row_plans = [self._plan(row, matching, probe=probe) for row in rows]
+        plans = {plan.key: plan for of_row in row_plans for plan in of_row.values() if isinstance(plan, Plan)}
         if shard:
-            its_share = set(shard.of(sorted({plan.shared_key() for plan in plans.values()})))
-            plans = {key: plan for key, plan in plans.items() if plan.shared_key() in its_share}
-            keys = [{repeat: key for repeat, key in of_row.items() if key in plans} for of_row in keys]
+            share = set(shard.of(sorted({plan.shared_key for plan in plans.values()})))
+            plans = {key: plan for key, plan in plans.items() if plan.shared_key in share}
+            row_plans = [
+                {repeat: plan for repeat, plan in of_row.items() if isinstance(plan, Plan) and plan.key in plans}
+                for of_row in row_plans
+            ]
 
         results: dict[str, TrialResult | Failure] = {}
         pending: Pending = {}
@@ -72,67 +69,61 @@ class TrialRunner:
             if not self._fresh and (saved := plan.stream.store.trial(key, TrialResult)):
                 results[key] = saved
             else:
-                pending.setdefault(plan.shared_key(), {})[key] = plan
-        computed = self._compute(pending, matching)
+                pending.setdefault(plan.shared_key, []).append(plan)
+        computed = self._compute(pending)
         results |= computed
 
-        by_row = [
-            {repeat: results[key] if isinstance(key, str) else key for repeat, key in of_row.items()} for of_row in keys
-        ]
-        trials = [result for of_row in by_row for result in of_row.values()]
-        failures = [result for result in trials if isinstance(result, Failure)]
-        if failures and len(failures) == len(trials):
-            raise FacError(f"every trial failed; the first: {failures[0].reason}")
-        return by_row, Work(len(trials), len(computed), len(pending), len(failures))
+        summaries = [summarise_trials(row, of_row, results) for row, of_row in zip(rows, row_plans, strict=True)]
+        trials = [trial for row in summaries for trial in row.trials]
+        errors = [trial.error for trial in trials if trial.error]
+        if errors and len(errors) == len(trials):
+            raise FacError(f"every trial failed; the first: {errors[0]}")
+        return summaries, Work(len(trials), len(computed), len(pending), len(errors))
 
-    def cautions(self, rows: Sequence[PlannedRow]) -> list[str]:
+    def leakage_notes(self, rows: Sequence[PlannedRow]) -> list[str]:
         notes = []
         for row in rows:
             on_data = f"on {row.data}, " if row.data else ""
             notes += [on_data + note for note in self.stored(row.store, row.variant.space).notes]
         return list(dict.fromkeys(notes))
 
-    def _plan(
-        self, rows: Sequence[PlannedRow], matching: Matching, *, probe: bool
-    ) -> tuple[dict[str, Plan], list[Mapping[Repeat, str | Failure]]]:
-        """Each distinct trial by its key; and for each row and repeat, that key or why there is none."""
-        plans: dict[str, Plan] = {}
-        keys: list[Mapping[Repeat, str | Failure]] = []
-        for row in rows:
-            try:
-                plan_of = {
-                    repeat: plan_trial(row.variant, repeat.seed, self.stream(row, repeat.class_order), probe=probe)
-                    for repeat in row.repeats
-                }
-            except FacError as error:
-                keys.append(dict.fromkeys(row.repeats, Failure(str(error))))
-            else:
-                key_of = {repeat: plan.trial_key(matching) for repeat, plan in plan_of.items()}
-                plans |= {key: plan_of[repeat] for repeat, key in key_of.items()}
-                keys.append(key_of)
-        return plans, keys
+    def _plan(self, row: PlannedRow, matching: Matching, *, probe: bool) -> dict[Repeat, Plan | Failure]:
+        def stream(class_order: int | None) -> Stream:
+            return self._streams(row.store.folder, row.variant.space, row.variant.protocol, class_order)
 
-    def _compute(self, pending: Pending, matching: Matching) -> dict[str, TrialResult | Failure]:
+        # A store that cannot be scored, or not in that class order, ends the sweep. Any other error fails one row.
+        self.stored(row.store, row.variant.space)
+        for repeat in row.repeats:
+            if repeat.class_order is not None:
+                stream(repeat.class_order)
+        try:
+            return {
+                repeat: plan_trial(row.variant, repeat.seed, stream(repeat.class_order), matching, probe=probe)
+                for repeat in row.repeats
+            }
+        except FacError as error:
+            return dict.fromkeys(row.repeats, Failure(str(error)))
+
+    def _compute(self, pending: Pending) -> dict[str, TrialResult | Failure]:
         """Each trial is saved as it ends, so that an interrupted sweep goes on from there."""
-        stores = {key: plan.stream.store for plans in pending.values() for key, plan in plans.items()}
-        count = len(stores)
+        count = sum(map(len, pending.values()))
         results = {}
         with connected(self._scheduler) as workers, self._progress("Sweeping", count, "trials") as advance:
             if workers:
-                finished = on_dask(pending, matching, self._device, workers)
+                finished = run_on_dask(pending, self._device, workers)
             else:
                 jobs = 0 if count == 1 and self._jobs is None else self._jobs
-                finished = on_this_machine(pending, matching, self._device, jobs)
-            for key, result in finished:
+                finished = run_on_this_machine(pending, self._device, jobs)
+            for plan, result in finished:
                 if isinstance(result, TrialResult):
-                    stores[key].save_trial(key, result)
-                results[key] = result
+                    plan.stream.store.save_trial(plan.key, result)
+                results[plan.key] = result
                 advance(1)
         return results
 
-    def _stream(self, folder: Path, space: str | None, protocol: str | None, class_order: int | None) -> Stream:
+    def _read_stream(self, folder: Path, space: str | None, protocol: str | None, class_order: int | None) -> Stream:
         if protocol is None and class_order is None:
             store = Store(folder if self._scheduler is None else folder.absolute())
             return stored_stream(store, store.existing_space(space))
-        stored = self._cached_stream(folder, space, None, None)
+        stored = self._streams(folder, space, None, None)
         return stored.cut(SplitProtocol.parse(protocol) if protocol else None, class_order)

@@ -23,7 +23,7 @@ class Stream:
     space: Space
     sessions: list[list[Item]]
     test: list[Item]
-    notes: list[str]  # on what the backbone was adapted on
+    notes: list[str]  # on any scored images that the backbone has seen
 
     @cached_property
     def truth(self) -> list[list[str]]:
@@ -60,7 +60,7 @@ class Stream:
         return sum(map(len, self.classes)) == len(set().union(*self.classes))
 
     def cut(self, protocol: SplitProtocol | None, class_order: int | None) -> "Stream":
-        """By default the sessions keep their shape, and the classes the order in which they come.
+        """Cut the images anew. By default the sessions keep their shape, and the classes their order.
 
         A stream that has this shape and order stays as it is. If the backbone was adapted on another session 0, the
         result is the stream of a space that was adapted on the right one.
@@ -78,24 +78,23 @@ class Stream:
                     'and give the sweep protocol = "happy"'
                 )
             order = shuffled_classes(order, class_order)
-        other = replace(self, sessions=protocol.cut(items, order, 0) if protocol else self._reordered(order))
+        other = replace(self, sessions=protocol.cut(items, order, 0) if protocol else self._reorder(order))
         if other._composition() == self._composition():
             return self
         if self.space.adapted_within(other.sessions[0]):
             return other
-        if twin := other._adapted_twin():
-            return twin
-        options = [f"--protocol {protocol}"] * bool(protocol) + [f"--class-order {class_order}"] * (
-            class_order is not None
-        )
+        if adapted := other._find_adapted():
+            return adapted
+        options = [f"--protocol {protocol}"] if protocol else []
+        options += [] if class_order is None else [f"--class-order {class_order}"]
         raise FacError(
             f"the backbone of the space {self.space.name!r} was adapted on its own session 0, and "
-            f"{other._what_it_hides(self)}; either use a space that was extracted with --no-adapt, or adapt one for "
+            f"{other._describe_leak(self)}; either use a space that was extracted with --no-adapt, or adapt one for "
             f"this cut, which will then be found: fac init --force {' '.join(options)} with its other options as "
             "before, and fac extract with the same backbone into a new --space"
         )
 
-    def _reordered(self, order: list[str]) -> list[list[Item]]:
+    def _reorder(self, order: list[str]) -> list[list[Item]]:
         """Each class takes the place of another: that class's sessions, its share of images in each, and of labels."""
         sessions: list[list[Item]] = [[] for _ in self.sessions]
         members = defaultdict(list)
@@ -115,8 +114,8 @@ class Stream:
                 sessions[session].append(replace(item, label=name * is_labelled, truth=name))
         return sessions
 
-    def _adapted_twin(self) -> "Stream | None":
-        """That of another space, with the same backbone and way of adapting, that is stored as this one is cut."""
+    def _find_adapted(self) -> "Stream | None":
+        """Find a space that is stored as this stream is cut, and has the same backbone and way of adapting."""
         for space in self.store.spaces():
             if _how_adapted(space) == _how_adapted(self.space):
                 with suppress(FacError):  # it cannot be scored
@@ -129,7 +128,7 @@ class Stream:
         training = {item.hash for items in self.sessions for item in items}
         return self.arrivals, self.is_disjoint, training, {item.hash for item in self.test}
 
-    def _what_it_hides(self, stored: "Stream") -> str:
+    def _describe_leak(self, stored: "Stream") -> str:
         if now_new := sorted(stored.classes[0] - self.classes[0]):
             return f"this cut counts classes of that session as new, such as {' and '.join(map(repr, now_new[:2]))}"
         return "this cut labels other images"

@@ -8,15 +8,14 @@ from pathlib import Path
 from statistics import fmean
 
 from fac.compute.job_array import ArrayJob
-from fac.compute.processes import Failure
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
 from fac.experiments.captions import caption_of
-from fac.experiments.grid import DataSource, GridPoint, PlannedRow, Repeat, SweepFile, Variant, expand, read_sweep
+from fac.experiments.grid import DataSource, PlannedRow, SweepFile, Variant, expand_grids, read_sweep
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.results import Results
-from fac.experiments.rows import VariantRow, cost, gather, title_of, with_best_marked
+from fac.experiments.rows import VariantRow, cost, mark_best, title_of
 from fac.experiments.runner import TrialRunner
 from fac.experiments.tables import plain
 from fac.project.plugins import load_plugins
@@ -56,18 +55,19 @@ def sweep(
     check_folder(out)
     folder = source.parent if isinstance(source, Path) else Path()
     load_plugins(folder / plugin for plugin in spec.plugins)
-    points = expand(spec.grid if isinstance(spec.grid, list) else [spec.grid], list(spec.data))
-    planned = _planned_rows(points, spec.data, folder, store)
+    planned = _plan_rows(spec, folder, store)
 
     runner = TrialRunner(jobs=jobs, scheduler=scheduler, device=device, fresh=fresh, progress=progress)
-    outcomes, work = runner.run(planned, spec.matching, probe=spec.probe, shard=share)
+    rows, work = runner.run(planned, spec.matching, probe=spec.probe, shard=share)
     if share:
-        return Results("", "", columns, [], _shard_notes(share, outcomes), work)
+        notes = [f"a trial failed: {trial.error}" for row in rows for trial in row.trials if trial.error]
+        notes.append(f"shard {share} is done; once all are, run the same command without --shard for the table")
+        return Results("", "", columns, [], list(dict.fromkeys(notes)), work)
 
-    rows = with_best_marked([gather(row, of_row, runner) for row, of_row in zip(planned, outcomes, strict=True)])
-    rows = _ranked(rows, spec)
-    title = spec.title or _title(spec)
-    return write_outputs(Results(title, caption_of(title, rows), columns, rows, runner.cautions(planned), work), out)
+    rows = _rank(mark_best(rows), spec)
+    title = spec.title or _default_title(spec)
+    results = Results(title, caption_of(title, rows), columns, rows, runner.leakage_notes(planned), work)
+    return write_outputs(results, out)
 
 
 def _checked_columns(spec: SweepFile) -> list[str]:
@@ -81,26 +81,28 @@ def _checked_columns(spec: SweepFile) -> list[str]:
     return columns
 
 
-def _planned_rows(
-    points: Sequence[GridPoint], sources: Mapping[str, DataSource], folder: Path, store: StrPath
-) -> list[PlannedRow]:
-    rows = []
-    for name, point in zip(_names(points), points, strict=True):
-        source = sources.get(point.data, DataSource())
-        its_store = Store(folder / Path(source.store).expanduser() if source.store else store)
+def _plan_rows(spec: SweepFile, folder: Path, store: StrPath) -> list[PlannedRow]:
+    sources = spec.data or {"": DataSource()}
+    stores = {}
+    for data, source in sources.items():
+        stores[data] = Store(folder / Path(source.store).expanduser() if source.store else store)
         if source.protocol is not None:
             SplitProtocol.parse(source.protocol)  # to refuse a bad one before any trial runs
+    points = expand_grids(spec, stores)
+    rows = []
+    for name, point in zip(_name_rows(points), points, strict=True):
+        source = sources[point.data]
         space, protocol = point.variant.space or source.space, point.variant.protocol or source.protocol
         variant = replace(point.variant, space=space, protocol=protocol)
-        rows.append(PlannedRow(name, its_store, variant, point.repeats, point.data, source.description))
+        rows.append(replace(point, name=name, variant=variant, description=source.description))
     for (name, _), uses in Counter((row.name, row.data) for row in rows).items():
         if uses > 1:
             raise FacError(f"two rows would be called {name!r}; give one of their grids another name")
     return rows
 
 
-def _names(points: Sequence[GridPoint]) -> list[str]:
-    """Each one's given name or else its method, and whatever sets it apart from its namesakes.
+def _name_rows(points: Sequence[PlannedRow]) -> list[str]:
+    """Give each row its grid's name or else its method's, followed by whatever sets it apart from its namesakes.
 
     A named row may have other settings on each data set.
     """
@@ -113,22 +115,14 @@ def _names(points: Sequence[GridPoint]) -> list[str]:
         varying.setdefault(group, set()).update(axis for axis in axes | first if axes.get(axis) != first.get(axis))
     names = []
     for point, group, axes in zip(points, groups, values, strict=True):
-        unsaid = Variant(method="" if point.name else point.variant.method).axes()
-        shown = [axis for axis, value in axes.items() if axis in varying[group] and value is not unsaid.get(axis)]
+        implied = Variant(method="" if point.name else point.variant.method).axes()
+        shown = [axis for axis, value in axes.items() if axis in varying[group] and value is not implied.get(axis)]
         names.append(" ".join([point.name or point.variant.method, *(f"{axis}={plain(axes[axis])}" for axis in shown)]))
     return names
 
 
-def _shard_notes(share: ArrayJob, outcomes: Sequence[Mapping[Repeat, object]]) -> list[str]:
-    notes = []
-    for of_row in outcomes:
-        notes += [f"a trial failed: {outcome.reason}" for outcome in of_row.values() if isinstance(outcome, Failure)]
-    notes.append(f"shard {share} is done; once all are, run the same command without --shard for the table")
-    return list(dict.fromkeys(notes))
-
-
-def _ranked(rows: Sequence[VariantRow], spec: SweepFile) -> list[VariantRow]:
-    """By the mean over the data sets. Names that lack the figure on one come last, in the order of the grids."""
+def _rank(rows: Sequence[VariantRow], spec: SweepFile) -> list[VariantRow]:
+    """Sort by the mean over the data sets. Names that lack the figure on one come last, in the order of the grids."""
     data_sets = [data for data in spec.data or [""] if any(row.data == data for row in rows)]
     costs = {(row.name, row.data): cost(row, spec.rank_by) for row in rows}
     names = list(dict.fromkeys(row.name for row in rows))
@@ -136,7 +130,7 @@ def _ranked(rows: Sequence[VariantRow], spec: SweepFile) -> list[VariantRow]:
     return sorted(rows, key=lambda row: (names.index(row.name), data_sets.index(row.data)))
 
 
-def _title(spec: SweepFile) -> str:
+def _default_title(spec: SweepFile) -> str:
     if spec.rank_by == _UNRANKED:
         return "Results"
     return f"Ranked by {title_of(spec.rank_by)}" + ", averaged over the data sets" * (len(spec.data) > 1)

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from tabulate import tabulate
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from fac.evaluation.figures import READS_EARLIER_FEATURES
 from fac.experiments.captions import names_of, some_names
 from fac.experiments.rows import EVERY_LABEL, VariantRow, title_of
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {"†": r"$^\dagger$"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+# At the start of a row, LaTeX would read [ and * as options of the line break before it.
+_LATEX = LATEX_ESCAPE_RULES | {"±": r"$\pm$", "†": r"$^\dagger$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class ResultTable:
 
     @property
     def data_sets(self) -> list[str]:
-        """Their names, or a single empty one."""
+        """Their names. A sweep that names none has a single one, with an empty name."""
         return list(dict.fromkeys(row.data for row in self.rows))
 
 
@@ -43,7 +41,7 @@ class _TableColumn(NamedTuple):
 
 
 def cells(table: ResultTable, escape: Callable[[str], str] = str, bold: str = "%s") -> list[list[str]]:
-    """The header, then a line for each name. ``bold`` is the format of a best mean."""
+    """List the header, and then a line for each name. ``bold`` is the format of a best mean."""
     columns = _columns(table)
     lines = [["", *(escape(f"{column.data} {column.title}".strip()) for column in columns)]]
     for name, row_on in rows_by_name(table).items():
@@ -53,7 +51,7 @@ def cells(table: ResultTable, escape: Callable[[str], str] = str, bold: str = "%
 
 
 def rows_by_name(table: ResultTable) -> dict[str, dict[str, VariantRow]]:
-    """By the name as it is shown, and then by data set."""
+    """Index the rows by the name that is shown, and then by data set."""
     marked = {row.name for row in table.rows if READS_EARLIER_FEATURES in row.notes}
     rows: dict[str, dict[str, VariantRow]] = {}
     for row in table.rows:
@@ -62,7 +60,7 @@ def rows_by_name(table: ResultTable) -> dict[str, dict[str, VariantRow]]:
 
 
 def all_notes(table: ResultTable) -> list[str]:
-    """What rows have in common is said once."""
+    """List the notes of the table and of its rows. One that several rows share comes once."""
     rows_with: dict[str, list[VariantRow]] = {}
     for row in table.rows:
         for note in row.notes:
@@ -74,33 +72,28 @@ def all_notes(table: ResultTable) -> list[str]:
 
 def markdown(table: ResultTable) -> str:
     header, *rows = cells(table, _markdown_text, "**%s**")
-    alignments = ["left"] + ["right"] * (len(header) - 1)
-    blocks = [
-        _markdown_text(_caption_with_bold(table)),
-        tabulate(rows, header, "pipe", disable_numparse=True, colalign=alignments),
-        "\n".join(f"- {_markdown_text(note)}" for note in all_notes(table)),
-    ]
+    notes = "\n".join(f"- {_markdown_text(note)}" for note in all_notes(table))
+    blocks = [_markdown_text(_caption_with_bold(table)), _tabulate(header, rows, "pipe"), notes]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def latex(table: ResultTable) -> str:
-    """A tabular for the booktabs package. Its caption and notes are its last rows, so it fits into any float.
-
-    tabulate cannot span columns, as these and the names of the data sets do.
-    """
+    """Write a tabular for the booktabs package. Its caption and notes are its last rows, so it fits into any float."""
     columns = _columns(table)
     _, *rows = cells(table, _latex_text, r"\textbf{%s}")
-    lines = [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\toprule", *_latex_data_sets(columns)]
-    lines += [_latex_line(["", *(_latex_text(column.title) for column in columns)]), r"\midrule"]
-    lines += [*map(_latex_line, rows), r"\bottomrule"]
-    for text in map(_latex_text, [_caption_with_bold(table), *all_notes(table)]):
-        lines.append(rf"\multicolumn{{{1 + len(columns)}}}{{p{{0.9\linewidth}}}}{{\footnotesize {text}}} \\")
-    lines.append(r"\end{tabular}")
+    titles = ["", *(_latex_text(column.title) for column in columns)]
+    # tabulate's own booktabs format would escape the bold, and it cannot span columns.
+    begin, header, body, end = _tabulate(titles, rows, "latex_raw").split("\n\\hline\n")
+    span = rf"\multicolumn{{{len(titles)}}}{{p{{0.9\linewidth}}}}"
+    notes = [
+        rf"{span}{{\footnotesize {_latex_text(text)}}} \\" for text in [_caption_with_bold(table), *all_notes(table)]
+    ]
+    lines = [begin, r"\toprule", *_latex_data_sets(columns), header, r"\midrule", body, r"\bottomrule", *notes, end]
     return "\n".join(lines) + "\n"
 
 
 def summary_records(table: ResultTable) -> Iterator[Sequence[object]]:
-    """The header, then a record for each variant on each data set."""
+    """Yield the header, and then a record for each variant on each data set."""
     options, figures = _option_and_figure_names(table.rows)
     published = list(dict.fromkeys(figure for row in table.rows for figure in row.published))
     header = ["name", *options, "seeds", "failed"]
@@ -121,7 +114,7 @@ def summary_records(table: ResultTable) -> Iterator[Sequence[object]]:
 
 
 def trial_records(table: ResultTable) -> Iterator[Sequence[object]]:
-    """The header, then a record for each trial."""
+    """Yield the header, and then a record for each trial."""
     options, figures = _option_and_figure_names(table.rows)
     yield ["name", *options, "seed", *figures, "error", "data", "class_order"]
     for row in table.rows:
@@ -131,7 +124,7 @@ def trial_records(table: ResultTable) -> Iterator[Sequence[object]]:
 
 
 def plain(value: object) -> str:
-    """As a sweep's file has it."""
+    """Spell a value as a sweep's file does."""
     if value is None:
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -174,29 +167,25 @@ def _caption_with_bold(table: ResultTable) -> str:
     return f"{table.caption} {sentence}{' and are not told every label' * has_upper_bound}."
 
 
-def _on_one_line(text: str) -> str:
-    return " ".join(text.split())
+def _tabulate(header: list[str], rows: list[list[str]], style: str) -> str:
+    return tabulate(rows, header, style, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
 
 
 def _markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&~$#]|\b_|_\b)", r"\\\1", _on_one_line(text))
+    return re.sub(r"([\\`*\[\]<>|&~$#]|\b_|_\b)", r"\\\1", " ".join(text.split()))
 
 
 def _latex_text(text: str) -> str:
-    escaped = _on_one_line(text).translate(str.maketrans(_LATEX))
+    escaped = " ".join(text.split()).translate(str.maketrans(_LATEX))
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens, as in an option, would become a dash
 
 
-def _latex_line(line: Sequence[str]) -> str:
-    return " & ".join(line) + r" \\"
-
-
 def _latex_data_sets(columns: Sequence[_TableColumn]) -> list[str]:
-    """The line of their names, and a rule under each."""
+    """Write the line of the data sets' names, and a rule under each."""
     spans, rules, first = [""], [], 2
     for data, its_columns in groupby(columns, lambda column: column.data):
         width = len(list(its_columns))
         spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(data)}}}")
         rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
         first += width
-    return [_latex_line(spans), " ".join(rules)] if columns[0].data else []
+    return [" & ".join(spans) + r" \\", " ".join(rules)] if columns[0].data else []

@@ -2,6 +2,8 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.digests import digest
 from fac.core.errors import FacError
+from fac.core.files import file_digest
 from fac.core.groups import item_groups
 from fac.core.progress import silent
 from fac.core.text import session_notes
@@ -17,7 +20,6 @@ from fac.core.version import __version__
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
-from fac.experiments.code_digest import code_digest
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
 from fac.learner.batch import Batch
@@ -34,6 +36,7 @@ from fac.runs.loader import Loader, check_tunable
 from fac.runs.plan import class_counts
 
 _UNSHARED = ("head", "method")  # the settings that no stage before the head reads
+_COMPUTING = ("backbone", "compute", "evaluation", "learner", "methods")  # the folders whose code decides a trial
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Plan:
     """All that decides a trial."""
 
     stream: Stream
+    matching: Matching
     method: Method
     seed: int
     counts: list[int | None]  # k, for each session
@@ -52,27 +56,30 @@ class Plan:
     def views(self) -> list[int]:
         return self.stream.views if self.method.uses_views else [0] * len(self.counts)
 
+    @cached_property
     def shared_key(self) -> str:
-        """Equal for the trials that differ in their heads alone."""
+        """It is equal for the trials that differ only in their heads."""
         settings = {name: value for name, value in self.method.settings.items() if role_of(name) not in _UNSHARED}
         choices = self.seed, self.counts, self.novel_only, self.supervised, self.probe, self.views
-        return digest(__version__, code_digest(), self.stream.digest, settings, *choices)[:32]
+        return digest(__version__, _code_digest(), self.stream.digest, self.matching, settings, *choices)[:32]
 
-    def trial_key(self, matching: Matching) -> str:
-        return digest(self.shared_key(), self.method.settings, matching)[:32]
+    @cached_property
+    def key(self) -> str:
+        return digest(self.shared_key, self.method.settings)[:32]
 
 
 @dataclass(frozen=True)
 class SharedStages:
-    """Each list has an entry a session."""
+    """What a trial has computed before its head. Each list has an entry for each session."""
 
     sessions: list[PseudoLabelledSession]
     test_features: list[np.ndarray]  # as the model after that session sees them
     truth: list[list[str]]
     probes: list[Probe]  # where they were asked for
-    cautions: list[list[str]]
+    notes: list[list[str]]
     test_truth: np.ndarray
-    looks_back: bool
+    matching: Matching
+    reads_earlier_features: bool
     seconds: float
     replay_cache: ReplayCache = field(default_factory=ReplayCache)
 
@@ -85,7 +92,7 @@ class TrialResult:
     seconds: float  # of all its stages, shared or not
 
 
-def plan_trial(variant: Variant, seed: int, stream: Stream, *, probe: bool) -> Plan:
+def plan_trial(variant: Variant, seed: int, stream: Stream, matching: Matching, *, probe: bool) -> Plan:
     method = build_method(variant.method, variant.settings)
     check_tunable(stream.space, method.trainer.tune)
     last = len(stream.sessions) - 1
@@ -93,7 +100,7 @@ def plan_trial(variant: Variant, seed: int, stream: Stream, *, probe: bool) -> P
     if str(variant.k).count(",") >= max(last, 1):
         raise FacError(f"k is {variant.k}, but the last session is {last}; give one number, or one for each from 1")
     novel_only = method.novel_only if variant.novel_only is None else variant.novel_only
-    return Plan(stream, method, seed, counts, novel_only, variant.supervised, probe)
+    return Plan(stream, matching, method, seed, counts, novel_only, variant.supervised, probe)
 
 
 def run_shared_stages(plan: Plan, device: str) -> SharedStages:
@@ -130,16 +137,20 @@ def run_shared_stages(plan: Plan, device: str) -> SharedStages:
         if prober:
             probes.append(prober(method, model))
 
-    cautions = [_cautions(plan, session) for session in range(len(stream.sessions))]
-    test_truth = np.array([item.truth for item in stream.test])
-    looks_back = method.active_reviser is not None
-    seconds = time.perf_counter() - start
     return SharedStages(
-        schedule.sessions, test_features, stream.truth, probes, cautions, test_truth, looks_back, seconds
+        sessions=schedule.sessions,
+        test_features=test_features,
+        truth=stream.truth,
+        probes=probes,
+        notes=[_check_assumptions(plan, session) for session in range(len(stream.sessions))],
+        test_truth=np.array([item.truth for item in stream.test]),
+        matching=plan.matching,
+        reads_earlier_features=method.active_reviser is not None,
+        seconds=time.perf_counter() - start,
     )
 
 
-def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResult:
+def run_head(shared: SharedStages, head: Head) -> TrialResult:
     start = time.perf_counter()
     state: State = {}
     classes_so_far: set[str] = set()
@@ -148,7 +159,7 @@ def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResul
         result = fit_head(head, replace(session, model=replace(session.model, head=state)), shared.replay_cache)
         state = result.model.head
         placements.place(result.placement, result.amendment, result.model.issued)
-        notes.append(shared.cautions[number] + result.notes)
+        notes.append(shared.notes[number] + result.notes)
 
         # Classes that are still to come are not scored yet.
         classes_so_far.update(shared.truth[number])
@@ -156,14 +167,22 @@ def run_head(shared: SharedStages, head: Head, matching: Matching) -> TrialResul
         guesses = np.full(len(is_scored), -1)
         guesses[is_scored] = assign(head, result.model, shared.test_features[number][is_scored]).categories
         predicted.append(guesses)
-    figures = figures_of(shared.truth, placements, shared.test_truth.tolist(), predicted, matching)
-    remarks = [READS_EARLIER_FEATURES] * shared.looks_back + session_notes(notes)
+    figures = figures_of(shared.truth, placements, shared.test_truth.tolist(), predicted, shared.matching)
+    remarks = [READS_EARLIER_FEATURES] * shared.reads_earlier_features + session_notes(notes)
     return TrialResult(figures, shared.probes, remarks, shared.seconds + time.perf_counter() - start)
 
 
-def _cautions(plan: Plan, session: int) -> list[str]:
-    """What the true classes show, which the method does not see."""
+def _check_assumptions(plan: Plan, session: int) -> list[str]:
+    """Note where the true classes, which the method does not see, contradict what it assumes."""
     classes = plan.stream.classes
     if plan.novel_only and any(classes[session] & earlier for earlier in classes[:session]):
         return ["known classes return, and the method assumes that none do; novel_only = false tells it"]
     return []
+
+
+@cache
+def _code_digest() -> str:
+    """Hash fac's own code, so that no result outlives a change to it. A user's code is among the method's settings."""
+    folders = [Path(__file__).parents[1] / folder for folder in _COMPUTING]
+    paths = [path for folder in folders for kind in ("*.py", "*.json") for path in sorted(folder.rglob(kind))]
+    return digest(list(map(file_digest, [*paths, Path(__file__)])))

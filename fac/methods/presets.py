@@ -34,6 +34,7 @@ class Preset:
     base: "Preset | None" = None  # for a user's own, the one of fac's that it comes from
 
 
+# Freeze and Cluster. The other papers' methods replace some of its parts.
 _FAC: dict[str, object] = {
     "grouper": "none",
     "metric": "plain",
@@ -56,20 +57,26 @@ _VB = {
     "head": "variational",
 }
 
-_REVISIT = {
-    "reviser": "split-merge",
-    "head": "mixture",
+# All that the default method runs.
+_REVISIT: dict[str, object] = {
+    "grouper": "bursts",
+    "metric": "whitened",
     "metric.shrinkage": 0.5,
     "metric.power": 0.75,
-    "splitter.rare": False,
+    "reviser": "split-merge",
     "splitter.min_size": 3,
+    "trainer": "none",
+    "memory": "gaussian",
+    "head": "mixture",
 }
-# The reviser does the work of these parts, and heeds only these of their settings.
+# The reviser does the work of these roles, and reads only these two of their settings.
 _REPLACED_BY_REVISER = ("splitter", "counter", "clusterer")
-_HEEDED_BY_REVISER = ("splitter.caution", "splitter.min_size")
+_READ_BY_REVISER = ("splitter.caution", "splitter.min_size")
+# The parts that run in its place if the user changes any other. Runs' keys cover them even when they do not run.
+_FALLBACK = {"splitter": "evidence", "splitter.rare": False, "counter": "graph", "clusterer": "leiden"}
 
 PRESETS = {
-    "revisit": Preset(_FAC | _GRAPH | _REVISIT, novel_only=False),
+    "revisit": Preset(_REVISIT | _FALLBACK, novel_only=False),
     "graph": Preset(_FAC | _GRAPH, novel_only=False),
     "fac": Preset(_FAC),
     "proxy-anchor": Preset(_FAC | _PROXY, novel_only=False),
@@ -106,7 +113,7 @@ class Method:
     trainer: Trainer
     memory: Memory
     head: Head
-    overruled_by: str = ""  # a setting that the reviser cannot heed, and that turns it off
+    overruled_by: str = ""  # a changed setting that the reviser would ignore, which turns the reviser off
 
     @property
     def trains(self) -> bool:
@@ -115,9 +122,14 @@ class Method:
 
     @property
     def active_reviser(self) -> SplitMerge | None:
-        """None too for a method that trains, whose earlier features are out of date."""
+        """The reviser, if it runs. It cannot in a method that trains, whose earlier features are out of date."""
         is_active = not self.trains and not self.overruled_by
         return self.reviser if isinstance(self.reviser, SplitMerge) and is_active else None
+
+    @property
+    def active_roles(self) -> list[str]:
+        """The roles whose parts run."""
+        return [role for role in ROLES if not (self.active_reviser and role in _REPLACED_BY_REVISER)]
 
     @property
     def caveat(self) -> str:
@@ -146,18 +158,18 @@ def register_method(
         raise FacError(f"the method {name} needs a dict as its settings, and True, False or None as novel_only")
     start = _preset(base)
     novel_only = start.novel_only if novel_only is None else novel_only
-    _USERS_METHODS[name] = Preset(_overlaid(start.settings, settings or {}), novel_only, start.base or start)
+    _USERS_METHODS[name] = Preset(_overlay(start.settings, settings or {}), novel_only, start.base or start)
 
 
 def build_method(name: str, *layers: Settings) -> Method:
-    """The preset ``name`` under layers of settings, of which the later win."""
+    """Build the preset ``name`` under layers of settings, of which the later win."""
     preset = _preset(name)
     base = preset.base or preset
     definition = digest(sorted(map(repr, preset.settings.items())), preset.novel_only)[:12]
     chosen = dict(preset.settings)
     for layer in layers:
         if layer.get(DEFINITION, definition) == definition:  # or else it would hide the edit
-            chosen = _overlaid(chosen, _still_valid(layer))
+            chosen = _overlay(chosen, _drop_edited_parts(layer))
 
     parts: dict[str, Any] = {}
     settings: dict[str, object] = {}
@@ -171,7 +183,7 @@ def build_method(name: str, *layers: Settings) -> Method:
     if chosen["reviser"] == base.settings["reviser"] == "none":
         del settings["reviser"]  # the keys of results in format 1 have no such role
 
-    overruled_by = _unheeded(base, settings) if isinstance(parts["reviser"], SplitMerge) else ""
+    overruled_by = _find_overruling(base, settings) if isinstance(parts["reviser"], SplitMerge) else ""
     novel_only = preset.novel_only and not is_users(settings, "splitter")  # or else that would never be asked
     method = Method(name, settings, novel_only, **parts, overruled_by=overruled_by)
     for role, part in parts.items():
@@ -185,7 +197,7 @@ def build_method(name: str, *layers: Settings) -> Method:
 
 
 def setting_names(name: str, settings: Settings) -> set[str]:
-    """Those of the preset ``name``, with the parts that ``settings`` swap into it."""
+    """List the settings of the preset ``name``, with the parts that ``settings`` swap into it."""
     chosen = {**_preset(name).settings, **settings}
     names = set(ROLES)
     for role in ROLES:
@@ -210,16 +222,16 @@ def _preset(name: str) -> Preset:
     return presets[name]
 
 
-def _unheeded(preset: Preset, settings: Settings) -> str:
-    """The first of the settings that differs from the preset's, and that the reviser would leave without effect."""
+def _find_overruling(preset: Preset, settings: Settings) -> str:
+    """Find the first setting that differs from the preset's, and that the reviser would ignore. It may be empty."""
     usual: dict[str, object] = {"memory.normalise": True}
     for role in _REPLACED_BY_REVISER:
         usual[role] = preset.settings[role]
         usual |= {f"{role}.{field}": value for field, value in _build_part(role, preset.settings)[1].items()}
-    return next((name for name in usual if settings.get(name) != usual[name] and name not in _HEEDED_BY_REVISER), "")
+    return next((name for name in usual if settings.get(name) != usual[name] and name not in _READ_BY_REVISER), "")
 
 
-def _overlaid(chosen: Settings, layer: Settings) -> dict[str, object]:
+def _overlay(chosen: Settings, layer: Settings) -> dict[str, object]:
     """A part that the layer swaps out takes its settings with it."""
     swapped = {role for role in ROLES if layer.get(role, chosen[role]) != chosen[role]}
     kept = {name: value for name, value in chosen.items() if role_of(name) not in swapped}
@@ -227,20 +239,21 @@ def _overlaid(chosen: Settings, layer: Settings) -> dict[str, object]:
 
 
 def _build_part(role: str, chosen: Settings) -> tuple[object, dict[str, object]]:
-    """The part, and the values of all its fields. A user's part also has the digest of its ``code``."""
+    """Configure a role's part, and list its settings. Those of a user's part include the digests of its code."""
     part = find_part(role, str(chosen[role]))
     prefix = f"{role}."
     given = {name.removeprefix(prefix): value for name, value in chosen.items() if name.startswith(prefix)}
-    if part.code:
-        given.pop("code", None)
-    configured: Any = configure(part.kind, given, role)
-    if part.code:
-        return ADAPTERS[role](configured), asdict(configured) | {"code": part.code}
-    return configured, asdict(configured)
+    values = {name: value for name, value in given.items() if name not in part.digests}
+    configured: Any = configure(part.kind, values, role)
+    return ADAPTERS[role](configured) if part.digests else configured, {**asdict(configured), **part.digests}
 
 
-def _still_valid(layer: Settings) -> Settings:
-    """A run's settings, less those of a user's part that has been edited, and may have other fields or defaults."""
-    users = [role for role in ADAPTERS if role in layer and f"{role}.code" in layer]
-    edited = tuple(f"{role}." for role in users if layer[f"{role}.code"] != find_part(role, str(layer[role])).code)
-    return {name: value for name, value in layer.items() if not name.startswith(edited)}
+def _drop_edited_parts(layer: Settings) -> Settings:
+    """Leave out a run's settings of any user's part that has been edited, since its fields or defaults may differ."""
+    edited = set()
+    for name, value in layer.items():
+        role, _, field = name.partition(".")
+        is_digest = name.endswith(".code") and role in ADAPTERS and role in layer
+        if is_digest and value != find_part(role, str(layer[role])).digests.get(field):
+            edited.add(role)
+    return {name: value for name, value in layer.items() if name in edited or role_of(name) not in edited}

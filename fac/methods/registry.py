@@ -1,19 +1,17 @@
 """The name tables: which parts exist for each role. A part is imported when a method first names it."""
 
-import inspect
 import re
-import secrets
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from pkgutil import resolve_name
 from typing import TypeVar
 
-from fac.core.digests import digest
 from fac.core.errors import FacError, unknown
 from fac.methods.user_parts.adapter import Adapter
 from fac.methods.user_parts.clusterer import UserClusterer
 from fac.methods.user_parts.counter import UserCounter
 from fac.methods.user_parts.head import UserHead
+from fac.methods.user_parts.source import code_digests
 from fac.methods.user_parts.splitter import UserSplitter
 from fac.methods.user_parts.trainer import UserTrainer
 
@@ -57,7 +55,7 @@ ROLES: dict[str, dict[str, str]] = {
         "metagcd": "trainers.metagcd:MetaGCD",
         "promptccd": "trainers.promptccd:PromptCCD",
         "happy": "trainers.happy:Happy",
-        "pca": "trainers.pca:PrincipalComponents",
+        "pca": "trainers.frozen:PrincipalComponents",
     },
     "memory": {"gaussian": "memory.low_rank:GaussianMemory"},
     "head": {
@@ -86,7 +84,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
 @dataclass(frozen=True)
 class RegisteredPart:
     kind: type
-    code: str = ""  # for a user's own part, a digest of its file, so that results follow edits to it
+    digests: Mapping[str, str]  # of a user's own part, from `code_digests`; empty for one of fac's
 
 
 _USERS_PARTS: dict[str, dict[str, RegisteredPart]] = {role: {} for role in ROLES}
@@ -94,7 +92,7 @@ _USERS_PARTS: dict[str, dict[str, RegisteredPart]] = {role: {} for role in ROLES
 
 def find_part(role: str, name: str) -> RegisteredPart:
     if name in ROLES[role]:
-        return RegisteredPart(resolve_name(f"fac.methods.{ROLES[role][name]}"))
+        return RegisteredPart(resolve_name(f"fac.methods.{ROLES[role][name]}"), {})
     if name in _USERS_PARTS[role]:
         return _USERS_PARTS[role][name]
     error = unknown(role, name, [*ROLES[role], *_USERS_PARTS[role]])
@@ -116,7 +114,7 @@ def register(role: str, name: str) -> Callable[[type[T]], type[T]]:
         for method in ADAPTERS[role].needs:
             if not callable(getattr(kind, method, None)):
                 raise FacError(f"{kind.__name__} needs a method {method} to be a {role}")
-        _USERS_PARTS[role][name] = RegisteredPart(kind, _code_digest(kind))
+        _USERS_PARTS[role][name] = RegisteredPart(kind, code_digests(kind))
         return kind
 
     return add
@@ -125,10 +123,3 @@ def register(role: str, name: str) -> Callable[[type[T]], type[T]]:
 def check_new_name(kind: str, name: str, taken: Container[str]) -> None:
     if name in taken or not re.fullmatch(r"\w[\w.+-]{0,59}", name):
         raise FacError(f"{name!r} cannot name a new {kind}; use letters, digits and dashes, and no name of fac's own")
-
-
-def _code_digest(kind: type) -> str:
-    try:
-        return digest(inspect.getsource(inspect.getmodule(kind) or kind))[:12]
-    except (OSError, TypeError):  # typed into a notebook, where any definition may be a new one
-        return secrets.token_hex(6)

@@ -18,12 +18,12 @@ _FORMER_HEAD = "lenient-subspace"
 
 
 def as_learnt(settings: Mapping[str, object]) -> dict[str, object]:
-    """Those that read what was learnt as it was read then."""
+    """Drop the retired settings. The rest read a stored model as the release that wrote it did."""
     return {name: value for name, value in settings.items() if name not in _RETIRED}
 
 
 def with_added_settings(settings: Mapping[str, object]) -> dict[str, object]:
-    """With the default of each setting that one of fac's own parts has gained since these were stored."""
+    """Add the default of each setting that one of fac's own parts has gained since these were stored."""
     parts = {role: str(settings[role]) for role, names in ROLES.items() if settings.get(role) in names}
     defaults = {
         f"{role}.{field.name}": field.default
@@ -34,7 +34,7 @@ def with_added_settings(settings: Mapping[str, object]) -> dict[str, object]:
 
 
 def to_go_on_with(method: str, settings: Mapping[str, object]) -> dict[str, object]:
-    """Those for the next session: what the user chose stays, and what was left at its default follows the default."""
+    """Upgrade the settings for the next session. What the user chose stays, and the rest take today's defaults."""
     if method != "revisit" or settings.keys().isdisjoint(_RETIRED):
         return as_learnt(settings)
     kept = {name: value for name, value in as_learnt(settings).items() if _FORMER_DEFAULTS.get(name) != value}

@@ -75,7 +75,7 @@ def init(
     source = Path(root)
     project = Path(folder)
     _check_source(source, dataset)
-    has_features = _has_features(source)
+    has_features = _is_feature_file(source)
     if not has_features and (labels or test or test_labels):
         raise FacError(f"{source} is not a file of features; leave out --labels, --test and --test-labels")
     if not force:
@@ -129,14 +129,14 @@ def init(
     return Setup(str(project / PROJECT_FILE), str(project / _SPLIT_FILE), str(images), sizes, notes, has_features)
 
 
-def _has_features(source: Path) -> bool:
+def _is_feature_file(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() in FEATURE_SUFFIXES
 
 
 def _check_source(source: Path, dataset: str | None) -> None:
     if not source.exists():
         raise FacError(f"{source} does not exist; check the path")
-    if not (source.is_dir() or _has_features(source)) and (dataset or not is_manifest(source)):
+    if not (source.is_dir() or _is_feature_file(source)) and (dataset or not is_manifest(source)):
         wanted = "a folder or a file of features" if dataset else "a folder, a manifest or a file of features"
         raise FacError(f"{source} is not {wanted}; give --root one")
 
@@ -162,7 +162,7 @@ def _init_from_manifest(project: Path, manifest: Path, store_path: str | None) -
 
 
 def _cut(data: Dataset, rule: SplitProtocol, order: list[str], seed: int) -> dict[SessionKey, list[Item]]:
-    """The images of each session and of the test set, of the classes in ``order`` alone."""
+    """Deal the images of the classes in ``order`` to the sessions and the test set."""
     cut: dict[SessionKey, list[Item]] = dict(enumerate(rule.cut(data.train, order, seed)))
     chosen = set(order)
     if test := [item for item in data.test or [] if item.truth in chosen]:

@@ -8,6 +8,7 @@ from types import ModuleType
 from fac.core.digests import digest
 from fac.core.errors import FacError, where_and_what
 from fac.core.types import StrPath
+from fac.methods.user_parts.source import unload_edited_modules
 
 
 def load_plugins(paths: Iterable[StrPath]) -> None:
@@ -18,6 +19,7 @@ def load_plugins(paths: Iterable[StrPath]) -> None:
 
         if str(path.parent) not in sys.path:  # as a script can, it may import the files beside it
             sys.path.append(str(path.parent))
+        unload_edited_modules()  # which an earlier call in this process may have imported
         module = ModuleType(f"fac_plugin_{digest(str(path))[:12]}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module

@@ -46,7 +46,7 @@ def test_the_papers_tables(manual):
 
 def test_in_a_notebook(cli):
     made = run(cli, examples(EXPERIMENTS, "with-scikit-learn", "data-frames"))
-    assert made["learner"].score(made["features"], made["digits"]) > 0.9
+    assert made["classifier"].score(made["features"], made["digits"]) > 0.9
     assert (len(made["images"]), len(made["sessions"])) == ((~made["known"]).sum(), 2)
 
 

@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -77,21 +79,20 @@ def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch)
     assert sweep(noisy, grid)["work"]["computed"] == 3
 
 
-def test_an_interrupted_sweep_goes_on(noisy, monkeypatch):
-    from fac.experiments import dispatch
+def test_an_interrupted_sweep_goes_on(noisy):
+    @contextmanager
+    def interrupting(description, total, unit):
+        done = count(1)
 
-    done, run_head = [], dispatch.run_head
+        def advance(amount):
+            if next(done) == 3:
+                raise KeyboardInterrupt
 
-    def interrupted(*arguments):
-        if len(done) == 3:
-            raise KeyboardInterrupt
-        done.append(run_head(*arguments))
-        return done[-1]
+        yield advance
 
     Path("sweep.toml").write_text(HEADS)
-    with monkeypatch.context() as patch:
-        patch.setattr(dispatch, "run_head", interrupted)
-        assert noisy.attempt("sweep", "sweep.toml", "--jobs", 0).status == 130
+    with pytest.raises(KeyboardInterrupt):
+        fac.sweep("sweep.toml", jobs=0, progress=interrupting)
     assert sweep(noisy, HEADS)["work"]["computed"] == 1
 
 
@@ -116,7 +117,7 @@ def test_every_file_has_the_same_figures_and_names_stay_text(noisy):
     assert float(records("results.csv")[0]["last_mean"]) == spread["mean"]
     assert f" **{spread['mean']:.1f}** ± {spread['deviation']:.1f} |" in (folder / "results.md").read_text("utf-8")
     assert r"k=a\|\$b" in (folder / "results.md").read_text("utf-8")
-    latex = (folder / "results.tex").read_text()
+    latex = " ".join((folder / "results.tex").read_text().split())
     assert rf"& \textbf{{{spread['mean']:.1f}}} $\pm$ {spread['deviation']:.1f} &" in latex
     assert r"space=\_my\_b k=a\textbar{}\$b &" in latex
     assert row["figures"]["kmeans_change"]["mean"] == 0

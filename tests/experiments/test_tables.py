@@ -136,12 +136,13 @@ def test_one_table_spans_two_stores(cli):
     ]:
         assert words in result["caption"]
 
-    latex = Path("results/two/results.tex").read_text().splitlines()
-    assert latex[0] == r"\begin{tabular}{lrrrrrr}"
-    assert latex[2] == r" & \multicolumn{3}{c}{Birds \& bees} & \multicolumn{3}{c}{Cars} \\"
+    latex = [" ".join(line.split()) for line in Path("results/two/results.tex").read_text().splitlines()]
+    assert latex[:2] == [r"\begin{tabular}{lrrrrrr}", r"\toprule"]
+    assert latex[2] == r"& \multicolumn{3}{c}{Birds \& bees} & \multicolumn{3}{c}{Cars} \\"
     assert latex[3] == r"\cmidrule(lr){2-4} \cmidrule(lr){5-7}"
     assert latex[7].startswith(rf"{{[}}50\%] {{*}}told{{*}} & \textbf{{{told[1].strip('*')}}} & ")
     assert [len(re.findall(r"(?<!\\)&", line)) for line in latex[6:9]] == [6] * 3
+    assert (latex[5], latex[9], latex[-1]) == (r"\midrule", r"\bottomrule", r"\end{tabular}")
     frame = fac.sweep("two.toml").to_frame()
     assert frame["data"].tolist() == ["Birds & bees", "Cars"] * 3
     assert frame["best"].str.contains("last").tolist() == [False, False, True, True, False, False]

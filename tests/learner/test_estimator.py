@@ -1,7 +1,5 @@
-"""`Learner` among scikit-learn's tools, and on disk."""
+"""`DiscoveryClassifier` among scikit-learn's tools, and `Learner` on disk."""
 
-import pickle
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 from conftest import blobs
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,7 +17,6 @@ import fac
 
 # docs/experiments.md gives these reasons, and links here for the names.
 INAPPLICABLE = {
-    "a wrong method or setting is refused at once": ["do_not_raise_errors_in_init_or_set_params"],
     "a row of zeros is refused": ["estimators_dtypes", *(f"estimator_sparse_{x}" for x in ("tag", "array", "matrix"))],
     "-1 and NaN mean no label": ["classifiers_classes", "supervised_y_no_nan"],
     "any value may be a label, in one column too": ["classifiers_regression_target", "supervised_y_2d"],
@@ -33,7 +29,7 @@ INAPPLICABLE = {
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks():
-    results = check_estimator(fac.Learner(), on_fail=None)
+    results = check_estimator(fac.DiscoveryClassifier(), on_fail=None)
     failed = {result["check_name"] for result in results if result["status"] == "failed"}
     assert failed <= {f"check_{name}" for names in INAPPLICABLE.values() for name in names}
     assert sum(result["status"] == "passed" for result in results) >= 30
@@ -42,65 +38,70 @@ def test_scikit_learns_checks():
 def test_it_works_in_a_pipeline_and_a_grid_search():
     features, classes = blobs(range(4))
     names = np.array(["heron", "egret", "stork", "ibis"])[classes]
-    pipeline = make_pipeline(StandardScaler(), fac.Learner())
-    search = GridSearchCV(pipeline, {"learner__method": ["revisit", "ncm"]}, cv=2, error_score="raise")
+    pipeline = make_pipeline(StandardScaler(), fac.DiscoveryClassifier())
+    grid = {"discoveryclassifier__method": ["revisit", "ncm"]}
+    search = GridSearchCV(pipeline, grid, scoring="f1_macro", cv=2, error_score="raise")
     assert search.fit(pd.DataFrame(features), names).best_score_ == 1
     assert search.predict(pd.DataFrame(features)).tolist() == names.tolist()
     assert cross_val_predict(pipeline, features, names, cv=2).tolist() == names.tolist()
 
 
-def test_parameters_count_from_the_next_first_session():
+def test_parameters_count_from_the_next_fit():
     features, classes = blobs(range(3))
-    learner = fac.Learner().set_params(method="no such")
+    classifier = fac.DiscoveryClassifier().set_params(method="no such")
     with pytest.raises(fac.FacError, match="unknown method"):
-        learner.learn(features, classes)
-    learner.set_params(method="ncm").fit(features, classes).fit(features, classes)
-    assert len(learner.assignments) == 1
+        classifier.partial_fit(features, classes)
+    classifier.set_params(method="ncm").fit(features, classes).fit(features, classes)
+    assert len(classifier.learner_.assignments) == 1
     with pytest.raises(NotFittedError):
-        clone(learner).predict(features)
+        clone(classifier).predict(features)
 
 
 @pytest.mark.parametrize(("own", "discovered"), [([10, 9, 200], [-5, -6]), (["b", "a", "c"], ["new-3", "new-4"])])
-def test_predict_is_its_promised_result_and_an_array_of_the_users_labels(own, discovered):
+def test_the_classifier_predicts_an_array_of_the_users_labels(own, discovered):
     features, classes = blobs(range(3))
     labels = np.array(own)[classes]
-    learner = fac.Learner().fit(features, labels).partial_fit(blobs([3, 4], seed=1)[0], k=2)
-    assert learner.classes_.tolist() == sorted([*own, *discovered])
+    classifier = fac.DiscoveryClassifier().fit(features, labels).partial_fit(blobs([3, 4], seed=1)[0], k=2)
+    assert classifier.classes_.tolist() == sorted([*own, *discovered])
+    np.testing.assert_array_equal(classifier.predict(features), labels, strict=labels.dtype.kind == "i")
+    assert type(classifier.predict(features)) is np.ndarray
 
+    learner = classifier.learner_
     guess = learner.predict(features)
-    assert list(asdict(guess)) == list(vars(guess)) == ["categories", "confidence", "status"]
+    assert not hasattr(guess, "__array__")
+    assert learner.labels.tolist() == [*sorted(own, key=str), *discovered]
     assert [learner.names[category] for category in guess.categories] == labels.astype(str).tolist()
-    assert (guess == labels).all()
-    assert accuracy_score(labels, pickle.loads(pickle.dumps(guess))) == 1
-    assert (guess.shape, guess[0], pd.Series(guess).tolist()) == ((60,), labels[0], labels.tolist())
 
     test, truth = blobs(range(5), each=4, seed=2)
-    probabilities = learner.predict_proba(test)
+    probabilities = classifier.predict_proba(test)
     assert probabilities.sum(1) == pytest.approx(1, abs=1e-4)
-    assert learner.classes_[probabilities.argmax(1)].tolist() == learner.predict(test).tolist()
-    assert learner.score(test, np.array([*own, 7, 8])[truth]) == 1
-    assert learner.score(test, np.array([*own[::-1], 7, own[0]])[truth]) == pytest.approx(2 / 5)
+    assert classifier.classes_[probabilities.argmax(1)].tolist() == classifier.predict(test).tolist()
+    assert classifier.score(test, np.array([*own, 7, 8])[truth]) == 1
+    assert classifier.score(test, np.array([*own[::-1], 7, own[0]])[truth]) == pytest.approx(2 / 5)
 
 
 @pytest.mark.parametrize(("method", "settings"), [("revisit", {}), ("fac", {"head.min_steps": 40})])
 def test_a_loaded_learner_goes_on_as_the_saved_one_does(tmp_path, method, settings):
-    learner = fac.Learner(method, seed=3, settings=settings).fit(*blobs(range(6)))
-    learner.partial_fit(blobs(range(6, 10), seed=1)[0], k=3)
+    learner = fac.Learner(method, seed=3, settings=settings)
+    learner.learn(*blobs(range(6)))
+    learner.learn(blobs(range(6, 10), seed=1)[0], k=3)
     learner.save(tmp_path / "learner.fac")
-    both = [learner, fac.Learner.load(tmp_path / "learner.fac")]
+    both = [learner, fac.DiscoveryClassifier.load(tmp_path / "learner.fac").learner_]
     for each in both:
-        each.partial_fit(blobs(range(4, 12), seed=2)[0])
+        each.learn(blobs(range(4, 12), seed=2)[0])
     test = blobs(range(12), each=3, seed=4)[0]
-    np.testing.assert_equal(*([*map(vars, each.assignments), each.predict_proba(test), each.classes_] for each in both))
+    np.testing.assert_equal(*([*map(vars, each.assignments), each.predict_proba(test), each.labels] for each in both))
 
 
 def test_a_learner_saved_in_format_2_opens_and_goes_on():
     learner = fac.Learner.load(Path(__file__).parents[1] / "fixtures" / "learner-format-2.fac")
     features, classes = blobs(range(7), each=8, width=8, seed=5)
     assert learner.score(features[classes < 5], classes[classes < 5]) == 1
-    assert learner.partial_fit(features[classes >= 5], k=2, novel_only=True).score(features, classes) == 1
+    learner.learn(features[classes >= 5], k=2, novel_only=True)
+    assert learner.score(features, classes) == 1
     names = learner.names
-    assert learner.partial_fit(blobs(range(7), each=8, width=8, seed=6)[0]).score(features, classes) == 1
+    learner.learn(blobs(range(7), each=8, width=8, seed=6)[0])
+    assert learner.score(features, classes) == 1
     assert learner.names == names
     assert "went on from their categories' statistics" in learner.notes[0]
 

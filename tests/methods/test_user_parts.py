@@ -1,7 +1,9 @@
 """The examples of "Your own method" in the manual, as they stand there, and parts that misbehave."""
 
+import importlib
 import shlex
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +27,11 @@ def examples(imported, monkeypatch):
     for kind, text in [block for blocks in manual.sections(PAGE).values() for block in blocks]:
         if kind:
             Path("sweep.toml" if kind == "toml" else text.split()[1]).write_text(text)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    for name in [name for name in sys.modules if name.startswith("my_")]:
+        del sys.modules[name]
 
 
 def edit(path, old, new):
@@ -83,6 +90,80 @@ def test_results_follow_an_edit(cli):
     assert "head.code" in cli.json("discover", *plugin)["notes"][0]
     assert cli.json("evaluate", *plugin)["last"] < 10
     assert cli.json("sweep", "sweep.toml", "--jobs", 0)["work"]["computed"] == 2
+
+
+def import_a_sign(at_the_top, in_scores):
+    """The head's scores are multiplied by a number from my_lab/deep/sign.py. The folder my_lab has no __init__.py."""
+    Path("my_lab/deep").mkdir(parents=True)
+    Path("my_lab/deep/sign.py").write_text("SIGN = 1")
+    Path("my_lab/deep/__init__.py").write_text("from .sign import SIGN")
+    Path("my_lab/unused.py").write_text("SIGN = 1")
+    Path("my_helper.py").write_text("from my_lab.deep import SIGN")
+    edit("my_head.py", "import fac", f"import fac\n{at_the_top}")
+    edit("my_head.py", "return features @", f"{in_scores}\n        return helper.SIGN * features @")
+
+
+@pytest.mark.parametrize(
+    ("at_the_top", "in_scores"),
+    [
+        ("import my_helper as helper", ""),
+        ("", "from my_lab.deep import sign as helper"),
+        ("import importlib; helper = importlib.import_module('my_helper')", ""),
+    ],
+)
+def test_results_follow_an_edit_to_an_imported_module(cli, at_the_top, in_scores):
+    plugin = ["--plugin", "my_head.py"]
+    import_a_sign(at_the_top, in_scores)
+    cli("discover", *plugin, "--method", "ncm", "--set", "head=lda")
+    cli("sweep", "sweep.toml", "--jobs", 0)
+
+    edit("my_lab/unused.py", "1", "-1")
+    assert cli.json("evaluate", *plugin)["last"] == 100
+    assert cli.json("sweep", "sweep.toml", "--jobs", 0)["work"]["computed"] == 0
+
+    edit("my_lab/deep/sign.py", "1", "-1")
+    assert "edited" in cli.refuses("evaluate", *plugin)
+    cli("discover", *plugin)
+    assert cli.json("evaluate", *plugin)["last"] < 10
+    rows = cli.json("sweep", "sweep.toml", "--jobs", 0)["rows"]
+    assert [row["figures"]["last"]["mean"] < 10 for row in rows] == [False, True, True]
+
+
+def test_a_module_that_was_edited_but_not_imported_anew_counts_as_it_runs(cli):
+    def reload_and_discover(*modules):
+        for name in modules:
+            importlib.reload(sys.modules[name])
+        fac.discover(method="ncm", settings={"head": "lda"})
+        return fac.evaluate().last
+
+    import_a_sign("import my_lab.deep.sign as helper", "")
+    sys.path.append(str(Path.cwd()))
+    importlib.import_module("my_head")
+    edit("my_lab/deep/sign.py", "1", "-1")
+    assert reload_and_discover("my_head") == 100
+    assert reload_and_discover("my_lab.deep.sign", "my_head") < 10
+
+
+def test_a_model_from_before_imports_were_hashed_still_predicts(cli):
+    import_a_sign("import my_helper as helper", "")
+    load_plugins(["my_head.py"])
+    del registry.find_part("head", "lda").digests["imports.code"]
+    cli("discover", "--method", "ncm", "--set", "head=lda")
+    cli("export", "--model", "model.fac")
+    assert len(cli.rows("predict", "test.npz", "--model", "model.fac", "--plugin", "my_head.py")) == 65
+    assert cli.json("evaluate", "--plugin", "my_head.py")["last"] == 100
+
+
+def test_installed_libraries_are_no_part_of_the_key(cli):
+    cli("discover", "--plugin", "my_clusterer.py", "--method", "ncm", "--set", "clusterer=ward", "--session", 0)
+    assert [name for name in cli.json("status")["runs"][0]["settings"] if "code" in name] == ["clusterer.code"]
+
+
+@pytest.mark.parametrize("role", ["splitter", "counter", "clusterer"])
+def test_a_method_says_which_roles_run(role):
+    assert role not in presets.build_method("revisit").active_roles
+    assert role in presets.build_method("revisit", {"clusterer": "kmeans"}).active_roles
+    assert role in presets.build_method("graph").active_roles
 
 
 @pytest.mark.parametrize(
@@ -192,7 +273,9 @@ def test_a_faulty_method_is_named(cli, old, new, cause):
 
 def test_a_saved_learner_keeps_its_settings_after_an_edit():
     load_plugins(["my_head.py"])
-    fac.Learner("fac", settings={"head": "lda", "head.shrinkage": 0.5}).fit(*blobs(range(3))).save("learner.h5")
+    learner = fac.Learner("fac", settings={"head": "lda", "head.shrinkage": 0.5})
+    learner.learn(*blobs(range(3)))
+    learner.save("learner.h5")
     edit("my_head.py", "= 0.1", "= 0.25")
     load_plugins(["my_head.py"])
     fac.Learner.load("learner.h5").save("again.h5")

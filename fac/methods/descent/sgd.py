@@ -41,7 +41,7 @@ class Minibatches:
         return functional.normalize(self.normal(count, width))
 
     def batches(self, epochs: int, size: int) -> Iterator[tuple[float, np.ndarray]]:
-        """The share of the training that is done, and the row numbers of each batch."""
+        """Yield, for each batch, the share of the training that is done and the batch's row numbers."""
         count = len(self._images.features)
         each_epoch = ceil(count / size)
         for epoch in range(epochs):
@@ -52,7 +52,7 @@ class Minibatches:
         return int(self.random.integers(len(self.untrained)))
 
     def embed(self, view: int, rows: np.ndarray) -> Tensor:
-        """(rows, d), with gradients for the network."""
+        """Compute the (rows, d) features of a view, with gradients for the network."""
         network, numbers = self._images.network, self._images.numbers
         if network is None:
             return self.untrained[view, rows]
@@ -60,7 +60,7 @@ class Minibatches:
         return network.embed(view, numbers[rows])
 
     def embed_other_view(self, view: int, rows: np.ndarray, features: Tensor, note: Note) -> tuple[int, Tensor]:
-        """Another view, and the rows in it, given their ``features`` in this one. It is the same if there is none."""
+        """Draw another view, and embed the rows in it. Without one, apply dropout to this view's ``features``."""
         views = len(self.untrained)
         if views > 1:
             other = (view + int(self.random.integers(1, views))) % views
@@ -68,8 +68,15 @@ class Minibatches:
         note("there are no augmented views, so dropout stood in for them; fac extract --views 2 caches some")
         return view, features * self.tensor(self.random.random(features.shape, np.float32) >= _DROPOUT)
 
+    def embed_two_views(self, rows: np.ndarray, note: Note) -> tuple[Tensor, list[int]]:
+        """Embed the rows in one random view and then in another, as (2 · rows, d). Also list the distinct views."""
+        view = self.any_view()
+        first = self.embed(view, rows)
+        other, second = self.embed_other_view(view, rows, first, note)
+        return torch.cat([first, second]), [view] if other == view else [view, other]
+
     def plain_features(self) -> Tensor:
-        """(n, d) of every image, as they are now."""
+        """Compute the current (n, d) features of every image, without augmentation."""
         network, numbers = self._images.network, self._images.numbers
         if network is None:
             return self.untrained[0]
@@ -78,7 +85,7 @@ class Minibatches:
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float = 1) -> None:
-    """One step, at ``rate`` times each group's first learning rate."""
+    """Take one step, at ``rate`` times each group's first learning rate."""
     for group in optimizer.param_groups:
         group["lr"] = rate * group.setdefault("initial_lr", group["lr"])
     optimizer.zero_grad()

@@ -121,14 +121,13 @@ class _Mixture(NamedTuple):
 
 
 def _fit_mixture(values: np.ndarray, seed: Seed) -> _Mixture | None:
-    """None where there are too few distinct values."""
+    """Return None if there are too few distinct values."""
     if len(np.unique(values)) < 4:
         return None
     mean, deviation = values.mean(), values.std(dtype=np.float64)
     standardised = ((values - mean) / deviation)[:, None]
     mixture = GaussianMixture(2, random_state=int(seed.generator().integers(2**31)))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # a rough fit will do for telling the two ends apart
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a rough fit tells the ends apart
         probabilities = mixture.fit(standardised).predict_proba(standardised)
     return _Mixture(float(mean + deviation * mixture.means_.mean()), probabilities[:, mixture.means_.argmax()])
 

@@ -13,7 +13,7 @@ from fac.core.settings import Count, NonNegative, Positive, Share
 from fac.core.types import State
 from fac.methods.descent.sgd import Minibatches, detached
 from fac.methods.protocols import Note, TrainingTask
-from fac.methods.trainers.continual import Addition, Continual
+from fac.methods.trainers.continual import Continual, ExtraTraining
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,16 +37,16 @@ class CodaPrompt(Continual):
     def rate(self, progress: float) -> float:
         return cos(progress * acos(self.last_rate))
 
-    def addition(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> Addition:
+    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         if (network := task.images.network) is None:
-            return Addition()
+            return ExtraTraining()
         shapes = {"keys": (data.width,), "attention": (data.width,), "components": (self.length, data.width)}
         for name, shape in shapes.items():
             old = detached(network.prompts[name]) if name in network.prompts else np.zeros((self.blocks, 0, *shape))
             grown = data.parameter(with_orthogonal(old, self.components, data.random))
             grown.register_hook(lambda gradient, fixed=old.shape[1]: _without_first(gradient, fixed))
             network.prompts[name] = grown
-        return Addition(list(network.prompts.values()))
+        return ExtraTraining(list(network.prompts.values()))
 
     def optimizer(self, backbone: list[Tensor], head: list[Tensor]) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [

@@ -35,7 +35,7 @@ class TrainingStep:
 
 
 @dataclass(frozen=True)
-class Addition:
+class ExtraTraining:
     """What a method trains in one session, beside the network and the classifier."""
 
     parameters: Sequence[Tensor] = ()  # at the backbone's learning rate
@@ -69,39 +69,39 @@ class Continual:
         data = Minibatches(task.images, task.device, seed)
         width = data.width
         objective = task.clusterer if isinstance(task.clusterer, Objective) and task.is_clustered.any() else None
-        is_redrawn = task.is_clustered & (objective is not None)
-        redrawn = data.tensor(np.unique(task.categories[is_redrawn]))  # categories
-        supervised = data.tensor(np.unique(task.categories[~is_redrawn]))
+        is_reclustered = task.is_clustered & (objective is not None)
+        reclustered = data.tensor(np.unique(task.categories[is_reclustered]))  # categories
+        supervised = data.tensor(np.unique(task.categories[~is_reclustered]))
 
         earlier_weights = data.tensor(state.get("prototypes", np.zeros((0, width))))
         new_means = task.new_means(l2_normalise(task.images.features), len(earlier_weights))
         start = torch.cat([earlier_weights, data.tensor(new_means)])
-        start[redrawn] = data.random_directions(len(redrawn), width)
+        start[reclustered] = data.random_directions(len(reclustered), width)
         weights = functional.normalize(start).requires_grad_()
-        cluster_weights = start[redrawn].requires_grad_()
-        addition = self.addition(state, task, data, note)
-        backbone = [*data.network_parameters, *addition.parameters]
-        optimizer = self.optimizer(backbone, [weights, cluster_weights, *addition.head_parameters])
+        cluster_weights = start[reclustered].requires_grad_()
+        extra = self.extra_training(state, task, data, note)
+        backbone = [*data.network_parameters, *extra.parameters]
+        optimizer = self.optimizer(backbone, [weights, cluster_weights, *extra.head_parameters])
 
         for progress, rows in data.batches(self.session_epochs(objective is not None), self.batch_size):
             view = data.any_view()
             features = data.embed(view, rows)
             categories = data.tensor(task.categories[rows])
-            is_open = is_redrawn[rows]
+            is_novel = is_reclustered[rows]
             losses = []
             other_view, second = view, None
-            if not is_open.all():
-                logits = cosines_to(features[~is_open], weights[supervised]) / self.temperature
-                losses.append(functional.cross_entropy(logits, torch.searchsorted(supervised, categories[~is_open])))
-            if objective and is_open.any():
-                first = features[is_open]
-                other_view, second = data.embed_other_view(view, rows[is_open], first, note)
+            if not is_novel.all():
+                logits = cosines_to(features[~is_novel], weights[supervised]) / self.temperature
+                losses.append(functional.cross_entropy(logits, torch.searchsorted(supervised, categories[~is_novel])))
+            if objective and is_novel.any():
+                first = features[is_novel]
+                other_view, second = data.embed_other_view(view, rows[is_novel], first, note)
                 cosines = cosines_to(first, cluster_weights)
                 losses.append(objective.loss(cosines, cosines_to(second, cluster_weights), first, progress))
-                categories = categories.masked_scatter(data.tensor(is_open), redrawn[cosines.argmax(1)])
+                categories = categories.masked_scatter(data.tensor(is_novel), reclustered[cosines.argmax(1)])
             earlier = data.untrained[view, rows]
             step = TrainingStep(features, weights, earlier, earlier_weights, categories, progress, other_view, second)
-            losses += addition.losses(step, view, rows)
+            losses += extra.losses(step, view, rows)
             if len(earlier_weights):
                 losses += self.retention_losses(step, task.gaussians, data)
             descend(optimizer, torch.stack(losses).sum(), self.rate(progress))
@@ -109,10 +109,10 @@ class Continual:
 
         found, learnt = task.categories.copy(), weights.detach()
         if objective:
-            clusters = nearest_clusters(data.plain_features()[is_redrawn], cluster_weights)
-            found[is_redrawn] = detached(redrawn)[clusters]
+            clusters = nearest_clusters(data.plain_features()[is_reclustered], cluster_weights)
+            found[is_reclustered] = detached(reclustered)[clusters]
             if not (self._has_joint_head and len(earlier_weights)):
-                learnt[redrawn] = cluster_weights.detach()
+                learnt[reclustered] = cluster_weights.detach()
         return Trained({"prototypes": l2_normalise(detached(learnt))}, found)
 
     def session_epochs(self, is_clustering: bool) -> int:
@@ -126,8 +126,8 @@ class Continual:
         groups: list[dict[str, Any]] = [{"params": backbone}, {"params": head, "lr": self.head_learning_rate}]
         return torch.optim.SGD(groups, self.learning_rate, momentum=MOMENTUM, weight_decay=self.weight_decay)
 
-    def addition(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> Addition:
-        return Addition()
+    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
+        return ExtraTraining()
 
     def retention_losses(self, step: TrainingStep, gaussians: Gaussians | None, data: Minibatches) -> list[Tensor]:
         """What is added to the loss against forgetting. ``gaussians`` are of the sessions before."""

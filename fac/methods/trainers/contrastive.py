@@ -17,7 +17,6 @@ from fac.backbone.hardware import choose_hardware
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.descent.sgd import MOMENTUM, Minibatches, cosine_decay, detached
-from fac.methods.protocols import Note
 
 _BOTTLENECK = 256  # columns, as in DINO's head
 _FIRST_DEVIATION = 0.02  # of its weights, likewise
@@ -58,7 +57,7 @@ class Contrastive:
         return self.weight_decay
 
     def annealed_batches(self, data: Minibatches, epochs: int) -> Iterator[tuple[int, float, np.ndarray]]:
-        """Each batch's epoch, share of the learning rate, and row numbers."""
+        """Yield each batch's epoch, share of the learning rate, and row numbers."""
         for epoch in range(epochs):
             rate = _LAST_RATE + (1 - _LAST_RATE) * cosine_decay(epoch / epochs)
             for _, rows in data.batches(1, self.batch_size):
@@ -81,24 +80,16 @@ class ProjectionHead:
             self._tensors[weight] = data.parameter(start)
             self._tensors[bias] = data.parameter(state.get(bias, np.zeros(outputs)))
         self.parameters = list(self._tensors.values())
-        self._data = data
         self._hardware = choose_hardware(data.device)
 
     def __call__(self, features: Tensor) -> Tensor:
-        """From (n, d) to (n, 256), of length 1."""
+        """Project (n, d) features to (n, 256), of length 1."""
         first, second, third = zip(self.parameters[::2], self.parameters[1::2], strict=True)
         with self._hardware.rounding():
             hidden = functional.gelu(functional.linear(features, *first))
             hidden = functional.gelu(functional.linear(hidden, *second))
             projected = functional.linear(hidden, *third)
         return functional.normalize(projected.float())
-
-    def of_two_views(self, rows: np.ndarray, note: Note) -> Tensor:
-        """The ``pairs`` of a batch."""
-        view = self._data.any_view()
-        features = self._data.embed(view, rows)
-        _, second = self._data.embed_other_view(view, rows, features, note)
-        return self(torch.cat([features, second]))
 
     def state(self) -> State:
         return {name: detached(tensor).copy() for name, tensor in self._tensors.items()}

@@ -19,7 +19,7 @@ from fac.methods.descent.sgd import Minibatches
 from fac.methods.inputs.images import Network
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
-from fac.methods.trainers.continual import Addition, RankSchedule, TrainingStep
+from fac.methods.trainers.continual import ExtraTraining, RankSchedule, TrainingStep
 from fac.methods.trainers.exemplars import hashes_of, recall
 
 # These three are the authors'.
@@ -33,14 +33,14 @@ class DualRanking(RankSchedule):
     """A local branch beside the global one, and mutual distillation between them (Zhao and Han, 2021).
 
     The local branch is a copy of the last block, with its own clusters. It ranks an image by the entries that its
-    places choose in a dictionary of places from earlier batches. Only the global branch is kept. That branch goes on
+    patches choose in a dictionary of patches from earlier batches. Only the global branch is kept. That branch goes on
     learning the labelled images, as many in a batch as there are new ones, so the state lists their hashes.
     """
 
     tune: Literal["none", "last-block"] = "last-block"  # without a block there is no local branch
     batch_size: Count = 64  # images of the session
     exemplars: CountOrZero = 100  # labelled images that are kept of a class, at most; the authors keep all
-    dictionary: Count = 2048  # places
+    dictionary: Count = 2048  # patches
     bank: Count = 2048  # images of earlier batches, on which the branches' similarities are compared
     bank_temperature: Positive = 0.07  # of those similarities
     mutual: NonNegative = 1.0  # the weight of that comparison
@@ -60,10 +60,10 @@ class DualRanking(RankSchedule):
             kept[category, free] = hashes[seed.generator().permutation(rows)[: len(free)]]
         return replace(trained, state={**trained.state, "exemplars": kept})
 
-    def addition(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> Addition:
+    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         network, numbers, objective = task.images.network, task.images.numbers, task.clusterer
         if network is None or numbers is None or not isinstance(objective, Objective) or not task.is_clustered.any():
-            return Addition()
+            return ExtraTraining()
         local = network.local_branch()
         with torch.no_grad():
             width = local.embed(0, numbers[:1]).shape[2]
@@ -76,18 +76,18 @@ class DualRanking(RankSchedule):
         def losses(step: TrainingStep, view: int, rows: np.ndarray) -> list[Tensor]:
             if step.other_features is None:
                 return []
-            is_open = task.is_clustered[rows]
-            places = local.embed(view, numbers[rows[is_open]])  # (n, places, d)
-            pooled = places.mean(1)
-            other = local.embed(step.other_view, numbers[rows[is_open]]).mean(1)
-            parts = dictionary.shares(places.detach())
+            is_novel = task.is_clustered[rows]
+            patches = local.embed(view, numbers[rows[is_novel]])  # (n, patches, d)
+            pooled = patches.mean(1)
+            other = local.embed(step.other_view, numbers[rows[is_novel]]).mean(1)
+            parts = dictionary.shares(patches.detach())
             ranked = objective.loss(cosines_to(pooled, weights), cosines_to(other, weights), parts, step.progress)
 
-            as_whole = global_bank.cosines(step.features[is_open], step.other_features)
+            as_whole = global_bank.cosines(step.features[is_novel], step.other_features)
             mutual = mutual_distillation(as_whole, local_bank.cosines(pooled, other), self.bank_temperature)
             return [ranked, self.mutual * mutual, *labelled_losses(step)]
 
-        return Addition(list(local.parameters), [weights], losses)
+        return ExtraTraining(list(local.parameters), [weights], losses)
 
     def labelled_losses(
         self, state: State, network: Network, data: Minibatches
@@ -108,29 +108,29 @@ class DualRanking(RankSchedule):
 
 
 class PartDictionary:
-    """The (E, d) newest places, one of each image."""
+    """The (E, d) newest patches, one of each image."""
 
     def __init__(self, entries: Tensor, random: np.random.Generator) -> None:
         self.entries = entries
         self._random = random
-        self._usual = _FIRST_DISTANCE
+        self._scale = _FIRST_DISTANCE
 
-    def shares(self, places: Tensor) -> Tensor:
-        """(n, E) the mean, over each image's (n, places, d) inner places, of softmax(-15 ‖place - entry‖² / usual).
+    def shares(self, patches: Tensor) -> Tensor:
+        """(n, E) the mean, over each image's (n, patches, d) inner patches, of softmax(-15 ‖patch - entry‖² / scale).
 
-        The usual is a running mean of the squared distance to the nearest entry. The images then join the dictionary.
+        The scale is a running mean of the squared distance to the nearest entry. The images then join the dictionary.
         """
-        side = isqrt(places.shape[1])
-        if side > 2 and side**2 == places.shape[1]:
-            places = places.unflatten(1, (side, side))[:, 1:-1, 1:-1].flatten(1, 2)
-        # A place's own ‖place‖² drops out of its softmax.
-        distances = functional.linear(places, -2 * self.entries, self.entries.square().sum(1))
-        nearest = distances.amin(2) + places.square().sum(2)
-        self._usual += (1 - _DISTANCE_DECAY) * (nearest.mean().item() - self._usual)
+        side = isqrt(patches.shape[1])
+        if side > 2 and side**2 == patches.shape[1]:
+            patches = patches.unflatten(1, (side, side))[:, 1:-1, 1:-1].flatten(1, 2)
+        # A patch's own ‖patch‖² drops out of its softmax.
+        distances = functional.linear(patches, -2 * self.entries, self.entries.square().sum(1))
+        nearest = distances.amin(2) + patches.square().sum(2)
+        self._scale += (1 - _DISTANCE_DECAY) * (nearest.mean().item() - self._scale)
 
-        chosen = places[np.arange(len(places)), self._random.integers(places.shape[1], size=len(places))]
+        chosen = patches[np.arange(len(patches)), self._random.integers(patches.shape[1], size=len(patches))]
         self.entries = torch.cat([chosen, self.entries])[: len(self.entries)]
-        return distances.mul_(-_SHARPNESS / self._usual).softmax(2).mean(1)
+        return distances.mul_(-_SHARPNESS / self._scale).softmax(2).mean(1)
 
 
 class Bank:

@@ -15,7 +15,7 @@ from fac.methods.descent.losses import cosines_to
 from fac.methods.descent.sgd import Minibatches
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
-from fac.methods.trainers.continual import Addition, RankSchedule, TrainingStep
+from fac.methods.trainers.continual import ExtraTraining, RankSchedule, TrainingStep
 from fac.methods.trainers.exemplars import recall, with_exemplars
 
 
@@ -39,7 +39,7 @@ class GrowAndMerge(RankSchedule):
         static = network.weights() if network else {}
         categories = super().train(state, task, seed, note).categories
         if network and state:
-            network.load(self.merged(static, network.weights()))
+            network.load(self.merge(static, network.weights()))
 
         known = len(state.get("prototypes", ()))
         features = network.features(0, numbers) if network and numbers is not None else task.images.features
@@ -47,17 +47,17 @@ class GrowAndMerge(RankSchedule):
         chosen = []
         for category, rows in rows_by_group(categories).items():
             if category >= known:
-                kept = rows if task.is_labelled[rows].all() else rows[self.dense_rows(features[rows])]
-                chosen.append(kept[herded(features[kept], self.exemplars)])
+                kept = rows if task.is_labelled[rows].all() else rows[self.sift(features[rows])]
+                chosen.append(kept[herd(features[kept], self.exemplars)])
         new = np.array(chosen, int).reshape(-1, self.exemplars)
         if network is None or numbers is None:
             old = state.get("prototypes", features[:0])
             return Trained({"prototypes": np.vstack([old, l2_normalise(features[new].mean(1))])}, categories)
         return Trained(with_exemplars(state, network, numbers[new]), categories)
 
-    def addition(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> Addition:
+    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         if task.images.network is None or "exemplars" not in state:
-            return Addition()
+            return ExtraTraining()
         exemplars = recall(task.images.network, state["exemplars"])
 
         def losses(step: TrainingStep, view: int, rows: np.ndarray) -> list[Tensor]:
@@ -67,19 +67,19 @@ class GrowAndMerge(RankSchedule):
             near_prototypes = functional.cross_entropy(logits, data.tensor(drawn // self.exemplars))
             return [self.distillation * near_static, near_prototypes]
 
-        return Addition(losses=losses)
+        return ExtraTraining(losses=losses)
 
-    def merged(self, static: State, dynamic: State) -> State:
+    def merge(self, static: State, dynamic: State) -> State:
         return {name: self.merging * static[name] + (1 - self.merging) * dynamic[name] for name in static}
 
-    def dense_rows(self, features: np.ndarray) -> np.ndarray:
-        """The numbers of those of a cluster's (n, d) features, of length 1, that sifting keeps."""
+    def sift(self, features: np.ndarray) -> np.ndarray:
+        """Pick the row numbers of the densest among a cluster's (n, d) features, which have length 1."""
         density = exact_neighbours(features, min(self.neighbours + 1, len(features))).products[:, -1]
         return np.argsort(-density, kind="stable")[: len(features) - int(self.sifted * len(features))]
 
 
-def herded(features: np.ndarray, count: int) -> np.ndarray:
-    """(count,) rows of the (n, d) features, each of which brings the chosen ones' mean nearest to that of all.
+def herd(features: np.ndarray, count: int) -> np.ndarray:
+    """Pick ``count`` of the (n, d) rows in turn, each bringing the chosen ones' mean nearest to that of all.
 
     None comes twice until all have come (Rebuffi et al., 2017).
     """

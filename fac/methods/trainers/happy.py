@@ -60,10 +60,7 @@ class Happy(Contrastive):
         prototypes = kept and HardPrototypes(kept["replayed"], float(kept["radius"]), self.hardness_temperature, data)
 
         for epoch, share, rows in self.annealed_batches(data, epochs):
-            view = data.any_view()
-            features = data.embed(view, rows)
-            other_view, second = data.embed_other_view(view, rows, features, note)
-            both = torch.cat([features, second])
+            both, views = data.embed_two_views(rows, note)
             categories, is_labelled = data.tensor(task.categories[rows]), task.is_labelled[rows]
             sharp = self.sharp_temperature if len(old) else np.interp(epoch, (0, _WARM_UP - 1), _FIRST_TEMPERATURES)
             cosines = cosines_to(both, weights[first:])
@@ -73,8 +70,7 @@ class Happy(Contrastive):
             if prototypes:
                 replayed, targets = prototypes.draw(2 * self.batch_size)
                 logits = cosines_to(replayed, weights) / self.temperature
-                views = [view] if other_view == view else [view, other_view]  # dropout is no drift
-                earlier = torch.cat([data.untrained[each, rows] for each in views])
+                earlier = torch.cat([data.untrained[view, rows] for view in views])  # dropout does not count as drift
                 moved = functional.normalize(both[: len(earlier)]) - functional.normalize(earlier)
                 loss = loss + self.replay * functional.cross_entropy(logits, targets)
                 loss = loss + self.distillation * moved.square().sum(1).mean()
@@ -88,7 +84,7 @@ class Happy(Contrastive):
         return Trained({"prototypes": detached(weights), **kept}, found)
 
     def decay_of(self, parameter: Tensor) -> float:
-        """None for biases and the norms' scales."""
+        """Biases and the scales of normalisation layers do not decay."""
         return self.weight_decay if parameter.ndim > 1 else 0
 
     def classifier_loss(
@@ -128,7 +124,7 @@ def _kept_for_replay(state: State, task: TrainingTask) -> State:
 
 
 def _with_new_categories(kept: State, features: np.ndarray, categories: np.ndarray) -> State:
-    """Given the (n, d) features, of length 1, of new categories that are numbered from 0.
+    """Add the means of new categories, given their (n, d) features of length 1 and their numbers from 0.
 
     The radius is the root of the mean, over categories and columns, of the variance within a category.
     """
@@ -156,7 +152,7 @@ class HardPrototypes:
         self._data = data
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
-        """(count, d) features, and their (count,) categories."""
+        """Draw (count, d) features, with their (count,) categories."""
         data = self._data
         categories = data.tensor(data.random.choice(len(self.chances), count, p=self.chances))
         return self._prototypes[categories] + self._radius * data.normal(count, data.width), categories

@@ -55,12 +55,15 @@ class MetaGCD(Contrastive):
         head = ProjectionHead(state, self.hidden, data)
         backbone = data.network_parameters
 
+        def project(rows: np.ndarray) -> Tensor:
+            features, _ = data.embed_two_views(rows, note)
+            return head(features)
+
         def labelled_loss(rows: np.ndarray) -> Tensor:
-            pairs = head.of_two_views(rows, note)
-            return gcd_loss(pairs, data.tensor(task.categories[rows]), task.is_labelled[rows], self.supervised)
+            return gcd_loss(project(rows), data.tensor(task.categories[rows]), task.is_labelled[rows], self.supervised)
 
         def unlabelled_loss(rows: np.ndarray) -> Tensor:
-            return neighbour_loss(head.of_two_views(rows, note), self.threshold, self.supervised)
+            return neighbour_loss(project(rows), self.threshold, self.supervised)
 
         if state or not task.is_labelled.any():
             optimizer = self.optimizer(backbone, head.parameters, self.learning_rate)
@@ -76,7 +79,7 @@ class MetaGCD(Contrastive):
         return Trained(head.state(), task.clustered_again(detached(data.plain_features()), seed, note))
 
     def rehearsed_sessions(self, task: TrainingTask, random: np.random.Generator) -> Iterator[np.ndarray]:
-        """The row numbers of each session of each episode, which are made up of the labelled images."""
+        """Yield the row numbers of each session of each episode, which are made up of the labelled images."""
         classes = np.unique(task.categories[task.is_labelled])
         for _ in range(self.episodes):
             as_new = random.permutation(classes)[: ceil(_AS_NEW * len(classes))]

@@ -18,7 +18,7 @@ from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
-from fac.methods.trainers.exemplars import embedded, recall, with_exemplars
+from fac.methods.trainers.exemplars import embed_exemplars, recall, with_exemplars
 
 _EM_ITERATIONS = 20  # at most; the prompts need only a rough fit
 _ADDED_VARIANCE = 1e-3  # the authors'
@@ -46,7 +46,7 @@ class PromptCCD(Contrastive):
     def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         data = Minibatches(task.images, task.device, seed)
         known = len(task.gaussians.means) if task.gaussians else 0
-        learnt = self._tuned(state, task, data, known, note) if data.network_parameters else {}
+        learnt = self._tune_network(state, task, data, known, note) if data.network_parameters else {}
         features = l2_normalise(detached(data.plain_features()))
         categories = task.clustered_again(features, seed, note) if learnt else task.categories
 
@@ -61,13 +61,13 @@ class PromptCCD(Contrastive):
         exemplars = with_exemplars(state, network, numbers[chosen.reshape(-1, self.exemplars)])
         return Trained({**learnt, **exemplars}, categories)
 
-    def _tuned(self, state: State, task: TrainingTask, data: Minibatches, known: int, note: Note) -> State:
+    def _tune_network(self, state: State, task: TrainingTask, data: Minibatches, known: int, note: Note) -> State:
         """Train the network. Returns the state of the head and of the last mixture."""
         network = task.images.network
         assert network is not None
         head = ProjectionHead(state, self.hidden, data)
         optimizer = self.optimizer(data.network_parameters, head.parameters, self.learning_rate)
-        replayed = self.replayed(state, data.width, data.random)
+        replayed = self.sample_pool(state, data.width, data.random)
         exemplars = recall(network, state["exemplars"]) if self.checkpoint and "exemplars" in state else None
         pool: State = {}
         best_accuracy, best = -1.0, None
@@ -75,15 +75,15 @@ class PromptCCD(Contrastive):
             if epoch % self.refit == 0:
                 network.prompt({})
                 features = np.vstack([l2_normalise(detached(data.plain_features())), replayed])
-                pool = self.mixture(features, max(task.categories.max() + 1, known), data.random)
+                pool = self.fit_pool(features, max(task.categories.max() + 1, known), data.random)
                 network.prompt(pool if epoch else {})
             for _, share, rows in batches:
-                pairs = head.of_two_views(rows, note)
-                loss = gcd_loss(pairs, data.tensor(task.categories[rows]), task.is_labelled[rows], self.supervised)
-                descend(optimizer, loss, share)
+                both, _ = data.embed_two_views(rows, note)
+                categories = data.tensor(task.categories[rows])
+                descend(optimizer, gcd_loss(head(both), categories, task.is_labelled[rows], self.supervised), share)
             check_finite([*data.network_parameters, *head.parameters], "trainer")
             if exemplars and epoch % self.checkpoint == 0:
-                accuracy = _nearest_mean_accuracy(embedded(exemplars, known))
+                accuracy = _nearest_mean_accuracy(embed_exemplars(exemplars, known))
                 if accuracy > best_accuracy:
                     best_accuracy, best = accuracy, (network.weights(), head.state())
 
@@ -93,8 +93,8 @@ class PromptCCD(Contrastive):
             network.prompt({})
         return {**head_state, **pool}
 
-    def mixture(self, features: np.ndarray, components: int, random: np.random.Generator) -> State:
-        """The prompt pool for (n, d) features, as the backbone takes it."""
+    def fit_pool(self, features: np.ndarray, components: int, random: np.random.Generator) -> State:
+        """Fit the prompt pool to (n, d) features, in the form that the backbone takes."""
         if len(features) < 2:  # which scikit-learn refuses
             features = features.repeat(2, 0)
         fitted = GaussianMixture(
@@ -104,15 +104,14 @@ class PromptCCD(Contrastive):
             max_iter=_EM_ITERATIONS,
             random_state=int(random.integers(2**31)),
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted.fit(features.astype(np.float64))
         variances = np.broadcast_to(fitted.covariances_[:, None], fitted.means_.shape)
         pool = {"means": fitted.means_, "variances": variances, "shares": fitted.weights_}
         return {name: array.astype(np.float32) for name, array in pool.items()} | {"top": np.array(self.top)}
 
-    def replayed(self, pool: State, width: int, random: np.random.Generator) -> np.ndarray:
-        """(K · samples, d) draws from an earlier pool's K Gaussians; none where there is no pool."""
+    def sample_pool(self, pool: State, width: int, random: np.random.Generator) -> np.ndarray:
+        """Draw (K · samples, d) features from an earlier pool's K Gaussians, or none if there is no pool."""
         if "means" not in pool:
             return np.zeros((0, width), np.float32)
         means, variances = (pool[name].repeat(self.samples, 0) for name in ("means", "variances"))
@@ -120,6 +119,6 @@ class PromptCCD(Contrastive):
 
 
 def _nearest_mean_accuracy(features: np.ndarray) -> float:
-    """Of (categories, exemplars, d) features."""
+    """Classify (categories, exemplars, d) features by their own categories' means."""
     nearest = (features @ l2_normalise(features.mean(1)).T).argmax(2)
     return float((nearest == np.arange(len(features))[:, None]).mean())

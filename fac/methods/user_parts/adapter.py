@@ -1,15 +1,18 @@
-"""Calling a user's part, and checking what it returns."""
+"""What all the roles share: calling a user's part, what it is told of the categories, and checking its result."""
 
 import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fac.core.errors import FacError, where_and_what
 from fac.core.types import State
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.seeds import Seed
 
 STORED_PREFIX = "own."  # before the names of a user's arrays in a part's state
 
@@ -34,7 +37,7 @@ class Adapter:
         return FacError(f"{type(self.part).__name__}.{method} {what}")
 
     def _state(self, method: str, result: object) -> State:
-        """The arrays that ``method`` has returned, under the names that are stored."""
+        """Check the arrays that ``method`` has returned, and give them the names that are stored."""
         if not isinstance(result, Mapping):
             raise self._fault(method, f"must return a dict of arrays, but gave {type(result).__name__}")
         state = {}
@@ -50,7 +53,7 @@ class Adapter:
     def _numbers(self, method: str, result: object, shape: tuple[int, ...], what: str = "finite numbers") -> np.ndarray:
         array = as_array(result)
         if array.shape != shape or array.dtype.kind not in "fiub":
-            raise self._fault(method, f"must return {what} of shape {shape}, but gave {_described(result)}")
+            raise self._fault(method, f"must return {what} of shape {shape}, but gave {_describe(result)}")
         if not (np.abs(array) <= np.finfo(np.float32).max).all():
             raise self._fault(method, f"must return {what}, but some are NaN or infinite")
         return array.astype(np.float32)
@@ -60,26 +63,45 @@ class Adapter:
         wanted = "a whole number" if among is None else f"a category from {among[0]} to {among[-1]}"
         wanted = f"must return {wanted} for each of its {rows} rows"
         if array.shape != (rows,) or array.dtype.kind not in "iu":
-            raise self._fault(method, f"{wanted}, but gave {_described(result)}")
+            raise self._fault(method, f"{wanted}, but gave {_describe(result)}")
         if among is not None and len(others := np.setdiff1d(array, among)):
             raise self._fault(method, f"{wanted}, but gave {others[0]}")
         return array.astype(np.int64)
 
 
+class CategoryStatistics:
+    """The statistics of C categories, whose rows have d columns."""
+
+    def __init__(self, gaussians: Gaussians, seed: Seed) -> None:
+        self.counts = np.array(gaussians.counts)  # (C,)
+        self.means = np.array(gaussians.means)  # (C, d)
+        self.random = seed.generator()
+        self._gaussians = gaussians
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """(d, d) pooled within the categories."""
+        return np.asarray(self._gaussians.covariance)
+
+    def replay(self, each: int) -> np.ndarray:
+        """(C, each, d) draws from each category's Gaussian."""
+        return self._gaussians.sample(each, self.random)
+
+
 def users_arrays(state: State) -> dict[str, np.ndarray]:
-    """Copies, under the names that the user gave them."""
+    """Copy the user's arrays out of a state, under the names that the user gave them."""
     stored = [name for name in state if name.startswith(STORED_PREFIX)]
     return {name.removeprefix(STORED_PREFIX): np.array(state[name]) for name in stored}
 
 
 def as_array(value: Any) -> np.ndarray:
-    """A copy of an array or a tensor. What is neither gives an array that holds no numbers."""
+    """Copy an array or a tensor. Anything else gives an array that holds no numbers."""
     try:
         return np.array(value.numpy(force=True) if hasattr(value, "detach") else value)
     except (ValueError, TypeError, RuntimeError):
         return np.array(None)
 
 
-def _described(result: object) -> str:
+def _describe(result: object) -> str:
     array = as_array(result)
     return type(result).__name__ if array.dtype.kind == "O" else f"{array.dtype} of shape {array.shape}"

@@ -20,11 +20,11 @@ class UserClusterer(Adapter):
         """It may give another number of clusters than k. Rows that it calls noise, -1, join the nearest."""
         result = self._call("cluster", points.features.copy(), k, seed.generator())
         found = self._whole_numbers("cluster", result, len(points))
-        is_placed = found >= 0
-        if not is_placed.any():
+        is_clustered = found >= 0
+        if not is_clustered.any():
             raise self._fault("cluster", "put no row in a cluster")
-        placed = renumbered(found[is_placed])
-        centres = l2_normalise(group_means(points.features[is_placed], placed))
+        assigned = renumbered(found[is_clustered])
+        centres = l2_normalise(group_means(points.features[is_clustered], assigned))
         clusters = (points.normalised @ centres.T).argmax(1)
-        clusters[is_placed] = placed
+        clusters[is_clustered] = assigned
         return clusters

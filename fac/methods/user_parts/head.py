@@ -7,8 +7,7 @@ from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Classifier, TrainingSet
 from fac.methods.seeds import Seed
-from fac.methods.user_parts.adapter import Adapter, users_arrays
-from fac.methods.user_parts.statistics import CategoryStatistics
+from fac.methods.user_parts.adapter import Adapter, CategoryStatistics, users_arrays
 
 
 class HeadSession(CategoryStatistics):

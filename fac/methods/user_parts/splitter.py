@@ -7,8 +7,7 @@ from fac.core.text import counted
 from fac.core.types import State
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed
-from fac.methods.user_parts.adapter import Adapter
-from fac.methods.user_parts.statistics import CategoryStatistics
+from fac.methods.user_parts.adapter import Adapter, CategoryStatistics
 
 
 class SplitterSession(CategoryStatistics):

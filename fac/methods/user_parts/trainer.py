@@ -87,7 +87,7 @@ def _arrays(state: State) -> dict[str, np.ndarray]:
 
 
 def _parameter_sums(images: Images) -> list[float]:
-    """Enough to see whether training has moved the backbone, or ruined it."""
+    """These are enough to show whether training has moved the backbone, or ruined it."""
     return [each.detach().abs().sum().item() for each in images.network.parameters] if images.network else []
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Note, TrainingTask
 from fac.methods.seeds import Seed
-from fac.methods.user_parts.adapter import as_array
-from fac.methods.user_parts.statistics import CategoryStatistics
+from fac.methods.user_parts.adapter import CategoryStatistics, as_array
 
 if TYPE_CHECKING:
     from torch import Tensor

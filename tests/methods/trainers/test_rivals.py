@@ -26,7 +26,7 @@ from fac.methods.trainers.coda_prompt import CodaPrompt, with_orthogonal
 from fac.methods.trainers.continual import FRoST
 from fac.methods.trainers.contrastive import gcd_loss, neighbour_loss
 from fac.methods.trainers.dual_ranking import Bank, DualRanking, PartDictionary, mutual_distillation
-from fac.methods.trainers.grow_and_merge import GrowAndMerge, herded
+from fac.methods.trainers.grow_and_merge import GrowAndMerge, herd
 from fac.methods.trainers.happy import Happy, HardPrototypes
 from fac.methods.trainers.metagcd import MetaGCD
 from fac.methods.trainers.promptccd import PromptCCD
@@ -53,7 +53,7 @@ def test_the_contrastive_loss_takes_classes_from_labelled_images_alone():
     assert loss.item() == pytest.approx(0.65 * by_view + 0.35 * by_class)
 
 
-def test_metagcd_weighs_neighbours_by_their_likeness():
+def test_metagcd_weighs_neighbours_by_their_cosine():
     def weight(i, j):
         cosine = 1 if i == j else max(PAIRS[a] @ PAIRS[b] for a in (i, i + 6) for b in (j, j + 6))
         return exp(cosine - 1) * (cosine >= 0.8)
@@ -209,10 +209,10 @@ def test_promptccds_prompts_take_the_class_tokens_position_in_training():
 def test_promptccds_pool_keeps_earlier_classes_by_their_samples():
     method = PromptCCD()
     (old, old_classes), (new, _) = blobs(range(3)), blobs(range(3, 5))
-    earlier = method.mixture(old, 3, RANDOM)
+    earlier = method.fit_pool(old, 3, RANDOM)
     spread = old[old_classes == 0].var(0).mean() + 1e-3
     assert np.abs(earlier["variances"] - spread).max(1).min() < 1e-5
-    later = method.mixture(np.vstack([new, method.replayed(earlier, 32, RANDOM)]), 5, RANDOM)
+    later = method.fit_pool(np.vstack([new, method.sample_pool(earlier, 32, RANDOM)]), 5, RANDOM)
     for name in range(3):
         assert np.abs(later["means"] - old[old_classes == name].mean(0)).max(1).min() < 0.15
 
@@ -230,7 +230,7 @@ def test_drncd_compares_an_image_with_its_other_view_and_with_earlier_ones():
     np.testing.assert_array_equal(bank.rows, [PAIRS[6], PAIRS[7], FEATURES[0]])
 
 
-def test_drncds_inner_places_share_out_the_dictionary():
+def test_drncds_inner_patches_share_out_the_dictionary():
     places, entries = np.random.default_rng(0).normal(scale=0.1, size=(2, 16, 3)), FEATURES / 10
     inner = places[:, [5, 6, 9, 10]]
     distances = np.square(inner[:, :, None] - entries).sum(3)
@@ -251,11 +251,11 @@ def test_the_learning_rates_fall_as_in_the_authors_code():
 
 def test_gm_merges_sifts_and_herds():
     method = GrowAndMerge(neighbours=1, sifted=0.25)
-    assert method.merged({"w": np.array(1.0)}, {"w": np.array(101.0)})["w"] == pytest.approx(2)
+    assert method.merge({"w": np.array(1.0)}, {"w": np.array(101.0)})["w"] == pytest.approx(2)
     angles = np.array([0, 1.5, 0.1, 0.3])
-    assert sorted(method.dense_rows(np.column_stack([np.cos(angles), np.sin(angles)]))) == [0, 2, 3]
+    assert sorted(method.sift(np.column_stack([np.cos(angles), np.sin(angles)]))) == [0, 2, 3]
     # The mean is 4. 3 is nearest; 3 and 2 then give 2.5, but 3 and 1 give 2, and 3 and 10 give 6.5; with 10, it is 5.
-    assert herded(np.array([[1.0], [2], [3], [10]]), 6).tolist() == [2, 1, 3, 0, 2, 1]
+    assert herd(np.array([[1.0], [2], [3], [10]]), 6).tolist() == [2, 1, 3, 0, 2, 1]
 
 
 def test_vb_cgcds_gaussians_lie_between_the_prior_and_their_rows():
