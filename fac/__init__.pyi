@@ -7,6 +7,7 @@ from .batches.relink import relink as relink
 from .batches.remove import remove as remove
 from .core.errors import FacError as FacError
 from .core.version import __version__ as __version__
+from .estimator.classifier import DiscoveryClassifier as DiscoveryClassifier
 from .estimator.learner import Learner as Learner
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.scoring import score as score

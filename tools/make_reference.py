@@ -260,6 +260,7 @@ def methods_page() -> Blocks:
     yield METHODS_OPENING
     yield "## Presets"
     yield table(["`--method`", *map(link, ROLES)], map(preset_row, PRESETS))
+    yield "A dash marks work that [the reviser](#revisersplit-merge) does. `revisit` sets `splitter.min_size` to 3."
     for role, names in ROLES.items():
         yield f"## {code(role)}"
         for name in names:
@@ -280,10 +281,14 @@ def methods_page() -> Blocks:
 
 
 def preset_row(name: str) -> list[str]:
-    """Its part for each role, with any setting that the preset changes."""
-    settings = build_method(name).settings
+    """Its part for each role that runs, with any setting that the preset changes."""
+    method = build_method(name)
+    settings = method.settings
     cells = [code(name)]
     for role in ROLES:
+        if role not in method.active_roles:
+            cells.append("-")
+            continue
         words = [str(settings.get(role, "none"))]
         for field in dataclasses.fields(find_part(role, words[0]).kind):
             value = settings[f"{role}.{field.name}"]

@@ -1,4 +1,4 @@
-"""The largest input that is taken, in round numbers. docs/reference/benchmarks.md has what was measured."""
+"""The largest input that is taken, in round numbers. docs/benchmarks.md has what was measured."""
 
 from fac.core.errors import FacError
 from fac.core.types import SessionKey, session_title

@@ -94,13 +94,14 @@ def test_a_sweep_outlives_a_worker(cluster, imported):
 
 
 def test_workers_are_sent_a_plugin_and_a_failure_stays_its_trials(cluster, imported):
+    Path("beside_mine.py").write_text("def product(a, b): return a @ b.T")
     Path("mine.py").write_text(
-        "import dataclasses, fac\n"
+        "import dataclasses, fac, beside_mine\n"
         "@fac.register('head', 'sent')\n"
         "@dataclasses.dataclass\n"
         "class Sent:\n"
         "    def fit(self, previous, session): return {'means': session.means}\n"
-        "    def scores(self, state, features): return features @ state['means'].T\n"
+        "    def scores(self, state, features): return beside_mine.product(features, state['means'])\n"
     )
     spec = {"plugins": ["mine.py"], "grid": {"method": "ncm", "head": "sent", "k": ["true", "500"]}}
     result = fac.sweep(spec, scheduler=cluster.scheduler_address)

@@ -216,10 +216,13 @@ def test_times_are_taken_as_dates_or_their_text_and_anything_else_is_refused():
     dates = np.datetime64("2024-01-01") + days
     found = []
     for times in (dates.astype("M8[ns]"), dates, dates.astype(str)):
-        learner = fac.Learner().fit(*blobs(range(8), noise=1.4))
+        learner = fac.DiscoveryClassifier().fit(*blobs(range(8), noise=1.4)).learner_
         found.append(learner.learn(features, times=times).confidence.tolist())
     assert found[0] == found[1] == found[2]
-    assert found[0] != fac.Learner().fit(*blobs(range(8), noise=1.4)).learn(features).confidence.tolist()
+    assert (
+        found[0]
+        != fac.DiscoveryClassifier().fit(*blobs(range(8), noise=1.4)).learner_.learn(features).confidence.tolist()
+    )
     with pytest.raises(fac.FacError, match="'5/1/24', which is no time"):
         learner.learn(features, times=["5/1/24"] * 200)
 
