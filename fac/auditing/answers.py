@@ -1,4 +1,4 @@
-"""Setting each drawn image beside what a person has said of it without seeing its name."""
+"""Pairs each drawn image with the answer that a person gave without seeing its name."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,12 @@ class Check:
 
     @property
     def is_right(self) -> bool:
-        """By the words alone. Renaming a category may have been a correction, so it makes no earlier name right."""
+        """Only the words are compared. Renaming a category may have been a correction, so it makes no name right."""
         return folded(self.answer or "") == folded(self.image.name)
 
 
 def checks_of(draw: Draw, history: History) -> list[Check]:
-    """In the order of the draw, for its images that the run still has. The newest answer holds."""
+    """List the drawn images that the run still has, in the order of the draw. The newest answer holds."""
     answers: dict[str, str] = {}
     for heading in history.log.in_force():
         decisions = history.log.entry(heading.number).decisions if heading.number > draw.after_entry else ()

@@ -1,20 +1,24 @@
 """`fac.audit`: draw a sample for a person to label, and say from it how many of the names were right."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from fac.auditing.answers import checks_of
 from fac.auditing.figures import Audit, audit_of
-from fac.auditing.form import write_form
-from fac.auditing.sampling import draw_from
+from fac.auditing.sampling import draw_sample
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_output
-from fac.exchange.table_files import check_writable
+from fac.exchange.table_files import Cell, write_table
 from fac.runs.finished_run import FinishedRun
+from fac.runs.history import History
+from fac.sources.tables import read_table
+from fac.store.draws import Draw
 from fac.store.root import DEFAULT_STORE
 
 
@@ -27,7 +31,7 @@ def audit(
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
 ) -> Audit:
-    """The accuracy of the names as they stood at the newest draw, or at the one with that ``number``.
+    """Estimate the accuracy of the names as they stood at the newest draw, or at the one with that ``number``.
 
     ``draw`` first takes a new random sample of so many images, of those that bear a name and that nobody has checked.
     With a ``seed``, the same state of a store gives the same sample. Earlier audits are kept.
@@ -36,13 +40,13 @@ def audit(
     each one's name under ``value``, and `Review.apply` takes the file in. The review page asks about them too.
     """
     _check_options(draw, seed, number)
-    finished = _reviewed_run(store, run)
-    if out is not None:
-        check_output(out, store)
-        _check_can_be_read_back(Path(out))
+    finished = _open_reviewed_run(store, run)
+    check_output(out, store)
+    if out is not None and Path(out).suffix.lower() == ".json":
+        raise FacError(f"fac review apply could not read {out}; give a name that ends in .csv, .tsv or .xlsx")
     if draw is not None:
         with finished.store.writing():
-            return _draw(_reviewed_run(store, run), draw, seed, out)
+            return _begin_audit(_open_reviewed_run(store, run), draw, seed, out)
 
     draws = finished.store.draws.read()
     if not draws:
@@ -51,25 +55,21 @@ def audit(
     if not 1 <= number <= len(draws):
         raise FacError(f"there is no audit {number}; this store has {counted(len(draws), 'audit')}, counted from 1")
     history, chosen = finished.history(), draws[number - 1]
-    result, notes = audit_of(chosen, number, history), []
-    if out is not None:
-        waiting = [check.row for check in checks_of(chosen, history) if check.answer is None]
-        if not waiting:
-            raise FacError(f"every image of audit {number} has its answer, so there is no file to write; add --draw N")
-        notes = write_form(Path(out), waiting, history)
-    return replace(result, notes=result.notes + notes + _on_other_audits(len(draws)))
+    result = audit_of(chosen, number, history)
+    notes = [] if out is None else _write_form(Path(out), chosen, history)
+    return replace(result, notes=result.notes + notes + _note_other_audits(len(draws)))
 
 
-def _draw(finished: FinishedRun, size: int, seed: int | None, out: StrPath | None) -> Audit:
+def _begin_audit(finished: FinishedRun, size: int, seed: int | None, out: StrPath | None) -> Audit:
     notes = finished.caveats(range(len(finished.steps)))
     history, number = finished.history(), len(finished.store.draws.read()) + 1
-    draw = draw_from(history, size, np.random.default_rng(seed))
+    draw = draw_sample(history, size, np.random.default_rng(seed))
     if draw.size < size:
         notes.append(f"there are fewer than {size:,} such images, so the sample is all of them")
     if out is not None:  # first, so that a file which cannot be written leaves no draw behind
-        notes += write_form(Path(out), [check.row for check in checks_of(draw, history)], history)
+        notes += _write_form(Path(out), draw, history)
     finished.store.draws.write(draw)
-    return replace(audit_of(draw, number, history), notes=notes + _on_other_audits(number))
+    return replace(audit_of(draw, number, history), notes=notes + _note_other_audits(number))
 
 
 def _check_options(draw: int | None, seed: int | None, number: int | None) -> None:
@@ -83,18 +83,44 @@ def _check_options(draw: int | None, seed: int | None, number: int | None) -> No
         raise FacError(f"the seed cannot be {seed}; give 0 or more")
 
 
-def _check_can_be_read_back(out: Path) -> None:
-    if out.suffix.lower() == ".json":
-        raise FacError(f"fac review apply could not read {out}; give a name that ends in .csv, .tsv or .xlsx")
-    check_writable(out)
-
-
-def _reviewed_run(store: StrPath, run: str | None) -> FinishedRun:
+def _open_reviewed_run(store: StrPath, run: str | None) -> FinishedRun:
     finished = FinishedRun(store, run)
     if not finished.record.reviewed:
         raise FacError(f"the run {finished.name} leaves the review log aside; run fac discover --review first")
     return finished
 
 
-def _on_other_audits(count: int) -> list[str]:
-    return [f"this store has {count:,} audits, and fac audit --number N shows any of them"] if count > 1 else []
+def _note_other_audits(audits: int) -> list[str]:
+    return [f"this store has {audits:,} audits, and fac audit --number N shows any of them"] if audits > 1 else []
+
+
+def _write_form(path: Path, draw: Draw, history: History) -> list[str]:
+    """List the images that have no answer yet, without what fac took them for, and return notes.
+
+    A file there that somebody has filled in is kept under another name.
+    """
+    rows = [check.row for check in checks_of(draw, history) if check.answer is None]
+    if not rows:
+        raise FacError("every image of that audit has its answer, so there is no file to write; add --draw N")
+    sessions, items = history.assignments.sessions.tolist(), history.items()
+    parts = [part for part in ("box", "frame") if any(getattr(items[row], part) for row in rows)]
+    records: list[list[Cell]] = [
+        [sessions[row], items[row].id, items[row].path, "", "", *(getattr(items[row], part) for part in parts)]
+        for row in rows
+    ]
+    notes = []
+    if _is_filled_in(path):
+        kept = next(other for number in count(1) if not (other := path.with_stem(f"{path.stem}-{number}")).exists())
+        path.rename(kept)
+        notes.append(f"{path} had been filled in, so that file is now {kept}")
+    write_table(path, ["session", "id", "path", "action", "value", *parts], records)
+    return notes
+
+
+def _is_filled_in(path: Path) -> bool:
+    """A file that cannot be read as a review file may hold anything."""
+    with suppress(FacError):
+        known = frozenset({"action", "value"})
+        rows = read_table(path, required="action", known=known, may_be_blank=True) if path.is_file() else ()
+        return any(row.cells["action"] or row.cells.get("value") for row in rows)
+    return bool(path.stat().st_size)

@@ -16,7 +16,7 @@ from fac.store.draws import Draw
 
 FEWEST_OF_A_NAME = 10  # checked images. With fewer, an interval can be over 60 points wide.
 _MISTAKES_IN_WORDS = 3
-_ALIKE = 0.85  # of two spellings, by difflib's ratio: one letter in seven
+_SIMILAR_SPELLING = 0.85  # of two spellings, by difflib's ratio: one letter in seven
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def audit_of(draw: Draw, number: int, history: History) -> Audit:
     checks = checks_of(draw, history)
     # The order is random, so the images up to the last answer are a random sample too.
     reached = checks[: max((place for place, check in enumerate(checks, 1) if check.answer is not None), default=0)]
-    overall, names = estimate(reached), _by_name(reached)
+    overall, names = estimate(reached), _estimate_by_name(reached)
     return Audit(
         **vars(overall),
         number=number,
@@ -66,10 +66,10 @@ def audit_of(draw: Draw, number: int, history: History) -> Audit:
         population=draw.population,
         drawn=len(checks),
         skipped=len(reached) - overall.checked,
-        bursts=len({check.image.burst for check in _answered(reached)}),
+        bursts=len({check.image.burst for check in _select_answered(reached)}),
         names=names,
-        summary=_summary(overall, draw),
-        notes=[*_sample_notes(draw, checks, reached, names), *_spelling_notes(reached, history.assignments)],
+        summary=_summarise(overall, draw),
+        notes=[*_note_sample(draw, checks, reached, names), *_note_spellings(reached, history.assignments)],
     )
 
 
@@ -81,34 +81,35 @@ def estimate(checks: Sequence[Check]) -> Estimate:
     if not checked:
         return Estimate(0, 0, None, None, None)
     bursts = np.array([check.image.burst for check in checks])
-    return Estimate(
-        checked, right, right / checked, interval(is_right, bursts)[0], interval(is_right | is_skipped, bursts)[1]
-    )
+    low, high = interval(is_right, bursts)[0], interval(is_right | is_skipped, bursts)[1]
+    return Estimate(checked, right, right / checked, low, high)
 
 
-def _answered(checks: Sequence[Check]) -> list[Check]:
+def _select_answered(checks: Sequence[Check]) -> list[Check]:
     return [check for check in checks if check.answer is not None]
 
 
-def _by_name(checks: Sequence[Check]) -> list[NameEstimate]:
+def _estimate_by_name(checks: Sequence[Check]) -> list[NameEstimate]:
     groups: dict[str, list[Check]] = defaultdict(list)
     for check in checks:
         groups[check.image.name].append(check)
     names = []
     for name, own in groups.items():
-        if len(answered := _answered(own)) >= FEWEST_OF_A_NAME:
+        if len(answered := _select_answered(own)) >= FEWEST_OF_A_NAME:
             instead = dict(Counter(check.answer or "" for check in answered if not check.is_right).most_common())
-            names.append(NameEstimate(**vars(estimate(own)), name=name, instead=instead, mistakes=_in_words(instead)))
+            names.append(
+                NameEstimate(**vars(estimate(own)), name=name, instead=instead, mistakes=_describe_mistakes(instead))
+            )
     return sorted(names, key=lambda each: (-each.checked, each.name))
 
 
-def _in_words(instead: dict[str, int]) -> str:
+def _describe_mistakes(instead: dict[str, int]) -> str:
     parts = [f"{name or 'junk or unnamed'} ({count:,})" for name, count in instead.items()]
     rest = sum(list(instead.values())[_MISTAKES_IN_WORDS:])
     return ", ".join(parts[:_MISTAKES_IN_WORDS]) + (f" and {rest:,} more" if rest else "")
 
 
-def _summary(overall: Estimate, draw: Draw) -> str:
+def _summarise(overall: Estimate, draw: Draw) -> str:
     source = f"drawn on {draw.time[:10]} from {counted(draw.population, 'image')} with a name that nobody had checked"
     if not overall.checked:
         return f"A sample of {draw.size:,} was {source}. It has no answers yet."
@@ -118,10 +119,10 @@ def _summary(overall: Estimate, draw: Draw) -> str:
     )
 
 
-def _sample_notes(
+def _note_sample(
     draw: Draw, checks: Sequence[Check], reached: Sequence[Check], names: Sequence[NameEstimate]
 ) -> Iterator[str]:
-    answered = _answered(reached)
+    answered = _select_answered(reached)
     if gone := draw.size - len(checks):
         yield f"the figures leave out {counted(gone, 'image')} of the sample that this run no longer has"
     if skipped := len(reached) - len(answered):
@@ -136,8 +137,8 @@ def _sample_notes(
         )
 
 
-def _spelling_notes(checks: Sequence[Check], assignments: Assignments) -> Iterator[str]:
-    """On answers that may have been meant as the name at the draw."""
+def _note_spellings(checks: Sequence[Check], assignments: Assignments) -> Iterator[str]:
+    """Point out the answers that may have been meant as the name at the draw."""
     pairs = Counter((check.image.name, check.answer) for check in checks if check.answer and not check.is_right)
     drawn_names = {folded(check.image.name) for check in checks}
     for (name, answer), count in pairs.most_common():
@@ -151,4 +152,4 @@ def _spelling_notes(checks: Sequence[Check], assignments: Assignments) -> Iterat
 def _is_misspelt(answer: str, name: str) -> bool:
     """Names that differ in a number are codes, which all look alike."""
     has_same_digits = list(filter(str.isdigit, answer)) == list(filter(str.isdigit, name))
-    return has_same_digits and bool(get_close_matches(folded(answer), [folded(name)], cutoff=_ALIKE))
+    return has_same_digits and bool(get_close_matches(folded(answer), [folded(name)], cutoff=_SIMILAR_SPELLING))

@@ -1,4 +1,4 @@
-"""Choosing the images of an audit."""
+"""Chooses the images of an audit."""
 
 import secrets
 from datetime import UTC, datetime
@@ -12,8 +12,8 @@ from fac.runs.history import History
 from fac.store.draws import Draw, DrawnImage
 
 
-def draw_from(history: History, size: int, random: np.random.Generator) -> Draw:
-    """Of the images that bear a name and that nobody has checked; all of them, if there are no more than ``size``."""
+def draw_sample(history: History, size: int, random: np.random.Generator) -> Draw:
+    """Draw ``size`` of the named images that nobody has checked, or all of them if there are no more."""
     assignments = history.assignments
     rows = unchecked_rows(assignments)
     if not len(rows):
@@ -37,7 +37,7 @@ def draw_from(history: History, size: int, random: np.random.Generator) -> Draw:
 
 
 def unchecked_rows(assignments: Assignments) -> np.ndarray:
-    """Those that bear a name, with the first of any copies. Naming a category checks none of its images."""
+    """Find the named and unchecked rows, with the first of any copies. Naming a category checks none of its images."""
     named = [category for category, label in assignments.labels.items() if label and category not in assignments.junk]
     is_checked = assignments.is_judged | np.isin(assignments.status, ("labelled", "reviewed", "junk"))
     rows = np.flatnonzero(np.isin(assignments.categories, named) & ~is_checked)
@@ -45,7 +45,7 @@ def unchecked_rows(assignments: Assignments) -> np.ndarray:
 
 
 def bursts_of(history: History) -> np.ndarray:
-    """(N,) equal for the frames of a burst. The user's own groups count even under a method that ignores them."""
+    """Give the frames of a burst one number, as (N,). The user's groups count even if the method ignores them."""
     bursts, firsts = history.assignments.groups.copy(), dict[tuple[int, str], int]()
     for row, (session, item) in enumerate(zip(history.assignments.sessions.tolist(), history.items(), strict=True)):
         if item.group:
@@ -54,7 +54,7 @@ def bursts_of(history: History) -> np.ndarray:
 
 
 def spread_sample(categories: np.ndarray, bursts: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """A systematic sample of n rows, as positions in a random order. Each row has the same chance, size / n.
+    """Take a systematic sample of n rows, as positions in a random order. Each row has the same chance, size / n.
 
     The rows are lined up by category and then by burst, both shuffled, and taken at equal steps from a random start.
     So each category gets its share, and a burst that is shorter than a step gives a category at most one frame.

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import true_classes
 from fac.core.errors import FacError
 from fac.core.frames import data_frame, html_table
 from fac.core.progress import Progress, silent
-from fac.core.text import counted
+from fac.core.text import counted, folded
 from fac.core.types import TEST, Item, StrPath
-from fac.evaluation.by_name import by_name
 from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, with_truth
 from fac.evaluation.leakage import check_leakage
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.provenance import Provenance, provenance_of
 from fac.evaluation.scoring import Matching
 from fac.learner.frames import classify_images
+from fac.runs.assignments import Assignments
 from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun
 from fac.runs.history import History
@@ -39,16 +42,16 @@ class Evaluation(Figures):
     wrongly_named: float  # and in one that bears another. The rest are in categories without a name.
 
     def to_frame(self) -> Any:
-        """A pandas data frame with a row for each session. ``on_session_N`` is the accuracy on the classes of N."""
-        return data_frame(*self._laid_out())
+        """Return a pandas data frame with a row for each session. ``on_session_N`` is the accuracy on N's classes."""
+        return data_frame(*self._tabulate())
 
     def _repr_html_(self) -> str:
         headline = {"Last": self.last, "Old": self.old, "New": self.new, "Forgetting": self.forgetting}
         headline |= {"Rightly named": self.rightly_named, "Wrongly named": self.wrongly_named}
         figures = ", ".join(f"{title} {value:.1f}" for title, value in headline.items() if value is not None)
-        return html_table(f"Run {self.run}, in percent: {figures}", *self._laid_out(), self.notes)
+        return html_table(f"Run {self.run}, in percent: {figures}", *self._tabulate(), self.notes)
 
-    def _laid_out(self) -> tuple[list[str], list[list[object]]]:
+    def _tabulate(self) -> tuple[list[str], list[list[object]]]:
         sessions = range(len(self.overall))
         columns: dict[str, Sequence[object]] = {
             "session": sessions,
@@ -91,77 +94,88 @@ def evaluate(
             relocate_weights(finished.space, Path(weights))
     last = finished.session_number(session)
     caveats = finished.caveats(range(last + 1), is_whole=session is None)
-    space, method = finished.space, finished.method()
+    space, final = finished.space, finished.history(last + 1)
+    sessions = [final.items(number) for number in range(last + 1)]
     test = space.session(TEST)
-    final = finished.history(last + 1)
-    if not test.exists and not probe and any(item.truth for item in final.items()):
-        own = _on_own_images(finished, final, matching)
-        return replace(own, notes=caveats + own.notes)
-    test_items = with_truth(test.items())
-    sessions = [final.items(number) for number in range(len(final.steps))]
-    truth = [[] if step.is_gap else true_classes(number, sessions[number]) for number, step in enumerate(final.steps)]
-    caveats += check_leakage(space, sessions, test_items)
+    has_test_set = test.exists or probe or not any(item.truth for item in final.items())
+    if has_test_set:
+        scored = with_truth(test.items())
+        truth = [[] if step.is_gap else true_classes(n, sessions[n]) for n, step in enumerate(final.steps)]
+        notes = caveats + check_leakage(space, sessions, scored)
+        predicted, probes = _predict_after_each_session(finished, final, scored, device, probe, progress)
+    else:
+        is_scored = np.array([bool(item.truth and not item.label) for item in final.items()])
+        if not (scored := list(compress(final.items(), is_scored))):
+            raise FacError("every image with a true class has a label too; add a test set with fac extract --test")
+        truth = [[item.truth or item.label for item in items] for items in sessions]
+        notes = [*caveats, OWN_IMAGES, *check_leakage(space, sessions, scored)]
+        predicted, probes = [final.assignments.categories[is_scored]], []
 
-    loader = Loader(finished.store, space, method.trainer.tune, device, progress)
-    images = loader.images(test_items, test.features(test_items))
-    prober = None
-    if probe:
-        training_items = [item for table in space.sessions() if table.key != TEST for item in table.items()]
-        prober = Prober(space, loader, training_items, test_items, choose_engine(device))
-    history = finished.history(0)
-    predicted, probes = [], []
-    with progress("Evaluating", last + 1, "sessions") as advance:
-        first = next(number for number, step in enumerate(final.steps) if not step.is_gap)
-        for number in range(first, last + 1):
-            model = finished.model(history.reach(finished.steps, number + 1), device)
-            features, empty = images.with_weights(model.backbone).features, empty_category(space, history, model)
-            guesses = classify_images(finished.method(history), model, test_items, features, empty)
-            predicted.append(guesses.categories)
-            if prober:
-                probes.append(prober(method, model))
-            advance(1)
-
-    test_truth = [item.truth for item in test_items]
     if final.decided and matching == "auto":  # review moves images into categories of later sessions
         matching = "pooled"
-    figures = figures_of(truth, final.assignments, test_truth, predicted, matching, is_reviewed=bool(final.decided))
-    notes = [*caveats, *_notes(finished, truth, final.decided, left_out=test.summary().images - figures.test_images)]
-    made = _provenance(finished, final, test_items)
-    scores = vars(figures) | by_name(truth, final.assignments, test_truth, predicted[-1])._asdict()
-    return Evaluation(**scores, run=finished.name, session=last, probes=probes, notes=notes, provenance=made)
-
-
-def _on_own_images(finished: FinishedRun, history: History, matching: Matching) -> Evaluation:
-    """The images that have a true class and no label stand in for the test set, in their categories as exported."""
-    sessions = range(len(history.steps))
-    truth = [[item.truth or item.label for item in history.items(number)] for number in sessions]
-    items = history.items()
-    rows = [row for row, item in enumerate(items) if item.truth and not item.label]
-    if not rows:
-        raise FacError("every image with a true class has a label too; add a test set with fac extract --test")
-    leakage = check_leakage(
-        finished.space, [history.items(number) for number in sessions], [items[row] for row in rows]
+    scored_truth = [item.truth for item in scored]
+    figures = figures_of(truth, final.assignments, scored_truth, predicted, matching, is_reviewed=bool(final.decided))
+    if not has_test_set:  # only the newest assignments were scored, so nothing can be said of earlier ones
+        figures = replace(figures, forgetting=None, m_f=None, m_d=None)
+    left_out = test.summary().images - figures.test_images if has_test_set else 0
+    notes += _make_notes(finished, truth, final.decided, left_out)
+    step, parts = final.steps[-1], [*sessions, scored if has_test_set else []]
+    provenance = provenance_of(space, parts, step.method, step.settings, [step.seed])
+    right, wrong = _score_names(truth, final.assignments, scored_truth, predicted[-1])
+    return Evaluation(
+        **vars(figures),
+        run=finished.name,
+        session=last,
+        probes=probes,
+        notes=notes,
+        provenance=provenance,
+        rightly_named=right,
+        wrongly_named=wrong,
     )
-    if history.decided and matching == "auto":
-        matching = "pooled"
-    categories = [history.assignments.categories[rows]]
-    own_truth = [items[row].truth for row in rows]
-    figures = figures_of(truth, history.assignments, own_truth, categories, matching, is_reviewed=bool(history.decided))
-    # Only the newest opinion is scored, so nothing can be said of earlier ones.
-    figures = replace(figures, forgetting=None, m_f=None, m_d=None)
-    notes = [OWN_IMAGES, *leakage, *_notes(finished, truth, history.decided, left_out=0)]
-    made = _provenance(finished, history, [])
-    scores = vars(figures) | by_name(truth, history.assignments, own_truth, categories[-1])._asdict()
-    return Evaluation(**scores, run=finished.name, session=sessions[-1], probes=[], notes=notes, provenance=made)
 
 
-def _provenance(finished: FinishedRun, history: History, test: list[Item]) -> Provenance:
-    sessions, step = [history.items(number) for number in range(len(history.steps))], history.steps[-1]
-    return provenance_of(finished.space, [*sessions, test], step.method, step.settings, [step.seed])
+def _predict_after_each_session(
+    finished: FinishedRun,
+    final: History,
+    test: list[Item],
+    device: str,
+    probe: bool,
+    progress: Progress,
+) -> tuple[list[np.ndarray], list[Probe]]:
+    """Classify the test set with each session's model and, if asked, probe its features."""
+    space, history, prober = finished.space, finished.history(0), None
+    loader = Loader(finished.store, space, finished.method().trainer.tune, device, progress)
+    images = loader.images(test, space.session(TEST).features(test))
+    if probe:
+        training_items = [item for table in space.sessions() if table.key != TEST for item in table.items()]
+        prober = Prober(space, loader, training_items, test, choose_engine(device))
+    predicted, probes = [], []
+    with progress("Evaluating", len(final.steps), "sessions") as advance:
+        first = next(number for number, step in enumerate(final.steps) if not step.is_gap)
+        for number in range(first, len(final.steps)):
+            model = finished.model(history.reach(finished.steps, number + 1), device)
+            features, empty = images.with_weights(model.backbone).features, empty_category(space, history, model)
+            predicted.append(classify_images(finished.method(history), model, test, features, empty).categories)
+            if prober:
+                probes.append(prober(finished.method(), model))
+            advance(1)
+    return predicted, probes
 
 
-def _notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, *, left_out: int) -> Iterator[str]:
-    """What a reader must know before comparing these figures with others."""
+def _score_names(
+    truth: Sequence[Sequence[str]], assignments: Assignments, test_truth: Sequence[str], predicted: np.ndarray
+) -> tuple[float, float]:
+    """Return the percentages of images with the right name, and with a wrong one. A matching would hide those."""
+    classes = set().union(*truth)
+    pairs = zip(assignments.successors(predicted).tolist(), test_truth, strict=True)
+    scored = [(assignments.labels[category], true) for category, true in pairs if true in classes]
+    right = sum(folded(name) == folded(true) for name, true in scored)
+    named = sum(bool(name) for name, _ in scored)
+    return 100 * right / len(scored), 100 * (named - right) / len(scored)
+
+
+def _make_notes(finished: FinishedRun, truth: Sequence[list[str]], decisions: int, left_out: int) -> Iterator[str]:
+    """Say what a reader must know before comparing these figures with others."""
     for number, classes in enumerate(truth):
         if unknown := classes.count(""):
             yield f"session {number} has {counted(unknown, 'image')} without a true class"

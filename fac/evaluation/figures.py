@@ -40,6 +40,7 @@ class Figures:
 
 
 def with_truth(test: Sequence[Item]) -> list[Item]:
+    """Keep the test images that have a true class, of which there must be some."""
     items = [item for item in test if item.truth]
     if not items:
         raise FacError("there is no test set with true classes; add one with fac extract --test or fac import --test")
@@ -71,16 +72,16 @@ def figures_of(
     is_reviewed : whether a person has corrected the placements
 
     A category that has been joined to another is scored as that one. A match that is fixed in the session of a
-    category's birth rests on what that session said of its images, and any other on the newest opinion.
+    category's birth rests on that session's own assignments, and any other on the newest assignments.
     """
     assigned = np.split(placements.categories, placements.starts[1:-1])
-    as_first_placed = np.split(placements.successors(placements.first_categories), placements.starts[1:-1])
-    found = _new_category_counts(assigned if is_reviewed else as_first_placed)
+    first_assigned = np.split(placements.successors(placements.first_categories), placements.starts[1:-1])
+    found = _count_new_categories(assigned if is_reviewed else first_assigned)
     predicted = [placements.successors(after_session) for after_session in predicted]
     known_truth = [[name for name in names if name] for names in truth]
-    *classes, test_classes = _numbered([*known_truth, test_truth])
+    *classes, test_classes = _number_classes([*known_truth, test_truth])
     if not is_reviewed and chosen_matching(classes, matching) == "session":
-        assigned = as_first_placed
+        assigned = first_assigned
     categories = []
     for names, of_session in zip(truth, assigned, strict=True):
         has_class = np.array(names, str) != ""
@@ -116,7 +117,7 @@ def figures_of(
         assigned=final.assigned,
         overall=[then.last if then else None for then in scores],
         matrix=matrix,
-        seen=_on_earlier_classes(final_joint, classes, test_classes),
+        seen=_score_earlier_classes(final_joint, classes, test_classes),
         unseen=final_joint.by_session[-1] if len(classes) > 1 else None,
     )
 
@@ -128,7 +129,7 @@ def _score_after_each(
     predictions: Sequence[np.ndarray],
     matching: Matching,
 ) -> list[Score | None]:
-    """None for as long as no test image is of a class that has come, and for a session without predictions."""
+    """A score is None until a test image's class has appeared, and for a session without predictions."""
     scores: list[Score | None] = [None] * (len(classes) - len(predictions))
     for end, predicted in enumerate(predictions, len(scores) + 1):
         if np.isin(test_classes, np.concatenate(classes[:end])).any():
@@ -138,7 +139,7 @@ def _score_after_each(
     return scores
 
 
-def _on_earlier_classes(final: Score, classes: Sequence[np.ndarray], test_classes: np.ndarray) -> float | None:
+def _score_earlier_classes(final: Score, classes: Sequence[np.ndarray], test_classes: np.ndarray) -> float | None:
     """The accuracy on all the test rows whose class came before the last session."""
     so_far = [np.isin(test_classes, np.concatenate(classes[:end])).sum() for end in range(1, len(classes))]
     if not any(so_far):
@@ -147,14 +148,14 @@ def _on_earlier_classes(final: Score, classes: Sequence[np.ndarray], test_classe
     return float(np.average(accuracies, weights=np.diff(so_far, prepend=0)))
 
 
-def _new_category_counts(assigned: Sequence[np.ndarray]) -> list[int]:
-    """For sessions 1, 2, … Unlike `Score.found` here, it counts categories whose images have no true class."""
+def _count_new_categories(assigned: Sequence[np.ndarray]) -> list[int]:
+    """Count for sessions 1, 2, … Unlike `Score.found` here, this includes categories without true classes."""
     so_far = [len(np.unique(np.concatenate(assigned[: session + 1]))) for session in range(len(assigned))]
     return np.diff(so_far).tolist()
 
 
-def _numbered(lists: Sequence[Sequence[str]]) -> list[np.ndarray]:
-    """Class names as numbers in natural order, so that ties in a match fall as they do for numbered classes."""
+def _number_classes(lists: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    """Number the classes in natural order, so that ties in a match fall as they do for numbered classes."""
     ordered = sorted(set().union(*lists), key=_natural_order)
     number_of = {name: number for number, name in enumerate(ordered)}
     return [np.array([number_of[name] for name in names], int) for names in lists]

@@ -1,4 +1,4 @@
-"""Refusing to score a backbone on what it was adapted on: classes that count as new, and test images."""
+"""Refuses to score a backbone on what it was adapted on: classes that count as new, and test images."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _folded = cache(folded)
 
 
 def check_leakage(space: Space, sessions: Sequence[Sequence[Item]], test: Sequence[Item]) -> list[str]:
-    """Returns notes on what is too little to refuse, or cannot be checked. The first session's classes are the old."""
+    """Return notes on what is too little to refuse, or cannot be checked. Session 0's classes are the old ones."""
     adapted_on = space.adapted_on()
     if adapted_on is None:
         return [
@@ -38,9 +38,8 @@ def check_leakage(space: Space, sessions: Sequence[Sequence[Item]], test: Sequen
         learnt_images.update(content for content in hashes if class_of.get(content) == name)
 
     learnt_yet_new = learnt - set(map(_class_of, sessions[0]))
-    if leaked := {
-        item.truth or item.label for items in sessions for item in items if _class_of(item) in learnt_yet_new
-    }:
+    leaked = {item.truth or item.label for items in sessions for item in items if _class_of(item) in learnt_yet_new}
+    if leaked:
         some = ", ".join(map(repr, sorted(leaked)[:_CLASSES_NAMED])) + ", …" * (len(leaked) > _CLASSES_NAMED)
         raise FacError(
             f"the backbone of the space {space.name!r} was adapted on {counted(len(leaked), 'class')} that would be "

@@ -98,7 +98,7 @@ def score(
 
 
 def chosen_matching(classes: Sequence[np.ndarray], matching: Matching) -> Matching:
-    """What ``"auto"`` means for sessions of these true classes."""
+    """Decide what ``"auto"`` means for sessions of these true classes."""
     if matching != "auto":
         return matching
     a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(map(len, _first_appearances(classes)))

@@ -1,1 +1,1 @@
-"""Results going out: tables, folders, features and portable models, for a run's photos or for new ones."""
+"""Writes results out as tables, folders, other tools' files and portable models."""

@@ -11,13 +11,11 @@ from fac.core.files import replacing
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath
-from fac.exchange.destinations import check_folder, check_outputs, inputs_of_space
-from fac.exchange.folders import write_folders
-from fac.exchange.formats.onnx_model import is_onnx, onnx_model
+from fac.exchange.destinations import inputs_of_space
 from fac.exchange.output import Format, Output
-from fac.exchange.predictor import Predictor
+from fac.exchange.predictor import Predictor, is_onnx
 from fac.exchange.privacy.gate import Gate
-from fac.exchange.table import Row, Table, apart_rows, make_rows, with_suggestions
+from fac.exchange.table import SUGGESTED, Result, Table, list_excluded, list_results
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.suggestions import suggested_names, unnamed
@@ -41,13 +39,16 @@ def export(
     run: str | None = None,
     progress: Progress = silent,
 ) -> Table:
-    """Each image of a session (by default the newest) with its category, as later sessions and review have left it.
+    """List each image of a session (the newest by default) with its category, after later sessions and review.
 
     With ``as_of``, everything is as it stood after that session and its review, as if the run had ended there.
 
     ``out`` takes the table, as CSV or by its suffix as ``.tsv``, ``.xlsx``, ``.parquet`` or ``.json``; or else in the
     ``format`` of another tool. For a Camtrap DP it is a folder, and ``survey`` a TOML file of what photos cannot tell.
     For ``"xmp"`` it is a folder, which gets a sidecar ``PHOTO.EXT.xmp`` for each named photo.
+
+    A table's paths start at its own folder, and the returned rows have full paths. If a ``format``, or ``folders``
+    alone, leaves some images out, only the rows that were written are returned.
 
     Where `add` was given a list of names, a table has each suggested name as ``name``, with ``suggested`` in the column
     ``name_status``, until a person accepts it.
@@ -66,68 +67,68 @@ def export(
         raise FacError(f"session {session} came after session {last}; raise --as-of, or export an earlier session")
     caveats = finished.caveats(numbers if as_of is None else (), is_whole=as_of is None and session in (None, "all"))
     history = finished.history(last + 1)
-    items = [item for number in numbers for item in history.items(number)]
-    ids = None if features is None else ids_file(features)
+    output = Output(out, format, survey, folders, copy, progress)
     sources = inputs_of_space(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
-    output = Output(out, format, survey, copy)
-    output.check(store, sources)
-    check_outputs([output.file, features, ids, model], store)
+    output.check(store, sources, [features, None if features is None else ids_file(features), model])
     if features is not None:
         _check_not_labels(Path(features))
-    check_folder(folders, sources)
-    matrix = None if features is None else finished.space.features(items)
-    predictor = None if model is None else Predictor.of_run(finished, last + 1)
-    # Made now, so that a model that ONNX cannot hold leaves nothing else written.
-    onnx = onnx_model(predictor) if predictor and is_onnx(model) else None
 
-    def marked(rows: list[Row], number: int) -> list[Row]:
-        is_all = session == "all"
-        return [replace(row, columns={"session": str(number), **row.columns}) for row in rows] if is_all else rows
-
-    rows, others = [], []
+    assignments, is_all = history.assignments, session == "all"
+    results: list[Result] = []
     for number in numbers:
-        assigned = history.assignments.select(number)
-        rows += marked(make_rows(history.items(number), assigned, history.assignments.names), number)
-    for number in [*numbers, *(finished.later_empty_sessions() if session == "all" and as_of is None else ())]:
-        apart = finished.space.session(number).apart()
-        items += apart
-        others += marked(apart_rows(apart), number)
+        assignment = assignments.select(number)
+        results += list_results(history.items(number), assignment, assignments.names, number if is_all else None)
+    embedded = [result.item for result in results]
+    for number in [*numbers, *(finished.later_empty_sessions() if is_all and as_of is None else ())]:
+        results += list_excluded(finished.space.session(number).apart(), number if is_all else None)
+    results, notes = _add_suggested_names(results, finished, assignments, format)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
-    rows, notes = _with_suggested_names(rows, finished, history.assignments, format)
-    table = Table(finished.name, rows + others, skipped, caveats + history.notes() + notes)
+    table = Table(finished.name, [result.to_row() for result in results], skipped, caveats + history.notes() + notes)
+
+    # These are made first, so that lost features, or a model that ONNX cannot hold, leave nothing else written.
+    matrix = None if features is None else finished.space.features(embedded)
+    predictor = None if model is None else Predictor.from_run(finished, last + 1)
+    onnx = None
+    if predictor and is_onnx(model):
+        from fac.exchange.formats.onnx_model import to_onnx
+
+        onnx = to_onnx(predictor)
     gate = Gate(with_people, with_gps)
-    if output.holds_pictures(folders):
+    if output.holds_pictures:
         gate = gate.for_run(finished)
-    if folders is not None:
-        table = write_folders(table, items, Path(folders), gate, copy=copy, progress=progress)
-    table = output.write(table, items, gate, finished.space.listed())
-    if features is not None and matrix is not None:
-        with replacing(Path(features)) as temporary, temporary.open("wb") as file:
-            np.save(file, matrix)
-        replace(table, rows=rows).write_csv(ids_file(features))
+    written = output.write(table, results, gate, finished.space.listed())
     if onnx and model is not None:
         with replacing(Path(model)) as temporary:
             temporary.write_bytes(onnx)
     elif predictor and model is not None:
         predictor.save(model)
-    return table
+    if features is None or matrix is None:
+        return written
+    with replacing(Path(features)) as temporary, temporary.open("wb") as file:
+        np.save(file, matrix)
+    replace(table, rows=table.rows[: len(matrix)]).write_csv(ids_file(features))
+    return replace(written, rows=table.rows)
 
 
-def _with_suggested_names(
-    rows: list[Row], finished: FinishedRun, assignments: Assignments, format: Format | None
-) -> tuple[list[Row], list[str]]:
-    """And notes. Another tool's format cannot say that a name is only suggested, so it gets none."""
+def _add_suggested_names(
+    results: list[Result], finished: FinishedRun, assignments: Assignments, format: Format | None
+) -> tuple[list[Result], list[str]]:
+    """Also return notes. Another tool's format cannot say that a name is only suggested, so it gets none."""
     if not finished.store.names.list_path.exists():
-        return rows, []
+        return results, []
     if finished.store.names.embeddings() is None and unnamed(assignments):
-        return rows, ["the suggested names are missing; fac suggest brings them back"]
+        return results, ["the suggested names are missing; fac suggest brings them back"]
     suggested = suggested_names(finished.store, assignments)
-    if not (count := sum(row.category in suggested for row in rows)):
-        return rows, []
+    if not (count := sum(result.category in suggested for result in results)):
+        return results, []
     note = f"the names of {counted(count, 'image')} are suggestions that nobody has accepted yet"
     if format:
-        return rows, [f"{note}, so they are left out; accept them in fac review"]
-    return with_suggestions(rows, suggested), [note]
+        return results, [f"{note}, so they are left out; accept them in fac review"]
+    renamed = [
+        replace(result, name=name, name_status=SUGGESTED) if (name := suggested.get(result.category)) else result
+        for result in results
+    ]
+    return renamed, [note]
 
 
 def _check_not_labels(path: Path) -> None:
@@ -143,6 +144,7 @@ def _check_not_labels(path: Path) -> None:
 
 
 def ids_file(features: StrPath) -> Path:
+    """Name the table that lists the rows of a feature file."""
     path = Path(features)
     if path.suffix.lower() != ".npy":
         raise FacError(f"features are written as a NumPy file, so {features} must end in .npy")

@@ -1,7 +1,8 @@
-"""A folder for each category, of links or copies. The originals are only read."""
+"""Writes a folder for each category, of links or copies. The originals are only read."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+import errno
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from unicodedata import normalize
@@ -9,25 +10,26 @@ from unicodedata import normalize
 from fac.core.errors import FacError
 from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
-from fac.core.progress import Advance, Progress
+from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
-from fac.exchange.links import link
 from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.table import Table, is_suggested
 
-_JUNK = "junk"
-_LONGEST = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
+_LONGEST_NAME = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
+_WINDOWS_LACKS_PRIVILEGE = 1314  # ERROR_PRIVILEGE_NOT_HELD
+# What a disk without links gives, such as a memory card's exFAT.
+_WINDOWS_NO_LINKS = (1, 50)  # ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED
+_NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS)
 
 
 def write_folders(
     table: Table, items: Sequence[Item], folder: Path, gate: Gate, *, copy: bool, progress: Progress
 ) -> Table:
-    """All at once, or not at all. ``items`` are the rows' own, and say which photo each path held.
+    """Write all the folders or none, and return the table of the rows that are in them. ``items`` are the rows' images.
 
     Copies pass the ``gate``. Links hold no picture, and are the user's own view of every photo.
-    Returns the table, with the photos that are no longer there among its skipped.
     """
-    if not any(row.path for row in table.rows):
+    if not any(item.path for item in items):
         raise FacError("these rows have no image files to put into folders; use --out for a table")
     is_there = [bool(item.path) and is_unchanged(item) for item in items]
     gone = dict.fromkeys(item.path for item, there in zip(items, is_there, strict=True) if item.path and not there)
@@ -37,42 +39,50 @@ def write_folders(
             "if they have moved, run fac relink OLD NEW"
         )
     withheld = {item.path for item in items} - {item.path for item in items if not copy or gate.may_publish(item)}
+    rows = [row for row, there in zip(table.rows, is_there, strict=True) if there and row.path not in withheld]
     # Each category's photos. A frame with several boxes goes once into the folder of each.
-    groups: dict[tuple[int, str], dict[str, None]] = {}
-    for row, there in zip(table.rows, is_there, strict=True):
-        if there and row.path not in withheld:
-            name = f"{row.name} (suggested)" if is_suggested(row) else row.name
-            category = (-1, _JUNK) if row.status == "junk" else (row.category, name)
-            groups.setdefault(category, {})[row.path] = None
+    photos: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        name = f"{row.name} (suggested)" if is_suggested(row) else row.name
+        photos[(-1, "junk") if row.status == "junk" else (row.category, name)][row.path] = None
 
-    total = sum(map(len, groups.values()))
+    put, total = gate.copy if copy else link, sum(map(len, photos.values()))
     with staged_folder(folder) as staged, progress("Copying" if copy else "Linking", total, "files") as advance:
         folder_names: set[str] = set()
-        for (_, name), paths in sorted(groups.items()):
-            _fill_folder(staged / free_name(name, "", folder_names), paths, gate.copy if copy else link, advance)
-    skipped = table.skipped + [_left_out(path) for path in gone]
-    return replace(table, skipped=skipped, notes=table.notes + withheld_notes(withheld))
+        for (_, name), paths in sorted(photos.items()):
+            subfolder, file_names = staged / claim_name(name, "", folder_names), set[str]()
+            subfolder.mkdir()
+            for photo in map(Path, paths):
+                put(photo, subfolder / claim_name(photo.stem, photo.suffix, file_names))
+                advance(1)
+    skipped = table.skipped + [_explain_missing(path) for path in gone]
+    return Table(table.run, rows, skipped, table.notes + withheld_notes(withheld))
 
 
-def _left_out(path: str) -> Skipped:
+def _explain_missing(path: str) -> Skipped:
     what = "another photo has taken its place" if Path(path).is_file() else "no longer there"
     return Skipped(path, f"{what}, so left out of the folders")
 
 
-def _fill_folder(folder: Path, photos: Iterable[str], put: Callable[[Path, Path], None], advance: Advance) -> None:
-    folder.mkdir()
-    file_names: set[str] = set()
-    for photo in map(Path, photos):
-        put(photo, folder / free_name(photo.stem, photo.suffix, file_names))
-        advance(1)
+def link(target: Path, place: Path) -> None:
+    """Never fall back on a hard link: an edit to that would change the original, though it looks like a copy."""
+    try:
+        place.symlink_to(target)
+    except OSError as error:
+        code = getattr(error, "winerror", None)
+        if code == _WINDOWS_LACKS_PRIVILEGE:
+            raise FacError("Windows does not let you make links; pass --copy, or turn on Developer Mode") from error
+        if code in _WINDOWS_NO_LINKS or error.errno in _NO_LINKS:
+            raise FacError(f"links cannot be made on that disk ({error.strerror}); pass --copy") from error
+        raise
 
 
-def free_name(text: str, suffix: str, taken: set[str]) -> str:
-    """One part of a path on any system, not hidden, and unlike the ``taken`` even where case is ignored."""
+def claim_name(text: str, suffix: str, taken: set[str]) -> str:
+    """Make a file name that is valid on any system, is not hidden and is not ``taken`` in any case, and take it."""
     from pathvalidate import sanitize_filename
 
     plain = text.encode(errors="replace").decode().replace("/", "_").replace("\\", "_").lstrip(". ")
-    stem = str(sanitize_filename(plain, "_", platform="universal", max_len=_LONGEST)).rstrip(". ") or "_"
+    stem = str(sanitize_filename(plain, "_", platform="universal", max_len=_LONGEST_NAME)).rstrip(". ") or "_"
     names = (f"{stem} ({number}){suffix}" if number > 1 else stem + suffix for number in count(1))
     name = next(name for name in names if normalize("NFC", name).casefold() not in taken)
     taken.add(normalize("NFC", name).casefold())

@@ -1,16 +1,18 @@
-"""``--out``, in whichever format is asked for."""
+"""The outputs that `export` and `predict` share: ``--out`` in any format, and ``--folders``."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from fac.core.errors import FacError, unknown
+from fac.core.progress import Progress
 from fac.core.types import Item, StrPath
-from fac.exchange.destinations import check_folder, check_output, check_sidecar_folder
+from fac.exchange.destinations import check_folder, check_outputs, check_sidecar_folder
+from fac.exchange.folders import write_folders
 from fac.exchange.privacy.gate import Gate
-from fac.exchange.table import Table, laid_out
-from fac.exchange.table_files import check_writable, write_table
+from fac.exchange.table import Result, Table, Written, tabulate
+from fac.exchange.table_files import write_table
 
 Format = Literal["camtrap-dp", "megadetector", "ecotaxa", "xmp"]
 
@@ -20,56 +22,65 @@ class Output:
     out: StrPath | None
     format: Format | None
     survey: StrPath | None
+    folders: StrPath | None
     copy: bool
+    progress: Progress
 
     @property
-    def file(self) -> StrPath | None:
-        """None for the formats that are folders."""
-        return None if self.format in ("camtrap-dp", "xmp") else self.out
+    def holds_pictures(self) -> bool:
+        """Whether the gate will be asked, and so must know who is in the photos."""
+        return self.format == "camtrap-dp" or (self.copy and self.folders is not None)
 
-    def holds_pictures(self, folders: StrPath | None) -> bool:
-        """Whether it, or the ``folders`` that are written with it, must pass the gate."""
-        return self.format == "camtrap-dp" or (self.copy and folders is not None)
-
-    def check(self, store: StrPath, sources: Iterable[StrPath], inputs: Iterable[StrPath | None] = ()) -> None:
-        """Before any work is done. ``sources`` are where the photos are listed, and ``inputs`` other files."""
+    def check(self, store: StrPath, inputs: Collection[StrPath], other_outputs: Iterable[StrPath | None] = ()) -> None:
+        """Refuse options that do not go together, and outputs that would do harm."""
         if self.format not in (None, *get_args(Format)):
             raise unknown("format", str(self.format), get_args(Format))
         if self.format and self.out is None:
             raise FacError(f"--format {self.format} needs --out")
-        if self.format == "camtrap-dp":
-            check_folder(self.out, sources, "--out")
-        elif self.survey is not None:
+        if self.survey is not None and self.format != "camtrap-dp":
             raise FacError("--survey goes with --format camtrap-dp; add that, or leave it out")
-        elif self.out is not None and self.format == "xmp":
-            check_sidecar_folder(Path(self.out))
-        elif self.out is not None:
-            check_output(self.out, store, [*sources, *inputs])
-            check_writable(Path(self.out))
+        files = list(other_outputs)
+        if self.format == "camtrap-dp":
+            check_folder(self.out, inputs, "--out")
+        elif self.format == "xmp":
+            check_sidecar_folder(Path(str(self.out)))
+        else:
+            files.append(self.out)
+        check_outputs(files, store, inputs)
+        check_folder(self.folders, inputs)
 
-    def write(self, table: Table, items: Sequence[Item], gate: Gate, others: Iterable[Item] = ()) -> Table:
-        """``items`` are the rows' own, and ``others`` the rest of the store's. Returns the table, with notes."""
+    def write(self, table: Table, results: Sequence[Result], gate: Gate, stored: Iterable[Item] = ()) -> Table:
+        """Return the table of what was written: the rows that went into ``out``, or else into the folders.
+
+        The ``table`` has a row for each of the ``results``. ``stored`` are all the images of their store.
+        """
+        rows = table.rows
+        if self.folders is not None:
+            items = [result.item for result in results]
+            table = write_folders(table, items, Path(self.folders), gate, copy=self.copy, progress=self.progress)
         if self.out is None:
             return table
-        path, notes = Path(self.out), []
+        if self.format is None:
+            write_table(Path(self.out), *tabulate(rows))
+            return replace(table, rows=rows)
+        written = self._write_format(Path(self.out), results, gate, stored)
+        kept = set(map(id, written.results))
+        rows = [row for row, result in zip(rows, results, strict=True) if id(result) in kept]
+        return Table(table.run, rows, table.skipped + written.skipped, table.notes + written.notes)
+
+    def _write_format(self, path: Path, results: Sequence[Result], gate: Gate, stored: Iterable[Item]) -> Written:
         if self.format == "xmp":
-            from fac.exchange.sidecars import write_sidecars
+            from fac.exchange.formats.xmp import write_sidecars
 
-            return write_sidecars(path, table, items, others)
-        if self.format == "camtrap-dp":
-            from fac.exchange.formats.camtrap_dp import write_camtrap_dp
-            from fac.exchange.survey import read_survey
-
-            survey = read_survey(self.survey, items)
-            notes = write_camtrap_dp(path, items, table.rows, survey, gate, others, copy=self.copy)
-        elif self.format == "megadetector":
+            return write_sidecars(path, results, stored)
+        if self.format == "megadetector":
             from fac.exchange.formats.megadetector import write_megadetector
 
-            notes = write_megadetector(path, items, table.rows)
-        elif self.format == "ecotaxa":
+            return write_megadetector(path, results)
+        if self.format == "ecotaxa":
             from fac.exchange.formats.ecotaxa import write_ecotaxa
 
-            notes = write_ecotaxa(path, items, table.rows)
-        else:
-            write_table(path, *laid_out(table.rows))
-        return replace(table, notes=table.notes + notes)
+            return write_ecotaxa(path, results)
+        from fac.exchange.formats.camtrap_dp import write_camtrap_dp
+
+        return write_camtrap_dp(path, results, self.survey, gate, stored, copy=self.copy)

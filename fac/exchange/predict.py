@@ -6,14 +6,10 @@ from fac.core.arrays import check_width
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import Skipped, StrPath
-from fac.exchange.destinations import check_folder
-from fac.exchange.folders import write_folders
-from fac.exchange.formats.onnx_model import check_not_onnx
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
 from fac.exchange.privacy.gate import Gate
-from fac.exchange.privacy.paths import find_checkpoint
-from fac.exchange.table import Table, apart_rows
+from fac.exchange.table import Table, list_excluded
 from fac.extraction.doubts import time_doubts
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
@@ -53,12 +49,10 @@ def predict(
     path = Path(source)
     if model is not None and run is not None:
         raise FacError("a model file holds one run; leave out --run or --model")
-    check_not_onnx(model)
-    output = Output(out, format, survey, copy)
-    output.check(store, [path], [model, weights])
-    check_folder(folders, [path])
+    output = Output(out, format, survey, folders, copy, progress)
+    output.check(store, [each for each in (path, model, weights) if each is not None])
     finished = FinishedRun(store, run) if model is None else None
-    predictor = Predictor.of_run(finished) if finished else Predictor.load(str(model))
+    predictor = Predictor.from_run(finished) if finished else Predictor.load(str(model))
     predictor = predictor.on(device)
     skipped: list[Skipped] = []
     if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
@@ -66,12 +60,12 @@ def predict(
             raise FacError(f"the run {predictor.run} has tuned its own backbone, so it needs photos, not features")
         items, (features, *_) = read_features(path)
         check_width(features, predictor.origin.width, str(path), "use the backbone that made them")
-        rows = predictor.rows(items, features)
+        results = predictor.classify(items, features)
     else:
-        listed, closed = list_all_photos(path, SourceOptions(root, layout, threshold))
+        listed, unread = list_all_photos(path, SourceOptions(root, layout, threshold))
         owner = f"the space {finished.space.name!r}" if finished else f"the model {model}"
         if model is not None and weights is None:
-            weights = find_checkpoint(predictor.origin, Path(model), Store(store))
+            weights = predictor.find_checkpoint(Path(model), Store(store))
         tuned = predictor.model.backbone
         backbone = BackboneSpec(
             owner, predictor.origin.recipe, predictor.adapter, predictor.backgrounds, tuned, weights, device, precision
@@ -79,18 +73,14 @@ def predict(
         # The store's features are of no use to a run that has tuned the backbone since.
         cached = finished.space.sessions() if finished and not tuned else []
         photos = UnstoredPhotos(backbone, cached, progress)
-        items, rows = [], []
+        results = []
         for batch, features in photos.features([item for item in listed if not item.apart]):
-            items += batch
-            rows += predictor.rows(batch, features)
-        apart = hash_listed([item for item in listed if item.apart], [], progress)
-        items += apart
-        rows += apart_rows(apart)
-        skipped = closed + photos.skipped
-    table = Table(predictor.run, rows, skipped, (finished.caveats() if finished else []) + time_doubts(items))
+            results += predictor.classify(batch, features)
+        results += list_excluded(hash_listed([item for item in listed if item.apart], [], progress))
+        skipped = unread + photos.skipped
+    notes = (finished.caveats() if finished else []) + time_doubts([result.item for result in results])
+    table = Table(predictor.run, [result.to_row() for result in results], skipped, notes)
     gate = Gate(with_people, with_gps)
-    if output.holds_pictures(folders):
-        gate = gate.for_prediction(items, rows, predictor.people, finished)
-    if folders is not None:
-        table = write_folders(table, items, Path(folders), gate, copy=copy, progress=progress)
-    return output.write(table, items, gate)
+    if output.holds_pictures:
+        gate = gate.for_prediction(results, predictor.people, finished)
+    return output.write(table, results, gate)

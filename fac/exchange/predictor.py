@@ -2,24 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+import h5py
 import numpy as np
 
 from fac.compute.engines import choose_engine
 from fac.core.decisions import HASH_DIGITS
 from fac.core.devices import check_device_name
+from fac.core.errors import FacError
 from fac.core.people import is_person_name
-from fac.core.types import EMPTY, Assignment, Item, State, StrPath
-from fac.exchange.privacy.paths import portable_origin
-from fac.exchange.privacy.people import person_categories
-from fac.exchange.table import Row, make_rows
+from fac.core.types import EMPTY, Item, State, StrPath
+from fac.exchange.privacy.people import find_person_categories
+from fac.exchange.table import Result, list_results
 from fac.learner.frames import NO_CATEGORY, classify_images
 from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun, unedited_method
 from fac.store.model_files import ModelCard, read_model, write_model
+from fac.store.root import Store
 from fac.store.spaces import Origin
+
+
+def is_onnx(path: StrPath | None) -> bool:
+    return path is not None and Path(path).suffix.lower() == ".onnx"
 
 
 @dataclass(frozen=True)
@@ -31,12 +38,12 @@ class Predictor:
     adapter: State  # the space's tuned parameters
     backgrounds: State  # of fixed cameras
     junk: Sequence[int]
-    verdicts: Mapping[str, tuple[int, str]]  # as in the assignments
-    people: Sequence[int]  # the categories of them
+    verdicts: Mapping[str, tuple[int, str]]  # by hash, the category and status of each labelled or judged image
+    people: Sequence[int]  # the categories of people
     empty: int | None  # the category of fixed cameras' empty frames
 
     @classmethod
-    def of_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
+    def from_run(cls, finished: FinishedRun, sessions: int | None = None) -> "Predictor":
         history = finished.history(sessions)
         model = finished.model(history, "cpu")
         return cls(
@@ -48,12 +55,15 @@ class Predictor:
             backgrounds=finished.space.backgrounds,
             junk=sorted(history.assignments.junk),
             verdicts=history.assignments.verdicts(),
-            people=sorted(person_categories(history.assignments)),
+            people=sorted(find_person_categories(history.assignments)),
             empty=empty_category(finished.space, history, model),
         )
 
     @classmethod
     def load(cls, path: StrPath) -> "Predictor":
+        """A model of fac's own is known by its content, and may have any name."""
+        if is_onnx(path) and Path(path).is_file() and not h5py.is_hdf5(path):
+            raise FacError(f"{path} is for onnxruntime; for fac predict, export a model with a name such as model.fac")
         card, state, adapter, backgrounds = read_model(path)
         method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
         model = Model.from_state(state)
@@ -64,32 +74,44 @@ class Predictor:
         )
 
     def on(self, device: str) -> "Predictor":
-        """Any device but the first CUDA card is the backbone's alone."""
+        """Move the classifier. Any device but the first CUDA card is used by the backbone alone."""
         check_device_name(device)
         return replace(self, model=self.model.on(choose_engine(device).backend)) if device in ("auto", "cuda") else self
 
+    @property
+    def portable_origin(self) -> Origin:
+        """The origin with only its checkpoint's file name, since a full path names its maker's account."""
+        recipe = self.origin.recipe
+        if recipe is None or recipe.weights_path is None:
+            return self.origin
+        return replace(self.origin, recipe=replace(recipe, weights_path=recipe.weights_name))
+
     def save(self, path: StrPath) -> None:
-        origin, method = portable_origin(self.origin), self.method
+        origin, method = self.portable_origin, self.method
         card = ModelCard(
             self.run, method.name, method.settings, origin, self.junk, self.verdicts, self.people, self.empty
         )
-        # What only the next session would read stays behind.
-        write_model(
-            path,
-            card,
-            replace(self.model, splitter={}, counter={}).to_state(),
-            self.adapter,
-            self.backgrounds,
-        )
+        model = replace(self.model, splitter={}, counter={})  # which only a next session would read
+        write_model(path, card, model.to_state(), self.adapter, self.backgrounds)
 
-    def rows(self, items: Sequence[Item], features: np.ndarray) -> list[Row]:
-        """The model's guess for each of the (n, d) ``features``, except where a person has judged that very image."""
+    def find_checkpoint(self, model_file: Path, store: Store) -> Path | None:
+        """Look for the backbone's checkpoint beside the model's file, and then wherever the store has the same one."""
+        recipe = self.origin.recipe
+        if recipe is None or recipe.weights_path is None:
+            return None
+        if (beside := model_file.parent / recipe.weights_path).is_file():
+            return beside
+        recipes = filter(None, (space.origin().recipe for space in store.spaces()))
+        paths = (other.weights_path for other in recipes if other.weights_sha256 == recipe.weights_sha256)
+        return next((Path(path) for path in paths if path and Path(path).is_file()), None)
+
+    def classify(self, items: Sequence[Item], features: np.ndarray) -> list[Result]:
+        """Classify the (n, d) ``features``. An image that a person has judged keeps that verdict."""
         guess = classify_images(self.method, self.model, items, features, self.empty)
-        categories, confidence, status = guess.categories, guess.confidence, guess.status
         for row, item in enumerate(items):
             if verdict := self.verdicts.get(item.hash[:HASH_DIGITS]):
-                categories[row], status[row] = verdict
-                confidence[row] = 1
-        status[np.isin(categories, self.junk)] = "junk"
+                guess.categories[row], guess.status[row] = verdict
+                guess.confidence[row] = 1
+        guess.status[np.isin(guess.categories, self.junk)] = "junk"
         names = dict(zip(self.model.ids, self.model.names, strict=True)) | {NO_CATEGORY: EMPTY}
-        return make_rows(items, Assignment(categories, confidence, status), names)
+        return list_results(items, guess, names)

@@ -13,11 +13,11 @@ from fac.core.errors import FacError, check_known, unknown
 from fac.core.text import as_name, counted
 from fac.core.types import Item, Skipped, StrPath
 from fac.exchange.destinations import check_outputs
-from fac.exchange.detection_history import detection_history
+from fac.exchange.detection_history import make_detection_history
 from fac.exchange.screening import Dated, Screened, screened
-from fac.exchange.sightings import Sighting, best_basis, of_animals, of_packages, of_rows, of_unsorted
+from fac.exchange.sightings import Sighting, best_basis, of_animals, sight_image, sight_packages, sight_results
 from fac.exchange.survey import Survey, read_survey
-from fac.exchange.table import apart_rows, make_rows
+from fac.exchange.table import list_excluded, list_results
 from fac.exchange.table_files import write_table
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
@@ -61,7 +61,7 @@ def records(
     store: StrPath = DEFAULT_STORE,
     run: str | None = None,
 ) -> Records:
-    """The independent records in all of a run's sessions. Empty frames, junk and the names to ``exclude`` give none.
+    """List the independent records of all sessions. Empty frames, junk and the names to ``exclude`` give none.
 
     A frame starts a record if it comes at least ``gap`` minutes after the start of that name's last record at its
     site or, with ``since="photo"``, after its last photo there.
@@ -88,35 +88,34 @@ def records(
     listed = [item for items in sessions for item in items]
     if not any(item.time for item in listed):
         raise FacError("no image has a time; extract photos with EXIF, or give a manifest with a time column")
-    described, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
+    whole_survey, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
 
-    sightings = sightings_of(past, described, listed, skipped)
-    sightings += [of_unsorted(item, described) for items in unsorted for item in items]
-    excluded = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
+    sightings = sightings_of(past, whole_survey, listed, skipped)
+    sightings += [sight_image(item, whole_survey) for items in unsorted for item in items]
+    ignored = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
     names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
-    check_known("name", excluded, names)
+    check_known("name", ignored, names)
 
-    seen = screened(of_animals(sightings, excluded), described)
+    seen = screened(of_animals(sightings, ignored), whole_survey)
     found = independent_records(seen, timedelta(minutes=gap), since)
     notes += past.notes() + seen.notes
     if history is not None and basis is not None:
-        matrix = detection_history(seen, sessions, described, occasion)
+        matrix = make_detection_history(seen, sessions, whole_survey, occasion)
         write_table(Path(history), matrix.header, matrix.rows)
         write_table(basis, matrix.header, matrix.bases)
-        notes += matrix.notes + _unread_notes(skipped, described)
+        notes += matrix.notes + _note_unread(skipped, whole_survey)
     if out is not None:
         write_table(Path(out), [field.name for field in fields(Record)], [astuple(record) for record in found])
-    notes += [f"{source} is gone, and its deployments with it; run fac relink" for source in described.sources.lost]
+    notes += [f"{source} is gone, and its deployments with it; run fac relink" for source in whole_survey.sources.lost]
     bases = Counter(record.basis for record in found)
     files = [str(path) for path in (out, history, basis) if path is not None]
     return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, notes)
 
 
 def sightings_of(past: History, survey: Survey, listed: Sequence[Item], skipped: Sequence[Skipped]) -> list[Sighting]:
-    """All that a run and its packages say was seen. ``listed`` and ``skipped`` are the sessions' files."""
-    kept_apart = [item for item in listed if item.apart]
-    rows = make_rows(past.items(), past.assignments.select(), past.assignments.names) + apart_rows(kept_apart)
-    sightings = [*of_rows(past.items() + kept_apart, rows, survey), *of_packages(survey, listed, skipped)]
+    """List all that a run and its packages say was seen. ``listed`` and ``skipped`` are the sessions' files."""
+    results = list_results(past.items(), past.assignments.select(), past.assignments.names) + list_excluded(listed)
+    sightings = [*sight_results(results, survey), *sight_packages(survey, listed, skipped)]
     present_name = cache(partial(_present_name, past.assignments))
     return [one if one.name == (name := present_name(one.name)) else replace(one, name=name) for one in sightings]
 
@@ -129,7 +128,7 @@ def _present_name(assignments: Assignments, name: str) -> str:
     return name if category is None else assignments.labels[category] or name
 
 
-def _unread_notes(skipped: Sequence[Skipped], survey: Survey) -> list[str]:
+def _note_unread(skipped: Sequence[Skipped], survey: Survey) -> list[str]:
     """A package tells when and where its media were taken, even if they cannot be read. Other files do not."""
     names = {Path(medium["filePath"]).name for medium in survey.sources.media.values()}
     unread = [entry.path for entry in skipped if Path(entry.path).name not in names]
@@ -140,7 +139,7 @@ def _unread_notes(skipped: Sequence[Skipped], survey: Survey) -> list[str]:
 def independent_records(seen: Screened, gap: timedelta, since: Since) -> list[Record]:
     found = []
     for (site, name), frames in seen.counted.items():
-        for part in _divided(frames, gap, since):
+        for part in _split_frames(frames, gap, since):
             sightings = [frame.sighting for frame in part]
             start, end = part[0].time.isoformat(), part[-1].time.isoformat()
             found.append(
@@ -149,7 +148,7 @@ def independent_records(seen: Screened, gap: timedelta, since: Since) -> list[Re
     return found
 
 
-def _divided(frames: list[Dated], gap: timedelta, since: Since) -> Iterator[list[Dated]]:
+def _split_frames(frames: list[Dated], gap: timedelta, since: Since) -> Iterator[list[Dated]]:
     """Frames of one moment are one record, even with no gap."""
     part = frames[:1]
     for frame in frames[1:]:

@@ -1,4 +1,4 @@
-"""Which sightings can be counted: those with a time within a deployment, and of a photo's copies only one."""
+"""Decides which sightings can be counted: those with a time within a deployment, and of a photo's copies only one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from fac.core.text import counted
 from fac.core.times import EARLIEST_YEAR, instants, on_the_clock
-from fac.exchange.sightings import ANYTHING, Sighting, best_basis
-from fac.exchange.survey import Survey
-from fac.exchange.survey_file import Deployment
+from fac.exchange.sightings import ANY_SPECIES, Sighting, best_basis
+from fac.exchange.survey import Deployment, Survey
 
 # Round numbers. A frame within the first of its deployment was taken while the camera was handled.
 _SET_UP, _SEASON = timedelta(days=1), timedelta(days=60)
 
-_REMARKS = {
+_NOTES = {
     "timeless": "without a time gave no record",
     "outside": "taken outside the deployments gave no record",
     "siteless": "without a site counted as from one; extract with --layout site, or a site column",
@@ -39,41 +38,41 @@ class Screened:
 
 
 def screened(sightings: Sequence[Sighting], survey: Survey) -> Screened:
-    originals, copies = _without_copies(sightings)
+    originals, copies = _drop_copies(sightings)
     unsure, tally = list(copies), Counter(["copy"] * len(copies))
     within: dict[str, list[tuple[datetime, Sighting]]] = defaultdict(list)
     outside: dict[str, list[tuple[datetime, Sighting]]] = defaultdict(list)
     for one in originals:
         deployments = survey.by_site.get(one.site, [])
         has_issues = one.deployment is not None and survey.has_time_issues(one.deployment)
-        if has_issues or not one.time or one.name == ANYTHING:
+        if has_issues or not one.time or one.name == ANY_SPECIES:
             unsure.append(replace(one, time=None) if has_issues else one)
-        if one.name == ANYTHING:
+        if one.name == ANY_SPECIES:
             continue
         if not one.time:
             tally["timeless"] += 1
-        elif deployments and not survey.holding(deployments, one.time):
+        elif deployments and not survey.active_at(deployments, one.time):
             tally["outside"] += 1
             outside[one.site].append((one.time, one))
         else:
             tally["siteless"] += not one.site
             tally["issues"] += has_issues
             within[one.site].append((one.time, one))
-    unsure += (replace(one, time=None) for frames in outside.values() for one in _by_a_wrong_clock(frames, survey))
+    unsure += (replace(one, time=None) for frames in outside.values() for one in _find_clock_errors(frames, survey))
 
     found: dict[tuple[str, str], list[Dated]] = defaultdict(list)
     for frames in within.values():
-        for instant, (time, one) in zip(instants([survey.zoned(time) for time, _ in frames]), frames, strict=True):
+        for instant, (time, one) in zip(instants([survey.with_zone(time) for time, _ in frames]), frames, strict=True):
             found[one.site, one.name].append(Dated(instant, time, one))
     ordered = {key: sorted(found[key], key=lambda dated: dated.instant) for key in sorted(found)}
-    notes = [f"{counted(tally[kind], 'image')} {words}" for kind, words in _REMARKS.items() if tally[kind]]
+    notes = [f"{counted(tally[kind], 'image')} {words}" for kind, words in _NOTES.items() if tally[kind]]
     return Screened(ordered, unsure, notes)
 
 
-def _without_copies(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
+def _drop_copies(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Sighting]]:
     """The copy that was listed last, of those with a site and a time, stands for all.
 
-    Also returns those that claim another site or time.
+    Also return the copies that claim another site or time.
     """
     alike: dict[object, list[Sighting]] = defaultdict(list)
     for number, one in enumerate(sightings):
@@ -82,18 +81,18 @@ def _without_copies(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list
     for copies in alike.values():
         kept = min(reversed(copies), key=lambda one: (not one.time, not one.site))
         originals.append(replace(kept, basis=best_basis(copies)) if len(copies) > 1 else kept)
-        elsewhere += [one for one in copies if one.site not in ("", kept.site) or _at_another_time(one, kept)]
+        elsewhere += [one for one in copies if one.site not in ("", kept.site) or _is_at_another_time(one, kept)]
     return originals, elsewhere
 
 
-def _at_another_time(copy: Sighting, original: Sighting) -> bool:
+def _is_at_another_time(copy: Sighting, original: Sighting) -> bool:
     if not (copy.site and copy.time and original.time):
         return False
     return len(set(instants([copy.time, original.time]))) > 1
 
 
-def _by_a_wrong_clock(frames: Sequence[tuple[datetime, Sighting]], survey: Survey) -> list[Sighting]:
-    """Of one site's frames outside its deployments, those that were probably taken within them."""
+def _find_clock_errors(frames: Sequence[tuple[datetime, Sighting]], survey: Survey) -> list[Sighting]:
+    """Among one site's frames outside its deployments, find those that were probably taken within them."""
     clocks = sorted(on_the_clock(time) for time, _ in frames)
     # A clock that is reset starts on 1 January. An earlier season's frames may start then too, but seldom do.
     starts = [clocks[0], *(now for before, now in pairwise(clocks) if now - before > _SEASON)]
@@ -101,8 +100,8 @@ def _by_a_wrong_clock(frames: Sequence[tuple[datetime, Sighting]], survey: Surve
 
     def is_wrong(time: datetime, own: Deployment | None) -> bool:
         if own and survey.is_as_packaged(own):
-            return survey.outside(own, time) > _SET_UP
-        away = min(survey.outside(each, time) for each in survey.by_site[frames[0][1].site])
+            return survey.time_outside(own, time) > _SET_UP
+        away = min(survey.time_outside(each, time) for each in survey.by_site[frames[0][1].site])
         return away > _SEASON and (time.year in reset_years or on_the_clock(time) > datetime.now())
 
     return [one for time, one in frames if is_wrong(time, one.deployment)]

@@ -17,7 +17,7 @@ from fac.sources.readers import json_format
 
 @dataclass
 class SourcePackages:
-    """Each table is by id. A row that two packages have is there once, as the later one has it."""
+    """Each table is keyed by id. A row that two packages have is there once, as the later one has it."""
 
     packages: list[Package] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # the sources that are no longer there
@@ -30,7 +30,7 @@ class SourcePackages:
     _media_ids: dict[tuple[str, str], str] = field(default_factory=dict)  # by source, and the id there
 
     @classmethod
-    def of(cls, items: Sequence[Item]) -> "SourcePackages":
+    def read(cls, items: Sequence[Item]) -> "SourcePackages":
         joined = cls()
         for source in map(Path, dict.fromkeys(item.source for item in items if "mediaID" in item.columns)):
             is_json = source.suffix.lower() == ".json"
@@ -47,7 +47,7 @@ class SourcePackages:
                 raise FacError(f"{item.source} now has another file under the mediaID of {item.id}; extract it again")
         return joined
 
-    def medium_of(self, item: Item) -> Cells | None:
+    def find_medium(self, item: Item) -> Cells | None:
         return self.media.get(self._media_ids.get((item.source, item.columns.get("mediaID", "")), ""))
 
     def _join(self, package: Package, sites: list[str]) -> None:
@@ -78,19 +78,19 @@ class SourcePackages:
     def _put(self, table: dict[str, Cells], row: Cells, column: str, taken: set[str], *, is_same: bool) -> str:
         key = row[column]
         if key in table and not is_same:
-            key = free_id(key, taken)
+            key = make_unique_id(key, taken)
             taken.add(key)
             self.renamed += 1
         table[key] = row | {column: key}
         return key
 
 
-def free_id(wanted: str, taken: Collection[str]) -> str:
+def make_unique_id(wanted: str, taken: Collection[str]) -> str:
     return next(key for number in count(1) if (key := f"{wanted}~{number}" if number > 1 else wanted) not in taken)
 
 
 def _is_of_another_file(medium: Cells | None, item: Item) -> bool:
-    """As when a package has been made anew, and its media numbered differently."""
+    """This happens when a package has been made anew, and its media numbered differently."""
     if medium is None or is_remote(medium["filePath"]):
         return False
     listed, stored = (folded(path.replace("\\", "/").rpartition("/")[2]) for path in (medium["filePath"], item.path))

@@ -1,8 +1,9 @@
-"""Images with their categories, as `export` and `predict` give them."""
+"""Images with their categories, as the exporters take them and as `export` and `predict` return them."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,10 @@ from fac.core.frames import ROWS_SHOWN, data_frame, html_table
 from fac.core.subjects import SUBJECT_COLUMN, shown_box
 from fac.core.text import counted
 from fac.core.types import Assignment, Item, Skipped, StrPath
-from fac.exchange.table_files import Cell, write_text_table
+from fac.exchange.table_files import Cell, write_table
 
-_OWN_COLUMNS = ("id", "category", "name", "confidence", "status", "path")
-APART = "apart"  # the status of a frame that was not embedded
+EXCLUDED = "apart"  # the status of a frame that was not embedded
 NAME_STATUS, SUGGESTED = "name_status", "suggested"  # a column, and its cell where nobody has accepted the name
-BY_A_PERSON = ("labelled", "reviewed", "junk")  # statuses
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +28,42 @@ class Row:
     columns: Mapping[str, str]  # label, truth, group, box, frame, time and the manifest's own, where there are any
 
 
+@dataclass(frozen=True, slots=True)
+class Result:
+    """An image and its assignment. The defaults are those of an excluded frame, which is in no category.
+
+    To add a column to every table, add a field here. `list_results` fills it from the `Assignment` array of that name.
+    """
+
+    item: Item
+    name: str
+    category: int = -1
+    confidence: float = 1.0
+    status: str = EXCLUDED
+    session: int | None = None  # only in an export of every session
+    name_status: str = ""
+
+    @property
+    def has_name(self) -> bool:
+        """Whether a person has named its category, which is otherwise called by its number."""
+        return not re.fullmatch(r"new-[0-9]+( \(unnamed\))*", self.name)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether a person has labelled or judged the image."""
+        return self.status in ("labelled", "reviewed", "junk")
+
+    def to_row(self) -> Row:
+        item = self.item
+        columns = {name: str(value) for name in _OPTIONAL_COLUMNS if (value := getattr(self, name)) not in (None, "")}
+        columns |= _image_columns(item)
+        return Row(item.id, self.category, self.name, self.confidence, self.status, item.path, columns)
+
+
+_FIXED_COLUMNS = [each.name for each in fields(Row) if each.name != "columns"]
+_OPTIONAL_COLUMNS = [each.name for each in fields(Result) if each.name not in ("item", *_FIXED_COLUMNS)]
+
+
 @dataclass(frozen=True)
 class Table:
     run: str
@@ -37,71 +72,70 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def write_csv(self, path: StrPath) -> None:
-        """UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
-        write_text_table(Path(path), *laid_out(self.rows))
+        """Write UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
+        write_table(Path(path), *tabulate(self.rows), suffix=".csv")
 
     def to_frame(self) -> Any:
-        """A pandas data frame with the columns of the CSV, and text as it is."""
-        return data_frame(*laid_out(self.rows))
+        """Return a pandas data frame with the columns of the CSV, but with full paths and with text as it is."""
+        return data_frame(*tabulate(self.rows))
 
     def _repr_html_(self) -> str:
         cut = f", of which these are the first {ROWS_SHOWN}" if len(self.rows) > ROWS_SHOWN else ""
         caption = f"Run {self.run}: {counted(len(self.rows), 'image')}{cut}"
-        return html_table(caption, *laid_out(self.rows[:ROWS_SHOWN]), self.notes)
+        return html_table(caption, *tabulate(self.rows[:ROWS_SHOWN]), self.notes)
 
 
-def has_name(row: Row) -> bool:
-    """Whether a person has named its category, which is otherwise called by its number."""
-    return not re.fullmatch(r"new-[0-9]+( \(unnamed\))*", row.name)
+@dataclass(frozen=True)
+class Written:
+    """What went into another tool's format, which may have no place for some images."""
+
+    results: Sequence[Result]
+    notes: list[str]
+    skipped: list[Skipped] = field(default_factory=list)
 
 
-def with_suggestions(rows: Sequence[Row], suggested: Mapping[int, str]) -> list[Row]:
-    """The rows of these categories bear the suggested name, and say that it is one."""
+def list_results(
+    items: Sequence[Item], assignment: Assignment, names: Mapping[int, str], session: int | None = None
+) -> list[Result]:
+    """Join each image to its row of the ``assignment``."""
+    columns = {name: array.tolist() for name, array in vars(assignment).items()}
+    categories = columns.pop("categories")
     return [
-        replace(row, name=suggested[row.category], columns={**row.columns, NAME_STATUS: SUGGESTED})
-        if row.category in suggested
-        else row
-        for row in rows
+        Result(item, names[category], category, session=session, **dict(zip(columns, values, strict=True)))
+        for item, category, *values in zip(items, categories, *columns.values(), strict=True)
     ]
+
+
+def list_excluded(items: Sequence[Item], session: int | None = None) -> list[Result]:
+    """Name each excluded frame as its source did: empty, a person or a vehicle."""
+    return [Result(item, item.apart, session=session) for item in items if item.apart]
 
 
 def is_suggested(row: Row) -> bool:
     return row.columns.get(NAME_STATUS) == SUGGESTED
 
 
-def laid_out(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:
-    """The header, and the cells of each row."""
+def tabulate(rows: Sequence[Row]) -> tuple[list[str], list[list[Cell]]]:
+    """Return the header and each row's cells."""
     extras = list(dict.fromkeys(name for row in rows for name in row.columns))
-    header = list(_OWN_COLUMNS)
+    header = list(_FIXED_COLUMNS)
     for name in extras:
-        while name.lower() in _OWN_COLUMNS or name in header:
+        while name.lower() in _FIXED_COLUMNS or name in header:
             name = f"manifest_{name}"
         header.append(name)
-    records: list[list[Cell]] = []
-    for row in rows:
-        own: list[Cell] = [row.id, row.category, row.name, float(row.confidence), row.status, row.path]
-        records.append([*own, *(row.columns.get(name, "") for name in extras)])
-    return header, records
+    fixed_cells = attrgetter(*_FIXED_COLUMNS)
+    return header, [[*fixed_cells(row), *(row.columns.get(name, "") for name in extras)] for row in rows]
 
 
-def make_rows(items: Sequence[Item], assignment: Assignment, names: Mapping[int, str]) -> list[Row]:
-    verdicts = zip(*(array.tolist() for array in vars(assignment).values()), strict=True)
-    return [
-        Row(item.id, category, names[category], confidence, status, item.path, _columns(item))
-        for item, (category, confidence, status) in zip(items, verdicts, strict=True)
-    ]
-
-
-def apart_rows(items: Sequence[Item]) -> list[Row]:
-    """They are in no category, and are taken at their source's word."""
-    return [Row(item.id, -1, item.apart, 1.0, APART, item.path, _columns(item)) for item in items]
-
-
-def _columns(item: Item) -> dict[str, str]:
-    fields = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box, "frame": item.frame}
-    columns = {name: value for name, value in fields.items() if value} | dict(item.columns)
+def _image_columns(item: Item) -> dict[str, str]:
+    """An export may come back as a manifest, whose old results must not pass for new ones."""
+    own = {"label": item.label, "truth": item.truth, "group": item.group, "box": item.box, "frame": item.frame}
+    columns = {name: value for name, value in own.items() if value}
+    for name, cell in item.columns.items():
+        columns[f"manifest_{name}" if name in _OPTIONAL_COLUMNS else name] = cell
     if box := shown_box(item):
         columns[SUBJECT_COLUMN] = box
-    if (time := item.time) and not any(cell for name, cell in columns.items() if name.lower() == "time"):
-        columns[next((name for name in columns if name.lower() == "time"), "time")] = time.isoformat()
+    time_columns = [name for name in columns if name.lower() == "time"] or ["time"]
+    if not any(map(columns.get, time_columns)) and (time := item.time):
+        columns[time_columns[0]] = time.isoformat()
     return columns

@@ -44,7 +44,7 @@ def test_a_second_card_in_the_same_place_loses_and_confuses_nothing(cli, tiny):
         cli("extract", "card", "--session", 1)
     cli("discover")
     table = fac.export(1, folders="sorted", copy=True)
-    assert len(table.rows) == 12
+    assert (len(table.rows), len(table.skipped)) == (6, 6)
     copies = sorted(path.read_bytes() for path in Path("sorted").rglob("*.png"))
     assert copies == sorted(path.read_bytes() for path in Path("card").iterdir())
     assert {entry.reason.split(",")[0] for entry in table.skipped} == {"another photo has taken its place"}

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from fac import FacError
 from fac.backbone.images import open_image
 from fac.exchange.formats.megadetector import write_megadetector
-from fac.exchange.table import Row
+from fac.exchange.table import Result
 from fac.sources.listing import SourceOptions, list_all_photos
 
 BOX = [0.125, 0.25, 0.25, 0.125]
@@ -31,8 +31,8 @@ def listed(results, **options):
 
 def written_back(items, *verdicts):
     """The name of each detection, given each item's name, confidence and status."""
-    rows = [Row(item.id, 0, *verdict, item.path, {}) for item, verdict in zip(items, verdicts, strict=True)]
-    write_megadetector(Path("out.json"), items, rows)
+    pairs = zip(items, verdicts, strict=True)
+    write_megadetector(Path("out.json"), [Result(item, name, 0, *verdict) for item, (name, *verdict) in pairs])
     results = json.loads(Path("out.json").read_text())
     found = [one for image in results["images"] for one in image["detections"] or []]
     return [results["classification_categories"].get(one.get("classifications", [[""]])[0][0]) for one in found]

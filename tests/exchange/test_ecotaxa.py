@@ -10,7 +10,7 @@ import pytest
 
 from fac import FacError
 from fac.exchange.formats.ecotaxa import write_ecotaxa
-from fac.exchange.table import Row
+from fac.exchange.table import Result
 from fac.sources.listing import list_all_photos, list_photos
 
 ANNOTATION = "object_annotation_status object_annotation_category object_annotation_category_id"
@@ -34,7 +34,7 @@ def listed(text, name="ecotaxa_a.tsv", encoding="utf-8-sig", classes=None):
 
 
 def predicted(items, name):
-    notes = write_ecotaxa(Path("ecotaxa_out.tsv"), items, [Row(i.id, 0, name, 1, "confident", "", {}) for i in items])
+    notes = write_ecotaxa(Path("ecotaxa_out.tsv"), [Result(i, name, status="confident") for i in items]).notes
     _, _, *rows = csv.reader(Path("ecotaxa_out.tsv").read_text("utf-8-sig").splitlines(), delimiter="\t")
     return [row[:5] for row in rows], notes
 
@@ -93,6 +93,14 @@ def test_no_cell_of_the_predictions_is_a_formula():
     rows, notes = predicted(listed(table("sample_id", "net").replace("o0\t0.png", "-o\t-a.png")), "=1+1")
     assert rows == [["'-o", "./-a.png", "predicted", "'=1+1", ""]]
     assert "will not find ids such as '-o'" in notes[0]
+
+
+def test_the_predictions_name_no_folder_outside_their_own():
+    Path("ann").mkdir()
+    results = [Result(item, "egg", status="confident") for item in listed(table("sample_id", "net"), "ann/ecotaxa.tsv")]
+    for out, image in [("ecotaxa_out.tsv", "ann/0.png"), ("upload/ecotaxa_out.tsv", "0.png")]:
+        write_ecotaxa(Path(out), results)
+        assert Path(out).read_text("utf-8-sig").splitlines()[2].split("\t")[1] == image
 
 
 def test_an_archive_may_hold_txt_tables_other_files_and_a_uvp6s_archives():

@@ -200,6 +200,7 @@ def test_a_package_makes_the_round_trip_with_only_peoples_names_as_labels(detect
     Path("survey.toml").write_text(SURVEY)
     detected.decide(("", "move", "heron", 1, "weir/00.jpg"))
     said = detected("export", "--all", "--format", "camtrap-dp", "--out", "package", "--survey", "survey.toml")
+    assert f"Wrote {len(fac.export('all').rows) - 1} images" in said
     assert "left out: 1 image without a site or time" in said
     media = {row["mediaID"]: row for row in read("package/media.csv")}
     observations = read("package/observations.csv")
@@ -278,8 +279,10 @@ def test_validated_objects_are_labels_and_the_others_go_out_as_predictions(plank
     plankton("discover")
     table = fac.export(format="ecotaxa", out="ecotaxa_out.tsv")
     assert table.notes == ["left out: 10 objects with a label"]
-    assert table.rows[0].columns["time"] == "2014-04-20T04:20:00"
+    assert fac.export().rows[0].columns["time"] == "2014-04-20T04:20:00"
     types, *rows = read("ecotaxa_out.tsv", delimiter="\t")
+    assert len(table.rows) == len(rows) == len(fac.export().rows) - 10
+    assert f"Wrote {len(rows)} images" in plankton("export", "--format", "ecotaxa", "--out", "ecotaxa_out.tsv")
     assert set(types.values()) == {"[t]"}
     said = [
         [row["object_id"], *(row[f"object_annotation_{name}"] for name in ("status", "category", "category_id"))]

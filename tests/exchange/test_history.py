@@ -7,12 +7,12 @@ import pytest
 from field import write_package
 
 from fac.core.types import Item
-from fac.exchange.detection_history import detection_history
+from fac.exchange.detection_history import make_detection_history
 from fac.exchange.records import independent_records
 from fac.exchange.screening import screened
-from fac.exchange.sightings import of_animals, of_rows
+from fac.exchange.sightings import of_animals, sight_results
 from fac.exchange.survey import read_survey
-from fac.exchange.table import Row
+from fac.exchange.table import Result
 from fac.sources.manifest import manifest_items
 
 
@@ -33,10 +33,10 @@ def surveyed(*sessions, sites=(), more=""):
     deployments = "".join(f'[[deployments]]\nsite = "{site}"\nstart = 2025-04-01\nend = 2025-04-21\n' for site in sites)
     Path("survey.toml").write_text(f"{more}\n{deployments}")
     items = [item for session in sessions for item in session]
-    rows = [Row(item.id, 0, item.label, 1, item.columns.get("status", "labelled"), item.path, {}) for item in items]
+    results = [Result(item, item.label, status=item.columns.get("status", "labelled")) for item in items]
     survey = read_survey("survey.toml", items)
-    seen = screened(of_animals(of_rows(items, rows, survey)), survey)
-    return independent_records(seen, timedelta(hours=1), "record"), detection_history(seen, sessions, survey, 7)
+    seen = screened(of_animals(sight_results(results, survey)), survey)
+    return independent_records(seen, timedelta(hours=1), "record"), make_detection_history(seen, sessions, survey, 7)
 
 
 def foxes(*sessions, **options):

@@ -70,7 +70,7 @@ def test_each_head_alone_agrees_with_predict(overlapping, head):
     np.testing.assert_array_equal(is_junk, statuses == "junk")
     np.testing.assert_array_equal(is_unfamiliar & ~is_junk, statuses == "unfamiliar")
     assert is_unfamiliar.any() == (head in ("mixture", "subspace"))
-    predictor = Predictor.of_run(FinishedRun("features", None))
+    predictor = Predictor.from_run(FinishedRun("features", None))
     assert predictor.method.settings["head"] == head
     np.testing.assert_allclose(probabilities, probabilities_of(predictor.method, predictor.model, features), atol=1e-4)
     assert facts["recipe"] is None

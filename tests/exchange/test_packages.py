@@ -15,8 +15,7 @@ from fac.core.types import Item
 from fac.exchange.formats.camtrap_dp import write_camtrap_dp
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.privacy.people import is_listed_as_person
-from fac.exchange.survey import read_survey
-from fac.exchange.table import Row
+from fac.exchange.table import Result
 from fac.pages.species import species_panel
 from fac.review.session import ReviewSession
 from fac.sources.formats.camtrap_sites import site_names
@@ -57,14 +56,14 @@ def listed(package, root=None):
 
 def written(items, verdicts=(), survey=None, out="out", stored=()):
     """``verdicts`` have a name and a status by medium or id. Other images keep their label, or are guessed at."""
-    rows = []
+    results = []
     for item in items:
         usual = (
             (item.apart, "apart") if item.apart else (item.label, "labelled") if item.label else ("deer", "confident")
         )
         name, status = dict(verdicts).get(item.columns.get("mediaID", item.id), usual)
-        rows.append(Row(item.id, 0, name, 0.9, status, item.path, item.columns))
-    return write_camtrap_dp(Path(out), items, rows, read_survey(survey, items), Gate(), stored, copy=True)
+        results.append(Result(item, name, 0, 0.9, status))
+    return write_camtrap_dp(Path(out), results, survey, Gate(), stored, copy=True).notes
 
 
 def test_a_site_is_a_location_and_not_its_name():

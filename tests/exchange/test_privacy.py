@@ -16,7 +16,8 @@ import fac
 from fac.core.people import is_person_name
 from fac.core.types import Item
 from fac.exchange.privacy.paths import PathShortener
-from fac.exchange.privacy.people import files_with_people, is_listed_as_person
+from fac.exchange.privacy.people import find_files_with_people, is_listed_as_person
+from fac.exchange.table import Row, Table
 
 
 def test_people_are_known_by_many_names():
@@ -62,9 +63,9 @@ def test_a_person_takes_their_file_its_copies_and_their_burst_with_them():
         frame("after", "06:00:40"),
     ]
     passed = [frame("pause", "06:00:51"), frame("elsewhere", "06:00:30", "ford", group="1")]
-    assert files_with_people([person], withheld + passed) == {item.path for item in withheld}
+    assert find_files_with_people([person], withheld + passed) == {item.path for item in withheld}
     of_a_day = [frame(name, "00:00:00") for name in ("person", "fox")]
-    assert files_with_people(of_a_day[:1], of_a_day) == {"person"}
+    assert find_files_with_people(of_a_day[:1], of_a_day) == {"person"}
 
 
 def test_paths_are_cut_and_other_text_is_not():
@@ -140,7 +141,9 @@ def packaged(out, **options):
 
 def test_nobody_is_in_a_report_a_package_or_a_copy_unless_asked_for(cards):
     assert in_report() == packaged("linked") == packaged("copied", copy=True) == ANIMALS
-    assert "7 files that may show people" in cards("export", "--all", "--folders", "copies", "--copy")
+    said = cards("export", "--all", "--folders", "copies", "--copy")
+    assert "7 files that may show people" in said
+    assert f"Wrote {len(ANIMALS)} images" in said
     assert in_folder("copies") == ANIMALS
     with Path("copied/observations.csv").open(encoding="utf-8") as file:
         assert [row["observationType"] for row in csv.DictReader(file)].count("human") == 6
@@ -201,6 +204,42 @@ def test_gps_tags_leave_only_when_asked_for(cards):
     links = [path for path in Path("linked/media").iterdir() if path.is_symlink()]
     assert len(links) == len(ANIMALS) - 1
     assert all(path.is_file() and not path.readlink().is_absolute() for path in links)
+
+
+def test_tables_lead_to_the_photos_from_their_own_folder(cards, project):
+    photos = [row.path for row in fac.export("all").rows]
+    assert all(Path(photo).is_absolute() for photo in photos)
+    cards("export", "--all", "--out", "out/all.tsv", "--features", "out/f.npy")
+    cards("export", "--all", "--out", "out/all.json")
+    cards("predict", project / "april", "--out", "out/predicted.csv")
+    cards("similar", photos[0], "--out", "out/similar.csv")
+    cards("audit", "--draw", 2, "--out", "out/audit.csv")
+    for table in Path("out").glob("*.[ct]sv"):
+        with table.open(encoding="utf-8-sig") as file:
+            paths = [row["path"] for row in csv.DictReader(file, delimiter="\t" if table.suffix == ".tsv" else ",")]
+        assert paths
+        assert {str(Path("out", path).resolve()) for path in paths} <= set(photos)
+    assert not any(str(project.parent).encode() in file.read_bytes() for file in Path("out").iterdir())
+    assert [row.path for row in fac.predict("out/predicted.csv").rows] == photos[:12]
+
+
+def test_nothing_outside_the_home_folder_names_it(cards, project, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(project))
+    assert cards.rows("export")[0]["path"] == "~/may/weir/fox.jpg"
+    assert "ann lee" not in Path("out.csv").read_text("utf-8")
+    assert packaged("package") == ANIMALS
+    assert not any(path.is_symlink() for path in Path("package/media").iterdir())
+
+
+def test_a_path_is_relative_where_it_can_be_and_is_never_a_formula(tmp_path):
+    elsewhere = f"{tmp_path.anchor}another disk/a.jpg"
+    paths = [str(tmp_path / "=a.jpg"), str(tmp_path / "b/c.jpg"), elsewhere, ""]
+    rows = [Row("id", 0, "fox", 1, "labelled", path, {"file": path}) for path in paths]
+    Table("run", rows, []).write_csv(tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        cells = [(row["path"], row["file"]) for row in csv.DictReader(file)]
+    assert cells == [(path, path) for path in ("./=a.jpg", "b/c.jpg", Path(elsewhere).as_posix(), "")]
 
 
 def test_no_report_package_or_model_holds_an_absolute_path(cards, tiny, tmp_path_factory):

@@ -172,6 +172,13 @@ def test_a_photo_that_is_in_two_sessions_counts_once(survey):
     assert [one[:5] for one in brief(fac.records().records)] == [one[:5] for one in brief(before)]
 
 
+def test_an_old_exports_suggestion_does_not_pass_for_a_new_one(survey):
+    Path("old.csv").write_text("path,name,name_status\nlater/weir/11.jpg,heron,suggested\n")
+    (row,) = survey.rows("predict", "old.csv", "--folders", "sorted")
+    assert (row["manifest_name"], row["manifest_name_status"], "name_status" in row) == ("heron", "suggested", False)
+    assert [folder.name for folder in Path("sorted").iterdir()] == ["red"]
+
+
 def test_records_need_times(imported):
     imported("discover")
     assert "no image has a time" in imported.refuses("records")

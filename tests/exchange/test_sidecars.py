@@ -11,9 +11,8 @@ from conftest import AWKWARD_NAMES, paint, paint_classes, snapshot
 
 import fac
 from fac.core.types import Item
-from fac.exchange.formats.xmp import with_keywords
-from fac.exchange.sidecars import write_sidecars
-from fac.exchange.table import Row, Table
+from fac.exchange.formats.xmp import set_keywords, write_sidecars
+from fac.exchange.table import Result
 
 EARLIER = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -32,15 +31,15 @@ def entries(sidecar, field="subject"):
 
 
 def test_only_the_keywords_that_fac_added_are_ever_taken_away():
-    first = with_keywords(EARLIER, {"heron": "Species", "fox": "Species"})
+    first = set_keywords(EARLIER, {"heron": "Species", "fox": "Species"})
     assert entries(first) == ["été", "heron", "fox"]
-    assert with_keywords(first, {"heron": "Species", "fox": "Species"}) == first
-    second = with_keywords(first, {"egret": "Species"})
+    assert set_keywords(first, {"heron": "Species", "fox": "Species"}) == first
+    second = set_keywords(first, {"egret": "Species"})
     assert entries(second) == ["été", "heron", "egret"]
     assert entries(second, "TagsList") + entries(second, "hierarchicalSubject") == ["Species/egret", "Species|egret"]
     kept = [b'xap:Rating="4"', b'xap:Label="a&#10;b"', b"<!-- a remark -->", b"<?xpacket begin", b"<?xpacket end"]
     assert all(part in second for part in kept)
-    assert with_keywords(EARLIER, {}) == EARLIER
+    assert set_keywords(EARLIER, {}) == EARLIER
 
 
 @pytest.mark.parametrize("form", [' d:subject="own">', "><d:subject>own</d:subject>"])
@@ -48,13 +47,13 @@ def test_only_the_keywords_that_fac_added_are_ever_taken_away():
 def test_a_single_keyword_without_a_list_is_kept(form, encoding):
     spaces = 'xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:d="http://purl.org/dc/elements/1.1/"'
     sidecar = f"<r:RDF {spaces}><r:Description{form}</r:Description></r:RDF>".encode(encoding)
-    assert entries(with_keywords(sidecar, {"fox": "Species"})) == ["own", "fox"]
+    assert entries(set_keywords(sidecar, {"fox": "Species"})) == ["own", "fox"]
 
 
 def test_a_name_stays_text_and_one_level():
     for name in AWKWARD_NAMES:
-        assert entries(with_keywords(b"", {name: "Species"})) == [name]
-    sidecar = with_keywords(b"", {"a/b|c\x07": "Species"})
+        assert entries(set_keywords(b"", {name: "Species"})) == [name]
+    sidecar = set_keywords(b"", {"a/b|c\x07": "Species"})
     assert entries(sidecar, "TagsList") == ["Species/a\N{DIVISION SLASH}b|c\ufffd"]
     assert entries(sidecar, "hierarchicalSubject") == ["Species|a/b\N{DIVIDES}c\ufffd"]
 
@@ -62,7 +61,7 @@ def test_a_name_stays_text_and_one_level():
 @pytest.mark.skipif(not shutil.which("exiftool"), reason="ExifTool is not installed")
 def test_exiftool_reads_new_and_merged_sidecars(tmp_path):
     for name, earlier in [("a.xmp", b""), ("b.xmp", EARLIER)]:
-        (tmp_path / name).write_bytes(with_keywords(earlier, {"鷺 & <co>": "Species"}))
+        (tmp_path / name).write_bytes(set_keywords(earlier, {"鷺 & <co>": "Species"}))
     asked = ["exiftool", "-j", "-XMP:all", "-validate", "-warning", "a.xmp", "b.xmp"]
     new, merged = json.loads(subprocess.run(asked, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert (new["Subject"], new["Validate"]) == ("鷺 & <co>", "OK")
@@ -75,8 +74,8 @@ def test_a_photo_has_one_sidecar_for_all_its_boxes_and_doubt_is_told_apart(tmp_p
     verdicts = [("fox", "doubtful"), ("fox", "confident"), ("hare", "doubtful"), ("new-3", "confident"), ("x", "junk")]
     photo = str(tmp_path / "card/a#1.jpg")
     items = [Item(f"a#1.jpg#{box},0,9,9", photo, box=f"{box},0,9,9") for box in range(5)]
-    rows = [Row("", 0, name, 1, status, photo, {}) for name, status in verdicts]
-    write_sidecars(tmp_path / "out", Table("run", rows, []), items, [])
+    results = [Result(item, name, status=status) for item, (name, status) in zip(items, verdicts, strict=True)]
+    write_sidecars(tmp_path / "out", results, [])
     assert entries(tmp_path / "out/a#1.jpg.xmp", "TagsList") == ["Species/fox", "Species (doubtful)/hare"]
 
 
@@ -99,7 +98,8 @@ def test_sidecars_follow_the_review_and_never_spoil_an_earlier_one(cli, tiny):
     assert sidecars("known") == expected
     cli.decide(("red", "name", "fox"), ("green", "junk"))
     paint("known/red/3.png", "blue")
-    assert "another photo has taken its place" in cli("export", "--format", "xmp", "--out", "known")
+    summary = cli.json("export", "--format", "xmp", "--out", "known")
+    assert (summary["names"], Path(summary["skipped"][0]["path"]).name) == ({"fox": 3}, "3.png")
     found = sidecars("known")
     assert [found[f"{name}.png.xmp"] for name in ("red/0", "red/3", "green/0")] == [["fox"], ["red"], []]
 

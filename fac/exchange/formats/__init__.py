@@ -1,1 +1,1 @@
-"""The files of other tools, going out. Each writer takes the images with their rows, and returns its notes."""
+"""Writes the files of other tools. Each writer takes results, and returns those that it wrote, with notes."""

@@ -23,40 +23,40 @@ _DERIVED = ("resources", "profile", "created", "spatial", "temporal")
 _NOTHING: tuple[object, ...] = (None, "", [])
 
 
-def described(survey: Survey) -> tuple[Json, list[str]]:
-    """All but what follows from the tables, and the properties on which the source packages differ."""
+def merge_descriptors(survey: Survey) -> tuple[Json, list[str]]:
+    """Merge the source packages' descriptors and the survey file. Also list the properties on which packages differ."""
     descriptor: Json = {}
     differing: list[str] = []
     for package in survey.sources.packages:
-        descriptor = _joined(descriptor, package.descriptor, differing)
-    given = msgspec.to_builtins(survey.given)
+        descriptor = _merge(descriptor, package.descriptor, differing)
+    given = msgspec.to_builtins(survey.file)
     stated = {name: given[field] for field, name in _PROJECT.items() if given[field] not in _NOTHING}
     descriptor["project"] = descriptor.get("project", {}) | stated
     descriptor["contributors"] = given["contributors"] or descriptor.get("contributors", [])
     return descriptor, list(dict.fromkeys(differing))
 
 
-def _joined(earlier: Json, later: Json, differing: list[str]) -> Json:
+def _merge(earlier: Json, later: Json, differing: list[str]) -> Json:
     joined = earlier | later
     for name in sorted((earlier.keys() & later.keys()).difference(_DERIVED)):
         old, new = earlier[name], later[name]
         if isinstance(old, list) and isinstance(new, list):
             joined[name] = old + [each for each in new if each not in old]
         elif isinstance(old, dict) and isinstance(new, dict):
-            joined[name] = _joined(old, new, differing)
+            joined[name] = _merge(old, new, differing)
         elif old != new:
             differing.append(name)
     return joined
 
 
-def lacking_fields(descriptor: Json) -> list[str]:
-    """As the survey file calls them."""
+def list_missing_fields(descriptor: Json) -> list[str]:
+    """List the required fields that it lacks, by their names in the survey file."""
     lacking = [field for field, name in _PROJECT.items() if descriptor["project"].get(name) in _NOTHING]
     return lacking + ["contributors"] * (not descriptor["contributors"])
 
 
-def scientific_names(descriptor: Json, used: Iterable[str]) -> dict[str, str]:
-    """By the common names that it lists for just one taxon, unless an observation has ``used`` them as they are."""
+def list_translations(descriptor: Json, used: Iterable[str]) -> dict[str, str]:
+    """Map common names to scientific ones, unless a name fits several taxa or an observation has ``used`` it."""
     taxa: dict[str, set[str]] = {}
     for taxon in descriptor.get("taxonomic", []):
         common = taxon.get("vernacularNames")
@@ -65,8 +65,10 @@ def scientific_names(descriptor: Json, used: Iterable[str]) -> dict[str, str]:
     return {name: min(taxa[name]) for name in taxa.keys() - set(used) if len(taxa[name]) == 1}
 
 
-def completed(descriptor: Json, tables: Mapping[str, Sequence[Cells]], others: Sequence[Json], survey: Survey) -> Json:
-    """``others`` are the resources beside the standard's ``tables``."""
+def complete_descriptor(
+    descriptor: Json, tables: Mapping[str, Sequence[Cells]], others: Sequence[Json], survey: Survey
+) -> Json:
+    """Add what follows from the tables. ``others`` are the resources beside the standard's ``tables``."""
     deployments, observations = tables["deployments"], tables["observations"]
     coverage = {
         "spatial": {
@@ -84,24 +86,25 @@ def completed(descriptor: Json, tables: Mapping[str, Sequence[Cells]], others: S
         taxa.setdefault(name, {"scientificName": name})
     project, sources = descriptor["project"], descriptor.get("sources") or []
     levels = [*(project.get("observationLevel") or []), *(row["observationLevel"] for row in observations)]
-    resources = [table_resource(name) | {"schema": f"{_STANDARD}/{name}-table-schema.json"} for name in tables]
+    resources = [describe_table(name) | {"schema": f"{_STANDARD}/{name}-table-schema.json"} for name in tables]
     return (coverage | descriptor if is_as_it_was else descriptor | coverage) | {
         "profile": f"{_STANDARD}/camtrap-dp-profile.json",
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "sources": sources + [{"title": "fac"}] * ({"title": "fac"} not in sources),
-        "project": project | {"captureMethod": _once(project["captureMethod"]), "observationLevel": _once(levels)},
+        "project": project
+        | {"captureMethod": _distinct(project["captureMethod"]), "observationLevel": _distinct(levels)},
         "taxonomic": list(taxa.values()),
-        "resources": [*(_as_described(survey, each["name"]) | each for each in resources), *others],
+        "resources": [*(_keep_description(survey, each["name"]) | each for each in resources), *others],
     }
 
 
-def table_resource(name: str) -> Json:
+def describe_table(name: str) -> Json:
     form = {"profile": "tabular-data-resource", "format": "csv", "mediatype": "text/csv", "encoding": "utf-8"}
     return {"name": name, "path": f"{name}.csv", **form}
 
 
-def _as_described(survey: Survey, table: str) -> Json:
-    """A table's title and the like, but nothing about the file that it was in."""
+def _keep_description(survey: Survey, table: str) -> Json:
+    """Keep a source table's title and the like, but nothing about the file that it was in."""
     resources = (each for package in survey.sources.packages for each in package.descriptor["resources"])
     of_the_file = ("bytes", "hash", "stats", "dialect", "data", "compression", "scheme")
     return {
@@ -112,5 +115,5 @@ def _as_described(survey: Survey, table: str) -> Json:
     }
 
 
-def _once(values: str | list[str]) -> list[str]:
+def _distinct(values: str | list[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(dict.fromkeys(values))

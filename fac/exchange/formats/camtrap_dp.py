@@ -1,6 +1,7 @@
 """A Camera Trap Data Package, version 1.0.2. One that the images came from is written back whole."""
 
 import csv
+import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -15,21 +16,23 @@ from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
 from fac.core.images import IMAGE_SUFFIXES
 from fac.core.text import counted
-from fac.core.types import PERSON, Item
+from fac.core.types import PERSON, Item, StrPath
+from fac.exchange.folders import link
 from fac.exchange.formats.camtrap_descriptor import (
     Json,
-    completed,
-    described,
-    lacking_fields,
-    scientific_names,
-    table_resource,
+    complete_descriptor,
+    describe_table,
+    list_missing_fields,
+    list_translations,
+    merge_descriptors,
 )
 from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_media
-from fac.exchange.formats.camtrap_observations import ObservationTable
+from fac.exchange.formats.camtrap_observations import list_observations
 from fac.exchange.privacy.gate import Gate, withheld_notes
-from fac.exchange.privacy.media_cells import publishable_cells
-from fac.exchange.survey import Survey
-from fac.exchange.table import Row
+from fac.exchange.privacy.media_cells import redact_cells
+from fac.exchange.privacy.paths import RelativePaths
+from fac.exchange.survey import Survey, read_survey
+from fac.exchange.table import Result, Written
 from fac.sources.formats.camtrap_dp import is_sound
 from fac.sources.formats.camtrap_observations import by_medium, kind_apart
 from fac.sources.formats.camtrap_package import DESCRIPTOR, files_of, is_remote, is_within
@@ -39,88 +42,61 @@ Tables = Mapping[str, Sequence[Cells]]
 
 
 def write_camtrap_dp(
-    folder: Path,
-    items: Sequence[Item],
-    rows: Sequence[Row],
-    survey: Survey,
-    gate: Gate,
-    stored: Iterable[Item],
-    *,
-    copy: bool,
-) -> list[str]:
+    folder: Path, results: Sequence[Result], survey_file: StrPath | None, gate: Gate, stored: Iterable[Item], copy: bool
+) -> Written:
     """The media are linked into it or, with ``copy``, copied. Those that the ``gate`` holds back are only listed.
 
-    ``stored`` are all the images of the store that the ``items`` are from.
+    ``stored`` are all the images of the store that the ``results`` are from.
     """
-    descriptor, differing = described(survey)
+    items = [result.item for result in results]
+    survey = read_survey(survey_file, items)
+    descriptor, differing = merge_descriptors(survey)
     _check_complete(descriptor, survey, items)
-    media, notes = list_media(list(zip(items, rows, strict=True)), survey)
+    media, notes = list_media(results, survey)
     for medium in media:
-        medium.cells = publishable_cells(medium.cells, with_gps=gate.with_gps)
+        medium.cells = redact_cells(medium.cells, with_gps=gate.with_gps)
     deployments, remarks = list_deployments(media, survey, stored)
     used = (row.get("scientificName", "") for row in survey.sources.observations.values())
-    translations = scientific_names(descriptor, used) | survey.given.scientific_names
+    translations = list_translations(descriptor, used) | survey.file.scientific_names
     tables = {"deployments": deployments, "media": [medium.cells for medium in media]}
-    tables["observations"] = _observations(media, survey, translations)
+    tables["observations"] = list_observations(media, survey, translations)
     _add_offsets(tables, survey)
+    gate = gate.for_translations(results, translations)
     with staged_folder(folder) as staged:
         for name, table in tables.items():
             _write(staged / f"{name}.csv", COLUMNS[name].split(), table)
-        gate = gate.for_translations(items, rows, translations)
         notes += remarks + _place_media(media, tables, gate, staged, folder, copy=copy)
         others = _copy_resources(survey, staged, notes)
         others += _write_own_columns(tables, staged, notes)
-        content = msgspec.json.encode(completed(descriptor, tables, others, survey))
+        content = msgspec.json.encode(complete_descriptor(descriptor, tables, others, survey))
         (staged / DESCRIPTOR).write_bytes(msgspec.json.format(content))
     if differing:
         notes.append(f"the packages differ in their {', '.join(differing)}; this one has those of the last")
     if renamed := survey.sources.renamed:
-        notes.append(
-            f"{counted(renamed, 'row')} of the packages had the id of another, and got ~2 or the like after it"
-        )
-    return notes
+        notes.append(f"{counted(renamed, 'row')} of the packages had the id of another, and got a suffix such as ~2")
+    return Written([result for medium in media for result in medium.results], notes)
 
 
 def _check_complete(descriptor: Json, survey: Survey, items: Sequence[Item]) -> None:
     if lost := survey.sources.lost:
         raise FacError(f"{lost[0]} is gone, and what it says would be lost; put it back, or run fac relink OLD NEW")
-    if not any(survey.site_of(item) and item.time for item in items):
+    if not any(survey.find_site(item) and item.time for item in items):
         raise FacError("a Camtrap DP needs each image's site and time; extract with --layout site, or a manifest")
-    lacking = lacking_fields(descriptor)
-    times = [item.time for item in items] + [
-        edge for one in survey.deployments.values() for edge in (one.start, one.end)
-    ]
+    lacking = list_missing_fields(descriptor)
+    times = [item.time for item in items]
+    times += [edge for one in survey.deployments.values() for edge in (one.start, one.end)]
     if survey.zone is None and any(time and not time.tzinfo for time in times):
         lacking.append("utc_offset")
-    placed = {site for site, ones in survey.by_site.items() if all(None not in (o.latitude, o.longitude) for o in ones)}
-    needed = {*map(survey.site_of, items), *(survey.deployments[key].site for key in survey.sources.deployments)}
-    if sites := sorted(needed - placed - {""}):
+    unlocated = {one.site for one in survey.deployments.values() if None in (one.latitude, one.longitude)}
+    needed = {*map(survey.find_site, items), *(survey.deployments[key].site for key in survey.sources.deployments)}
+    if sites := sorted(site for site in needed if site and (site in unlocated or site not in survey.by_site)):
         lacking.append(f"deployments with the latitude and longitude of {', '.join(sites[:5])}{'…' * (len(sites) > 5)}")
     if lacking:
-        raise _needs(lacking)
+        raise _missing_error(lacking)
 
 
-def _needs(lacking: Sequence[str]) -> FacError:
+def _missing_error(lacking: Sequence[str]) -> FacError:
     return FacError(f"a Camtrap DP needs {'; '.join(lacking)}. Give them in a TOML file, with --survey")
-
-
-def _observations(media: Sequence[Medium], survey: Survey, translations: Mapping[str, str]) -> list[Cells]:
-    observations = ObservationTable(
-        [each.cells for each in media], [*survey.sources.observations.values()], translations
-    )
-    for medium in media:
-        observations.take(medium.cells, medium.parts)
-    rows, times = observations.finished(), {each.cells["mediaID"]: each.cells["timestamp"] for each in media}
-    for row in rows:
-        place = f"the Camtrap DP's observation {row['observationID']!r}"
-        for column, known in [("deploymentID", survey.deployments.keys()), ("mediaID", times.keys())]:
-            if column in row and row[column] not in known:
-                raise FacError(f"{place} has the {column} {row[column]!r}, which it does not list; add or correct it")
-        row.setdefault("observationLevel", "media" if "mediaID" in row else "event")
-        for column in ("eventStart", "eventEnd"):
-            if not row.setdefault(column, times.get(row.get("mediaID", ""), "")):
-                raise FacError(f"{place} has no {column}, which the standard requires; fill it in")
-    return rows
 
 
 def _add_offsets(tables: Tables, survey: Survey) -> None:
@@ -128,8 +104,8 @@ def _add_offsets(tables: Tables, survey: Survey) -> None:
         for column in row.keys() & TIMES:
             if not (time := datetime.fromisoformat(row[column])).tzinfo:
                 if survey.zone is None:
-                    raise _needs(["utc_offset"])
-                row[column] = survey.zoned(time).isoformat()
+                    raise _missing_error(["utc_offset"])
+                row[column] = survey.with_zone(time).isoformat()
 
 
 def _write(path: Path, header: Sequence[str], rows: Iterable[Cells]) -> None:
@@ -142,28 +118,38 @@ def _place_media(
     media: Sequence[Medium], tables: Tables, gate: Gate, staged: Path, folder: Path, *, copy: bool
 ) -> list[str]:
     """A picture that the store does not have is only listed, since nothing is known of what it shows."""
-    said = by_medium(tables["media"], tables["observations"])
+    observations, paths = by_medium(tables["media"], tables["observations"]), RelativePaths(folder)
     withheld, missing = [], 0
     for medium in (medium for medium in media if not is_remote(medium.cells["filePath"])):
-        parts = [item for item, _ in medium.parts if is_unchanged(item)]
+        parts = [result.item for result in medium.results if is_unchanged(result.item)]
         if is_sound(medium.cells) and medium.file and medium.file.is_file():
             parts = [Item(medium.file.name, str(medium.file))]
         if not parts:
             missing += 1
             continue
-        place = medium.cells["filePath"]
+        photo, place = Path(parts[0].path), medium.cells["filePath"]
         (staged / place).parent.mkdir(parents=True, exist_ok=True)
-        is_held = not gate.with_people and PERSON in map(kind_apart, said[medium.cells["mediaID"]])
-        if is_held or not gate.add_to_package(parts, staged / place, folder / place, copy=copy):
+        is_person = not gate.with_people and PERSON in map(kind_apart, observations[medium.cells["mediaID"]])
+        if is_person or not gate.may_publish(*parts):
             withheld.append(parts[0].path)
-    note = (
-        f"the package lists {counted(missing, 'file')} that it does not hold, being moved, changed or not in the store"
-    )
-    return withheld_notes(withheld) + [note] * bool(missing)
+        elif copy or paths.enters_home(photo) or gate.find_patches(photo):
+            # Zipping a package either keeps a link's path, or follows it to the original with its GPS tags.
+            gate.copy(photo, staged / place)
+        else:
+            link(_find_link_target(photo, folder / place), staged / place)
+    note = f"the package lists {counted(missing, 'file')} that it does not hold"
+    return withheld_notes(withheld) + [f"{note}, being moved, changed or not in the store"] * bool(missing)
+
+
+def _find_link_target(photo: Path, place: Path) -> Path:
+    try:
+        return Path(os.path.relpath(photo, place.parent.resolve()))
+    except ValueError as error:
+        raise FacError(f"{photo} is on another drive, so a link would give away its path; pass --copy") from error
 
 
 def _copy_resources(survey: Survey, staged: Path, notes: list[str]) -> list[Json]:
-    """The source packages' further tables, with their files. Of several under one name, the last counts."""
+    """Copy the source packages' further tables, with their files. Of several under one name, the last counts."""
     copied: dict[str, Json] = {}
     for package in reversed(survey.sources.packages):
         for resource in (each for each in package.descriptor["resources"] if each["name"] not in COLUMNS):
@@ -182,7 +168,7 @@ def _copy_resources(survey: Survey, staged: Path, notes: list[str]) -> list[Json
 
 
 def _may_copy(place: str, folder: Path, staged: Path) -> bool:
-    """Only from within the package, and no picture, which would not have passed the gate."""
+    """A file must lie within the package, and must not be a picture, which would not have passed the gate."""
     file = (folder / place).resolve()
     is_picture = file.suffix.lower() in IMAGE_SUFFIXES or is_clip(file.name)
     is_inside = is_within(place) and file.is_relative_to(folder.resolve())
@@ -200,6 +186,6 @@ def _write_own_columns(tables: Tables, staged: Path, notes: list[str]) -> list[J
                 name += "-extra"
             _write(staged / f"{name}.csv", header, rows)
             fields = [{"name": as_cell(column), "type": "string"} for column in header]
-            resources.append(table_resource(name) | {"schema": {"fields": fields}})
+            resources.append(describe_table(name) | {"schema": {"fields": fields}})
             notes.append(f"the standard has no place for {', '.join(columns)}, so see {name}.csv")
     return resources

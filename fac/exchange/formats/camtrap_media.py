@@ -12,11 +12,10 @@ from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.times import elapsed, instants
 from fac.core.types import Item
-from fac.exchange.folders import free_name
-from fac.exchange.formats.camtrap_observations import Part
-from fac.exchange.source_packages import free_id
-from fac.exchange.survey import Survey
-from fac.exchange.survey_file import Deployment
+from fac.exchange.folders import claim_name
+from fac.exchange.source_packages import make_unique_id
+from fac.exchange.survey import NOTHING_DEPLOYED, Deployment, Survey
+from fac.exchange.table import Result
 from fac.sources.formats.camtrap_package import is_remote, is_within
 from fac.sources.formats.camtrap_tables import Cells
 
@@ -26,50 +25,52 @@ _MEDIA_TYPES = {".webp": "image/webp", ".heic": "image/heic", ".heif": "image/he
 @dataclass
 class Medium:
     cells: Cells
-    parts: list[Part] = field(default_factory=list)  # none if the store does not have it
+    results: list[Result] = field(default_factory=list)  # of its boxes or frames; none if the store lacks it
     file: Path | None = None  # where a source package has it
 
 
-def list_media(parts: Sequence[Part], survey: Survey) -> tuple[list[Medium], list[str]]:
-    """And notes. Copies of a photo at one site and time are one medium."""
+def list_media(results: Sequence[Result], survey: Survey) -> tuple[list[Medium], list[str]]:
+    """Also return notes. Copies of a photo at one site and time are one medium."""
     sources = survey.sources
     media = {
         key: Medium(dict(row), file=sources.folders[key] / row["filePath"] if is_within(row["filePath"]) else None)
         for key, row in sources.media.items()
     }
     known: dict[tuple[str, str, datetime | None], Medium] = {}  # by path or hash, site and time
-    others: list[Part] = []
-    for item, row in parts:
-        if packaged := sources.medium_of(item):
-            medium = known[item.hash or item.path, survey.site_of(item), item.time] = media[packaged["mediaID"]]
-            medium.parts.append((item, row))
+    others: list[Result] = []
+    for result in results:
+        item = result.item
+        if packaged := sources.find_medium(item):
+            medium = known[item.hash or item.path, survey.find_site(item), item.time] = media[packaged["mediaID"]]
+            medium.results.append(result)
         else:
-            others.append((item, row))
+            others.append(result)
 
     left_out = 0
-    for (item, row), deployment in zip(others, _deployments_of([item for item, _ in others], survey), strict=True):
+    for result, deployment in zip(others, _choose_deployments([each.item for each in others], survey), strict=True):
         if deployment is None:
             left_out += 1
             continue
+        item = result.item
         keys = [(content, deployment.site, item.time) for content in (item.path, item.hash) if content]
         if not (found := next(filter(None, map(known.get, keys)), None)):
-            key = free_id(f"m{len(media) + 1}", media)
+            key = make_unique_id(f"m{len(media) + 1}", media)
             found = media[key] = Medium({"mediaID": key, "deploymentID": deployment.id})
         known |= dict.fromkeys(keys, found)
-        found.parts.append((item, row))
+        found.results.append(result)
     if not media:
-        raise FacError("no image was taken within a deployment of its site; check the dates, and the cameras' clocks")
+        raise FacError(NOTHING_DEPLOYED)
     _complete(list(media.values()))
     why = "without a site or time, or taken outside the deployments"
     return list(media.values()), [f"left out: {counted(left_out, 'image')} {why}"] if left_out else []
 
 
-def _deployments_of(items: Sequence[Item], survey: Survey) -> list[Deployment | None]:
+def _choose_deployments(items: Sequence[Item], survey: Survey) -> list[Deployment | None]:
     """Where a site had several at that time, an image goes by its folders, or with the others of its card."""
     choices = []
     cards: dict[Path, set[str]] = defaultdict(set)
     for item in items:
-        found = survey.holding(survey.possible_deployments(item), time) if item.path and (time := item.time) else []
+        found = survey.active_at(survey.list_candidates(item), time) if item.path and (time := item.time) else []
         choices.append([one for one in found if one.id in item.id.split("/")[:-1]] or found)
         if len(choices[-1]) == 1:
             cards[Path(item.path).parent].add(choices[-1][0].id)
@@ -104,13 +105,14 @@ def _complete(media: Sequence[Medium]) -> None:
             unplaced.append(medium)
     names = {path.removeprefix("media/") for path in taken}
     for medium in unplaced:
-        file = PurePosixPath(medium.cells.get("filePath", "").replace("\\", "/") or Path(medium.parts[0][0].path).name)
+        path = medium.cells.get("filePath") or medium.results[0].item.path
+        file = PurePosixPath(path.replace("\\", "/"))
         medium.cells.setdefault("fileName", file.name)
-        medium.cells["filePath"] = "media/" + free_name(re.sub(r"\.+(?=\.|$)", "", file.stem), file.suffix, names)
+        medium.cells["filePath"] = "media/" + claim_name(re.sub(r"\.+(?=\.|$)", "", file.stem), file.suffix, names)
     for medium in media:
         cells, suffix = medium.cells, PurePosixPath(medium.cells["filePath"]).suffix.lower()
         if "timestamp" not in cells:
-            if not (medium.parts and (time := medium.parts[0][0].time)):
+            if not (medium.results and (time := medium.results[0].item.time)):
                 raise FacError(f"the Camtrap DP's medium {cells['mediaID']!r} has no timestamp; fill it in")
             cells["timestamp"] = time.isoformat()
         cells.setdefault("filePublic", "false")
@@ -120,19 +122,19 @@ def _complete(media: Sequence[Medium]) -> None:
 
 
 def list_deployments(media: Sequence[Medium], survey: Survey, stored: Iterable[Item]) -> tuple[list[Cells], list[str]]:
-    """And notes. One without media says that a camera saw nothing, so that must hold of all the ``stored`` images."""
+    """Also return notes. A deployment without media says that a camera saw nothing, so no ``stored`` image may fit."""
     times: dict[str, list[datetime]] = defaultdict(list)
     for medium in media:
-        times[medium.cells["deploymentID"]].append(survey.zoned(datetime.fromisoformat(medium.cells["timestamp"])))
+        times[medium.cells["deploymentID"]].append(survey.with_zone(datetime.fromisoformat(medium.cells["timestamp"])))
     idle = {key for key, one in survey.deployments.items() if key not in times and _is_complete(one)}
     is_known = False
     for item in stored if idle - survey.sources.deployments.keys() else ():
-        is_known, possible = True, survey.possible_deployments(item)
-        idle -= {one.id for one in (survey.holding(possible, item.time) if item.time else possible)}
+        is_known, possible = True, survey.list_candidates(item)
+        idle -= {one.id for one in (survey.active_at(possible, item.time) if item.time else possible)}
     listed = {*times, *survey.sources.deployments, *(idle if is_known else ())}
     places = {site: survey.sources.deployments[key] for key, site in survey.sources.sites.items()}
     rows = [
-        _deployment_cells(one, times[key], survey.sources.deployments.get(key), places.get(one.site))
+        _describe_deployment(one, times[key], survey.sources.deployments.get(key), places.get(one.site))
         for key, one in survey.deployments.items()
         if key in listed
     ]
@@ -145,7 +147,9 @@ def _is_complete(one: Deployment) -> bool:
     return None not in (one.start, one.end, one.latitude, one.longitude)
 
 
-def _deployment_cells(one: Deployment, times: list[datetime], packaged: Cells | None, namesake: Cells | None) -> Cells:
+def _describe_deployment(
+    one: Deployment, times: list[datetime], packaged: Cells | None, namesake: Cells | None
+) -> Cells:
     """``namesake`` is a package's deployment at the same site."""
     place = namesake or {"locationID": one.site, "locationName": one.site}
     cells = dict(packaged or {name: place[name] for name in ("locationID", "locationName") if name in place})

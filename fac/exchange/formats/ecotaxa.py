@@ -1,6 +1,5 @@
 """A table that EcoTaxa imports as predictions for the objects that it has."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,8 @@ from fac.core.errors import FacError
 from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
-from fac.exchange.table import APART, Row
+from fac.exchange.privacy.paths import RelativePaths
+from fac.exchange.table import EXCLUDED, Result, Written
 from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
 from fac.sources.listing import is_manifest
 from fac.sources.readers import read_rows
@@ -24,49 +24,47 @@ _HEADER = [
 ]
 
 
-def write_ecotaxa(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> list[str]:
+def write_ecotaxa(path: Path, results: Sequence[Result]) -> Written:
     """Objects that a person has annotated are left out, so that no prediction takes the place of that."""
-    taken = _annotated_ids(items)
-    open_ones = [
-        (item, row)
-        for item, row in zip(items, rows, strict=True)
-        if row.status != APART
-        and not (item.label or _is_annotated(item.columns))
-        and taken.isdisjoint(_object_ids(item))
-    ]
-    named = [(item, row) for item, row in open_ones if row.status != "junk" and not re.fullmatch(r"new-\d+", row.name)]
-    if not named:
+    items = [result.item for result in results]
+    annotated_ids = _find_annotated_ids(items)
+    predictions: list[Result] = []
+    left_out: Counter[str] = Counter()  # objects, by the reason
+    for result in (result for result in results if result.status != EXCLUDED):
+        item, ids = result.item, _list_object_ids(result.item)
+        if item.label:
+            left_out["with a label"] += len(ids)
+        elif _is_annotated(item.columns) or annotated_ids.intersection(ids):
+            left_out["that a person has annotated in EcoTaxa"] += len(ids)
+        elif result.status == "junk" or not result.has_name:
+            left_out["of junk or of a category without a name; see fac review"] += len(ids)
+        else:
+            predictions.append(result)
+    if not predictions:
         raise FacError("there is nothing to predict: every image has a label, or a category without a name")
-    uses = Counter(one for item, _ in named for one in _object_ids(item))
+    uses = Counter(one for result in predictions for one in _list_object_ids(result.item))
     if (repeated := uses.most_common(1)[0])[1] > 1:
         raise FacError(f"several images have the object id {repeated[0]!r}; give the manifest an object_id column")
 
-    now = datetime.now(UTC)
-    taxon_ids = _taxon_ids(items)
+    now, taxon_ids, paths = datetime.now(UTC), _find_taxon_ids(items), RelativePaths(path.parent)
     records = [_HEADER, ["[t]"] * len(_HEADER)]
-    for item, row in named:
+    for result in predictions:
         # EcoTaxa goes by the id where there is one, but refuses an empty name even then.
-        taxon_id = taxon_ids.get(row.name) or _id_in_name(item, row.name)
-        annotation = ["predicted", row.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
-        records += [[one, _image_name(item, path), *annotation] for one in _object_ids(item)]
+        taxon_id = taxon_ids.get(result.name) or _read_id_in_name(result)
+        annotation = ["predicted", result.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
+        records += [[one, _name_image(result.item, paths), *annotation] for one in _list_object_ids(result.item)]
     write_csv(path, records, "\t")
 
-    notes = []
-    if labelled := sum(bool(item.label) for item in items):
-        notes.append(f"left out: {counted(labelled, 'object')} with a label")
-    if judged := sum(row.status != APART for row in rows) - labelled - len(open_ones):
-        notes.append(f"left out: {counted(judged, 'object')} that a person has annotated in EcoTaxa")
-    if unnamed := len(open_ones) - len(named):
-        notes.append(f"left out: {counted(unnamed, 'object')} of junk or of a category without a name; see fac review")
+    notes = [f"left out: {counted(number, 'object')} {reason}" for reason, number in left_out.items()]
     if guarded := next((one for one in uses if as_cell(one) != one), None):
         notes.append(f"EcoTaxa will not find ids such as {guarded!r}, which had to be written as {as_cell(guarded)!r}")
     if not re.fullmatch(r"ecotaxa.*\.(tsv|txt)", path.name):
         notes.append("EcoTaxa looks for tables named ecotaxa….tsv, so rename this one")
-    return notes
+    return Written(predictions, notes)
 
 
-def _annotated_ids(items: Sequence[Item]) -> set[str]:
-    """By the store, and by its tables as they are now, which may have been exported again since."""
+def _find_annotated_ids(items: Sequence[Item]) -> set[str]:
+    """Ask the store, and also its source tables as they are now, which may have been exported again since."""
     records = [item.columns for item in items if item.label or _is_annotated(item.columns)]
     for source in {Path(item.source) for item in items if "object_id" in item.columns}:
         with suppress(FacError, OSError):  # the store's word must do
@@ -80,12 +78,12 @@ def _is_annotated(columns: Mapping[str, str]) -> bool:
     return columns.get(STATUS, "validated" if columns.get(CATEGORY_ID) else "").lower() in PERSONS_STATUSES
 
 
-def _object_ids(item: Item) -> list[str]:
+def _list_object_ids(item: Item) -> list[str]:
     return (item.columns.get("object_id") or Path(item.path or item.id).stem).split(SEPARATOR)
 
 
-def _taxon_ids(items: Sequence[Item]) -> dict[str, str]:
-    """By name. Where two tables mean different taxa by one name, it is left to EcoTaxa to ask."""
+def _find_taxon_ids(items: Sequence[Item]) -> dict[str, str]:
+    """Map names to ids. Where two tables mean different taxa by one name, it is left to EcoTaxa to ask."""
     ids = defaultdict(set)
     for item in items:
         if item.label and item.columns.get(CATEGORY_ID):
@@ -93,13 +91,13 @@ def _taxon_ids(items: Sequence[Item]) -> dict[str, str]:
     return {name: of_name.pop() for name, of_name in ids.items() if len(of_name) == 1}
 
 
-def _id_in_name(item: Item, name: str) -> str:
-    """For a class of an earlier session. Among photos that are not EcoTaxa's, a number is only a name."""
-    found = LABEL_WITH_ID.fullmatch(name)
-    return found[1] if found and "object_id" in item.columns else ""
+def _read_id_in_name(result: Result) -> str:
+    """A class of an earlier session may have its id in its name. Outside EcoTaxa's photos, a number is only a name."""
+    found = LABEL_WITH_ID.fullmatch(result.name)
+    return found[1] if found and "object_id" in result.item.columns else ""
 
 
-def _image_name(item: Item, table: Path) -> str:
-    """From the table's folder. With ``./`` before it, a name needs no guard against being run as a formula."""
-    name = Path(os.path.relpath(item.path, table.resolve().parent)).as_posix() if item.path else ""
-    return name if as_cell(name) == name else f"./{name}"
+def _name_image(item: Item, paths: RelativePaths) -> str:
+    """The table is uploaded, so it names no folder outside its own, where EcoTaxa would not look anyway."""
+    path = paths.spell(item.path)
+    return Path(path).name if path.startswith(("../", "~/")) or Path(path).anchor else path

@@ -12,8 +12,7 @@ import msgspec
 from fac.core.errors import FacError
 from fac.core.files import replacing
 from fac.core.text import counted
-from fac.core.types import Item
-from fac.exchange.table import BY_A_PERSON, Row
+from fac.exchange.table import Result, Written
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, Detection
 from fac.sources.formats.megadetector_boxes import DETECTOR_BOX
@@ -23,21 +22,21 @@ from fac.sources.readers import json_format
 Json = dict[str, Any]
 
 
-def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -> list[str]:
+def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
     """Several files become one, whose paths start at the folder that holds them all."""
-    verdicts = _verdicts(items, rows)
-    sources = list(dict.fromkeys(source for source, *_ in verdicts))
+    by_detection = _group_by_detection(results)
+    sources = list(dict.fromkeys(source for source, *_ in by_detection))
     if not sources:
         raise FacError("these images did not come from a MegaDetector file or SpeciesNet's, so they have no detections")
-    files = {source: _source(Path(source)) for source in sources}
+    files = {source: _read_detections(Path(source)) for source in sources}
     first = files[sources[0]]
     if any(file["detection_categories"] != first["detection_categories"] for file in files.values()):
         raise FacError("these sessions' MegaDetector files number their categories differently; export each by itself")
 
-    names = sorted({_name(row) for by_frame in verdicts.values() for row in by_frame.values()})
+    names = sorted({_name(result) for by_frame in by_detection.values() for result in by_frame.values()})
     numbers = {name: str(number) for number, name in enumerate(names)}
     root = os.path.commonpath([Path(source).parent for source in sources])
-    images, replaced, unmatched = [], 0, set(verdicts)
+    images, replaced, unmatched = [], 0, set(by_detection)
     for source, file in files.items():
         for image in file["images"]:
             for entry in image.setdefault("detections", None) or []:  # a failure must have a null
@@ -46,8 +45,8 @@ def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -
                 # The format wants "1" and 1.0, where some programs write 1.
                 entry["category"], entry["conf"] = str(detection.category), detection.conf
                 key = source, image["file"], detection.box
-                if row := _verdict(verdicts.get(key, {}), detection.frame(image["file"])):
-                    entry["classifications"] = [[numbers[_name(row)], round(float(row.confidence), 4)]]
+                if result := _choose_result(by_detection.get(key, {}), detection.frame(image["file"])):
+                    entry["classifications"] = [[numbers[_name(result)], round(result.confidence, 4)]]
                     unmatched.discard(key)
             if (folder := Path(source).parent.relative_to(root)).parts:
                 image["file"] = (folder / image["file"]).as_posix()
@@ -64,29 +63,32 @@ def write_megadetector(path: Path, items: Sequence[Item], rows: Sequence[Row]) -
     with replacing(path) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(first), indent=1))
     notes = [f"the classifications that {counted(replaced, 'detection')} had before are left out"] if replaced else []
-    return notes + ([f"its paths start at {root}"] if len(sources) > 1 else [])
+    if len(sources) > 1:
+        notes.append(f"its paths start at {root}")
+    return Written([result for result in results if result.item.source in files], notes)
 
 
-def _verdicts(items: Sequence[Item], rows: Sequence[Row]) -> dict[tuple[str, str, str], dict[str, Row]]:
-    """By a detection's source, file and box, and then by its frame."""
-    verdicts: dict[tuple[str, str, str], dict[str, Row]] = defaultdict(dict)
-    for item, row in zip(items, rows, strict=True):
+def _group_by_detection(results: Sequence[Result]) -> dict[tuple[str, str, str], dict[str, Result]]:
+    """Key the results by a detection's source, file and box, and then by their frame."""
+    groups: dict[tuple[str, str, str], dict[str, Result]] = defaultdict(dict)
+    for result in results:
+        item = result.item
         if "detector_confidence" in item.columns and item.source.lower().endswith(".json"):
-            verdicts[item.source, item.columns["file"], item.columns.get(DETECTOR_BOX, item.box)][item.frame] = row
-    return dict(verdicts)
+            groups[item.source, item.columns["file"], item.columns.get(DETECTOR_BOX, item.box)][item.frame] = result
+    return groups
 
 
-def _verdict(by_frame: Mapping[str, Row], frame: str) -> Row | None:
-    """Before format 1.4 a clip's box has no frame, and was cut from several."""
-    return by_frame.get(frame) if frame else max(by_frame.values(), key=_weight, default=None)
+def _choose_result(by_frame: Mapping[str, Result], frame: str) -> Result | None:
+    """Before format 1.4 a clip's box has no frame, and was cut from several.
+
+    A person's decision then goes before the surest guess. Junk goes last, since the animal may have left the box.
+    """
+    if frame:
+        return by_frame.get(frame)
+    return max(by_frame.values(), key=lambda one: (one.status != "junk", one.is_checked, one.confidence), default=None)
 
 
-def _weight(row: Row) -> tuple[bool, bool, float]:
-    """A person's word goes before the surest guess. Junk goes last, since the animal may have left the box by then."""
-    return row.status != "junk", row.status in BY_A_PERSON, row.confidence
-
-
-def _source(path: Path) -> Json:
+def _read_detections(path: Path) -> Json:
     if not path.is_file():
         raise FacError(f"{path} is gone, and its detections with it; run fac extract on where it is now")
     if json_format(path) == "speciesnet":
@@ -94,5 +96,5 @@ def _source(path: Path) -> Json:
     return read_json_as(path, dict[str, Any], WHAT)
 
 
-def _name(row: Row) -> str:
-    return "junk" if row.status == "junk" else row.name
+def _name(result: Result) -> str:
+    return "junk" if result.status == "junk" else result.name

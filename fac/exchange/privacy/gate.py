@@ -12,10 +12,9 @@ from fac.core.decisions import HASH_DIGITS
 from fac.core.people import is_person_name
 from fac.core.text import counted
 from fac.core.types import Item
-from fac.exchange.links import link, relative_target
-from fac.exchange.privacy.gps import Patch, gps_patches
-from fac.exchange.privacy.people import files_with_people, is_listed_as_person, person_categories
-from fac.exchange.table import Row, has_name
+from fac.exchange.privacy.gps import Patch, find_gps_patches
+from fac.exchange.privacy.people import find_files_with_people, find_person_categories, is_listed_as_person
+from fac.exchange.table import Result
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.suggestions import suggested_names
@@ -31,7 +30,7 @@ class Gate:
     unnamed_junk: frozenset[str] = frozenset()  # by hash, as decisions shorten it
 
     def for_run(self, finished: FinishedRun, new: Sequence[Item] = (), new_people: Sequence[Item] = ()) -> Self:
-        """With all that the store knows now, even where an earlier session, run or space is being written out.
+        """Take in all that the store knows now, even where an earlier session, run or space is being written out.
 
         ``new`` are images that are not in the store, and ``new_people`` those of them that were taken for people.
         """
@@ -39,9 +38,11 @@ class Gate:
             return self
         items = [*(item for space in finished.store.spaces() for item in space.listed()), *new]
         judged, junk = set[str](), set[str]()
-        for assignments in _opinions(finished):
+        for assignments in _list_assignments(finished):
             suggested = suggested_names(finished.store, assignments)
-            of_people = person_categories(assignments) | {each for each in suggested if is_person_name(suggested[each])}
+            of_people = find_person_categories(assignments) | {
+                each for each in suggested if is_person_name(suggested[each])
+            }
             judged.update(assignments.hashes_of(np.isin(assignments.categories, list(of_people))))
             unnamed = [category for category in assignments.junk if not assignments.labels[category]]
             is_junk = assignments.is_discarded | np.isin(assignments.categories, unnamed)
@@ -50,28 +51,27 @@ class Gate:
         return replace(self._for_images(items, [*people, *new_people]), unnamed_junk=frozenset(junk))
 
     def for_prediction(
-        self, items: Sequence[Item], rows: Sequence[Row], categories: Collection[int], finished: FinishedRun | None
+        self, results: Sequence[Result], categories: Collection[int], finished: FinishedRun | None
     ) -> Self:
-        """For images that a model has sorted. ``categories`` are its categories of people."""
+        """Take in images that a model has sorted. ``categories`` are its categories of people."""
         if self.with_people:
             return self
-        pairs = list(zip(items, rows, strict=True))
-        people = [item for item, row in pairs if row.category in categories]
+        items = [result.item for result in results]
+        people = [result.item for result in results if result.category in categories]
         gate = self.for_run(finished, items, people) if finished else self._for_images(items, people)
-        junk = {item.hash[:HASH_DIGITS] for item, row in pairs if row.status == "junk" and not has_name(row)}
+        junk = {each.item.hash[:HASH_DIGITS] for each in results if each.status == "junk" and not each.has_name}
         return replace(gate, unnamed_junk=gate.unnamed_junk | junk)
 
-    def for_translations(self, items: Sequence[Item], rows: Sequence[Row], translations: Mapping[str, str]) -> Self:
-        """With the classes that a survey's ``translations`` show to be people."""
+    def for_translations(self, results: Sequence[Result], translations: Mapping[str, str]) -> Self:
+        """Take in the classes that a survey's ``translations`` show to be people."""
+        if self.with_people:
+            return self
         names = {name for name, translation in translations.items() if is_person_name(translation)}
-        people = [item for item, row in zip(items, rows, strict=True) if not names.isdisjoint([row.name, item.label])]
-        return self if self.with_people else replace(self, people=self.people | files_with_people(people, items))
+        people = [result.item for result in results if result.name in names or result.item.label in names]
+        return replace(self, people=self.people | find_files_with_people(people, [result.item for result in results]))
 
     def _for_images(self, items: Sequence[Item], people: Sequence[Item]) -> Self:
-        return replace(self, people=files_with_people([*people, *filter(is_listed_as_person, items)], items))
-
-    def shows_person(self, item: Item) -> bool:
-        return item.path in self.people
+        return replace(self, people=find_files_with_people([*people, *filter(is_listed_as_person, items)], items))
 
     def may_publish(self, *parts: Item) -> bool:
         """Whether a picture that shows these boxes or frames of one file may go into a report, a package or a copy.
@@ -79,25 +79,11 @@ class Gate:
         People are often thrown out as junk without being named, so junk passes only if someone has said what it is.
         """
         is_junk = all(part.hash[:HASH_DIGITS] in self.unnamed_junk for part in parts)
-        return not is_junk and not any(map(self.shows_person, parts))
-
-    def add_to_package(self, parts: Sequence[Item], destination: Path, final: Path, *, copy: bool) -> bool:
-        """Whether the file of these boxes or frames has passed. It is put at ``destination``, to be moved to ``final``.
-
-        Zipping or uploading a package follows its links, so a file with GPS tags to lose is always copied.
-        """
-        if not self.may_publish(*parts):
-            return False
-        photo = Path(parts[0].path)
-        if copy or self._patches(photo):
-            self.copy(photo, destination)
-        else:
-            link(relative_target(photo, final), destination)
-        return True
+        return not is_junk and not any(part.path in self.people for part in parts)
 
     def copy(self, photo: Path, destination: Path) -> None:
-        """Byte for byte, but for its GPS tags."""
-        patches = self._patches(photo)
+        """Copy the photo byte for byte, but for its GPS tags."""
+        patches = self.find_patches(photo)
         shutil.copyfile(photo, destination)
         with destination.open("rb+") as file:
             for offset, content in patches:
@@ -105,8 +91,9 @@ class Gate:
                 file.write(content)
         shutil.copystat(photo, destination)
 
-    def _patches(self, photo: Path) -> list[Patch]:
-        return [] if self.with_gps else gps_patches(photo)
+    def find_patches(self, photo: Path) -> list[Patch]:
+        """Find what a copy of the photo must have overwritten."""
+        return [] if self.with_gps else find_gps_patches(photo)
 
 
 def withheld_notes(paths: Iterable[str]) -> list[str]:
@@ -115,8 +102,8 @@ def withheld_notes(paths: Iterable[str]) -> list[str]:
     return [f"left out the pictures of {counted(count, 'file')} that may show people; --with-people includes them"]
 
 
-def _opinions(finished: FinishedRun) -> Iterator[Assignments]:
-    """The run's own and, since it may lack some of the review, that of the reviewed run which has come furthest."""
+def _list_assignments(finished: FinishedRun) -> Iterator[Assignments]:
+    """Yield the run's own and, since it may lack some review, those of the reviewed run that has come furthest."""
     yield finished.history().assignments
     store = finished.store
     runs = {name: run for name, run in store.runs().items() if run.reviewed and run.computed}

@@ -10,7 +10,7 @@ import msgspec
 _GPS_KEY = re.compile(r"gps|latitude|longitude|^34853$", re.IGNORECASE)  # the last is the number of EXIF's tag
 
 
-def publishable_cells(cells: Mapping[str, str], *, with_gps: bool) -> dict[str, str]:
+def redact_cells(cells: Mapping[str, str], *, with_gps: bool) -> dict[str, str]:
     """A cell with nothing to lose stays as it was typed."""
     kept = dict(cells)
     if "fileName" in kept:
@@ -21,18 +21,18 @@ def publishable_cells(cells: Mapping[str, str], *, with_gps: bool) -> dict[str, 
         except msgspec.DecodeError:
             kept["exifData"] = text if with_gps or not _GPS_KEY.search(text) else ""
         else:
-            cleaned = _cleaned(tags, with_gps)
+            cleaned = _redact_tags(tags, with_gps)
             kept["exifData"] = text if cleaned == tags else msgspec.json.encode(cleaned).decode()
     return kept
 
 
-def _cleaned(tags: Any, with_gps: bool) -> Any:
+def _redact_tags(tags: Any, with_gps: bool) -> Any:
     """ExifTool's JSON also has each file's path, and its folder."""
     if isinstance(tags, dict):
         keys = (key for key in tags if (with_gps or not _GPS_KEY.search(key)) and not key.endswith("Directory"))
-        return {key: _cleaned(tags[key], with_gps) for key in keys}
+        return {key: _redact_tags(tags[key], with_gps) for key in keys}
     if isinstance(tags, list):
-        return [_cleaned(each, with_gps) for each in tags]
+        return [_redact_tags(each, with_gps) for each in tags]
     return _without_folders(tags) if isinstance(tags, str) else tags
 
 

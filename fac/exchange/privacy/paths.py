@@ -1,14 +1,12 @@
-"""Taking the folders of this machine out of what is passed on. An absolute path names its maker's account."""
+"""Takes the folders of this machine out of what is passed on. An absolute path names its maker's account."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
-
-from fac.store.root import Store
-from fac.store.spaces import Origin
 
 _ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|(?:(?<!:)/)?/(?=[^/]))"
 _START = r"(?<![\w./\\<~)\]-])(?:file://)?"  # not within a word, a relative path, an address or a tag
@@ -16,24 +14,37 @@ _ANY_FOLDERS = rf"{_ROOT}(?:[^\s\\/]+[\\/]+)+"
 _LEAST_DEPTH = 2  # of a folder that is sure to lie within /home/NAME or C:/Users/NAME, if it is there at all
 
 
-def portable_origin(origin: Origin) -> Origin:
-    """For a model: of a checkpoint, only the file's name."""
-    recipe = origin.recipe
-    if recipe is None or recipe.weights_path is None:
-        return origin
-    return replace(origin, recipe=replace(recipe, weights_path=recipe.weights_name))
+class RelativePaths:
+    """Spells full paths as seen from a ``folder``, so that they lead to the photos without naming the home folder.
 
+    From outside the home folder, a photo within it is spelt ``~/…``. A photo that has no folder in common with this
+    one, as on another drive, keeps its full path.
+    """
 
-def find_checkpoint(origin: Origin, model: Path, store: Store) -> Path | None:
-    """That of an exported model: the file of its name beside the model, or where the store has the same one."""
-    recipe = origin.recipe
-    if recipe is None or recipe.weights_path is None:
-        return None
-    if (beside := model.parent / recipe.weights_path).is_file():
-        return beside
-    recipes = filter(None, (space.origin().recipe for space in store.spaces()))
-    paths = (other.weights_path for other in recipes if other.weights_sha256 == recipe.weights_sha256)
-    return next((Path(path) for path in paths if path and Path(path).is_file()), None)
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - never raises
+        self._prefix = cache(self._spell_folder)
+
+    def spell(self, path: str) -> str:
+        """With ``./`` before it, a name needs no guard against being run as a formula."""
+        if not os.path.isabs(path):  # noqa: PTH117 - Path is far slower
+            return path
+        folder, name = os.path.split(path)
+        spelt = self._prefix(folder) + name
+        return f"./{spelt}" if spelt[0] in "=+-@'" else spelt
+
+    def enters_home(self, path: Path) -> bool:
+        """Whether the way from the folder to the ``path`` would name the home folder."""
+        return path.is_relative_to(self._home) and not self._folder.is_relative_to(self._home)
+
+    def _spell_folder(self, text: str) -> str:
+        folder = Path(text)
+        if self.enters_home(folder):
+            folder = "~" / folder.relative_to(self._home)
+        elif folder.parts[:2] == self._folder.parts[:2]:
+            folder = Path(os.path.relpath(folder, self._folder))
+        return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
 
 
 class PathShortener:
@@ -43,8 +54,8 @@ class PathShortener:
     """
 
     def __init__(self, folders: Iterable[str], files: Iterable[str]) -> None:
-        roots = {folder for folder in map(_forward, folders) if _depth(folder) >= _LEAST_DEPTH}
-        parents = {posixpath.dirname(_forward(file)) for file in files if re.match(_ROOT, file)}
+        roots = {folder for folder in map(_with_slashes, folders) if _depth(folder) >= _LEAST_DEPTH}
+        parents = {posixpath.dirname(_with_slashes(file)) for file in files if re.match(_ROOT, file)}
         within = tuple(f"{root}/" for root in roots)
         outside = [parent for parent in parents if not f"{parent}/".startswith(within) and _depth(parent)]
         shared = posixpath.commonprefix([f"{parent}/" for parent in outside]).rpartition("/")[0]
@@ -53,7 +64,7 @@ class PathShortener:
         self._folders = re.compile(f"{_START}(?:{'|'.join([*known, _ANY_FOLDERS])})")
 
     def shortened(self, value: Any) -> Any:
-        """A text, or every text within lists and mappings."""
+        """Shorten a text, or every text within lists and mappings."""
         if isinstance(value, str):
             return self._folders.sub("", value) if "/" in value or "\\" in value else value
         if isinstance(value, dict):
@@ -61,7 +72,7 @@ class PathShortener:
         return list(map(self.shortened, value)) if isinstance(value, list | tuple) else value
 
 
-def _forward(path: str) -> str:
+def _with_slashes(path: str) -> str:
     return path.replace("\\", "/").rstrip("/")
 
 

@@ -20,14 +20,14 @@ _CLASS_COLUMN = re.compile(
 )
 
 
-def person_categories(assignments: Assignments) -> set[int]:
-    """Those that have a name for people, or had one until they were renamed or merged."""
+def find_person_categories(assignments: Assignments) -> set[int]:
+    """Find those that have a name for people, or had one until they were renamed or merged."""
     names = [*assignments.former.items(), *((name, category) for category, name in assignments.labels.items())]
     return {category for name, category in names if is_person_name(name)}
 
 
 def is_listed_as_person(item: Item) -> bool:
-    """By its source's word, whatever category it is in now."""
+    """Whether its source calls it a person, whatever category it is in now."""
     if item.apart == PERSON or is_person_name(item.label) or is_person_name(item.truth):
         return True
     if any(is_person_name(cell) for name, cell in item.columns.items() if _is_class_column(name)):
@@ -46,48 +46,48 @@ def _is_in_folder_of_people(folder: str) -> bool:
     return is_plain_person_name(folder.rpartition("/")[2])
 
 
-def files_with_people(people: Sequence[Item], items: Sequence[Item]) -> frozenset[str]:
-    """The paths of the ``people``, of their copies, and of the other frames of their bursts among the ``items``."""
+def find_files_with_people(people: Sequence[Item], items: Sequence[Item]) -> frozenset[str]:
+    """Find the paths of the ``people``, of their copies, and of the rest of their bursts among the ``items``."""
     if not people:
         return frozenset()
-    people = _same_photos(people, items)
-    groups = {_group(item) for item in people if item.group}
-    grouped = [item for item in items if item.group and _group(item) in groups]
-    found = _same_photos([*people, *grouped, *_taken_with(people, items)], items)
+    people = _with_copies(people, items)
+    groups = {_group_key(item) for item in people if item.group}
+    grouped = [item for item in items if item.group and _group_key(item) in groups]
+    found = _with_copies([*people, *grouped, *_find_burst_frames(people, items)], items)
     return frozenset(item.path for item in found if item.path)
 
 
-def _same_photos(some: Sequence[Item], items: Iterable[Item]) -> list[Item]:
-    """With the other boxes and frames of their files, and the copies of all those."""
+def _with_copies(some: Sequence[Item], items: Iterable[Item]) -> list[Item]:
+    """Add the other boxes and frames of their files, and the copies of all those."""
     paths = {item.path for item in some} - {""}
     hashes = {item.hash for item in some} | {item.hash for item in items if item.path in paths}
     return [item for item in items if item.path in paths or item.hash in hashes]
 
 
-def _group(item: Item) -> Hashable:
+def _group_key(item: Item) -> Hashable:
     return item.source, item.site, item.group
 
 
-def _camera(item: Item) -> str:
+def _camera_key(item: Item) -> str:
     return item.site or item.path.replace("\\", "/").rpartition("/")[0]
 
 
-def _taken_with(people: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
-    """By the clock, as frames that were kept apart or have several boxes are in no group. A bare date is no time."""
-    moments = {(_camera(item), seconds(time)) for item in people if (time := item.time) and not is_midnight(time)}
+def _find_burst_frames(people: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
+    """Go by the clock, as frames that were excluded or have several boxes are in no group. A bare date is no time."""
+    moments = {(_camera_key(item), seconds(time)) for item in people if (time := item.time) and not is_midnight(time)}
     cameras = {camera for camera, _ in moments}
     frames: dict[str, dict[float, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
-        if (camera := _camera(item)) in cameras and (time := item.time):
+        if (camera := _camera_key(item)) in cameras and (time := item.time):
             frames[camera][seconds(time)].append(item)
     times = {camera: sorted(by_time) for camera, by_time in frames.items()}
-    near = {(camera, other) for camera, moment in moments for other in _burst(times[camera], moment)}
+    near = {(camera, other) for camera, moment in moments for other in _find_burst_times(times[camera], moment)}
     for camera, moment in near:
         yield from frames[camera][moment]
 
 
-def _burst(times: Sequence[float], moment: float) -> Iterator[float]:
-    """Those of the ascending ``times`` that lead up to the ``moment``, or follow it, without a pause."""
+def _find_burst_times(times: Sequence[float], moment: float) -> Iterator[float]:
+    """Yield those of the ascending ``times`` that lead up to the ``moment``, or follow it, without a pause."""
     for step in (-1, 1):
         place, last = bisect_left(times, moment), moment
         while 0 <= place < len(times):
