@@ -1,7 +1,9 @@
 """Writes a table in the format that its file's suffix names. Text stays text in all of them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -10,13 +12,45 @@ from fac.core.cells import as_unicode
 from fac.core.errors import FacError
 from fac.core.extras import require
 from fac.core.files import replacing, write_csv
-from fac.exchange.privacy.paths import RelativePaths
 
 Cell = str | int | float | None
 Records = Sequence[Sequence[Cell]]
 
 _PATH_COLUMNS = ("path", "file")  # the second is the path as a detector's file spells it
 _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_576, 16_384  # Excel's limits
+
+
+class RelativePaths:
+    """Spells full paths as seen from a ``folder``, so that they lead to the photos without naming the home folder.
+
+    From outside the home folder, a photo within it is spelt ``~/…``. A photo that has no folder in common with this
+    one, as on another drive, keeps its full path.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - never raises
+        self._prefix = cache(self._spell_folder)
+
+    def spell(self, path: str) -> str:
+        """With ``./`` before it, a name needs no guard against being run as a formula."""
+        if not os.path.isabs(path):  # noqa: PTH117 - Path is far slower
+            return path
+        folder, name = os.path.split(path)
+        spelt = self._prefix(folder) + name
+        return f"./{spelt}" if spelt[0] in "=+-@'" else spelt
+
+    def enters_home(self, path: Path) -> bool:
+        """Whether the way from the folder to the ``path`` would name the home folder."""
+        return path.is_relative_to(self._home) and not self._folder.is_relative_to(self._home)
+
+    def _spell_folder(self, text: str) -> str:
+        folder = Path(text)
+        if self.enters_home(folder):
+            folder = "~" / folder.relative_to(self._home)
+        elif folder.parts[:2] == self._folder.parts[:2]:
+            folder = Path(os.path.relpath(folder, self._folder))
+        return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
 
 
 def write_table(path: Path, header: Sequence[str], records: Records, suffix: str | None = None) -> None:

@@ -118,6 +118,7 @@ def test_a_model_predicts_as_its_store_did_once_that_is_gone(photos, tiny, metho
     photos("export", "--model", "elsewhere/birds.fac")
     shutil.rmtree("features")
     monkeypatch.chdir("elsewhere")
+    expected = [row | {"path": row["path"].removeprefix("elsewhere/")} for row in expected]
     shutil.copy(tiny[3], "weights.safetensors")
     assert photos.rows("predict", summer, "--model", "birds.fac", "--weights", "weights.safetensors") == expected
     assert not Path("features").exists()

@@ -30,9 +30,9 @@ from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_me
 from fac.exchange.formats.camtrap_observations import list_observations
 from fac.exchange.privacy.gate import Gate, withheld_notes
 from fac.exchange.privacy.media_cells import redact_cells
-from fac.exchange.privacy.paths import RelativePaths
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import Result, Written
+from fac.exchange.table_files import RelativePaths
 from fac.sources.formats.camtrap_dp import is_sound
 from fac.sources.formats.camtrap_observations import by_medium, kind_apart
 from fac.sources.formats.camtrap_package import DESCRIPTOR, files_of, is_remote, is_within

@@ -12,8 +12,8 @@ from fac.core.errors import FacError
 from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
-from fac.exchange.privacy.paths import RelativePaths
 from fac.exchange.table import EXCLUDED, Result, Written
+from fac.exchange.table_files import RelativePaths
 from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
 from fac.sources.listing import is_manifest
 from fac.sources.readers import read_rows

@@ -1,50 +1,15 @@
 """Takes the folders of this machine out of what is passed on. An absolute path names its maker's account."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 _ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|(?:(?<!:)/)?/(?=[^/]))"
 _START = r"(?<![\w./\\<~)\]-])(?:file://)?"  # not within a word, a relative path, an address or a tag
 _ANY_FOLDERS = rf"{_ROOT}(?:[^\s\\/]+[\\/]+)+"
 _LEAST_DEPTH = 2  # of a folder that is sure to lie within /home/NAME or C:/Users/NAME, if it is there at all
-
-
-class RelativePaths:
-    """Spells full paths as seen from a ``folder``, so that they lead to the photos without naming the home folder.
-
-    From outside the home folder, a photo within it is spelt ``~/…``. A photo that has no folder in common with this
-    one, as on another drive, keeps its full path.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - never raises
-        self._prefix = cache(self._spell_folder)
-
-    def spell(self, path: str) -> str:
-        """With ``./`` before it, a name needs no guard against being run as a formula."""
-        if not os.path.isabs(path):  # noqa: PTH117 - Path is far slower
-            return path
-        folder, name = os.path.split(path)
-        spelt = self._prefix(folder) + name
-        return f"./{spelt}" if spelt[0] in "=+-@'" else spelt
-
-    def enters_home(self, path: Path) -> bool:
-        """Whether the way from the folder to the ``path`` would name the home folder."""
-        return path.is_relative_to(self._home) and not self._folder.is_relative_to(self._home)
-
-    def _spell_folder(self, text: str) -> str:
-        folder = Path(text)
-        if self.enters_home(folder):
-            folder = "~" / folder.relative_to(self._home)
-        elif folder.parts[:2] == self._folder.parts[:2]:
-            folder = Path(os.path.relpath(folder, self._folder))
-        return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
 
 
 class PathShortener:
