@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
@@ -69,13 +70,15 @@ def add(
     if ``classes`` or ``layout`` says so.
     """
     path, feature_store = Path(source), Store(store)
-    for_photos: dict[str, object] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
+    for_photos: dict[str, Any] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
     for_photos |= {"adapt": adapt, "root": root, "layout": layout, "threshold": threshold, "views": views}
-    for_photos |= {"fixed_camera": fixed_camera or None, "keep_tokens": keep_tokens or None}
-    for_photos |= {"set": settings or None, "scheduler": scheduler, "names": names, "names_model": names_model}
+    for_photos |= {"scheduler": scheduler}
     is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
-    if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
-        raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
+    if is_features:
+        flags = {"fixed_camera": fixed_camera, "keep_tokens": keep_tokens, "set": settings}
+        others = {name: True for name, value in flags.items() if value} | {"names": names, "names_model": names_model}
+        if given := [name for name, value in (for_photos | others).items() if value is not None]:
+            raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
     name_list = chosen_list(feature_store, names, names_model)
     if names_model and not name_list:
         raise FacError("--names-model needs a list of names; give one with --names FILE")
@@ -98,42 +101,26 @@ def add(
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
+            for_photos |= {"fixed_camera": fixed_camera, "keep_tokens": keep_tokens, "settings": settings}
+            for_photos |= {
+                "classes": classes or _role_of_subfolders(path, session, target, layout),
+                "precision": precision,
+            }
             intake = extract(
-                path,
-                session,
-                store=store,
-                space=target.name,
-                backbone=backbone,
-                weights=weights,
-                image_size=image_size,
-                fit=fit,
-                fixed_camera=fixed_camera,
-                adapt=adapt,
-                settings=settings,
-                classes=classes or _role_of(path, session, target, layout),
-                root=root,
-                layout=layout,
-                threshold=threshold,
-                views=views,
-                keep_tokens=keep_tokens,
-                device=device,
-                precision=precision,
-                scheduler=scheduler,
-                progress=progress,
+                path, session, store=store, space=target.name, device=device, progress=progress, **for_photos
             )
-        loop_device = device_of_loop(device)
-        found = discover(store=store, space=target.name, device=loop_device, progress=progress)
+        found = discover(store=store, space=target.name, device=device_of_loop(device), progress=progress)
         suggested: list[Suggestion] = []
         if suggester:
-            suggested, its_notes = _suggested(suggester, feature_store)
+            suggested, its_notes = _suggest_names(suggester, feature_store)
             notes += its_notes
         has_labels = any(change.classes and change.added + change.changed for change in intake.sessions)
         suspects = len(ReviewSession(store, found.run).suspect_labels()) if has_labels else 0
     return Added(session if intake.sessions else None, intake, found, suggested, suspects, notes)
 
 
-def _suggested(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
-    """The batch is in the store by now, so a failure is only a note."""
+def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
+    """Return suggestions and notes. The batch is in the store by now, so a failure is only a note."""
     with store.writing():
         store.names.keep_list(suggester.name_list)
         try:
@@ -144,13 +131,13 @@ def _suggested(suggester: Suggester, store: Store) -> tuple[list[Suggestion], li
 
 
 def _next_session(store: Store, space: Space) -> int:
-    """A finished session counts even if its folder has been deleted."""
+    """Number the next session. A finished one counts even if its folder has been deleted."""
     finished = (len(run.steps) for run in store.runs().values() if run.space == space.name)
     return max([0, *finished, *(number + 1 for number in space.numbers())])
 
 
 def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
-    """The session whose labels this source corrects or completes, if it is one that was added before."""
+    """Find the session whose labels this source corrects or completes, if it was added before."""
     place = str(source.resolve())
     for number in space.numbers():
         summary = store.index.summary(space.session(number))
@@ -168,7 +155,7 @@ def _labelled_session(source: Path, store: Store, space: Space, options: SourceO
 
 
 def _has_same_labels(stored: list[Item], listed: list[Item]) -> bool:
-    """For at least half of the stored photos."""
+    """Whether at least half of the stored photos are listed again with the same label."""
     labelled = {(item.place, item.label) for item in listed}
     return 2 * sum((item.place, item.label) in labelled for item in stored) >= len(stored)
 
@@ -182,7 +169,7 @@ def _brings_labels(stored: list[Item], listed: list[Item]) -> bool:
     return 2 * len(again) >= len(stored) and any(item.hash == before[item.id].hash for item in hashed)
 
 
-def _role_of(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
+def _role_of_subfolders(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
     if layout or session is None or not source.is_dir():
         return None
     if space.session(session).exists:

@@ -69,11 +69,11 @@ def reembed(
             raise FacError(f"the space {old.name!r} holds imported features, and has no photos to embed again")
         checkpoint = None if weights is None else Path(weights)
         asked = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
-        choice = _completed(asked, recipe, old)
+        choice = _complete_choice(asked, recipe, old)
         loop_device = device_of_loop(device)
         extras = ViewsAndTokens.parse(views, keep_tokens)
         extras = replace(extras, views=max(extras.views, old.view_count))
-        if _is_made_as(old, choice) and old.adapted_within(old.session(0).items()):
+        if _matches_choice(old, choice) and old.adapted_within(old.session(0).items()):
             root.record_move(old.name, None)
             intake = ImportResult(old.name, str(old.origin()), [], ["the project has these features already"])
             return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
@@ -83,7 +83,7 @@ def reembed(
         setup = BackboneSetup(
             new.folder.absolute(), choice.weights and choice.weights.absolute(), device, choice.precision
         )
-        intake = _filled(root, old, new, choice, Embedder(setup, workers, progress), extras, spread)
+        intake = _fill_space(root, old, new, choice, Embedder(setup, workers, progress), extras, spread)
 
         if current := root.current_run:
             found = conclude_again(root, current, space=new, device=loop_device, progress=progress)
@@ -95,8 +95,8 @@ def reembed(
     return Reembedding(replace(intake, notes=[*intake.notes, kept]), found)
 
 
-def _completed(asked: BackboneChoice, recipe: Recipe, old: Space) -> BackboneChoice:
-    """With what the present space has for all that was not asked. Another backbone brings its own weights and size."""
+def _complete_choice(asked: BackboneChoice, recipe: Recipe, old: Space) -> BackboneChoice:
+    """Take what was not asked for from the present space. Another backbone brings its own weights and size."""
     choice = replace(asked, name=asked.name or recipe.backbone)
     if choice.name == recipe.backbone:
         weights = asked.weights or (Path(recipe.weights_path) if recipe.weights_path else None)
@@ -118,7 +118,7 @@ def _completed(asked: BackboneChoice, recipe: Recipe, old: Space) -> BackboneCho
     )
 
 
-def _is_made_as(space: Space, choice: BackboneChoice) -> bool:
+def _matches_choice(space: Space, choice: BackboneChoice) -> bool:
     recipe = space.origin().recipe if space.exists else None
     if recipe is None or recipe.fixed_camera or choice.conflict(recipe):
         return False
@@ -129,7 +129,7 @@ def _is_made_as(space: Space, choice: BackboneChoice) -> bool:
 
 
 def _check_photos(store: Store, space: Space) -> None:
-    """Before any work is done, since a project that had lost some would pass for whole."""
+    """Refuse before any work is done, since a project that had lost some photos would pass for whole."""
     numbers = space.numbers()
     finished = store.existing_run(store.current_run)[1].steps if store.current_run else ()
     for number in range(max([len(finished), *numbers])):
@@ -148,8 +148,8 @@ def _check_photos(store: Store, space: Space) -> None:
 
 
 def _new_space(store: Store, choice: BackboneChoice) -> Space:
-    """That of the move which was interrupted, if there was one, and otherwise one that is named after the backbone."""
-    if store.moving_to and _is_made_as(store.space(store.moving_to), choice):
+    """Return the space of an interrupted move, if there was one, and otherwise one named after the backbone."""
+    if store.moving_to and _matches_choice(store.space(store.moving_to), choice):
         return store.space(store.moving_to)
     if store.moving_to and store.moving_to != store.space_in_use(None).name:
         store.remove_space(store.moving_to)
@@ -158,7 +158,7 @@ def _new_space(store: Store, choice: BackboneChoice) -> Space:
     return next(space for space in map(store.space, names) if not space.folder.exists())
 
 
-def _filled(
+def _fill_space(
     store: Store,
     old: Space,
     new: Space,
@@ -197,6 +197,6 @@ def _plan(session: Session, new: Space) -> PhotoPlan:
 
 
 def _without_subject(item: Item) -> Item:
-    """It is looked for again, as the new space has it."""
+    """Forget the subject that was found in a frame, so that the new space looks for it in its own way."""
     columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
     return replace(item, subject="", presence="", columns=columns)

@@ -12,6 +12,7 @@ from fac.store.removal import is_under
 from fac.store.root import DEFAULT_STORE, Store
 
 _OTHER_PHOTO = "it is not the photo that the store has"
+_Moved = dict[tuple[str, str, str], Item]  # photos at their new places, by their old path, part and hash
 
 
 @dataclass(frozen=True)
@@ -33,22 +34,21 @@ def relink(old: StrPath, new: StrPath, *, store: StrPath = DEFAULT_STORE, progre
     with root.writing():
         sessions = [session for space in root.spaces() for session in space.sessions()]
         tables = [(session, session.items(), session.apart()) for session in sessions]
-        items = [item for _, embedded, apart in tables for item in (*embedded, *apart)]
-        move = _Move(_as_stored(old, items), str(Path(new).resolve()))
+        items = [item for _, embedded, excluded in tables for item in (*embedded, *excluded)]
+        move = _Move(_stored_spelling(old, items), str(Path(new).resolve()))
         wanted = [item for item in items if is_under(item.path, [move.old])]
         if not wanted and not any(is_under(item.source, [move.old]) for item in items):
             if any(is_under(item.path or item.source, [move.new]) for item in items):
                 return Relinking(0, [], [f"no photo was under {old} any more"])
             raise FacError(f"the store has no photo under {old}; fac status shows where its photos were")
 
-        found, left = _checked(wanted, move, progress)
+        found, left = _find_moved(wanted, move, progress)
         if wanted and not found and not any(is_under(item.path, [move.new]) for item in items):
-            raise FacError(
-                f"none of the photos that were under {old} is under {new} ({left[0].path}: {left[0].reason})"
-            )
-        for session, embedded, apart in tables:
+            example = f"{left[0].path}: {left[0].reason}"
+            raise FacError(f"none of the photos that were under {old} is under {new} ({example})")
+        for session, embedded, excluded in tables:
             skipped = [replace(entry, path=move.of(entry.path)) for entry in session.skipped()]
-            session.write(_followed(embedded, found, move), skipped, _followed(apart, found, move))
+            session.write(_update_paths(embedded, found, move), skipped, _update_paths(excluded, found, move))
     notes = [f"{counted(len(left), 'photo')} could not be followed, and the store keeps the old paths"] if left else []
     return Relinking(len({item.path for item in found.values()}), left, notes)
 
@@ -65,18 +65,16 @@ class _Move:
         return str(Path(self.new, *rest.split(rest[:1]))) if rest else self.new
 
 
-def _as_stored(old: StrPath, items: list[Item]) -> str:
-    """The old place may be a link to the new one by now, or lie on another system."""
+def _stored_spelling(old: StrPath, items: list[Item]) -> str:
+    """Spell the old place as the store does. It may be a link to the new one by now, or lie on another system."""
     path = Path(old)
     spellings = [str(path.parent.resolve() / path.name), str(path.resolve()), str(old).rstrip("/\\")]
     stored = {item.path or item.source for item in items}
     return next((each for each in spellings if any(is_under(place, [each]) for place in stored)), spellings[0])
 
 
-def _checked(
-    items: list[Item], move: _Move, progress: Progress
-) -> tuple[dict[tuple[str, str, str], Item], list[Skipped]]:
-    """By their old places and hashes, the photos that are at their new ones; and the others."""
+def _find_moved(items: list[Item], move: _Move, progress: Progress) -> tuple[_Moved, list[Skipped]]:
+    """Hash the files at their new places. Returns the photos that are there, and those that are not."""
     there = {item.place: replace(item, path=move.of(item.path), stamp="") for item in items}
     hashed, unread = hash_files(list(there.values()), [], progress)
     now, reasons = {item.place: item for item in hashed}, {entry.path: entry.reason for entry in unread}
@@ -91,7 +89,7 @@ def _checked(
     return found, list(left.values())
 
 
-def _followed(items: list[Item], found: dict[tuple[str, str, str], Item], move: _Move) -> list[Item]:
+def _update_paths(items: list[Item], found: _Moved, move: _Move) -> list[Item]:
     """Every row of a source moves with it, since bursts are told apart by their sources."""
     followed = []
     for item in items:

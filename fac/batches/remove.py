@@ -1,12 +1,11 @@
-"""`fac.remove`: take a batch out of a store, or erase photos from it, and conclude again from what is left."""
+"""`fac.remove`: take a batch out of a store, or erase photos from it, and sort again what is left."""
 
 from collections.abc import Callable, Sequence, Set
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 
-from fac.batches.departure import Departure, departure_of_photos, departure_of_session
-from fac.batches.heirs import pass_names_on
+from fac.batches.carry_over import carry_names_over
+from fac.batches.removal_plan import RemovalPlan, plan_erasure, plan_session_removal
 from fac.core.decisions import HASH_DIGITS
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
@@ -15,8 +14,8 @@ from fac.core.types import StrPath, checked_session
 from fac.methods.presets import build_method
 from fac.methods.upgrades import to_go_on_with
 from fac.runs.discover import Discovery, conclude_again
-from fac.runs.finished_run import FinishedRun
-from fac.runs.renumbering import remembering
+from fac.runs.finished_run import history_if_readable
+from fac.runs.renumbering import inherit_ids
 from fac.runs.upgrade_log import open_log
 from fac.store.removal import Removal
 from fac.store.root import DEFAULT_STORE, Store
@@ -61,16 +60,18 @@ def remove(
         current = root.current_run
         was_interrupted |= bool(current and root.existing_run(current)[1].dropped)
         if session is None:
-            departure = departure_of_photos(root, places, progress, may_be_gone=was_interrupted)
+            plan = plan_erasure(root, places, progress, may_be_gone=was_interrupted)
         else:
-            departure = departure_of_session(root, root.space_in_use(space), checked_session(session))
-        cuts = {name: cut for name, run in root.runs().items() if (cut := departure.first_step(root, run)) is not None}
+            plan = plan_session_removal(root, root.space_in_use(space), checked_session(session))
+        cuts = {
+            name: cut for name, run in root.runs().items() if (cut := plan.first_affected_step(root, run)) is not None
+        }
         if current in cuts:
-            _check_can_be_sorted_again(root, root.existing_run(current)[1], cuts[current], departure)
-        if confirm and departure.images and not confirm(departure.question()):
+            _check_can_be_sorted_again(root, root.existing_run(current)[1], cuts[current], plan)
+        if confirm and plan.items and not confirm(plan.question()):
             raise FacError("nothing was removed")
 
-        notes = departure.notes(root) + _carry_out(root, departure, cuts)
+        notes = plan.notes(root) + _carry_out(root, plan, cuts)
         discovery = None
         if (current := root.current_run) and root.existing_run(current)[1].dropped:
             try:
@@ -82,44 +83,41 @@ def remove(
                 f"{counted(len(others), 'other run')} ({', '.join(others)}) lost the results that rested on these "
                 "images; fac discover --run NAME sorts one again"
             )
-    return Removed(departure.images, departure.sessions, discovery, notes)
+    return Removed(len(plan.items), plan.sessions, discovery, notes)
 
 
-def _carry_out(store: Store, departure: Departure, cuts: dict[str, int]) -> list[str]:
-    if not (departure.images or departure.hashes or departure.paths or cuts):
+def _carry_out(store: Store, plan: RemovalPlan, cuts: dict[str, int]) -> list[str]:
+    if not (plan.items or plan.hashes or plan.paths or cuts):
         return []
     open_log(store).save()  # an entry of an earlier format is read by the current run, which is about to change
     store.draws.read()  # a damaged one must stop the removal before it has begun
-    notes = pass_names_on(store, departure, cuts)
-    erased = {content[:HASH_DIGITS] for content in departure.hashes} if departure.session is None else set()
+    notes = carry_names_over(store, plan, cuts)
+    erased = {content[:HASH_DIGITS] for content in plan.hashes} if plan.session is None else set()
     runs = {
-        name: _cut(store, name, run, cuts.get(name, len(run.steps)), erased)
+        name: _cut_run(store, name, run, cuts.get(name, len(run.steps)), erased)
         for name, run in store.runs().items()
         if name in cuts or run.former
     }
-    hashes, spaces = tuple(sorted(departure.hashes)), tuple(departure.spaces)
-    store.remove(Removal(hashes, runs, departure.session, spaces, departure.paths, tuple(sorted(departure.sites))))
+    hashes, spaces = tuple(sorted(plan.hashes)), tuple(plan.spaces)
+    store.remove(Removal(hashes, runs, plan.session, spaces, plan.paths, tuple(sorted(plan.sites))))
     for name, run in store.runs().items():
         if not run.computed and not store.space(run.space).numbers():
             store.remove_run(name)
     return notes
 
 
-def _cut(store: Store, name: str, run: Run, first: int, erased: Set[str]) -> Run:
-    """Without its results from that step on, but with their options and with the ids that people have seen."""
-    seen = None
-    with suppress(FacError):  # it has no results, or has lost some
-        seen = FinishedRun(store.folder, name).history().assignments
+def _cut_run(store: Store, name: str, run: Run, first: int, erased: Set[str]) -> Run:
+    """Drop a run's results from that step on, but keep their options and the ids that people have seen."""
+    history = history_if_readable(store, name)
     while first and run.steps[first - 1].is_gap:
         first -= 1
-    dropped = tuple(replace(step, key="") for step in run.steps[first:]) + run.dropped
-    return remembering(replace(run, steps=run.steps[:first], dropped=dropped), run, seen, store.results, erased)
+    return inherit_ids(run.cut_at(first), run, history.assignments if history else None, store.results, erased)
 
 
-def _check_can_be_sorted_again(store: Store, run: Run, first: int, departure: Departure) -> None:
+def _check_can_be_sorted_again(store: Store, run: Run, first: int, plan: RemovalPlan) -> None:
     space, step = store.space(run.space), run.steps[first]
-    left = [number for number in space.numbers() if number != departure.session]
-    is_first = departure.session is not None and bool(left) and left[0] > first
+    left = [number for number in space.numbers() if number != plan.session]
+    is_first = plan.session is not None and bool(left) and left[0] > first
     loses_labels = is_first and not space.session(left[0]).summary().labelled and not step.truth
     if loses_labels and build_method(step.method, to_go_on_with(step.method, step.settings)).counter.needs_labels:
         raise FacError(
@@ -128,7 +126,7 @@ def _check_can_be_sorted_again(store: Store, run: Run, first: int, departure: De
         )
     for number, step in enumerate(run.steps[first:], first):
         table = space.session(number)
-        if not (step.is_gap or table.exists or table.is_removed or number == departure.session):
+        if not (step.is_gap or table.exists or table.is_removed or number == plan.session):
             raise FacError(
                 f"session {number} would have to be sorted again, but its features are gone; "
                 f"extract it again, or first run fac remove --session {number}"

@@ -15,10 +15,10 @@ MOST_VIEWS = 32  # augmented ones, of an image; a round number
 
 
 def as_features(values: ArrayLike, origin: str) -> np.ndarray:
-    """A C-ordered float32 matrix whose every row has a direction."""
+    """Convert to a C-ordered float32 matrix, and refuse rows that are not finite or are all zeros."""
     if hasattr(values, "shape"):  # before a lazy or sparse array is loaded
         check_feature_shape(tuple(values.shape), origin)
-    array = _numbers(values, origin)
+    array = _as_numbers(values, origin)
     check_feature_shape(array.shape, origin)
     with np.errstate(over="ignore"):
         features = np.ascontiguousarray(array, np.float32)
@@ -32,8 +32,8 @@ def as_features(values: ArrayLike, origin: str) -> np.ndarray:
 
 
 def as_views(values: ArrayLike, features: np.ndarray, origin: str) -> list[np.ndarray]:
-    """From (n, v, d), one matrix like ``features`` for each augmented view."""
-    array = _numbers(values, origin)
+    """Convert an (n, v, d) array to one matrix like ``features`` for each augmented view."""
+    array = _as_numbers(values, origin)
     check_view_shape(array.shape, features.shape, origin)
     return [as_features(array[:, view], f"view {view} of {origin}") for view in range(array.shape[1])]
 
@@ -57,18 +57,18 @@ def check_width(features: np.ndarray, width: int, origin: str, fix: str) -> None
 
 
 def as_texts(values: ArrayLike, rows: int, what: str) -> list[str]:
-    """One string a row. A missing value becomes empty, and whole numbers lose their ``.0``."""
-    return [_text(value, what) for value in as_column(values, rows, what)]
+    """Convert to one string a row. A missing value becomes empty, and whole numbers lose their ``.0``."""
+    return [_as_text(value, what) for value in as_column(values, rows, what)]
 
 
 def as_classes(values: ArrayLike, rows: int, what: str) -> list[str]:
-    """As `as_texts`, and the number -1 means "no class", as it does in scikit-learn."""
+    """Convert as `as_texts` does, except that the number -1 means "no class", as it does in scikit-learn."""
     column = as_column(values, rows, what)
-    return ["" if isinstance(value, Real) and value == -1 else _text(value, what) for value in column]
+    return ["" if isinstance(value, Real) and value == -1 else _as_text(value, what) for value in column]
 
 
 def as_dates(values: ArrayLike, rows: int, what: str) -> list[str]:
-    """One time a row in ISO 8601, or empty where there is none. A date alone stands for its midnight."""
+    """Convert to one time a row in ISO 8601, or an empty string. A date alone stands for its midnight."""
     if getattr(getattr(values, "dtype", None), "kind", "") == "M" and not hasattr(getattr(values, "dtype", None), "tz"):
         values = np.asarray(values, "M8[s]")  # finer units would be listed as numbers
     dates = []
@@ -82,8 +82,8 @@ def as_dates(values: ArrayLike, rows: int, what: str) -> list[str]:
     return dates
 
 
-def _numbers(values: Any, origin: str) -> np.ndarray:
-    """From NumPy, pandas, PyTorch, SciPy or anything that NumPy can convert. A missing value becomes NaN."""
+def _as_numbers(values: Any, origin: str) -> np.ndarray:
+    """Convert from NumPy, pandas, PyTorch, SciPy or anything that NumPy takes. A missing value becomes NaN."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() else values  # NumPy has no bfloat16
@@ -101,7 +101,7 @@ def _numbers(values: Any, origin: str) -> np.ndarray:
 
 
 def as_column(values: Any, rows: int, what: str) -> np.ndarray:
-    """(rows,) Python objects. A table or matrix of one column will do."""
+    """Convert to (rows,) Python objects. A table or matrix of one column will do."""
     # These keep masked values apart, and take a tensor off its device.
     is_listed = isinstance(values, np.ma.MaskedArray) or hasattr(values, "detach")
     array = np.asarray(values.tolist() if is_listed else values, dtype=object)
@@ -110,7 +110,7 @@ def as_column(values: Any, rows: int, what: str) -> np.ndarray:
     return array.reshape(rows)
 
 
-def _text(value: Any, what: str) -> str:
+def _as_text(value: Any, what: str) -> str:
     if getattr(value, "ndim", None) == 0 and not isinstance(value, np.generic) and value is not np.ma.masked:
         value = value.item()  # as in a list of tensors
     if isinstance(value, bytes):
@@ -124,7 +124,7 @@ def _text(value: Any, what: str) -> str:
 
 
 def _is_missing(value: object) -> bool:
-    """None, or what does not equal itself: NaN and NaT say so, and pandas' NA answers NA."""
+    """Whether it is None, or does not equal itself. NaN and NaT answer False, and pandas' NA answers NA."""
     is_itself = value == value
     if isinstance(is_itself, bool | np.bool_):
         return value is None or not is_itself

@@ -10,7 +10,7 @@ from fac.core.types import Item
 
 
 def true_classes(session: int, items: Sequence[Item]) -> list[str]:
-    """Empty where an image has none."""
+    """Return each image's true class, which is empty where it has none. At least one must have one."""
     names = [item.truth or item.label for item in items]
     if not any(names):
         raise FacError(
@@ -20,19 +20,19 @@ def true_classes(session: int, items: Sequence[Item]) -> list[str]:
 
 
 def given_labels(items: Sequence[Item], *, supervised: bool) -> list[str]:
-    """What a method is told. This is the one place where truth can stand in for a label."""
+    """Return the labels that a method is given. This is the one place where truth can stand in for a label."""
     return [item.label or (item.truth if supervised else "") for item in items]
 
 
 def name_doubts(names: Set[str], earlier: Set[str]) -> list[str]:
-    """On classes that may be a missing value, or another spelling of each other or of an ``earlier`` one."""
+    """Warn of class names that may be a missing value, or another spelling of each other or of ``earlier`` ones."""
     notes = [
         f"{name!r} was taken for the name of a class; if it means that there is none, leave those cells empty"
         for name in sorted(names & MISSING)
     ]
     spellings = defaultdict(list)
     for name in sorted((names | earlier) - {""}):
-        spellings[_spelling_aside(name)].append(name)
+        spellings[_normalise_spelling(name)].append(name)
     if alike := [found for found in spellings.values() if len(found) > 1 and not names.isdisjoint(found)]:
         listed = "; ".join(" and ".join(map(repr, found)) for found in alike[:3])
         more = f"; and {len(alike) - 3:,} more" if len(alike) > 3 else ""
@@ -40,8 +40,8 @@ def name_doubts(names: Set[str], earlier: Set[str]) -> list[str]:
     return notes
 
 
-def _spelling_aside(name: str) -> str:
-    """Without case and separators, and a whole number without the zeros that spreadsheets drop and pandas adds."""
+def _normalise_spelling(name: str) -> str:
+    """Drop case, separators, and the zeros of a whole number that spreadsheets drop and pandas adds."""
     if number := re.fullmatch(r"0*([0-9]+)([.,]0+)?", name):
         return number[1]
     return re.sub(r"(?<=\S)[\s_-]+(?=\S)", " ", as_name(name).casefold())

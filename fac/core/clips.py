@@ -35,7 +35,7 @@ _OPTIONS = {
 
 
 class _Index(NamedTuple):
-    """Timestamps, in rising order."""
+    """The timestamps of a clip's frames, in rising order."""
 
     frames: list[int]
     keyframes: list[int]
@@ -46,24 +46,24 @@ def is_clip(path: str) -> bool:
 
 
 def spaced_frames(path: str) -> list[int]:
-    """The numbers of its first frame, and of the others at even steps."""
+    """Choose the frames that stand for a clip: the first, and others at even steps."""
     count = _frame_count(path)
     return sorted({count * step // FRAMES_A_CLIP for step in range(FRAMES_A_CLIP)})
 
 
 def read_frame(path: str, number: int) -> "Image":
-    """Upright, in RGB."""
+    """Decode a frame, upright and in RGB."""
     frame = _frame_by_index(path, number) if number else None
     if frame is None:
         with opened_clip(path) as clip:
-            frame = next(islice(_decoded(_packets(clip)), number, None), None)
+            frame = next(islice(_decode(_packets(clip)), number, None), None)
     if frame is None:
         raise ValueError(f"it has no frame {number}")
     return frame.to_image().rotate(frame.rotation, expand=True)
 
 
 def clip_time(path: str) -> datetime | None:
-    """Camera traps write their clock's time as if it were UTC. Phones mean UTC, and most add their offset."""
+    """Read when a clip was taken. Camera traps label their clock's time as UTC, whereas phones do mean UTC."""
     with opened_clip(path) as clip:
         tags = {name.lower(): value for name, value in clip.metadata.items()}
     if local := parse_time(tags.get("com.apple.quicktime.creationdate", "")):
@@ -84,14 +84,14 @@ def opened_clip(path: str) -> AbstractContextManager["InputContainer"]:
 
 
 def _packets(clip: "InputContainer") -> Iterator["Packet"]:
-    """Of its video. The last is empty, and draws the frames that are left from the decoder."""
+    """Yield the video's packets. The last is empty, and draws the remaining frames from the decoder."""
     if not clip.streams.video:
         raise ValueError("it has no video")
     # Any other empty packet stands for a dropped frame, and would end the decoding early.
     return (packet for packet in clip.demux(video=0) if packet.size or packet.dts is None)
 
 
-def _decoded(packets: Iterable["Packet"]) -> Iterator["VideoFrame"]:
+def _decode(packets: Iterable["Packet"]) -> Iterator["VideoFrame"]:
     from av import InvalidDataError, VideoFrame
 
     for packet in packets:
@@ -108,24 +108,24 @@ def _frame_count(path: str) -> int:
         if "mp4" in clip.format.name and stream.frames and abs(played - stream.frames) <= 1:
             return stream.frames
         index = _index(path, Path(path).stat().st_ctime_ns)
-        return len(index.frames) if index else sum(1 for _ in _decoded(packets))
+        return len(index.frames) if index else sum(1 for _ in _decode(packets))
 
 
 def _frame_by_index(path: str, number: int) -> "VideoFrame | None":
-    """Decodes only from the keyframe before it. Packets are skipped, since a seek in MPEG can land after the frame."""
+    """Decode only from the keyframe before it. Packets are skipped, since a seek in MPEG can land too late."""
     index = _index(path, Path(path).stat().st_ctime_ns)
     if index is None or number >= len(index.frames):
         return None
     wanted = index.frames[number]
     start = index.keyframes[bisect_right(index.keyframes, wanted) - 1]
     with opened_clip(path) as clip:
-        frames = _decoded(dropwhile(lambda packet: packet.pts != start, _packets(clip)))
+        frames = _decode(dropwhile(lambda packet: packet.pts != start, _packets(clip)))
         return next((frame for frame in frames if frame.pts == wanted), None)
 
 
 @lru_cache(maxsize=16)
 def _index(path: str, version: int) -> _Index | None:
-    """None unless each packet is one frame with a time of its own. The file's ``version`` keeps the cache fresh."""
+    """Index a clip, if each packet is one frame with a time of its own. The ``version`` keeps the cache fresh."""
     frames, keyframes = [], []
     with opened_clip(path) as clip:
         for packet in filter(lambda packet: packet.size, _packets(clip)):
@@ -140,5 +140,5 @@ def _index(path: str, version: int) -> _Index | None:
         return None
     # Interlaced video may have two packets a frame, and a clip's first packets may give none.
     with opened_clip(path) as clip:
-        first = [frame.pts for frame in islice(_decoded(_packets(clip)), _FRAMES_COMPARED)]
+        first = [frame.pts for frame in islice(_decode(_packets(clip)), _FRAMES_COMPARED)]
     return _Index(frames, keyframes) if first == frames[:_FRAMES_COMPARED] else None

@@ -15,12 +15,12 @@ _OF_MANY_IMAGES = re.compile(r"\w+ [0-9,]+ images ")  # the start of a text that
 
 
 def key_of_label(label: str) -> str:
-    """The key of the class that the images with this label are in."""
+    """Return the key of the class that the images with this label are in."""
     return _LABEL + label
 
 
 def label_of_key(key: str) -> str:
-    """Empty for a class that no label has founded."""
+    """Return the label that a class began with, which is empty for one that began in review."""
     return key.removeprefix(_LABEL) if key.startswith(_LABEL) else ""
 
 
@@ -35,7 +35,7 @@ class CategoryReference:
     key: str = ""  # of the class that it stood for, which is the same in every run
     aliases: tuple[str, ...] = ()  # the keys of the classes that were one with it only by having its name
     is_junk: bool = False
-    members: tuple[str, ...] = ()  # the images of which the decision speaks, if it is about the whole
+    members: tuple[str, ...] = ()  # the images that the decision annotates, if it is about the whole category
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Decision:
     follow    ``followers`` go to ``target`` from wherever they are, as an answer bears on them
     discard   ``images`` are junk
     restore   ``images``, or ``category``, are junk no longer
-    carry     what was said of ``category`` passes to its members, since the images that it was said of have gone
+    carry     ``category``'s name or junk mark passes to its members, since the images that it rested on have gone
     """
 
     action: Literal[
@@ -73,7 +73,7 @@ class Decision:
         return [reference for reference in (self.category, self.target) if reference]
 
     def hashes(self) -> Iterator[str]:
-        """Every image that it mentions, some more than once."""
+        """Yield every image that it mentions, some more than once."""
         yield from (*self.images, *self.followers)
         for reference in self.references:
             yield from (*reference.images, *reference.members)
@@ -83,7 +83,7 @@ class Decision:
         return replace(self, category=category, target=target)
 
     def restricted(self, is_kept: Callable[[str], bool]) -> Self:
-        """With no trace of the other images."""
+        """Make a copy with no trace of the images that are not kept."""
 
         def kept(hashes: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(filter(is_kept, hashes))

@@ -35,13 +35,13 @@ def check_device_name(name: str) -> None:
 
 
 def device_of_loop(name: str) -> str:
-    """For `discover`, after photos were embedded on that device. Any but these two is the backbone's alone."""
+    """Choose the device for `discover`, after photos were embedded on this one. Only two names carry over."""
     return name if name in ("cpu", "cuda") else "auto"
 
 
 @cache
 def cuda_fault(index: int = 0) -> str | None:
-    """Why torch cannot compute on that card, or None if it can. It lists cards that it has no kernels for too."""
+    """Say why torch cannot compute on that card, or return None. It also lists cards that it has no kernels for."""
     import torch
 
     if index >= torch.cuda.device_count():
@@ -58,7 +58,7 @@ def cuda_fault(index: int = 0) -> str | None:
 
 @cache
 def faiss_gpu_fault() -> str | None:
-    """Why faiss's GPU build cannot search on the first card, or None if it can."""
+    """Say why faiss's GPU build cannot search on the first card, or return None."""
     return _probe("faiss", _FAISS_PROBE)
 
 

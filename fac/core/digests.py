@@ -10,7 +10,7 @@ from fac.core.types import Item
 
 
 def digest(*values: object) -> str:
-    """SHA-256 of values that JSON can hold."""
+    """Hash values that JSON can hold, by SHA-256."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
@@ -23,5 +23,5 @@ def labels_digest(items: Iterable[Item]) -> str:
 
 
 def random_stream(seed: int, *purpose: object) -> np.random.Generator:
-    """A generator that depends on the seed and its purpose alone, not on what was drawn before."""
+    """Make a generator that depends on the seed and its purpose alone, not on what was drawn before."""
     return np.random.default_rng(int(digest(seed, *purpose), 16))

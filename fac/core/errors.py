@@ -16,7 +16,7 @@ def check_known(kind: str, names: Iterable[str], choices: Collection[str]) -> No
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> FacError:
-    """The error for a name that is not among ``choices``."""
+    """Make the error for a name that is not among ``choices``."""
     options = sorted(choices)
     if close := get_close_matches(name, options, n=1, cutoff=0.75):
         return FacError(f"unknown {kind} {name!r}; did you mean {close[0]!r}?")
@@ -24,12 +24,12 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> FacError:
 
 
 def where_and_what(error: BaseException, file: str | None = None) -> str:
-    """An unexpected error in one line, with the last place in ``file``, or anywhere, that it passed."""
+    """Describe an unexpected error in one line, with the last place in ``file``, or anywhere, that it passed."""
     places = [place for place in extract_tb(error.__traceback__) if file in (None, place.filename)]
     where = f" ({places[-1].filename}, line {places[-1].lineno})" if places else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())}{where}"
 
 
 def is_out_of_gpu_memory(error: RuntimeError) -> bool:
-    """torch has a class for this only where its own allocator fails. faiss and cuBLAS have none."""
+    """Tell by the message, since faiss and cuBLAS have no class for this, and torch one only for its allocator."""
     return bool(re.search("out of memory|cudaMalloc error|CUBLAS_STATUS_ALLOC_FAILED", str(error)))

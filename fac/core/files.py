@@ -52,7 +52,7 @@ def staged_folder(folder: Path) -> Iterator[Path]:
 
 
 def _sync_folder(folder: Path) -> None:
-    """So that after a power cut no file is there without those that were written before it."""
+    """Flush a folder, so that after a power cut no file is there without those that were written before it."""
     with suppress(OSError):  # not every system lets a folder be opened or synced
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -62,7 +62,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 def size_of(*paths: Path) -> int:
-    """Of files, and of the files within folders, in bytes."""
+    """Add up the bytes of files, and of the files within folders."""
     total = 0
     for path in paths:
         for file in (path, *path.rglob("*")):
@@ -77,6 +77,6 @@ def file_digest(path: Path) -> str:
 
 
 def write_csv(path: Path, records: Iterable[Iterable[str]], delimiter: str = ",") -> None:
-    """Each cell is written `as_cell`. Without the byte-order mark, Excel would read UTF-8 as a local code page."""
+    """Write each cell by `as_cell`. Without the byte-order mark, Excel would read UTF-8 as a local code page."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(map(as_cell, record) for record in records)

@@ -29,7 +29,7 @@ def is_unchanged(item: Item) -> bool:
 
 
 def seems_unchanged(item: Item) -> bool:
-    """As `is_unchanged`, but a file that has kept its size and the time of its last edit is not read."""
+    """Check as `is_unchanged` does, but trust a file that has kept its size and the time of its last edit."""
     with suppress(OSError):
         if stamp_of(Path(item.path).stat()).rpartition(":")[0] == item.stamp.rpartition(":")[0]:
             return True

@@ -7,7 +7,7 @@ from fac.core.types import Item
 
 
 def groups_within(names: Sequence[str], scopes: Sequence[Hashable]) -> list[str]:
-    """The names, with each that recurs in another scope made distinct there. R's ``NA`` and its like are no name.
+    """Make a name that recurs in another scope distinct there. R's ``NA`` and its like are no name.
 
     Parting one group in two costs little, and taking two species for one image a great deal.
     """
@@ -24,11 +24,11 @@ def groups_within(names: Sequence[str], scopes: Sequence[Hashable]) -> list[str]
 
 
 def first_rows(names: Sequence[str]) -> list[int]:
-    """For each row, the first that has its group's name; or itself, if it has none."""
+    """Return, for each row, the first row with its group's name, or the row itself if it has none."""
     first_of: dict[str, int] = {}
     return [first_of.setdefault(name, row) if name else row for row, name in enumerate(names)]
 
 
 def item_groups(items: Sequence[Item]) -> list[str]:
-    """A group holds within one source file and one site."""
+    """Return the items' groups. A group holds within one source file and one site."""
     return groups_within([item.group for item in items], [(item.source, item.site) for item in items])

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 HEADER = "store.json"
+LOCK, LOCK_MARKER = ".lock", ".writing"  # the second is for a file system without locks
 ADDRESS = ".address"  # of the review page, when it was last served
 PARTS = ("spaces", "runs", "results", "reviews", "audits")
 REMOVAL = "removal.json"  # while one is under way
 NAME_LIST = "name-list.json"  # that fac add --names was given
 CACHES = ("tokens", "trials", "thumbnails", "suggestions", "index")  # can be deleted
-_OWN_NAMES = frozenset({HEADER, ".lock", ADDRESS, REMOVAL, NAME_LIST, *PARTS, *CACHES})
+_OWN_NAMES = frozenset({HEADER, LOCK, LOCK_MARKER, ADDRESS, REMOVAL, NAME_LIST, *PARTS, *CACHES})
 
 
 def is_stores_own(path: Path) -> bool:
@@ -19,6 +20,6 @@ def is_stores_own(path: Path) -> bool:
 
 
 def store_holding(path: Path) -> Path | None:
-    """The store that ``path`` is, or would be, a part of."""
+    """Find the store that ``path`` is, or would be, a part of."""
     real = path.resolve()
     return next((place.parent for place in (real, *real.parents) if is_stores_own(place)), None)

@@ -24,19 +24,19 @@ def check_whole_frames(items: Iterable[Item]) -> None:
 
 
 def subject_features(frames: np.ndarray, subjects: np.ndarray, presence: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """From (n, d) and (n, d) L2-normalised rows, (n,) s, and (n, 4) boxes as fractions of the frame."""
+    """Join (n, d) and (n, d) L2-normalised rows, (n,) s, and (n, 4) boxes as fractions of the frame."""
     sure = presence[:, None]
     parts = [_CLASS_TOKEN * frames, sure * subjects, _ABSENCE * (1 - sure), _BOX * boxes]
     return np.hstack(parts, dtype=np.float32)
 
 
 def patch_presence(features: np.ndarray) -> np.ndarray:
-    """(n,) as an item's `presence`: sure enough where s is 0, and otherwise not known."""
+    """(n,) the chance of an animal: just low enough to count as empty where s is 0, and otherwise NaN."""
     return np.where(features[:, -5] >= _ABSENCE, np.float32(0.099), np.float32("nan"))
 
 
 def with_subjects(items: Sequence[Item], features: np.ndarray) -> list[Item]:
-    """With the box of each frame that has a subject."""
+    """Add the box to each frame that has a subject."""
     boxes = (",".join(f"{side:.3g}" for side in box) for box in (features[:, -4:] / _BOX).round(3).tolist())
     return [
         replace(item, columns={**item.columns, SUBJECT_COLUMN: box}) if has_subject else item

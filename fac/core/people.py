@@ -8,7 +8,7 @@ from unicodedata import category, normalize
 
 
 def _words(text: str) -> list[str]:
-    """Without case, accents, digits and punctuation."""
+    """Split text into words, without case, accents, digits and punctuation."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
     plain = "".join(letter for letter in normalize("NFKD", spaced).casefold() if category(letter)[0] != "M")
     return re.findall(r"[^\W\d_]+", plain)
@@ -48,7 +48,7 @@ _YEAR_OF_DESCRIPTION = re.compile(r", *[12][0-9]{3}")  # as after a taxon's auth
 
 @lru_cache(maxsize=4096)
 def is_person_name(name: str) -> bool:
-    """A name that says people and something else, such as ``hiker with dog``, counts."""
+    """Whether a class's name means people. One that means something else too, such as ``hiker with dog``, counts."""
     words = _words(name)
     if any(word in _ANYWHERE and before not in _NEGATIONS for before, word in zip(["", *words], words, strict=False)):
         return True

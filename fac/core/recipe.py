@@ -67,7 +67,7 @@ class Recipe:
 
     @property
     def weights_name(self) -> str:
-        """Without the folders, of either system, since a recipe is quoted in reports and tables that are passed on."""
+        """The checkpoint's name without its folders, since a recipe is quoted in reports that are passed on."""
         return PureWindowsPath(self.weights_path or "").name
 
     def allows(self, precision: str) -> bool:
@@ -75,7 +75,7 @@ class Recipe:
         return precision == "auto" or (precision == "int8") == (self.precision == "int8")
 
     def digest(self) -> str:
-        """Equal for recipes that give the same features, wherever their weights lie."""
+        """Make a hash that is equal for recipes which give the same features, wherever their weights lie."""
         fields = asdict(replace(self, weights_path=None))
         for name in _LATER_FIELDS:
             if fields[name] == getattr(Recipe, name):

@@ -13,12 +13,12 @@ SURELY_EMPTY = 0.1  # below this presence, a frame is taken for empty without as
 
 
 def presence_of(items: Iterable[Item]) -> np.ndarray:
-    """(n,) NaN where it is not known."""
+    """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
     return np.array([float(item.presence or "nan") for item in items], np.float32)
 
 
 def shown_box(item: Item) -> str:
-    """The subject's, as ``left,top,width,height`` in fractions of the frame. Empty where there surely is none."""
+    """Return the subject's ``left,top,width,height`` in fractions of the frame, or nothing if it is surely empty."""
     if item.presence:
         return item.subject if float(item.presence) >= SURELY_EMPTY else ""
     box = item.columns.get(SUBJECT_COLUMN, "")  # where format 2 has it. A user's column may have the same name.

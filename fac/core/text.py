@@ -14,22 +14,22 @@ _STRAIGHTENED = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")  # cu
 
 
 def as_name(text: str) -> str:
-    """Names that look the same are the same: macOS spells accents differently, and pasted text has stray spaces."""
+    """Make names that look the same equal. macOS spells accents differently, and pasted text has extra spaces."""
     return normalize("NFC", as_unicode(text)).translate(_INVISIBLE).replace("\xa0", " ").strip()
 
 
 def folded(name: str) -> str:
-    """Equal for names that differ only as typing does, or as a spreadsheet corrects it."""
+    """Make names equal that differ only in case, or in the quotation marks and dashes that spreadsheets correct."""
     return as_name(name).translate(_STRAIGHTENED).casefold()
 
 
 def site_key(site: str) -> str:
-    """Equal for sites that differ only in case, in spaces or in a mark at the end."""
+    """Make sites equal that differ only in case, in spaces or in a mark at the end."""
     return re.sub(r"[\W_]+$|\s", "", folded(site))
 
 
 def counted(number: int, noun: str) -> str:
-    """``1 class``, ``2 classes``, ``1,200 categories``."""
+    """Write a count with its noun, as in ``1 class``, ``2 classes`` or ``1,200 categories``."""
     return f"{number:,} {noun if number == 1 else _plural(noun)}"
 
 
@@ -40,7 +40,7 @@ def _plural(noun: str) -> str:
 
 
 def session_notes(notes: Sequence[Sequence[str]]) -> list[str]:
-    """Each session's notes, with every one said once."""
+    """List each distinct note once, with the sessions that made it."""
     sessions: dict[str, list[str]] = {}
     for session, its_notes in enumerate(notes):
         for note in its_notes:

@@ -23,7 +23,7 @@ _LONGEST_TEXT = 64  # characters; a round number
 
 
 class NoTime(ValueError):
-    """Its text completes "this cell ..."."""
+    """Text that is no time. The message completes "this cell ..."."""
 
 
 class AmbiguousTime(NoTime):
@@ -31,7 +31,7 @@ class AmbiguousTime(NoTime):
 
 
 def read_time(text: str) -> datetime:
-    """To the second. A date alone stands for its midnight."""
+    """Parse a time to the second, or raise `NoTime`. A date alone stands for its midnight."""
     text = text.strip()
     try:
         time = datetime.fromisoformat(text) if _ISO.fullmatch(text) else _typed_time(text)
@@ -99,7 +99,7 @@ def _zone(name: str | None, offset: int | None) -> timezone | None:
 
 
 def time_texts(columns: Mapping[str, str]) -> list[str]:
-    """What a manifest's row says of its time, with its date put before a time of day."""
+    """List a manifest row's times, with its date put before a time of day."""
     texts = [cell for name, cell in columns.items() if cell and name.lower() in TIME_COLUMNS]
     if any(map(TIME_OF_DAY.fullmatch, texts)):
         date = next((cell for name, cell in columns.items() if name.lower() == DATE_COLUMN), "")
@@ -109,7 +109,7 @@ def time_texts(columns: Mapping[str, str]) -> list[str]:
 
 
 def time_of(columns: Mapping[str, str], taken: str) -> datetime | None:
-    """A manifest's time goes before the one at which the file says it was ``taken``, unless it is just that day."""
+    """Prefer a manifest's time to the one at which the file says it was ``taken``, unless it is just that day."""
     times = [time for text in time_texts(columns) if (time := parse_time(text))]
     if times and not is_midnight(times[0]):
         return times[0]
@@ -120,7 +120,7 @@ def time_of(columns: Mapping[str, str], taken: str) -> datetime | None:
 
 
 def is_midnight(time: datetime) -> bool:
-    """As a date is that came without a time of day."""
+    """Whether it may be a date that came without a time of day."""
     return not (time.hour or time.minute or time.second or time.tzinfo)
 
 
@@ -129,12 +129,12 @@ def on_the_clock(time: datetime) -> datetime:
 
 
 def elapsed(start: datetime, end: datetime) -> timedelta:
-    """Between two instants, or else on the clock."""
+    """Measure the time between two instants or, if either has no offset, on the clock."""
     return end - start if start.tzinfo and end.tzinfo else on_the_clock(end) - on_the_clock(start)
 
 
 def instants(times: Sequence[datetime]) -> list[datetime]:
-    """One camera's times, so that all can be compared. One without an offset takes that of the nearest with one."""
+    """Make one camera's times comparable. One without an offset takes that of the nearest time that has one."""
     zoned = sorted((time for time in times if time.tzinfo), key=on_the_clock)
     return [
         time if time.tzinfo else time.replace(tzinfo=nearest(zoned, time).tzinfo if zoned else UTC) for time in times
@@ -142,11 +142,11 @@ def instants(times: Sequence[datetime]) -> list[datetime]:
 
 
 def nearest(times: Sequence[datetime], time: datetime) -> datetime:
-    """Of ``times``, which are in the order of the clock."""
+    """Find the nearest of ``times``, which are in the order of the clock."""
     place = bisect(times, on_the_clock(time), key=on_the_clock)
     return min(times[max(place - 1, 0) : place + 1], key=lambda other: abs(elapsed(time, other)))
 
 
 def seconds(time: datetime | None) -> float:
-    """On the clock since 1970, or NaN for no time."""
+    """Count the seconds on the clock since 1970, or return NaN for no time."""
     return float("nan") if time is None else (on_the_clock(time) - datetime(1970, 1, 1)).total_seconds()

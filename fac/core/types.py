@@ -1,6 +1,6 @@
 """The plain types that pass between layers: sessions, images and their assignments."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
@@ -31,7 +31,7 @@ def is_empty_name(name: str) -> bool:
 
 
 def with_replace(key: SessionKey) -> str:
-    """Advice on making a session anew from its source. `fac add` gives it too, and has no such option."""
+    """Advise on making a session anew from its source. It names the commands, as `fac add` has no such option."""
     option = "--test" if key == TEST else f"--session {key}"
     return f"give the source to fac extract or fac import again, with {option} --replace"
 
@@ -62,27 +62,27 @@ class Item:
     stamp: str = ""  # the file's size and time when it was hashed
     box: str = ""  # "left,top,width,height" within the file: in pixels, or as fractions if none is above 1
     frame: str = ""  # its number, from 0, if the file is a clip
-    taken: str = ""  # when, by the file's own word; empty until that has been read
-    apart: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for a frame that is listed but not embedded
+    taken: str = ""  # the time that the file itself records; empty until that has been read
+    apart: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
     subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
     presence: str = ""  # the chance, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def site(self) -> str:
-        """From a manifest's column of that name, in any case."""
+        """The site, from a manifest's column of that name in any case."""
         site = next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
         return "" if site in MISSING else site
 
     @property
     def deployment(self) -> str:
-        """Its id, from a package or from a manifest's column."""
+        """The deployment's id, from a package or from a manifest's column."""
         cells = (cell for name, cell in self.columns.items() if name.lower() in ("deployment", "deploymentid"))
         return next((cell for cell in cells if cell not in MISSING), "")
 
     @property
     def time(self) -> datetime | None:
-        """From a manifest's column, or else from the file."""
+        """When it was taken, from a manifest's column or else from the file."""
         return time_of(self.columns, self.taken)
 
     @property
@@ -96,12 +96,12 @@ class Item:
 
 
 def item_times(items: Iterable[Item]) -> np.ndarray:
-    """(n,) as in `seconds`."""
+    """(n,) each item's time on the clock, in seconds since 1970, or NaN."""
     return np.array([seconds(item.time) for item in items], float)
 
 
 def distinct_images(items: Iterable[Item]) -> list[Item]:
-    """One item for each content hash: the last of its copies, in the place of the first."""
+    """Keep one item for each content hash: the last of its copies, in the place of the first."""
     return list({item.hash: item for item in items}.values())
 
 
@@ -130,32 +130,34 @@ class Placement(Assignment):
     units: np.ndarray  # (n,) from 0; equal for rows that counted as one
 
 
-def _no_rows(*shape: int) -> Callable[[], np.ndarray]:
-    return lambda: np.zeros((0, *shape), np.int64)
+def no_rows(*shape: int) -> np.ndarray:
+    return np.zeros((0, *shape), np.int64)
 
 
 @dataclass(frozen=True)
 class Amendment:
-    """What a session changed in the sessions before it. Categories are ids."""
+    """What a session changed in the sessions before it. Categories are ids. Result files use the fields' names."""
 
-    rows: np.ndarray = field(default_factory=_no_rows())  # (m,) images, numbered through all the sessions
-    categories: np.ndarray = field(default_factory=_no_rows())  # (m,) where each is now
-    confidence: np.ndarray = field(default_factory=_no_rows())  # (m,)
-    status: np.ndarray = field(default_factory=_no_rows())  # (m,)
+    rows: np.ndarray = field(default_factory=no_rows)  # (m,) images, numbered through all the sessions
+    categories: np.ndarray = field(default_factory=no_rows)  # (m,) where each is now
+    confidence: np.ndarray = field(default_factory=no_rows)  # (m,)
+    status: np.ndarray = field(default_factory=no_rows)  # (m,)
     # (j, 2) a category that is no more, and the one that takes the rest of its rows
-    joins: np.ndarray = field(default_factory=_no_rows(2))
-    groups: np.ndarray = field(default_factory=_no_rows(2))  # (m, 2) format 2 has a session and a group for each row
+    joins: np.ndarray = field(default_factory=lambda: no_rows(2))
+    groups: np.ndarray = field(
+        default_factory=lambda: no_rows(2)
+    )  # (m, 2) format 2 has a session and a group for each row
 
 
 @dataclass(frozen=True)
-class Corrections:
+class StoredCorrections:
     """How review had changed the earlier sessions by the time that a session was learnt. Categories are ids."""
 
     rows: np.ndarray  # (m,) images, numbered through all the sessions
     categories: np.ndarray  # (m,)
-    taught: np.ndarray  # (m,) as in `Placement`
+    pseudo_labels: np.ndarray  # (m,) the category whose statistics hold the row, or -1
     discarded: np.ndarray  # every row that was junk in a category that was not
     opened: np.ndarray  # the categories that review had made
     joins: np.ndarray  # (j, 2) as in `Amendment`
-    keys: np.ndarray  # (c,) of the classes that people had spoken of
-    homes: np.ndarray  # (c,) the category of each, or -1 where it had none any more
+    keys: np.ndarray  # (c,) of the classes that decisions had mentioned
+    class_categories: np.ndarray  # (c,) the category of each, or -1 where it had none any more

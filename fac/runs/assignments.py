@@ -1,8 +1,8 @@
-"""Which category each image of a run is in, by the run's conclusions and by what people have said."""
+"""The category of each image of a run, with the review decisions applied."""
 
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -11,51 +11,54 @@ from fac.core.types import Assignment
 from fac.learner.model import category_name
 from fac.learner.placements import Moves
 from fac.runs.disputes import Dispute
-from fac.runs.placed import Placed
-from fac.runs.said import VOUCHED, Said
-from fac.store.runs import Numbers
+from fac.runs.own_assignments import OwnAssignments
+from fac.runs.said import BY_CATEGORY, Annotations
+from fac.store.runs import IdMap
+
+T = TypeVar("T")
 
 
 class NextId(NamedTuple):
-    """For a category that a person founds."""
+    """The id for the next category that a person creates."""
 
     own: int  # as the run's results number the categories
     shown: int
 
 
-class Assignments(Placed):
-    """`impose` fills it in. A decision changes none of it, and leads to another."""
+class Assignments(OwnAssignments):
+    """The result of `reconcile`. It is never changed afterwards: each decision leads to a new one."""
 
-    def __init__(self, placed: Placed, said: Said) -> None:
-        vars(self).update(vars(placed))
-        self.said = said
-        self.is_judged = np.zeros(0, bool)  # whether a person has spoken of each very image in review
+    def __init__(self, own: OwnAssignments, annotations: Annotations) -> None:
+        vars(self).update(vars(own))
+        self.said = annotations
+        self.is_judged = np.zeros(0, bool)  # (N,) whether a person has decided on that very image in review
         self.keys: dict[int, str] = {}  # of the class that each category stands for
-        self.next_id = NextId(placed.issued, placed.issued)
+        self.next_id = NextId(own.issued, own.issued)
         self.junk: set[int] = set()
-        self.kept: set[int] = set()  # said to be right as they are
+        self.kept: set[int] = set()  # confirmed as they are
         self.split_off: set[int] = set()
         self.distinct: set[frozenset[int]] = set()
-        self.former: dict[str, int] = {}  # names that were replaced
-        self.parents: dict[int, int] = {}  # of the categories that the newest session did not have
+        self.former: dict[str, int] = {}  # the category that had each name which was replaced
+        self.parents: dict[int, int] = {}  # for each category that review opened, the one that it came out of
         self.disputes: list[Dispute] = []
-        # As the newest session left them.
-        self.as_placed = placed.categories
-        self.as_learnt = placed.taught
-        self.confidence_as_placed = placed.confidence
-        # `as_placed`, with the merges since and the subclusters that have moved, but no answer about single images.
-        self.guessed = placed.categories
+        # (N,) each, as the newest session left them:
+        self.as_placed = own.categories
+        self.own_pseudo_labels = own.taught
+        self.confidence_as_placed = own.confidence
+        # (N,) the run's own categories after merges and moves of subclusters, but no decision on a single image
+        self.guessed = own.categories
 
     @property
     def is_given(self) -> np.ndarray:
-        """Whether each image's category is a label or a person's word. A category that has a name always has such."""
-        is_given = ((self.said.levels >= VOUCHED) | (self.given >= 0)) & ~self.is_discarded
-        spoken_of = self.junk.union(self.kept, *self.distinct, (each for each, label in self.labels.items() if label))
-        return is_given | np.isin(self.categories, list(spoken_of - set(self.categories[is_given].tolist())))
+        """(N,) whether each image's category comes from a label or a decision. An annotated category has some."""
+        is_given = ((self.said.levels >= BY_CATEGORY) | (self.given >= 0)) & ~self.is_discarded
+        named = (category for category, label in self.labels.items() if label)
+        annotated = self.junk.union(self.kept, *self.distinct, named)
+        return is_given | np.isin(self.categories, list(annotated - set(self.categories[is_given].tolist())))
 
     @property
     def is_discarded(self) -> np.ndarray:
-        """Whether each image is junk in a category that has others."""
+        """(N,) whether each image is junk in a category that has other images."""
         return self.said.is_discarded & (self.taught < 0)
 
     @property
@@ -67,37 +70,37 @@ class Assignments(Placed):
         return category_name(category, self.labels[category], self.labels.values())
 
     def named(self, name: str) -> int | None:
-        """The category that has this label, or else one whose label differs only as typing does."""
+        """Find the category with this name, or else one whose name differs only in case or typography."""
         wanted = folded(name)
         alike = [category for category, label in self.labels.items() if label and folded(label) == wanted]
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
 
     @property
     def disputed_categories(self) -> set[int]:
-        """Those of which two people have said different things."""
+        """The categories on which two people disagree."""
         keys = (dispute.keys[0] for dispute in self.disputes if not dispute.images and len(dispute.keys) == 1)
         return {self.homes[key] for key in keys if key in self.homes}
 
     def disputed_with(self, row: int) -> np.ndarray:
-        """The rows of the dispute about images that this one is part of, in order, if there is one."""
+        """Return the sorted rows of the dispute that this image is part of, if there is one."""
         content = self.hashes[row].decode()
         return np.sort(self.rows_of(next((each.images for each in self.disputes if content in each.images), ())))
 
     def verdicts(self) -> dict[str, tuple[int, str]]:
-        """By hash, the category and status of each image that a person has labelled or judged."""
+        """Return, by hash, the category and status of each image that a person has labelled or judged."""
         rows = np.r_[np.flatnonzero(self.given >= 0)[::-1], np.flatnonzero(self.is_judged)]
         verdicts = zip(self.categories[rows].tolist(), self.status[rows].tolist(), strict=True)
         return dict(zip(self.hashes[rows].astype(str).tolist(), verdicts, strict=True))
 
     def select(self, session: int | None = None) -> Assignment:
-        """A copy of one session's rows, or of all. Every image of a junk category has the status junk."""
+        """Copy one session's rows, or all. Every image of a junk category has the status junk."""
         selected = super().select(session)
         return replace(
             selected, status=np.where(np.isin(selected.categories, list(self.junk)), "junk", selected.status)
         )
 
     def with_labelled_copies(self) -> Self:
-        """An image's label holds for its copies that came without one. That teaches the model nothing."""
+        """Extend each image's label to its unlabelled copies. The model does not learn from those."""
         in_order = self.hashes[self.order]
         is_repeat = np.r_[False, in_order[1:] == in_order[:-1]]
         if not is_repeat.any():
@@ -107,30 +110,35 @@ class Assignments(Placed):
         originals[contents[is_labelled][::-1]] = self.order[is_labelled][::-1]
         is_copy = (originals[contents] >= 0) & ~is_labelled
         copies, originals = self.order[is_copy], originals[contents[is_copy]]
+        sources = np.arange(len(self.hashes))
+        sources[copies] = originals
         twin = copy(self)
-        for name in ("categories", "confidence", "status", "is_judged"):
-            column = getattr(self, name).copy()
-            column[copies] = column[originals]
-            setattr(twin, name, column)
+        twin.categories, twin.confidence = self.categories[sources], self.confidence[sources]
+        twin.status, twin.is_judged = self.status[sources], self.is_judged[sources]
         return twin
 
-    def renumbered(self, numbers: Numbers) -> Self:
-        """With the ids that people see."""
-        if numbers == Numbers():
+    def with_shown_ids(self, id_map: IdMap) -> Self:
+        """Translate every category from the results' id to the one that people see."""
+        if id_map == IdMap():
             return self
-        twin, table = copy(self), np.r_[numbers.shown(self.issued), -1]
+        twin, table = copy(self), np.r_[id_map.shown(self.issued), -1]
         shown = table.tolist()
-        twin.issued = numbers.issued(self.issued)
-        for name in ("categories", "first_categories", "taught", "as_placed", "as_learnt", "guessed"):
-            setattr(twin, name, table[getattr(self, name)])
-        for name in ("labels", "born", "keys"):
-            setattr(twin, name, dict(sorted((shown[each], value) for each, value in getattr(self, name).items())))
-        for name in ("homes", "former"):
-            setattr(twin, name, {text: shown[each] for text, each in getattr(self, name).items()})
-        for name in ("joins", "parents"):
-            setattr(twin, name, {shown[each]: shown[other] for each, other in getattr(self, name).items()})
-        for name in ("junk", "kept", "split_off"):
-            setattr(twin, name, {shown[each] for each in getattr(self, name)})
+
+        def keys_shown(mapping: dict[int, T]) -> dict[int, T]:
+            return dict(sorted((shown[category], value) for category, value in mapping.items()))
+
+        def values_shown(mapping: dict[T, int]) -> dict[T, int]:
+            return {key: shown[category] for key, category in mapping.items()}
+
+        twin.issued = id_map.issued(self.issued)
+        twin.categories, twin.first_categories = table[self.categories], table[self.first_categories]
+        twin.taught, twin.own_pseudo_labels = table[self.taught], table[self.own_pseudo_labels]
+        twin.as_placed, twin.guessed = table[self.as_placed], table[self.guessed]
+        twin.labels, twin.born, twin.keys = keys_shown(self.labels), keys_shown(self.born), keys_shown(self.keys)
+        twin.homes, twin.former = values_shown(self.homes), values_shown(self.former)
+        twin.joins, twin.parents = keys_shown(values_shown(self.joins)), keys_shown(values_shown(self.parents))
+        twin.junk, twin.kept = {shown[each] for each in self.junk}, {shown[each] for each in self.kept}
+        twin.split_off = {shown[each] for each in self.split_off}
         twin.distinct = {frozenset(shown[each] for each in pair) for pair in self.distinct}
         twin.moves = [
             Moves(

@@ -1,6 +1,6 @@
 """``fac discover``: bring a run up to a session, and say what each one found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,19 +10,17 @@ from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
 from fac.runs.execution import compute_sessions
 from fac.runs.findings import Finding, finding
-from fac.runs.finished_run import FinishedRun
+from fac.runs.finished_run import history_if_readable
 from fac.runs.history import History
 from fac.runs.log import Log
-from fac.runs.plan import ClassCounts, Request, plan_steps
-from fac.runs.renumbering import remembering, with_former_numbers
+from fac.runs.plan import ClassCounts, Planner, Request
+from fac.runs.renumbering import inherit_ids, restore_ids
 from fac.runs.run_choice import choose_run, has_same_options
-from fac.runs.run_index import indexed_history, save_index
+from fac.runs.run_index import load_index, save_index
 from fac.runs.upgrade_log import open_log
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
-
-_AS_BEFORE = Request(None, None, None, {}, None, None)
 
 
 @dataclass(frozen=True)
@@ -74,13 +72,14 @@ def discover(
 
             relocate_weights(features, Path(weights))
         reviewed = (base is None or base.reviewed) if review is None else review
-        log = _upgraded_log(root) if reviewed else Log()
+        log = _open_and_save_log(root) if reviewed else Log()
         inherited = base if base and base.space == features.name else None
-        steps = plan_steps(request, features, inherited, root, _last_session(session, features, inherited), log)
-        planned = Run(features.name, tuple(steps), reviewed)
-        name, notes = choose_run(planned, base_name, base, root.runs, run)
+        earlier = inherited.all_steps if inherited else ()
+        last = _last_session(session, features, earlier)
+        planned = Run(features.name, Planner(request, root, features, log).plan_steps(earlier, last), reviewed)
+        name, notes = choose_run(root, planned, base_name, base, run)
         before = base_name if inherited and has_same_options(planned, inherited) else None
-        result = _concluded(root, name, planned, before, log, device, progress)
+        result = _complete_run(root, name, planned, before, log, device, progress)
         root.make_current(name)
     return replace(result, notes=notes + result.notes)
 
@@ -93,50 +92,53 @@ def conclude_again(
     In another ``space`` it is a new run, which goes as far as there are sessions.
     """
     _, base = store.existing_run(name)
-    features, earlier = space or store.existing_space(base.space), [*base.steps, *base.dropped]
-    log = _upgraded_log(store) if base.reviewed else Log()
-    like = replace(base, steps=(), dropped=tuple(replace(step, key="") for step in earlier)) if space else base
+    features = space or store.existing_space(base.space)
+    log = _open_and_save_log(store) if base.reviewed else Log()
+    earlier = base.cut_at(0).all_steps if space else base.all_steps
     last = max(space.numbers()) if space else len(earlier) - 1
-    planned = Run(features.name, tuple(plan_steps(_AS_BEFORE, features, like, store, last, log)), base.reviewed)
-    new_name = choose_run(planned, name, base, store.runs, None)[0] if space else name
-    return _concluded(store, new_name, planned, name, log, device, progress)
+    planned = Run(features.name, Planner(Request(), store, features, log).plan_steps(earlier, last), base.reviewed)
+    new_name = choose_run(store, planned, name, base, None)[0] if space else name
+    return _complete_run(store, new_name, planned, name, log, device, progress)
 
 
-def _upgraded_log(store: Store) -> Log:
-    """It is saved before any run changes, since an entry of an earlier format is read by the current run."""
+def _open_and_save_log(store: Store) -> Log:
+    """Upgrade the log on disk before any run changes, since an old entry is read through the current run."""
     log = open_log(store)
     log.save()
     return log
 
 
-def _concluded(
+def _complete_run(
     store: Store, name: str, planned: Run, before: str | None, log: Log, device: str, progress: Progress
 ) -> Discovery:
-    """``before`` is the run whose ids it keeps, if it is not simply that one carried on."""
+    """Compute and save what the plan lacks. ``before`` is the run whose ids it keeps, unless it just continues it."""
     if not planned.computed:
         raise FacError("there is no session to sort; add one with fac add")
-    space, saved, steps = store.space(planned.space), store.run(name), _without_last_gaps(planned.steps)
-    whole = _whole_run(store, replace(planned, steps=steps), saved, before)
+    last = max(number for number, step in enumerate(planned.steps) if not step.is_gap)
+    space, saved, steps = store.space(planned.space), store.run(name), planned.steps[: last + 1]
+    whole = _final_record(store, replace(planned, steps=steps), saved, before)
     missing = [number for number, step in enumerate(steps) if not step.is_gap and step not in store.results]
     history = History(store, space, log)
     done = whole.steps[: missing[0]] if missing else None
-    if saved and saved.steps == done and (indexed := indexed_history(store, name, saved)):
+    if saved and saved.steps == done and (indexed := load_index(store, name, saved)):
         history.start_from(indexed[0])
     with progress("Discovering", len(missing), "sessions") as advance:
 
-        def ended(number: int) -> None:
+        def save_progress(number: int) -> None:
             # The last is saved below, together with its ids.
             if number + 1 < len(steps) and (saved is None or number + 1 >= len(saved.steps)):
-                store.save_run(name, _as_far_as(whole, number + 1))
+                # A run that is to restore former ids remembers its later steps, so that it knows when it has ended.
+                so_far = whole.cut_at(number + 1) if whole.former else replace(whole, steps=whole.steps[: number + 1])
+                store.save_run(name, so_far)
             advance(1)
 
-        compute_sessions(store, space, history, steps, missing, ended, device, progress)
+        compute_sessions(history, steps, missing, save_progress, device, progress)
 
     history.reach(whole.steps, len(whole.steps))
     if whole.former and not whole.dropped:
-        whole = with_former_numbers(whole, history.own)
-    history.numbers = whole.numbers
-    history.show_again()
+        whole = restore_ids(whole, history.model_assignments)
+    history.id_map = whole.numbers
+    history.forget_assignments()
     store.save_run(name, whole)
     save_index(name, whole, history)
     store.index.save_summaries(table for each in store.spaces() for table in each.sessions())
@@ -151,37 +153,23 @@ def _concluded(
     return Discovery(name, planned.space, steps[-1].method, categories, findings, notes)
 
 
-def _whole_run(store: Store, planned: Run, saved: Run | None, before: str | None) -> Run:
-    """What is to be saved in the end. A run that has already gone further stays so."""
+def _final_record(store: Store, planned: Run, saved: Run | None, before: str | None) -> Run:
+    """Make the record that is saved in the end. A run that has already gone further stays so."""
     keys = [step.key for step in planned.steps]
     if saved and all(step.key == key for step, key in zip(saved.steps, keys, strict=False)):
         steps = max(planned.steps, saved.steps, key=len)
         dropped = saved.dropped[len(steps) - len(saved.steps) :]
         is_gone = all(store.space(saved.space).session(len(steps) + later).is_removed for later in range(len(dropped)))
         return replace(saved, steps=steps, dropped=() if is_gone else dropped)
-    if before is None:
-        return planned
-    try:
-        seen = FinishedRun(store.folder, before).history().assignments
-        return remembering(planned, store.existing_run(before)[1], seen, store.results)
-    except FacError:  # its results are lost, and its ids with them
-        return planned
+    if before and (history := history_if_readable(store, before)):  # or else its ids are lost with its results
+        return inherit_ids(planned, store.existing_run(before)[1], history.assignments, store.results)
+    return planned
 
 
-def _as_far_as(run: Run, sessions: int) -> Run:
-    """One that keeps former ids remembers its later steps, so that it knows when it has ended."""
-    later = tuple(replace(step, key="") for step in run.steps[sessions:]) if run.former else ()
-    return replace(run, steps=run.steps[:sessions], dropped=later + run.dropped)
-
-
-def _without_last_gaps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
-    return steps[: max(number for number, step in enumerate(steps) if not step.is_gap) + 1]
-
-
-def _last_session(session: int | None, space: Space, base: Run | None) -> int:
+def _last_session(session: int | None, space: Space, earlier: Sequence[Step]) -> int:
     if session is None:
-        return max([0, len(base.steps) + len(base.dropped) - 1 if base else 0, *space.numbers()])
+        return max([0, len(earlier) - 1, *space.numbers()])
     key = checked_session(session)
     if key == TEST:
         raise FacError("the test set is never learnt from; give a session's number")
-    return int(key)
+    return key

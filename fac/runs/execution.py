@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 from fac.compute.engines import choose_engine
 from fac.core.classes import given_labels
 from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
-from fac.core.types import Corrections, Item, item_times
+from fac.core.types import item_times
 from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
 from fac.learner.model import Model
@@ -21,62 +21,40 @@ from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.runs.empty_class import first_empty_label
 from fac.runs.history import History
-from fac.runs.impose import corrections_of
+from fac.runs.learner_inputs import corrections_for_model, load_collection
 from fac.runs.loader import Loader, check_tunable
-from fac.runs.reviewed_model import revision_of
-from fac.runs.stored_collection import stored_collection
-from fac.store.root import Store
+from fac.runs.reconcile import list_corrections
 from fac.store.runs import Step
 from fac.store.spaces import Space
 
 
-class _Inputs(NamedTuple):
-    """What a session's result records of the state before it."""
-
-    items: list[Item]
-    labels: list[str]
-    corrections: Corrections | None
-    model: Model
-
-
 def compute_sessions(
-    store: Store,
-    space: Space,
     history: History,
     steps: Sequence[Step],
     missing: Sequence[int],
-    ended: Callable[[int], None],
+    on_saved: Callable[[int], None],
     device: str,
     progress: Progress,
 ) -> None:
-    """``ended`` is told the number of each of the ``missing`` sessions once it is saved."""
+    """Compute the ``missing`` sessions in order, each while the one before is being finished and saved."""
     if not missing:
         return
+    store, space = history.store, history.space
     sessions = [session for session, step in enumerate(steps) if not step.is_gap]  # the learner counts only these
     for session in missing:
-        _check(space, session, steps[session], is_first=session == sessions[0])
+        _check_session_early(space, session, steps[session], is_first=session == sessions[0])
     engine = choose_engine(device)
     method = build_method(steps[missing[0]].method, steps[missing[0]].settings)
     loader = Loader(store, space, method.trainer.tune, engine.device, progress)
-    unsaved: dict[int, _Inputs] = {}
+    unsaved: dict[int, tuple[Callable[..., None], Model]] = {}  # by position: how to write it, and the model before
 
     def save(result: SessionResult) -> None:
-        items, labels, corrections, before = unsaved.pop(result.session)
-        store.results.write(
-            steps[sessions[result.session]],
-            items,
-            labels,
-            corrections,
-            result.placement,
-            result.amendment,
-            result.notes,
-            result.evidence,
-            before.to_state() if before.gaussians else {},
-            result.model.to_state(),
-        )
+        write, before = unsaved.pop(result.session)
+        state_before = before.to_state() if before.gaussians else {}
+        write(result.placement, result.amendment, result.notes, result.evidence, state_before, result.model.to_state())
 
     model, first_label = Model(), first_empty_label(space)
-    with InBackground(save, lambda position: ended(sessions[position])) as schedule:
+    with InBackground(save, lambda position: on_saved(sessions[position])) as schedule:
         for session in missing:
             step, table, position = steps[session], space.session(session), sessions.index(session)
             if position and sessions[position - 1] not in missing:
@@ -90,19 +68,19 @@ def compute_sessions(
             revision, corrections, empty_label = None, None, first_label
             is_reviewed = bool(position) and any(earlier.reviews for earlier in steps[: session + 1])
             if is_reviewed:
-                schedule.wait()  # what was said is laid over the saved sessions
-                reviewed = history.reach(steps, session).own
-                names = {label: reviewed.said.label_now(label) for label in {*given, first_label}}
+                schedule.wait()  # the log is applied to the saved sessions
+                reviewed = history.reach(steps, session).model_assignments
+                names = {label: reviewed.said.current_label(label) for label in {*given, first_label}}
                 labels, empty_label = [names[label] for label in given], names[first_label]
-                revision = revision_of(history, method, model, engine.device)
-                corrections = corrections_of(reviewed, history.placed)
-            unsaved[position] = _Inputs(items, given, corrections, model)
+                revision = corrections_for_model(history, method, model, engine.device)
+                corrections = list_corrections(reviewed, history.placed)
+            unsaved[position] = partial(store.results.write, step, items, given, corrections), model
 
-            is_read = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
+            is_read_again = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
             if method.active_reviser and position and (is_reviewed or model.collection is None):
                 reached = history if is_reviewed else history.reach(steps, session)
-                model = replace(model, collection=stored_collection(space, reached, method))
-            if model.collection and not is_read:  # no earlier image is looked at again
+                model = replace(model, collection=load_collection(reached, method))
+            if model.collection and not is_read_again:  # no earlier image is looked at again
                 model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)
             batch = Batch(
@@ -122,8 +100,8 @@ def compute_sessions(
             model = run_session(method, model, batch, engine, schedule)
 
 
-def _check(space: Space, session: int, step: Step, *, is_first: bool) -> None:
-    """What can be refused from a session's summary, so that no earlier session is computed in vain."""
+def _check_session_early(space: Space, session: int, step: Step, *, is_first: bool) -> None:
+    """Refuse what a session's summary shows to be impossible, so that no earlier session is computed in vain."""
     table = space.session(session)
     if not table.exists:
         raise FacError(

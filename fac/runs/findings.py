@@ -1,4 +1,4 @@
-"""What a session found, in numbers. The command line and the pages both take their counts from here."""
+"""What a session found, in numbers and words. The command line and the pages both take their counts from here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,15 @@ from statistics import median_low
 
 import numpy as np
 
+from fac.core.text import counted
+from fac.core.types import Assignment
 from fac.learner.model import category_name
 from fac.runs.assignments import Assignments
-from fac.runs.revisions import images_moved, revisions
 from fac.store.root import Store
 from fac.store.runs import Step
 
-_WORTH_A_MENTION = 4  # images in a rare class; pairs form by chance in most sessions
+_FEWEST_MENTIONED = 4  # images in a rare class; pairs form by chance in most sessions
+_MOST_DESCRIBED = 5  # created, divided or joined categories of a session; the others are counted
 
 
 @dataclass(frozen=True)
@@ -39,47 +41,89 @@ class Finding:
 
 
 def counted_by(found: Finding) -> str:
-    """How the number of new categories was reached: "given", "labels" or "estimated"."""
+    """Say how the number of new categories was reached: "given", "labels" or "estimated"."""
     return "given" if found.k is not None else "labels" if found.labelled == found.images else "estimated"
 
 
 def size_spread(found: Finding) -> tuple[int, int, int] | None:
-    """The smallest, median and largest size of the new categories. The median is always the size of one."""
+    """Return the smallest, median and largest size of the new categories. The median is always the size of one."""
     sizes = [category.images for category in found.new_categories]
     return (min(sizes), median_low(sizes), max(sizes)) if sizes else None
 
 
 def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool = False) -> Finding:
-    """Of the last of ``steps``."""
+    """Sum up the session of the last of ``steps``."""
     session = len(steps) - 1
     assigned = assignments.select(session)
-    born = new_categories(assignments, session)
+    born = _list_new_categories(assignments, session, assigned)
     return Finding(
         session,
         images=len(assigned.categories),
         labelled=int((assigned.status == "labelled").sum()),
         doubtful=int((assigned.status == "doubtful").sum()),
         unfamiliar=int((assigned.status == "unfamiliar").sum()),
-        waiting=_waiting_images(store, steps),
+        waiting=_count_in_rare_classes(store, steps),
         in_earlier_categories=len(assigned.categories) - sum(category.images for category in born),
         new_categories=born,
         k=steps[-1].k,
         computed=computed,
-        moved=images_moved(assignments, session),
-        revisions=revisions(assignments, session),
+        moved=_count_moved(assignments, session),
+        revisions=_describe_changes(assignments, session),
     )
 
 
-def new_categories(assignments: Assignments, session: int) -> list[Category]:
-    sizes = np.bincount(assignments.select(session).categories, minlength=assignments.issued).tolist()
+def _list_new_categories(assignments: Assignments, session: int, assigned: Assignment) -> list[Category]:
+    sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
     born = (each for each in assignments.labels if assignments.born[each] == session)
     taken = set(assignments.labels.values())
     return [Category(each, category_name(each, assignments.labels[each], taken), sizes[each]) for each in born]
 
 
-def _waiting_images(store: Store, steps: Sequence[Step]) -> int:
-    """How many images so far are in rare classes that may yet be announced."""
+def _count_in_rare_classes(store: Store, steps: Sequence[Step]) -> int:
+    """Count the images so far in rare classes that may yet be announced."""
     if not any(step.settings.get("splitter.rare") for step in steps):  # which spares opening a file for each session
         return 0
     state = store.results.state(steps, "splitter.counts")
-    return sum(int(counts[counts >= _WORTH_A_MENTION].sum()) for counts in state.values())
+    return sum(int(counts[counts >= _FEWEST_MENTIONED].sum()) for counts in state.values())
+
+
+def _count_moved(assignments: Assignments, session: int) -> int:
+    moves = assignments.moves[session]
+    return len(moves.sources) + sum(images for _, _, images in moves.joins)
+
+
+def _describe_changes(assignments: Assignments, session: int) -> list[str]:
+    """Describe the session's changes to earlier ones: a sentence for each of the largest, and one for the rest."""
+    moves = assignments.moves[session]
+    taken = set(assignments.labels.values())
+
+    def name(category: int) -> str:
+        return category_name(category, assignments.labels.get(category, ""), taken)
+
+    def moved(images: int) -> str:
+        return f"{counted(images, 'earlier image')} moved"
+
+    changes = [
+        (images, f"{name(category)} was the same kind as {name(target)}; {moved(images)} there")
+        for category, target, images in moves.joins
+    ]
+    is_founded = np.isin(moves.targets, moves.founded)
+    for category in np.unique(moves.targets[is_founded]).tolist():
+        sources, sizes = np.unique(moves.sources[moves.targets == category], return_counts=True)
+        source, images = int(sources[sizes.argmax()]), int(sizes.sum())
+        if images == 1:
+            continue
+        if 2 * sizes.max() <= images:
+            changes.append((images, f"{name(category)} was hidden among other categories; {moved(images)} to it"))
+        elif assignments.labels.get(source):
+            changes.append((images, f"{name(category)} had been taken for {name(source)}; {moved(images)} to it"))
+        else:
+            changes.append((images, f"{name(source)} was two kinds; {moved(images)} to {name(category)}"))
+
+    described = sorted(changes, key=lambda change: -change[0])[:_MOST_DESCRIBED]
+    sentences = [sentence for _, sentence in described]
+    if rest := _count_moved(assignments, session) - sum(images for images, _ in described):
+        sentences.append(
+            f"{counted(rest, 'other earlier image' if described else 'earlier image')} moved to a better fit"
+        )
+    return sentences

@@ -1,6 +1,7 @@
 """Reading what a run has learnt."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,14 +14,14 @@ from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
 from fac.methods.upgrades import as_learnt
 from fac.runs.history import History
+from fac.runs.learner_inputs import corrections_for_model
 from fac.runs.log import Log
-from fac.runs.reviewed_model import revision_of
-from fac.runs.run_index import indexed_history, save_index
-from fac.runs.staleness import Staleness
+from fac.runs.run_index import load_index, save_index
 from fac.runs.upgrade_log import open_log
 from fac.store.root import Store
+from fac.store.runs import Step
 
-_MOST_UNINDEXED = 16  # entries of the log, which every command has to read
+_MOST_UNINDEXED = 16  # entries of the log beyond the index, which every command has to read
 
 
 class FinishedRun:
@@ -35,70 +36,97 @@ class FinishedRun:
         self._indexed = -_MOST_UNINDEXED  # how many entries the index has
 
     def session_number(self, session: int | None) -> int:
-        """``session`` if the run has reached it, or the newest for None."""
+        """Check that the run has sorted this ``session``, and return its number. None means the newest."""
         last = len(self.steps) - 1
         key = last if session is None else checked_session(session)
         if key == TEST:
             raise FacError("the test set is not one of a run's sessions; use fac predict or fac evaluate")
-        is_passed_over = int(key) > last or self.steps[int(key)].is_gap
-        if is_passed_over and (table := self.space.session(key)).exists and not table.summary().images:
+        if key <= last and not self.steps[key].is_gap:
+            return key
+        table = self.space.session(key)
+        if table.exists and not table.summary().images:
             raise FacError(f"session {key} has no animal, and so nothing to sort; fac export --all lists its frames")
-        if int(key) > last:
-            if self.space.session(key).is_removed:
-                raise FacError(f"session {key} has been removed, or had no new images")
-            raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
-        if self.steps[int(key)].is_gap:
+        if key <= last or table.is_removed:
             raise FacError(f"session {key} has been removed, or had no new images")
-        return int(key)
+        raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
 
     def later_empty_sessions(self) -> list[int]:
-        """Those after its last that have nothing to sort, so that it need not reach them."""
-        later = (number for number in self.space.numbers() if number >= len(self.steps))
-        return [number for number in later if number not in self.staleness.unsorted]
+        """List the sessions after the run's last that have nothing to sort, so that it need not reach them."""
+        return [number for number, images in self._later_sessions.items() if not images]
 
     def history(self, sessions: int | None = None) -> History:
-        """The run with its review, by default as things stand now."""
+        """Read so many sessions of the run with their review, by default all."""
         sessions = len(self.steps) if sessions is None else sessions
-        if sessions == len(self.steps) and (indexed := indexed_history(self.store, self.name, self.record)):
-            history, missing = indexed
-            self._indexed = len(history.log) - missing
+        if sessions == len(self.steps) and (indexed := load_index(self.store, self.name, self.record)):
+            history, self._indexed = indexed
             return history
         log = open_log(self.store) if self.record.reviewed else Log()
         return History(self.store, self.space, log, self.record.numbers).reach(self.steps, sessions)
 
     def keep_index(self, history: History, *, at_once: bool = False) -> None:
-        """For a writer, with the history as things stand now."""
+        """Bring the index up to date if it lags far behind the ``history``, which must be the newest."""
         if at_once or len(history.log) - self._indexed >= _MOST_UNINDEXED:
             save_index(self.name, self.record, history)
             self._indexed = len(history.log)
 
     @cached_property
-    def staleness(self) -> Staleness:
-        return Staleness.of(self.store, self.space, self.steps)
+    def changed_sessions(self) -> list[int]:
+        """The sessions whose images, labels, sites or times are no longer those that the run saw."""
+        return [number for number, step in enumerate(self.steps) if self._has_changed(number, step)]
 
     def caveats(self, sessions: Collection[int] = (), *, is_whole: bool = True) -> list[str]:
-        """What a result of this run leaves out. One that ``is_whole`` might be taken to cover every session.
+        """Say what a result of this run leaves out. One that ``is_whole`` might be taken to cover every session.
 
         A result about ``sessions`` whose images have changed is refused, unless this very run was asked for.
         """
-        if not self._is_chosen:
-            self.staleness.refuse_if_among(sessions, self.name)
-        return (self.staleness if is_whole else replace(self.staleness, unsorted=[])).notes(self.name)
+        notes = []
+        if changed := self.changed_sessions:
+            cause = (
+                f"{_list_sessions(changed)} {'have' if len(changed) > 1 else 'has'} changed since {self.name} was run"
+            )
+            if not self._is_chosen and not set(changed).isdisjoint(sessions):
+                raise FacError(f"{cause}; run fac discover first, or pass --run {self.name} for the old result")
+            notes.append(f"{cause}, so this is out of date; fac discover sorts the images as they are now")
+        if is_whole and (unsorted := [number for number, images in self._later_sessions.items() if images]):
+            verb = "are" if len(unsorted) > 1 else "is"
+            notes.append(f"{_list_sessions(unsorted)} {verb} not sorted yet, and left out; run fac discover")
+        return notes
 
     def method(self, history: History | None = None) -> Method:
-        """At that point of the history, or else now. Only a newer release makes a run's sessions differ in it."""
+        """Build the method as of that history, or else now. Only a newer release makes the sessions differ in it."""
         step = (history.steps if history else self.steps)[-1]
         return unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
 
     def model(self, history: History, device: str) -> Model:
-        """As it stood at that point of the history, with the ids that people see."""
+        """Build the model as it stood at that point of the history, with the ids that people see."""
         method, engine = self.method(history), choose_engine(device)
         learnt = Model.from_state(self.store.results.state(history.steps))
-        revision = revision_of(history, method, learnt, engine.device)
+        revision = corrections_for_model(history, method, learnt, engine.device)
         seed = Seed(history.steps[-1].seed, sum(not step.is_gap for step in history.steps) - 1)
         model = revise(method.memory, method.head, learnt, revision, seed).on(engine.backend)
-        ids = history.numbers.shown(model.issued)[list(model.ids)]
-        return replace(model, ids=tuple(ids.tolist()), issued=history.numbers.issued(model.issued))
+        ids = history.id_map.shown(model.issued)[list(model.ids)]
+        return replace(model, ids=tuple(ids.tolist()), issued=history.id_map.issued(model.issued))
+
+    @cached_property
+    def _later_sessions(self) -> dict[int, int]:
+        """The number of images in each session that the run has not reached."""
+        later = (number for number in self.space.numbers() if number >= len(self.steps))
+        return {number: self.store.index.summary(self.space.session(number)).images for number in later}
+
+    def _has_changed(self, number: int, step: Step) -> bool:
+        """Sites and times count only where the run has used them."""
+        table = self.space.session(number)
+        if not table.exists:
+            return table.is_removed and not step.is_gap
+        now = self.store.index.summary(table)
+        return now.digest != step.images or step.sites not in ("", now.sites) or step.times not in ("", now.times)
+
+
+def history_if_readable(store: Store, name: str) -> History | None:
+    """Return a run's history, or None if the run has no results or has lost some."""
+    with suppress(FacError):
+        return FinishedRun(store.folder, name).history()
+    return None
 
 
 def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:
@@ -106,3 +134,8 @@ def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Me
     if any(method.settings.get(setting) != value for setting, value in settings.items() if setting.endswith(".code")):
         raise FacError(f"a part or method of your own has been edited since {since}")
     return method
+
+
+def _list_sessions(sessions: Sequence[int]) -> str:
+    *others, last = map(str, sessions)
+    return f"sessions {', '.join(others)} and {last}" if others else f"session {last}"

@@ -1,45 +1,47 @@
-"""A run up to one of its sessions, with what people had said by then."""
+"""A run up to one of its sessions, with the review decisions that had been made by then."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, Self
 
 from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.core.types import Corrections, Item
+from fac.core.types import Item, StoredCorrections
 from fac.runs.assignments import Assignments, NextId
-from fac.runs.impose import impose
 from fac.runs.log import Log
-from fac.runs.placed import Placed
+from fac.runs.own_assignments import OwnAssignments
 from fac.runs.reading import Reading
-from fac.runs.upgrade_steps import corrections_before
+from fac.runs.reconcile import reconcile
+from fac.runs.said import Annotations
+from fac.runs.upgrade_results import rebuild_corrections
 from fac.store.reviews import new_entry, undoings
 from fac.store.root import Store
-from fac.store.runs import Numbers, SessionRecord, Step
+from fac.store.runs import IdMap, SessionRecord, Step
 from fac.store.spaces import Space
 
-_AS_THEY_ARE = Numbers()
+_SAME_IDS = IdMap()
 
 
 class History:
-    def __init__(self, store: Store, space: Space, log: Log, numbers: Numbers = _AS_THEY_ARE) -> None:
-        self.store, self.space, self.log, self.numbers = store, space, log, numbers
-        self.placed = Placed()
-        self.steps: list[Step] = []  # those that have been played
+    def __init__(self, store: Store, space: Space, log: Log, id_map: IdMap = _SAME_IDS) -> None:
+        self.store, self.space, self.log, self.id_map = store, space, log, id_map
+        self.placed = OwnAssignments()
+        self.steps: list[Step] = []  # those that it has reached
         self.later: Sequence[Step] = ()  # the rest of the run
-        self.session_notes: list[list[str]] = []  # of each of them
+        self.session_notes: list[list[str]] = []  # of each step that it has reached
         self._items = cache(self._session_items)
 
     def reach(self, steps: Sequence[Step], sessions: int) -> Self:
-        """Go on to the end of so many sessions of a run, and of the review that followed the last of them."""
+        """Advance to the end of so many sessions of a run, and of the review that followed the last of them."""
         for step in steps[len(self.steps) : sessions]:
             if step.is_gap:
                 self.placed.add_gap()
                 self.session_notes.append([])
             else:
                 record = self.store.results.record(step)
-                self.placed.add(record, record.corrections or self._of_earlier_format(step, record))
+                self.placed.add(record, record.corrections or self._rebuild_corrections(step, record))
                 self.session_notes.append(record.notes)
             self.steps.append(step)
         self.later = steps[sessions:]
@@ -47,80 +49,86 @@ class History:
         return self
 
     def start_from(self, other: "History") -> None:
-        """Take over the sessions that another has played, whose results then need not be read."""
+        """Take over the sessions that another history has reached, whose results then need not be read."""
         self.placed, self.steps, self.session_notes = other.placed, other.steps, other.session_notes
 
     @cached_property
     def reading(self) -> Reading:
-        return self.reading_of(self._applying() - undoings(self.log.headings).keys())
+        return self.apply_log(self._due_entries() - undoings(self.log.headings).keys())
 
-    def reading_of(self, numbers: Collection[int]) -> Reading:
-        """Of just these entries of the log."""
+    def apply_log(self, numbers: Collection[int]) -> Reading:
+        """Apply just these entries of the log to the run's own assignments."""
         if max(numbers, default=0) > len(self.log):
             raise FacError(
                 f"the review log of {self.store.folder} has lost entry {max(numbers)}; restore it from a backup"
             )
-        reading = Reading(self.placed, self.steps[-1].key if self.steps else "")
-        reading.read(list(map(self.log.entry, sorted(numbers))), self.learnt, self.log.class_disputes())
-        return reading
+        step = self.steps[-1].key if self.steps else ""
+        applied = Reading(self.placed, step, Annotations.empty(len(self.placed.hashes)))
+        applied.apply_entries(list(map(self.log.entry, sorted(numbers))), self.learnt, self.log.class_disputes())
+        return applied
 
     @property
     def learnt(self) -> set[int]:
-        """The entries that the sessions so far were learnt with."""
+        """The numbers of the entries that the sessions so far were learnt with."""
         return {number for step in self.steps for number in step.reviews}
 
     @cached_property
-    def own(self) -> Assignments:
-        """For the model: with the ids of the run's results."""
-        own = impose(self.reading)
+    def model_assignments(self) -> Assignments:
+        """The assignments that the model learns from, with the ids of the run's results."""
+        assignments = reconcile(self.reading)
         # An entry that stands undone keeps its ids, as it may be redone.
         given_out = (entry.new_id + 1 for entry in self.log.headings if entry.after == len(self.steps) - 1)
-        next_id = max([own.issued, *given_out])
-        own.next_id = NextId(next_id, self.numbers.issued(next_id))
-        return own
+        next_id = max([assignments.issued, *given_out])
+        assignments.next_id = NextId(next_id, self.id_map.issued(next_id))
+        return assignments
 
     @cached_property
     def assignments(self) -> Assignments:
-        """For people."""
-        return self.own.with_labelled_copies().renumbered(self.numbers)
+        """The assignments that people see."""
+        return self.model_assignments.with_labelled_copies().with_shown_ids(self.id_map)
 
     @property
     def decided(self) -> int:
         """How many decisions hold."""
-        return self.reading.decided
+        return self.reading.decision_count
 
     def next_entry(self, source: str, **fields: Any) -> Entry:
-        """One that is made while looking at this state of the run."""
+        """Make the log's next entry, for a person who is looking at this state of the run."""
         return new_entry(len(self.log) + 1, source, self.placed.sizes, step=self.steps[-1].key, **fields)
 
     def take(self, decision: Decision, entry: Entry, position: int) -> None:
-        """A decision of an entry that comes after all the others."""
-        self.reading.take(decision, entry, position)
-        self.show_again()
+        """Apply a decision of an entry that comes after all the others."""
+        self.reading.apply(decision, entry, position)
+        self.forget_assignments()
 
-    def show_again(self) -> None:
-        self._forget("own", "assignments")
+    def forget_assignments(self) -> None:
+        with suppress(AttributeError):
+            del self.model_assignments
+        with suppress(AttributeError):
+            del self.assignments
 
     def read_again(self) -> None:
-        """After any other change to the log."""
-        self._forget("reading", "own", "assignments")
+        """Have the whole log applied anew, as any change to it other than a new decision needs."""
+        with suppress(AttributeError):
+            del self.reading
+        self.forget_assignments()
 
     def items(self, session: int | None = None) -> list[Item]:
-        """The images as the run saw them. Of one that has since left the store, only id and hash remain."""
+        """List the images as the run saw them. Of one that has since left the store, only id and hash remain."""
         sessions = range(len(self.steps)) if session is None else [session]
         return [item for number in sessions for item in self._items(number)]
 
     def outdated_session(self) -> int | None:
-        """The first that was learnt with a decision that has since been undone, or has come into dispute."""
+        """Find the first session that was learnt with a decision which has since been undone or disputed."""
         undone, suspended = undoings(self.log.headings), self.reading.suspended
         for session, step in enumerate(self.steps):
-            without = [place for place in suspended if place[0] in step.reviews]
+            without = [decision for decision in suspended if decision[0] in step.reviews]
             if undone.keys() & step.reviews or without != list(step.without):
                 return session
         return None
 
     def notes(self) -> list[str]:
-        """What a user must know of the decisions that do not hold in this run, or not at this point of it."""
+        """Tell the user of the decisions that do not hold in this run, or not at this point of it."""
         notes = []
         if disputes := self.assignments.disputes:
             notes.append(f"fac review has {counted(len(disputes), 'question')} on which two people disagree")
@@ -137,18 +145,14 @@ class History:
             )
         return notes
 
-    def _applying(self) -> set[int]:
+    def _due_entries(self) -> set[int]:
         next_step = next((step for step in self.later if not step.is_gap), None)
         pending = next_step.reviews if next_step else [entry.number for entry in self.log.pending(self.steps)]
         return self.learnt.union(pending)
 
-    def _of_earlier_format(self, step: Step, record: SessionRecord) -> Corrections | None:
+    def _rebuild_corrections(self, step: Step, record: SessionRecord) -> StoredCorrections | None:
         numbers = self.learnt.union(step.reviews)
-        return corrections_before(record, self.reading_of(numbers)) if numbers and record.given is None else None
-
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            vars(self).pop(name, None)
+        return rebuild_corrections(record, self.apply_log(numbers)) if numbers and record.given is None else None
 
     def _session_items(self, session: int) -> list[Item]:
         if self.steps[session].is_gap:

@@ -41,7 +41,7 @@ def check_tunable(space: Space, tune: Tune | PromptTune) -> None:
 
 
 class Loader:
-    """``tune`` is how much of the backbone the method trains. For "none", no photo and no torch is needed."""
+    """Loads images for a method that trains so much of the backbone. For "none", no photo and no torch is needed."""
 
     def __init__(self, store: Store, space: Space, tune: Tune | PromptTune, device: str, progress: Progress) -> None:
         check_tunable(space, tune)
@@ -78,10 +78,12 @@ class Loader:
 
         hashes, pixels = [item.hash for item in items], self._pixels(items, views)
         if self._tune == "last-block":
-            return TunableOnImages(self._tunable, self._tokens(items, views), hashes, self._recalled, pixels=pixels)
-        return TunableOnImages(self._tunable, pixels, hashes, self._recalled, queries)
+            return TunableOnImages(
+                self._tunable, self._tokens(items, views), hashes, self._load_exemplars, pixels=pixels
+            )
+        return TunableOnImages(self._tunable, pixels, hashes, self._load_exemplars, queries)
 
-    def _recalled(self, hashes: Sequence[str]) -> "TunableOnImages":
+    def _load_exemplars(self, hashes: Sequence[str]) -> "TunableOnImages":
         items = {item.hash: item for session in self._space.sessions() for item in session.items()}
         if lost := set(hashes) - items.keys():
             raise FacError(f"this run keeps exemplars, and {len(lost):,} have left the store; run fac discover again")
@@ -98,20 +100,20 @@ class Loader:
         return tokens.reader([item.hash for item in items], views)
 
     def _pixels(self, items: Sequence[Item], views: int) -> "Tokens":
-        """Each view is decoded once if all fit in a quarter of the free memory, and otherwise whenever it is read."""
+        """Decode each view once if all fit in a quarter of the free memory, and otherwise whenever it is read."""
         import psutil
 
         encoder = self._tunable.encoder
 
-        def decoded(chosen: Sequence[Item], view: int) -> np.ndarray:
+        def decode(chosen: Sequence[Item], view: int) -> np.ndarray:
             batches = list(encoder.all_pixels(chosen, view))
             if failure := next((failure for batch in batches for failure in batch.failures), None):
                 raise _unreadable(*failure)
             return np.concatenate([batch.rows for batch in batches])
 
         if views * len(items) * 3 * encoder.recipe.image_size**2 > psutil.virtual_memory().available / 4:
-            return lambda view, numbers: decoded([items[number] for number in numbers], view)
-        whole_view = cache(lambda view: encoder.hardware.held(decoded(items, view)))
+            return lambda view, numbers: decode([items[number] for number in numbers], view)
+        whole_view = cache(lambda view: encoder.hardware.held(decode(items, view)))
         return lambda view, numbers: whole_view(view)[numbers]
 
 

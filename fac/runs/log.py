@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from fac.core.decisions import Entry, Heading
 from fac.runs.disputes import ClassDisputes
-from fac.store.reviews import Reviews, entries_in_force
+from fac.store.reviews import Reviews, undoings
 from fac.store.runs import Step
 
 
 class Log:
     def __init__(self, reviews: Reviews | None = None, known: Sequence[Heading] = ()) -> None:
-        """Without ``reviews`` it is empty. ``known`` are its first entries, if they need not be read."""
+        """Without ``reviews`` the log is empty. The ``known`` headings spare reading its first entries."""
         self._reviews = reviews
         self.headings = list(known)
         self._entries: dict[int, Entry] = {}
@@ -31,10 +31,12 @@ class Log:
         return [self.entry(heading.number) for heading in self.headings]
 
     def in_force(self) -> list[Heading]:
-        return entries_in_force(self.headings)
+        """List the entries that hold decisions, and have not been undone."""
+        undone = undoings(self.headings)
+        return [entry for entry in self.headings if entry.decisions and entry.number not in undone]
 
     def pending(self, steps: Sequence[Step]) -> list[Heading]:
-        """The entries that apply after the last of ``steps``, and were not applied before it."""
+        """List the entries that apply after the last of ``steps``, and were not applied before it."""
         applied = {number for step in steps for number in step.reviews}
         return [entry for entry in self.in_force() if entry.after < len(steps) and entry.number not in applied]
 
@@ -43,7 +45,7 @@ class Log:
         return ClassDisputes([self.entry(heading.number) for heading in in_force])
 
     def put(self, entry: Entry) -> None:
-        """The next entry, or one in the place of an earlier. `save` writes it."""
+        """Add the next entry, or replace an earlier one, in memory. `save` writes it."""
         self._entries[entry.number] = entry
         self.headings[entry.number - 1 : entry.number] = [entry.heading]
         self._unsaved.append(entry.number)
@@ -55,7 +57,7 @@ class Log:
             self._unsaved.pop(0)
 
     def append(self, entry: Entry) -> None:
-        """If it cannot be written, the log stays as it was."""
+        """Write the next entry. If that fails, the log stays as it was."""
         assert self._reviews is not None
         self.save()
         self._reviews.write(entry)

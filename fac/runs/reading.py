@@ -1,98 +1,129 @@
-"""The review log as it bears on one state of a run."""
+"""The review log, applied to the images of one run.
+
+A decision may have been made while looking at another run. The images that it lists go to their class in any case.
+`match_categories` decides whether the other images of their categories go with them.
+"""
 
 from collections.abc import Collection, Sequence
-from copy import copy
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fac.core.decisions import CategoryReference, Decision, Entry, key_of_label, label_of_key
-from fac.runs.claims import Claim, claims_of
-from fac.runs.disputes import ClassDisputes, Dispute, ImageDisputes, Place
-from fac.runs.placed import Placed
-from fac.runs.said import JUDGED, Said, Verdict
+from fac.runs.disputes import ClassDisputes, DecisionId, Dispute, ImageDisputes
+from fac.runs.own_assignments import OwnAssignments, find_majority
+from fac.runs.said import FREE, JUDGED, Annotations, Verdict
+
+_LEAST_PART = 0.25  # of a reference's images, which a category must have if most of its own came later
 
 
+class Match(NamedTuple):
+    """The annotated class that a category stands for."""
+
+    key: str
+    share: float  # of the category's images that the person could have seen, those that were of the class
+
+
+@dataclass(eq=False)
 class Reading:
-    """``step`` is the key of the newest result in ``placed``."""
+    placed: OwnAssignments
+    step: str  # the key of the newest result in those
+    said: Annotations
+    matches: dict[int, Match] = field(default_factory=dict)  # by category
+    disputes: list[Dispute] = field(default_factory=list)
+    suspended: list[DecisionId] = field(default_factory=list)  # because they are in dispute, in the whole log
+    overruled: list[DecisionId] = field(default_factory=list)  # the verdicts on images that lost a dispute
+    elsewhere: list[DecisionId] = field(default_factory=list)  # the decisions that are about none of these images
+    decision_count: int = 0  # of the others
 
-    def __init__(self, placed: Placed, step: str) -> None:
-        self.placed, self.step = placed, step
-        self.said = Said(len(placed.hashes), placed.rows_of)
-        self.claims: dict[int, Claim] = {}  # by category
-        self.disputes: list[Dispute] = []
-        self.suspended: list[Place] = []  # in the whole log
-        self.overruled: list[Place] = []  # the verdicts on images that lost a dispute
-        self.elsewhere: list[Place] = []  # the decisions that are about none of these images
-        self.decided = 0  # how many others there are
+    def __post_init__(self) -> None:
+        self.said.attach(self.placed.rows_of)
 
-    def read(self, entries: Sequence[Entry], learnt: Collection[int], of_classes: ClassDisputes) -> None:
-        """``learnt`` are the numbers of those entries that a session has been learnt with."""
-        of_images = ImageDisputes()
-        self.suspended = sorted(of_classes.suspended)
+    def apply_entries(self, entries: Sequence[Entry], learnt: Collection[int], class_disputes: ClassDisputes) -> None:
+        """Apply entries in order. ``learnt`` are the numbers of those that a session has been learnt with."""
+        annotations, image_disputes = self.said, ImageDisputes()
+        self.suspended = sorted(class_disputes.suspended)
         first_concurrent = min((first for entry in entries for first, _ in entry.unseen), default=None)
         for entry in entries:
             for position, decision in enumerate(entry.decisions):
-                if (entry.number, position) in of_classes.suspended:
-                    self._claim(decision, entry)
-                    self.said.mention(decision)
+                if (entry.number, position) in class_disputes.suspended:
+                    self._match(decision, entry)
+                    annotations.mention(decision)
                     continue
-                verdicts = self.take(decision, entry, position, is_learnt=entry.number in learnt)
+                verdicts = self.apply(decision, entry, position, is_learnt=entry.number in learnt)
                 for verdict in verdicts if first_concurrent and entry.number >= first_concurrent else ():
-                    of_images.add(entry, position, verdict)
+                    image_disputes.add(entry, position, verdict)
         numbers = {entry.number for entry in entries}
-        disputes = of_classes.unsettled(self.said) + of_images.unsettled(self.said)
+        disputes = class_disputes.list_open(annotations) + image_disputes.list_open(annotations)
         self.disputes = [each for each in disputes if all(number in numbers for number, _ in each.places)]
-        self.overruled = of_images.overruled(self.said)
-        self.said.release(image for dispute in self.disputes for image in dispute.images)
+        self.overruled = image_disputes.list_overruled(annotations)
+        annotations.release(image for dispute in self.disputes for image in dispute.images)
 
-    def take(self, decision: Decision, entry: Entry, position: int, *, is_learnt: bool = False) -> list[Verdict]:
-        if self._is_about_these(decision):
-            self.decided += 1
+    def apply(self, decision: Decision, entry: Entry, position: int, *, is_learnt: bool = False) -> list[Verdict]:
+        if self._concerns_this_run(decision):
+            self.decision_count += 1
         else:
             self.elsewhere.append((entry.number, position))
-        self._claim(decision, entry)
+        self._match(decision, entry)
         return self.said.apply(decision, entry.sessions, is_learnt=is_learnt)
 
     def copy(self) -> Self:
-        """One that no decision taken into this one changes."""
-        twin = copy(self)
-        twin.said, twin.claims, twin.elsewhere = self.said.copy(), dict(self.claims), list(self.elsewhere)
-        return twin
+        """Make a copy that later decisions leave as it is."""
+        return replace(self, said=self.said.copy(), matches=dict(self.matches), elsewhere=list(self.elsewhere))
 
-    def _is_about_these(self, decision: Decision) -> bool:
-        placed = self.placed
+    def _concerns_this_run(self, decision: Decision) -> bool:
+        own = self.placed
         if decision.action in ("move", "split", "follow", "discard") or decision.images:
-            return bool(len(placed.rows_of(decision.images or decision.followers)))
+            return bool(len(own.rows_of(decision.images or decision.followers)))
         return any(
-            placed.homes.get(each.key, -1) >= 0
-            or label_of_key(each.key) in placed.given_labels
-            or len(placed.rows_of(each.images))
-            or len(placed.rows_of(each.members))
+            own.homes.get(each.key, -1) >= 0
+            or label_of_key(each.key) in own.given_labels
+            or len(own.rows_of(each.images))
+            or len(own.rows_of(each.members))
             for each in decision.references
         )
 
-    def _claim(self, decision: Decision, entry: Entry) -> None:
-        """A decision that was made on this very result needs none: its keys say which categories it means."""
+    def _match(self, decision: Decision, entry: Entry) -> None:
+        """Find the categories that a decision means. If it was made on this very result, its keys say so already."""
+        own = self.placed
         for reference in decision.references if entry.step != self.step else ():
             if label := self._corrected_label(reference):
                 self.said.relabel(reference.key, label)
-                continue
-            if reference.key in self.placed.homes or label_of_key(reference.key) in self.placed.given_labels:
-                continue
-            for category, claim in claims_of(reference, entry.sessions, self.placed, self.said).items():
-                if category not in self.claims or claim.share > self.claims[category].share:
-                    self.claims[category] = claim
+            elif reference.key not in own.homes and label_of_key(reference.key) not in own.given_labels:
+                for category, match in match_categories(reference, entry.sessions, own, self.said).items():
+                    if category not in self.matches or match.share > self.matches[category].share:
+                        self.matches[category] = match
 
     def _corrected_label(self, reference: CategoryReference) -> str:
-        """For a labelled class whose label no image has any more, the one that its images have instead."""
-        label, placed = label_of_key(reference.key), self.placed
-        if not label or label in placed.given_labels:
+        """If no image has a labelled class's label any more, return the label that most of its images have now."""
+        label, own, annotations = label_of_key(reference.key), self.placed, self.said
+        if not label or label in own.given_labels:
             return ""
-        rows = placed.rows_of(reference.images)
-        given = placed.given[rows[self.said.levels[rows] < JUDGED]]
-        votes = np.bincount(given[given >= 0], minlength=1)
-        if 2 * votes.max() <= votes.sum():
+        rows = own.rows_of(reference.images)
+        given = own.given[rows[annotations.levels[rows] < JUDGED]]
+        if (position := find_majority(given[given >= 0])) is None:
             return ""
-        instead = placed.given_labels[votes.argmax()]
-        return "" if self.said.root(key_of_label(instead)) == self.said.root(reference.key) else instead
+        instead = own.given_labels[position]
+        return "" if annotations.root(key_of_label(instead)) == annotations.root(reference.key) else instead
+
+
+def match_categories(
+    reference: CategoryReference, sizes: tuple[int, ...], own: OwnAssignments, annotations: Annotations
+) -> dict[int, Match]:
+    """Find the categories that consisted mostly of the reference's images when the sessions had these ``sizes``."""
+    sample, members = own.rows_of(reference.images), own.rows_of(reference.members)
+
+    def counts(rows: np.ndarray) -> np.ndarray:
+        return np.bincount(own.categories[rows], minlength=own.issued)
+
+    of_class = np.maximum(counts(sample) * max(reference.size / max(len(reference.images), 1), 1), counts(members))
+    root = annotations.root(reference.key)
+    same_class = [each.position for key, each in annotations.classes.items() if annotations.root(key) == root]
+    is_open = (annotations.levels == FREE) | np.isin(annotations.class_of, same_class)
+    is_seen = own.were_there(sizes) & is_open
+    is_seen[sample] = is_seen[members] = True
+    shares = of_class / counts(is_seen).clip(1)
+    is_enough = (of_class >= _LEAST_PART * reference.size) | (2 * of_class > counts(is_open))
+    matched = np.flatnonzero((shares > 0.5) & is_enough).tolist()
+    return {category: Match(reference.key, min(float(shares[category]), 1)) for category in matched}

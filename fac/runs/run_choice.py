@@ -1,19 +1,20 @@
 """Which run some planned steps belong to: the one that they started from, an earlier one, or a new one."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
-from fac.runs.plan import settings_today
+from fac.runs.plan import upgraded_settings
+from fac.store.root import Store
 from fac.store.runs import Run, Step
 
 
 def choose_run(
-    planned: Run, base_name: str | None, base: Run | None, runs: Callable[[], Mapping[str, Run]], stem: str | None
+    store: Store, planned: Run, base_name: str | None, base: Run | None, stem: str | None
 ) -> tuple[str, list[str]]:
-    """The name of the run that the plan belongs to, and a note if that is not the ``base`` that it started from."""
+    """Name the run that the plan belongs to, with a note if that is not the ``base`` that it started from."""
     if base is None:
-        return base_name or _name_for(planned, runs(), stem), []
+        return base_name or _choose_name(planned, store.runs(), stem), []
     if base.space != planned.space:
         cause = f"it is on the space {base.space}"
     elif base.reviewed != planned.reviewed:
@@ -23,21 +24,21 @@ def choose_run(
     else:
         assert base_name is not None
         return base_name, []
-    existing = runs()
-    name = _name_for(planned, existing, stem)
+    existing = store.runs()
+    name = _choose_name(planned, existing, stem)
     started = "went back to the run" if name in existing else "started a new run,"
     return name, [f"{started} {name}, and kept {base_name} as it is: {cause}"]
 
 
 def has_same_options(planned: Run, base: Run) -> bool:
-    """Whether the two can differ only in what was seen and said."""
-    pairs = zip(planned.steps, [*base.steps, *base.dropped], strict=False)
+    """Whether the two runs can differ only in their images and review decisions."""
+    pairs = zip(planned.steps, base.all_steps, strict=False)
     return planned.reviewed == base.reviewed and all(_options(new) == _options(old) for new, old in pairs)
 
 
 def _options(step: Step) -> dict[str, object]:
     flags = {"--method": step.method, "--seed": step.seed, "--k": _k_text(step.k), "--novel-only": step.novel_only}
-    return {**flags, "--supervised": bool(step.truth), **settings_today(step), "augmented views": step.views}
+    return {**flags, "--supervised": bool(step.truth), **upgraded_settings(step), "augmented views": step.views}
 
 
 def _first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int | None:
@@ -66,8 +67,8 @@ def _explain_difference(session: int, planned: Sequence[Step], finished: Sequenc
     return f"the {changed} of session {session} have changed"
 
 
-def _name_for(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
-    """A run named ``stem-N`` that the plan agrees with, or else the first such name that is free."""
+def _choose_name(planned: Run, runs: Mapping[str, Run], stem: str | None) -> str:
+    """Choose a run named ``stem-N`` that the plan agrees with, or else the first such name that is free."""
     prefix = f"{stem[:55] if stem else 'run'}-"  # a name has at most 60 characters
     for name, run in runs.items():
         agrees = run.space == planned.space and _first_difference(planned.steps, run.steps) is None

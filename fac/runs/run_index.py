@@ -1,7 +1,8 @@
-"""A run's newest state in one file, so that a command need not play through every session and decision."""
+"""A run's newest state in one file, so that a command need not read every session and decision."""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,13 +11,10 @@ from fac.core.decisions import Heading
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.version import __version__
-from fac.learner.placements import Moves
-from fac.runs.claims import Claim
-from fac.runs.disputes import Dispute, Place
+from fac.learner.placements import Moves, Placements
 from fac.runs.history import History
 from fac.runs.log import Log
 from fac.runs.reading import Reading
-from fac.runs.said import SpokenClass
 from fac.store.codecs import read_raw, reading_hdf5, writing_hdf5
 from fac.store.contents import FORMAT
 from fac.store.index import stamp_of_files
@@ -24,103 +22,57 @@ from fac.store.root import Store
 from fac.store.runs import Run
 
 _STATUSES = np.array(["labelled", "confident", "doubtful", "unfamiliar"])
-_PLACED_NUMBERS = ("categories", "first_categories", "taught", "groups", "given", "order")
-_SAID_NUMBERS = ("held_in", "levels", "is_discarded", "moved_with")
-_PLACED = ("starts", "issued", "joins", "labels", "born", "homes", "given_labels")
-_SAID = ("classes", "distinct", "former")
-_READING = ("claims", "disputes", "suspended", "overruled", "elsewhere", "decided")
 
 
 @dataclass(frozen=True)
-class _IndexCard:
-    stamp: str
+class _Snapshot:
     headings: list[Heading]
     notes: list[list[str]]
-    moves: list[tuple[int, list[tuple[int, int, int]], list[int]]]  # how many, and the rest of each session's
-    starts: list[int]
-    issued: int
-    joins: dict[int, int]
-    labels: dict[int, str]
-    born: dict[int, int]
-    homes: dict[str, int]
-    given_labels: list[str]
-    left_out: list[int]
-    classes: dict[str, SpokenClass]
-    distinct: list[tuple[str, str]]
-    former: dict[str, str]
-    claims: dict[int, Claim]
-    disputes: list[Dispute]
-    suspended: list[Place]
-    overruled: list[Place]
-    elsewhere: list[Place]
-    decided: int
+    applied: Reading
+    # What its own assignments hold beside their fields:
+    placements: dict[str, np.ndarray]
+    moves: list[Moves]
+    order: np.ndarray
 
 
 def save_index(name: str, run: Run, history: History) -> None:
-    """``history`` is at the end of the run."""
-    placed, reading, path = history.placed, history.reading, history.store.index.run_path(name)
+    """Save the ``history``, which must be at the end of the run, unless the index is up to date."""
+    own, path = history.placed, history.store.index.run_path(name)
     stamp = _stamp(history.store, run, len(history.log))
     with suppress(FacError), reading_hdf5(path, "") as file:
         if file.attrs["stamp"] == stamp:
             return
-    parts = ((placed, _PLACED), (reading.said, _SAID), (reading, _READING))
-    card = _IndexCard(
-        stamp=stamp,
-        headings=history.log.headings,
-        notes=history.session_notes,
-        moves=[(len(moves.sources), moves.joins, moves.founded.tolist()) for moves in placed.moves],
-        left_out=placed.left_out.tolist(),
-        **{field: getattr(owner, field) for owner, fields in parts for field in fields},
-    )
-    numbers = [getattr(placed, column) for column in _PLACED_NUMBERS]
-    numbers += [getattr(reading.said, column) for column in _SAID_NUMBERS]
-    numbers.append((placed.status[:, None] == _STATUSES).argmax(1))
-    # A command that has done its work does not fail for want of room for this. Nor for a name that is not Unicode.
+    placements = dict(own.to_state())
+    snapshot = _Snapshot(history.log.headings, history.session_notes, history.reading, placements, own.moves, own.order)
+    # A command that has done its work does not fail for want of room for this, nor for a name that is not Unicode.
     with suppress(OSError, UnicodeError), writing_hdf5(path) as file:
-        file.attrs["stamp"] = stamp
-        file["card"] = np.frombuffer(msgspec.json.encode(card), np.uint8)
-        file["numbers"] = np.array(numbers, np.int32)
-        file["moves"] = np.hstack([np.stack([moves.sources, moves.targets]) for moves in placed.moves]).astype(np.int32)
-        file["hashes"], file["confidence"] = placed.hashes, placed.confidence
+        file.attrs.update(stamp=stamp, entries=len(history.log))
+        file["snapshot"] = np.frombuffer(msgspec.msgpack.encode(snapshot, enc_hook=_encode_array), np.uint8)
 
 
-def indexed_history(store: Store, name: str, run: Run) -> tuple[History, int] | None:
-    """At the end of the run, with the number of entries that the index lacks. None if it is missing or out of date."""
+def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
+    """Return the history at the run's end, and how many entries the index has. None if it is missing or stale."""
     try:
         with reading_hdf5(store.index.run_path(name), "") as file:
-            card = msgspec.json.decode(read_raw(file, "card").data, type=_IndexCard)
-            if card.stamp != _stamp(store, run, len(card.headings)):
+            if file.attrs["stamp"] != _stamp(store, run, int(file.attrs["entries"])):
                 return None
-            numbers, moves, hashes, confidence = (
-                read_raw(file, part) for part in ("numbers", "moves", "hashes", "confidence")
-            )
+            snapshot = msgspec.msgpack.decode(read_raw(file, "snapshot").data, type=_Snapshot, dec_hook=_decode_array)
     except (FacError, msgspec.DecodeError):
         return None
 
-    history = History(store, store.space(run.space), Log(store.reviews, card.headings) if run.reviewed else Log())
-    history.numbers, history.steps, history.session_notes = run.numbers, list(run.steps), card.notes
-    placed = history.placed
-    placed.hashes, placed.confidence, placed.status = hashes, confidence, _STATUSES.take(numbers[-1])
-    placed.left_out = np.array(card.left_out, np.int64)
-    ends = np.cumsum([count for count, _, _ in card.moves]).tolist()
-    placed.moves = [
-        Moves(moves[0, end - count : end], moves[1, end - count : end], joins, np.array(founded, np.int64))
-        for (count, joins, founded), end in zip(card.moves, ends, strict=True)
-    ]
-    reading = history.reading = Reading(placed, run.steps[-1].key)
-    for owner, fields in ((placed, _PLACED), (reading.said, _SAID), (reading, _READING)):
-        vars(owner).update({field: getattr(card, field) for field in fields})
-    for column, values in zip(_PLACED_NUMBERS, numbers, strict=False):
-        setattr(placed, column, values.astype(np.int64))
-    for column, values in zip(_SAID_NUMBERS, numbers[len(_PLACED_NUMBERS) :], strict=False):
-        setattr(reading.said, column, values.astype(getattr(reading.said, column).dtype))
-
-    newer = history.log.headings[len(card.headings) :]
-    _catch_up(history, newer)
-    return history, len(newer)
+    own = snapshot.applied.placed
+    vars(own).update(vars(Placements.from_state(snapshot.placements)))
+    own.moves, own.order = snapshot.moves, snapshot.order
+    log = Log(store.reviews, snapshot.headings) if run.reviewed else Log()
+    history = History(store, store.space(run.space), log, run.numbers)
+    history.steps, history.session_notes = list(run.steps), snapshot.notes
+    history.placed, history.reading = own, snapshot.applied
+    _apply_newer_entries(history, log.headings[len(snapshot.headings) :])
+    return history, len(snapshot.headings)
 
 
-def _catch_up(history: History, newer: list[Heading]) -> None:
+def _apply_newer_entries(history: History, newer: list[Heading]) -> None:
+    """Plain entries are applied on top. An undoing, a merge or a dispute needs the whole log again."""
     is_plain = all(each.decisions and not each.is_concurrent and each.after < len(history.steps) for each in newer)
     if newer and (history.reading.disputes or not is_plain):
         history.read_again()
@@ -133,4 +85,19 @@ def _catch_up(history: History, newer: list[Heading]) -> None:
 def _stamp(store: Store, run: Run, entries: int) -> str:
     results = stamp_of_files(store.results.folder, (f"{step.key}.h5" for step in run.steps))
     log = stamp_of_files(store.reviews.folder, (f"{number:06}.json" for number in range(1, entries + 1)))
-    return digest(__version__, FORMAT, run.reviewed, results, log)
+    return digest(__version__, FORMAT, run.reviewed, results, entries, log)
+
+
+def _encode_array(array: np.ndarray) -> tuple[Any, ...]:
+    """To halve the file, integers are stored in 32 bits, and the only text, the statuses, as numbers."""
+    if array.dtype.kind == "U":
+        stored = (array[:, None] == _STATUSES).argmax(1).astype(np.int8)
+    else:
+        stored = array.astype(np.int32) if array.dtype == np.int64 else array
+    return array.dtype.str, stored.dtype.str, array.shape, stored.tobytes()
+
+
+def _decode_array(_kind: type, encoded: Any) -> np.ndarray:
+    dtype, stored_dtype, shape, content = encoded
+    stored = np.frombuffer(content, stored_dtype).reshape(shape)
+    return _STATUSES.take(stored) if np.dtype(dtype).kind == "U" else stored.astype(dtype)

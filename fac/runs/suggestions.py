@@ -29,7 +29,7 @@ class Suggestion:
 
 
 def suggestions(store: Store, assignments: Assignments) -> list[Suggestion]:
-    """For each category that has no name, is not junk, and holds a photo that the model has seen."""
+    """Rank the names for each category that has no name, is not junk, and holds a photo that has been embedded."""
     wanted = set(unnamed(assignments))
     if not wanted or (embeddings := store.names.embeddings()) is None:
         return []
@@ -58,7 +58,7 @@ def suggestions(store: Store, assignments: Assignments) -> list[Suggestion]:
 
 
 def suggested_names(store: Store, assignments: Assignments) -> dict[int, str]:
-    """By category, where one fits."""
+    """Return the best name by category, where one fits."""
     return {each.category: each.names[0] for each in suggestions(store, assignments) if each.fits}
 
 

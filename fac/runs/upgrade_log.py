@@ -1,6 +1,6 @@
-"""Opening the review log. An entry of format 1 or 2 has only a sample of each category that it speaks of.
+"""Opening the review log. An entry of format 1 or 2 has only a sample of each category that it refers to.
 
-So the current run is played through, and each such entry is given the images that it has meant in that run.
+So the current run is followed session by session, and each such entry is given the images that it meant there.
 """
 
 from collections.abc import Iterator
@@ -13,15 +13,16 @@ from fac.core.decisions import CategoryReference, Decision, Entry
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.runs.assignments import Assignments
-from fac.runs.claims import claims_of
 from fac.runs.history import History
 from fac.runs.log import Log
+from fac.runs.own_assignments import find_majority
+from fac.runs.reading import match_categories
 from fac.runs.references import reference_to, reference_to_part, reference_to_whole
 from fac.store.root import Store
 
 
 def open_log(store: Store) -> Log:
-    """Nothing is written. `Log.save` stores the upgrade, an entry at a time, and what it leaves is upgraded alike."""
+    """Read the log, and upgrade it in memory. If `Log.save` is interrupted, the rest is later upgraded alike."""
     log = Log(store.reviews)
     if all(heading.uid for heading in log.headings):
         return log
@@ -30,39 +31,41 @@ def open_log(store: Store) -> Log:
         history = History(store, store.space(run.space), log)
         with suppress(FacError):  # a result is lost, and it takes the log to make it again
             for sessions in range(1, len(run.steps) + 1):
-                _upgrade_those_due(history.reach(run.steps, sessions))
+                _upgrade_due_entries(history.reach(run.steps, sessions))
     for entry in log.entries():
         if not entry.uid:
-            decisions = (_upgraded(each, entry, position, None) for position, each in enumerate(entry.decisions))
+            decisions = (
+                _upgrade_decision(each, entry, position, None) for position, each in enumerate(entry.decisions)
+            )
             log.put(replace(entry, uid=_uid(entry), decisions=tuple(decisions)))
     return log
 
 
-def _upgrade_those_due(history: History) -> None:
-    """The entries that were made, or taken over, after the history's newest session."""
-    log, applied = history.log, history.learnt
+def _upgrade_due_entries(history: History) -> None:
+    """Upgrade the entries that were made, or taken over, after the history's newest session."""
+    log, applied, is_up_to_date = history.log, history.learnt, False
     pending = history.later[0].reviews if history.later else [each.number for each in log.pending(history.steps)]
     taken_later = {number for step in history.later for number in step.reviews}
     in_force = {each.number for each in log.in_force()}
     for entry in log.entries():
         is_undone_here = entry.after < len(history.steps) and entry.number not in in_force | taken_later
         if not entry.uid and entry.decisions and (entry.number in pending or is_undone_here):
-            if "reading" not in vars(history):
-                history.reading = history.reading_of(applied)
-            upgraded = replace(entry, uid=_uid(entry), step=history.steps[-1].key)
-            log.put(replace(upgraded, decisions=tuple(_played(upgraded, history))))
-            if is_undone_here:
+            if not is_up_to_date:
                 history.read_again()
+                history.reading = history.apply_log(applied)
+            upgraded = replace(entry, uid=_uid(entry), step=history.steps[-1].key)
+            log.put(replace(upgraded, decisions=tuple(_upgrade_and_apply(upgraded, history))))
+            is_up_to_date = not is_undone_here
         elif entry.number in pending:
-            history.read_again()
+            is_up_to_date = False
         if entry.number in pending:
             applied.add(entry.number)
 
 
-def _played(entry: Entry, history: History) -> Iterator[Decision]:
+def _upgrade_and_apply(entry: Entry, history: History) -> Iterator[Decision]:
     for position, decision in enumerate(entry.decisions):
         before = history.assignments
-        upgraded = _upgraded(decision, entry, position, history)
+        upgraded = _upgrade_decision(decision, entry, position, history)
         history.take(upgraded, entry, position)
         yield upgraded
         # A category used to be junk from when all of its images were, until one of them was restored.
@@ -73,12 +76,12 @@ def _played(entry: Entry, history: History) -> Iterator[Decision]:
             yield junk
 
 
-def _upgraded(decision: Decision, entry: Entry, position: int, history: History | None) -> Decision:
+def _upgrade_decision(decision: Decision, entry: Entry, position: int, history: History | None) -> Decision:
     is_about_wholes = decision.action in ("name", "merge", "distinct", "junk", "keep")
     is_inferred = is_about_wholes and bool(decision.images)
 
-    def completed(reference: CategoryReference) -> CategoryReference:
-        category = _meant(reference, entry, history, must_be_all=is_about_wholes) if history else None
+    def complete(reference: CategoryReference) -> CategoryReference:
+        category = _find_category(reference, entry, history, must_be_all=is_about_wholes) if history else None
         if history is None or category is None:
             key = digest(reference.label or (reference.id, entry.sessions))[:12]
             return replace(reference, key=key, members=reference.images if is_about_wholes else ())
@@ -87,33 +90,29 @@ def _upgraded(decision: Decision, entry: Entry, position: int, history: History 
         unless_labelled = decision.action not in ("junk", "keep")
         return reference_to_whole(history.assignments, category, unless_labelled=unless_labelled)
 
-    upgraded = decision.with_references(completed)
+    upgraded = decision.with_references(complete)
     if is_inferred:
         return replace(upgraded, images=(), is_inferred=True)
     if decision.action == "restore" and not decision.category and history:
-        return replace(upgraded, category=_all_junk(history.assignments, decision))
+        return replace(upgraded, category=_find_junk_category(history.assignments, decision))
     if decision.action != "split":
         return upgraded
-    return _with_part(upgraded, f"{_uid(entry)}-{position}", history.assignments if history else None)
+    return _upgrade_split(upgraded, f"{_uid(entry)}-{position}", history.assignments if history else None)
 
 
-def _meant(reference: CategoryReference, entry: Entry, history: History, *, must_be_all: bool) -> int | None:
-    """The category of that name, or else the one with most of those images. It may have to hold little else."""
+def _find_category(reference: CategoryReference, entry: Entry, history: History, *, must_be_all: bool) -> int | None:
+    """Find the category of that name, or else the one with most of those images. It may have to hold little else."""
     assignments = history.assignments
     if reference.label and (named := assignments.named(reference.label)) is not None:
         return named
-    categories = assignments.categories[assignments.rows_of(reference.images)]
-    votes = np.bincount(categories, minlength=1)
-    category = int(votes.argmax())
-    if 2 * votes.max() <= len(categories):
-        return None
-    if not must_be_all:
+    category = find_majority(assignments.categories[assignments.rows_of(reference.images)])
+    if category is None or not must_be_all:
         return category
-    is_all = category in claims_of(reference, entry.sessions, assignments, assignments.said)
+    is_all = category in match_categories(reference, entry.sessions, assignments, assignments.said)
     return category if is_all and not assignments.labels[category] else None
 
 
-def _with_part(split: Decision, key: str, assignments: Assignments | None) -> Decision:
+def _upgrade_split(split: Decision, key: str, assignments: Assignments | None) -> Decision:
     leaving, is_vouched = (*split.images, *split.followers), not split.images
     if assignments is None:
         part = CategoryReference(split.new_id, split.name, len(leaving), tuple(sorted(leaving)[:64]), key)
@@ -129,7 +128,7 @@ def _with_part(split: Decision, key: str, assignments: Assignments | None) -> De
     return replace(split, target=part, images=(*split.images, *labelled))
 
 
-def _all_junk(assignments: Assignments, restoring: Decision) -> CategoryReference | None:
+def _find_junk_category(assignments: Assignments, restoring: Decision) -> CategoryReference | None:
     for category in np.unique(assignments.categories[assignments.rows_of(restoring.images)]).tolist():
         if assignments.said.is_discarded[assignments.members(category)].all():
             return reference_to(assignments, category)
@@ -137,5 +136,5 @@ def _all_junk(assignments: Assignments, restoring: Decision) -> CategoryReferenc
 
 
 def _uid(entry: Entry) -> str:
-    """The same in each copy of the project, though each is upgraded by itself."""
+    """Make an id that is the same in each copy of the project, though each is upgraded by itself."""
     return digest(entry.number, entry.time, entry.source, [decision.text for decision in entry.decisions])[:16]

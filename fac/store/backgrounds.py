@@ -1,4 +1,4 @@
-"""What a space knows of each site's usual scene: a few small pictures of it, or in format 2 their patches."""
+"""The background of each fixed camera's site: a few small pictures of it, or in format 2 their patches."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,7 +16,7 @@ def background_key(site: str) -> str:
 
 
 class Backgrounds(Mapping[str, np.ndarray]):
-    """By `background_key`, a file each, so that workers on different sites share none."""
+    """The backgrounds by `background_key`. Each has its own file, so that workers on different sites share none."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -38,7 +38,7 @@ class Backgrounds(Mapping[str, np.ndarray]):
             file["scenes"] = scenes
 
     def forget(self, key: str) -> None:
-        """Its pictures. The site stays known as a fixed camera's."""
+        """Delete a site's pictures. The site stays known as a fixed camera's."""
         if (path := self._folder / f"{key}.h5").exists():
             try:
                 self.keep(key, self[key][:0])

@@ -1,4 +1,4 @@
-"""The two kinds of file in a store. Each is written whole under another name, then renamed."""
+"""Reading and writing a store's JSON and HDF5 files. Each is written whole under another name, then renamed."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def write_sealed_json(path: Path, record: object) -> None:
-    """With a checksum of its fields, which `read_json` holds it to."""
+    """Write a record with a checksum of its fields, which `read_json` verifies."""
     fields = msgspec.to_builtins(record)
     write_json(path, fields | {"checksum": _checksum(fields)})
 
@@ -55,7 +55,7 @@ def _checksum(fields: dict[str, object]) -> str:
 # No file changes once it has its name, so HDF5's locks, which many network file systems lack, are not needed.
 @contextmanager
 def writing_hdf5(path: Path) -> Iterator[h5py.File]:
-    """It is put together in memory, since HDF5 does not recover from a write that fails, as on a full disk."""
+    """Build the file in memory, since HDF5 does not recover from a write that fails, as on a full disk."""
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_BLOCK) as file:
         yield file
@@ -80,7 +80,7 @@ def is_intact(path: Path) -> bool:
 
 
 @lru_cache(_FILES_REMEMBERED)
-def _is_intact_as(path: Path, _stamp: str) -> bool:
+def _is_intact_cached(path: Path, _stamp: str) -> bool:
     return is_intact(path)
 
 
@@ -90,9 +90,9 @@ def _seal(checksum: int) -> bytes:
 
 @contextmanager
 def reading_hdf5(path: Path, fix: str, *, checked: bool = True) -> Iterator[h5py.File]:
-    """A process checks each file's checksum once, unless the file changes."""
+    """Open a file, or raise an error that names the ``fix``. A process verifies each version of a file once."""
     try:
-        if checked and not _is_intact_as(path.absolute(), stamp_of(path.stat())):
+        if checked and not _is_intact_cached(path.absolute(), stamp_of(path.stat())):
             raise FacError(f"{path} is damaged; {fix}")
         with h5py.File(path, "r", locking=False) as file:
             yield file
@@ -106,7 +106,7 @@ def write_texts(group: h5py.Group, name: str, texts: Sequence[str]) -> None:
 
 
 def read_texts(group: h5py.Group, name: str) -> list[str]:
-    return _decoded(read_raw(group, name))
+    return _decode(read_raw(group, name))
 
 
 def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bool = False) -> None:
@@ -120,16 +120,16 @@ def write_array(group: h5py.Group, name: str, array: np.ndarray, *, compress: bo
 
 def read_array(group: h5py.Group, name: str) -> np.ndarray:
     array = read_raw(group, name)
-    return np.array(_decoded(array), str) if h5py.check_string_dtype(array.dtype) else array
+    return np.array(_decode(array), str) if h5py.check_string_dtype(array.dtype) else array
 
 
 def read_raw(group: h5py.Group, name: str) -> np.ndarray:
-    """A whole dataset, with text as bytes. h5py's low-level calls take half the time where it is small."""
+    """Read a whole dataset, with text as bytes. h5py's low-level calls take half the time where it is small."""
     dataset = h5py.h5d.open(group.id, name.encode())
     array = np.empty(dataset.shape, dataset.dtype)
     dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
     return array
 
 
-def _decoded(texts: np.ndarray) -> list[str]:
+def _decode(texts: np.ndarray) -> list[str]:
     return [text.decode("utf-8", "surrogateescape") for text in texts.tolist()]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fac.core.errors import FacError, unknown
 from fac.core.files import PARTIAL_SUFFIX, size_of
@@ -52,7 +52,7 @@ class Contents:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
         self.results = ResultFiles(self.folder / "results")
-        self.reviews = Reviews(self.folder / "reviews", lambda: self._header().reviews)
+        self.reviews = Reviews(self.folder / "reviews", lambda: self._read_header().reviews)
         self.draws = Draws(self.folder / "audits")
         self.thumbnails = self.folder / "thumbnails"
         self.names = NameFiles(self.folder)
@@ -69,20 +69,24 @@ class Contents:
                 raise FacError(f"{folder} has format {found}, and this fac reads up to {FORMAT}; upgrade fac")
 
     def size(self) -> int:
-        """In bytes."""
+        """Measure the store, in bytes."""
         return size_of(*(self.folder / part for part in (*PARTS, *CACHES)))
 
-    def arrays_files(self) -> list[Path]:
+    def hdf5_files(self) -> list[Path]:
         return sorted(self.files("[!.]*.h5"))
 
     def abandoned_files(self) -> list[Path]:
-        """Half-written by a command that was killed. A recent one may be a worker's, which needs no lock."""
+        """List what killed commands left half-written. A recent file may be a worker's, which needs no lock."""
         found = []
         for path in self.files(f".*{PARTIAL_SUFFIX}"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _SECONDS_TO_WRITE:
                     found.append(path)
         return found
+
+    def unused_results(self) -> set[Path]:
+        used = {self.results.path(step) for run in self.runs().values() for step in run.computed}
+        return set(self.results.paths()) - used
 
     def files(self, pattern: str) -> Iterator[Path]:
         for part in (*PARTS, *CACHES):
@@ -93,13 +97,13 @@ class Contents:
         shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def spaces(self, *, with_lost: bool = False) -> list[Space]:
-        """``with_lost`` adds those that have sessions, but no longer say what made them."""
+        """List the spaces. ``with_lost`` adds those that have sessions, but no longer say what made them."""
         found = (Space(path) for path in sorted(self.folder.glob("spaces/[!.]*/")))
         return [space for space in found if space.exists or (with_lost and space.sessions())]
 
     def space(self, name: str | None) -> Space:
-        """It may be new. Without a name: the one that `reembed` has moved to, the only one, or ``default``."""
-        name = name or self._header().space
+        """Open a space, perhaps a new one. By default it is `reembed`'s latest, the only one, or ``default``."""
+        name = name or self._read_header().space
         if name is None:
             names = [space.name for space in self.spaces()]
             if len(names) > 1 and _DEFAULT_SPACE not in names:
@@ -108,28 +112,28 @@ class Contents:
         return Space(self.folder / "spaces" / _checked_name("space", name))
 
     def space_in_use(self, name: str | None) -> Space:
-        """As `space`, but the current run's comes first, so that what is added there is what `discover` sorts."""
+        """Open a space, by default the current run's, so that what is added there is what `discover` sorts."""
         run = self.run(current) if not name and (current := self.current_run) else None
         return self.space(run.space if run else name)
 
     @property
     def moving_to(self) -> str | None:
-        return self._header().moving_to
+        return self._read_header().moving_to
 
     def record_move(self, space: str, moving_to: str | None) -> None:
-        write_json(self.header_path, replace(self._header(), space=space, moving_to=moving_to))
+        self._update_header(space=space, moving_to=moving_to)
 
     def remove_space(self, name: str) -> None:
-        """With its runs."""
+        """Remove a space and its runs."""
         for run_name, run in self.runs().items():
             if run.space == name:
                 self.remove_run(run_name)
         if (space := self.space(name)).folder.exists():
             space.clear()
             shutil.rmtree(space.folder)
-        header = self._header()
+        header = self._read_header()
         current, moving_to = (None if each == name else each for each in (header.space, header.moving_to))
-        write_json(self.header_path, replace(header, space=current, moving_to=moving_to))
+        self._update_header(space=current, moving_to=moving_to)
 
     def existing_space(self, name: str | None) -> Space:
         self.require_features()
@@ -144,7 +148,7 @@ class Contents:
 
     @property
     def current_run(self) -> str | None:
-        name = self._header().current_run
+        name = self._read_header().current_run
         return name if name and self.run_path(name).exists() else None
 
     def run_names(self) -> list[str]:
@@ -158,7 +162,7 @@ class Contents:
         return read_json(path, Run) if path.exists() else None
 
     def existing_run(self, name: str | None) -> tuple[str, Run]:
-        """The named run, or else the current one."""
+        """Read the named run, or else the current one, and return it with its name."""
         self.require_features()
         name = name or self.current_run
         if not name or not self.run_names():
@@ -171,23 +175,22 @@ class Contents:
         write_sealed_json(self.run_path(name), run)
 
     def remove_run(self, name: str) -> None:
-        header = self._header()
+        header = self._read_header()
         current = None if header.current_run == name else header.current_run
-        others = tuple(other for other in header.runs if other != name)
-        write_json(self.header_path, replace(header, current_run=current, runs=others))
+        self._update_header(current_run=current, runs=tuple(other for other in header.runs if other != name))
         self.run_path(name).unlink(missing_ok=True)
         self.index.run_path(name).unlink(missing_ok=True)
 
     def expected_runs(self) -> list[str]:
-        """Those that are there, and those that have gone without `remove_run`."""
-        header = self._header()
+        """List the runs that are there, and those that have gone without `remove_run`."""
+        header = self._read_header()
         return sorted({*self.run_names(), *header.runs, header.current_run or ""} - {""})
 
     def make_current(self, name: str) -> None:
-        write_json(self.header_path, replace(self._header(), current_run=name))
+        self._update_header(current_run=name)
 
     def trial(self, key: str, kind: type[T]) -> T | None:
-        """None where it has yet to be run, or to be run again."""
+        """Read a sweep's trial, or return None where it is missing or damaged."""
         with suppress(FileNotFoundError, FacError):
             return read_json(self.folder / "trials" / f"{key}.json", kind)
         return None
@@ -195,19 +198,21 @@ class Contents:
     def save_trial(self, key: str, outcome: object) -> None:
         write_json(self.folder / "trials" / f"{key}.json", outcome)
 
-    def _header(self) -> _Header:
-        """In this format, which only adds to the earlier ones."""
+    def record_contents(self) -> None:
+        """Record what the store holds now, so that a later loss is noticed."""
+        self._update_header(runs=tuple(self.expected_runs()), reviews=self.reviews.last())
+
+    def run_path(self, name: str) -> Path:
+        return self.folder / "runs" / f"{_checked_name('run', name)}.json"
+
+    def _read_header(self) -> _Header:
+        """An earlier format's header is read as this format's, which only adds to it."""
         if not self.header_path.exists():
             return _Header(FORMAT)
         return replace(read_json(self.header_path, _Header, _HEADER_FIX), format=FORMAT)
 
-    def take_stock(self) -> None:
-        """Record what the store holds now, so that a later loss is noticed."""
-        stock = replace(self._header(), runs=tuple(self.expected_runs()), reviews=self.reviews.last())
-        write_json(self.header_path, stock)
-
-    def run_path(self, name: str) -> Path:
-        return self.folder / "runs" / f"{_checked_name('run', name)}.json"
+    def _update_header(self, **changes: Any) -> None:
+        write_json(self.header_path, replace(self._read_header(), **changes))
 
 
 def _checked_name(kind: str, name: str) -> str:

@@ -30,12 +30,12 @@ class Draw:
     images: tuple[DrawnImage, ...]  # in a random order, in which they are asked about
 
     def restricted(self, is_kept: Callable[[str], bool]) -> Self:
-        """With no trace of the other images."""
+        """Make a copy with no trace of the images that are not kept."""
         return replace(self, images=tuple(image for image in self.images if is_kept(image.hash)))
 
 
 class Draws:
-    """A file a draw. It changes only when photos are erased."""
+    """The draws, with a file for each. One changes only when photos are erased."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,7 +44,7 @@ class Draws:
         return sorted(self._folder.glob("draw-*.json"))
 
     def read(self) -> list[Draw]:
-        """The oldest first."""
+        """Read all draws, the oldest first."""
         return sorted(map(read_draw, self.paths()), key=lambda draw: draw.time)
 
     def write(self, draw: Draw) -> None:

@@ -1,4 +1,4 @@
-"""What would otherwise take a file of every session to find out. All of it can be made again, so none is trusted."""
+"""A cache of what would otherwise take a file of every session to find out. A stale or damaged part is ignored."""
 
 import os
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from pathlib import Path
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.store.codecs import read_json, write_sealed_json
-from fac.store.sessions import Session, Summary, with_later_fields
+from fac.store.sessions import Session, Summary
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Index:
         self._tables_path = folder / "tables.json"
 
     def summary(self, session: Session) -> Summary:
-        """With every field, in a table of any format."""
-        stamp, summary = self._tables.summaries.get(_place(session), ("", None))
-        return summary if summary and stamp == _stamp(session.table_path) else with_later_fields(session)
+        """Return a session's full summary, from the index unless its table has changed."""
+        stamp, summary = self._tables.summaries.get(_index_key(session), ("", None))
+        return summary if summary and stamp == _stamp(session.table_path) else session.full_summary()
 
     def save_summaries(self, sessions: Iterable[Session]) -> None:
         summaries = {}
         for session in sessions:
             with suppress(FacError):  # damage is for the command that needs that table to report
-                summaries[_place(session)] = _stamp(session.table_path), self.summary(session)
+                summaries[_index_key(session)] = _stamp(session.table_path), self.summary(session)
         write_sealed_json(self._tables_path, _Tables(summaries))
 
     def run_path(self, name: str) -> Path:
@@ -51,7 +51,7 @@ def _read_tables(path: Path, _stamp: str) -> _Tables:
 
 
 def stamp_of_files(folder: Path, names: Iterable[str]) -> str:
-    """It changes if any of the files does, but not if the store is moved."""
+    """Make a digest that changes if any of the files does, but not if the store is moved."""
     prefix = f"{folder}{os.sep}"
     return digest([(name, _stamp(prefix + name)) for name in names])
 
@@ -64,5 +64,5 @@ def _stamp(path: Path | str) -> str:
     return f"{info.st_size}:{info.st_mtime_ns}"
 
 
-def _place(session: Session) -> str:
+def _index_key(session: Session) -> str:
     return "/".join(session.folder.parts[-2:])

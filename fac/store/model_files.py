@@ -20,7 +20,7 @@ class ModelCard:
     origin: Origin
     junk: Sequence[int]
     verdicts: Mapping[str, tuple[int, str]]
-    people: Sequence[int] = ()  # the categories of them
+    people: Sequence[int] = ()  # the categories that show people
     empty: int | None = None  # the category of fixed cameras' empty frames
 
 
@@ -40,6 +40,6 @@ def write_model(path: StrPath, card: ModelCard, state: State, adapter: State, ba
 
 
 def read_model(path: StrPath) -> tuple[ModelCard, State, State, State]:
-    """Its card, the model's state, the backbone's tuned parameters, and the backgrounds of fixed cameras."""
+    """Return the card, the model's state, the backbone's tuned parameters, and the backgrounds of fixed cameras."""
     card, (state, adapter, backgrounds) = _FILE.read(Path(path))
     return card, state, adapter, backgrounds

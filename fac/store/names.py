@@ -23,7 +23,7 @@ class NameList:
 
 @dataclass(frozen=True)
 class NameEmbeddings:
-    """All rows are L2-normalised."""
+    """The embeddings of the names and of some photos. All rows are L2-normalised."""
 
     model: str
     inverse_temperature: float  # of the model's cosines

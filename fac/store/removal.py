@@ -17,7 +17,7 @@ from fac.store.shards import Shards
 
 @dataclass(frozen=True)
 class Removal:
-    """Either a session of some spaces, or photos from everywhere."""
+    """What is to go: either a session of some spaces, or photos from everywhere."""
 
     hashes: tuple[str, ...]  # of the images that no session will have
     runs: dict[str, Run]  # those that it changes, as they are to be
@@ -27,11 +27,11 @@ class Removal:
     sites: tuple[str, ...] = ()  # whose backgrounds may hold patches of the photos
 
     @cached_property
-    def gone(self) -> frozenset[str]:
+    def hash_set(self) -> frozenset[str]:
         return frozenset(self.hashes)
 
-    def takes(self, item: Item) -> bool:
-        return item.hash in self.gone or is_under(item.path, self.paths)
+    def covers(self, item: Item) -> bool:
+        return item.hash in self.hash_set or is_under(item.path, self.paths)
 
 
 def is_under(path: str, places: Collection[str]) -> bool:
@@ -43,17 +43,16 @@ def is_under(path: str, places: Collection[str]) -> bool:
 
 
 def spellings_of(path: Path) -> set[str]:
-    """A store may know a photo by a link to it."""
+    """List the absolute paths by which a store may know this file, which may be a link."""
     return {str(path.resolve()), str(path.parent.resolve() / path.name)} - {str(path.parent.resolve() / "..")}
 
 
-def carry_out(store: Contents, removal: Removal) -> None:
-    """Each step may be repeated, and leaves a store that can be read."""
+def apply_removal(store: Contents, removal: Removal) -> None:
+    """Delete all that the removal covers. Each step may be repeated, and leaves a store that can be read."""
     for name, run in removal.runs.items():
         store.save_run(name, run)
     store.empty_cache("index")
-    used = {store.results.path(step) for run in store.runs().values() for step in run.computed}
-    for path in set(store.results.paths()) - used:
+    for path in store.unused_results():
         path.unlink()
 
     if removal.session is None:
@@ -72,8 +71,8 @@ def _erase(store: Contents, removal: Removal) -> None:
             session.forget_hashed()
             if session.exists and not _erase_rows(session, removal):
                 space.remove_session(session.key)
-            session.shards.drop(removal.gone)
-        space.forget_adapted_on(removal.gone)
+            session.shards.drop(removal.hash_set)
+        space.forget_adapted_on(removal.hash_set)
         for site in removal.sites:
             space.backgrounds.forget(background_key(site))
 
@@ -90,19 +89,19 @@ def _erase(store: Contents, removal: Removal) -> None:
 
 
 def _erase_rows(session: Session, removal: Removal) -> bool:
-    """Returns whether the session has any images left."""
-    items, apart = session.items(), session.apart()
-    erased = {item.id for item in (*items, *apart) if removal.takes(item)}
-    left = _with_own_group_names([item for item in items if not removal.takes(item)], erased)
-    still_apart = [item for item in apart if not removal.takes(item)]
-    if left or still_apart:
+    """Take the photos out of a session's table, and return whether it has any images left."""
+    items, excluded = session.items(), session.apart()
+    erased = {item.id for item in (*items, *excluded) if removal.covers(item)}
+    left = _rename_bursts([item for item in items if not removal.covers(item)], erased)
+    still_excluded = [item for item in excluded if not removal.covers(item)]
+    if left or still_excluded:
         skipped = [entry for entry in session.skipped() if not is_under(entry.path, removal.paths)]
-        session.write(left, skipped, still_apart)
-    return bool(left or still_apart)
+        session.write(left, skipped, still_excluded)
+    return bool(left or still_excluded)
 
 
-def _with_own_group_names(items: Sequence[Item], erased: Collection[str]) -> list[Item]:
-    """A burst is named after its first frame, which may be one that goes."""
+def _rename_bursts(items: Sequence[Item], erased: Collection[str]) -> list[Item]:
+    """A burst is named after its first frame. Name it after the next if that one is erased."""
     names: dict[str, str] = {}
     return [
         replace(item, group=names.setdefault(item.group, item.id)) if item.group in erased and item.path else item
@@ -111,7 +110,7 @@ def _with_own_group_names(items: Sequence[Item], erased: Collection[str]) -> lis
 
 
 def _without_session(entry: Entry, session: SessionKey) -> Entry:
-    """As if that session had never had images, since its number may be given to another."""
+    """Rewrite an entry as if that session had never had images, since its number may be given to another."""
     sizes = [size * (number != session) for number, size in enumerate(entry.sessions)]
     while sizes and not sizes[-1]:
         sizes.pop()
@@ -122,9 +121,9 @@ def _clear_caches(store: Contents, removal: Removal) -> None:
     for space in store.spaces():
         space.clear_scratch()
         for number in range(1, space.view_count + 1):
-            space.view(number).drop(removal.gone)
+            space.view(number).drop(removal.hash_set)
     for folder in store.tokens.glob("*/view-*"):
-        Shards(folder, "tokens").drop(removal.gone)
+        Shards(folder, "tokens").drop(removal.hash_set)
     for path in store.thumbnails.glob("*/*.webp"):
-        if path.stem.partition("-")[0] in removal.gone:
+        if path.stem.partition("-")[0] in removal.hash_set:
             path.unlink(missing_ok=True)

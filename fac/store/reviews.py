@@ -14,7 +14,7 @@ FIX = "restore it from a backup, or do without its decisions by fac verify --giv
 
 
 class Reviews:
-    """The log of review decisions: a file an entry. Undoing one adds another, and changes none."""
+    """The log of review decisions, with a file for each entry. Undoing one adds another, and changes none."""
 
     def __init__(self, folder: Path, recorded: Callable[[], int]) -> None:
         """``recorded`` gives the newest entry that the store is known to have had."""
@@ -25,7 +25,7 @@ class Reviews:
         return [self.entry(number) for number in range(1, self.last() + 1)]
 
     def last(self) -> int:
-        """Entries are written in order, so any that the store has not recorded follow those that it has."""
+        """Find the newest entry's number. Any entries that the store has not recorded follow those that it has."""
         number = self._recorded()
         if not number:
             return max((int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()), default=0)
@@ -59,14 +59,8 @@ def new_entry(number: int, source: str, sessions: tuple[int, ...], **fields: Any
     return Entry(number, time, source, sessions, uid=secrets.token_hex(8), **fields)
 
 
-def entries_in_force(log: Sequence[Heading]) -> list[Heading]:
-    """The entries that hold decisions, and have not been undone."""
-    undone = undoings(log)
-    return [entry for entry in log if entry.decisions and entry.number not in undone]
-
-
 def undoings(log: Sequence[Heading]) -> dict[int, int]:
-    """By the number of each entry that stands undone, that of the entry which undid it."""
+    """Map the number of each entry that stands undone to that of the entry which undid it."""
     undone: dict[int, int] = {}
     for entry in reversed(log):
         if entry.undoes is not None and entry.number not in undone:

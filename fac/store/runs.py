@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 import numpy as np
 
-from fac.core.types import Amendment, Corrections, Item, Placement, State
+from fac.core.types import Amendment, Item, Placement, State, StoredCorrections
 from fac.store.codecs import read_array, read_raw, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
+
+# The datasets that hold the fields of a `Placement` and of `StoredCorrections`, in their order.
+_PLACEMENT = ("categories", "confidence", "status", "taught", "units")
+_CORRECTIONS = ("rows", "categories", "taught", "discarded", "opened", "joins", "keys", "homes")
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Step:
     truth: str = ""  # in a supervised run, a digest of the true classes that stood in for labels
     views: int = 0  # augmented ones, of each image
     reviews: tuple[int, ...] = ()  # the entries of the review log that were applied just before it
-    sites: str = ""  # for a method that heeds them, a digest of the session's sites, if it has any
+    sites: str = ""  # for a method that uses them, a digest of the session's sites, if it has any
     times: str = ""  # likewise
     weights: str = ""  # a digest of the fitted networks that the method used
     without: tuple[tuple[int, int], ...] = ()  # the entry and position of those decisions that were in dispute
@@ -39,17 +43,18 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """The ids that people see, for those that a run's results use. They differ once it has been concluded again."""
+class IdMap:
+    """From the ids in a run's results to those that people see. They differ once the run has been computed again."""
 
     table: tuple[int, ...] = ()  # for the first ids
     first_free: int = 0  # the others count on from here
 
     def shown(self, issued: int) -> np.ndarray:
-        """(issued,)"""
+        """(issued,) the id that people see for each of the results' ids."""
         return np.r_[self.table, self.first_free : self.first_free + issued][:issued].astype(np.int64)
 
     def issued(self, issued: int) -> int:
+        """Return the lowest id that people have never seen, where the results have used so many."""
         return self.first_free + max(issued - len(self.table), 0)
 
 
@@ -65,8 +70,8 @@ class Run:
     space: str
     steps: tuple[Step, ...]  # sessions 0, 1, ...
     reviewed: bool = True  # whether it takes the review log over
-    numbers: Numbers = Numbers()
-    # While it is being concluded again: the steps that are still to be repeated, and the categories that it had.
+    numbers: IdMap = IdMap()
+    # While it is being computed again: the steps that are still to be repeated, and the categories that it had.
     dropped: tuple[Step, ...] = ()
     former: tuple[FormerCategory, ...] = ()
 
@@ -74,6 +79,15 @@ class Run:
     def computed(self) -> list[Step]:
         """The steps that have a result."""
         return [step for step in self.steps if not step.is_gap]
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return self.steps + self.dropped
+
+    def cut_at(self, session: int) -> Self:
+        """Drop the results from that session on, but keep their options."""
+        dropped = tuple(replace(step, key="") for step in self.steps[session:])
+        return replace(self, steps=self.steps[:session], dropped=dropped + self.dropped)
 
 
 @dataclass(frozen=True)
@@ -87,7 +101,14 @@ class SessionRecord:
     issued: int  # the lowest id that had never been used
     notes: list[str]
     given: np.ndarray | None  # (n,) each image's label or empty text, or (0,) where none has one; None before format 3
-    corrections: Corrections | None
+    corrections: StoredCorrections | None
+
+    def given_labels(self) -> list[str]:
+        """Return each image's label. Before format 3, it was kept only as that of the image's category."""
+        if self.given is not None:
+            return self.given.tolist() or [""] * len(self.hashes)
+        rows = zip(self.placement.categories.tolist(), self.placement.status.tolist(), strict=True)
+        return [self.labels[category] if status == "labelled" else "" for category, status in rows]
 
 
 class ResultFiles:
@@ -104,7 +125,7 @@ class ResultFiles:
         step: Step,
         items: Sequence[Item],
         given: Sequence[str],
-        corrections: Corrections | None,
+        corrections: StoredCorrections | None,
         placement: Placement,
         amendment: Amendment,
         notes: Sequence[str],
@@ -117,9 +138,9 @@ class ResultFiles:
             write_texts(file, "id", [item.id for item in items])
             file["hash"] = np.array([item.hash for item in items], "S64")
             write_texts(file, "given", given if any(given) else [])
-            for name, array in vars(corrections).items() if corrections else ():
+            for name, array in zip(_CORRECTIONS, vars(corrections).values(), strict=True) if corrections else ():
                 write_array(file.require_group("corrections"), name, array)
-            for name, array in vars(placement).items():
+            for name, array in zip(_PLACEMENT, vars(placement).values(), strict=True):
                 write_array(file, name, array)
             for name, array in vars(amendment).items():
                 if len(array):
@@ -134,32 +155,28 @@ class ResultFiles:
                     group.attrs["length"] = len(array)
 
     def images(self, step: Step) -> list[tuple[str, str]]:
-        """The id and hash of each row of the assignment."""
+        """Read the id and hash of each of the session's images."""
         with self._reading(step) as file:
             return list(zip(read_texts(file, "id"), read_texts(file, "hash"), strict=True))
 
     def record(self, step: Step) -> SessionRecord:
-        """In one opening of the file, since a long run reads every session's."""
+        """Read the record in one opening of the file, since a long run reads every session's."""
         with self._reading(step) as file:
             ids, labels, issued = (read_array(file, f"state/{name}/values") for name in ("ids", "labels", "issued"))
-            amendment = file.get("amendment", ())
+            group = file.get("amendment", ())
+            amendment = {part.name: read_array(group, part.name) for part in fields(Amendment) if part.name in group}
+            corrections = None
+            if "corrections" in file:
+                corrections = StoredCorrections(*(read_array(file["corrections"], name) for name in _CORRECTIONS))
             return SessionRecord(
-                read_raw(file, "hash"),
-                Placement(*(read_array(file, column.name) for column in fields(Placement))),
-                Amendment(
-                    **{
-                        part.name: read_array(amendment, part.name)
-                        for part in fields(Amendment)
-                        if part.name in amendment
-                    }
-                ),
-                dict(zip(ids.tolist(), labels.tolist(), strict=True)),
-                int(issued),
-                read_texts(file, "notes"),
-                read_array(file, "given") if "given" in file else None,
-                Corrections(*(read_array(file["corrections"], part.name) for part in fields(Corrections)))
-                if "corrections" in file
-                else None,
+                hashes=read_raw(file, "hash"),
+                placement=Placement(*(read_array(file, name) for name in _PLACEMENT)),
+                amendment=Amendment(**amendment),
+                labels=dict(zip(ids.tolist(), labels.tolist(), strict=True)),
+                issued=int(issued),
+                notes=read_texts(file, "notes"),
+                given=read_array(file, "given") if "given" in file else None,
+                corrections=corrections,
             )
 
     def hashes(self, step: Step) -> list[str]:
@@ -175,17 +192,17 @@ class ResultFiles:
             return {name: dataset[()] for name, dataset in file["evidence"].items()}
 
     def state(self, steps: Sequence[Step], prefix: str | tuple[str, ...] = "") -> State:
-        """The arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
+        """Read the arrays whose names start with ``prefix``, as they stood after the last of ``steps``."""
         steps = [step for step in steps if not step.is_gap]
         with self._reading(steps[-1]) as file:
             groups = {name: file["state"][name] for name in file["state"] if name.startswith(prefix)}
             return {
-                name: self._pieced(steps, name) if "rows" in group else read_array(group, "values")
+                name: self._assemble(steps, name) if "rows" in group else read_array(group, "values")
                 for name, group in groups.items()
             }
 
-    def _pieced(self, steps: Sequence[Step], name: str) -> np.ndarray:
-        """From the newest session back, each filling the rows that no later one has changed."""
+    def _assemble(self, steps: Sequence[Step], name: str) -> np.ndarray:
+        """Go back from the newest session, taking from each the rows that no later one has changed."""
         array = wanted = None
         for step in reversed(steps):
             with self._reading(step) as file:
@@ -214,7 +231,7 @@ class ResultFiles:
 
 
 def _changed_rows(before: np.ndarray | None, after: np.ndarray) -> np.ndarray | None:
-    """The rows that differ or were appended, or None where the array is to be stored whole."""
+    """Return the rows that differ or were appended, or None where the array is to be stored whole."""
     if before is None or after.ndim < 2 or (before.shape[1:], before.dtype) != (after.shape[1:], after.dtype):
         return None
     if len(before) > len(after):

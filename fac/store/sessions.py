@@ -21,8 +21,10 @@ from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
 _REMOVED = "removed"
-_TEXT_FIELDS = [field.name for field in fields(Item) if field.name != "columns"]
-_RARE_FIELDS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out of a table where all are empty
+# The datasets that hold the text fields of an `Item`, in their order.
+_OPTIONAL_DATASETS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out where all are empty
+_DATASETS = ("id", "path", "source", "label", "truth", "group", "hash", "stamp", *_OPTIONAL_DATASETS)
+_FIELDS = dict(zip(_DATASETS, (field.name for field in fields(Item)[:-1]), strict=True))
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Summary:
     distinct: int  # images that are not copies of one another
     with_truth: int
     skipped: int
-    digest: str  # of all that every method sees; empty if all its frames are kept apart, so that runs pass it over
+    digest: str  # of all that every method sees; empty if all its frames are excluded, so that runs pass it over
     sites: str = ""  # a digest of them, if there are any
     times: str | None = None  # likewise; None in a table from before format 3
     # The manifests, feature files and folders that list the images, and the files that are not named as photos are.
@@ -58,7 +60,7 @@ class Session:
 
     @property
     def is_removed(self) -> bool:
-        """Whether it was taken out. That leaves a gap, where a session whose folder is lost leaves a fault."""
+        """Whether the session was taken out on purpose. One whose folder is simply gone is not."""
         return not self.exists and (self.folder / _REMOVED).exists()
 
     def remove(self) -> None:
@@ -73,6 +75,14 @@ class Session:
         with self._reading() as file:
             return msgspec.json.decode(file.attrs["summary"], type=Summary)
 
+    def full_summary(self) -> Summary:
+        """Read the summary, and work out from the rows what an earlier format left out of it."""
+        summary = self.summary()
+        if summary.inputs is not None:
+            return summary
+        items = self.items()
+        return replace(summary, times=times_digest(items), inputs=_list_inputs(items))
+
     def items(self) -> list[Item]:
         if not self.exists:
             return []
@@ -80,7 +90,7 @@ class Session:
             return _read_items(file)
 
     def apart(self) -> list[Item]:
-        """The frames that are listed without features: those that are said to be empty, or of people or vehicles."""
+        """List the excluded frames, which have no features: those marked as empty, or as people or vehicles."""
         if not self.exists:
             return []
         with self._reading() as file:
@@ -102,11 +112,13 @@ class Session:
         return self.shards.read([item.hash for item in items])
 
     def write(
-        self, items: Sequence[Item], skipped: Sequence[Skipped], apart: Sequence[Item] = (), added: str | None = None
+        self, items: Sequence[Item], skipped: Sequence[Skipped], excluded: Sequence[Item] = (), added: str | None = None
     ) -> None:
         """Make these the session's images. Their features must be in its shards already."""
-        if list(items) == self.items() and list(skipped) == self.skipped() and list(apart) == self.apart():
+        if list(items) == self.items() and list(skipped) == self.skipped() and list(excluded) == self.apart():
             return
+        if self.exists:
+            added = self.summary().added
         seen = [(item.id, item.hash, item.label, group) for item, group in zip(items, item_groups(items), strict=True)]
         seen += [(item.id, item.hash, item.subject, item.presence) for item in items if item.subject]
         summary = Summary(
@@ -119,14 +131,14 @@ class Session:
             digest=digest(seen) if items else "",
             sites=sites_digest(items),
             times=times_digest(items),
-            inputs=_inputs([*items, *apart]),
-            added=self.summary().added if self.exists else date.today().isoformat() if added is None else added,
+            inputs=_list_inputs([*items, *excluded]),
+            added=date.today().isoformat() if added is None else added,
         )
         with writing_hdf5(self.table_path) as file:
             file.attrs["summary"] = json.dumps(asdict(summary))
             _write_items(file, items)
-            if apart:
-                _write_items(file.create_group("kept_apart"), apart)
+            if excluded:
+                _write_items(file.create_group("kept_apart"), excluded)
             write_texts(file, "skipped/path", [entry.path for entry in skipped])
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
         (self.folder / _REMOVED).unlink(missing_ok=True)
@@ -137,7 +149,7 @@ class Session:
             _write_items(file, items)
 
     def hashed_ahead(self) -> list[Item]:
-        """The files that `note_hashed` has recorded."""
+        """List the files that `note_hashed` has recorded."""
         items = []
         for path in self.folder.glob("hashed-*.h5"):
             with reading_hdf5(path, "delete it") as file:
@@ -155,31 +167,22 @@ class Session:
 
 
 def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
-    columns = {name: [getattr(item, name) for item in items] for name in _TEXT_FIELDS}
+    columns = {name: [getattr(item, field) for item in items] for name, field in _FIELDS.items()}
     columns["columns"] = [json.dumps(item.columns) if item.columns else "" for item in items]
     for name, texts in columns.items():
-        if name not in _RARE_FIELDS or any(texts):
+        if name not in _OPTIONAL_DATASETS or any(texts):
             write_texts(group, name, texts)
 
 
 def _read_items(group: h5py.Group) -> list[Item]:
     """A field that the file lacks is empty."""
     nothing = [""] * len(group["hash"])
-    *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_TEXT_FIELDS, "columns"])
+    *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_DATASETS, "columns"])
     columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
     return [Item(*row) for row in zip(*texts, columns, strict=True)]
 
 
-def with_later_fields(session: Session) -> Summary:
-    """Its summary, with what an earlier format left out of that."""
-    summary = session.summary()
-    if summary.inputs is not None:
-        return summary
-    items = session.items()
-    return replace(summary, times=times_digest(items), inputs=_inputs(items))
-
-
-def _inputs(items: Sequence[Item]) -> tuple[str, ...]:
+def _list_inputs(items: Sequence[Item]) -> tuple[str, ...]:
     others = {item.path for item in items if f".{item.path.rpartition('.')[2].lower()}" not in IMAGE_SUFFIXES}
     return tuple(sorted(({item.source for item in items} | others) - {""}))
 
@@ -195,7 +198,7 @@ def times_digest(items: Sequence[Item]) -> str:
 
 
 def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
-    """The sessions that already hold features of the items, with the hashes to take from each."""
+    """Find the sessions that already hold features of the items, with the hashes to take from each."""
     found: dict[Session, list[str]] = {}
     wanted = dict.fromkeys(item.hash for item in items)
     places = {content: place for place, content in enumerate(wanted)}

@@ -28,26 +28,26 @@ class Shards:
         self._dataset = dataset
 
     @cached_property
-    def _places(self) -> dict[str, tuple[Path, int]]:
+    def _locations(self) -> dict[str, tuple[Path, int]]:
         """The file and row of each hash."""
-        places: dict[str, tuple[Path, int]] = {}
+        locations: dict[str, tuple[Path, int]] = {}
         for path in self.paths():
             with reading_hdf5(path, _FIX, checked=False) as file:  # it is checked if its rows are read
-                places |= {content: (path, row) for row, content in enumerate(read_texts(file, "hashes"))}
-        return places
+                locations |= {content: (path, row) for row, content in enumerate(read_texts(file, "hashes"))}
+        return locations
 
     def paths(self) -> list[Path]:
         return sorted(self._folder.glob(f"{self._dataset}-*.h5"))
 
     def __contains__(self, content: str) -> bool:
-        return content in self._places
+        return content in self._locations
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._locations)
 
     def among(self, hashes: KeysView[str]) -> set[str]:
-        """Those of the hashes that are here, in as many steps as the fewer of the two."""
-        return self._places.keys() & hashes
+        """Return those of the hashes that are here, in as many steps as the smaller of the two has."""
+        return self._locations.keys() & hashes
 
     def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
         rows_a_shard = max(_SHARD_BYTES // rows[0].nbytes, 1)
@@ -57,11 +57,11 @@ class Shards:
             with writing_hdf5(path) as file:
                 file["hashes"] = np.array(shard_hashes, "S64")
                 file[self._dataset] = rows[start : start + rows_a_shard]
-            if "_places" in vars(self):  # the index has been read already
-                self._places.update({content: (path, row) for row, content in enumerate(shard_hashes)})
+            if "_locations" in vars(self):  # the index has been read already
+                self._locations.update({content: (path, row) for row, content in enumerate(shard_hashes)})
 
     def drop(self, gone: Set[str]) -> None:
-        """Write each file that has one of these hashes anew, without their rows. If it is damaged, it all goes."""
+        """Rewrite each file that has one of these hashes without their rows. A damaged file is deleted whole."""
         for path in self.paths():
             with suppress(FacError):
                 with reading_hdf5(path, _FIX, checked=False) as file:
@@ -76,31 +76,31 @@ class Shards:
         self.look_again()
 
     def elsewhere(self) -> "Shards":
-        """For another process to add to. `look_again` then finds what it has added."""
+        """Make a copy for another process to add to. `look_again` then finds what it has added."""
         return Shards(self._folder.absolute(), self._dataset)
 
     def look_again(self) -> None:
-        vars(self).pop("_places", None)
+        vars(self).pop("_locations", None)
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Sequence[str], np.ndarray], None]]:
         """Yield a function that takes a few rows at a time. They are saved in shards, on Ctrl-C too."""
-        waiting: list[tuple[Sequence[str], np.ndarray]] = []
+        unsaved: list[tuple[Sequence[str], np.ndarray]] = []
         size = 0
         saved_at = time.monotonic()
 
         def save() -> None:
             nonlocal size, saved_at
-            if waiting:
-                all_hashes = [content for hashes, _ in waiting for content in hashes]
-                self.add(all_hashes, np.concatenate([rows for _, rows in waiting]))
-            waiting.clear()
+            if unsaved:
+                all_hashes = [content for hashes, _ in unsaved for content in hashes]
+                self.add(all_hashes, np.concatenate([rows for _, rows in unsaved]))
+            unsaved.clear()
             size = 0
             saved_at = time.monotonic()
 
         def append(hashes: Sequence[str], rows: np.ndarray) -> None:
             nonlocal size
-            waiting.append((hashes, rows))
+            unsaved.append((hashes, rows))
             size += rows.nbytes
             if size >= _SHARD_BYTES or time.monotonic() - saved_at >= _SHARD_SECONDS:
                 save()
@@ -111,10 +111,10 @@ class Shards:
             save()
 
     def read(self, hashes: Sequence[str]) -> np.ndarray:
-        """The rows of one or more hashes, in their order."""
+        """Read the rows of one or more hashes, in their order."""
         wanted = defaultdict(list)
         for position, content in enumerate(hashes):
-            path, row = self._places[content]
+            path, row = self._locations[content]
             wanted[path].append((position, row))
         result = np.empty(0)
         for path, pairs in wanted.items():
@@ -133,7 +133,7 @@ class Shards:
 
 
 def token_shards(folder: Path, recipe: Recipe, view: int, seed: int = 0) -> Shards:
-    """The cached output of a backbone's frozen trunk, which adapting does not change, for one view."""
+    """Open one view's cached output of a backbone's frozen trunk, which adapting does not change."""
     return Shards(_trunk_folder(folder, recipe) / f"view-{view}-{seed if view else 0}", "tokens")
 
 

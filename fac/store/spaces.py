@@ -11,7 +11,7 @@ import numpy as np
 from fac.core.digests import labels_digest
 from fac.core.errors import FacError
 from fac.core.patch_features import patch_presence
-from fac.core.recipe import Recipe
+from fac.core.recipe import Adaptation, Recipe
 from fac.core.subjects import presence_of
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.backgrounds import Backgrounds
@@ -59,7 +59,7 @@ class Space:
         return read_json(self.origin_path, Origin)
 
     def recipe(self) -> Recipe:
-        """Of a space that is known to be of photos."""
+        """Return the recipe of a space that is known to be of photos."""
         recipe = self.origin().recipe
         assert recipe is not None
         return recipe
@@ -69,8 +69,12 @@ class Space:
         recipe = self.origin().recipe if self.exists else None
         return recipe is not None and recipe.fixed_camera
 
+    def adaptation(self) -> Adaptation | None:
+        recipe = self.origin().recipe
+        return recipe.adaptation if recipe else None
+
     def presence(self, items: Sequence[Item], features: np.ndarray) -> np.ndarray:
-        """(n,) as in `presence_of`."""
+        """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
         return patch_presence(features) if self.has_patch_features else presence_of(items)
 
     def describe(self, origin: Origin, adapter: State | None = None) -> None:
@@ -81,7 +85,7 @@ class Space:
         write_json(self.origin_path, origin)
 
     def record_moved_weights(self, checkpoint: Path | None) -> None:
-        """So that later commands find the checkpoint without ``--weights``."""
+        """Record where the checkpoint is now, so that later commands find it without ``--weights``."""
         origin = self.origin()
         if origin.recipe is None or checkpoint is None:
             return
@@ -90,9 +94,8 @@ class Space:
             self.describe(replace(origin, recipe=replace(origin.recipe, weights_path=path)))
 
     def adapter(self) -> State:
-        """Empty where the backbone was not adapted."""
-        recipe = self.origin().recipe
-        if not recipe or not recipe.adaptation:
+        """Read the backbone's tuned parameters. There are none where it was not adapted."""
+        if not self.adaptation():
             return {}
         with reading_hdf5(self.adapter_path, "restore it, or extract again into a new --space") as file:
             return {name: dataset[...] for name, dataset in file.items()}
@@ -101,7 +104,7 @@ class Space:
         return Session(self.folder / (TEST if key == TEST else f"session-{key}"), key)
 
     def sessions(self, *, with_unlisted: bool = False) -> list[Session]:
-        """The finished sessions in order, then the test set if there is one. Unlisted ones have only features."""
+        """List the finished sessions in order, then the test set. Unlisted ones have features but no table yet."""
         folders = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 - a Path for each is slower
         names = (name.removeprefix("session-") for name in folders if name.startswith("session-"))
         keys: list[SessionKey] = [*sorted(int(name) for name in names if name.isdecimal()), TEST]
@@ -109,12 +112,12 @@ class Space:
         return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]
 
     def listed(self) -> Iterator[Item]:
-        """The images of every session and of the test set, with the frames that were kept apart."""
+        """Yield the images of every session and of the test set, excluded frames too."""
         for session in self.sessions():
             yield from (*session.items(), *session.apart())
 
     def stamp(self) -> list[tuple[str, int]]:
-        """Changes when any session's list of images does."""
+        """Return a value that changes when any session's list of images does."""
         return sorted((path.parent.name, path.stat().st_mtime_ns) for path in self.folder.glob("*/images.h5"))
 
     def clear(self) -> None:
@@ -132,25 +135,22 @@ class Space:
             self.session(key).remove()
 
     def numbers(self) -> list[int]:
-        """Of the finished sessions, in order."""
+        """List the numbers of the finished sessions, in order."""
         return [session.key for session in self.sessions() if isinstance(session.key, int)]
 
     def adapted_within(self, items: Sequence[Item]) -> bool:
         """Whether the backbone has learnt from no labels, or from just those of the items."""
-        recipe = self.origin().recipe
-        if not recipe or not recipe.adaptation:
-            return True
-        return recipe.adaptation.labels_digest == labels_digest(item for item in items if item.label)
+        adaptation = self.adaptation()
+        return not adaptation or adaptation.labels_digest == labels_digest(item for item in items if item.label)
 
     def adapted_on(self) -> dict[str, list[str]] | None:
-        """By label, the hashes of the images that the backbone was adapted on. None where that cannot be known."""
-        recipe = self.origin().recipe
-        if not recipe or not recipe.adaptation:
+        """Return, by label, the hashes of the images that the backbone was adapted on, or None if unknown."""
+        if not (adaptation := self.adaptation()):
             return {}
         if self.adapted_on_path.exists():
             return read_json(self.adapted_on_path, _AdaptedOn, "restore it from a backup, or delete it").hashes
         # Formats 1 and 2 have only a digest. Images that joined session 0 later stand after those that it is of.
-        first = [item for item in self.session(0).items() if item.label][: recipe.adaptation.images]
+        first = [item for item in self.session(0).items() if item.label][: adaptation.images]
         return hashes_by_label(first) if self.adapted_within(first) else None
 
     def record_adapted_on(self, hashes: dict[str, list[str]] | None) -> None:
@@ -158,7 +158,7 @@ class Space:
             write_sealed_json(self.adapted_on_path, _AdaptedOn(hashes))
 
     def forget_adapted_on(self, gone: Set[str]) -> None:
-        """The labels stay, since the backbone has still learnt those classes."""
+        """Erase these hashes from that record. The labels stay, since the backbone has still learnt those classes."""
         if self.adapted_on_path.exists():
             recorded = (self.adapted_on() or {}).items()
             self.record_adapted_on({label: [each for each in hashes if each not in gone] for label, hashes in recorded})
@@ -178,7 +178,7 @@ class Space:
         return np.array([item.hash in held for item in items], bool)
 
     def view(self, number: int) -> Shards:
-        """The features of each image's augmented view ``number``, from 1, whichever session it is in."""
+        """Open the features of each image's augmented view ``number``, from 1, whichever session it is in."""
         return Shards(self.folder / f"view-{number}", "features")
 
     @property
@@ -186,7 +186,7 @@ class Space:
         return len(list(self.folder.glob("view-*")))
 
     def views_of(self, items: Sequence[Item]) -> int:
-        """How many augmented views all of the items have."""
+        """Count the augmented views that all of the items have."""
         count = self.view_count
         for number in range(1, count + 1):
             cache = self.view(number)

@@ -35,7 +35,7 @@ class StandaloneFormat(Generic[Card]):
                     write_array(group, name, array, compress=compress)
 
     def read(self, path: Path) -> tuple[Card, list[State]]:
-        """A part that an earlier version lacks is empty."""
+        """Read the card and the parts. A part that an earlier version lacks is empty."""
         with reading_hdf5(path, self.fix, checked=False) as file:
             if (found := file.attrs.get(self.attribute)) is None:
                 raise FacError(f"{path} is not {self.noun}; {self.fix}")

@@ -41,30 +41,30 @@ def clean(
     ``"suggestions"`` or ``"index"``. ``spaces`` go with their runs. ``leftovers`` are the files of killed commands;
     they go with any other removal too.
     """
-    feature_store = Store(store)
-    feature_store.require_features()
+    root = Store(store)
+    root.require_features()
     runs = [runs] if isinstance(runs, str) else list(runs)
     caches = [caches] if isinstance(caches, str) else list(caches)
     spaces = [spaces] if isinstance(spaces, str) else list(spaces)
     if not (runs or old_runs or caches or leftovers or spaces):
-        return Cleaning([], 0, _usage(feature_store))
+        return Cleaning([], 0, _usage(root))
     check_known("cache", caches, CACHES)
-    with feature_store.writing():
-        before = feature_store.size()
-        gone = _runs_to_remove(feature_store, runs, old_runs=old_runs)
+    with root.writing():
+        before = root.size()
+        gone = _runs_to_remove(root, runs, old_runs=old_runs)
         for name in spaces:
-            if feature_store.existing_space(name).name == feature_store.space_in_use(None).name:
+            if root.existing_space(name).name == root.space_in_use(None).name:
                 raise FacError(f"{name} is the space in use; first move to another with fac reembed or fac discover")
         for name in spaces:
-            feature_store.remove_space(name)
+            root.remove_space(name)
         # A run goes before its results, so that an interruption leaves none that lacks them.
         for name in gone:
-            feature_store.remove_run(name)
-        for path in _leftovers(feature_store):
+            root.remove_run(name)
+        for path in _leftovers(root):
             path.unlink(missing_ok=True)
         for name in caches:
-            feature_store.empty_cache(name)
-        return Cleaning([*spaces, *gone, *caches], before - feature_store.size(), _usage(feature_store))
+            root.empty_cache(name)
+        return Cleaning([*spaces, *gone, *caches], before - root.size(), _usage(root))
 
 
 def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
@@ -100,5 +100,4 @@ def _usage(store: Store) -> list[Usage]:
 
 
 def _leftovers(store: Store) -> list[Path]:
-    used = {store.results.path(step) for run in store.runs().values() for step in run.computed}
-    return [*(path for path in store.results.paths() if path not in used), *store.abandoned_files()]
+    return [*store.unused_results(), *store.abandoned_files()]

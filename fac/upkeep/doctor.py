@@ -104,7 +104,7 @@ def doctor(
 
 
 def _check(name: str, compare: Callable[[], tuple[bool, str]]) -> MachineCheck:
-    """An error is a finding too, and the other checks go on."""
+    """Run a comparison. An error is a finding too, so that the other checks go on."""
     outcome = attempt(compare)
     return MachineCheck(name, False, outcome.reason) if isinstance(outcome, Failure) else MachineCheck(name, *outcome)
 
@@ -130,7 +130,7 @@ def _engine_title(engine: Engine) -> str:
 
 
 def _made_up_photos(folder: Path) -> list[Item]:
-    """Patches of colour with some grain, which take about as long to decode as a photo does."""
+    """Write patches of colour with some grain, which take about as long to decode as a photo does."""
     random = np.random.default_rng(0)
     photos = [Item(str(number), str(folder / f"{number}.jpg")) for number in range(_PHOTOS)]
     for photo in photos:
@@ -152,7 +152,7 @@ def _compare_features(encoder: Encoder, photos: list[Item]) -> tuple[bool, str]:
 
 
 def _images_a_second(encoder: Encoder, photos: list[Item]) -> float:
-    """From twice as many photos each time, until that takes long enough to time."""
+    """Embed twice as many photos each time, until that takes long enough to time."""
     count = encoder.hardware.batch_size * encoder.hardware.workers
     while True:
         start = time.perf_counter()

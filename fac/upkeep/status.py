@@ -9,7 +9,6 @@ from fac.core.times import on_the_clock
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
 from fac.runs.finished_run import FinishedRun
 from fac.runs.log import Log
-from fac.runs.staleness import Staleness
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
@@ -68,16 +67,16 @@ class Status:
 
 def status(*, store: StrPath = DEFAULT_STORE) -> Status:
     """What a store holds. One that does not exist yet holds nothing."""
-    feature_store = Store(store)
-    runs = [_run_status(feature_store, name, run) for name, run in feature_store.runs().items()]
-    current = next((run for run in runs if run.name == feature_store.current_run), None)
+    root = Store(store)
+    runs = [_run_status(root, name, run) for name, run in root.runs().items()]
+    current = next((run for run in runs if run.name == root.current_run), None)
     return Status(
-        str(feature_store.folder),
-        feature_store.size(),
-        [_space_status(space, current) for space in feature_store.spaces()],
+        str(root.folder),
+        root.size(),
+        [_space_status(space, current) for space in root.spaces()],
         runs,
-        feature_store.current_run,
-        sum(entry.decisions for entry in Log(feature_store.reviews).in_force()),
+        root.current_run,
+        sum(entry.decisions for entry in Log(root.reviews).in_force()),
     )
 
 
@@ -92,23 +91,23 @@ def _space_status(space: Space, current: RunStatus | None) -> SpaceStatus:
 
 
 def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatus:
-    held, items = session.summary(), session.items()
+    summary, items = session.summary(), session.items()
     days = sorted({on_the_clock(time).date().isoformat() for item in items if (time := item.time)})
     files = list({item.path: item for item in items if item.path}.values())
     return SessionStatus(
         session.key,
-        held.images,
-        held.labelled,
-        held.classes,
-        held.with_truth,
+        summary.images,
+        summary.labelled,
+        summary.classes,
+        summary.with_truth,
         session.skipped(),
         sources=_sources(items or session.apart()),
-        added=held.added or None,
+        added=summary.added or None,
         first=days[0] if days else None,
         last=days[-1] if days else None,
         bytes=sum(int(item.stamp.partition(":")[0] or 0) for item in files),
         missing=[item.path for item in files if not seems_unchanged(item)],
-        is_sorted=is_sorted if held.images else None,
+        is_sorted=is_sorted if summary.images else None,
     )
 
 
@@ -119,7 +118,8 @@ def _sources(items: Sequence[Item]) -> list[str]:
 
 
 def _run_status(store: Store, name: str, run: Run) -> RunStatus:
-    steps = [*run.steps, *run.dropped]
+    steps = run.all_steps
+    finished = FinishedRun(store.folder, name) if run.computed else None
     return RunStatus(
         name,
         run.space,
@@ -129,6 +129,6 @@ def _run_status(store: Store, name: str, run: Run) -> RunStatus:
         steps[-1].settings,
         k=[step.k for step in steps[1:]],
         last_session=len(run.steps) - 1,
-        categories=len(FinishedRun(store.folder, name).history().assignments.labels) if run.computed else 0,
-        changed_sessions=Staleness.of(store, store.space(run.space), run.steps).changed,
+        categories=len(finished.history().assignments.labels) if finished else 0,
+        changed_sessions=finished.changed_sessions if finished else [],
     )

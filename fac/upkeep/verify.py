@@ -41,16 +41,16 @@ def verify(
     ``repair`` first makes lost features again, from the photos or files that they were made from.
     ``give_up`` first accepts the loss of review entries and runs that cannot be read.
     """
-    feature_store = Store(store)
-    if not feature_store.arrays_files():
-        feature_store.require_features()
+    root = Store(store)
+    if not root.hdf5_files():
+        root.require_features()
     if repair or give_up:
-        with feature_store.writing():
+        with root.writing():
             if repair:
-                _repair(feature_store, progress)
+                _repair(root, progress)
             if give_up:
-                _give_up(feature_store)
-    paths = feature_store.arrays_files()
+                _give_up(root)
+    paths = root.hdf5_files()
     damaged = set()
     with progress("Checking", len(paths), "files") as advance:
         for path in paths:
@@ -58,17 +58,17 @@ def verify(
                 damaged.add(path)
             advance(1)
     faults: list[Fault] = []
-    if not feature_store.header_path.exists():
-        fix = f"pick the current run with {_command(feature_store, 'discover --run NAME')}"
-        faults.append(_broken(feature_store.header_path, f"{_BACKUP}, or {fix}"))
-    if feature_store.removal_path.exists():
+    if not root.header_path.exists():
+        fix = f"pick the current run with {_command(root, 'discover --run NAME')}"
+        faults.append(_broken(root.header_path, f"{_BACKUP}, or {fix}"))
+    if root.removal_path.exists():
         fix = "run that fac remove again, or any other command that changes the store"
-        faults.append(Fault(str(feature_store.removal_path), "a removal was interrupted", fix))
-    for space in feature_store.spaces(with_lost=True):
-        faults += _space_faults(feature_store, space, damaged)
-    faults += _run_and_review_faults(feature_store, damaged)
-    told = {fault.path for fault in faults}
-    faults += [Fault(str(path), "damaged", "delete it") for path in sorted(damaged) if str(path) not in told]
+        faults.append(Fault(str(root.removal_path), "a removal was interrupted", fix))
+    for space in root.spaces(with_lost=True):
+        faults += _space_faults(root, space, damaged)
+    faults += _run_and_review_faults(root, damaged)
+    reported = {fault.path for fault in faults}
+    faults += [Fault(str(path), "damaged", "delete it") for path in sorted(damaged) if str(path) not in reported]
     return Verification(len(paths), faults)
 
 
@@ -102,12 +102,11 @@ def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fa
     if _fails(space.origin):
         yield _broken(space.origin_path, anew)
         return
-    recipe = space.origin().recipe
-    if recipe and recipe.adaptation and (space.adapter_path in damaged or not space.adapter_path.exists()):
+    if space.adaptation() and (space.adapter_path in damaged or not space.adapter_path.exists()):
         yield _broken(space.adapter_path, anew)
     if space.adapted_on_path.exists() and _fails(space.adapted_on):
         yield _broken(space.adapted_on_path, f"{_BACKUP}, or delete it")
-    command = "extract" if recipe else "import"
+    command = "extract" if space.origin().recipe else "import"
     for session in space.sessions(with_unlisted=True):
         yield from _session_faults(store, session, damaged, command)
     for path in sorted(path for path in damaged if path.parent.match(f"{space.name}/view-*")):
@@ -131,7 +130,7 @@ def _session_faults(store: Store, session: Session, damaged: set[Path], command:
 def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
     give_up = f"{_BACKUP}, or do without it by {_command(store, 'verify --give-up')}"
     spaces = {space.name for space in store.spaces(with_lost=True)}
-    told: set[Path] = set()  # runs share results
+    reported: set[Path] = set()  # runs share results
     for name in store.expected_runs():
         run = _readable_run(store, name)
         if run is None:
@@ -142,8 +141,8 @@ def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
             yield _broken(store.space(run.space).folder, fix)
             continue
         for path in map(store.results.path, run.computed):
-            if path not in told and (path in damaged or not path.exists()):
-                told.add(path)
+            if path not in reported and (path in damaged or not path.exists()):
+                reported.add(path)
                 fix = f"run {_command(store, f'discover --run {name}')}"
                 yield _broken(path, f"delete it, then {fix}" if path.exists() else fix)
     for number in _lost_entries(store):
@@ -163,7 +162,7 @@ def _lost_entries(store: Store) -> list[int]:
 
 
 def _command(store: Store, words: str) -> str:
-    """As it is to be typed."""
+    """Spell a command as it is to be typed for this store."""
     is_default = store.folder == Path(DEFAULT_STORE)
     return f"fac {words}" if is_default else f"fac {words} --store {quote(str(store.folder))}"
 

@@ -1,34 +1,41 @@
-"""What review has changed since a model was learnt, in the terms in which the learner takes that in."""
+"""What the learner needs of a run's history: the corrections to its model, and the collection of earlier images."""
+
+from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 
 from fac.compute.partitions import rows_by_group
 from fac.core.decisions import HASH_DIGITS
+from fac.core.groups import item_groups
 from fac.core.progress import silent
+from fac.core.types import item_times
 from fac.learner.batch import Revision
 from fac.learner.classification import embed_features
+from fac.learner.collection import Collection, Seen, Stored
 from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.runs.history import History
 from fac.runs.loader import Loader
+from fac.runs.own_assignments import map_ids
 
 
-def revision_of(history: History, method: Method, model: Model, device: str) -> Revision:
-    """``model`` is that of the history's newest session, and ``device`` is for its backbone."""
-    assignments = history.own
+def corrections_for_model(history: History, method: Method, model: Model, device: str) -> Revision:
+    """List what review has changed since the ``model`` of the newest session. ``device`` is for its backbone."""
+    assignments = history.model_assignments
     old_position = {category: position for position, category in enumerate(model.ids)}
     new_position = {category: position for position, category in enumerate(assignments.labels)}
     successors = np.array([new_position[assignments.successor(category)] for category in model.ids])
     origins = np.array([old_position[assignments.parents.get(category, category)] for category in new_position])
-    before = _positions(assignments.as_learnt, old_position)
-    after = _positions(assignments.taught, new_position)
+    before = map_ids(assignments.own_pseudo_labels, old_position)
+    after = map_ids(assignments.taught, new_position)
 
     # Merges need no rows. Any other change needs all the rows of the categories that lost or gained some.
     if_only_merged = np.r_[successors, -1][before]
     has_moved = if_only_merged != after
     touched = np.setdiff1d(np.r_[if_only_merged[has_moved], after[has_moved]], -1)
     rows = np.flatnonzero(np.isin(if_only_merged, touched) | np.isin(after, touched))
-    rows, features = _features(history, rows, method, model, device)
+    rows, features = _embed_rows(history, rows, method, model, device)
     return Revision(
         ids=tuple(assignments.labels),
         labels=tuple(assignments.labels.values()),
@@ -42,31 +49,45 @@ def revision_of(history: History, method: Method, model: Model, device: str) -> 
     )
 
 
-def _features(
+def _embed_rows(
     history: History, rows: np.ndarray, method: Method, model: Model, device: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the rows whose features are still in the store, and the features as the model sees them."""
+    """Return those of the rows whose features are still in the store, and the features as the model sees them."""
     space, starts = history.space, history.placed.starts
-    held, items, features = [], [], []
+    found, items, features = [], [], []
     for session, places in rows_by_group(history.placed.sessions[rows]).items():
         shards = space.session(session).shards
         whole_hash = {content[:HASH_DIGITS]: content for content in shards}
         hashes = {row: whole_hash.get(history.placed.hashes[row].decode(), "") for row in rows[places].tolist()}
         if here := [row for row, content in hashes.items() if content]:
-            held += here
+            found += here
             features.append(shards.read([hashes[row] for row in here]))
             if method.trainer.tune != "none":  # only then are the photos needed, and so the session's table
                 listed = history.items(session)
                 items += [listed[row - starts[session]] for row in here]
-    if not held:
+    if not found:
         return rows[:0], np.zeros((0, 0), np.float32)
     loader = Loader(history.store, space, method.trainer.tune, device, silent)
     images = loader.images(items, np.vstack(features)).with_weights(model.backbone)
-    return np.array(held), embed_features(method, model, images.features)
+    return np.array(found), embed_features(method, model, images.features)
 
 
-def _positions(categories: np.ndarray, position_of: dict[int, int]) -> np.ndarray:
-    """Of each category id. -1 stays -1."""
-    table = np.full(max(position_of) + 2, -1)
-    table[list(position_of)] = list(position_of.values())
-    return table[categories]
+def load_collection(history: History, method: Method) -> Collection:
+    """Gather all images so far, with their assignments after review. Features are read when they are needed."""
+    space, assignments, own = history.space, history.model_assignments, history.placed
+
+    def read(session: int, units: np.ndarray) -> Seen:
+        items, table = history.items(session), space.session(session)
+        if not all(item.hash in table.shards for item in items):
+            return Seen.without_features(units)
+        features = table.features(items)
+        sites, presence = [item.site for item in items], space.presence(items, features)
+        return Seen.of(method.memory.prepare(features), item_groups(items), sites, item_times(items), units, presence)
+
+    sessions = []
+    for session, (start, stop) in enumerate(pairwise(assignments.starts)):
+        if start < stop:
+            units = assignments.groups[start:stop] - start
+            sessions.append(Stored(units, cache(partial(read, session, units))))
+    categories = np.where(assignments.is_discarded, -1, assignments.categories)
+    return Collection(tuple(sessions), categories, assignments.is_given, own.confidence.copy(), own.status.copy())

@@ -1,0 +1,221 @@
+"""Combining a run's own assignments with the annotations. Where the two differ, the person is right."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from fac.core.decisions import key_of_label
+from fac.core.types import StoredCorrections
+from fac.runs.assignments import Assignments
+from fac.runs.own_assignments import OwnAssignments, map_ids, most_common
+from fac.runs.reading import Reading
+from fac.runs.said import FREE, JUDGED, Annotations
+
+_DISPUTED_CONFIDENCE = 0.5
+
+
+def reconcile(applied: Reading) -> Assignments:
+    """Give each image its final category and status, with the ids of the run's results."""
+    own, annotations, classes = applied.placed, applied.said, _ClassCategories(applied)
+    result = Assignments(own, annotations)
+
+    # Each category goes to its class as a whole. Then each annotated or labelled image goes to its own class.
+    targets = {category: classes.find_or_open(classes.keys[category]) for category in own.labels}
+    as_wholes = map_ids(own.categories, targets)
+    result.categories = as_wholes.copy()
+    keys, annotated = list(annotations.classes), np.flatnonzero(annotations.levels > FREE)
+    result.categories[annotated] = classes.categories_of(annotations.class_of[annotated], keys)
+    labelled, label_keys, positions = _find_labelled(own, annotations)
+    label_holds = annotations.levels[labelled] < JUDGED
+    result.categories[labelled[label_holds]] = classes.categories_of(positions[label_holds], label_keys)
+
+    # An image whose label a person has only confirmed keeps the status "labelled".
+    is_judged = annotations.levels == JUDGED
+    of_labels = np.array([classes.find(key) for key in label_keys], np.int64)[positions]
+    is_judged[labelled[result.categories[labelled] == of_labels]] = False
+    _set_statuses(result, applied, is_judged)
+    _set_categories(result, own, classes, targets)
+    _set_marks(result, applied, classes)
+
+    successors = {category: result.successor(category) for category in own.labels}
+    result.guessed = map_ids(own.categories, successors)
+    moved = np.flatnonzero(annotations.subcluster_class >= 0)
+    result.guessed[moved] = np.array([classes.find(key) for key in keys], np.int64)[annotations.subcluster_class[moved]]
+    _set_pseudo_labels(result, map_ids(own.taught, successors), is_judged | (result.categories != as_wholes))
+    return result
+
+
+def list_corrections(assignments: Assignments, own: OwnAssignments) -> StoredCorrections:
+    """List what review has changed. The next session's result stores it, since the log may change afterwards."""
+    rows = np.flatnonzero((assignments.categories != own.categories) | (assignments.taught != own.taught))
+    joins = [(category, assignments.successor(category)) for category in assignments.joins.keys() - own.joins.keys()]
+    classes = assignments.said.classes
+    keys = [key for key in classes if key in assignments.homes or key in own.homes or classes[key].has_images]
+    keys.sort(key=lambda key: bool(classes[key].joined))
+    return StoredCorrections(
+        rows=rows,
+        categories=assignments.categories[rows],
+        pseudo_labels=assignments.taught[rows],
+        discarded=np.flatnonzero(assignments.is_discarded),
+        opened=np.array(sorted(assignments.born.keys() - own.born.keys()), np.int64),
+        joins=np.array(sorted(joins), np.int64).reshape(-1, 2),
+        keys=np.array(keys, str),
+        class_categories=np.array([assignments.homes.get(key, -1) for key in keys], np.int64),
+    )
+
+
+class _ClassCategories:
+    """The category that stands for each class. A class that has images but no category is given a new one."""
+
+    def __init__(self, applied: Reading) -> None:
+        own, annotations = applied.placed, applied.said
+        self.root = cache(annotations.root)
+        self.issued = own.issued
+        self.opened: list[int] = []  # the new categories
+        self.keys = _keys_of_categories(applied)
+
+        # A class that several categories stand for keeps the largest.
+        sizes = np.bincount(own.categories, minlength=own.issued)
+        ids: dict[str, int] = {}
+        for category in sorted(self.keys, key=lambda category: -sizes[category]) if applied.matches else self.keys:
+            ids.setdefault(self.keys[category], category)
+
+        # An id is set aside even for a class that has since been emptied, or the later ones would shift.
+        in_use = set(np.unique(annotations.class_of[annotations.levels > FREE]).tolist())
+        with_category = {self.root(key) for key in ids}
+        for key, each in annotations.classes.items():
+            is_needed = each.position in in_use and self.root(key) not in with_category
+            if key not in ids and each.has_images and (key not in own.homes or is_needed):
+                ids[key] = self._open(key, each.new_id)
+
+        # Of merged classes' categories, the root's comes first, unless it has only just been opened.
+        def rank(key: str) -> tuple[bool, bool]:
+            return ids[key] in self.opened and not annotations.classes[key].new_id, self.root(key) != key
+
+        self._of_roots: dict[str, int] = {}
+        for key in sorted(ids, key=rank):
+            self._of_roots.setdefault(self.root(key), ids[key])
+
+    def find(self, key: str) -> int:
+        """Return the class's category, or -1."""
+        return self._of_roots.get(self.root(key), -1)
+
+    def find_or_open(self, key: str) -> int:
+        root = self.root(key)
+        if root not in self._of_roots:
+            self._of_roots[root] = self._open(root, 0)
+        return self._of_roots[root]
+
+    def categories_of(self, positions: np.ndarray, keys: Sequence[str]) -> np.ndarray:
+        """Find or open the category of each of these positions among the ``keys``."""
+        used = np.flatnonzero(np.bincount(positions, minlength=len(keys))).tolist()
+        return map_ids(positions, {position: self.find_or_open(keys[position]) for position in used})
+
+    def _open(self, key: str, wanted: int) -> int:
+        category = max(wanted, self.issued)
+        self.issued = category + 1
+        self.keys[category] = key
+        self.opened.append(category)
+        return category
+
+
+def _keys_of_categories(applied: Reading) -> dict[int, str]:
+    """Give every category the key of a class, whether or not a decision has used it yet."""
+    own, classes = applied.placed, applied.said.classes
+    learnt: dict[int, list[str]] = {}
+    for key, category in own.homes.items():
+        if category >= 0:
+            learnt.setdefault(category, []).append(key)
+    keys = {}
+    for category, label in own.labels.items():
+        default = f"{applied.step[:12]}-{category}"
+        if category in learnt:  # then its label is a name from review, which may have been undone
+            keys[category] = next((key for key in learnt[category] if key in classes), learnt[category][0])
+        elif label:
+            keys[category] = key_of_label(label)
+        elif default not in classes and category in applied.matches:
+            keys[category] = applied.matches[category].key
+        else:
+            keys[category] = default
+    return keys
+
+
+def _find_labelled(own: OwnAssignments, annotations: Annotations) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """Return the labelled rows, the keys of their classes, and each row's position among those."""
+    rows, keys = np.flatnonzero(own.given >= 0), list(map(key_of_label, own.given_labels))
+    positions = own.given[rows]
+    for position, label in enumerate(own.given_labels):
+        labelled = annotations.classes.get(keys[position])
+        if labelled and labelled.sizes_when_renamed and (namesake := annotations.find_by_name(label)):
+            # The name has passed to another class, which is the one that labels have meant since.
+            positions[(positions == position) & ~own.were_there(labelled.sizes_when_renamed)[rows]] = len(keys)
+            keys.append(namesake)
+    return rows, keys, positions
+
+
+def _set_statuses(result: Assignments, applied: Reading, is_judged: np.ndarray) -> None:
+    disputed = result.rows_of(image for dispute in applied.disputes for image in dispute.images)
+    disputed = disputed[result.given[disputed] < 0]
+    result.status, result.confidence = result.status.copy(), result.confidence.copy()
+    result.status[disputed] = "doubtful"
+    result.confidence[disputed] = result.confidence[disputed].clip(max=_DISPUTED_CONFIDENCE)
+    result.status[is_judged], result.confidence[is_judged] = "reviewed", 1
+    result.status[applied.said.is_discarded] = "junk"
+    result.is_judged = is_judged | applied.said.is_discarded
+
+
+def _set_categories(
+    result: Assignments, own: OwnAssignments, classes: _ClassCategories, targets: dict[int, int]
+) -> None:
+    """List the categories that have images. One that has been emptied is joined to where most of them went."""
+    result.issued = classes.issued
+    sizes, before = (np.bincount(each.categories, minlength=classes.issued) for each in (result, own))
+    result.born = own.born | dict.fromkeys(classes.opened, own.newest)
+    result.joins, result.labels = dict(own.joins), {}
+    for category, key in classes.keys.items():
+        target = classes.find_or_open(key)
+        if sizes[category] or (targets.get(category) == category and not before[category]):
+            result.labels[category], result.keys[category] = result.said.name(key), classes.root(key)
+        elif sizes[target] or (category in targets and not before[category]):
+            result.joins[category] = target
+            result.born[target] = min(result.born[target], result.born[category])
+        elif before[category]:
+            result.joins[category] = most_common(result.categories[own.categories == category])
+    for category in result.labels.keys() & set(classes.opened):
+        result.parents[category] = most_common(own.categories[result.categories == category])
+
+
+def _set_marks(result: Assignments, applied: Reading, classes: _ClassCategories) -> None:
+    """Pass what is annotated of each class on to its category."""
+    annotations = applied.said
+    result.homes = {key: category for key in annotations.classes if (category := classes.find(key)) in result.labels}
+    annotated = {
+        category: annotations.classes[key] for category, key in result.keys.items() if key in annotations.classes
+    }
+    result.junk = {category for category in annotated if annotations.is_junk(result.keys[category])}
+    result.kept = {category for category, each in annotated.items() if each.is_kept}
+    result.split_off = {category for category, each in annotated.items() if each.new_id}
+    pairs = (frozenset(result.homes.get(key, -1) for key in pair) for pair in annotations.distinct)
+    result.distinct = {pair for pair in pairs if len(pair) == 2 and -1 not in pair}
+    result.disputes = [
+        dispute
+        for dispute in applied.disputes
+        if (len(result.rows_of(dispute.images)) if dispute.images else result.homes.keys() >= set(dispute.keys))
+    ]
+    result.former = {name: result.homes[key] for name, key in annotations.former_names.items() if key in result.homes}
+
+
+def _set_pseudo_labels(result: Assignments, pseudo_labels: np.ndarray, is_moved: np.ndarray) -> None:
+    """Junk is not learnt from. But every category must have statistics, and one of nothing but junk is junk itself."""
+    is_junk = result.said.is_discarded
+    is_moved[result.left_out] = True
+    pseudo_labels[is_moved] = result.categories[is_moved]
+    pseudo_labels[is_junk] = -1
+    counts = np.bincount(pseudo_labels + 1, minlength=result.issued + 1)[1:]
+    for category in (category for category in result.labels if not counts[category]):
+        rows = result.members(category)
+        if len(rows) and is_junk[rows].all():
+            result.junk.add(category)
+        pseudo_labels[rows if is_junk[rows].all() else rows[~is_junk[rows]]] = category
+    result.taught = pseudo_labels

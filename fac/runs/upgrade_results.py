@@ -1,0 +1,34 @@
+"""Results of formats 1 and 2 do not say what review had changed before them, so that is worked out from the log."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fac.core.types import StoredCorrections
+from fac.runs.own_assignments import most_common
+from fac.runs.reading import Reading
+from fac.runs.reconcile import list_corrections, reconcile
+from fac.store.runs import SessionRecord
+
+
+def rebuild_corrections(record: SessionRecord, applied: Reading) -> StoredCorrections:
+    """Those releases could fail to take a decision over, so only the categories that the result has are used."""
+    own, reviewed = applied.placed, reconcile(applied)
+    kept = {*record.labels, *record.amendment.joins[:, 0].tolist()}
+    kept -= {each for each in reviewed.parents if reviewed.labels[each] != record.labels.get(each, "")}
+    kept -= reviewed.born.keys() - reviewed.labels.keys() - own.labels.keys()
+    categories = np.where(np.isin(reviewed.categories, list(kept)), reviewed.categories, own.categories)
+    joins = {each: reviewed.successor(each) for each in reviewed.joins.keys() - own.joins.keys() - kept}
+    for category in own.labels.keys() - kept:
+        went = categories[(own.categories == category) & (categories != category)]
+        joins[category] = most_common(went) if len(went) else min(kept)
+        categories[categories == category] = joins[category]
+
+    is_changed = categories != reviewed.categories
+    reviewed.taught = np.where(np.isin(reviewed.taught, [-1, *kept]) & ~is_changed, reviewed.taught, categories)
+    reviewed.categories = categories
+    reviewed.joins = own.joins | {each: target for each, target in joins.items() if target in kept}
+    corrections = list_corrections(reviewed, own)
+    opened = corrections.opened[np.isin(corrections.opened, [*kept, *reviewed.joins])]
+    is_kept = np.isin(corrections.class_categories, list(kept))
+    return replace(corrections, opened=opened, class_categories=np.where(is_kept, corrections.class_categories, -1))
