@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
@@ -70,15 +69,13 @@ def add(
     if ``classes`` or ``layout`` says so.
     """
     path, feature_store = Path(source), Store(store)
-    for_photos: dict[str, Any] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
+    for_photos: dict[str, object] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
     for_photos |= {"adapt": adapt, "root": root, "layout": layout, "threshold": threshold, "views": views}
-    for_photos |= {"scheduler": scheduler}
+    for_photos |= {"fixed_camera": fixed_camera or None, "keep_tokens": keep_tokens or None}
+    for_photos |= {"set": settings or None, "scheduler": scheduler, "names": names, "names_model": names_model}
     is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
-    if is_features:
-        flags = {"fixed_camera": fixed_camera, "keep_tokens": keep_tokens, "set": settings}
-        others = {name: True for name, value in flags.items() if value} | {"names": names, "names_model": names_model}
-        if given := [name for name, value in (for_photos | others).items() if value is not None]:
-            raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
+    if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
+        raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
     name_list = chosen_list(feature_store, names, names_model)
     if names_model and not name_list:
         raise FacError("--names-model needs a list of names; give one with --names FILE")
@@ -101,13 +98,28 @@ def add(
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
-            for_photos |= {"fixed_camera": fixed_camera, "keep_tokens": keep_tokens, "settings": settings}
-            for_photos |= {
-                "classes": classes or _role_of_subfolders(path, session, target, layout),
-                "precision": precision,
-            }
             intake = extract(
-                path, session, store=store, space=target.name, device=device, progress=progress, **for_photos
+                path,
+                session,
+                store=store,
+                space=target.name,
+                backbone=backbone,
+                weights=weights,
+                image_size=image_size,
+                fit=fit,
+                fixed_camera=fixed_camera,
+                adapt=adapt,
+                settings=settings,
+                classes=classes or _role_of_subfolders(path, session, target, layout),
+                root=root,
+                layout=layout,
+                threshold=threshold,
+                views=views,
+                keep_tokens=keep_tokens,
+                device=device,
+                precision=precision,
+                scheduler=scheduler,
+                progress=progress,
             )
         found = discover(store=store, space=target.name, device=device_of_loop(device), progress=progress)
         suggested: list[Suggestion] = []

@@ -7,9 +7,10 @@ import numpy as np
 
 from fac.batches.removal_plan import RemovalPlan
 from fac.core.decisions import BY_REMOVAL, Decision, label_of_key
+from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.runs.assignments import Assignments
-from fac.runs.finished_run import history_if_readable
+from fac.runs.finished_run import FinishedRun
 from fac.runs.references import reference_to
 from fac.runs.said import FREE
 from fac.store.root import Store
@@ -17,15 +18,19 @@ from fac.store.root import Store
 
 def carry_names_over(store: Store, plan: RemovalPlan, affected: Collection[str]) -> list[str]:
     """Log that, as the current run sees the categories, or else another ``affected`` one. Returns notes."""
-    for name in sorted(affected, key=lambda name: name != store.current_run):
-        if store.existing_run(name)[1].reviewed and (history := history_if_readable(store, name)):
-            assignments = history.assignments
-            is_leaving = assignments.sessions == plan.session
-            if plan.session is None:
-                is_leaving[assignments.rows_of(plan.hashes)] = True
-            if decisions := _carry_decisions(assignments, is_leaving):
-                history.log.append(history.next_entry(BY_REMOVAL, decisions=tuple(decisions)))
-            return _note_lost_labels(assignments, is_leaving)
+    names = sorted(affected, key=lambda name: name != store.current_run)
+    for name in (name for name in names if store.existing_run(name)[1].reviewed):
+        try:
+            history = FinishedRun(store.folder, name).history()
+        except FacError:  # it has lost its results
+            continue
+        assignments = history.assignments
+        is_leaving = assignments.sessions == plan.session
+        if plan.session is None:
+            is_leaving[assignments.rows_of(plan.hashes)] = True
+        if decisions := _carry_decisions(assignments, is_leaving):
+            history.log.append(history.next_entry(BY_REMOVAL, decisions=tuple(decisions)))
+        return _note_lost_labels(assignments, is_leaving)
     return []
 
 

@@ -14,7 +14,7 @@ from fac.core.types import StrPath, checked_session
 from fac.methods.presets import build_method
 from fac.methods.upgrades import to_go_on_with
 from fac.runs.discover import Discovery, conclude_again
-from fac.runs.finished_run import history_if_readable
+from fac.runs.finished_run import assignments_if_readable
 from fac.runs.renumbering import inherit_ids
 from fac.runs.upgrade_log import open_log
 from fac.store.removal import Removal
@@ -51,6 +51,8 @@ def remove(
     places = [paths] if isinstance(paths, str | PathLike) else list(paths)
     if bool(places) == (session is not None):
         raise FacError("say what to remove: either --session N, or the paths of photos or folders")
+    if "" in places:  # as a variable is that was never set. It would be taken for the working folder.
+        raise FacError("the path to remove is empty; give that of a photo or folder")
     if places and space:
         raise FacError("photos are erased from every space; leave out --space")
     root = Store(store)
@@ -108,10 +110,9 @@ def _carry_out(store: Store, plan: RemovalPlan, cuts: dict[str, int]) -> list[st
 
 def _cut_run(store: Store, name: str, run: Run, first: int, erased: Set[str]) -> Run:
     """Drop a run's results from that step on, but keep their options and the ids that people have seen."""
-    history = history_if_readable(store, name)
     while first and run.steps[first - 1].is_gap:
         first -= 1
-    return inherit_ids(run.cut_at(first), run, history.assignments if history else None, store.results, erased)
+    return inherit_ids(run.cut_at(first), run, assignments_if_readable(store, name), store.results, erased)
 
 
 def _check_can_be_sorted_again(store: Store, run: Run, first: int, plan: RemovalPlan) -> None:

@@ -144,9 +144,7 @@ class Amendment:
     status: np.ndarray = field(default_factory=no_rows)  # (m,)
     # (j, 2) a category that is no more, and the one that takes the rest of its rows
     joins: np.ndarray = field(default_factory=lambda: no_rows(2))
-    groups: np.ndarray = field(
-        default_factory=lambda: no_rows(2)
-    )  # (m, 2) format 2 has a session and a group for each row
+    groups: np.ndarray = field(default_factory=lambda: no_rows(2))  # (m, 2) format 2's rows: a session and a group
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
 from fac.runs.execution import compute_sessions
 from fac.runs.findings import Finding, finding
-from fac.runs.finished_run import history_if_readable
+from fac.runs.finished_run import assignments_if_readable
 from fac.runs.history import History
 from fac.runs.log import Log
 from fac.runs.plan import ClassCounts, Planner, Request
@@ -161,8 +161,8 @@ def _final_record(store: Store, planned: Run, saved: Run | None, before: str | N
         dropped = saved.dropped[len(steps) - len(saved.steps) :]
         is_gone = all(store.space(saved.space).session(len(steps) + later).is_removed for later in range(len(dropped)))
         return replace(saved, steps=steps, dropped=() if is_gone else dropped)
-    if before and (history := history_if_readable(store, before)):  # or else its ids are lost with its results
-        return inherit_ids(planned, store.existing_run(before)[1], history.assignments, store.results)
+    if before and (seen := assignments_if_readable(store, before)):  # or else its ids are lost with its results
+        return inherit_ids(planned, store.existing_run(before)[1], seen, store.results)
     return planned
 
 

@@ -123,7 +123,6 @@ def _describe_changes(assignments: Assignments, session: int) -> list[str]:
     described = sorted(changes, key=lambda change: -change[0])[:_MOST_DESCRIBED]
     sentences = [sentence for _, sentence in described]
     if rest := _count_moved(assignments, session) - sum(images for images, _ in described):
-        sentences.append(
-            f"{counted(rest, 'other earlier image' if described else 'earlier image')} moved to a better fit"
-        )
+        noun = "other earlier image" if described else "earlier image"
+        sentences.append(f"{counted(rest, noun)} moved to a better fit")
     return sentences

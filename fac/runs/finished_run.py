@@ -13,6 +13,7 @@ from fac.learner.stages.revise import revise
 from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
 from fac.methods.upgrades import as_learnt
+from fac.runs.assignments import Assignments
 from fac.runs.history import History
 from fac.runs.learner_inputs import corrections_for_model
 from fac.runs.log import Log
@@ -81,9 +82,8 @@ class FinishedRun:
         """
         notes = []
         if changed := self.changed_sessions:
-            cause = (
-                f"{_list_sessions(changed)} {'have' if len(changed) > 1 else 'has'} changed since {self.name} was run"
-            )
+            verb = "have" if len(changed) > 1 else "has"
+            cause = f"{_list_sessions(changed)} {verb} changed since {self.name} was run"
             if not self._is_chosen and not set(changed).isdisjoint(sessions):
                 raise FacError(f"{cause}; run fac discover first, or pass --run {self.name} for the old result")
             notes.append(f"{cause}, so this is out of date; fac discover sorts the images as they are now")
@@ -122,10 +122,10 @@ class FinishedRun:
         return now.digest != step.images or step.sites not in ("", now.sites) or step.times not in ("", now.times)
 
 
-def history_if_readable(store: Store, name: str) -> History | None:
-    """Return a run's history, or None if the run has no results or has lost some."""
+def assignments_if_readable(store: Store, name: str) -> Assignments | None:
+    """Return a run's assignments, or None if it has no results, or has lost some of those or of its decisions."""
     with suppress(FacError):
-        return FinishedRun(store.folder, name).history()
+        return FinishedRun(store.folder, name).history().assignments
     return None
 
 

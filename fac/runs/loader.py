@@ -78,9 +78,8 @@ class Loader:
 
         hashes, pixels = [item.hash for item in items], self._pixels(items, views)
         if self._tune == "last-block":
-            return TunableOnImages(
-                self._tunable, self._tokens(items, views), hashes, self._load_exemplars, pixels=pixels
-            )
+            tokens = self._tokens(items, views)
+            return TunableOnImages(self._tunable, tokens, hashes, self._load_exemplars, pixels=pixels)
         return TunableOnImages(self._tunable, pixels, hashes, self._load_exemplars, queries)
 
     def _load_exemplars(self, hashes: Sequence[str]) -> "TunableOnImages":

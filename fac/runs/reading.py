@@ -5,7 +5,8 @@ A decision may have been made while looking at another run. The images that it l
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,7 +71,9 @@ class Reading:
 
     def copy(self) -> Self:
         """Make a copy that later decisions leave as it is."""
-        return replace(self, said=self.said.copy(), matches=dict(self.matches), elsewhere=list(self.elsewhere))
+        twin = copy(self)
+        twin.said, twin.matches, twin.elsewhere = self.said.copy(), dict(self.matches), list(self.elsewhere)
+        return twin
 
     def _concerns_this_run(self, decision: Decision) -> bool:
         own = self.placed

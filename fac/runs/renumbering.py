@@ -47,11 +47,8 @@ def restore_ids(run: Run, assignments: Assignments) -> Run:
         if category not in table and wanted not in taken:
             table[category] = wanted
             taken.add(wanted)
-    others = [
-        category
-        for category in dict.fromkeys([*assignments.labels, *range(assignments.issued)])
-        if category not in table
-    ]
+    existing_first = dict.fromkeys([*assignments.labels, *range(assignments.issued)])
+    others = [category for category in existing_first if category not in table]
     first_free = run.numbers.first_free
     table |= {category: first_free + place for place, category in enumerate(others)}
     numbers = IdMap(tuple(table[category] for category in range(len(table))), first_free + len(others))

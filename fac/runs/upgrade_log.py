@@ -34,9 +34,8 @@ def open_log(store: Store) -> Log:
                 _upgrade_due_entries(history.reach(run.steps, sessions))
     for entry in log.entries():
         if not entry.uid:
-            decisions = (
-                _upgrade_decision(each, entry, position, None) for position, each in enumerate(entry.decisions)
-            )
+            numbered = enumerate(entry.decisions)
+            decisions = (_upgrade_decision(decision, entry, position, None) for position, decision in numbered)
             log.put(replace(entry, uid=_uid(entry), decisions=tuple(decisions)))
     return log
 

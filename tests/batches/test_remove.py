@@ -113,6 +113,14 @@ def test_it_asks_on_a_terminal_and_refuses_what_it_cannot_do(batches, monkeypatc
     assert Counter(row.columns["session"] for row in fac.export("all").rows).keys() == {"0", "1", "3"}
 
 
+def test_an_empty_path_does_not_erase_all_that_lies_in_the_working_folder(batches):
+    before = snapshot(Path("features"))
+    for paths in ("", ["1.npz", ""]):
+        with pytest.raises(fac.FacError, match="is empty"):
+            fac.remove(paths)
+    assert snapshot(Path("features")) == before
+
+
 def traces(*needles):
     files = {path: content for path, content in snapshot(Path("features")).items() if content}
     return [str(path) for path, content in files.items() if any(n in content or n in bytes(path) for n in needles)]

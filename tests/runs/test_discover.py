@@ -83,6 +83,17 @@ def test_running_again_is_free(imported):
     assert snapshot(Path("features")) == before
 
 
+def test_the_newest_state_is_read_from_the_index_alone_and_a_damaged_index_does_no_harm(imported, monkeypatch):
+    imported("discover", "--session", 1)
+    imported.decide((6, "name", "heron"), (7, "junk"))
+    imported("discover")
+    with monkeypatch.context() as patch:
+        patch.delattr("fac.store.runs.ResultFiles.record")
+        indexed = fac.export("all")
+    Path("features/index/run-run-1.h5").write_text("damaged")
+    assert fac.export("all") == indexed
+
+
 def test_later_sessions_inherit_all_but_k(imported):
     imported("discover", "--session", 1, *PAPER, "--k", 2, "--seed", 5, "--set", "head.epochs=2")
     assert found(imported.json("discover", "--session", 2)) == [6, 2, 3]

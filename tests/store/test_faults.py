@@ -159,8 +159,8 @@ REWRITING = [removing, erasing, relinking]  # the others only add files
 class Job:
     """A command, the store that it starts from, and what it gives when nothing goes wrong."""
 
-    def __init__(self, cli, words, result, *, only_adds):
-        self._cli, self.words, self._result = cli, words, result
+    def __init__(self, words, result, *, only_adds):
+        self.folder, self.words, self._result = Path.cwd(), words, result
         Path("features").mkdir(exist_ok=True)
         shutil.copytree("features", "start")
         self._finished = snapshot(Path("features")) if only_adds else {}
@@ -168,7 +168,6 @@ class Job:
         self.unbroken = Child(words).end()
         assert self.unbroken["status"] == 0
         self._expected = result()
-        self.reset()
 
     def reset(self):
         shutil.rmtree("features")
@@ -176,7 +175,7 @@ class Job:
         shutil.copytree("start", "features")
 
     def check_and_reset(self):
-        self._cli("status")
+        assert main(["status"]) == 0
         now = snapshot(Path("features"))
         kept = (path for path in self._finished if path.parent.name not in ("runs", "index"))
         assert all(now[path] == self._finished[path] for path in kept)
@@ -188,11 +187,22 @@ class Job:
         self.reset()
 
 
+@pytest.fixture(scope="module")
+def jobs():
+    """Each is prepared once, for all kinds of fault."""
+    return {}
+
+
 @pytest.fixture(params=[*WITH_PHOTOS, discovery, sweep, review, adding, removing, merging])
-def job(request, cli, tiny, monkeypatch):
-    if request.param not in WITH_PHOTOS:
-        request.getfixturevalue("imported")
-    return Job(cli, *request.param(cli, tiny), only_adds=request.param not in REWRITING)
+def job(request, cli, tiny, monkeypatch, jobs):
+    prepare = request.param
+    if prepare not in jobs:
+        if prepare not in WITH_PHOTOS:
+            request.getfixturevalue("imported")
+        jobs[prepare] = Job(*prepare(cli, tiny), only_adds=prepare not in REWRITING)
+    monkeypatch.chdir(jobs[prepare].folder)
+    jobs[prepare].reset()
+    return jobs[prepare]
 
 
 def test_a_kill_at_any_point(job):
