@@ -63,6 +63,7 @@ def compute_sessions(
                 if step.settings["head"] != steps[session - 1].settings["head"]:  # a default that has changed since
                     model = with_new_head(method.head, model, Seed(step.seed, position - 1))
 
+            # Review may have renamed this batch's labels, and corrected the sessions before it.
             items = table.items()
             given = labels = given_labels(items, supervised=bool(step.truth))
             revision, corrections, empty_label = None, None, first_label
@@ -76,11 +77,12 @@ def compute_sessions(
                 corrections = list_corrections(reviewed, history.placed)
             unsaved[position] = partial(store.results.write, step, items, given, corrections), model
 
+            # The default method sorts the earlier images again, unless only new classes are still to come.
             is_read_again = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
             if method.active_reviser and position and (is_reviewed or model.collection is None):
                 reached = history if is_reviewed else history.reach(steps, session)
                 model = replace(model, collection=load_collection(reached, method))
-            if model.collection and not is_read_again:  # no earlier image is looked at again
+            if model.collection and not is_read_again:
                 model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)
             batch = Batch(

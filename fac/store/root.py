@@ -72,9 +72,9 @@ def _lock(folder: Path) -> AbstractContextManager[object]:
         return FileLock(folder / LOCK, fallback_to_soft=False).acquire(blocking=False)
     except Timeout as error:
         raise FacError(busy) from error
-    except OSError as error:
+    except (OSError, NotImplementedError) as error:
         # filelock's own fallback knows only the first of these. NFS without its lock daemon gives the second.
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
             raise
     try:  # the second try follows the removal of a marker whose process has died
         return SoftFileLock(folder / LOCK_MARKER).acquire(timeout=0.5)
