@@ -110,7 +110,7 @@ def add(
                 fixed_camera=fixed_camera,
                 adapt=adapt,
                 settings=settings,
-                classes=classes or _role_of(path, session, target, layout),
+                classes=classes or _role_of_subfolders(path, session, target, layout),
                 root=root,
                 layout=layout,
                 threshold=threshold,
@@ -121,19 +121,18 @@ def add(
                 scheduler=scheduler,
                 progress=progress,
             )
-        loop_device = device_of_loop(device)
-        found = discover(store=store, space=target.name, device=loop_device, progress=progress)
+        found = discover(store=store, space=target.name, device=device_of_loop(device), progress=progress)
         suggested: list[Suggestion] = []
         if suggester:
-            suggested, its_notes = _suggested(suggester, feature_store)
+            suggested, its_notes = _suggest_names(suggester, feature_store)
             notes += its_notes
         has_labels = any(change.classes and change.added + change.changed for change in intake.sessions)
         suspects = len(ReviewSession(store, found.run).suspect_labels()) if has_labels else 0
     return Added(session if intake.sessions else None, intake, found, suggested, suspects, notes)
 
 
-def _suggested(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
-    """The batch is in the store by now, so a failure is only a note."""
+def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
+    """Return suggestions and notes. The batch is in the store by now, so a failure is only a note."""
     with store.writing():
         store.names.keep_list(suggester.name_list)
         try:
@@ -144,13 +143,13 @@ def _suggested(suggester: Suggester, store: Store) -> tuple[list[Suggestion], li
 
 
 def _next_session(store: Store, space: Space) -> int:
-    """A finished session counts even if its folder has been deleted."""
+    """Number the next session. A finished one counts even if its folder has been deleted."""
     finished = (len(run.steps) for run in store.runs().values() if run.space == space.name)
     return max([0, *finished, *(number + 1 for number in space.numbers())])
 
 
 def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
-    """The session whose labels this source corrects or completes, if it is one that was added before."""
+    """Find the session whose labels this source corrects or completes, if it was added before."""
     place = str(source.resolve())
     for number in space.numbers():
         summary = store.index.summary(space.session(number))
@@ -168,7 +167,7 @@ def _labelled_session(source: Path, store: Store, space: Space, options: SourceO
 
 
 def _has_same_labels(stored: list[Item], listed: list[Item]) -> bool:
-    """For at least half of the stored photos."""
+    """Whether at least half of the stored photos are listed again with the same label."""
     labelled = {(item.place, item.label) for item in listed}
     return 2 * sum((item.place, item.label) in labelled for item in stored) >= len(stored)
 
@@ -182,7 +181,7 @@ def _brings_labels(stored: list[Item], listed: list[Item]) -> bool:
     return 2 * len(again) >= len(stored) and any(item.hash == before[item.id].hash for item in hashed)
 
 
-def _role_of(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
+def _role_of_subfolders(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
     if layout or session is None or not source.is_dir():
         return None
     if space.session(session).exists:
