@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from fac.cameras.differences import differences
+from fac.cameras.comparison import difference_maps
 from fac.cameras.frames import small_frame, texture
-from fac.cameras.stretches import in_order
+from fac.cameras.stretches import sort_frames
 from fac.core.types import Item
 
 _RUNS, _RUN = 20, 3  # so many runs of consecutive photos are read
@@ -21,21 +21,17 @@ _THREADS = 4  # a round number that bounds the decoded photos in memory
 
 
 def are_of_fixed_cameras(items: Sequence[Item]) -> bool:
-    return share_in_fixed_scenes(items) > _SHARE
-
-
-def share_in_fixed_scenes(items: Sequence[Item]) -> float:
-    """Of a sample, the share that have another's fine texture over much of the frame, and yet differ from it in places.
+    """Whether enough of a sample have another's fine texture over much of the frame, yet differ from it in places.
 
     A plain ground, as behind a specimen, has no texture. Two photos of like subjects match about as well when shifted.
     """
-    ordered = in_order(items)
+    ordered = sort_frames(items)
     starts = np.linspace(0, max(len(ordered) - _RUN, 0), _RUNS).astype(int)
     sample = [ordered[row] for row in np.unique(starts[:, None] + np.arange(_RUN)) if row < len(ordered)]
     with ThreadPoolExecutor(_THREADS) as pool:
         frames = np.array([frame for frame in pool.map(small_frame, sample) if frame is not None])
     if len(frames) < _RUN:
-        return 0
+        return False
     textures = texture(frames)
     tiles = _tiles(textures)
     when_shifted = np.max([tiles @ _tiles(np.roll(textures, shift, (1, 2))).mT for shift in _SHIFTS], 0)
@@ -43,14 +39,14 @@ def share_in_fixed_scenes(items: Sequence[Item]) -> float:
     np.fill_diagonal(matches, 0)
     partners = [frames[np.flatnonzero(shares > _SAME_TILES)[:4]] for shares in matches]
     changed = [
-        len(others) and differences(frame, others)[0].max() > _CHANGE
+        len(others) and difference_maps(frame, others)[0].max() > _CHANGE
         for frame, others in zip(frames, partners, strict=True)
     ]
-    return np.count_nonzero(changed) / len(sample)
+    return bool(np.count_nonzero(changed) / len(sample) > _SHARE)
 
 
 def _tiles(textures: np.ndarray) -> np.ndarray:
-    """(tiles, n, pixels) of length 1, or less where a tile is nearly flat."""
+    """Return (tiles, n, pixels) vectors of length 1, or less where a tile is nearly flat."""
     count, height, width = len(textures), textures.shape[1] // _TILES, textures.shape[2] // _TILES
     grid = textures[:, : _TILES * height, : _TILES * width].reshape(count, _TILES, height, _TILES, width)
     tiles = grid.transpose(1, 3, 0, 2, 4).reshape(_TILES**2, count, -1)

@@ -17,7 +17,7 @@ _FLAT_SHARE, _INK_SHARE = 0.35, 0.02  # of a row that has text
 
 
 def small_frame(item: Item) -> np.ndarray | None:
-    """(h, w) bytes. None where it cannot be read, which embedding will report, or is too small."""
+    """Return (h, w) bytes, or None where the photo is too small or cannot be read, which embedding will report."""
     try:
         image = open_image(item, at_least=WIDTH)
     except UnreadableImageError:
@@ -28,23 +28,23 @@ def small_frame(item: Item) -> np.ndarray | None:
 
 
 def log_grey(frames: np.ndarray) -> np.ndarray:
-    """In which a change of exposure only adds a number."""
+    """Take the logarithm, in which a change of exposure only adds a number."""
     return np.log(frames + np.float32(_DARK))
 
 
-def blurred(maps: np.ndarray, sigma: float) -> np.ndarray:
+def blur(maps: np.ndarray, sigma: float) -> np.ndarray:
     return ndimage.gaussian_filter(maps, sigma, mode="nearest", truncate=2.5, axes=(-2, -1))
 
 
 def texture(frames: np.ndarray) -> np.ndarray:
-    """(n, h', w') the fine structure of (n, h, w) frames at half their size, in any light, and without banners."""
+    """Return the (n, h', w') fine structure of (n, h, w) frames at half their size, in any light, without banners."""
     logs = log_grey(frames[:, 10:-10:2, ::2])
-    detail = logs - blurred(logs, 2)
-    return detail / np.sqrt(blurred(detail**2, 3) + 1e-4)
+    detail = logs - blur(logs, 2)
+    return detail / np.sqrt(blur(detail**2, 3) + 1e-4)
 
 
 def scene_rows(frames: np.ndarray) -> slice:
-    """The rows of (n, h, w) frames that lie between the camera's banners, whose clock changes in every frame.
+    """Return the rows of (n, h, w) frames between the camera's banners, whose clock changes in every frame.
 
     A thin strip is always left out, for text that is written over the picture. A deeper banner is known by its rows:
     they have one flat colour, and ink in the same places in most of the frames.
@@ -57,7 +57,7 @@ def scene_rows(frames: np.ndarray) -> slice:
     has_text = is_plain & ((offsets > _INK).mean(1) > _INK_SHARE)
 
     def depth(rows: np.ndarray) -> int:
-        """Of the banner whose ``rows`` begin at the frame's edge."""
+        """Return the depth of the banner whose ``rows`` begin at the frame's edge."""
         if not len(texts := np.flatnonzero(has_text[rows])):
             return _STRIP
         is_bar = is_plain[rows] & (np.abs(colours[rows] - colours[rows[texts[0]]]) <= _FLAT)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from fac.cameras.subject import Comparison, Peaks
+from fac.cameras.comparison import Comparison, Peaks
 
 # Of two logistic regressions: a weight for each of the `Peaks`, and the intercept.
 IN_BURST = (1.8, 0.66, 0.68, -3.75)
@@ -17,8 +17,8 @@ _UNSEEN = 0.2  # the least, where nothing moves in a whole burst and the site is
 _COVERED = 0.6  # the least, where the whole frame has changed, as it does when an animal stands at the lens
 
 
-def presence(comparisons: Sequence[Comparison]) -> np.ndarray:
-    """(n,) for the frames of one burst, or for a single frame."""
+def animal_probabilities(comparisons: Sequence[Comparison]) -> np.ndarray:
+    """Return the (n,) probabilities for the frames of one burst, or for a single frame."""
     by_site = np.array([_chance(each.at_site, AT_SITE) for each in comparisons])
     by_cover = np.array([_COVERED * each.is_covered for each in comparisons])
     if len(comparisons) == 1:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from loky import cpu_count
 
+from fac.cameras.comparison import Comparison, compare
 from fac.cameras.frames import HEIGHT, WIDTH, scene_rows, small_frame, texture
-from fac.cameras.presence import presence
+from fac.cameras.presence import animal_probabilities
 from fac.cameras.stretches import stretches
-from fac.cameras.subject import Comparison, compare
 from fac.core.groups import first_rows, item_groups
 from fac.core.people import is_person_name
 from fac.core.progress import Progress
@@ -36,34 +36,28 @@ class Found(NamedTuple):
 def find_subjects(
     items: Sequence[Item], backgrounds: Mapping[str, np.ndarray], progress: Progress, spread: Map | None = None
 ) -> Found:
-    """Of items that all differ in content, in any order. ``spread`` stands in for ``map``, to use other machines."""
+    """Search items that all differ in content, in any order. ``spread`` stands in for ``map``, on other machines."""
     parts = list(stretches(items))
     earlier = {site: _known_scenes(site, backgrounds) for site in {part[0].site for part in parts}}
     found = Found([], {})
-    pool = ThreadPoolExecutor(cpu_count())
-    try:
-        with progress("Finding animals", len(items), "images") as advance:
-            for searched, scenes in (spread or pool.map)(_search, [(part, earlier[part[0].site]) for part in parts]):
-                found.items.extend(searched)
-                key = background_key(searched[0].site)
-                before = found.backgrounds.get(key, backgrounds.get(key, NO_SCENES))
-                found.backgrounds[key] = np.concatenate([scenes, before])[:_KEPT_SCENES]
-                advance(len(searched))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(cpu_count()) as pool, progress("Finding animals", len(items), "images") as advance:
+        for searched, scenes in (spread or pool.map)(_search, [(part, earlier[part[0].site]) for part in parts]):
+            found.items.extend(searched)
+            key = background_key(searched[0].site)
+            before = found.backgrounds.get(key, backgrounds.get(key, NO_SCENES))
+            found.backgrounds[key] = np.concatenate([scenes, before])[:_KEPT_SCENES]
+            advance(len(searched))
     return found
 
 
 def _known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarray:
     """A frame without a site may be of any, and a site may have had frames without one."""
-    keys = (
-        [key for key in (background_key(site), background_key("")) if key in backgrounds] if site else list(backgrounds)
-    )
-    return np.concatenate([NO_SCENES, *(backgrounds[key] for key in keys)])
+    keys = [background_key(site), background_key("")] if site else list(backgrounds)
+    return np.concatenate([NO_SCENES, *(backgrounds.get(key, NO_SCENES) for key in keys)])
 
 
 def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray]:
-    """One stretch's items with their subjects, and the scenes to keep of it."""
+    """Return one stretch's items with their subjects, and the backgrounds to keep of it."""
     items, known = list(task[0]), task[1]
     with ThreadPoolExecutor(_DECODERS) as pool:  # a card may be a single stretch
         read = {row: frame for row, frame in enumerate(pool.map(small_frame, items)) if frame is not None}
@@ -77,7 +71,7 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
         if not comparisons:
             items[rows[burst[0]]] = replace(items[rows[burst[0]]], subject=WHOLE_FRAME)
             continue
-        chances[burst] = presence(comparisons)
+        chances[burst] = animal_probabilities(comparisons)
         for frame, seen in zip(burst, comparisons, strict=True):
             box = ",".join(f"{round(side, 3):g}" for side in seen.box)
             items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=f"{chances[frame]:.3f}")
@@ -85,67 +79,68 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
 
 
 class Stretch:
-    """n frames of one site in their order, and m scenes that are known from before."""
+    """Holds n frames of one site in their order, and m backgrounds that are known from before."""
 
     def __init__(self, items: Sequence[Item], frames: np.ndarray, known: np.ndarray) -> None:
         self._frames = np.concatenate([frames, known])
         textures = texture(self._frames).reshape(len(self._frames), -1)
         textures /= np.linalg.norm(textures, axis=1, keepdims=True) + 1e-6
-        self._likeness = textures[: len(frames)] @ textures.T  # (n, n + m)
+        self._similarity = textures[: len(frames)] @ textures.T  # (n, n + m)
         self._people = [row for row, item in enumerate(items) if is_person_name(item.label)]
-        self._bursts = np.r_[self._numbered_bursts(items), len(frames) + np.arange(len(known))]
+        self._bursts = np.r_[self._number_bursts(items), len(frames) + np.arange(len(known))]
 
     def bursts(self) -> Iterator[np.ndarray]:
-        """The frames of each."""
-        own = self._bursts[: len(self._likeness)]
+        """Yield the indices of each burst's frames."""
+        own = self._bursts[: len(self._similarity)]
         return (np.flatnonzero(own == burst) for burst in np.unique(own))
 
     def comparisons(self, burst: np.ndarray) -> list[Comparison]:
-        """Empty for a single frame that has nothing to be compared with."""
-        at_site = [self._at_site(frame) for frame in burst]
+        """Compare each frame of the burst. A single frame with nothing to be compared with gives an empty list."""
+        at_site = [self._nearest_at_site(frame) for frame in burst]
         if len(burst) == 1 and not len(at_site[0]):
             return []
         rows = scene_rows(self._frames[[*burst[:_FROM_BURST], *at_site[0]]])
         found = []
         for frame, of_site in zip(burst, at_site, strict=True):
-            others = _evenly(burst[burst != frame], _FROM_BURST)
+            others = _space_evenly(burst[burst != frame], _FROM_BURST)
             found.append(compare(self._frames[frame], self._frames[others], self._frames[of_site], rows))
         return found
 
     def scenes(self, chances: np.ndarray) -> np.ndarray:
-        """(≤ 8, h, w) that show nobody: frames that are surely empty, or else medians of three bursts or more."""
+        """Return (≤ 8, h, w) backgrounds: frames that are surely empty, or else medians of three bursts or more."""
         scenes = []
         for burst in self.bursts():
             emptiest = burst[chances[burst].argmin()]
             if chances[emptiest] < SURELY_EMPTY / 2:
                 scenes.append([emptiest])
             else:
-                others = {self._bursts[frame]: frame for frame in self._at_site(emptiest)[::-1]}
+                others = {self._bursts[frame]: frame for frame in self._nearest_at_site(emptiest)[::-1]}
                 scenes += [[emptiest, *others.values()]] if len(others) >= 2 else []
         scenes = [frames for frames in scenes if not np.isin(frames, self._people).any()]
-        chosen = _evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
+        chosen = _space_evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
         medians = [np.median(self._frames[scenes[each]], 0) for each in chosen]
         return np.array(medians, np.uint8).reshape(-1, HEIGHT, WIDTH)
 
-    def _at_site(self, frame: int) -> np.ndarray:
-        """The frames of other bursts that are most like it. So night is held against night."""
-        order = np.argsort(-self._likeness[frame], kind="stable")
-        order = order[(self._likeness[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]
+    def _nearest_at_site(self, frame: int) -> np.ndarray:
+        """Return the most similar frames of other bursts, so that night is compared with night."""
+        order = np.argsort(-self._similarity[frame], kind="stable")
+        order = order[(self._similarity[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]
         firsts = np.sort(np.unique(self._bursts[order], return_index=True)[1])
         # With few bursts, several frames of one are taken, since an animal hides some ground in any one frame.
-        more = _evenly(np.delete(order, firsts), max(_FROM_SITE - len(firsts), 0))
+        more = _space_evenly(np.delete(order, firsts), max(_FROM_SITE - len(firsts), 0))
         return np.r_[order[firsts[:_FROM_SITE]], more]
 
-    def _numbered_bursts(self, items: Sequence[Item]) -> np.ndarray:
-        """(n,) by their first frames. Without a group or a time, a frame follows the one before if it is much alike."""
+    def _number_bursts(self, items: Sequence[Item]) -> np.ndarray:
+        """Return the (n,) first frames of the bursts. One without a group or a time follows a similar one before it."""
         numbers = first_rows(item_groups(items))
         is_loose = [not (item.group or item.time) for item in items]
         for row in range(1, len(items)):
-            is_alike = self._likeness[row, row - 1] > _SAME_MOMENT
+            is_alike = self._similarity[row, row - 1] > _SAME_MOMENT
             if is_loose[row] and is_loose[row - 1] and is_alike and row - numbers[row - 1] < _LONGEST_GUESS:
                 numbers[row] = numbers[row - 1]
         return np.array(numbers)
 
 
-def _evenly(values: np.ndarray, most: int) -> np.ndarray:
+def _space_evenly(values: np.ndarray, most: int) -> np.ndarray:
+    """Return at most so many of the values, evenly spaced from the first to the last."""
     return values[np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)]

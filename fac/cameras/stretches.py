@@ -12,8 +12,8 @@ from fac.core.types import Item
 _LENGTH = 160  # frames; a round number that is short enough to follow the seasons
 
 
-def in_order(items: Sequence[Item]) -> list[Item]:
-    """By site, or else by folder; and there by time, or else by name. The frames of a burst stand together."""
+def sort_frames(items: Sequence[Item]) -> list[Item]:
+    """Sort by site, or else by folder, and there by time, or else by name. The frames of a burst stay together."""
     keys = [_key(item) for item in items]
     bursts = [group or row for row, group in enumerate(item_groups(items))]
     firsts: dict[str | int, tuple[str, str, float, str]] = {}
@@ -23,8 +23,8 @@ def in_order(items: Sequence[Item]) -> list[Item]:
 
 
 def stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
-    """Each is of one site. A burst is cut only where it is longer than a stretch."""
-    for _, of_site in groupby(in_order(items), lambda item: item.site):
+    """Yield runs of consecutive frames of one site. A burst is cut only where it is longer than a stretch."""
+    for _, of_site in groupby(sort_frames(items), lambda item: item.site):
         frames = list(of_site)
         length = ceil(len(frames) / ceil(len(frames) / _LENGTH))
         stretch: list[Item] = []

@@ -56,7 +56,7 @@ def adapt_once(
 
 
 def share_to_keep(features: np.ndarray, classes: np.ndarray, full_classes: int) -> float:
-    """How much of the tuning helps classes that come later: min(1, (C / full_classes)², (0.5 + 1.5 e) · damping).
+    """Return the share of the tuning that helps later classes: min(1, (C / full_classes)², (0.5 + 1.5 e) · damping).
 
     Tuning flattens the directions that the labelled classes do not need, on which new classes depend. That costs
     more than it gains where the classes are few, where the backbone tells them apart already, and where many images

@@ -1,4 +1,4 @@
-"""What the user asked of the backbone, held against what a feature space already has."""
+"""The options that choose a backbone, and whether they agree with the one that a feature space has."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -48,7 +48,7 @@ class BackboneChoice:
         return has_labels and self.adapt is not False
 
     def conflict(self, recipe: Recipe) -> str | None:
-        """The request that ``recipe`` does not meet, as it is typed."""
+        """Return the option that ``recipe`` does not meet, as it is typed, or None."""
         if self.name not in (None, recipe.backbone):
             return f"--backbone {self.name}"
         if self.image_size not in (None, recipe.image_size):

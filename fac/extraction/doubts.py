@@ -1,4 +1,4 @@
-"""What was taken as it stands, but may not be what the user meant."""
+"""Warnings about input that was taken as it stands, but may not be what the user meant."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,8 +18,8 @@ _PREVIEWS = re.compile(r"_?(thumb(nail)?s?|previews?)", re.IGNORECASE)
 _MANY_FRAMES = 20  # a round number
 
 
-def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
-    """On these sessions as they now stand, whichever sources their rows came from."""
+def session_warnings(space: Space, keys: Iterable[SessionKey]) -> list[str]:
+    """Check the classes and groups of these sessions as they now stand, whichever sources their rows came from."""
     tables = {key: space.session(key).items() for key in keys}
     names = {name for items in tables.values() for item in items for name in (item.label, item.truth)} - {""}
     others = (session for session in space.sessions() if names and session.key not in tables)
@@ -27,13 +27,13 @@ def session_doubts(space: Space, keys: Iterable[SessionKey]) -> list[str]:
     elsewhere = {name for session in with_classes for item in session.items() for name in (item.label, item.truth)}
     notes = name_doubts(names, elsewhere)
     for key, items in tables.items():
-        doubts = (*_conflicting_copies(key, items), *_reused_groups(items))
-        notes += [f"in {session_title(key)}, {note}" for note in doubts]
+        warnings = (*_conflicting_copies(key, items), *_reused_groups(items))
+        notes += [f"in {session_title(key)}, {note}" for note in warnings]
     return notes
 
 
-def layout_doubts(key: SessionKey, items: Sequence[Item]) -> list[str]:
-    """On a folder whose top sub-folders were taken for classes, though they look like something else."""
+def preview_warnings(key: SessionKey, items: Sequence[Item]) -> list[str]:
+    """Check whether a sub-folder that was taken for a class seems to hold previews."""
     names = dict.fromkeys(item.label or item.truth for item in items)
     return [
         f"the folder {name!r} was taken for a class; if it holds previews, move it away and {with_replace(key)}"
@@ -41,16 +41,18 @@ def layout_doubts(key: SessionKey, items: Sequence[Item]) -> list[str]:
     ]
 
 
-def site_doubts(items: Sequence[Item]) -> list[str]:
+def site_warnings(items: Sequence[Item]) -> list[str]:
     spellings: dict[str, set[str]] = defaultdict(set)
     for site in {as_name(item.site) for item in items} - {""}:
         spellings[site_key(site)].add(site)
-    alike = [sorted(sites) for sites in spellings.values() if len(sites) > 1]
-    return [f"{_some(min(alike))} were taken for two sites; if they are one, spell it one way"] if alike else []
+    alike = min((sorted(sites) for sites in spellings.values() if len(sites) > 1), default=None)
+    if not alike:
+        return []
+    return [f"{alike[0]!r} and {alike[1]!r} were taken for two sites; if they are one, spell it one way"]
 
 
 def time_doubts(items: Sequence[Item]) -> list[str]:
-    """On times that cannot be read, on photos that have none, and on the clocks of sites."""
+    """Check for times that cannot be read, for photos that have none, and for cameras' clocks that are wrong."""
     notes = [*_unread_times(items), *_missing_times(items)]
     clocks: dict[str, dict[str, datetime]] = defaultdict(dict)
     for item in items:
@@ -75,7 +77,7 @@ def _unread_times(items: Sequence[Item]) -> Iterator[str]:
 
 
 def _missing_times(items: Sequence[Item]) -> Iterator[str]:
-    """Where photos have sites, or most have times, as in a survey. A plankton sample gives no records."""
+    """Times are expected where photos have sites, or most have times. A plankton sample gives no records."""
     photos = {item.path: item for item in items if "object_id" not in item.columns}
     timeless = [item for item in photos.values() if not item.time]
     if 2 * len(timeless) > len(photos):
@@ -101,10 +103,6 @@ def _clock_fault(times: list[datetime]) -> str | None:
     return f"it stands at {first}" if first == last and len(times) >= _MANY_FRAMES else None
 
 
-def _some(names: Sequence[str]) -> str:
-    return " and ".join(map(repr, names[:2]))
-
-
 def _conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]:
     first_copies: dict[str, Item] = {}
     conflicts = {}
@@ -125,9 +123,8 @@ def _reused_groups(items: Sequence[Item]) -> Iterator[str]:
     groups = item_groups(items)
     if missing := sorted({item.group for item in items} & MISSING):
         yield f"the group {missing[0]!r} was taken to mean that there is none"
-    if parted := sorted(
-        {item.group for item, group in zip(items, groups, strict=True) if group not in ("", item.group)}
-    ):
+    parted = sorted({item.group for item, group in zip(items, groups, strict=True) if group not in ("", item.group)})
+    if parted:
         yield (
             f"{counted(len(parted), 'group name')}, such as {parted[0]!r}, came from several files or sites; "
             "each file and site is taken to have groups of its own"

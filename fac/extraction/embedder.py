@@ -1,6 +1,6 @@
 """Filling a space's caches, here or on Dask workers. torch is slow to import, so that waits for the first image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import groupby
@@ -9,12 +9,12 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from fac.compute.blocks import blocks
 from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
-from fac.core.types import Item
+from fac.core.types import Item, distinct_images
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.store.backgrounds import Backgrounds
 from fac.store.shards import Shards
 from fac.store.spaces import Space
 
@@ -25,7 +25,12 @@ if TYPE_CHECKING:
 _SMALLEST_TASK = 128  # images: a GPU's batch
 _LARGEST_TASK = 4096  # a round number that bounds the work that is lost with a worker
 _TASKS_A_WORKER = 8  # a round number
-_SITE = attrgetter("site")
+_ONE_TASK_AT_A_TIME = Lock()  # a task already uses all of its worker's cores
+
+
+def find_uncached(items: Iterable[Item], shards: Shards) -> list[Item]:
+    """Return one item for each image that the ``shards`` lack."""
+    return distinct_images(item for item in items if item.hash not in shards)
 
 
 @dataclass(frozen=True)
@@ -50,9 +55,10 @@ class Embedder:
     """Runs the space's backbone over photos: on the ``workers`` if there are any, and otherwise in this process."""
 
     def __init__(self, setup: BackboneSetup, workers: DaskWorkers | None, progress: Progress) -> None:
-        self.setup = setup
+        self.space = Space(setup.space.absolute())
         self.progress = progress
         self.hardware: str | None = None  # that was last used
+        self._setup = setup
         self._workers = workers
         self._encoder: Encoder | None = None
 
@@ -61,14 +67,15 @@ class Embedder:
         from fac.extraction.encoders import new_encoder
 
         # With workers and nothing to adapt it is only described here, so this machine needs no GPU.
-        device = "cpu" if self._workers and not adapt else self.setup.device
+        device = "cpu" if self._workers and not adapt else self._setup.device
         self._encoder = new_encoder(choice, adapt=adapt, device=device)
         return self._encoder
 
-    def prepare(self) -> None:
-        """Meet any fault of the weights or the device before anything is written."""
-        if not self._workers:
-            self._local_encoder()
+    def open_stored(self) -> "Encoder":
+        """Load the space's backbone into this process, unless that has been done."""
+        if self._encoder is None:
+            self._encoder = self._setup.open()
+        return self._encoder
 
     def fill(
         self, shards: Shards | None, items: Sequence[Item], title: str, *, view: int = 0, kept_tokens: Path | None
@@ -76,29 +83,23 @@ class Embedder:
         """Add the items' features to ``shards``, and their tokens to the folder ``kept_tokens``. Either may be None."""
         if not items:
             return {}
-        space = Space(self.setup.space.absolute())
-        tokens = kept_tokens or space.scratch_tokens
-        job = _EmbeddingJob(shards, view, tokens.absolute(), space.backgrounds, keep_tokens=kept_tokens is not None)
+        job = _EmbeddingJob(self.space, shards, view, kept_tokens and kept_tokens.absolute())
         if self._workers:
             return self._run_on_workers(self._workers, job, items, title)
-        encoder = self._local_encoder()
+        encoder = self.open_stored()
         self.hardware = str(encoder)
         return job.run(encoder, items, title, self.progress)
-
-    def _local_encoder(self) -> "Encoder":
-        if self._encoder is None:
-            self._encoder = self.setup.open()
-        return self._encoder
 
     def _run_on_workers(
         self, workers: DaskWorkers, job: "_EmbeddingJob", items: Sequence[Item], title: str
     ) -> "Failures":
-        size = _task_size(len(items), workers.workers)
-        tasks = [items[start : start + size] for start in range(0, len(items), size)]
-        if Space(self.setup.space).has_patch_features:  # each window of a site's frames needs the one before
-            tasks = [list(frames) for _, frames in groupby(sorted(items, key=_SITE), _SITE)]
+        batches = max(len(items) // (_TASKS_A_WORKER * workers.workers * _SMALLEST_TASK), 1)
+        tasks = [items[block] for block in blocks(len(items), min(batches * _SMALLEST_TASK, _LARGEST_TASK))]
+        if self.space.has_patch_features:  # each window of a site's frames needs the one before
+            site_of = attrgetter("site")
+            tasks = [list(frames) for _, frames in groupby(sorted(items, key=site_of), site_of)]
         remote_job = replace(job, shards=job.shards.elsewhere()) if job.shards else job
-        run_task = partial(_run_task, self.setup, Space(self.setup.space).origin().digest(), remote_job)
+        run_task = partial(_run_task, self._setup, self.space.origin().digest(), remote_job)
         failures: Failures = {}
         with self.progress(title, len(items), "images") as advance:
             for task, (failed, hardware) in zip(tasks, workers.map(run_task, tasks), strict=True):
@@ -112,29 +113,28 @@ class Embedder:
 
 @dataclass(frozen=True)
 class _EmbeddingJob:
-    """What is to be made of some photos, and where it goes. It can be sent to a worker."""
+    """The arguments of `Embedder.fill` that are sent to a worker with each part of the photos."""
 
-    shards: Shards | None  # for the features; None where only tokens are wanted
+    space: Space
+    shards: Shards | None
     view: int
-    tokens: Path  # the folder of the token cache
-    backgrounds: Backgrounds
-    keep_tokens: bool
+    kept_tokens: Path | None
 
     def run(self, encoder: "Encoder", items: Sequence[Item], title: str, progress: Progress) -> "Failures":
-        """A photo whose tokens are cached goes through the last block alone."""
+        """Embed the items. A photo whose tokens are cached goes through the last block alone."""
         from fac.backbone.encoder import drain
+        from fac.extraction.patch_features import embed_scenes
         from fac.extraction.token_cache import TokenCache
 
-        if self.shards is not None and encoder.recipe.fixed_camera:
-            from fac.extraction.patch_features import embed_scenes
-
-            bar = progress(title, len(items), "images")
-            return embed_scenes(encoder, items, self.backgrounds, self.backgrounds.keep, self.shards.add, bar)
-        cache = TokenCache(encoder, self.tokens)
+        cache = TokenCache(encoder, self.kept_tokens or self.space.scratch_tokens)
         if self.shards is None:
             return cache.fill(items, self.view, title, progress)
+        if encoder.recipe.fixed_camera:
+            backgrounds = self.space.backgrounds
+            with progress(title, len(items), "images") as advance:
+                return embed_scenes(encoder, items, backgrounds, backgrounds.keep, self.shards.add, advance)
         with self.shards.appending() as append:
-            if self.keep_tokens:
+            if self.kept_tokens:
                 failures = cache.fill(items, self.view, title, progress)
                 cache.finish(items, self.view, append)
                 return failures
@@ -143,22 +143,14 @@ class _EmbeddingJob:
             return drain(batches, append, progress(title, len(uncached), "images"))
 
 
-def _task_size(images: int, workers: int) -> int:
-    batches = images // (_TASKS_A_WORKER * workers * _SMALLEST_TASK)
-    return min(max(batches, 1) * _SMALLEST_TASK, _LARGEST_TASK)
-
-
-_ONE_AT_A_TIME = Lock()  # a task already uses all of its worker's cores
-
-
 def _run_task(setup: BackboneSetup, origin: str, job: _EmbeddingJob, items: Sequence[Item]) -> tuple["Failures", str]:
-    """On a worker. Returns the failures, and the hardware that it ran on."""
-    with _ONE_AT_A_TIME:
-        encoder = _workers_encoder(setup, origin)
+    """Run the job on a worker, and return the failures and the hardware that it ran on."""
+    with _ONE_TASK_AT_A_TIME:
+        encoder = _open_on_worker(setup, origin)
         return job.run(encoder, items, "", silent), str(encoder)
 
 
 @lru_cache(1)
-def _workers_encoder(setup: BackboneSetup, origin: str) -> "Encoder":
-    """``origin`` tells apart spaces that have lain in one folder."""
+def _open_on_worker(setup: BackboneSetup, origin: str) -> "Encoder":
+    """``origin`` is a key of the cache, which tells apart spaces that have lain in one folder."""
     return setup.open()

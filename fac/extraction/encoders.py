@@ -33,16 +33,14 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str) -> Encoder:
 
 
 def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:
-    """The backbone that made the space's features. ``weights`` is where its checkpoint lies now, if it moved."""
-    recipe = space.origin().recipe
-    assert recipe is not None
-    return reopened_encoder(recipe, space.adapter(), {}, weights, device, precision)
+    """Open the backbone that made the space's features. ``weights`` is where its checkpoint lies, if it moved."""
+    return reopened_encoder(space.recipe(), space.adapter(), {}, weights, device, precision)
 
 
 def reopened_encoder(
     recipe: Recipe, adapter: State, tuned: State, weights: Path | None, device: str, precision: str
 ) -> Encoder:
-    """The backbone of ``recipe``, with its adapted last block and the parameters that a run has ``tuned`` since."""
+    """Open the backbone of ``recipe``, with its adapted last block and the parameters that a run has ``tuned``."""
     hardware = choose_hardware(device, "int8" if precision == "auto" and recipe.precision == "int8" else precision)
     if not recipe.allows(precision):
         raise FacError(f"the features are of {recipe}, which --precision {precision} does not match; leave that out")

@@ -9,32 +9,20 @@ from fac.core.errors import FacError
 from fac.core.patch_features import check_whole_frames
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
-from fac.core.types import SessionKey, StrPath, checked_session
-from fac.extraction.array_share import check_backbone_is_fixed, embed_share
+from fac.core.text import counted
+from fac.core.types import TEST, SessionKey, StrPath, checked_session, session_title
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.doubts import layout_doubts, session_doubts, site_doubts, time_doubts
-from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.filling import (
-    drop_unlisted_sessions,
-    embed_and_write,
-    give_subjects,
-    needs_backbone,
-    reuse_features,
-)
-from fac.extraction.notes import (
-    adaptation_notes,
-    apart_notes,
-    depth_notes,
-    earlier_space_notes,
-    other_card_notes,
-    unreadable_notes,
-)
-from fac.extraction.plan import PhotoListing, list_source, plan_sessions
-from fac.extraction.repeats import nothing_added
-from fac.extraction.session_changes import ImportResult
+from fac.extraction.doubts import preview_warnings, session_warnings, site_warnings, time_doubts
+from fac.extraction.embedder import BackboneSetup, Embedder, find_uncached
+from fac.extraction.filling import embed_and_write, give_subjects, needs_backbone, reuse_features
+from fac.extraction.notes import adaptation_notes, pixel_notes, source_notes
+from fac.extraction.plan import PhotoListing, plan_sessions
+from fac.extraction.session_changes import ImportResult, leave_gap, rewrite_session
 from fac.extraction.space_backbone import create_space, starts_afresh
 from fac.extraction.subjects import finder_for
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
+from fac.sources.bursts import group_bursts
+from fac.sources.hashing import hash_files
 from fac.sources.listing import ClassRole, SourceOptions
 from fac.store.root import DEFAULT_STORE, Store
 
@@ -95,62 +83,102 @@ def extract(
     target = feature_store.space_in_use(space)
     extras = ViewsAndTokens.parse(views, keep_tokens)
     setup = BackboneSetup(target.folder.absolute(), checkpoint and checkpoint.absolute(), device, precision)
-    listing = list_source(Path(source), key, classes, SourceOptions(root, layout, threshold))
-
+    listing = PhotoListing(Path(source), key, classes, SourceOptions(root, layout, threshold))
     if target.has_patch_features:
         _check_for_patch_features(listing, extras, job)
-
     if job:
-        check_backbone_is_fixed(feature_store, target, choice)
-        return embed_share(feature_store, target, listing, job, Embedder(setup, None, progress), extras, fixed_camera)
+        return _embed_shard(feature_store, listing, job, choice, Embedder(setup, None, progress), extras)
 
     with connected(scheduler) as workers, feature_store.writing_once_there() as begin_writing:
         # Plan what each session takes.
+        spread = workers.map if workers else None
         is_new = starts_afresh(feature_store, target, choice)
-        plans = plan_sessions(target, listing, workers, replace=replace, progress=progress)
+        plans, edited = plan_sessions(target, listing, spread, replace=replace, progress=progress)
+        notes = [note for plan in plans for note in plan.notes]
         if key is not None and plans[0].has_nothing_new:
-            return nothing_added(target, key, plans[0].notes)
+            leave_gap(target, key)
+            plans = []
+            if not edited:
+                return ImportResult(target.name, str(target.origin()), [], notes)
         earlier_sessions = target.sessions()
 
         # Open or adapt the backbone. Nothing is written until it has loaded, so bad options leave no trace.
         embedder = Embedder(setup, workers, progress)
-        spread = workers.map if workers else None
         if is_new:
-            plans, notes = create_space(feature_store, target, plans, choice, embedder, extras, begin_writing, spread)
+            plans, found = create_space(feature_store, target, plans, choice, embedder, extras, begin_writing, spread)
+            notes += found
         else:
-            if needs_backbone(plans, earlier_sessions):
-                embedder.prepare()
+            if not workers and needs_backbone(plans, earlier_sessions):
+                embedder.open_stored()
             begin_writing()
             if not target.adapted_on_path.exists():  # of an earlier format, whose session 0 may be about to change
                 target.record_adapted_on(target.adapted_on())
             finder = finder_for(feature_store, target, target.recipe(), fixed_camera, progress, spread)
-            notes = give_subjects(plans, target, finder)
+            notes += give_subjects(plans, target, finder)
         target.record_moved_weights(checkpoint)
 
         # Reuse before any table is written, since a new split may empty the session that holds the features.
         reuse_features(feature_store, target, plans, earlier_sessions)
 
         # Embed the rest, and write each session's table.
-        kept_tokens = extras.token_folder(feature_store, target.origin().recipe)
+        kept_tokens = extras.token_folder(feature_store, target.recipe())
         changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=replace)
-        if key is None:
-            changes += drop_unlisted_sessions(target, listing)
-        notes += [note for plan in plans for note in plan.notes]
-        notes += unreadable_notes(plans, listing.source) + other_card_notes(plans)
-        notes += session_doubts(target, listing.sessions)
+        changes += [rewrite_session(target, number, rows) for number, rows in edited.items()]
+        written = [change.session for change in changes if change.images]
+        notes += source_notes(listing, plans)
+        notes += session_warnings(target, written)
         notes += cache_views_and_tokens(embedder, target, extras.views, kept_tokens)
         target.clear_scratch()
 
-    if listing.source.is_dir() and not layout:
-        notes += layout_doubts(plans[0].session.key, plans[0].listed)
     listed = [item for plan in plans for item in plan.listed]
-    notes += apart_notes(listing) + site_doubts(listed) + time_doubts(listed)
+    if listing.source.is_dir() and not layout:
+        notes += preview_warnings(plans[0].session.key, listed)
+    notes += site_warnings(listed) + time_doubts(listed)
     if embedded:
-        notes += depth_notes(plans)
-    if embedded and not target.recipe().subjects:
-        notes += earlier_space_notes(target.recipe(), plans)
-    notes += adaptation_notes(target, listing)
+        notes += pixel_notes(target.recipe(), listed)
+    notes += adaptation_notes(target, written)
     return ImportResult(target.name, str(target.origin()), changes, notes, embedded, embedder.hardware)
+
+
+def _embed_shard(
+    store: Store,
+    listing: PhotoListing,
+    job: ArrayJob,
+    choice: BackboneChoice,
+    embedder: Embedder,
+    extras: ViewsAndTokens,
+) -> ImportResult:
+    """Embed the share of one job of an array, and leave the tables to a last call without ``--shard``.
+
+    It takes no lock, since it only adds files under names of their own, and any job's background will serve.
+    """
+    space = embedder.space
+    if starts_afresh(store, space, choice):
+        raise FacError("--shard needs the backbone to be fixed; first extract session 0, or any one photo, without it")
+    kept_tokens = extras.token_folder(store, space.recipe())
+    finder = finder_for(store, space, space.recipe(), choice.fixed_camera, embedder.progress, None)
+    embedded = unread = 0
+    for key, items in listing.sessions.items():
+        session = space.session(key)
+        hashed, skipped = hash_files(job.of(items), session.items() + session.hashed_ahead(), embedder.progress)
+        (hashed,) = finder.find([group_bursts(hashed, fixed_camera=False)])
+        session.note_hashed(hashed)
+
+        lacking = find_uncached(hashed, session.shards)
+        failures = embedder.fill(session.shards, lacking, f"Embedding {session_title(key)}", kept_tokens=kept_tokens)
+        embedded += len(lacking) - len(failures)
+        unread += len(skipped) + len(failures)
+
+        views = 0 if key == TEST else max(extras.views, space.view_count)
+        for view in range(1, views + 1):
+            lacking = find_uncached((item for item in hashed if item.hash not in failures), space.view(view))
+            embedder.fill(space.view(view), lacking, f"Embedding view {view}", view=view, kept_tokens=kept_tokens)
+
+    for site, scenes in finder.renewed.items():
+        space.backgrounds.keep(site, scenes)
+    notes = finder.notes + ([f"{counted(unread, 'file')} could not be read"] if unread else [])
+    notes.append(f"shard {job} is done; once all are, run the same command without --shard to add their images")
+    return ImportResult(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)
 
 
 def _check_for_patch_features(listing: PhotoListing, extras: ViewsAndTokens, job: ArrayJob | None) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from fac.core.types import session_title
+from fac.compute.blocks import blocks
+from fac.core.patch_features import with_subjects
+from fac.core.types import Item, session_title
 from fac.extraction.embedder import Embedder
-from fac.extraction.plan import PhotoListing, PhotoPlan, still_listed
-from fac.extraction.session_changes import SessionChange, describe_change
+from fac.extraction.plan import PhotoPlan
+from fac.extraction.session_changes import SessionChange
 from fac.extraction.subjects import SubjectFinder
 from fac.store.root import Store
 from fac.store.sessions import Session, feature_holders
@@ -14,12 +16,12 @@ from fac.store.spaces import Space
 
 
 def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinder) -> list[str]:
-    """To the listed frames of fixed cameras. Returns notes.
+    """Find the animal in the listed frames of fixed cameras, and return notes.
 
-    They are recorded before anything is embedded, so that a call which is interrupted goes on with the same boxes.
+    The boxes are recorded before anything is embedded, so that a call which is interrupted goes on with the same ones.
     """
     processed = set(finder.processed)
-    for plan, items in zip(plans, finder.framed([plan.listed for plan in plans]), strict=True):
+    for plan, items in zip(plans, finder.find([plan.listed for plan in plans]), strict=True):
         plan.listed = items
         if searched := [item for item in items if item.subject and item.hash not in processed]:
             plan.session.shards.drop({item.hash for item in searched})  # left by rows that were dropped
@@ -31,12 +33,8 @@ def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinde
 
 def needs_backbone(plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> bool:
     """Whether any planned photo has features in none of the ``sessions``."""
-    for plan in plans:
-        lacking = plan.lacking()
-        reusable = sum(len(hashes) for hashes in feature_holders(sessions, lacking).values())
-        if reusable < len(lacking):
-            return True
-    return False
+    lacking = [item for plan in plans for item in plan.lacking()]
+    return sum(map(len, feature_holders(sessions, lacking).values())) < len({item.hash for item in lacking})
 
 
 def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> None:
@@ -54,7 +52,7 @@ def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessi
 def embed_and_write(
     plans: Sequence[PhotoPlan], embedder: Embedder, kept_tokens: Path | None, *, forget_skipped: bool
 ) -> tuple[list[SessionChange], int]:
-    """Returns how each session changed, and how many photos were embedded.
+    """Return how each session changed, and how many photos were embedded.
 
     A session's table is written after its features, so an interruption leaves no row without them.
     """
@@ -66,25 +64,16 @@ def embed_and_write(
         failures = embedder.fill(plan.session.shards, lacking, title, kept_tokens=kept_tokens)
         plan.failures |= failures
         embedded += len(lacking) - len(failures)
-        if Space(embedder.setup.space).has_patch_features:
-            plan.note_subjects()
+        if embedder.space.has_patch_features:
+            plan.listed = _read_patch_boxes(plan)
         changes.append(plan.write(forget_skipped=forget_skipped))
     return changes, embedded
 
 
-def drop_unlisted_sessions(space: Space, listing: PhotoListing) -> list[SessionChange]:
-    """Take a manifest's rows out of the sessions that it no longer names."""
-    changes = []
-    for session in space.sessions():
-        if session.key in listing.sessions:
-            continue
-        before = session.items()
-        after = still_listed(before, listing.source, [])
-        if after == before:
-            continue
-        changes.append(describe_change(session.key, before, after, []))
-        if after:
-            session.write(after, session.skipped(), session.apart())
-        else:
-            space.remove_session(session.key)
-    return changes
+def _read_patch_boxes(plan: PhotoPlan) -> list[Item]:
+    """Return the listed frames with the boxes that their features hold, in a space of format 2."""
+    embedded = [item for item in plan.listed if item.hash not in plan.failures]
+    items = [item for item in plan.listed if item.hash in plan.failures]
+    for block in blocks(len(embedded), 16_384):  # a round number that bounds the features in memory
+        items += with_subjects(embedded[block], plan.session.features(embedded[block]))
+    return items

@@ -12,15 +12,14 @@ from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
-from fac.extraction.doubts import session_doubts
-from fac.extraction.repeats import nothing_added, without_repeats
-from fac.extraction.session_changes import ImportResult, check_classes, describe_change, merge_items
-from fac.sources.feature_files import origin_of, read_features
+from fac.extraction.doubts import session_warnings
+from fac.extraction.repeats import drop_repeats
+from fac.extraction.session_changes import ImportResult, check_classes, leave_gap, merge_items, rewrite_session
+from fac.sources.feature_files import FeatureRows, describe_source, read_features
 from fac.sources.feature_split import read_split
-from fac.sources.listing import ClassRole, with_role
+from fac.sources.listing import ClassRole, apply_role
 from fac.sources.readers import TABLE_SUFFIXES
 from fac.store.root import DEFAULT_STORE, Store
-from fac.store.shards import Shards
 from fac.store.spaces import Origin, Space
 
 
@@ -46,16 +45,17 @@ def import_features(
     """
     feature_store = Store(store)
     target = feature_store.space_in_use(space)
-    if session is None:
-        if not isinstance(file, str | PathLike) or Path(file).suffix.lower() not in TABLE_SUFFIXES:
-            raise FacError(
-                f"no session is given for {origin_of(file)}; pass --session N (0 for the labelled one) or --test, "
-                "or have it cut into sessions by fac init"
-            )
-        if labels is not None or classes != "label":
-            raise FacError(f"{file} gives each row its class; leave out --labels, --truth and --unlabelled")
-        return _import_split(Path(file), feature_store, target, replace=replace)
-    return import_rows(file, checked_session(session), feature_store, target, labels, classes=classes, replace=replace)
+    if session is not None:
+        key = checked_session(session)
+        return import_rows(file, key, feature_store, target, labels, classes=classes, replace=replace)
+    if not isinstance(file, str | PathLike) or Path(file).suffix.lower() not in TABLE_SUFFIXES:
+        raise FacError(
+            f"no session is given for {describe_source(file)}; pass --session N (0 for the labelled one) or --test, "
+            "or have it cut into sessions by fac init"
+        )
+    if labels is not None or classes != "label":
+        raise FacError(f"{file} gives each row its class; leave out --labels, --truth and --unlabelled")
+    return _import_split(Path(file), feature_store, target, replace=replace)
 
 
 def import_rows(
@@ -69,97 +69,80 @@ def import_rows(
     replace: bool = False,
     adding: bool = False,
 ) -> ImportResult:
-    """When ``adding`` the next batch, a file that mostly copies earlier rows adds only its others."""
-    items, (features, *views) = read_features(file, labels, key)
-    items = with_role(items, key, classes)
+    """Import into one session. When ``adding`` a batch, a file that mostly copies earlier rows adds only its others."""
+    name = describe_source(file)
+    items, matrices = read_features(file, labels, key)
+    items = apply_role(items, key, classes)
     with feature_store.writing_once_there() as begin_writing:
-        origin = _checked_origin(target, features, origin_of(file))
-        table = target.session(key)
-        before = table.items()
-        tables = {} if replace else _tables_to_compare(feature_store, target, items[0].source, adding=adding)
-        fresh, notes = without_repeats(items, key, tables | {key: before}, origin_of(file), copies=adding)
+        origin = _check_origin(target, matrices[0], name)
+        before = target.session(key).items()
+        tables = {key: before}
+        for other in [] if replace else target.sessions():
+            if adding or items[0].source in (feature_store.index.summary(other).inputs or ()):
+                tables[other.key] = other.items()
+        fresh, notes = drop_repeats(items, key, tables, name, copies=adding)
         if not fresh:
-            return nothing_added(target, key, notes)
+            leave_gap(target, key)
+            return ImportResult(target.name, str(origin), [], notes)
         after = merge_items([] if replace else before, fresh)
-        check_images(key, len(after))
-        check_classes(key, {item.label for item in after}, origin_of(file))
-
+        _check_session(key, after, name)
+        if not replace and (lost := {item.hash for item in before} - {item.hash for item in after}):
+            notes.append(
+                f"{name} had other features under these ids before, and {counted(len(lost), 'row')} gave way to the "
+                "new ones; to keep both, give each batch its own file name or ids"
+            )
         begin_writing()
-        target.describe(origin)
-        _add_features(target, key, items, [features, *views])
-        table.write(after, [])
-        notes += session_doubts(target, [key]) + ([] if replace else _overwritten_notes(before, after, origin_of(file)))
-    return ImportResult(target.name, str(origin), [describe_change(key, before, after, [])], notes)
+        return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, {key: after}, notes)
 
 
 def _import_split(split: Path, store: Store, space: Space, *, replace: bool) -> ImportResult:
     """The space comes to hold the split and nothing else, so rows of other files are dropped only with ``replace``."""
     sessions = read_split(split)
-    a_row_of = {item.source: vectors[0] for rows in sessions.values() for item, vectors in rows}
-    if len({len(vector) for vector in a_row_of.values()}) > 1:
-        raise FacError(f"{' and '.join(a_row_of)} differ in their number of columns; make them with one backbone")
-    for key, rows in sessions.items():
-        check_images(key, len(rows))
-        check_classes(key, {row.item.label for row in rows}, str(split))
+    tables = {key: merge_items([], rows.items) for key, rows in sessions.items()}
+    for key, items in tables.items():
+        _check_session(key, items, str(split))
     with store.writing_once_there() as begin_writing:
-        source, vector = next(iter(a_row_of.items()))
-        origin = _checked_origin(space, vector[None], source)
-        before = {session.key: session.items() for session in space.sessions()}
-        strangers = {item.source for items in before.values() for item in items} - a_row_of.keys()
-        if strangers and not replace:
+        origin = _check_origin(space, sessions[0].matrices[0], tables[0][0].source)
+        listed_sources = {item.source for items in tables.values() for item in items}
+        unlisted = {item.source for session in space.sessions() for item in session.items()} - listed_sources
+        if unlisted and not replace:
             raise FacError(
-                f"the space {space.name!r} has rows of {min(strangers)}, which {split} does not list; "
+                f"the space {space.name!r} has rows of {min(unlisted)}, which {split} does not list; "
                 "pass --replace to drop them, or import into another --space"
             )
-
+        tables |= {session.key: [] for session in space.sessions() if session.key not in tables}
         begin_writing()
-        space.describe(origin)
-        changes = []
-        for key, rows in sessions.items():
-            items, table = merge_items([], [row.item for row in rows]), space.session(key)
-            matrices = [np.stack(vectors) for vectors in zip(*(row.vectors for row in rows), strict=False)]
-            _add_features(space, key, items, matrices)
-            table.write(items, [])
-            changes.append(describe_change(key, before.pop(key, []), items, []))
-        for key, items in before.items():
-            space.remove_session(key)
-            changes.append(describe_change(key, items, [], []))
-        return ImportResult(space.name, str(origin), changes, session_doubts(space, sessions))
+        return _write_sessions(space, origin, sessions, tables, [])
 
 
-def _checked_origin(space: Space, features: np.ndarray, file: str) -> Origin:
+def _check_session(key: SessionKey, items: Sequence[Item], name: str) -> None:
+    check_images(key, len(items))
+    check_classes(key, {item.label for item in items}, name)
+
+
+def _check_origin(space: Space, features: np.ndarray, name: str) -> Origin:
+    """Return the origin of the space's features, having refused ones that cannot be compared with them."""
     origin = space.origin() if space.exists else Origin(features.shape[1], None)
     if origin.recipe:
         raise FacError(f"the space {space.name!r} holds {origin.recipe}; import into another --space")
-    check_width(features, origin.width, file, "use the same backbone, or import into another --space")
+    check_width(features, origin.width, name, "use the same backbone, or import into another --space")
     return origin
 
 
-def _add_features(space: Space, key: SessionKey, items: Sequence[Item], matrices: Sequence[np.ndarray]) -> None:
-    """``matrices`` are the features, and then the augmented views."""
-    for view, rows in enumerate(matrices):
-        _add_new_rows(space.view(view) if view else space.session(key).shards, items, rows)
-
-
-def _tables_to_compare(store: Store, space: Space, source: str, *, adding: bool) -> dict[SessionKey, list[Item]]:
-    sessions = (each for each in space.sessions() if adding or source in (store.index.summary(each).inputs or ()))
-    return {session.key: session.items() for session in sessions}
-
-
-def _overwritten_notes(before: Sequence[Item], after: Sequence[Item], file: str) -> list[str]:
-    """On rows that have given way to others, as when the next batch is saved under the last one's name."""
-    lost = {item.hash for item in before} - {item.hash for item in after}
-    if not lost:
-        return []
-    return [
-        f"{file} had other features under these ids before, and {counted(len(lost), 'row')} gave way to the new ones; "
-        "to keep both, give each batch its own file name or ids"
-    ]
-
-
-def _add_new_rows(shards: Shards, items: Sequence[Item], rows: np.ndarray) -> None:
-    new_rows = {item.hash: row for row, item in enumerate(items) if item.hash not in shards}
-    if len(new_rows) == len(rows):  # without copying the matrix
-        shards.add(list(new_rows), rows)
-    elif new_rows:
-        shards.add(list(new_rows), rows[list(new_rows.values())])
+def _write_sessions(
+    space: Space,
+    origin: Origin,
+    features: Mapping[SessionKey, FeatureRows],
+    tables: Mapping[SessionKey, list[Item]],
+    notes: list[str],
+) -> ImportResult:
+    """Write the features that the space lacks, and then the sessions' new tables."""
+    space.describe(origin)
+    for key, (items, matrices) in features.items():
+        for view, matrix in enumerate(matrices):
+            shards = space.view(view) if view else space.session(key).shards
+            rows = {item.hash: row for row, item in enumerate(items) if item.hash not in shards}
+            if rows:  # where all are new, the matrix is not copied
+                shards.add(list(rows), matrix if len(rows) == len(matrix) else matrix[list(rows.values())])
+    changes = [rewrite_session(space, key, items) for key, items in tables.items()]
+    return ImportResult(space.name, str(origin), changes, notes + session_warnings(space, features))

@@ -1,7 +1,6 @@
 """Embedding frames for a space or model of format 2 that is for fixed cameras. Imports torch."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from datetime import datetime
 from math import ceil
 
@@ -24,34 +23,32 @@ def embed_scenes(
     backgrounds: Mapping[str, np.ndarray],
     keep: Callable[[str, np.ndarray], None],
     sink: Sink,
-    bar: AbstractContextManager[Advance],
+    advance: Advance,
 ) -> Failures:
     """A frame is compared with the others of its window, and with its site's background, which ``keep`` then renews.
 
     A site that has no background is given the most similar of the others.
     """
     failures: Failures = {}
-    with bar as advance:
-        for key, window in _windows(items):
-            read, tokens = [], []
-            for batch in encoder.patches(window):
-                read += batch.items
-                tokens += [batch.rows] if batch.items else []
-                failures |= {item.hash: reason for item, reason in batch.failures}
-                advance(len(batch.items) + len(batch.failures))
-            if read:
-                names = [group or item.hash for item, group in zip(read, item_groups(read), strict=True)]
-                scene = Scene(np.concatenate(tokens), np.unique(names, return_inverse=True)[1])
-                features, background = scene.described(
-                    [backgrounds[key]] if key in backgrounds else list(backgrounds.values())
-                )
-                sink([item.hash for item in read], features)
-                keep(key, background)
+    for key, window in _split_windows(items):
+        read, tokens = [], []
+        for batch in encoder.patches(window):
+            read += batch.items
+            tokens += [batch.rows] if batch.items else []
+            failures |= {item.hash: reason for item, reason in batch.failures}
+            advance(len(batch.items) + len(batch.failures))
+        if read:
+            names = [group or item.hash for item, group in zip(read, item_groups(read), strict=True)]
+            scene = Scene(np.concatenate(tokens), np.unique(names, return_inverse=True)[1])
+            candidates = [backgrounds[key]] if key in backgrounds else list(backgrounds.values())
+            features, background = scene.described(candidates)
+            sink([item.hash for item in read], features)
+            keep(key, background)
     return failures
 
 
-def _windows(items: Sequence[Item]) -> Iterator[tuple[str, list[Item]]]:
-    """Each site's frames in the order of their times, or else of their ids, in parts of equal length."""
+def _split_windows(items: Sequence[Item]) -> Iterator[tuple[str, list[Item]]]:
+    """Yield each site's frames in the order of their times, or else of their ids, in parts of equal length."""
     by_site: dict[str, list[Item]] = {}
     for item in items:
         by_site.setdefault(item.site, []).append(item)

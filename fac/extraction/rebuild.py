@@ -1,13 +1,12 @@
 """Making a session's lost features again from what they were made from. Its rows and labels are not touched."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress
-from fac.core.types import Item
+from fac.core.types import Item, distinct_images
 from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.sources.feature_files import read_features
 from fac.store.sessions import Session
@@ -19,21 +18,16 @@ def lost_items(session: Session) -> list[Item]:
 
 
 def rebuild_features(space: Space, session: Session, progress: Progress) -> None:
-    """Only from photos and rows that still have the hash that the session records. The others stay lost."""
+    """Use only the photos and rows that still have the hash that the session records. The others stay lost."""
     lost = lost_items(session)
     if space.origin().recipe:
-        photos = {item.hash: item for item in lost if is_unchanged(item)}
+        photos = distinct_images(filter(is_unchanged, lost))
         embedder = Embedder(BackboneSetup(space.folder, None, "auto", "auto"), None, progress)
-        embedder.fill(session.shards, list(photos.values()), "Rebuilding", kept_tokens=None)
-    else:
-        for source in dict.fromkeys(item.source for item in lost):
-            with suppress(FacError):
-                _import_again(session, Path(source), lost)
-
-
-def _import_again(session: Session, source: Path, lost: Sequence[Item]) -> None:
-    wanted = {item.hash for item in lost if item.hash not in session.shards}
-    items, (features, *_) = read_features(source)
-    rows = {item.hash: row for row, item in enumerate(items) if item.hash in wanted}
-    if rows:
-        session.shards.add(list(rows), features[list(rows.values())])
+        embedder.fill(session.shards, photos, "Rebuilding", kept_tokens=None)
+        return
+    for source in dict.fromkeys(item.source for item in lost):
+        wanted = {item.hash for item in lost if item.hash not in session.shards}
+        with suppress(FacError):
+            items, (features, *_) = read_features(Path(source))
+            if rows := {item.hash: row for row, item in enumerate(items) if item.hash in wanted}:
+                session.shards.add(list(rows), features[list(rows.values())])

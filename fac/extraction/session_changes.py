@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 from fac.core.errors import FacError
 from fac.core.types import Item, SessionKey, Skipped
+from fac.store.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,15 @@ class ImportResult:
 
 
 def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
-    """The session with ``listed`` in it. Rows that were there keep their places and ids.
+    """Return the session with ``listed`` in it. Rows that were there keep their places and ids.
 
     A listed item takes over the row of its file and box; or the row of its id, if that has the same content
     or came from the same source. Otherwise it is appended, as ``id~2``, ``id~3``… if its id is taken.
-    So is one that is `on_another_card`.
+    So is one at a path that `find_reused_paths` gives.
     """
     rows = {item.id: item for item in existing}
-    others = on_another_card(existing, listed)
-    last_at = {item.place: item.id for item in existing if item.path and item.place not in others}
+    reused = find_reused_paths(existing, listed)
+    last_at = {item.place: item.id for item in existing if item.path and item.place not in reused}
     same_at = {(item.place, item.hash): item.id for item in existing if item.path}
     own_ids = [same_at.get((item.place, item.hash)) or last_at.get(item.place) for item in listed]
     claimed = set(filter(None, own_ids))
@@ -48,16 +50,12 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
         holder = rows.get(name)
         if holder is None:
             return True
-        is_successor = holder.source == item.source and item.place not in others
+        is_successor = holder.source == item.source and item.place not in reused
         return name not in claimed and (holder.hash == item.hash or is_successor)
 
     def id_for(item: Item) -> str:
-        name = item.id
-        number = 1
-        while not is_free_for(item, name):
-            number += 1
-            name = f"{item.id}~{number}"
-        return name
+        names = (item.id if number == 1 else f"{item.id}~{number}" for number in count(1))
+        return next(name for name in names if is_free_for(item, name))
 
     for item, own_id in zip(listed, own_ids, strict=True):
         name = own_id or id_for(item)
@@ -68,10 +66,10 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
     return [item for item in rows.values() if item.id in claimed or (item.source, item.hash) not in appended]
 
 
-def on_another_card(existing: Sequence[Item], listed: Sequence[Item]) -> set[tuple[str, str]]:
-    """The places that have other content than before, if most of their source's photos have changed or gone.
+def find_reused_paths(existing: Sequence[Item], listed: Sequence[Item]) -> set[tuple[str, str]]:
+    """Return the places that have other content than before, as on a second memory card.
 
-    A few changes among photos that are still there are edits.
+    That is so if most of their source's photos have changed or gone. A few changes among the others are edits.
     """
     contents = {(item.place, item.hash) for item in existing if item.path}
     places = {place for place, _ in contents}
@@ -89,6 +87,23 @@ def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
         raise FacError(
             f"{origin} gives session 0 only one class, {classes.pop()!r}; it needs 2 labelled classes or more"
         )
+
+
+def rewrite_session(space: Space, key: SessionKey, rows: Sequence[Item]) -> SessionChange:
+    """Make these the rows of a session that has their features. A session without rows is removed."""
+    session = space.session(key)
+    change = describe_change(key, session.items(), rows, [])
+    if rows:
+        session.write(rows, session.skipped(), session.apart())
+    else:
+        space.remove_session(key)
+    return change
+
+
+def leave_gap(space: Space, key: SessionKey) -> None:
+    """Mark a new session that got no image as removed, so that later ones can be sorted."""
+    if not space.session(key).folder.exists():
+        space.remove_session(key)
 
 
 def describe_change(

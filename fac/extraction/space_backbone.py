@@ -52,7 +52,7 @@ def create_space(
     with their subjects, and notes on those.
     """
     has_session_0 = any(plan.session.key == 0 for plan in plans)
-    adapting = choice.will_adapt(has_session_0=has_session_0, has_labels=bool(_labelled(plans)))
+    adapting = choice.will_adapt(has_session_0=has_session_0, has_labels=bool(_list_labelled(plans)))
     encoder = embedder.open_new(choice, adapt=adapting)
 
     begin_writing()
@@ -63,11 +63,11 @@ def create_space(
         from fac.extraction.adaptation import adapt_once
 
         tokens = extras.token_folder(store, encoder.recipe) or space.scratch_tokens
-        adapt_once(encoder, space, _labelled(fresh), choice.adapt_settings(), tokens, embedder.progress)
+        adapt_once(encoder, space, _list_labelled(fresh), choice.adapt_settings(), tokens, embedder.progress)
     else:
         space.describe(Origin(encoder.network.width, encoder.recipe))
     return [replace(plan, failures={}) for plan in fresh], notes
 
 
-def _labelled(plans: Sequence[PhotoPlan]) -> list[Item]:
+def _list_labelled(plans: Sequence[PhotoPlan]) -> list[Item]:
     return [item for plan in plans if plan.session.key == 0 for item in plan.rows() if item.label]

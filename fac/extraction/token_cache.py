@@ -9,6 +9,7 @@ import psutil
 
 from fac.backbone.adapt import Tokens
 from fac.backbone.encoder import Encoder, Failures, Sink, drain
+from fac.compute.blocks import blocks
 from fac.core.errors import FacError
 from fac.core.progress import Progress
 from fac.core.types import Item, distinct_images
@@ -38,16 +39,15 @@ class TokenCache:
             return drain(batches, append, progress(description, len(pending), "images"))
 
     def finish(self, items: Sequence[Item], view: int, sink: Sink) -> list[Item]:
-        """Embed the items whose tokens are here. Returns the others."""
+        """Embed the items whose tokens are here, and return the others."""
         shards = self.view(view)
         cached = [item.hash for item in items if item.hash in shards]
-        for start in range(0, len(cached), _FINISHED_AT_ONCE):
-            hashes = cached[start : start + _FINISHED_AT_ONCE]
-            sink(hashes, self._encoder.finish(shards.read(hashes)))
+        for block in blocks(len(cached), _FINISHED_AT_ONCE):
+            sink(cached[block], self._encoder.finish(shards.read(cached[block])))
         return [item for item in items if item.hash not in shards]
 
     def reader(self, hashes: Sequence[str], views: int) -> Tokens:
-        """For the first so many views: from memory if they fit in half of what is free, and otherwise from disk."""
+        """Return a reader of so many views: from memory if they fit in half of what is free, or else from disk."""
         if self._image_bytes * len(hashes) * views > psutil.virtual_memory().available / 2:
             return lambda view, images: self.view(view).read([hashes[image] for image in images])
         loaded = [self._encoder.hardware.held(self.view(view).read(hashes)) for view in range(views)]

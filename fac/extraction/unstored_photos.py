@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from fac.compute.blocks import blocks
 from fac.core.errors import FacError
 from fac.core.patch_features import check_whole_frames, with_subjects
 from fac.core.progress import Advance, Progress
 from fac.core.recipe import Recipe
 from fac.core.types import Item, Skipped, State, StrPath, distinct_images
-from fac.extraction.subjects import SubjectFinder, processed_in
-from fac.sources.bursts import with_bursts
+from fac.extraction.subjects import SubjectFinder, list_processed
+from fac.sources.bursts import group_bursts
 from fac.sources.hashing import hash_files
 from fac.store.sessions import Session, feature_holders
 
@@ -51,19 +52,18 @@ class UnstoredPhotos:
         self.skipped: list[Skipped] = []
 
     def features(self, listed: Sequence[Item]) -> Iterator[tuple[list[Item], np.ndarray]]:
-        """The photos that can be read, a part at a time, so that the features of all are never held together."""
+        """Yield the readable photos and their features a part at a time, so that not all are held together."""
         hashed, self.skipped = hash_files(listed, [], self._progress)
-        hashed = with_bursts(hashed, one_camera=self._has_patch_features)
+        hashed = group_bursts(hashed, fixed_camera=self._has_patch_features)
         if self._has_patch_features:
             check_whole_frames(hashed)
         elif (recipe := self._backbone.recipe) and recipe.subjects:
-            processed = processed_in(feature_holders(self._cached, hashed))
-            (hashed,) = SubjectFinder(recipe.subjects, self._backbone.backgrounds, processed, self._progress).framed(
-                [hashed]
-            )
+            processed = list_processed(feature_holders(self._cached, hashed))
+            finder = SubjectFinder(recipe.subjects, self._backbone.backgrounds, processed, self._progress)
+            (hashed,) = finder.find([hashed])
         with self._progress("Embedding", len(hashed), "images") as advance:
-            for start in range(0, len(hashed), _PHOTOS_AT_ONCE):
-                part = hashed[start : start + _PHOTOS_AT_ONCE]
+            for block in blocks(len(hashed), _PHOTOS_AT_ONCE):
+                part = hashed[block]
                 rows = self._features_by_hash(part, advance)
                 if items := [item for item in part if item.hash in rows]:
                     features = np.stack([rows[item.hash] for item in items])
@@ -94,7 +94,7 @@ class UnstoredPhotos:
         if not self._has_patch_features:
             return drain(encoder.features(items), sink, nullcontext(advance))
         backgrounds = ChainMap(self._renewed, cast(dict[str, np.ndarray], self._backbone.backgrounds))
-        return embed_scenes(encoder, items, backgrounds, self._renewed.__setitem__, sink, nullcontext(advance))
+        return embed_scenes(encoder, items, backgrounds, self._renewed.__setitem__, sink, advance)
 
     @cached_property
     def _encoder(self) -> "Encoder":

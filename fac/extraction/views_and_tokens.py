@@ -1,6 +1,5 @@
 """What `extract` can cache beside an image's features: those of its augmented views, and its tokens."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,16 +8,16 @@ from fac.core.arrays import MOST_VIEWS
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.text import counted
-from fac.core.types import TEST, Item, distinct_images
-from fac.extraction.embedder import Embedder
+from fac.core.types import TEST
+from fac.extraction.embedder import Embedder, find_uncached
 from fac.store.root import Store
-from fac.store.shards import Shards, has_tokens, token_shards
+from fac.store.shards import has_tokens, token_shards
 from fac.store.spaces import Space
 
 
 @dataclass(frozen=True)
 class ViewsAndTokens:
-    """``--views`` and ``--keep-tokens``. What an earlier call asked for is kept up as well."""
+    """The options ``--views`` and ``--keep-tokens``. What an earlier call asked for is kept up as well."""
 
     views: int
     keep_tokens: bool
@@ -30,31 +29,31 @@ class ViewsAndTokens:
         return cls(views or 0, keep_tokens)
 
     def token_folder(self, store: Store, recipe: Recipe | None) -> Path | None:
-        """Where tokens are kept, if they are asked for or the store has some of this backbone already."""
+        """Return where tokens are kept, if they are asked for or the store has some of this backbone already."""
         if recipe and (self.keep_tokens or has_tokens(store.tokens, recipe)):
             return store.tokens
         return None
 
 
-@dataclass(frozen=True)
-class _UncachedView:
-    view: int  # 0 is the plain image, whose features are in its session
-    without_features: list[Item]
-    without_tokens: list[Item]
-
-
 def cache_views_and_tokens(embedder: Embedder, space: Space, views: int, kept_tokens: Path | None) -> list[str]:
-    """Cache what any session of the space lacks, and return notes on that."""
+    """Cache what any session of the space lacks, and return notes on that.
+
+    A space keeps as many augmented views as it has ever been asked for. Test images need none.
+    """
+    views = max(views, space.view_count)
+    if not (views or kept_tokens):
+        return []
+    listed = [(session.key, item) for session in space.sessions() for item in session.items()]
     tried: set[str] = set()
     failures: dict[str, str] = {}
-    for uncached in _uncached_views(space, views, kept_tokens):
-        view = uncached.view
+    for view in range(views + 1):  # view 0 is the plain image, whose features are in its session
+        items = [item for key, item in listed if key != TEST or view == 0]
         title = f"Embedding view {view}" if view else "Caching tokens"
-        failures |= embedder.fill(None, uncached.without_tokens, title, view=view, kept_tokens=kept_tokens)
-        failures |= embedder.fill(
-            space.view(view), uncached.without_features, title, view=view, kept_tokens=kept_tokens
-        )
-        tried.update(item.hash for item in uncached.without_tokens + uncached.without_features)
+        no_tokens = find_uncached(items, token_shards(kept_tokens, space.recipe(), view)) if kept_tokens else []
+        no_features = find_uncached(items, space.view(view)) if view else []
+        failures |= embedder.fill(None, no_tokens, title, view=view, kept_tokens=kept_tokens)
+        failures |= embedder.fill(space.view(view), no_features, title, view=view, kept_tokens=kept_tokens)
+        tried.update(item.hash for item in no_tokens + no_features)
 
     notes = []
     if cached := tried - failures.keys():
@@ -63,23 +62,3 @@ def cache_views_and_tokens(embedder: Embedder, space: Space, views: int, kept_to
         reason = next(iter(failures.values()))
         notes.append(f"the views or tokens of {counted(len(failures), 'image')} are missing ({reason})")
     return notes
-
-
-def _uncached_views(space: Space, views: int, kept_tokens: Path | None) -> list[_UncachedView]:
-    """A space keeps as many augmented views as it has ever been asked for. Test images need none."""
-    recipe = space.origin().recipe
-    views = max(views, space.view_count)
-    if not recipe or not (views or kept_tokens):
-        return []
-    listed = [(session.key, item) for session in space.sessions() for item in session.items()]
-    uncached = []
-    for view in range(views + 1):
-        items = distinct_images(item for key, item in listed if key != TEST or view == 0)
-        without_features = _absent(items, space.view(view)) if view else []
-        without_tokens = _absent(items, token_shards(kept_tokens, recipe, view)) if kept_tokens else []
-        uncached.append(_UncachedView(view, without_features, without_tokens))
-    return uncached
-
-
-def _absent(items: Sequence[Item], shards: Shards) -> list[Item]:
-    return [item for item in items if item.hash not in shards]

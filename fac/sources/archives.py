@@ -16,15 +16,15 @@ _MOST_EXPANSION, _ALWAYS_UNPACKED = 50, 100 << 20
 _MOST_MEMBERS = 2_000_000
 
 
-def member_names(path: Path) -> list[PurePosixPath]:
-    """Of its files, but for hidden ones."""
-    with _opened(path) as archive:
+def list_members(path: Path) -> list[PurePosixPath]:
+    """Return the names of its files, except for hidden ones."""
+    with _open(path) as archive:
         return [PurePosixPath(member.filename) for member in _members(path, archive)]
 
 
-def unpacked(path: Path, is_wanted: Callable[[PurePosixPath], bool]) -> Path:
-    """A folder beside the archive with the files that are wanted. It is named by their content, and made only once."""
-    with _opened(path) as archive:
+def unpack(path: Path, is_wanted: Callable[[PurePosixPath], bool]) -> Path:
+    """Put the wanted files into a folder beside the archive, which is named by their content and made only once."""
+    with _open(path) as archive:
         members = [member for member in _members(path, archive) if is_wanted(PurePosixPath(member.filename))]
         content = digest([(member.filename, member.CRC) for member in members])[:8]
         folder = path.resolve().with_name(f"{path.stem}-{content}")
@@ -36,7 +36,7 @@ def unpacked(path: Path, is_wanted: Callable[[PurePosixPath], bool]) -> Path:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _open(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive

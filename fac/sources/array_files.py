@@ -25,8 +25,8 @@ Arrays = dict[str, UnreadArray]
 
 
 @contextmanager
-def opened_arrays(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
-    """Those of the named arrays that the file has. It must have the first, which is all that an ``.npy`` is."""
+def open_arrays(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
+    """Yield those of the named arrays that the file has. It must have the first, which is all that an ``.npy`` is."""
     if not path.exists():
         raise FacError(f"{path} does not exist; check the path")
     if path.suffix.lower() not in OPENERS:
@@ -42,13 +42,13 @@ def opened_arrays(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
 
 
 @contextmanager
-def _npy(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
+def _open_npy(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     with path.open("rb") as stream:
         yield {names[0]: UnreadArray(_npy_shape(stream), partial(np.load, path))}
 
 
 @contextmanager
-def _npz(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
+def _open_npz(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file, zipfile.ZipFile(path) as archive:
         if names[0] not in file:
             raise _lacking(path, names[0], file.files)
@@ -67,20 +67,15 @@ def _npy_shape(stream: IO[bytes]) -> tuple[int, ...]:
 
 
 @contextmanager
-def _hdf5(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
+def _open_hdf5(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     # By name, since HDF5 finds linked files from there.
     with h5py.File(path, "r", locking=False) as file:
         if names[0] not in list(file):
             raise _lacking(path, names[0], list(file))
-        datasets = {name: _dataset(path, file, name) for name in names if name in list(file)}
-        yield {name: UnreadArray(dataset.shape or (), partial(_whole, dataset)) for name, dataset in datasets.items()}
+        yield {name: _open_dataset(path, file, name) for name in names if name in list(file)}
 
 
-def _whole(dataset: h5py.Dataset) -> np.ndarray:
-    return np.asarray(dataset[()])
-
-
-def _dataset(path: Path, file: h5py.File, name: str) -> h5py.Dataset:
+def _open_dataset(path: Path, file: h5py.File, name: str) -> UnreadArray:
     dataset = file.get(name)
     if dataset is None:
         link = file.get(name, getlink=True)
@@ -97,7 +92,7 @@ def _dataset(path: Path, file: h5py.File, name: str) -> h5py.Dataset:
                 f"{name!r} in {path} is compressed with HDF5 filter {code} ({title.decode(errors='replace')}), "
                 "which is not installed; save it with gzip or uncompressed"
             )
-    return dataset
+    return UnreadArray(dataset.shape or (), lambda: np.asarray(dataset[()]))
 
 
 def _check_sources(dataset: h5py.Dataset, what: str) -> None:
@@ -121,8 +116,8 @@ def _lacking(path: Path, name: str, held: Sequence[str]) -> FacError:
 
 
 OPENERS: dict[str, Callable[[Path, Sequence[str]], AbstractContextManager[Arrays]]] = {
-    ".npz": _npz,
-    ".npy": _npy,
-    ".h5": _hdf5,
-    ".hdf5": _hdf5,
+    ".npz": _open_npz,
+    ".npy": _open_npy,
+    ".h5": _open_hdf5,
+    ".hdf5": _open_hdf5,
 }

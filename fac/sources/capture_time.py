@@ -11,7 +11,7 @@ _WITH_EXIF = ("JPEG", "TIFF", "PNG", "WEBP", "AVIF", "HEIF")
 
 
 def capture_time(path: str) -> str:
-    """In ISO 8601, with an offset if the file has one; or `NO_TIME`."""
+    """Return it in ISO 8601, with an offset if the file has one, or else `NO_TIME`."""
     try:
         time = clip_time(path) if is_clip(path) else _exif_time(path)
     except Exception:  # damaged metadata is no reason to lose the picture, and decoding it will tell of other faults

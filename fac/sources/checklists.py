@@ -12,7 +12,7 @@ _MOST_NAMES = 20_000  # bounds the time, as each goes through a model
 
 
 def read_checklist(path: Path) -> list[str]:
-    """From the lines of a ``.txt``, or else from a table's ``name`` column. Blanks and repeats are passed over."""
+    """Read the lines of a ``.txt``, or else a table's ``name`` column. Blanks and repeats are passed over."""
     if path.suffix.lower() == ".txt":
         lines = list(enumerate(read_text(path).splitlines(), 1))
     else:

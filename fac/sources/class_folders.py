@@ -13,7 +13,7 @@ _SPLIT_FOLDERS = frozenset({"train", *_TEST_FOLDERS})
 
 
 def read_class_folders(root: Path) -> Dataset:
-    """One with its own ``train`` and ``test`` (or ``val``) keeps that split; any other has no test set yet."""
+    """A folder with its own ``train`` and ``test`` (or ``val``) keeps that split. Any other has no test set yet."""
     items, skipped = list_folder(root)
     if skipped:
         raise FacError(f"cannot open {skipped[0].path}: {skipped[0].reason}; make it readable or move it away")

@@ -26,7 +26,7 @@ class Dataset:
     keeps_order: bool = False  # whether that order is part of the benchmark
 
     def holding_out(self, fraction: float, seed: int) -> Self:
-        """With that share of each class as its test set, leaving at least one image to learn from.
+        """Make that share of each class the test set, leaving at least one image to learn from.
 
         A group of images, such as a burst, counts as one, and stays together.
         """
@@ -45,7 +45,7 @@ class Dataset:
         return replace(self, train=train, test=test)
 
     def thinned(self, most: int, seed: int) -> Self:
-        """With at most so many training images of a class. A smaller number's are among a larger one's."""
+        """Keep at most so many training images of a class. A smaller number's are among a larger one's."""
         if most < 1:
             raise FacError(f"a class cannot have {most} images; give --per-class 1 or more")
         by_class = defaultdict(list)
@@ -58,7 +58,7 @@ class Dataset:
         return replace(self, train=train)
 
     def class_order(self, choice: StrPath | int | None, seed: int) -> list[str]:
-        """Shuffled by ``seed`` or by a number, as ``"listed"`` by the publisher, or as in a table's ``class``."""
+        """Return the classes shuffled by ``seed`` or a number, as ``"listed"`` by the publisher, or as in a table."""
         classes = {item.truth for item in self.train}
         if choice == "listed" or (choice is None and self.keeps_order):
             return [name for name in self.listed or sorted(classes) if name in classes]

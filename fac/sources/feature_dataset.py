@@ -9,7 +9,7 @@ from fac.core.arrays import as_classes, as_texts
 from fac.core.errors import FacError
 from fac.core.text import MISSING, as_name, counted
 from fac.core.types import TEST, Item, StrPath
-from fac.sources.array_files import opened_arrays
+from fac.sources.array_files import open_arrays
 from fac.sources.dataset import Dataset
 from fac.sources.feature_files import read_features
 from fac.sources.feature_split import ROW
@@ -24,14 +24,14 @@ _IS_TRAIN = {"true": _TRAIN, "1": _TRAIN, "false": TEST, "0": TEST}
 def read_feature_dataset(
     file: Path, labels: StrPath | None, test: StrPath | None, test_labels: StrPath | None
 ) -> tuple[Dataset, list[str]]:
-    """And notes. Its test set is the file ``test``, or the rows that ``file`` marks; it has none without either."""
+    """Return the data set, and notes. Its test set is the file ``test``, the rows that ``file`` marks, or none."""
     if test_labels is not None and test is None:
         raise FacError("--test-labels are those of a test file; give that with --test")
-    items = _classified(file, labels, "--labels")
-    splits = _splits(file, len(items))
+    items = _read_with_truth(file, labels, "--labels")
+    splits = _read_splits(file, len(items))
     if splits and test is not None:
         raise FacError(f"{file} says which of its rows are for testing; leave out --test")
-    test_items = None if test is None else _classified(Path(test), test_labels, "--test-labels")
+    test_items = None if test is None else _read_with_truth(Path(test), test_labels, "--test-labels")
     if test_items and test_items[0].source == items[0].source:
         raise FacError(f"{file} cannot be its own test set; leave out --test, and part of each class is held out")
     everything = [*items, *(test_items or [])]
@@ -53,17 +53,17 @@ def read_feature_dataset(
         raise FacError(
             f"no test row is of a class that the training rows have, such as {min(classes)!r}; name them alike"
         )
-    if strangers := sum(item.truth not in classes for item in test_items or [] if item.truth):
-        notes.append(f"left out: {counted(strangers, 'test row')} of classes that have no training row")
+    if untrained := sum(item.truth not in classes for item in test_items or [] if item.truth):
+        notes.append(f"left out: {counted(untrained, 'test row')} of classes that have no training row")
     listed = sorted(classes, key=int) if all(name.isdecimal() for name in classes) else ()
     return Dataset(file.parent, train, test_items, listed), notes
 
 
-def _classified(file: Path, labels: StrPath | None, option: str) -> list[Item]:
-    """Each row with its class as its truth, and with its number."""
+def _read_with_truth(file: Path, labels: StrPath | None, option: str) -> list[Item]:
+    """Return an item for each row, with its number, and with its class as its truth."""
     items, _ = read_features(file, labels)
     names = [item.label if labels is not None else item.truth or item.label for item in items]
-    if not any(names) and (column := _one_a_row(file, "classes", len(items))) is not None:
+    if not any(names) and (column := _read_column(file, "classes", len(items))) is not None:
         names = as_classes(column, len(items), f"'classes' in {file}")
     if not any(names):
         raise FacError(f"{file} has no classes; save them as its array 'labels', or give an .npy of them with {option}")
@@ -74,10 +74,10 @@ def _classified(file: Path, labels: StrPath | None, option: str) -> list[Item]:
     ]
 
 
-def _splits(file: Path, rows: int) -> list[str]:
-    """Empty if the file has none."""
+def _read_splits(file: Path, rows: int) -> list[str]:
+    """Return the split of each row, or an empty list if the file gives none."""
     for name, meanings, fix in [("split", _SPLITS, "train, test or val"), (_TRAIN, _IS_TRAIN, "true or false")]:
-        if (column := _one_a_row(file, name, rows)) is not None:
+        if (column := _read_column(file, name, rows)) is not None:
             words = [text.strip().lower() for text in as_texts(column, rows, f"{name!r} in {file}")]
             if others := set(words) - meanings.keys():
                 raise FacError(f"{name!r} in {file} has the value {min(others)!r}; write {fix} for each row")
@@ -85,9 +85,9 @@ def _splits(file: Path, rows: int) -> list[str]:
     return []
 
 
-def _one_a_row(file: Path, name: str, rows: int) -> np.ndarray | None:
-    """That array, if the file has it."""
-    with opened_arrays(file, ["features", name]) as found:
+def _read_column(file: Path, name: str, rows: int) -> np.ndarray | None:
+    """Return the array of that name, which must have one value a row, if the file has it."""
+    with open_arrays(file, ["features", name]) as found:
         if name not in found:
             return None
         if found[name].shape not in ((rows,), (rows, 1)):

@@ -22,7 +22,7 @@ _LEFT_BY_TOOLS = re.compile(
 
 
 def list_folder(folder: Path) -> tuple[list[Item], list[Skipped]]:
-    """Every image and clip below ``folder``, labelled with its top sub-folder, and the folders that would not open."""
+    """Return every image and clip below it, labelled by its top sub-folder, and the folders that would not open."""
     root = folder.resolve()
     items: list[Item] = []
     skipped: list[Skipped] = []

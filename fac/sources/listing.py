@@ -10,11 +10,10 @@ from fac.core.clips import is_clip, spaced_frames
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
-from fac.sources.class_levels import with_classes
 from fac.sources.folders import PHOTO_SUFFIXES, list_folder
-from fac.sources.levels import Levels
+from fac.sources.levels import apply_layout, find_classes
 from fac.sources.manifest import manifest_items, read_manifest
-from fac.sources.readers import MANIFEST_SUFFIXES, TABLE_SUFFIXES, read_rows
+from fac.sources.readers import MANIFEST_SUFFIXES, TABLE_SUFFIXES, check_no_threshold, read_rows
 
 ClassRole = Literal["label", "truth", "ignore"]
 _ROWS_LOOKED_AT = 1000  # a round number
@@ -22,7 +21,7 @@ _ROWS_LOOKED_AT = 1000  # a round number
 
 @dataclass(frozen=True)
 class SourceOptions:
-    """``--root``, ``--layout`` and ``--threshold``."""
+    """The options ``--root``, ``--layout`` and ``--threshold``."""
 
     root: StrPath | None = None
     layout: str | None = None
@@ -52,10 +51,10 @@ def names_sessions(source: Path) -> bool:
 
 
 def list_all_photos(source: Path, options: SourceOptions = _NO_OPTIONS) -> tuple[list[Item], list[Skipped]]:
-    """The photos of a source whatever their sessions, and what could not be listed."""
+    """Return the photos of a source whatever their sessions, and what could not be listed."""
     if is_manifest(source):
         items, skipped = manifest_items(source, options.folder, options.threshold)
-        return _completed(items, options, skipped), skipped
+        return _complete(items, options, skipped), skipped
     listed, skipped = list_photos(source, 0, classes=None if options.layout else "ignore", options=options)
     return listed[0], skipped
 
@@ -63,7 +62,7 @@ def list_all_photos(source: Path, options: SourceOptions = _NO_OPTIONS) -> tuple
 def list_photos(
     source: Path, session: SessionKey | None, *, classes: ClassRole | None = None, options: SourceOptions = _NO_OPTIONS
 ) -> tuple[dict[SessionKey, list[Item]], list[Skipped]]:
-    """The photos of a folder, a manifest or a single file by session, and what could not be listed.
+    """Return the photos of a folder, a manifest or a single file by session, and what could not be listed.
 
     ``classes`` says what sub-folders, or a manifest's labels, are. By default a manifest's labels and a layout's
     are labels, and other sub-folders are labels in session 0, truth in the test set, and otherwise nothing.
@@ -77,17 +76,16 @@ def list_photos(
         items, skipped = _list_files(source, options)
         if session is None:
             raise FacError(f"no session is given for {source}; pass --session N (0 for the labelled one) or --test")
-        listed = {session: with_role(items, 0, "ignore") if options.layout else items}
+        listed = {session: apply_role(items, 0, "ignore") if options.layout else items}
         if not (classes or options.layout or session in (0, TEST)):
             role = "ignore"
         if source.is_dir() and role != "ignore" and not options.layout:
-            listed = {session: with_classes(items, source)}
-    return {key: with_role(_completed(items, options, skipped), key, role) for key, items in listed.items()}, skipped
+            listed = {session: find_classes(items, source)}
+    return {key: apply_role(_complete(items, options, skipped), key, role) for key, items in listed.items()}, skipped
 
 
 def _list_files(source: Path, options: SourceOptions) -> tuple[list[Item], list[Skipped]]:
-    if options.threshold is not None:
-        raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {source} is not; leave it out")
+    check_no_threshold(source, options.threshold)
     if source.is_dir():
         return list_folder(source)
     if source.suffix.lower() not in PHOTO_SUFFIXES:
@@ -96,17 +94,17 @@ def _list_files(source: Path, options: SourceOptions) -> tuple[list[Item], list[
     return [Item(source.name, path, path)], []
 
 
-def _completed(items: list[Item], options: SourceOptions, skipped: list[Skipped]) -> list[Item]:
-    """With what the layout says, and each clip as a group of frames. Clips that do not open join the ``skipped``."""
+def _complete(items: list[Item], options: SourceOptions, skipped: list[Skipped]) -> list[Item]:
+    """Apply the layout, and turn each clip into a group of frames. Clips that do not open join the ``skipped``."""
     if options.layout is not None:
-        items = list(map(Levels.parse(options.layout).applied, items))
+        items = apply_layout(items, options.layout)
     completed = []
     for item in items:
         if not is_clip(item.path) or item.apart:
             completed.append(item)
             continue
         try:
-            completed += _frames(item)
+            completed += _list_frames(item)
         except Exception as error:  # FFmpeg's errors are of many kinds
             skipped.append(Skipped(item.path, getattr(error, "strerror", None) or str(error)))
     if not completed:
@@ -114,7 +112,7 @@ def _completed(items: list[Item], options: SourceOptions, skipped: list[Skipped]
     return completed
 
 
-def _frames(clip: Item) -> list[Item]:
+def _list_frames(clip: Item) -> list[Item]:
     if clip.frame:  # a detector has chosen it
         return [clip]
     name = clip.id.removesuffix(f"#{clip.part}")
@@ -122,18 +120,14 @@ def _frames(clip: Item) -> list[Item]:
     return [replace(frame, id=f"{name}#{frame.part}") for frame in frames]
 
 
-def with_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> list[Item]:
-    """The items with their labels kept, made truth or dropped. The test set has no labels, only truth."""
+def apply_role(items: Sequence[Item], session: SessionKey, role: ClassRole) -> list[Item]:
+    """Keep the items' labels, make them truth, or drop them. The test set has no labels, only truth."""
     if role not in get_args(ClassRole):
         raise unknown("use of classes", role, get_args(ClassRole))
-    items = [_with_plain_names(item) for item in items]
-    if role == "ignore":
-        return [replace(item, label="") for item in items]
-    if role == "truth" or session == TEST:
-        return [replace(item, label="", truth=item.truth or item.label) for item in items]
-    return items
-
-
-def _with_plain_names(item: Item) -> Item:
-    label, truth = as_name(item.label), as_name(item.truth)
-    return item if (label, truth) == (item.label, item.truth) else replace(item, label=label, truth=truth)
+    result = []
+    for item in items:
+        label, truth = "" if role == "ignore" else as_name(item.label), as_name(item.truth)
+        if role == "truth" or session == TEST:
+            label, truth = "", truth or label
+        result.append(item if (label, truth) == (item.label, item.truth) else replace(item, label=label, truth=truth))
+    return result

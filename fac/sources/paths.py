@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
+from os.path import lexists
 from pathlib import Path
 from unicodedata import normalize
 
@@ -17,12 +18,12 @@ _LATIN_1 = {0xDC00 + byte: byte for byte in range(0xA0, 0x100)}  # the accents i
 _PROBES = 50  # paths that are looked for, to tell where a drive's folders now lie; a round number
 
 
-def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[str, str]]:
-    """For each path as typed, its id and its file. Relative paths start at ``base``, and so do their ids.
+def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[str, str]]:
+    """Return the id and the file of each path as typed. Relative paths start at ``base``, and so do their ids.
 
     Windows paths are looked for below ``base``, and so are other absolute ones if the table ``has_moved``.
     """
-    paths = [_with_bytes_restored(text, base).replace("\\", "/") for text in typed]
+    paths = [_restore_bytes(text, base).replace("\\", "/") for text in typed]
     by_root: dict[str, list[int]] = defaultdict(list)
     for row, path in enumerate(paths):
         if drive := _WINDOWS_ROOT.match(path):
@@ -31,7 +32,7 @@ def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[
             by_root["/"].append(row)
     finder = _Finder()
     for rows in by_root.values():
-        for row, path in zip(rows, _rerooted([paths[row] for row in rows], base, finder), strict=True):
+        for row, path in zip(rows, _reroot([paths[row] for row in rows], base, finder), strict=True):
             paths[row] = path
 
     start = str(base).rstrip(os.sep) + os.sep
@@ -39,34 +40,30 @@ def located(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[tuple[
     return [(file.removeprefix(start).replace(os.sep, "/"), finder.on_disk(file)) for file in files]
 
 
-def _with_bytes_restored(text: str, base: Path) -> str:
+def _restore_bytes(text: str, base: Path) -> str:
     """An export, which may come back as a manifest, spells out the bytes of a name that are no characters."""
     raw = with_raw_bytes(text) if "\\x" in text else text
-    return raw if raw != text and _exists(str(base / raw)) else text
+    return raw if raw != text and lexists(str(base / raw)) else text
 
 
-def _rerooted(paths: list[str], base: Path, finder: "_Finder") -> list[str]:
-    """Without as few of their shared folders as finds them below ``base``; unchanged if that is needless or fails.
+def _reroot(paths: list[str], base: Path, finder: "_Finder") -> list[str]:
+    """Drop as few of their shared folders as finds them below ``base``, or none if that is needless or fails.
 
     All lose the same folders, so that a missing photo is never taken for its namesake in another folder.
     """
     probes = paths[:: len(paths) // _PROBES + 1]
-    if any(Path(path).is_absolute() and _exists(finder.on_disk(path)) for path in probes):
+    if any(Path(path).is_absolute() and lexists(finder.on_disk(path)) for path in probes):
         return paths
     levels = zip(*{tuple(posixpath.dirname(path).split("/")) for path in paths}, strict=False)
     shared = list(takewhile(lambda names: len(set(names)) == 1, levels))
     for dropped in range(1, max(len(shared), 1) + 1):
-        if any(_exists(finder.on_disk(str(base / _tail(path, dropped)))) for path in probes):
+        if any(lexists(finder.on_disk(str(base / _tail(path, dropped)))) for path in probes):
             return [_tail(path, dropped) for path in paths]
     return paths
 
 
 def _tail(path: str, dropped: int) -> str:
     return path.split("/", dropped)[-1].lstrip("/")
-
-
-def _exists(path: str) -> bool:
-    return os.path.lexists(path)
 
 
 class _Finder:
@@ -77,9 +74,9 @@ class _Finder:
         self._folder = cache(self.on_disk)
 
     def on_disk(self, path: str) -> str:
-        """The path as the disk spells it, where only one file can be meant."""
+        """Return the path as the disk spells it, where only one file can be meant."""
         folder, name = os.path.split(path)
-        if not name or _exists(path):
+        if not name or lexists(path):
             return path
         folder = self._folder(folder)
         alike = self._entries(folder).get(_key(name), [])

@@ -66,7 +66,7 @@ class SplitProtocol:
         return self.name if self.ratio else f"{self.name}-{self.sessions}"
 
     def groups(self, order: Sequence[str]) -> list[list[str]]:
-        """The classes that each session brings."""
+        """Return the classes that each session brings."""
         classes = np.array(order, object)
         if self.ratio:
             groups = np.split(classes, np.cumsum(self.ratio)[:-1] * len(order) // sum(self.ratio))
@@ -82,7 +82,7 @@ class SplitProtocol:
         return [group.tolist() for group in groups]
 
     def shares(self, first: int) -> np.ndarray:
-        """(T - first,) the shares of a class's images in session ``first``, which brings it, and in each later one.
+        """Return the (T - first,) shares of a class's images in session ``first``, which brings it, and later ones.
 
         They sum to 1. Under a ratio r, a class of session 0 is shared as r is, and a later class keeps
         r[0] / Σr and spreads the rest evenly. Under ``recurring`` each later session gets 0.25 / (T - 1).
@@ -99,7 +99,7 @@ class SplitProtocol:
         return np.r_[1 - later.sum(), later]
 
     def cut(self, items: Sequence[Item], order: Sequence[str], seed: int) -> list[list[Item]]:
-        """Each session's items, by their truth and in ``order``. Classes that it lacks are left out."""
+        """Return each session's items, by their truth and in ``order``. Classes that it lacks are left out."""
         items_of = defaultdict(list)
         for item in sorted(items, key=lambda item: (item.id, item.hash)):
             items_of[item.truth].append(item)
@@ -108,7 +108,7 @@ class SplitProtocol:
             for name in group:
                 members = items_of[name]
                 rows = random_stream(seed, "returning images", name).permutation(len(members))
-                for session, part in enumerate(self._dealt(rows, first, random_stream(seed, "draws", name)), first):
+                for session, part in enumerate(self._deal(rows, first, random_stream(seed, "draws", name)), first):
                     label = name if session == 0 else ""
                     sessions[session] += (replace(members[row], label=label) for row in sorted(part))
         return sessions
@@ -117,8 +117,8 @@ class SplitProtocol:
         """Whether sessions with these classes are known to be of this protocol, without cutting them again."""
         return False
 
-    def _dealt(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
-        """A class's shuffled rows for session ``first``, which gets at least one, and for each later session."""
+    def _deal(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
+        """Share a class's shuffled rows among session ``first``, which gets at least one, and the later ones."""
         ends = np.maximum(np.round(np.cumsum(self.shares(first)) * len(rows)), 1).astype(int)
         return np.split(rows, ends[:-1])
 
@@ -142,7 +142,7 @@ class HappyProtocol(SplitProtocol):
                     return False
         return True
 
-    def _dealt(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
+    def _deal(self, rows: np.ndarray, first: int, random: np.random.Generator) -> list[np.ndarray]:
         brought = max(round(_HAPPY_FIRST * len(rows)), 1)
         returning = max(round(_HAPPY_LATER * len(rows)), 1)
         pool = rows if first else rows[brought:]  # a labelled image never returns
@@ -150,7 +150,7 @@ class HappyProtocol(SplitProtocol):
 
 
 def happy_order(listed: Sequence[str], seed: int) -> list[str]:
-    """The publisher's first half, and the rest as the code of Ma et al. shuffles them. Its seed is 0."""
+    """Keep the publisher's first half, and shuffle the rest as the code of Ma et al. does. Its seed is 0."""
     labelled, later = listed[: len(listed) // 2], listed[len(listed) // 2 :]
     return [*labelled, *(later[place] for place in np.random.RandomState(seed % 2**32).permutation(len(later)))]
 

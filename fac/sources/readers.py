@@ -1,6 +1,6 @@
 """Which reader turns a file into a manifest's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -9,12 +9,11 @@ from fac.core.errors import FacError
 from fac.sources.boxes import BOX_COLUMNS
 from fac.sources.formats.camtrap_dp import read_camtrap_dp
 from fac.sources.formats.camtrap_package import Package, is_zipped_package
-from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa
-from fac.sources.formats.ecotaxa_archives import read_ecotaxa_archive
+from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa, read_ecotaxa_archive
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, read_megadetector
 from fac.sources.formats.speciesnet import read_speciesnet
-from fac.sources.tables import NoHeaderError, TableRow, read_table
+from fac.sources.tables import NoHeaderError, TableRow, has_column, read_table
 
 COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})
@@ -32,16 +31,25 @@ def json_format(path: Path) -> str:
     return "camtrap-dp" if outline.resources else "speciesnet" if outline.predictions else "megadetector"
 
 
+def is_ecotaxa(path: Path, columns: Mapping[str, str]) -> bool:
+    """Whether a source is EcoTaxa's. The ``columns`` of one of its rows spare most others from being read again."""
+    return "object_id" in columns and (path.suffix.lower() == ".zip" or not has_column(path, "path"))
+
+
+def check_no_threshold(path: Path, threshold: float | None) -> None:
+    if threshold is not None:
+        raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {path} is not; leave it out")
+
+
 def read_rows(path: Path, threshold: float | None, root: Path | None = None) -> tuple[Iterator[TableRow], Path]:
-    """Its rows, and the folder that their paths start at. ``threshold`` is for a detector's file.
+    """Return the file's rows, and the folder that their paths start at. ``threshold`` is for a detector's file.
 
     A package's remote media are looked for under ``root``.
     """
     suffix = path.suffix.lower()
     if suffix == ".json" and (read_detections := _DETECTORS.get(json_format(path))):
         return read_detections(path, threshold), path.parent
-    if threshold is not None:
-        raise FacError(f"--threshold is for a MegaDetector file or SpeciesNet's, which {path} is not; leave it out")
+    check_no_threshold(path, threshold)
     if suffix == ".json" or is_zipped_package(path):
         package = Package(path)
         return read_camtrap_dp(package, root), package.folder

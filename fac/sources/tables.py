@@ -12,8 +12,9 @@ from pathlib import Path
 from fac.core.cells import unguarded
 from fac.core.errors import FacError
 from fac.core.limits import check_file_size
+from fac.core.text import MISSING
 from fac.sources.text_files import CODE_PAGE, read_text
-from fac.sources.workbooks import parquet_records, sheets
+from fac.sources.workbooks import read_parquet, read_sheets
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # rows; a round number that leaves room for a title and notes above it
@@ -30,27 +31,41 @@ class TableRow:
     cells: dict[str, str]
     # Only the readers of other tools' files give these:
     frame: str = ""  # as in `Item`
-    apart: str = ""  # as in `Item`
+    excluded: str = ""  # as `Item.apart`
     unread: str = ""  # why its file is to be skipped
     is_from_megadetector: bool = False  # whose boxes are not always in the upright frame
+
+    def get(self, column: str) -> str:
+        """Return the cell of a column that may be absent, and in which R's ``NA`` and its like can only mean empty."""
+        cell = self.cells.get(column, "")
+        return "" if cell in MISSING else cell
 
 
 class NoHeaderError(FacError):
     """The table lacks the column that is required of it."""
 
 
+def has_column(path: Path, name: str) -> bool:
+    try:
+        next(_read_records(path, name, "latin-1"))  # the name is in ASCII, and any bytes are Latin-1
+    except NoHeaderError:
+        return False
+    return True
+
+
 def read_table(
     path: Path, *, required: str, known: frozenset[str], may_be_blank: bool = False, code_page: str = CODE_PAGE
 ) -> Iterator[TableRow]:
-    """The rows below the header, which is the first row to name the ``required`` column. A row of totals is none.
+    """Yield the rows below the header, which is the first row to name the ``required`` column, except for totals.
 
     Headers in ``known`` are matched in any case and come back in lower case; others stay as typed.
     Cells are text, without the spaces around them and the apostrophe by which an export guards a formula.
     """
-    check_file_size(path, path.stat().st_size)
-    reader = {".xlsx": _workbook_records, ".parquet": _parquet_records}.get(path.suffix.lower())
-    records = reader(path, required) if reader else _text_records(path, read_text(path, code_page), required)
-    header = _names(path, next(records)[1], known)
+    records = _read_records(path, required, code_page)
+    typed = [unguarded(cell.strip()) for cell in next(records)[1]]
+    header = [name.lower() if name.lower() in known else name for name in typed]
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     lowered = [name.lower() for name in header]
     required = header[lowered.index(required)]
     for line, record in records:
@@ -68,9 +83,53 @@ def read_table(
             yield TableRow(line, named)
 
 
-def _text_records(path: Path, text: str, required: str) -> Records:
-    """From the header on."""
-    delimiter, titles = _find_header(path, text, required)
+def _read_records(path: Path, required: str, code_page: str) -> Records:
+    """Return the records from the header on. A workbook must have the header on just one sheet."""
+    check_file_size(path, path.stat().st_size)
+    suffix = path.suffix.lower()
+    found: dict[str, Records] = {}
+    if suffix == ".parquet":
+        rows = read_parquet(path)
+        header = next(rows)
+        if _find_header([header], required) is not None:
+            found[""] = enumerate(chain([header], rows), 1)
+    elif suffix == ".xlsx" and not _starts_as_text(path):
+        for name, sheet in read_sheets(path).items():
+            if (position := _find_header(sheet, required)) is not None:
+                found[name] = islice(enumerate(sheet, 1), position, None)
+    else:
+        text = read_text(path, code_page)
+        opening = text[: csv.field_size_limit()]  # so that a wrong delimiter cannot make a field too long
+        positions = {}
+        for delimiter in _DELIMITERS:
+            reader = csv.reader(io.StringIO(opening, newline=""), delimiter=delimiter, skipinitialspace=True)
+            if (position := _find_header(reader, required)) is not None:
+                positions[delimiter] = position
+        if positions:
+            delimiter = min(positions, key=positions.__getitem__)
+            found[""] = _parse_csv(path, text, delimiter, positions[delimiter])
+    if len(found) > 1:
+        raise FacError(f"{path} has a {required!r} column in the sheets {', '.join(map(repr, found))}; keep one")
+    if not found:
+        raise NoHeaderError(f"{path} has no {required!r} column; add a header row that names one")
+    return found.popitem()[1]
+
+
+def _starts_as_text(path: Path) -> bool:
+    """An export of format 1 is CSV whatever its suffix."""
+    with path.open("rb") as file:
+        return file.read(len(BOM_UTF8)) == BOM_UTF8
+
+
+def _find_header(records: Iterable[list[str]], required: str) -> int | None:
+    """Return how many rows stand above the header, or None if there is no header."""
+    for position, record in enumerate(islice(records, _HEADER_WITHIN)):
+        if required in [cell.strip().lower() for cell in record]:
+            return position
+    return None
+
+
+def _parse_csv(path: Path, text: str, delimiter: str, titles: int) -> Records:
     # An empty last line is no record, unless a quotation mark that was never closed has swallowed it.
     reader = csv.reader(chain(io.StringIO(text, newline=""), [""]), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -86,64 +145,7 @@ def _text_records(path: Path, text: str, required: str) -> Records:
         raise FacError(f"{path}, line {reader.line_num}: {error}; check its quotation marks") from error
 
 
-def _workbook_records(path: Path, required: str) -> Records:
-    """Of the one sheet that has the header."""
-    with path.open("rb") as file:
-        if file.read(len(BOM_UTF8)) == BOM_UTF8:  # an export of format 1, which is CSV whatever its suffix
-            return _text_records(path, read_text(path), required)
-    found = {}
-    for name, rows in sheets(path).items():
-        if (position := _header_position(rows, required)) is not None:
-            found[name] = islice(enumerate(rows, 1), position, None)
-    if len(found) > 1:
-        raise FacError(f"{path} has a {required!r} column in the sheets {', '.join(map(repr, found))}; keep one")
-    if not found:
-        raise _no_header(path, required)
-    return found.popitem()[1]
-
-
-def _parquet_records(path: Path, required: str) -> Records:
-    records = parquet_records(path)
-    header = next(records)
-    if _header_position([header], required) is None:
-        raise _no_header(path, required)
-    return enumerate(chain([header], records), 1)
-
-
 def _is_total(cells: list[str]) -> bool:
-    """A word such as "Total", and then nothing but numbers."""
+    """Whether the row has a word such as "Total", and then nothing but numbers."""
     filled = filter(None, cells)
     return bool(_TOTAL.fullmatch(next(filled))) and all(map(_FIGURE.fullmatch, filled))
-
-
-def _find_header(path: Path, text: str, required: str) -> tuple[str, int]:
-    """The delimiter, and how many rows stand above the header."""
-    found = []
-    opening = text[: csv.field_size_limit()]  # so that a wrong delimiter cannot make a field too long
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(opening, newline=""), delimiter=delimiter, skipinitialspace=True)
-        if (position := _header_position(reader, required)) is not None:
-            found.append((position, delimiter))
-    if not found:
-        raise _no_header(path, required)
-    position, delimiter = min(found, key=lambda place: place[0])
-    return delimiter, position
-
-
-def _header_position(records: Iterable[list[str]], required: str) -> int | None:
-    for position, record in enumerate(islice(records, _HEADER_WITHIN)):
-        if required in [cell.strip().lower() for cell in record]:
-            return position
-    return None
-
-
-def _no_header(path: Path, required: str) -> FacError:
-    return NoHeaderError(f"{path} has no {required!r} column; add a header row that names one")
-
-
-def _names(path: Path, record: list[str], known: frozenset[str]) -> list[str]:
-    typed = [unguarded(cell.strip()) for cell in record]
-    names = [name.lower() if name.lower() in known else name for name in typed]
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
-    return names

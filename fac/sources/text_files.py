@@ -13,7 +13,7 @@ _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 
 
 def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
-    """The file is in Unicode, or else in the ``code_page``."""
+    """Decode a file that is in Unicode, or else in the ``code_page``."""
     from chardet import detect
 
     check_file_size(path, path.stat().st_size)

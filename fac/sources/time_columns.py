@@ -20,15 +20,15 @@ from fac.sources.tables import TableRow
 ADVICE = "write it as in 2025-04-21 18:40:00, with an offset such as +02:00 if it has one"
 
 
-def with_clear_times(path: Path, rows: Sequence[TableRow]) -> Sequence[TableRow]:
-    """A manifest's rows, with the year first in each time. One that could be read in two ways is refused."""
+def standardise_times(path: Path, rows: Sequence[TableRow]) -> Sequence[TableRow]:
+    """Put the year first in each time of a manifest's rows, and refuse one that could be read in two ways."""
     names = {name for row in rows for name in row.cells}
     columns = {name for name in names if name.lower() in TIME_COLUMNS}
     if not columns:
         return rows
     if any(TIME_OF_DAY.fullmatch(row.cells.get(name, "")) for row in rows for name in columns):
         columns |= {name for name in names if name.lower() == DATE_COLUMN}
-    rows = with_year_first(rows, columns)
+    rows = put_year_first(rows, columns)
     for row in rows:
         for text in time_texts(row.cells):
             try:
@@ -40,7 +40,7 @@ def with_clear_times(path: Path, rows: Sequence[TableRow]) -> Sequence[TableRow]
     return rows
 
 
-def with_year_first(rows: Sequence[TableRow], columns: Collection[str]) -> Sequence[TableRow]:
+def put_year_first(rows: Sequence[TableRow], columns: Collection[str]) -> Sequence[TableRow]:
     """Dates that end in their year are turned round, if the ``columns`` leave only one way to read them."""
     dates = [date for row in rows for name in columns if (date := YEAR_LAST.match(row.cells.get(name, "")))]
     is_day_first, is_month_first = (any(int(date[place]) > 12 for date in dates) for place in (1, 2))

@@ -12,8 +12,8 @@ from fac.core.errors import FacError
 from fac.core.extras import require
 
 
-def sheets(path: Path) -> dict[str, list[list[str]]]:
-    """The rows of each visible sheet, by its name. A formula gives the value that it was saved with."""
+def read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Return the rows of each visible sheet, by its name. A formula gives the value that it was saved with."""
     from openpyxl import load_workbook
     from openpyxl.utils.escape import unescape
 
@@ -33,8 +33,8 @@ def sheets(path: Path) -> dict[str, list[list[str]]]:
         raise FacError(f"{path} is not an Excel workbook ({error}); save it as .xlsx, without a password") from error
 
 
-def parquet_records(path: Path) -> Iterator[list[str]]:
-    """The names of the columns, and then each row. pandas' nameless index is left out."""
+def read_parquet(path: Path) -> Iterator[list[str]]:
+    """Yield the names of the columns, and then each row. pandas' nameless index is left out."""
     require("pyarrow", "parquet", f"reading {path}")
     import pyarrow
     from pyarrow import parquet

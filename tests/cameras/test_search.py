@@ -12,13 +12,13 @@ from fac.cameras.detection import are_of_fixed_cameras
 from fac.cameras.search import find_subjects
 from fac.core.progress import silent
 from fac.core.subjects import SURELY_EMPTY, WHOLE_FRAME
-from fac.sources.bursts import with_bursts
+from fac.sources.bursts import group_bursts
 from fac.sources.hashing import hash_files
 from fac.sources.listing import SourceOptions, list_all_photos
 
 
 def listed(folder):
-    return with_bursts(hash_files(list_all_photos(folder, SourceOptions())[0], [], silent)[0], one_camera=True)
+    return group_bursts(hash_files(list_all_photos(folder, SourceOptions())[0], [], silent)[0], fixed_camera=True)
 
 
 def searched(folder, backgrounds=None):

@@ -4,7 +4,7 @@ import pytest
 from conftest import paint_classes
 
 from fac import FacError
-from fac.sources.boxes import BOX_COLUMNS, read_box
+from fac.sources.listing import list_all_photos
 
 CLEAN = """path,label,truth,session,split,group,Site name
 p/red/0.png,007,,0,train,a,Río Claro
@@ -95,9 +95,11 @@ def test_a_faulty_manifest_is_refused_by_line(cli, extract, text, cause):
     assert cause in extract(text, call=cli.refuses)
 
 
-def test_a_box_may_have_exponents_but_no_points_for_thousands():
+def test_a_box_may_have_exponents_but_no_points_for_thousands(tmp_path):
     def box(text):
-        return read_box(dict.fromkeys(BOX_COLUMNS, "") | {"box": text}, "here")
+        (tmp_path / "m.csv").write_text(f"path,box\na.jpg,{text}\n")
+        (item,), _ = list_all_photos(tmp_path / "m.csv")
+        return item.box
 
     assert box("1.05e+01 2.0E+01 1.3e+03 12.125") == "10.5,20,1300,12.125"
     with pytest.raises(FacError, match="thousands"):

@@ -10,7 +10,7 @@ import fac
 from fac.core.times import AmbiguousTime, NoTime, elapsed, instants, read_time
 from fac.core.types import Item
 from fac.extraction.doubts import time_doubts
-from fac.sources.bursts import with_bursts
+from fac.sources.bursts import group_bursts
 from fac.sources.capture_time import capture_time
 from fac.sources.manifest import manifest_items
 
@@ -91,7 +91,7 @@ def at(time, taken="", name="a", site="weir"):
 def test_a_date_alone_takes_the_hour_from_the_file_and_makes_no_burst():
     assert str(at("2025-04-02", "2025-04-02T14:00:00").time) == "2025-04-02 14:00:00"
     assert str(at("2025-04-02", "2001-01-01T14:00:00").time) == "2025-04-02 00:00:00"
-    assert [item.group for item in with_bursts([at("2025-04-02"), at("2025-04-02")], one_camera=False)] == ["", ""]
+    assert [item.group for item in group_bursts([at("2025-04-02"), at("2025-04-02")], fixed_camera=False)] == ["", ""]
 
 
 def test_two_cameras_of_one_site_have_bursts_of_their_own():
@@ -99,13 +99,13 @@ def test_two_cameras_of_one_site_have_bursts_of_their_own():
         Item(name, name, columns={"site": "weir", "deployment": name[0], "time": TWO_PM[0]})
         for name in ("a1", "a2", "b1")
     ]
-    assert [item.group for item in with_bursts(frames, one_camera=False)] == ["a1", "a1", ""]
+    assert [item.group for item in group_bursts(frames, fixed_camera=False)] == ["a1", "a1", ""]
 
 
 def test_times_with_offsets_are_instants_and_others_are_the_clock():
     texts = ["2025-10-26T02:59:58+02:00", "2025-10-26T02:00:01+01:00", "2025-10-26T02:59:59+01:00"]
     frames = [at(text, name=str(number)) for number, text in enumerate(texts)]
-    assert [item.group for item in with_bursts(frames, one_camera=False)] == ["0", "0", ""]
+    assert [item.group for item in group_bursts(frames, fixed_camera=False)] == ["0", "0", ""]
     summer, winter, _ = map(datetime.fromisoformat, texts)
     assert elapsed(summer, winter).total_seconds() == 3
     assert elapsed(summer, datetime(2025, 10, 26, 3)).total_seconds() == 2

@@ -31,7 +31,7 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
     sites = dict(zip(ids, site_names([package.deployments])[0], strict=True))
     observations = by_medium(package.media, package.observations)
     with_people = in_events_of_people(package.media, package.observations)
-    copies = _downloaded(package.media, root) if root else {}
+    copies = _find_copies(package.media, root) if root else {}
     if package.media and not copies and all(is_remote(medium["filePath"]) for medium in package.media):
         raise FacError(
             f"{package.source} only links to its media, as to {package.media[0]['filePath']}; download them, each "
@@ -50,8 +50,8 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
             yield from _rows(number, cells, observations[medium["mediaID"]])
 
 
-def _downloaded(media: Sequence[Cells], root: Path) -> dict[str, str]:
-    """By a remote medium's id, the path of its copy. Cameras reuse their names, so a name must fit only one."""
+def _find_copies(media: Sequence[Cells], root: Path) -> dict[str, str]:
+    """Return the path of each remote medium's copy, by id. Cameras reuse their names, so a name must fit only one."""
     remote = [medium for medium in media if is_remote(medium["filePath"])]
     files: dict[str, list[str]] = defaultdict(list)
     for file in root.rglob("*") if remote else ():
@@ -74,7 +74,7 @@ def _downloaded(media: Sequence[Cells], root: Path) -> dict[str, str]:
 
 
 def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[TableRow]:
-    """A row for each box, or else one for the frame, unless a person or vehicle is in it."""
+    """Yield a row for each box, or else one for the frame, which is excluded if a person or vehicle is in it."""
     kinds = set(map(kind_apart, observations)) - {""}
     by_box: dict[str, list[Cells]] = defaultdict(list)
     for row in observations:
@@ -83,20 +83,20 @@ def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[Tabl
     of_frame = by_box.pop("", [])
     unboxed = peoples_names(of_frame) - peoples_names(row for rows in by_box.values() for row in rows)
     if kinds:
-        yield TableRow(number, cells | _identified(unboxed), apart=min(kinds))
+        yield TableRow(number, cells | _identified_cell(unboxed), excluded=min(kinds))
     for box, of_box in by_box.items():
-        yield TableRow(number, cells | {"box": box} | _said(of_box, unboxed))
+        yield TableRow(number, cells | {"box": box} | _label_cells(of_box, unboxed))
     if not by_box and not kinds:
-        yield TableRow(number, cells | _said(of_frame, set()))
+        yield TableRow(number, cells | _label_cells(of_frame, set()))
 
 
-def _said(observations: list[Cells], others: set[str]) -> Cells:
-    """There is a label if all that people have said is one name."""
+def _label_cells(observations: list[Cells], others: set[str]) -> Cells:
+    """Return the cells for what people have identified. There is a label only if all of them gave the same name."""
     names = peoples_names(observations)
     if len(names) == 1 and all(peoples_names([row]) for row in observations if is_by_a_person(row)):
-        return {"label": min(names)} | _identified(others)
-    return _identified(names | others)
+        return {"label": min(names)} | _identified_cell(others)
+    return _identified_cell(names | others)
 
 
-def _identified(names: set[str]) -> Cells:
+def _identified_cell(names: set[str]) -> Cells:
     return {IDENTIFIED: SEPARATOR.join(sorted(names))} if names else {}

@@ -9,24 +9,25 @@ from fac.core.people import is_person_name
 from fac.core.text import as_name
 from fac.core.times import instants
 from fac.core.types import EMPTY, PERSON, VEHICLE
+from fac.sources.boxes import format_box
 from fac.sources.formats.camtrap_tables import BOX, Cells
 
-_APART = {"human": PERSON, "vehicle": VEHICLE}
+_EXCLUDED_KINDS = {"human": PERSON, "vehicle": VEHICLE}
 
 
 def is_by_a_person(observation: Cells) -> bool:
-    """An unclassified one only holds a place."""
+    """Whether a person has made the observation. An unclassified one only holds a place."""
     return observation.get("classificationMethod") != "machine" and observation["observationType"] != "unclassified"
 
 
 def kind_apart(observation: Cells) -> str:
-    """`PERSON` or `VEHICLE`, or else empty."""
+    """Return `PERSON` or `VEHICLE` for an observation of one, and otherwise the empty string."""
     is_human = is_person_name(observation.get("scientificName", ""))
-    return PERSON if is_human else _APART.get(observation["observationType"], "")
+    return PERSON if is_human else _EXCLUDED_KINDS.get(observation["observationType"], "")
 
 
 def name_of(observation: Cells) -> str:
-    """Its animal's, or `EMPTY` for a blank. Others have none."""
+    """Return the animal's name, or `EMPTY` for a blank. Other observations have no name."""
     if kind_apart(observation):
         return ""
     return EMPTY if observation["observationType"] == "blank" else as_name(observation.get("scientificName", ""))
@@ -37,20 +38,20 @@ def peoples_names(observations: Iterable[Cells]) -> set[str]:
 
 
 def box_of(observation: Cells) -> str:
-    """As an `Item` has it."""
+    """Return the observation's box as an `Item` has it."""
     has_box = all(side in observation for side in BOX)
-    return ",".join(f"{float(observation[side]):.6g}" for side in BOX) if has_box else ""
+    return format_box(float(observation[side]) for side in BOX) if has_box else ""
 
 
 def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
-    """The observations that hold for each medium, by its id.
+    """Return the observations that hold for each medium, by its id.
 
     Its own go before those of its event, but a person's word on the event is not undone by a machine's on the medium.
     """
     found: dict[str, list[Cells]] = {medium["mediaID"]: [] for medium in media}
     for row in observations:
         found.get(row.get("mediaID", ""), []).append(row)
-    for medium, events in _events(media, observations).items():
+    for medium, events in _match_events(media, observations).items():
         if not found[medium]:
             found[medium] = events
         elif not any(map(is_by_a_person, found[medium])):
@@ -59,11 +60,12 @@ def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str
 
 
 def in_events_of_people(media: Sequence[Cells], observations: Sequence[Cells]) -> set[str]:
-    """The ids of the media, even of those whose own observation is only of the dog."""
-    return set(_events(media, [row for row in observations if kind_apart(row) == PERSON]))
+    """Return the ids of the media in events with a person, even those whose own observation is only of the dog."""
+    return set(_match_events(media, [row for row in observations if kind_apart(row) == PERSON]))
 
 
-def _events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
+def _match_events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
+    """Return the event-level observations that span each medium, by its id."""
     timed: dict[str, tuple[list[Cells], list[Cells]]] = defaultdict(lambda: ([], []))
     for medium in media:
         if "timestamp" in medium:
@@ -79,10 +81,8 @@ def _events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, 
         order = sorted(range(len(its_media)), key=times.__getitem__)
         edges = times[len(its_media) :]
         for event, start, end in zip(events, edges[::2], edges[1::2], strict=True):
-            first, last = (
-                bisect_left(order, start, key=times.__getitem__),
-                bisect_right(order, end, key=times.__getitem__),
-            )
+            first = bisect_left(order, start, key=times.__getitem__)
+            last = bisect_right(order, end, key=times.__getitem__)
             for position in order[first:last]:
                 found[its_media[position]["mediaID"]].append(event)
     return found

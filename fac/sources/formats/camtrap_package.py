@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from fac.core.errors import FacError
-from fac.sources.archives import member_names, unpacked
+from fac.sources.archives import list_members, unpack
 from fac.sources.formats.camtrap_tables import Cells, id_column, read_cells
 from fac.sources.formats.json_files import read_json_as
 
@@ -32,7 +32,7 @@ def is_zipped_package(path: Path) -> bool:
 
 
 def _descriptors(archive: Path) -> list[PurePosixPath]:
-    return [name for name in member_names(archive) if name.name == DESCRIPTOR]
+    return [name for name in list_members(archive) if name.name == DESCRIPTOR]
 
 
 def is_remote(place: str) -> bool:
@@ -45,13 +45,13 @@ def is_within(place: str) -> bool:
 
 
 def files_of(resource: dict[str, Any]) -> list[str]:
-    """A table may come in parts."""
+    """Return the paths of a resource's files, since a table may come in parts."""
     places = resource.get("path", [])
     return [place for place in (places if isinstance(places, list) else [places]) if isinstance(place, str)]
 
 
 class Package:
-    """``source`` is the descriptor, or an archive that holds it."""
+    """The tables are read when they are first used. ``source`` is the descriptor, or an archive that holds it."""
 
     def __init__(self, source: Path) -> None:
         self.source = path = source
@@ -59,36 +59,36 @@ class Package:
             name, *others = _descriptors(source)
             if others:
                 raise FacError(f"{source} holds several packages; unpack it, and give one {DESCRIPTOR} at a time")
-            path = unpacked(source, lambda name: True) / name
+            path = unpack(source, lambda name: True) / name
         self.folder = path.parent
         read_json_as(path, _Descriptor, _WHAT)
         self.descriptor = read_json_as(path, dict[str, Any], _WHAT)
 
     @cached_property
     def deployments(self) -> list[Cells]:
-        return self._with_distinct_ids("deployments")
+        return self._read_distinct("deployments")
 
     @cached_property
     def media(self) -> list[Cells]:
-        known, media = {row["deploymentID"] for row in self.deployments}, self._with_distinct_ids("media")
-        if stray := next((row["deploymentID"] for row in media if row["deploymentID"] not in known), None):
-            raise FacError(f"{self.source} has a medium of the deployment {stray!r}, but no such one; add it")
+        known, media = {row["deploymentID"] for row in self.deployments}, self._read_distinct("media")
+        if unknown := next((row["deploymentID"] for row in media if row["deploymentID"] not in known), None):
+            raise FacError(f"{self.source} has a medium of the deployment {unknown!r}, but no such one; add it")
         return media
 
     @cached_property
     def observations(self) -> list[Cells]:
-        return self._table("observations")
+        return self._read_table("observations")
 
-    def _table(self, name: str) -> list[Cells]:
+    def _read_table(self, name: str) -> list[Cells]:
         resource: dict[str, Any] = next((each for each in self.descriptor["resources"] if each["name"] == name), {})
         files = [self.folder / place for place in files_of(resource)]
         if not files or not all(file.is_file() for file in files):
             raise FacError(f"{self.source} has no file of {name} beside it; download and unpack the whole package")
         return [cells for file in files for cells in read_cells(file, name)]
 
-    def _with_distinct_ids(self, name: str) -> list[Cells]:
+    def _read_distinct(self, name: str) -> list[Cells]:
         """Rows that are the same throughout are one."""
-        rows, column = list({tuple(row.items()): row for row in self._table(name)}.values()), id_column(name)
+        rows, column = list({tuple(row.items()): row for row in self._read_table(name)}.values()), id_column(name)
         if repeated := [key for key, count in Counter(row[column] for row in rows).items() if count > 1]:
             raise FacError(f"{self.source} has two {name} with the {column} {repeated[0]!r}; change or delete one")
         return rows

@@ -11,7 +11,7 @@ _SAME_PLACE = 0.01  # degrees, or about a kilometre: more than a GPS is ever out
 
 
 def site_names(packages: Sequence[Sequence[Cells]]) -> list[list[str]]:
-    """For each package's deployments. Places that share a name are told apart by an id after it.
+    """Return the site of each package's deployments. Places that share a name are told apart by an id after it.
 
     Within a package, a ``locationID`` is one place. Otherwise an id or a name holds only near its coordinates.
     """
@@ -56,7 +56,7 @@ def _may_be_at(row: Cells, place: Sequence[Cells]) -> bool:
 
 
 def _degrees_between(one: Cells, other: Cells) -> float:
-    """NaN where either has no coordinates."""
+    """Return the distance in degrees of latitude, which is NaN where either has no coordinates."""
     (north, east), (other_north, other_east) = (
         [float(row.get(name, "nan")) for name in ("latitude", "longitude")] for row in (one, other)
     )

@@ -9,7 +9,7 @@ from fac.core.errors import FacError
 from fac.core.text import MISSING
 from fac.core.times import NoTime, read_time
 from fac.sources.tables import read_table
-from fac.sources.time_columns import ADVICE, with_year_first
+from fac.sources.time_columns import ADVICE, put_year_first
 
 Cells = dict[str, str]  # a row, without its empty cells
 
@@ -64,8 +64,8 @@ _CHOICES = {
     "classificationMethod": "human machine",
 }
 # Sites, labels and records depend on these.
-_HEEDED = {"latitude", "longitude", "timestampIssues", "observationType", "classificationMethod", *BOX, *TIMES}
-_HEEDED -= {"classificationTimestamp"}
+_ESSENTIAL = {"latitude", "longitude", "timestampIssues", "observationType", "classificationMethod", *BOX, *TIMES}
+_ESSENTIAL -= {"classificationTimestamp"}
 _TYPED = {*TIMES, *_NUMBERS, *_INTEGERS, *_BOOLEANS, *_CHOICES}
 _STANDARD_TIME = re.compile(r"[0-9-]{10}T[0-9:]{8}(Z|[-+][0-9]{2}:[0-9]{2})")
 
@@ -75,13 +75,13 @@ def id_column(table: str) -> str:
 
 
 def read_cells(file: Path, table: str) -> Iterator[Cells]:
-    """What a spreadsheet does to a table is undone. Columns that the standard lacks stay as they are.
+    """Yield the table's rows, undoing what a spreadsheet does. Columns that the standard lacks stay as they are.
 
     A value that the standard forbids is refused if anything depends on it, and otherwise moved to a column of its own.
     """
     spelling = {column.lower(): column for column in COLUMNS[table].split()}
     rows = list(read_table(file, required=id_column(table).lower(), known=frozenset(spelling), may_be_blank=True))
-    for row in with_year_first(rows, {column.lower() for column in TIMES}):
+    for row in put_year_first(rows, {column.lower() for column in TIMES}):
         cells = {}
         for name, cell in row.cells.items():
             column = spelling.get(name, name)
@@ -89,9 +89,9 @@ def read_cells(file: Path, table: str) -> Iterator[Cells]:
             if cell in _MISSING or (is_typed and cell in MISSING):
                 continue
             try:
-                cells[column] = _standard(column, cell) if is_typed else cell
+                cells[column] = _standardise(column, cell) if is_typed else cell
             except ValueError as fault:
-                if column in _HEEDED:
+                if column in _ESSENTIAL:
                     raise FacError(f"{file}, line {row.line} has the {column} {cell!r}, which {fault}") from None
                 cells[f"{column} as given"] = cell
         if lacking := [column for column in _REQUIRED[table] if column not in cells]:
@@ -99,7 +99,7 @@ def read_cells(file: Path, table: str) -> Iterator[Cells]:
         yield cells
 
 
-def _standard(column: str, cell: str) -> str:
+def _standardise(column: str, cell: str) -> str:
     if column in TIMES:
         return _time(column, cell)
     if column in _NUMBERS:

@@ -1,4 +1,4 @@
-"""MegaDetector's output: a row for each animal, and one for each frame that is kept apart."""
+"""MegaDetector's output: a row for each animal, and one for each frame that is excluded from sorting."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from fac.core.errors import FacError
 from fac.core.images import IMAGE_SUFFIXES
 from fac.core.people import is_person_name
 from fac.core.types import EMPTY, PERSON, VEHICLE, is_empty_name
+from fac.sources.boxes import clip_box, format_box
 from fac.sources.formats.json_files import read_json_as
 from fac.sources.tables import TableRow
 
@@ -31,11 +32,9 @@ class Detection(msgspec.Struct, omit_defaults=True):
 
     @property
     def box(self) -> str:
-        """Cut to the frame, which it may overshoot. Empty if nothing is left."""
-        left, top, width, height = self.bbox
-        width, height = min(left + width, 1) - max(left, 0), min(top + height, 1) - max(top, 0)
-        numbers = max(left, 0), max(top, 0), width, height
-        return ",".join(f"{number:.6g}" for number in numbers) if min(width, height) > 0 else ""
+        """The box as an `Item` has it, or empty if none of it is within the frame."""
+        numbers = clip_box(*self.bbox)
+        return format_box(numbers) if min(numbers[2:]) > 0 else ""
 
     def frame(self, file: str) -> str:
         """A photo that was cut from a clip may still bear its number."""
@@ -95,7 +94,7 @@ def image_rows(
         if frame in frames:
             yield TableRow(number, cells | {"box": box, "detector_confidence": str(detection.conf)}, frame=frame)
     if others or not animals:
-        yield TableRow(number, cells, apart=min(others, default=EMPTY))
+        yield TableRow(number, cells, excluded=min(others, default=EMPTY))
 
 
 def _kind(detection: Detection, results: DetectorResults) -> str:

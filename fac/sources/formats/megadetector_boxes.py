@@ -7,12 +7,13 @@ import warnings
 from dataclasses import replace
 
 from fac.core.types import Item
+from fac.sources.boxes import format_box
 
 DETECTOR_BOX = "detector_box"  # the column with the box as the detector gave it, where that differs
 _ROTATIONS = (3, 6, 8)
 
 
-def with_upright_box(item: Item) -> Item:
+def turn_box_upright(item: Item) -> Item:
     orientation = _ignored_orientation(item.path) if item.box and not item.frame else 1
     if orientation not in range(2, 9):
         return item
@@ -23,12 +24,12 @@ def with_upright_box(item: Item) -> Item:
         left = 1 - left - width
     if orientation in (3, 4, 7, 8):
         top = 1 - top - height
-    box = ",".join(f"{max(0, round(number, 9)):.6g}" for number in (left, top, width, height))
+    box = format_box(max(0, round(number, 9)) for number in (left, top, width, height))
     return replace(item, box=box, columns={**item.columns, DETECTOR_BOX: item.box})
 
 
 def _ignored_orientation(path: str) -> int:
-    """1 if there is none. Pillow turns the other kinds of file by itself."""
+    """Return the EXIF orientation that MegaDetector did not follow, or 1. Pillow turns other formats by itself."""
     from PIL import ExifTags, Image
 
     warnings.filterwarnings("ignore", module=r"PIL\.")

@@ -46,7 +46,7 @@ class _Predictions(msgspec.Struct):
 
 
 def read_speciesnet(path: Path, threshold: float | None) -> Iterator[TableRow]:
-    """The rows that MegaDetector's file would give, with SpeciesNet's verdict on each photo."""
+    """Yield the rows that MegaDetector's file would give, with SpeciesNet's prediction for each photo."""
     predictions = _read(path)
     results = _as_results(predictions)
     least = TYPICAL_THRESHOLD if threshold is None else threshold
@@ -55,16 +55,16 @@ def read_speciesnet(path: Path, threshold: float | None) -> Iterator[TableRow]:
             yield TableRow(number, {"path": image.file}, unread="a remote file, which is not downloaded")
             continue
         rows = list(image_rows(path, number, image, results, least))
-        if is_person_name(prediction.name) and not any(row.apart == PERSON for row in rows):
+        if is_person_name(prediction.name) and not any(row.excluded == PERSON for row in rows):
             # The detector has missed the person, or taken them for an animal.
-            rows = [TableRow(number, {"path": image.file, "file": image.file}, apart=PERSON)]
+            rows = [TableRow(number, {"path": image.file, "file": image.file}, excluded=PERSON)]
         verdict = {"speciesnet_name": prediction.name, "speciesnet_score": prediction.prediction_score}
         columns = {column: str(cell) for column, cell in verdict.items() if cell}
         yield from (replace(row, cells=row.cells | columns) for row in rows)
 
 
 def speciesnet_detections(path: Path) -> DetectorResults:
-    """As MegaDetector would have written them."""
+    """Return its detections as MegaDetector would have written them."""
     return _as_results(_read(path))
 
 
