@@ -18,7 +18,7 @@ from bench_field import Survey, discovered, exported, scored, survey
 from studies import Figures
 
 from fac.compute.partitions import renumbered
-from fac.learner.stages import conclude
+from fac.learner.revisit import scope
 
 BATCHES = 6
 
@@ -44,7 +44,7 @@ def table(folder: Path) -> Iterator[tuple[str, Figures]]:
     for path, shape in product(sorted(folder.glob("*.npz")), ("commonest", "every second")):
         stream = in_small_batches(survey(path, shape, 0))
         # These collections are too small for fac to sample them by itself.
-        conclude.is_small_batch = lambda earlier, *_, first=stream.sessions < 2: earlier >= first.sum()
+        scope.is_small_batch = lambda earlier, *_, first=stream.sessions < 2: earlier >= first.sum()
         sampled, whole = figures(stream), figures(replace(stream, sessions=stream.sessions.clip(max=1)))
         columns = ("Sorted", "Found", "Confident and wrong")
         pairs = (((name, whole[name]), (f"{name}, sampled", sampled[name])) for name in columns)

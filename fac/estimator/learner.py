@@ -17,14 +17,14 @@ from fac.core.groups import groups_within
 from fac.core.times import parse_time, seconds
 from fac.core.types import Assignment, StrPath
 from fac.estimator.files import Label, LearnerCard, read_learner, write_learner
-from fac.learner.batch import Batch
 from fac.learner.classification import classify, probabilities_of
+from fac.learner.corrections import with_new_head
+from fac.learner.fit_head import SessionResult
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.placements import Placements
 from fac.learner.schedules import AtOnce
-from fac.learner.stages.fit_head import SessionResult
-from fac.learner.stages.revise import with_new_head
+from fac.learner.session import Batch
 from fac.methods.inputs.images import Images
 from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.methods.seeds import Seed

@@ -21,10 +21,9 @@ _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_576, 16_384  # Excel's limits
 
 
 class RelativePaths:
-    """Spells full paths as seen from a ``folder``, so that they lead to the photos without naming the home folder.
+    """Spells the paths of photos in the home folder without naming it, as that would name the user's account.
 
-    From outside the home folder, a photo within it is spelt ``~/…``. A photo that has no folder in common with this
-    one, as on another drive, keeps its full path.
+    They start at the ``folder`` if that is in the home folder too, and otherwise at ``~/``. Other paths stay whole.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -48,13 +47,13 @@ class RelativePaths:
         folder = Path(text)
         if self.enters_home(folder):
             folder = "~" / folder.relative_to(self._home)
-        elif folder.parts[:2] == self._folder.parts[:2]:
+        elif folder.is_relative_to(self._home):
             folder = Path(os.path.relpath(folder, self._folder))
         return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
 
 
 def write_table(path: Path, header: Sequence[str], records: Records, suffix: str | None = None) -> None:
-    """A suffix other than .tsv, .xlsx, .parquet and .json gives CSV. The photos' paths start at the table's folder."""
+    """A suffix other than .tsv, .xlsx, .parquet and .json gives CSV. No photo's path names the home folder."""
     suffix = suffix or path.suffix.lower()
     rows = [header, *_with_relative_paths(path.parent, header, records)]
     write = {".xlsx": _write_workbook, ".parquet": _write_parquet, ".json": _write_json}.get(suffix)

@@ -22,13 +22,13 @@ from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
-from fac.learner.batch import Batch
 from fac.learner.classification import assign, embed_features
+from fac.learner.fit_head import PseudoLabelledSession, fit_head
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.placements import Placements
 from fac.learner.schedules import Postponed
-from fac.learner.stages.fit_head import PseudoLabelledSession, fit_head
+from fac.learner.session import Batch
 from fac.methods.memory.replay_cache import ReplayCache
 from fac.methods.presets import Method, build_method, role_of
 from fac.methods.protocols import Head

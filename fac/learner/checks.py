@@ -4,15 +4,15 @@ from fac.compute.vectors import distinct_rows
 from fac.core.errors import FacError
 from fac.core.limits import MOST_CATEGORIES, MOST_NEW_CLASSES, check_images
 from fac.core.text import counted
-from fac.learner.batch import Batch
-from fac.learner.model import Model
+from fac.learner.session import Session
 from fac.learner.stages.find_clusters import MOST_CLUSTERED
 from fac.methods.presets import Method
 
 _SURELY_FITS = 1e9  # bytes, below which the machine is not asked
 
 
-def check_batch(method: Method, model: Model, batch: Batch) -> None:
+def check_batch(session: Session) -> None:
+    method, model, batch = session.method, session.model, session.batch
     features = batch.images.features
     rows, width = features.shape
     distinct = distinct_rows(features) if batch.k else rows

@@ -8,13 +8,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from fac.compute.engines import Engine
 from fac.compute.threads import split_threads
 from fac.core.types import State
-from fac.learner.batch import Batch
+from fac.learner.fit_head import PseudoLabelledSession, SessionResult
 from fac.learner.model import Model
-from fac.learner.stages.fit_head import PseudoLabelledSession, SessionResult
-from fac.methods.presets import Method
+from fac.learner.session import Session
 from fac.methods.user_parts.head import UserHead
 
 # Up to these sizes a session is light. They bound the memory of the few sessions that are held at once.
@@ -25,15 +23,15 @@ _HEADS_AT_ONCE = 2
 HeadStage = Callable[[PseudoLabelledSession], SessionResult]
 
 
-def is_light(method: Method, model: Model, batch: Batch, engine: Engine) -> bool:
+def is_light(session: Session) -> bool:
     """Whether the session is done sooner as two jobs at once, with half of the threads each.
 
     It must be small, and all in NumPy: torch has threads of its own, and a user's head may not bear being run
     beside itself.
     """
-    is_small = len(batch.labels) <= _MOST_LIGHT_ROWS and len(model.labels) <= _MOST_LIGHT_CATEGORIES
-    is_numpy = engine.backend.device is None and not method.trains
-    return is_small and is_numpy and not isinstance(method.head, UserHead)
+    is_small = len(session.batch.labels) <= _MOST_LIGHT_ROWS and len(session.model.labels) <= _MOST_LIGHT_CATEGORIES
+    is_numpy = session.engine.backend.device is None and not session.method.trains
+    return is_small and is_numpy and not isinstance(session.method.head, UserHead)
 
 
 class Schedule(Protocol):

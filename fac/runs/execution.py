@@ -10,13 +10,13 @@ from fac.core.errors import FacError
 from fac.core.groups import item_groups
 from fac.core.progress import Progress
 from fac.core.types import item_times
-from fac.learner.batch import Batch
 from fac.learner.checks import check_room, check_session
+from fac.learner.corrections import with_new_head
+from fac.learner.fit_head import SessionResult
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.schedules import InBackground
-from fac.learner.stages.fit_head import SessionResult
-from fac.learner.stages.revise import with_new_head
+from fac.learner.session import Batch
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.runs.empty_class import first_empty_label

@@ -8,8 +8,8 @@ from functools import cached_property
 from fac.compute.engines import choose_engine
 from fac.core.errors import FacError
 from fac.core.types import TEST, StrPath, checked_session
+from fac.learner.corrections import revise
 from fac.learner.model import Model
-from fac.learner.stages.revise import revise
 from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
 from fac.methods.upgrades import as_learnt

@@ -10,9 +10,9 @@ from fac.core.decisions import HASH_DIGITS
 from fac.core.groups import item_groups
 from fac.core.progress import silent
 from fac.core.types import item_times
-from fac.learner.batch import Revision
 from fac.learner.classification import embed_features
 from fac.learner.collection import Collection, Seen, Stored
+from fac.learner.corrections import Revision
 from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.runs.history import History

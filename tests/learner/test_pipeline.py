@@ -29,9 +29,9 @@ def learn_from_arrays():
 def test_a_stage_of_the_pipeline_is_run_once_a_session_by_every_driver(imported, monkeypatch, driver):
     sizes, conclude = [], pipeline.conclude_session
 
-    def recording(method, reviser, model, batch, *others):
-        sizes.append(len(batch.labels))
-        return conclude(method, reviser, model, batch, *others)
+    def recording(session, reviser):
+        sizes.append(len(session.batch.labels))
+        return conclude(session, reviser)
 
     monkeypatch.setattr(pipeline, "conclude_session", recording)
     driver()
@@ -72,7 +72,7 @@ def test_sessions_in_the_background_end_as_they_do_one_by_one(imported, method):
 
 @pytest.mark.parametrize(
     ("stage", "session_of"),
-    [("check_batch", lambda method, model, batch: batch.session), ("fit_head", lambda head, session: session.number)],
+    [("check_batch", lambda session: session.batch.session), ("fit_head", lambda head, session: session.number)],
 )
 def test_a_session_that_fails_in_the_background_costs_none_before_it(imported, monkeypatch, stage, session_of):
     real = getattr(pipeline, stage)

@@ -1,1 +1,1 @@
-"""The stages of a session, a module each. `fac.learner.pipeline` runs them in order."""
+"""The stages of the other methods, which sort a batch against the statistics of the sessions before it."""

@@ -6,11 +6,9 @@ import numpy as np
 
 from fac.core.subjects import SURELY_EMPTY
 from fac.core.types import is_empty_name
-from fac.learner.batch import Batch
 from fac.learner.classification import embed_features
-from fac.learner.model import Model
+from fac.learner.session import Session
 from fac.methods.inputs.images import Images
-from fac.methods.presets import Method
 
 
 @dataclass(frozen=True)
@@ -29,26 +27,30 @@ class Embedded:
         return self.views[0]
 
 
-def embed(method: Method, model: Model, batch: Batch) -> Embedded:
+def embed(session: Session) -> Embedded:
+    model, batch = session.model, session.batch
     order = row_order(batch.images.features)
     images = batch.images.with_weights(model.backbone)
-    views = embed_features(method, model, images.views[:, order])
-    labels, presumed = labels_with_empty(model, batch)
+    views = embed_features(session.method, model, images.views[:, order])
+    labels, presumed = labels_with_empty(session)
     groups = ["" if presumed[row] else batch.groups[row] for row in order]
     return Embedded(order, views, labels[order], presumed[order], groups, images)
 
 
-def labels_with_empty(model: Model, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+def labels_with_empty(session: Session) -> tuple[np.ndarray, np.ndarray]:
     """(n,) the labels, with one for the frames that show only their scene; and (n,) how sure that is, or else 0."""
+    batch = session.batch
     labels = np.array(batch.labels)
     if batch.presence is None:
         return labels, np.zeros(len(labels), np.float32)
     is_presumed = (batch.presence < SURELY_EMPTY) & (labels == "")
-    return np.where(is_presumed, empty_label(model, batch), labels), np.where(is_presumed, 1 - batch.presence, 0)
+    return np.where(is_presumed, empty_label(session), labels), np.where(is_presumed, 1 - batch.presence, 0)
 
 
-def empty_label(model: Model, batch: Batch) -> str:
-    return next(filter(is_empty_name, [*model.labels, *sorted(set(batch.labels))]), batch.empty_label)
+def empty_label(session: Session) -> str:
+    """The label of the frames without an animal. One that is already in use comes first."""
+    in_use = [*session.model.labels, *sorted(set(session.batch.labels))]
+    return next(filter(is_empty_name, in_use), session.batch.empty_label)
 
 
 def row_order(features: np.ndarray) -> np.ndarray:

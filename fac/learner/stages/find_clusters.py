@@ -8,23 +8,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fac.compute.blocks import map_rows, masked
-from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.core.types import State
-from fac.learner.model import Model
+from fac.learner.session import Session
 from fac.learner.stages.whiten import Whitened
 from fac.methods.inputs.points import Points
-from fac.methods.presets import Method, is_users
-from fac.methods.protocols import CountFreeClusterer, Note, NoveltySplit, NoveltyTask
+from fac.methods.presets import is_users
+from fac.methods.protocols import CountFreeClusterer, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed
 from fac.methods.whitening.projection import Projection
 from fac.methods.whitening.prototypes import Prototypes
 
 # A larger session is counted and clustered on a random sample, which bounds the time and memory of every part.
 MOST_CLUSTERED = 50_000
-# A labelled row speaks for a category only with this share of the cosine that its members have. Set by hand.
+# A labelled row can name a category only with this share of the cosine that its members have. Set by hand.
 _LEAST_FIT = 0.7
 
 
@@ -35,37 +34,35 @@ class Clusters(NoveltySplit):
     evidence: State = field(default_factory=dict)  # how the count was reached
 
 
-def find_clusters(
-    method: Method,
-    model: Model,
-    whitened: Whitened,
-    k: int | None,
-    novel_only: bool,
-    engine: Engine,
-    seed: Seed,
-    note: Note,
-) -> Clusters:
+def find_clusters(session: Session, whitened: Whitened) -> Clusters:
+    method, model, seed, note = session.method, session.model, session.seed, session.note
+    k, novel_only = session.batch.k, session.batch.novel_only
     projected, is_labelled = whitened.projected, whitened.labels != ""
-    unplaced = Clusters(np.full(len(projected), -1), model.splitter)
+    unassigned = Clusters(np.full(len(projected), -1), model.splitter)
     if not len(projected):
-        return unplaced
+        return unassigned
     may_return = model.gaussians is not None and not novel_only
     prototypes = Prototypes.of(model.gaussians, whitened.projection) if model.gaussians and may_return else None
     if is_labelled.all():
-        return unplaced if prototypes is None else Clusters(_fitting_category(projected, prototypes), model.splitter)
+        return (
+            unassigned
+            if prototypes is None
+            else Clusters(_nearest_fitting_category(projected, prototypes), model.splitter)
+        )
     cannot_count = seed.session == 0 and method.counter.needs_labels
     told_nothing_is_new = k == 0 and novel_only and (model.gaussians is not None or is_labelled.any())
     if cannot_count or told_nothing_is_new:
-        return unplaced
+        return unassigned
 
     rows, share = sample_rows(len(projected), seed)
     views, sampled = whitened.views[:, rows], projected[rows]
-    cluster = _CountAndCluster(method, model.counter, views, whitened.projection, sampled, share, engine, seed, note)
+    cluster = _CountAndCluster(session, views, whitened.projection, sampled, share)
     if prototypes is None:
         split = NoveltySplit(len(model.labels) + cluster(np.ones(len(sampled), bool), k or None), model.splitter)
     else:
+        device = session.engine.device
         task = NoveltyTask(
-            views[0], whitened.projection, sampled, prototypes, model.proxies, k, engine.device, model.gaussians
+            views[0], whitened.projection, sampled, prototypes, model.proxies, k, device, model.gaussians
         )
         split = method.splitter.split(model.splitter, task, cluster, seed.child("split"), note)
 
@@ -77,10 +74,10 @@ def find_clusters(
     categories = split.categories.copy()
     if share < 1:
         note(f"the categories were found among {MOST_CLUSTERED:,} of the images, and the others joined the nearest")
-        categories = _extended(projected, rows, categories, len(model.labels), prototypes)
+        categories = _extend_to_all(projected, rows, categories, len(model.labels), prototypes)
     if prototypes is not None:  # the splitter leaves a lone row in its likeliest category, however poor the fit
         would_name = is_labelled & (categories < len(prototypes))
-        categories[would_name] = _fitting_category(projected[would_name], prototypes)
+        categories[would_name] = _nearest_fitting_category(projected[would_name], prototypes)
     return Clusters(categories, split.state, split.announced, cluster.evidence)
 
 
@@ -96,44 +93,41 @@ def sample_rows(count: int, seed: Seed) -> tuple[slice | np.ndarray, float]:
 class _CountAndCluster:
     """The counter and the clusterer, as the `ClusterRows` that a splitter calls."""
 
-    method: Method
-    counter_state: State
+    session: Session
     views: np.ndarray  # (1 + augmented views, m, d)
     projection: Projection
     projected: np.ndarray  # (m, d)
     share: float
-    engine: Engine
-    seed: Seed
-    note: Note
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # of the last count
     has_counted: bool = False
     _last: tuple[np.ndarray, Points] | None = None
 
     def __call__(self, mask: np.ndarray, k: int | None) -> np.ndarray:
-        points, clusterer = self._points(mask), self.method.clusterer
+        method, seed, note = self.session.method, self.session.seed, self.session.note
+        points, clusterer = self._points(mask), method.clusterer
         if not k:
-            estimate = self.method.counter.count(self.counter_state, points, self.seed.child("count"))
+            estimate = method.counter.count(self.session.model.counter, points, seed.child("count"))
             self.evidence.update(estimate.evidence)
             self.has_counted = True
             k = estimate.k
         if k is not None:
-            return clusterer.cluster(points, k, self.seed.child("cluster"), self.note)
+            return clusterer.cluster(points, k, seed.child("cluster"), note)
         if not isinstance(clusterer, CountFreeClusterer):
             raise FacError(
-                f"the clusterer {self.method.settings['clusterer']} needs the number of new classes in session "
-                f"{self.seed.session}; give --k, or a counter, as in --set counter=graph"
+                f"the clusterer {method.settings['clusterer']} needs the number of new classes in session "
+                f"{seed.session}; give --k, or a counter, as in --set counter=graph"
             )
-        return clusterer.find(points, self.seed.child("cluster"), self.note)
+        return clusterer.find(points, seed.child("cluster"), note)
 
     def _points(self, mask: np.ndarray) -> Points:
         """The same object for the same rows, so that their neighbours are searched once."""
         if self._last is None or not np.array_equal(mask, self._last[0]):
             views = self.projection(self.views[:, mask]) if len(self.views) > 1 else None
-            self._last = mask.copy(), Points(masked(self.projected, mask), self.engine, views, self.share)
+            self._last = mask.copy(), Points(masked(self.projected, mask), self.session.engine, views, self.share)
         return self._last[1]
 
 
-def _fitting_category(projected: np.ndarray, prototypes: Prototypes) -> np.ndarray:
+def _nearest_fitting_category(projected: np.ndarray, prototypes: Prototypes) -> np.ndarray:
     """(n,) the category that each row is most like, or -1 where it is not like enough."""
 
     def of_block(block: np.ndarray) -> np.ndarray:
@@ -144,7 +138,7 @@ def _fitting_category(projected: np.ndarray, prototypes: Prototypes) -> np.ndarr
     return map_rows(of_block, projected)
 
 
-def _extended(
+def _extend_to_all(
     projected: np.ndarray, rows: slice | np.ndarray, found: np.ndarray, known: int, prototypes: Prototypes | None
 ) -> np.ndarray:
     """The categories ``found`` for the sampled rows, and for each other row the one with the nearest mean."""

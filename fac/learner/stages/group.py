@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
-from fac.learner.model import Model
+from fac.learner.session import Session
 from fac.learner.stages.embed import Embedded
-from fac.methods.protocols import Grouper
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,10 @@ class Groups:
         return self.labels != ""
 
 
-def group(grouper: Grouper, model: Model, embedded: Embedded, engine: Engine) -> Groups:
+def group(session: Session, embedded: Embedded) -> Groups:
+    model = session.model
     variance = model.gaussians.variance if model.gaussians and model.gaussians.degrees_of_freedom else None
-    bursts = grouper.group(embedded.features, embedded.group_names, variance, engine)
+    bursts = session.method.grouper.group(embedded.features, embedded.group_names, variance, session.engine)
     distinct_labels, label_numbers = np.unique(embedded.labels, return_inverse=True)
     pairs, of_row = np.unique(bursts * len(distinct_labels) + label_numbers, return_inverse=True)
     labels = distinct_labels[pairs % len(distinct_labels)]

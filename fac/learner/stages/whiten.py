@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.arrays import Backend
 from fac.compute.blocks import masked
 from fac.compute.partitions import renumbered
-from fac.learner.model import Model
+from fac.learner.session import Session
 from fac.learner.stages.group import Groups
-from fac.methods.protocols import Memory, Metric
 from fac.methods.whitening.projection import Projection
 
 
@@ -24,16 +22,17 @@ class Whitened:
     projected: np.ndarray  # (m, d) of the plain view
 
 
-def whiten(metric: Metric, memory: Memory, model: Model, groups: Groups, backend: Backend) -> Whitened:
+def whiten(session: Session, groups: Groups) -> Whitened:
     is_open = groups.categories < 0
     views = groups.views if is_open.all() else groups.views[:, is_open]
     features, labels = views[0], groups.labels[is_open]
     if not is_open.any():
         return Whitened(np.flatnonzero(is_open), labels, views, Projection(np.zeros(features.shape[1])), features)
 
-    gaussians = model.gaussians
+    method, gaussians = session.method, session.model.gaussians
     is_labelled = labels != ""
     if gaussians is None and is_labelled.any():  # the first session is whitened by its own labelled classes
-        gaussians = memory.update(None, masked(features, is_labelled), renumbered(labels[is_labelled]), backend)
-    projection = metric.projection(gaussians, features)
+        classes = renumbered(labels[is_labelled])
+        gaussians = method.memory.update(None, masked(features, is_labelled), classes, session.engine.backend)
+    projection = method.metric.projection(gaussians, features)
     return Whitened(np.flatnonzero(is_open), labels, views, projection, projection(features))

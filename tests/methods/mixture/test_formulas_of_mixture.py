@@ -6,7 +6,7 @@ from conftest import blobs
 
 from fac.compute.engines import CpuEngine
 from fac.compute.vectors import l2_normalise
-from fac.learner.stages.number import number
+from fac.learner.revisit.renumber import number
 from fac.methods.grouping.bursts import Bursts
 from fac.methods.mixture.bursts import Sightings, observe
 from fac.methods.mixture.geometry import Geometry

@@ -1,6 +1,6 @@
 """The last stage: fitting the classifier, and giving each of the session's images its confidence and status."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,10 +34,10 @@ class PseudoLabelledSession:
     seed: Seed
     model: Model  # still with the head of the session before
     training_set: TrainingSet | None  # None where no row has a category
-    images: ImageRows | Placement  # the latter where the method has settled it without the head
-    amendment: Amendment
+    images: ImageRows | Placement  # the latter where the method needs no head to assign them
     notes: list[str]
-    evidence: State
+    amendment: Amendment = field(default_factory=Amendment)
+    evidence: State = field(default_factory=dict)
     is_whole: bool = False  # whether the training set is of all the sessions, so that the head starts afresh
 
     @property

@@ -11,9 +11,10 @@ from fac.core.subjects import SURELY_EMPTY
 from fac.core.text import counted
 from fac.learner.collection import Collection
 from fac.learner.model import Model
+from fac.learner.revisit.scope import Scope
+from fac.learner.session import Session
 from fac.learner.stages.embed import row_order
 from fac.methods.mixture.bursts import Sightings
-from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 
 _MOST_STAND_INS = 64  # of a category
@@ -32,32 +33,24 @@ class Gathered:
         return replace(self, sightings=replace(self.sightings, **columns), numbers=self.numbers[images])
 
 
-def gather(
-    model: Model,
-    collection: Collection,
-    is_wanted: np.ndarray,
-    is_given: np.ndarray,
-    seed: Seed,
-    note: Note,
-    empty: int,
-) -> Gathered:
-    """The (N,) wanted images, but for junk. The ``collection`` ends with the batch, whose unlabelled images have -1.
+def gather(session: Session, collection: Collection, scope: Scope, empty: int) -> Gathered:
+    """Collect the images within the ``scope``, except junk. The ``collection`` ends with the batch.
 
-    Images whose features are gone are stood in for by draws from their categories' Gaussians.
+    Images whose features are gone are replaced by samples from their categories' Gaussians.
     ``empty`` is the id of the class of empty frames, or -1.
     """
     starts, sessions, categories = collection.starts, collection.session_of_image, collection.categories
     is_earlier = sessions < sessions[-1]
-    is_wanted = is_wanted & ((categories >= 0) | ~is_earlier)
-    read = {session: collection.sessions[session].read() for session in np.unique(sessions[is_wanted]).tolist()}
-    at_hand = {session: seen for session, seen in read.items() if seen.has_features}
-    is_gone = is_wanted & ~np.isin(sessions, list(at_hand))
-    stand_ins, their_ids = _stand_ins(model, categories[is_gone], seed)
+    is_wanted = scope.is_included & ((categories >= 0) | ~is_earlier)
+    read = {at: collection.sessions[at].read() for at in np.unique(sessions[is_wanted]).tolist()}
+    readable = {at: seen for at, seen in read.items() if seen.has_features}
+    is_gone = is_wanted & ~np.isin(sessions, list(readable))
+    stand_ins, their_ids = _sample_stand_ins(session.model, categories[is_gone], session.seed)
     if len(stand_ins):
-        note(_lost_features(sessions[is_gone]))
+        session.note(_lost_features(sessions[is_gone]))
 
     def of_held(name: str) -> list[np.ndarray]:
-        return [masked(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in at_hand.items()]
+        return [masked(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in readable.items()]
 
     (held,) = np.nonzero(is_wanted & ~is_gone)
     parts = of_held("features")
@@ -70,7 +63,7 @@ def gather(
     groups, sites, times, presence = (
         np.concatenate(of_held(name)) for name in ("groups", "sites", "times", "presence")
     )
-    given = column(np.where(is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
+    given = column(np.where(scope.is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
     classes = np.unique(given[given >= 0])
     sightings = Sightings(
         features=features[order],
@@ -86,7 +79,7 @@ def gather(
     return Gathered(sightings, column(held, -1), classes)
 
 
-def _stand_ins(model: Model, gone: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
+def _sample_stand_ins(model: Model, gone: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
     """Rows, and the id of each, for the images with these ids."""
     if not len(gone):
         return np.zeros(0, np.float32), gone

@@ -4,7 +4,6 @@ Sorting them all again takes as long as there are images. So that is done only e
 grown by a set share, and on average a batch then costs a fixed multiple of its own size.
 """
 
-from dataclasses import replace
 from math import floor, log
 from typing import NamedTuple
 
@@ -12,12 +11,9 @@ import numpy as np
 
 from fac.learner.classification import assign
 from fac.learner.collection import Collection
-from fac.learner.model import Model
-from fac.learner.stages.gather import Gathered
+from fac.learner.session import Session
 from fac.methods.mixture.observations import Observations
-from fac.methods.mixture.reviser import Conclusion, Recognised
-from fac.methods.protocols import Head
-from fac.methods.seeds import Seed
+from fac.methods.mixture.reviser import Recognised
 
 _FEWEST_EARLIER = 5000  # images; fewer are all sorted again in a second or two
 _LARGEST_BATCH = 0.05  # as a share of the earlier images
@@ -42,8 +38,8 @@ def is_small_batch(earlier: int, added: int, growth: float) -> bool:
     return floor(log(earlier, 1 + growth)) == floor(log(earlier + added, 1 + growth))
 
 
-def sample_earlier(head: Head, model: Model, collection: Collection, seed: Seed) -> Sample:
-    """The collection ends with the batch, and the model is from before it."""
+def sample_earlier(session: Session, collection: Collection) -> Sample:
+    """The ``collection`` ends with the batch."""
     sessions, units, categories = collection.session_of_image, collection.units, collection.categories
     batch = sessions[-1]
     older = np.linspace(0, max(batch - _NEWEST_SESSIONS, 0), _OLDER_SESSIONS, endpoint=False).astype(int)
@@ -55,9 +51,9 @@ def sample_earlier(head: Head, model: Model, collection: Collection, seed: Seed)
     is_unsure = _of_last_bursts(is_guess, units, _MOST_RECENT)
     is_unsure |= _of_last_bursts(is_guess & (collection.status == "unfamiliar"), units, _MOST_UNFAMILIAR)
 
-    predicted = assign(head, model, collection.sessions[-1].read().features).categories
+    predicted = assign(session.method.head, session.model, collection.sessions[-1].read().features).categories
     quotas = _ROWS_A_CATEGORY + _ROWS_AN_IMAGE * np.bincount(predicted, minlength=categories.max() + 1)
-    ranks = _ranks_in_category(units, categories, [is_unsure, age], seed.child("sample").generator())
+    ranks = _ranks_in_category(units, categories, [is_unsure, age], session.seed.child("sample").generator())
     is_fixed = is_earlier & (ranks < np.where(is_unsure, _ROWS_A_CATEGORY, quotas[categories]))
     return Sample(is_fixed, ~np.isin(units, units[is_fixed | ~is_unsure]))
 
@@ -79,29 +75,9 @@ def _ranks_in_category(
     return ranks[np.argsort(order)][row_of_image]
 
 
-def recognise(head: Head, model: Model, seen: Observations, rows: np.ndarray, classes: np.ndarray) -> Recognised:
-    """Of the batch's ``rows``. ``classes`` has the id of each given class, in ascending order."""
-    assigned = assign(head, model, seen.features[rows])
+def recognise(session: Session, seen: Observations, rows: np.ndarray, classes: np.ndarray) -> Recognised:
+    """Classify the batch's ``rows`` with the head. ``classes`` has the id of each given class, in ascending order."""
+    assigned = assign(session.method.head, session.model, seen.features[rows])
     categories = np.where(np.isin(assigned.categories, classes), np.searchsorted(classes, assigned.categories), -1)
-    known = int(np.count_nonzero(classes < model.issued))
+    known = int(np.count_nonzero(classes < session.model.issued))
     return Recognised(known, rows, categories, assigned.confidence, assigned.status == "unfamiliar")
-
-
-def changes_alone(
-    collection: Collection, gathered: Gathered, found: Conclusion, known: int
-) -> tuple[Gathered, Conclusion]:
-    """The batch, the earlier bursts that gave images to new categories, and the looks of those categories.
-
-    The first ``known`` categories are the earlier ones. They were seen only in part, so nothing else is kept of them.
-    """
-    numbers, units = gathered.numbers, collection.units[gathered.numbers]
-    has_left = (numbers >= 0) & (found.categories >= known)
-    is_kept = (numbers >= collection.starts[-2]) | ((numbers >= 0) & np.isin(units, units[has_left]))
-    return gathered.take(is_kept), replace(
-        found,
-        categories=found.categories[is_kept],
-        confidence=found.confidence[is_kept],
-        is_unfamiliar=found.is_unfamiliar[is_kept],
-        looks=found.looks.take((found.looks.categories >= known) & ~found.looks.are_labelled),
-        soundness={category: row for category, row in found.soundness.items() if category >= known},
-    )

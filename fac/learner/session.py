@@ -1,28 +1,17 @@
-"""What a session is given."""
+"""What a session is given, and what each of its stages is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from fac.compute.engines import Engine
 from fac.core.types import EMPTY
+from fac.learner.corrections import Revision
+from fac.learner.model import Model
 from fac.methods.inputs.images import Images
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Categories are given by position: the old ones in the model, and the new ones in ``ids``."""
-
-    ids: tuple[int, ...]
-    labels: tuple[str, ...]
-    issued: int
-    successors: np.ndarray  # (old,) the new category that each went into
-    origins: np.ndarray  # (new,) the old category that each continues, or came out of
-    # The n images of the categories that lost or gained some, as far as their features are at hand:
-    features: np.ndarray  # (n, d), from `embed_features`
-    groups: np.ndarray  # (n,) equal for rows that count as one
-    before: np.ndarray  # (n,) the old category whose statistics hold each, or -1
-    after: np.ndarray  # (n,) the new one
+from fac.methods.presets import Method
+from fac.methods.seeds import Seed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +28,22 @@ class Batch:
     revision: Revision | None = None  # what review has changed since the session before
     presence: np.ndarray | None = None  # (n,) the chance that a fixed camera's frame shows an animal, or NaN
     empty_label: str = EMPTY  # for those that do not, unless a class has a name that means the same
+
+
+@dataclass(frozen=True)
+class Session:
+    """The first argument of every stage. Its other arguments are the results of earlier stages."""
+
+    method: Method
+    model: Model  # as the sessions before, and any review since, have left it
+    batch: Batch
+    engine: Engine
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def seed(self) -> Seed:
+        return Seed(self.batch.seed, self.batch.session)
+
+    def note(self, text: str) -> None:
+        """Tell the user of something that bears on the result."""
+        self.notes.append(text)

@@ -1,0 +1,79 @@
+"""From the categories that the search found to their Gaussians, and to what the head learns from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fac.compute.partitions import group_means, renumbered
+from fac.learner.collection import Collection
+from fac.learner.revisit.gather import Gathered
+from fac.learner.session import Session
+from fac.methods.memory.gaussians import Gaussians
+from fac.methods.mixture.reviser import Conclusion
+from fac.methods.protocols import TrainingSet
+
+
+def make_training_set(
+    session: Session,
+    collection: Collection,
+    gathered: Gathered,
+    found: Conclusion,
+    positions: np.ndarray,
+    kept: Gaussians | None,
+) -> TrainingSet:
+    """Add the images to the ``kept`` statistics. ``positions`` has the model's position for each category found."""
+    features, categories, is_labelled = _average_bursts(collection, gathered, positions[found.categories])
+    gaussians = session.method.memory.update(kept, features, categories, session.engine.backend)
+    looks = replace(found.looks, categories=positions[found.looks.categories])
+    soundness = {int(positions[category]): row for category, row in found.soundness.items()}
+    return TrainingSet(features, categories, is_labelled, gaussians, looks=looks, soundness=soundness)
+
+
+def select_changes(
+    session: Session, collection: Collection, gathered: Gathered, found: Conclusion
+) -> tuple[Gathered, Conclusion]:
+    """Keep the batch, the earlier bursts that gave images to new categories, and the looks of those categories.
+
+    The search saw only a sample of the earlier categories, so nothing else is kept of those.
+    """
+    known = np.count_nonzero(gathered.classes < session.model.issued)
+    numbers, units = gathered.numbers, collection.units[gathered.numbers]
+    has_left = (numbers >= 0) & (found.categories >= known)
+    is_kept = (numbers >= collection.starts[-2]) | ((numbers >= 0) & np.isin(units, units[has_left]))
+    return gathered.take(is_kept), replace(
+        found,
+        categories=found.categories[is_kept],
+        confidence=found.confidence[is_kept],
+        is_unfamiliar=found.is_unfamiliar[is_kept],
+        looks=found.looks.take((found.looks.categories >= known) & ~found.looks.are_labelled),
+        soundness={category: row for category, row in found.soundness.items() if category >= known},
+    )
+
+
+def _average_bursts(
+    collection: Collection, gathered: Gathered, categories: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean of each burst's images in each category, that category, and whether it is given.
+
+    Review takes the same means out of the statistics again.
+    """
+    sightings, numbers = gathered.sightings, gathered.numbers
+    units = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.units[numbers])
+    _, firsts, groups = np.unique(units * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
+    if len(firsts) == len(groups):
+        return sightings.features, categories, sightings.labels >= 0
+    groups, firsts = renumbered(firsts)[groups], np.sort(firsts)
+    return group_means(sightings.features, groups), categories[firsts], sightings.labels[firsts] >= 0
+
+
+def remove_earlier(session: Session, collection: Collection, gathered: Gathered) -> Gaussians:
+    """Take those of the gathered images that the model's statistics hold out of them."""
+    model = session.model
+    assert model.gaussians is not None
+    earlier = gathered.take(gathered.sightings.previous >= 0)
+    if not len(earlier.numbers):
+        return model.gaussians
+    features, categories, _ = _average_bursts(
+        collection, earlier, np.searchsorted(model.ids, earlier.sightings.previous)
+    )
+    return session.method.memory.remove(model.gaussians, features, categories)
