@@ -1,10 +1,8 @@
-"""The command line: it parses, calls and renders. Whatever is slow to import is imported inside a command.
+"""The command line: it parses, calls and prints. Whatever is slow to import is imported inside a command.
 
-To add a command:
-
-1. Write the work as a function in the folder of its step, returning a dataclass, and list it in `fac/__init__.pyi`.
-2. In the module of its kind, write a function under `@commands.command()` that calls it and hands the result to
-   `terminal.show`. Shared options are in `options`. Then run ``make docs``.
+A command is one function under `@commands.command()`, in the module of its kind. It calls the public function of the
+same name, hands the result to `terminal.exit_if_json`, and then prints it for people. Options that several commands
+share are in `options`. Run ``make docs`` after a change.
 """
 
 import atexit

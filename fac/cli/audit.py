@@ -1,22 +1,16 @@
 """The command that says how right the names are."""
 
-from __future__ import annotations
-
-from functools import partial
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import fac
 from fac.cli import options
 from fac.cli.group import commands
-from fac.cli.terminal import say, say_next, say_notes, show, table
+from fac.cli.terminal import exit_if_json, say, say_next, say_notes, say_table
 from fac.core.text import counted
-
-if TYPE_CHECKING:
-    from fac.auditing.figures import Audit
 
 
 @commands.command()
@@ -26,8 +20,7 @@ if TYPE_CHECKING:
 @click.option("--number", type=click.IntRange(min=1), metavar="N", help="An earlier audit. Default: the newest.")
 @options.run
 @options.store
-@options.as_json
-def audit(as_json: bool, **arguments: Any) -> None:
+def audit(out: Path | None, **arguments: Any) -> None:
     """Measure how many of the names are right, on a random sample that you label.
 
     \b
@@ -35,10 +28,8 @@ def audit(as_json: bool, **arguments: Any) -> None:
       fac review apply audit.csv              or label them under Audit in fac review
       fac audit                               the accuracy, with its 95% interval
     """
-    show(fac.audit(**arguments), partial(_audited, out=arguments["out"]), as_json=as_json)
-
-
-def _audited(result: Audit, out: Path | None) -> None:
+    result = fac.audit(out=out, **arguments)
+    exit_if_json(result)
     for line in f"Audit {result.number}: {result.summary}".split(". "):
         say(f"{line.removesuffix('.')}.")
     if result.names:
@@ -47,7 +38,7 @@ def _audited(result: Audit, out: Path | None) -> None:
             [each.name, each.mistakes, each.checked, f"{each.accuracy:.1%}", f"{each.low:.1%} to {each.high:.1%}"]
             for each in result.names
         )
-        table(["Name at the draw", "Wrong ones were", "Checked", "Right", "95% interval"], rows, text_columns=2)
+        say_table(["Name at the draw", "Wrong ones were", "Checked", "Right", "95% interval"], rows, text_columns=2)
         say()
     say_notes(result.notes)
     waiting = counted(result.drawn - result.checked, "image")

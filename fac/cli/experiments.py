@@ -10,7 +10,7 @@ import click
 import fac
 from fac.cli import options
 from fac.cli.group import commands
-from fac.cli.terminal import printable, progress, say, show, table
+from fac.cli.terminal import exit_if_json, printable, progress, say, say_notes, say_table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
@@ -40,8 +40,7 @@ _fresh = click.option("--fresh", is_flag=True, help="Run finished trials again."
 @options.plugin
 @options.loop_device
 @options.store
-@options.as_json
-def sweep(file: Path, out: Path | None, as_json: bool, **arguments: Any) -> None:
+def sweep(file: Path, out: Path | None, **arguments: Any) -> None:
     """Run a grid of methods, settings, seeds and class orders, and rank them.
 
     It needs true classes and a test set, goes on where it was stopped, and leaves the store's runs
@@ -55,7 +54,7 @@ def sweep(file: Path, out: Path | None, as_json: bool, **arguments: Any) -> None
       seed = [0, 1, 2]
       class_order = [0, 1]
     """
-    show(fac.sweep(file, out=out or _RESULTS / file.stem, progress=progress, **arguments), _results, as_json=as_json)
+    _show(fac.sweep(file, out=out or _RESULTS / file.stem, progress=progress, **arguments))
 
 
 @commands.command()
@@ -82,8 +81,7 @@ def sweep(file: Path, out: Path | None, as_json: bool, **arguments: Any) -> None
 @options.plugin
 @options.loop_device
 @options.store
-@options.as_json
-def reproduce(table: str | None, dataset: str | None, out: Path | None, as_json: bool, **arguments: Any) -> None:
+def reproduce(table: str | None, dataset: str | None, out: Path | None, **arguments: Any) -> None:
     """Run a paper's table, beside its published figures.
 
     Without TABLE, list them. --dataset picks the published figures; by default it is fac.toml's.
@@ -92,30 +90,27 @@ def reproduce(table: str | None, dataset: str | None, out: Path | None, as_json:
     from fac.project.config import read_project
 
     if table is None:
-        show({name: paper.title for name, paper in published_tables().items()}, _tables, as_json=as_json)
+        titles = {name: paper.title for name, paper in published_tables().items()}
+        exit_if_json(titles)
+        say_table(["Table", "Content"], titles.items(), text_columns=2)
         return
     if not dataset:
         data = read_project(Path()).data
         dataset = data.dataset if data else None
-    results = fac.reproduce(table, dataset=dataset, out=out or _RESULTS / table, progress=progress, **arguments)
-    show(results, _results, as_json=as_json)
+    _show(fac.reproduce(table, dataset=dataset, out=out or _RESULTS / table, progress=progress, **arguments))
 
 
-def _tables(titles: dict[str, str]) -> None:
-    table(["Table", "Content"], titles.items(), text_columns=2)
-
-
-def _results(results: Results) -> None:
+def _show(results: Results) -> None:
     from fac.experiments.tables import all_notes, cells
 
+    exit_if_json(results)
     if results.rows:
         header, *rows = cells(results, printable)
         say(results.caption)
         say()
-        table(header, rows)
+        say_table(header, rows)
         say()
-    for note in all_notes(results):
-        say(f"Note: {note}.")
+    say_notes(all_notes(results))
     work = results.work
     failed = f", {work.failed:,} failed" if work.failed else ""
     shared = f" from {counted(work.stages, 'clustering')}" if work.stages < work.computed else ""

@@ -8,7 +8,7 @@ import click
 import fac
 from fac.cli import options, render
 from fac.cli.group import commands
-from fac.cli.terminal import progress, show
+from fac.cli.terminal import exit_if_json, progress, say, say_next, say_notes, say_table
 
 
 @commands.command()
@@ -45,41 +45,33 @@ from fac.cli.terminal import progress, show
 @click.option("--seed", type=int, metavar="S", help="Decides the cut. Default: 0.")
 @click.option("--force", is_flag=True, help="Replace fac.toml, split.csv and classes.csv.")
 @click.option("--store", type=options.PATH, metavar="DIR", help="The store for fac.toml to name. Default: ./features.")
-@options.as_json
-def init(as_json: bool, **arguments: Any) -> None:
+def init(**arguments: Any) -> None:
     """Cut a data set into sessions, and write fac.toml."""
-    show(fac.init(**arguments), render.setup, as_json=as_json)
+    result = fac.init(**arguments)
+    exit_if_json(result)
+    rows = ([str(part.session), part.images, part.classes, part.new_classes] for part in result.sessions)
+    say_table(["Session", "Images", "Classes", "New"], rows)
+    say()
+    say_notes(result.notes)
+    say(f"Wrote {result.project}, which names the manifest {result.manifest}.")
+    if result.features:
+        say_next("fill the store", "fac import")
+    else:
+        say_next("read the photos", "fac extract")
 
 
 @commands.command()
 @click.argument("source", type=options.PATH, required=False)
 @options.session
-@options.test
 @options.backbone
-@options.fixed_camera
-@options.labelled
-@options.truth
-@options.unlabelled
-@options.root
-@options.layout
-@options.threshold
+@options.classes
+@options.source
 @options.replace
 @options.embedding
 @options.shard
 @options.space
 @options.store
-@options.as_json
-def extract(
-    source: Path | None,
-    session: int | None,
-    test: bool,
-    labelled: bool,
-    truth: bool,
-    unlabelled: bool,
-    root: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> None:
+def extract(source: Path | None, root: Path | None, **arguments: Any) -> None:
     """Embed photos and add them to a session.
 
     SOURCE is a folder, a manifest (CSV, .xlsx or .parquet), a MegaDetector or SpeciesNet .json,
@@ -87,8 +79,6 @@ def extract(
     Sub-folders are labels in session 0, truth in the test set, and otherwise ignored. The first call
     fixes the backbone. Only new and changed files are embedded.
     """
-    key = options.session_key(session, test)
-    classes = options.class_role(labelled=labelled, truth=truth, unlabelled=unlabelled)
     if source is None:
         from fac.project.config import read_project
         from fac.store.root import Store
@@ -103,39 +93,38 @@ def extract(
             root = Path(data.root).expanduser()
         if data.dataset and not Store(arguments["store"]).space_in_use(arguments["space"]).exists:
             arguments["fit"] = arguments["fit"] or "crop"  # as the published figures were measured
-    result = fac.extract(source, key, classes=classes, root=root, progress=progress, **arguments)
-    show(result, render.import_result, as_json=as_json)
+    result = fac.extract(source, root=root, progress=progress, **arguments)
+    exit_if_json(result)
+    render.intake(result)
+    say_next("sort the images", "fac discover")
 
 
 @commands.command("import")
 @click.argument("file", type=options.PATH, required=False)
 @options.session
-@options.test
 @click.option("--labels", type=options.PATH, metavar="FILE.npy", help="A label for each row, if FILE has none.")
-@options.truth
-@options.unlabelled
+@options.classes_of_features
 @options.replace
 @options.space
 @options.store
-@options.as_json
-def import_(
-    file: Path | None, session: int | None, test: bool, truth: bool, unlabelled: bool, as_json: bool, **arguments: Any
-) -> None:
+def import_(file: Path | None, **arguments: Any) -> None:
     """Add features made elsewhere to a session.
 
     FILE is an .npy with a row for each image, or an .npz or HDF5 file with the array 'features'
     and perhaps 'ids', 'labels', 'truth', 'groups', 'sites' and 'views'. Without FILE, fill every session
     as fac init has cut a file of features.
     """
-    key = options.session_key(session, test)
     if file is None:
         from fac.project.config import read_project
 
         data = read_project(Path()).data
         if data is None or not data.features:
             raise click.UsageError("Give a file of features, or run fac init on one first.")
-        if key is not None:
+        if arguments["session"] is not None:
             raise click.UsageError("Without a file, every session is filled; leave out --session and --test.")
         file = Path(data.manifest).expanduser()
-    classes = options.class_role(labelled=False, truth=truth, unlabelled=unlabelled) or "label"
-    show(fac.import_features(file, key, classes=classes, **arguments), render.import_result, as_json=as_json)
+    arguments["classes"] = arguments["classes"] or "label"
+    result = fac.import_features(file, **arguments)
+    exit_if_json(result)
+    render.intake(result)
+    say_next("sort the images", "fac discover")

@@ -1,17 +1,13 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fac.backbone.catalogue import CATALOGUE, DEFAULT_BACKBONE, DEFAULT_IMAGE_TEXT_MODEL
-
-if TYPE_CHECKING:
-    from fac.core.types import SessionKey
-    from fac.sources.listing import ClassRole
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -54,7 +50,6 @@ store = click.option(
 )
 space = click.option("--space", metavar="NAME", help="The feature space, where a store has several backbones.")
 run = click.option("--run", metavar="NAME", help="The run. Default: the current one.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 out = click.option(
     "--out", type=PATH, metavar="FILE", help="Write a row for each image, as .csv, .tsv, .xlsx, .parquet or .json."
 )
@@ -96,26 +91,27 @@ dataset = click.option(
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 shard = click.option("--shard", metavar="I/N", help="Do share I of N, from 1, as one job of an array.")
 loop_device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu or cuda.")
-newest_session = click.option("--session", type=SESSION, metavar="N", help="Default: the newest.")
-session = click.option("--session", type=SESSION, metavar="N", help="The batch that these belong to; 0 is the first.")
-test = click.option("--test", is_flag=True, help="Add them to the test set, not to a session.")
-names = click.option(
+newest_names = click.option(
     "--names", type=PATH, metavar="FILE", help="A checklist: a .txt with a name a line, or a table with a name column."
 )
 NAMES_MODEL_HELP = (
     "The image-text model that suggests names, such as hf-hub:imageomics/bioclip. "
     f"Default: the store's, or {DEFAULT_IMAGE_TEXT_MODEL}."
 )
-labelled = click.option("--labelled", is_flag=True, help="Learn from their classes, in any session.")
-truth = click.option("--truth", is_flag=True, help="Keep their classes for fac evaluate alone.")
-unlabelled = click.option("--unlabelled", is_flag=True, help="Ignore their classes.")
 replace = click.option("--replace", is_flag=True, help="Drop the session's other images.")
-root = click.option("--root", type=PATH, metavar="DIR", help="Where a manifest's paths start. Default: its folder.")
-layout = click.option(
-    "--layout", metavar="LEVELS", help="What each level of sub-folders is, as in site/label: site, label, group or *."
-)
-threshold = click.option(
-    "--threshold", type=float, metavar="P", help="The least confidence of a detection. Default: the detector's usual."
+source = _together(
+    click.option("--root", type=PATH, metavar="DIR", help="Where a manifest's paths start. Default: its folder."),
+    click.option(
+        "--layout",
+        metavar="LEVELS",
+        help="What each level of sub-folders is, as in site/label: site, label, group or *.",
+    ),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="The least confidence of a detection. Default: the detector's usual.",
+    ),
 )
 device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")
 precision = click.option(
@@ -141,11 +137,11 @@ backbone = _together(
     click.option(
         "--adapt/--no-adapt", default=None, help="Tune the last block on session 0. Default: if it has labels."
     ),
-)
-fixed_camera = click.option(
-    "--fixed-camera/--no-fixed-camera",
-    default=None,
-    help="Whether to find the animal in each frame. Default: where the photos seem to come from fixed cameras.",
+    click.option(
+        "--fixed-camera/--no-fixed-camera",
+        default=None,
+        help="Whether to find the animal in each frame. Default: where the photos seem to come from fixed cameras.",
+    ),
 )
 embedding = _together(
     click.option("--views", type=int, metavar="N", help="Also cache N augmented views of each image."),
@@ -157,17 +153,44 @@ embedding = _together(
 )
 
 
-def session_key(number: int | None, is_test: bool) -> "SessionKey | None":
-    if is_test and number is not None:
-        raise click.UsageError("Give --session or --test, not both.")
-    return "test" if is_test else number
+def session_or_test(session_help: str, test_help: str) -> Callable[[Any], Any]:
+    """Return the options --session and --test, which the command receives as one argument, ``session``."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option("--session", type=SESSION, metavar="N", help=session_help)
+        @click.option("--test", is_flag=True, help=test_help)
+        @wraps(command)
+        def with_session(session: int | None, test: bool, **arguments: Any) -> None:
+            if test and session is not None:
+                raise click.UsageError("Give --session or --test, not both.")
+            command(session="test" if test else session, **arguments)
+
+        return with_session
+
+    return decorate
 
 
-def class_role(*, labelled: bool, truth: bool, unlabelled: bool) -> "ClassRole | None":
-    if labelled + truth + unlabelled > 1:
-        raise click.UsageError("Give only one of --labelled, --truth and --unlabelled.")
-    if labelled:
-        return "label"
-    if truth:
-        return "truth"
-    return "ignore" if unlabelled else None
+def _with_classes(command: Callable[..., None]) -> Callable[..., None]:
+    """Hand the command one argument, ``classes``, in place of the three flags."""
+
+    @wraps(command)
+    def with_classes(truth: bool, unlabelled: bool, labelled: bool = False, **arguments: Any) -> None:
+        roles = [role for role, is_given in [("label", labelled), ("truth", truth), ("ignore", unlabelled)] if is_given]
+        if len(roles) > 1:
+            raise click.UsageError("Give only one of --labelled, --truth and --unlabelled.")
+        command(classes=roles[0] if roles else None, **arguments)
+
+    return with_classes
+
+
+session = session_or_test(
+    "The batch that these belong to; 0 is the first.", "Add them to the test set, not to a session."
+)
+classes_of_features = _together(
+    click.option("--truth", is_flag=True, help="Keep their classes for fac evaluate alone."),
+    click.option("--unlabelled", is_flag=True, help="Ignore their classes."),
+    _with_classes,
+)
+classes = _together(
+    click.option("--labelled", is_flag=True, help="Learn from their classes, in any session."), classes_of_features
+)

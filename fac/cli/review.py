@@ -7,22 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 import fac
 from fac.cli import options
 from fac.cli.group import commands
-from fac.cli.terminal import progress, say, say_next, say_notes, show, table
+from fac.cli.terminal import exit_if_json, progress, say, say_next, say_notes, say_table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.pages.report import Report
-    from fac.review.log import Logged
     from fac.review.questions import Kind
     from fac.review.recorder import Outcome
-    from fac.review.similar import Lookalike
-    from fac.review.suggest import Suggestions
-    from fac.review_api import Question, Review
 
 _MOST_DECISIONS_SHOWN = 30  # a round number that keeps a result to one screen
 _REASONS = {
@@ -41,10 +35,14 @@ _REASONS = {
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def report(as_json: bool, **arguments: Any) -> None:
+def report(**arguments: Any) -> None:
     """Write one page that shows what was found. It works offline."""
-    show(fac.report(progress=progress, **arguments), _report, as_json=as_json)
+    result = fac.report(progress=progress, **arguments)
+    exit_if_json(result)
+    say(result.headline)
+    say_notes(result.notes)
+    say(f"Wrote {result.out} ({result.bytes / 1e6:.1f} MB), which opens in any browser.")
+    say_next("name or correct what it shows", "fac review")
 
 
 @commands.group(invoke_without_command=True)
@@ -59,7 +57,8 @@ def review(context: click.Context, port: int, browser: bool, run: str | None, st
 
     Each decision is saved as it is made, and holds in later sessions and in fac predict.
     """
-    if context.invoked_subcommand:
+    if context.invoked_subcommand:  # --store and --run may stand before the sub-command or after it
+        context.default_map = {context.invoked_subcommand: {"store": store, "run": run}}
         return
 
     def ready(address: str) -> None:
@@ -77,8 +76,7 @@ def review(context: click.Context, port: int, browser: bool, run: str | None, st
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def apply(file: Path, as_json: bool, **arguments: Any) -> None:
+def apply(file: Path, **arguments: Any) -> None:
     """Carry out the decisions in a table: all of them, or none.
 
     \b
@@ -90,7 +88,8 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
     A category takes name, unname, merge, distinct, split, junk, restore and confirm. An image takes
     move, label, split, junk, restore and confirm.
     """
-    show(_opened(arguments).apply(file), _applied, as_json=as_json)
+    result = fac.Review(**arguments).apply(file)
+    _show_outcome(result, "Made {}, which fac review undo takes back:", "the collection is already as the file has it")
 
 
 @review.command()
@@ -98,14 +97,15 @@ def apply(file: Path, as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def accept(categories: tuple[int, ...], as_json: bool, **arguments: Any) -> None:
+def accept(categories: tuple[int, ...], **arguments: Any) -> None:
     """Accept the suggested names of these categories, or of all.
 
     fac suggest lists them with their numbers. Categories that get the same name become one, but only if you give their
     numbers.
     """
-    show(_opened(arguments).accept(categories or None), _accepted, as_json=as_json)
+    result = fac.Review(**arguments).accept(categories or None)
+    heading = "Accepted {}, which fac review undo takes back:"
+    _show_outcome(result, heading, "no category has a suggested name of its own", noun="name")
 
 
 @review.command()
@@ -113,19 +113,49 @@ def accept(categories: tuple[int, ...], as_json: bool, **arguments: Any) -> None
 @click.option("--kind", type=click.Choice(list(_REASONS)), help="Only questions of this kind.")
 @options.run
 @options.store
-@options.as_json
-def questions(top: int, kind: Kind | None, as_json: bool, **arguments: Any) -> None:
+def questions(top: int, kind: Kind | None, **arguments: Any) -> None:
     """List what is most worth a look."""
-    show(_opened(arguments).questions(top, kind=kind), _questions, as_json=as_json)
+    result = fac.Review(**arguments).questions(top, kind=kind)
+    exit_if_json(result)
+    if not result:
+        say("There is nothing to ask.")
+        say_next("write out the results", "fac export --all --out FILE")
+        return
+    rows = []
+    for question in result:
+        sides = f" ({question.disagreement})" if question.disagreement else ""
+        if question.other is None:
+            hint = f" Perhaps {question.suggested}." if question.suggested else ""
+            words = f"What is {question.image[1]}?{sides}{hint}"
+        else:
+            words = f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?{sides}"
+        rows.append([_REASONS[question.kind], question.name, words, str(question.image[0]), question.stands_for])
+    say_table(["Why", "Category", "Question", "Session", "Images"], rows, text_columns=3)
+    say()
+    gain = counted(round(sum(question.worth for question in result)), "image")
+    say(f"The answers should put right about {gain}.")
+    say_next("answer them", "fac review")
 
 
 @review.command()
 @options.run
 @options.store
-@options.as_json
-def log(as_json: bool, **arguments: Any) -> None:
+def log(**arguments: Any) -> None:
     """List every decision, and whether it holds in this run."""
-    show(_opened(arguments).log(), _log, as_json=as_json)
+    result = fac.Review(**arguments).log()
+    exit_if_json(result)
+    if not result:
+        say("Nothing has been decided yet.")
+        say_next("name and check the categories", "fac review")
+        return
+    rows = []
+    for logged in result:
+        minute = logged.time[:16].replace("T", " ")
+        state = f"{logged.state}: {logged.reason}" if logged.reason else logged.state
+        rows.append([str(logged.entry), minute, logged.source, logged.text, state])
+    say_table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
+    say()
+    say_next("if an entry was a mistake, take it back", "fac review undo ENTRY")
 
 
 @review.command()
@@ -133,10 +163,9 @@ def log(as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
+def undo(entry: int | None, **arguments: Any) -> None:
     """Take back the newest entry of the log, or the one with that number."""
-    show(_opened(arguments).undo(entry, progress=progress), _undone, as_json=as_json)
+    _show_outcome(fac.Review(**arguments).undo(entry, progress=progress), "Took back {}:")
 
 
 @review.command()
@@ -144,10 +173,9 @@ def undo(entry: int | None, as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def redo(entry: int | None, as_json: bool, **arguments: Any) -> None:
+def redo(entry: int | None, **arguments: Any) -> None:
     """Bring back the entry that was undone last, or the one with that number."""
-    show(_opened(arguments).redo(entry, progress=progress), _redone, as_json=as_json)
+    _show_outcome(fac.Review(**arguments).redo(entry, progress=progress), "Brought back {}:")
 
 
 @review.command()
@@ -155,13 +183,13 @@ def redo(entry: int | None, as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def merge(other: Path, as_json: bool, **arguments: Any) -> None:
-    """Take over what was said in another copy of the project.
+def merge(other: Path, **arguments: Any) -> None:
+    """Take over the decisions made in another copy of the project.
 
     STORE is only read. Where the two disagree, neither holds until you have answered the question.
     """
-    show(_opened(arguments).merge(other, progress=progress), _merged, as_json=as_json)
+    result = fac.Review(**arguments).merge(other, progress=progress)
+    _show_outcome(result, "Took over {}:", "this store has every decision of that one")
 
 
 @commands.command()
@@ -170,14 +198,25 @@ def merge(other: Path, as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.device
 @options.store
-@options.as_json
-def suggest(as_json: bool, **arguments: Any) -> None:
+def suggest(**arguments: Any) -> None:
     """Suggest names from your checklist for the unnamed categories.
 
     None is applied. The report and fac review then offer them. Without --names, the list is the one
     that fac add was given.
     """
-    show(fac.suggest(progress=progress, **arguments), _suggested, as_json=as_json)
+    result = fac.suggest(progress=progress, **arguments)
+    exit_if_json(result)
+    rows = []
+    for each in result.suggestions:
+        offers = [f"{name} ({score:.0%})" for name, score in zip(each.names, each.scores, strict=True)]
+        best, others = (offers[0], offers[1:3]) if each.fits else ("no listed name fits", offers[:2])
+        rows.append([str(each.category), best, ", ".join(others), each.images])
+    if rows:
+        say_table(["Category", "Suggested name", "Next best", "Images"], rows, text_columns=3)
+        say()
+        say(f"These are the guesses of {result.model}, and nobody has accepted them yet.")
+    say_notes(result.notes)
+    say_next("check and accept them" if rows else "check the categories", "fac review")
 
 
 @commands.command()
@@ -192,37 +231,30 @@ def suggest(as_json: bool, **arguments: Any) -> None:
 @options.device
 @options.precision
 @options.store
-@options.as_json
-def similar(as_json: bool, **arguments: Any) -> None:
+def similar(**arguments: Any) -> None:
     """List the images in the store that look most like your examples.
 
     IMAGE is any photo, clip or folder, or the id of an image in the store. Give several to find what is like any.
     """
-    written = [path for path in (arguments["out"], arguments["folders"]) if path]
-    show(fac.similar(progress=progress, **arguments), lambda found: _lookalikes(found, written), as_json=as_json)
+    result = fac.similar(progress=progress, **arguments)
+    exit_if_json(result)
+    rows = ([f"{image.similarity:.3f}", str(image.session), image.name, image.path or image.id] for image in result)
+    say_table(["Similarity", "Session", "Category", "Image"], rows, text_columns=4)
+    if missing := sum(image.is_missing for image in result):
+        say_notes([f"{counted(missing, 'photo')} could not be found, having moved or changed; see fac relink"])
+    for path in (arguments["out"], arguments["folders"]):
+        if path and path.exists():
+            say(f"Wrote {path}")
+    say_next("correct any that are in the wrong category", "fac review")
 
 
-def _opened(arguments: dict[str, Any]) -> Review:
-    """--store and --run may stand before the sub-command or after it."""
-    context = click.get_current_context()
-    assert context.parent is not None
-    given = {
-        name: value
-        for name, value in arguments.items()
-        if context.get_parameter_source(name) != ParameterSource.DEFAULT
-    }
-    inherited = {name: context.parent.params[name] for name in arguments}
-    return fac.Review(**inherited | given)
-
-
-def _report(result: Report) -> None:
-    say(result.headline)
-    say_notes(result.notes)
-    say(f"Wrote {result.out} ({result.bytes / 1e6:.1f} MB), which opens in any browser.")
-    say_next("name or correct what it shows", "fac review")
-
-
-def _decisions(result: Outcome) -> None:
+def _show_outcome(result: Outcome, heading: str, if_unchanged: str = "", noun: str = "decision") -> None:
+    """The ``heading`` has a place for the number of decisions."""
+    exit_if_json(result)
+    if result.entry:
+        say(heading.format(counted(len(result.decisions), noun)))
+    else:
+        say(f"Nothing has changed: {if_unchanged}.")
     for text in result.decisions[:_MOST_DECISIONS_SHOWN]:
         say(f"  {text}")
     if rest := result.decisions[_MOST_DECISIONS_SHOWN:]:
@@ -232,100 +264,3 @@ def _decisions(result: Outcome) -> None:
         say_next("see how many of the names were right", "fac audit")
     else:
         say_next("see what is left to check", "fac review questions")
-
-
-def _applied(result: Outcome) -> None:
-    if result.decisions:
-        say(f"Made {counted(len(result.decisions), 'decision')}, which fac review undo takes back:")
-    else:
-        say("Nothing has changed: the collection is already as the file has it.")
-    _decisions(result)
-
-
-def _accepted(result: Outcome) -> None:
-    if result.decisions:
-        say(f"Accepted {counted(len(result.decisions), 'name')}, which fac review undo takes back:")
-    else:
-        say("Nothing has changed: no category has a suggested name of its own.")
-    _decisions(result)
-
-
-def _undone(result: Outcome) -> None:
-    say(f"Took back {counted(len(result.decisions), 'decision')}:")
-    _decisions(result)
-
-
-def _redone(result: Outcome) -> None:
-    say(f"Brought back {counted(len(result.decisions), 'decision')}:")
-    _decisions(result)
-
-
-def _merged(result: Outcome) -> None:
-    if result.entry:
-        say(f"Took over {counted(len(result.decisions), 'decision')}:")
-    else:
-        say("Nothing has changed: this store has all that was said there.")
-    _decisions(result)
-
-
-def _questions(result: list[Question]) -> None:
-    def words(question: Question) -> str:
-        sides = f" ({question.disagreement})" if question.disagreement else ""
-        if question.other is None:
-            return (
-                f"What is {question.image[1]}?{sides}{f' Perhaps {question.suggested}.' if question.suggested else ''}"
-            )
-        return f"Is {question.image[1]} the same as {question.other[1]} ({question.other_name})?{sides}"
-
-    rows = (
-        [_REASONS[question.kind], question.name, words(question), str(question.image[0]), question.stands_for]
-        for question in result
-    )
-    if not result:
-        say("There is nothing to ask.")
-        say_next("write out the results", "fac export --all --out FILE")
-        return
-    table(["Why", "Category", "Question", "Session", "Images"], rows, text_columns=3)
-    say()
-    gain = counted(round(sum(question.worth for question in result)), "image")
-    say(f"The answers should put right about {gain}.")
-    say_next("answer them", "fac review")
-
-
-def _log(result: list[Logged]) -> None:
-    if not result:
-        say("Nothing has been decided yet.")
-        say_next("name and check the categories", "fac review")
-        return
-    rows = []
-    for logged in result:
-        minute = logged.time[:16].replace("T", " ")
-        state = f"{logged.state}: {logged.reason}" if logged.reason else logged.state
-        rows.append([str(logged.entry), minute, logged.source, logged.text, state])
-    table(["Entry", "Time (UTC)", "From", "Decision", "In this run"], rows, text_columns=5)
-    say()
-    say_next("if an entry was a mistake, take it back", "fac review undo ENTRY")
-
-
-def _suggested(result: Suggestions) -> None:
-    rows = []
-    for each in result.suggestions:
-        offers = [f"{name} ({score:.0%})" for name, score in zip(each.names, each.scores, strict=True)]
-        best, others = (offers[0], offers[1:3]) if each.fits else ("no listed name fits", offers[:2])
-        rows.append([str(each.category), best, ", ".join(others), each.images])
-    if rows:
-        table(["Category", "Suggested name", "Next best", "Images"], rows, text_columns=3)
-        say()
-        say(f"These are the guesses of {result.model}, and nobody has accepted them yet.")
-    say_notes(result.notes)
-    say_next("check and accept them" if rows else "check the categories", "fac review")
-
-
-def _lookalikes(result: list[Lookalike], written: list[Path]) -> None:
-    rows = ([f"{image.similarity:.3f}", str(image.session), image.name, image.path or image.id] for image in result)
-    table(["Similarity", "Session", "Category", "Image"], rows, text_columns=4)
-    if missing := sum(image.is_missing for image in result):
-        say_notes([f"{counted(missing, 'photo')} could not be found, having moved or changed; see fac relink"])
-    for path in filter(Path.exists, written):
-        say(f"Wrote {path}")
-    say_next("correct any that are in the wrong category", "fac review")

@@ -1,14 +1,22 @@
 """The commands that learn from a store, and read what was learnt."""
 
+from __future__ import annotations
+
+import shlex
+from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fac
 from fac.cli import options, render
 from fac.cli.group import commands
-from fac.cli.terminal import progress, show
+from fac.cli.terminal import exit_if_json, progress, say, say_next, say_notes, say_table
+from fac.core.text import counted
+
+if TYPE_CHECKING:
+    from fac.exchange.table import Table
 
 _DEMO_FOLDER = Path("fac-demo")
 
@@ -35,14 +43,16 @@ _DEMO_FOLDER = Path("fac-demo")
 @options.loop_device
 @options.space
 @options.store
-@options.as_json
-def discover(as_json: bool, **arguments: Any) -> None:
+def discover(**arguments: Any) -> None:
     """Find the new categories in each session up to N.
 
     Finished sessions are not run again, and later ones inherit their options, except --k. An option
     that differs from what a finished session used starts a new run.
     """
-    show(fac.discover(progress=progress, **arguments), render.discovery, as_json=as_json)
+    result = fac.discover(progress=progress, **arguments)
+    exit_if_json(result)
+    render.discovery(result)
+    render.next_after_sorting(result.sessions)
 
 
 @commands.command()
@@ -57,17 +67,25 @@ def discover(as_json: bool, **arguments: Any) -> None:
 @options.run
 @options.plugin
 @options.store
-@options.as_json
-def export(session: int | None, every: bool, as_json: bool, **arguments: Any) -> None:
+def export(session: int | None, every: bool, **arguments: Any) -> None:
     """Write out a session's categories, folders or features, or the model."""
     from fac.exchange.export import ids_file
+    from fac.exchange.table import is_suggested
 
     if every and session is not None:
         raise click.UsageError("Give --session or --all, not both.")
     out, folders, features, model = _outputs(arguments, "out", "folders", "features", "model")
-    table = fac.export("all" if every else session, progress=progress, **arguments)
+    exported = fac.export("all" if every else session, progress=progress, **arguments)
     files = [out, folders, features, ids_file(features) if features else None]
-    show(render.Written.of(table, files, model), render.exported, as_json=as_json)
+    _show_written(exported, files, model)
+    if model and model.suffix.lower() != ".onnx":
+        say(f"Next: sort photos on any machine with fac predict PHOTOS --out FILE --model {shlex.quote(str(model))}")
+    elif any(map(is_suggested, exported.rows)):
+        say_next("check and accept the suggested names", "fac review")
+    elif any(row.status in ("doubtful", "unfamiliar") for row in exported.rows):
+        say_next("check the images that fac is unsure of", "fac review")
+    else:
+        say_next("sort the next batch", "fac add FOLDER")
 
 
 @commands.command()
@@ -75,23 +93,20 @@ def export(session: int | None, every: bool, as_json: bool, **arguments: Any) ->
 @options.outputs
 @click.option("--model", type=options.PATH, metavar="FILE", help="A model from fac export, in place of the store.")
 @options.run
-@options.root
-@options.layout
-@options.threshold
+@options.source
 @options.moved_weights
 @options.plugin
 @options.device
 @options.precision
 @options.store
-@options.as_json
-def predict(as_json: bool, **arguments: Any) -> None:
+def predict(**arguments: Any) -> None:
     """Sort photos into the categories so far, learning nothing.
 
     SOURCE is one photo, anything that fac extract takes, or a feature file as for fac import.
     """
     files = _outputs(arguments, "out", "folders")
-    table = fac.predict(progress=progress, **arguments)
-    show(render.Written.of(table, files), render.predicted, as_json=as_json)
+    _show_written(fac.predict(progress=progress, **arguments), files)
+    say_next("if fac should also learn from these photos, add them", "fac add FOLDER")
 
 
 @commands.command()
@@ -109,20 +124,32 @@ def predict(as_json: bool, **arguments: Any) -> None:
 @options.survey
 @options.run
 @options.store
-@options.as_json
-def records(as_json: bool, **arguments: Any) -> None:
+def records(**arguments: Any) -> None:
     """Count the independent records of each species at each site."""
-    show(fac.records(**arguments), render.records, as_json=as_json)
-
-
-def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
-    """The values of those options, of which at least one must be given."""
-    paths = [arguments[name] for name in names]
-    if not any(paths):
-        raise click.UsageError(f"Say what to write, with {' or '.join(f'--{name}' for name in names)}.")
-    if arguments["copy"] and not arguments["folders"] and arguments["format"] != "camtrap-dp":
-        raise click.UsageError("--copy goes with --folders DIR or --format camtrap-dp.")
-    return paths
+    result = fac.records(**arguments)
+    exit_if_json(result)
+    rows = []
+    for name, total in Counter(record.name for record in result.records).most_common():
+        of_name = [record for record in result.records if record.name == name]
+        bases = Counter(record.basis for record in of_name)
+        days = sorted(record.start[:10] for record in of_name)
+        sites = len({record.site for record in of_name})
+        rows.append([name, total, sites, bases["unreviewed"], bases["doubtful"], days[0], days[-1]])
+    say_table(["Name", "Records", "Sites", "Unreviewed", "Doubtful", "First", "Last"], rows)
+    say()
+    say(
+        f"That makes {counted(len(result.records), 'independent record')}. Nobody has checked a frame of "
+        f"{result.unreviewed + result.doubtful:,}, and {result.doubtful:,} of those rest on doubtful frames alone."
+    )
+    if result.files:
+        say(f"Wrote {' and '.join(result.files)}.")
+    say_notes(result.notes)
+    if result.doubtful:
+        say_next("check the doubtful frames", "fac review")
+    elif result.files:
+        say_next("sort the next batch", "fac add FOLDER")
+    else:
+        say_next("write the records to a table", "fac records --out FILE")
 
 
 @commands.command()
@@ -141,17 +168,70 @@ def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
 @options.plugin
 @options.loop_device
 @options.store
-@options.as_json
-def evaluate(as_json: bool, **arguments: Any) -> None:
+def evaluate(**arguments: Any) -> None:
     """Score a run on the test set or, without one, on its sessions' true classes."""
-    show(fac.evaluate(progress=progress, **arguments), render.evaluation, as_json=as_json)
+    result = fac.evaluate(progress=progress, **arguments)
+    exit_if_json(result)
+    render.scores(result)
+    say_next("see the figures as charts", "fac report")
 
 
 @commands.command()
 @click.option("--store", type=options.PATH, metavar="DIR", default=_DEMO_FOLDER / "features", show_default=True)
-@options.as_json
-def demo(store: Path, as_json: bool) -> None:
+def demo(store: Path) -> None:
     """Run everything on handwritten digits, in ./fac-demo."""
     from fac.experiments.demo import demo
 
-    show(demo(_DEMO_FOLDER, store, progress), render.demo, as_json=as_json)
+    result = demo(_DEMO_FOLDER, store, progress)
+    exit_if_json(result)
+    say("Handwritten digits: 4 are labelled in session 0, and sessions 1 and 2 each bring 3 more without labels.")
+    print("\n== fac extract")
+    render.intake(result.intake)
+    print("\n== fac discover")
+    render.discovery(result.discovery)
+    print("\n== fac evaluate")
+    render.scores(result.evaluation)
+    say()
+    say(f"To see what was found, open {result.report} in a browser.")
+    say(f"Next: name the new digits with cd {Path(result.report).parent}; fac review")
+
+
+def _outputs(arguments: dict[str, Any], *names: str) -> list[Path | None]:
+    """Return the values of those options, of which at least one must be given."""
+    paths = [arguments[name] for name in names]
+    if not any(paths):
+        raise click.UsageError(f"Say what to write, with {' or '.join(f'--{name}' for name in names)}.")
+    if arguments["copy"] and not arguments["folders"] and arguments["format"] != "camtrap-dp":
+        raise click.UsageError("--copy goes with --folders DIR or --format camtrap-dp.")
+    return paths
+
+
+def _show_written(result: Table, paths: list[Path | None], model: Path | None = None) -> None:
+    """Print a summary of a table that went to files. With --json, too, it stands in for the rows."""
+    from fac.exchange.table import is_suggested
+
+    files = [str(path) for path in paths if path]
+    statuses = Counter(row.status for row in result.rows)
+    names = Counter(f"perhaps {row.name}" if is_suggested(row) else row.name for row in result.rows)
+    summary = {
+        "files": files,
+        "model": str(model) if model else None,
+        "run": result.run,
+        "images": len(result.rows),
+        "statuses": statuses,
+        "names": dict(names.most_common()),
+        "skipped": result.skipped,
+        "notes": result.notes,
+        "suggested": sum(map(is_suggested, result.rows)),
+    }
+    exit_if_json(summary)
+    if files:
+        counts = ", ".join(f"{number:,} {status}" for status, number in sorted(statuses.items()))
+        say(f"Wrote {counted(len(result.rows), 'image')} to {' and '.join(files)}: {counts}.")
+        say(f"By name, they are {render.list_largest(names.items())}.")
+        render.skipped_files(result.skipped, "--json")
+    if model and model.suffix.lower() == ".onnx":
+        say(f"Wrote the model to {model}, which onnxruntime runs without fac.")
+    elif model:
+        say(f"Wrote the model to {model}.")
+    say_notes(result.notes)

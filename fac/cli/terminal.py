@@ -5,20 +5,17 @@ import json
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import click
 from click.core import ParameterSource
 
 from fac.core.progress import Advance
 
-T = TypeVar("T")
-
 _SECONDS_BETWEEN_LINES = 10  # of progress, where stderr is no terminal; a round number
-_COMMANDS_WITH_RUN = ("audit", "discover", "export", "report", "review", "suggest")
 
 
 def printable(text: str) -> str:
@@ -35,29 +32,31 @@ def say_notes(notes: Sequence[str]) -> None:
 
 
 def say_next(purpose: str, command: str) -> None:
-    """The last line of a result. The ``command`` gets the given --store and --run, so that it can be pasted."""
-    takes_run = command.split()[1] in _COMMANDS_WITH_RUN
-    given = _given("store") + (_given("run") if takes_run else [])
-    say(f"Next: {purpose} with {' '.join([command, *given])}")
+    """Print the last line of a result. The ``command`` gets the given --store and --run, so that it can be pasted."""
+    context = click.get_current_context()
+    root = cast(click.Group, context.find_root().command)
+    accepted = {option.name for option in root.commands[command.split()[1]].params}
+    for option in ("store", "run"):
+        for level in filter(None, (context, context.parent)):
+            if option in accepted and level.get_parameter_source(option) == ParameterSource.COMMANDLINE:
+                command += f" --{option} {shlex.quote(str(level.params[option]))}"
+                break
+    say(f"Next: {purpose} with {command}")
 
 
-def _given(option: str) -> list[str]:
-    context = click.get_current_context(silent=True)
-    while context is not None:
-        if context.get_parameter_source(option) == ParameterSource.COMMANDLINE:
-            return [f"--{option}", shlex.quote(str(context.params[option]))]
-        context = context.parent
-    return []
+def remember_json(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    context.meta["fac.json"] = is_given
 
 
-def show(result: T, render: Callable[[T], None], *, as_json: bool) -> None:
-    if as_json:
+def exit_if_json(result: object, status: int = 0) -> None:
+    """If the command was given --json, print its result so and end it with that exit status."""
+    context = click.get_current_context()
+    if context.meta["fac.json"]:
         print(json.dumps(result, indent=2, default=_fields))
-    else:
-        render(result)
+        context.exit(status)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1) -> None:
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1) -> None:
     """Columns after the first ``text_columns`` hold figures. No cell is ever cut short to fit."""
     from rich import box
     from rich.console import Console
@@ -81,43 +80,31 @@ def progress(description: str, total: int, unit: str) -> AbstractContextManager[
 @contextmanager
 def _bar(description: str, total: int, unit: str) -> Iterator[Advance]:
     from rich.console import Console
-    from rich.progress import BarColumn, Progress
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-    meter = _Meter(total, unit)
-    columns = ("{task.description}", BarColumn(24), "{task.fields[state]}")
+    count = "{task.completed:,}/{task.total:,} {task.fields[unit]}, {task.fields[rate]:,.1f}/s,"
+    columns = ("{task.description}", BarColumn(24), count, TimeRemainingColumn(), "left")
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task(description, total=total, state="")
-        yield lambda done: bar.update(task, advance=done, state=meter.advance(done))
+        task = bar.add_task(description, total=total, unit=unit, rate=0)
+        yield lambda done: bar.update(task, advance=done, rate=bar.tasks[0].speed or 0)
 
 
 @contextmanager
 def _lines(description: str, total: int, unit: str) -> Iterator[Advance]:
-    meter = _Meter(total, unit)
-    due = time.monotonic() + _SECONDS_BETWEEN_LINES
+    """Print a line now and then, for a log file. There, rich would print nothing until the end."""
+    start = printed = time.monotonic()
+    count = 0
 
     def advance(done: int) -> None:
-        nonlocal due
-        state = meter.advance(done)
-        if time.monotonic() >= due:
-            print(f"{description}: {state}", file=sys.stderr, flush=True)
-            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+        nonlocal count, printed
+        count += done
+        if time.monotonic() - printed >= _SECONDS_BETWEEN_LINES:
+            printed = time.monotonic()
+            rate = max(count, 1) / max(printed - start, 1e-6)
+            left = timedelta(seconds=round((total - count) / rate))
+            print(f"{description}: {count:,}/{total:,} {unit}, {rate:,.1f}/s, {left} left", file=sys.stderr, flush=True)
 
     yield advance
-
-
-class _Meter:
-    def __init__(self, total: int, unit: str) -> None:
-        self._total = total
-        self._unit = unit
-        self._done = 0
-        self._start = time.monotonic()
-
-    def advance(self, done: int) -> str:
-        """Count so many more, and return the count, the rate and the time left in words."""
-        self._done += done
-        rate = max(self._done, 1) / max(time.monotonic() - self._start, 1e-6)
-        left = timedelta(seconds=round((self._total - self._done) / rate))
-        return f"{self._done:,}/{self._total:,} {self._unit}, {rate:,.1f}/s, {left} left"
 
 
 def _cell(value: object) -> str:

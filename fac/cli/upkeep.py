@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,38 +11,59 @@ import click
 import fac
 from fac.cli import options
 from fac.cli.group import commands
-from fac.cli.terminal import progress, say, say_next, show, table
+from fac.cli.terminal import exit_if_json, progress, say, say_next, say_table
 from fac.core.text import counted
 
 if TYPE_CHECKING:
-    from fac.upkeep.clean import Cleaning, Usage
-    from fac.upkeep.doctor import Diagnosis
     from fac.upkeep.status import SessionStatus, SpaceStatus, Status
-    from fac.upkeep.verify import Verification
 
 
 @commands.command()
 @click.option("--skipped", is_flag=True, help="List every file that could not be read.")
 @options.store
-@options.as_json
-def status(skipped: bool, store: Path, as_json: bool) -> None:
+def status(skipped: bool, store: Path) -> None:
     """Show what a store holds, and what to do next."""
-    show(fac.status(store=store), partial(_status, list_skipped=skipped), as_json=as_json)
+    result = fac.status(store=store)
+    exit_if_json(result)
+    if not result.spaces:
+        say(f"There are no images in {result.store}.")
+        say_next("bring in the first batch", "fac add FOLDER")
+        return
+    say(f"The store {result.store} takes {result.bytes / 1e6:,.1f} MB; fac clean shows what for.")
+    for space in result.spaces:
+        say()
+        _show_space(space, list_skipped=skipped)
+    if result.runs:
+        say()
+        _show_runs(result)
+    say()
+    if result.decisions:
+        say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
+    _show_next_step(result)
 
 
 @commands.command()
 @click.option("--repair", is_flag=True, help="Make lost features again, from the photos or files they came from.")
 @click.option("--give-up", is_flag=True, help="Accept the loss of review entries and runs that cannot be read.")
 @options.store
-@options.as_json
-def verify(as_json: bool, **arguments: Any) -> int:
+def verify(**arguments: Any) -> int:
     """Find damaged and missing files, and say how to rebuild them.
 
     Without an option it changes nothing. It exits with 1 if it finds any.
     """
     result = fac.verify(**arguments, progress=progress)
-    show(result, _verification, as_json=as_json)
-    return 1 if result.faults else 0
+    status = 1 if result.faults else 0
+    exit_if_json(result, status)
+    for fault in result.faults:
+        say(f"{fault.path}: {fault.problem}")
+        say(f"  To mend it, {fault.fix}")
+    found = f"found {counted(len(result.faults), 'fault')}" if result.faults else "nothing is damaged or missing"
+    say(f"Checked {counted(result.files, 'file')}: {found}.")
+    if result.faults:
+        say_next("mend them as said above, and check again", "fac verify")
+    else:
+        say_next("see what the store holds", "fac status")
+    return status
 
 
 @commands.command()
@@ -59,32 +79,39 @@ def verify(as_json: bool, **arguments: Any) -> int:
 @click.option("--space", "spaces", multiple=True, metavar="NAME", help="Remove this space and its runs. Repeatable.")
 @click.option("--leftovers", is_flag=True, help="Remove what killed commands left behind.")
 @options.store
-@options.as_json
-def clean(as_json: bool, **arguments: Any) -> None:
+def clean(**arguments: Any) -> None:
     """Show what takes disk space, and remove old runs or caches.
 
     Without an option it removes nothing. Review decisions, the current run and its features always stay.
     """
-    show(fac.clean(**arguments), _cleaning, as_json=as_json)
+    result = fac.clean(**arguments)
+    exit_if_json(result)
+    if result.removed or result.freed:
+        say(f"Removed {', '.join(result.removed) or 'leftovers'}, which freed {result.freed / 1e6:,.1f} MB.")
+        say()
+    rows = []
+    for usage in result.usage:
+        title = {"shared": "results that runs share", "reviews": "review decisions"}.get(usage.kind, usage.kind)
+        command = f"fac clean --{usage.kind} {usage.name}" if usage.removable else ""
+        rows.append([f"{title} {usage.name}", command, usage.bytes / 1e6])
+    say_table(["What", "To remove it", "MB"], rows, text_columns=2)
+    say()
+    say_next("remove what you no longer need as shown above, or see what the store holds", "fac status")
 
 
 @commands.command()
 @options.network
 @options.device
 @options.precision
-@options.as_json
-def doctor(as_json: bool, **arguments: Any) -> int:
+def doctor(**arguments: Any) -> int:
     """Show what this machine will use, check it, and time it.
 
     It needs no store and no photos. It downloads the backbone's weights if they are missing, and exits with 1 if a
     check fails.
     """
     result = fac.doctor(**arguments)
-    show(result, _diagnosis, as_json=as_json)
-    return 0 if all(check.passed for check in result.checks) else 1
-
-
-def _diagnosis(result: Diagnosis) -> None:
+    status = 0 if all(check.passed for check in result.checks) else 1
+    exit_if_json(result, status)
     rows = [
         ["Versions", ", ".join(f"{name} {version}" for name, version in result.versions.items())],
         ["Photos are embedded on", f"{result.device}, in {result.precision}"],
@@ -92,67 +119,24 @@ def _diagnosis(result: Diagnosis) -> None:
         ["Threads", f"{result.threads} of {counted(result.cores, 'core')}"],
         ["Backbones that work offline", ", ".join(result.cached_backbones) or "none"],
     ]
-    table(["What", "On this machine"], rows, text_columns=2)
+    say_table(["What", "On this machine"], rows, text_columns=2)
     say()
     checks = ([check.name, "passed" if check.passed else "FAILED", check.finding] for check in result.checks)
-    table(["Check", "Result", "Finding"], checks, text_columns=3)
+    say_table(["Check", "Result", "Finding"], checks, text_columns=3)
     say()
     if rate := result.images_a_second:
         say(f"Expect about {rate:,.0f} small photos a second with {result.backbone}. Large photos take longer to read.")
-    if all(check.passed for check in result.checks):
+    if status == 0:
         say_next("bring in a batch", "fac add FOLDER")
     else:
         say_next("mend what failed, or check the plainest path", "fac doctor --device cpu --precision float32")
+    return status
 
 
-def _verification(result: Verification) -> None:
-    for fault in result.faults:
-        say(f"{fault.path}: {fault.problem}")
-        say(f"  To mend it, {fault.fix}")
-    found = f"found {counted(len(result.faults), 'fault')}" if result.faults else "nothing is damaged or missing"
-    say(f"Checked {counted(result.files, 'file')}: {found}.")
-    if result.faults:
-        say_next("mend them as said above, and check again", "fac verify")
-    else:
-        say_next("see what the store holds", "fac status")
-
-
-def _cleaning(result: Cleaning) -> None:
-    def row(usage: Usage) -> list[object]:
-        title = {"shared": "results that runs share", "reviews": "review decisions"}.get(usage.kind, usage.kind)
-        command = f"fac clean --{usage.kind} {usage.name}" if usage.removable else ""
-        return [f"{title} {usage.name}", command, usage.bytes / 1e6]
-
-    if result.removed or result.freed:
-        say(f"Removed {', '.join(result.removed) or 'leftovers'}, which freed {result.freed / 1e6:,.1f} MB.")
-        say()
-    table(["What", "To remove it", "MB"], map(row, result.usage), text_columns=2)
-    say()
-    say_next("remove what you no longer need as shown above, or see what the store holds", "fac status")
-
-
-def _status(result: Status, *, list_skipped: bool) -> None:
-    if not result.spaces:
-        say(f"There are no images in {result.store}.")
-        say_next("bring in the first batch", "fac add FOLDER")
-        return
-    say(f"The store {result.store} takes {result.bytes / 1e6:,.1f} MB; fac clean shows what for.")
-    for space in result.spaces:
-        say()
-        _space(space, list_skipped=list_skipped)
-    if result.runs:
-        say()
-        _runs(result)
-    say()
-    if result.decisions:
-        say(f"Review has made {counted(result.decisions, 'decision')}; fac review log lists them.")
-    _next_step(result)
-
-
-def _space(space: SpaceStatus, *, list_skipped: bool) -> None:
+def _show_space(space: SpaceStatus, *, list_skipped: bool) -> None:
     say(f"The images are described by {space.features} (space {space.name}).")
     header = ["Session", "From", "Added", "Taken", "Sorted", "Images", "MB", "Labelled", "Classes", "For scoring"]
-    table([*header, "Skipped", "Missing"], map(_session, space.sessions), text_columns=5)
+    say_table([*header, "Skipped", "Missing"], map(_session_row, space.sessions), text_columns=5)
     if missing := [path for session in space.sessions for path in session.missing]:
         say(f"The store cannot find {counted(len(missing), 'photo')} where it had them, such as {missing[0]}.")
         say("If they have moved: fac relink OLD NEW")
@@ -162,7 +146,7 @@ def _space(space: SpaceStatus, *, list_skipped: bool) -> None:
                 say(f"  {entry.path}: {entry.reason}")
 
 
-def _session(session: SessionStatus) -> list[object]:
+def _session_row(session: SessionStatus) -> list[object]:
     first, *others = (
         os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path for path in session.sources
     )
@@ -170,29 +154,21 @@ def _session(session: SessionStatus) -> list[object]:
     taken = session.first if session.first == session.last else f"{session.first} to {session.last}"
     is_sorted = None if session.is_sorted is None else "yes" if session.is_sorted else "no"
     sizes = [session.images, session.bytes / 1e6 or None, session.labelled, session.classes, session.with_truth]
-    return [
-        str(session.session),
-        sources,
-        session.added,
-        taken,
-        is_sorted,
-        *sizes,
-        len(session.skipped),
-        len(session.missing),
-    ]
+    problems = [len(session.skipped), len(session.missing)]
+    return [str(session.session), sources, session.added, taken, is_sorted, *sizes, *problems]
 
 
-def _runs(result: Status) -> None:
+def _show_runs(result: Status) -> None:
     rows = []
     for run in result.runs:
         name = f"{run.name} (current)" if run.name == result.current_run else run.name
         counts = ",".join("auto" if k is None else str(k) for k in run.k)
         method = f"{run.method}, supervised" if run.supervised else run.method
         rows.append([name, run.space, method, counts or None, str(run.seed), run.last_session, run.categories])
-    table(["Run", "Space", "Method", "New classes", "Seed", "Last session", "Categories"], rows, text_columns=4)
+    say_table(["Run", "Space", "Method", "New classes", "Seed", "Last session", "Categories"], rows, text_columns=4)
 
 
-def _next_step(result: Status) -> None:
+def _show_next_step(result: Status) -> None:
     run = next((run for run in result.runs if run.name == result.current_run), None)
     space = next((space for space in result.spaces if run and space.name == run.space), result.spaces[0])
     if run and run.changed_sessions:
