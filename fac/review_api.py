@@ -1,7 +1,7 @@
 """`Review`, the Python interface to reviewing a run."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
@@ -10,9 +10,11 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.review.actions import Action
-from fac.review.log import Logged, logged
+from fac.review.category_actions import find_namesakes, resolve_category
+from fac.review.log import Logged, list_decisions, redo_entry, undo_entry
+from fac.review.merge import merge_copy
 from fac.review.questions import KINDS, Candidate, Kind
-from fac.review.recorder import Outcome
+from fac.review.recorder import Outcome, recording
 from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
 from fac.runs.suggestions import suggested_names, suggestions
@@ -35,6 +37,7 @@ class Question:
     worth: float  # how many it is expected to put right
     disagreement: str = ""  # in words, where two people have answered it differently
     suggested: str = ""  # the name from the checklist that fits its category, if that has none
+    other_category: int | None = None  # that of the other image, if there is one
 
 
 class Review:
@@ -46,8 +49,8 @@ class Review:
     def decide(
         self, action: str, category: int | str | None = None, value: int | str = "", *, image: Image | None = None
     ) -> Outcome:
-        """One row of a review file. A number is a category's id, and text is a name."""
-        with self._review.recording("python") as recorder:
+        """Carry out one row of a review file. A number is a category's id, and text is a name."""
+        with recording(self._review, "python") as recorder:
             images = () if image is None else (self._review.row(*image),)
             subject = None if category is None else _id_or_name(category)
             recorder.act(Action(action, subject, _id_or_name(value), images))
@@ -63,29 +66,28 @@ class Review:
         By default it takes all that have a suggestion, but merges none, since species that look alike often get one
         name. A name then goes to the category that it fits best, unless another category has it already.
         """
-        review = self._review
-        with review.recording("python") as recorder:
-            fitting = [each for each in suggestions(review.run.store, review.assignments) if each.fits]
-            suggested = {each.category: each.names[0] for each in fitting}
+        with recording(self._review, "python") as recorder:
+            assignments = self._review.assignments
+            found = suggestions(self._review.run.store, assignments)
+            suggested = {each.category: each.names[0] for each in found if each.fits}
             if categories is None:
-                best = {each.names[0]: each.category for each in sorted(fitting, key=lambda each: each.scores[0])}
-                chosen = sorted(each for name, each in best.items() if review.assignments.named(name) is None)
+                left = sorted(find_namesakes(assignments, found))
+                chosen = sorted(suggested.keys() - left)
             else:
-                chosen = [review.actions.category(int(each)) for each in categories]
-            if without := [category for category in chosen if category not in suggested]:
-                raise FacError(f"{review.assignments.name(without[0])} has no suggested name; fac suggest lists them")
+                left, chosen = [], [resolve_category(assignments, int(each)) for each in categories]
             for category in chosen:
+                if category not in suggested:
+                    raise FacError(f"{assignments.name(category)} has no suggested name; fac suggest lists them")
                 recorder.act(Action("name", category, suggested[category]))
-        if categories is not None or not (left := sorted(suggested.keys() - chosen)):
-            return recorder.outcome
-        note = (
-            f"{counted(len(left), 'category')} would be merged with another that has the same name; "
-            f"if they are the same kind, run fac review accept {' '.join(map(str, left))}"
-        )
-        return replace(recorder.outcome, notes=[*recorder.outcome.notes, note])
+            if left:
+                recorder.notes.append(
+                    f"{counted(len(left), 'category')} would be merged with another that has the same name; "
+                    f"if they are the same kind, run fac review accept {' '.join(map(str, left))}"
+                )
+        return recorder.outcome
 
     def questions(self, most: int = 20, *, kind: Kind | None = None) -> list[Question]:
-        """The most worthwhile first. Each answer changes the ones that follow."""
+        """List the questions, the most useful first. Each answer changes the ones that follow."""
         if kind not in (None, *KINDS):
             raise unknown("kind of question", str(kind), KINDS)
         if most < 0:
@@ -96,14 +98,26 @@ class Review:
         return [self._question(candidate, suggested.get(candidate.category, "")) for candidate in wanted[:most]]
 
     def answer(self, question: Question, answer: str | bool) -> Outcome:
-        """True or False where the question has an ``other`` image, and otherwise a name."""
+        """Answer with True or False if the question has an ``other`` image, and otherwise with a name.
+
+        Lookalikes follow a name, but never more than half of any category. A comparison is passed over, with a note,
+        if one of its images has changed category since it was asked.
+        """
         if isinstance(answer, str) != (question.other is None):
             expected = "a name" if question.other is None else "True or False"
             raise FacError(f"this question takes {expected}, not {answer!r}")
-        if question.other is None:
-            return self.decide("label", value=str(answer), image=question.image)
-        with self._review.recording("python") as recorder:
-            recorder.compare(self._review.row(*question.image), self._review.row(*question.other), same=bool(answer))
+        with recording(self._review, "python") as recorder:
+            assignments, row = self._review.assignments, self._review.row(*question.image)
+            if question.other is None or question.other_category is None:
+                shown = question.category if question.kind == "name" else None
+                recorder.act(Action("label", shown, str(answer), (row,)))
+            else:
+                other = self._review.row(*question.other)
+                asked = [assignments.successor(each) for each in (question.category, question.other_category)]
+                if asked == assignments.categories[[row, other]].tolist():
+                    recorder.compare(row, other, bool(answer))
+                else:
+                    recorder.notes.append("that question is out of date, as one of its images has moved; ask again")
         return recorder.outcome
 
     def undo(self, entry: int | None = None, *, progress: Progress = silent) -> Outcome:
@@ -111,22 +125,22 @@ class Review:
 
         The sessions that were learnt with it are sorted again without it.
         """
-        return self._review.undo("python", entry, progress)
+        return undo_entry(self._review, "python", entry, progress)
 
     def redo(self, entry: int | None = None, *, progress: Progress = silent) -> Outcome:
         """Bring back an entry that was undone; by default the one that was undone last."""
-        return self._review.redo("python", entry, progress)
+        return redo_entry(self._review, "python", entry, progress)
 
     def merge(self, store: StrPath, *, progress: Progress = silent) -> Outcome:
-        """Take over what was said in another copy of the project, which is only read.
+        """Take over the decisions made in another copy of the project, which is only read.
 
         Where the two disagree, neither holds, and `questions` asks about that first. Merging again changes nothing.
         """
-        return self._review.merge(Path(store), progress)
+        return merge_copy(self._review, Path(store), progress)
 
     def log(self) -> list[Logged]:
         self._review.refresh()
-        return logged(self._review.history)
+        return list_decisions(self._review.history)
 
     def serve(self, ready: Callable[[str], object], *, port: int = 0) -> None:
         """Serve the review page on loopback until interrupted. ``ready`` is called with its address."""
@@ -145,12 +159,13 @@ class Review:
             other=None if others is None else self._review.image(int(others[0])),
             other_name=None if others is None else assignments.name(candidate.other),
             stands_for=len(candidate.images),
-            worth=candidate.worth,
+            worth=candidate.expected_gain,
             disagreement=candidate.disagreement,
             suggested=suggested,
+            other_category=None if others is None else candidate.other,
         )
 
 
 def _id_or_name(given: int | str) -> int | str:
-    """As a plain Python value, since it may be one of NumPy's."""
+    """Return a plain Python value, since it may be one of NumPy's."""
     return int(given) if isinstance(given, Integral) else str(given)

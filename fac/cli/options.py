@@ -91,7 +91,8 @@ dataset = click.option(
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 shard = click.option("--shard", metavar="I/N", help="Do share I of N, from 1, as one job of an array.")
 loop_device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu or cuda.")
-newest_names = click.option(
+newest_session = click.option("--session", type=SESSION, metavar="N", help="Default: the newest.")
+names = click.option(
     "--names", type=PATH, metavar="FILE", help="A checklist: a .txt with a name a line, or a table with a name column."
 )
 NAMES_MODEL_HELP = (

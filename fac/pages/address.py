@@ -26,36 +26,36 @@ class _Address:
 
 @contextmanager
 def listening(store: Store, port: int) -> Iterator[tuple[socket.socket, str]]:
-    """A socket, and the secret that its paths begin with. Port 0 is the last one if that is free, or else any."""
-    last = _recalled(store.address_path)
+    """Yield a socket, and the secret that its paths begin with. Port 0 is the last one if that is free, or any."""
+    last = _read_address(store.address_path)
     listener = None
     if last and port in (0, last.port):
         with suppress(OSError):
             listener, secret = socket.create_server((HOST, last.port)), last.secret
     if listener is None:
-        listener, secret = _listener(port), secrets.token_urlsafe(16)
+        listener, secret = _listen(port), secrets.token_urlsafe(16)
     address = _Address(listener.getsockname()[1], secret)
     with listener:
-        _keep(store.address_path, address)
+        _write_address(store.address_path, address)
         yield listener, secret
-        _keep(store.address_path, address)
+        _write_address(store.address_path, address)
 
 
-def _listener(port: int) -> socket.socket:
+def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
         raise FacError(f"port {port} cannot be used ({error.strerror}); choose another, or leave out --port") from error
 
 
-def _recalled(path: Path) -> _Address | None:
+def _read_address(path: Path) -> _Address | None:
     with suppress(OSError, msgspec.DecodeError):
         if time.time() - path.stat().st_mtime < _SECONDS_KEPT:
             return msgspec.json.decode(path.read_bytes(), type=_Address)
     return None
 
 
-def _keep(path: Path, address: _Address) -> None:
+def _write_address(path: Path, address: _Address) -> None:
     with suppress(OSError), replacing(path, durable=False) as temporary:  # a store may be read-only
         temporary.touch(mode=0o600)  # others who can read the store must not be able to review it
         temporary.write_bytes(msgspec.json.encode(address))

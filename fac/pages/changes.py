@@ -7,9 +7,11 @@ import msgspec
 import numpy as np
 
 from fac.core.decisions import Decision
+from fac.core.errors import FacError
 from fac.review.actions import Action
-from fac.review.preview import Preview, misspelling, preview_of
-from fac.review.recorder import Outcome, Recorder
+from fac.review.log import redo_entry, undo_entry
+from fac.review.preview import Preview, check_spelling, preview_decisions
+from fac.review.recorder import Outcome, recording
 from fac.review.session import ReviewSession
 from fac.runs.assignments import Assignments
 
@@ -40,36 +42,35 @@ class ChangeMaker:
         review = self._review
         # An entry's number means the same whatever has happened since, so these two need no version.
         if change.undo is not None:
-            return review.undo("page", change.undo)
+            return undo_entry(review, "page", change.undo)
         if change.redo is not None:
-            return review.redo("page", change.redo)
-        with review.recording("page", change.version, change.uid) as recorder:
-            if change.order and not change.spelt and (preview := misspelling(review.assignments, change.order)):
+            return redo_entry(review, "page", change.redo)
+        with recording(review, "page", is_previewed=True) as recorder:
+            if change.version != review.version:
+                raise FacError("the store has changed since this page was drawn, so nothing was done; look again")
+            before = review.assignments
+            if change.order and not change.spelt and (preview := check_spelling(before, change.order)):
                 return preview
-            self._apply(change, recorder)
-            chosen = _chosen(recorder.before, change)
-            preview = preview_of(recorder.before, review.assignments, recorder.decisions, chosen)
+            recorder.entry = replace(recorder.entry, uid=change.uid or recorder.entry.uid)
+            if change in self._previewed:
+                recorder.apply(self._previewed[change])
+            elif change.order:
+                recorder.act(change.order)
+            elif change.compared:
+                recorder.compare(*change.compared)
+            else:
+                for category, name in change.names:
+                    recorder.act(Action("name", category, name))
+            preview = preview_decisions(before, review.assignments, recorder.decisions, _chosen(before, change))
             if preview and not change.accepted:
                 self._previewed = {replace(change, accepted=True): recorder.decisions}
                 recorder.cancel()
                 return preview
         return recorder.outcome
 
-    def _apply(self, change: Change, recorder: Recorder) -> None:
-        if change in self._previewed:
-            recorder.apply(self._previewed[change])
-        elif change.order:
-            recorder.act(change.order)
-        elif change.compared:
-            first, second, same = change.compared
-            recorder.compare(first, second, same=same)
-        else:
-            for category, name in change.names:
-                recorder.act(Action("name", category, name))
-
 
 def _chosen(assignments: Assignments, change: Change) -> np.ndarray:
-    """(N,) whether the person has picked each image out, alone or with its whole category."""
+    """Return whether the person has picked out each of the N images, alone or with its whole category."""
     order = change.order or Action("")
     whole = change.shown if order.category is None or order.action == "split" else order.category
     is_chosen = (assignments.categories == whole) | np.isin(assignments.categories, [each for each, _ in change.names])

@@ -4,7 +4,7 @@ import numpy as np
 
 from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
-from fac.pages.overview import Json, packed
+from fac.pages.overview import Json, pack
 from fac.review.structure import Structure
 from fac.review.subclusters import thinned
 
@@ -20,22 +20,22 @@ _BARNES_HUT_ANGLE = 0.7  # coarser than its default of 0.5, for speed
 
 
 def draw_map(structure: Structure, categories: np.ndarray) -> Json:
-    """t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image.
+    """Draw t-SNE of the projection that categories are compared in. ``categories`` is (n,), of every image.
 
     Each of its ``points`` is a row, and its position from 0 to 1. ``standIns`` gives every row the number of a point,
     at which a search can show an image that is not in the sample.
     """
     rows = _balanced_sample(np.flatnonzero(structure.has_features), categories)
-    positions = _embedded(structure.projected[rows], len(np.unique(categories[rows])))
+    positions = _embed(structure.projected[rows], len(np.unique(categories[rows])))
     positions = positions.astype(float) - positions.min(0, initial=np.inf)
     extent = np.maximum(positions.max(0, initial=0), 1e-9)
-    placed = zip(rows.tolist(), (positions / extent).round(4).tolist(), strict=True)
-    points = [[row, x, y] for row, (x, y) in placed]
-    return {"points": points, "standIns": packed(_stand_ins(structure, rows, categories), "<i2")}
+    pairs = zip(rows.tolist(), (positions / extent).round(4).tolist(), strict=True)
+    points = [[row, x, y] for row, (x, y) in pairs]
+    return {"points": points, "standIns": pack(_stand_ins(structure, rows, categories), "<i2")}
 
 
 def _stand_ins(structure: Structure, sample: np.ndarray, categories: np.ndarray) -> np.ndarray:
-    """(n,) the position in ``sample`` of each image or of a like one of its category; -1 where there is none."""
+    """Return the (n,) position in ``sample`` of each image, or of the nearest of its category, or else -1."""
     found = np.full(len(categories), -1)
     members = rows_by_group(categories)
     for category, positions in rows_by_group(categories[sample]).items():
@@ -48,7 +48,7 @@ def _stand_ins(structure: Structure, sample: np.ndarray, categories: np.ndarray)
 
 
 def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
-    """Random rows, taken from each category in turn, so that small categories keep all of theirs."""
+    """Return random rows, taken from each category in turn, so that small categories keep all of theirs."""
     shuffled = np.random.default_rng(0).permutation(rows)
     turns = np.empty(len(shuffled), int)
     for members in rows_by_group(categories[shuffled]).values():
@@ -57,8 +57,8 @@ def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
     return np.sort(shuffled[taken])
 
 
-def _embedded(points: np.ndarray, category_count: int) -> np.ndarray:
-    """(m, 2) from (m, d). Equal points get equal positions."""
+def _embed(points: np.ndarray, category_count: int) -> np.ndarray:
+    """Return (m, 2) positions for (m, d) points. Equal points get equal positions."""
     from sklearn.manifold import TSNE
 
     # Copies would each be the other's whole neighbourhood, and fly off the map together.

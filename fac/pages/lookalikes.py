@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 1000
 
 
 def lookalikes(review: ReviewSession, row: int) -> list[int]:
-    """Those that ``fac similar`` finds, less any that the run has not sorted."""
+    """Return those that ``fac similar`` finds, less any that the run has not sorted."""
     session, image = review.image(row)
     found = similar(image, session=session, top=_IN_REVIEW, store=review.run.store.folder, run=review.run.name)
     places = ((each.session, each.id) for each in found)
@@ -24,7 +24,7 @@ def lookalikes(review: ReviewSession, row: int) -> list[int]:
 
 
 def lookalikes_among(review: ReviewSession, rows: Sequence[int]) -> dict[int, list[int]]:
-    """For each of a report's ``rows``, by the same cosine. A search of the store for each would take minutes."""
+    """Return those of each of a report's ``rows``, by the same cosine. A search for each would take minutes."""
     held = np.intersect1d(np.array(rows, int), np.flatnonzero(review.structure().has_features))
     if len(held) < 2:
         return {}

@@ -15,15 +15,15 @@ def page(data: Mapping[str, object] | None) -> str:
     folder = files(__package__)
     scripts = {f"fac/{file.name}": file for file in (folder / "scripts").iterdir() if file.name.endswith(".js")}
     scripts |= {name: folder / "vendor" / file for name, file in _LIBRARIES.items()}
-    modules = json.dumps({"imports": {name: _inlined(name, scripts[name].read_bytes()) for name in sorted(scripts)}})
+    modules = json.dumps({"imports": {name: _inline(name, scripts[name].read_bytes()) for name in sorted(scripts)}})
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
     # No text in the data can hold its own digest, so this is as hard to guess as a random nonce.
     nonce = hashlib.sha256(f"{text}{modules}".encode()).hexdigest()
-    reach = "img-src data:" if data else "img-src 'self' data:; connect-src 'self'"
+    sources = "img-src data:" if data else "img-src 'self' data:; connect-src 'self'"
     inline = f"script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
     return Template((folder / "assets" / "page.html").read_text("utf-8")).substitute(
-        policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; {inline}; {reach}",
+        policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; {inline}; {sources}",
         nonce=nonce,
         style=(folder / "assets" / "style.css").read_text("utf-8"),
         data=text,
@@ -32,7 +32,7 @@ def page(data: Mapping[str, object] | None) -> str:
     )
 
 
-def _inlined(name: str, script: bytes) -> str:
-    """As an address that holds it. The last line names it in a browser's error messages."""
+def _inline(name: str, script: bytes) -> str:
+    """Return an address that holds the script. The last line names it in a browser's error messages."""
     named = script + f"\n//# sourceURL={name}".encode()
     return f"data:text/javascript;charset=utf-8;base64,{base64.b64encode(named).decode()}"

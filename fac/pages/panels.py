@@ -1,19 +1,21 @@
 """What the page's other tabs show. The review page asks for each when it is opened."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
 
+from fac.auditing.answers import checks_of
+from fac.auditing.figures import audit_of
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
+from fac.core.text import counted
 from fac.core.types import TEST, SessionKey, session_title
 from fac.evaluation.evaluate import OWN_IMAGES, evaluate
-from fac.pages.audit import audit_panel
 from fac.pages.overview import Json
-from fac.pages.queue import questions_panel
 from fac.pages.species import species_panel
-from fac.review.log import logged
+from fac.review.log import list_decisions
 from fac.review.session import ReviewSession
 from fac.runs.findings import counted_by, finding, size_spread
 
@@ -22,6 +24,52 @@ _MOST_GROUPS = 100  # of copies, and of bursts
 _SHOWN_OF_A_GROUP = 8
 _MOST_SKIPPED = 2000
 _NEWEST_LOGGED = 2000
+_SHOWN_IN_A_QUESTION = 7  # images on each side
+_QUESTIONS_OF_A_KIND = 40
+
+_NEXT_FEW = 10  # questions, from which it is judged whether to stop
+
+
+def questions_panel(review: ReviewSession) -> Json:
+    """The first questions of each kind, and how much is left to gain by answering."""
+    queue = review.questions()
+    asked: Counter[str] = Counter()
+    listed = []
+    for question in queue:
+        asked[question.kind] += 1
+        if asked[question.kind] > _QUESTIONS_OF_A_KIND:
+            continue
+        others = review.compared_with(question)
+        listed.append(
+            {
+                "kind": question.kind,
+                "category": question.category,
+                "other": question.other,
+                "disagreement": question.disagreement,
+                "size": len(question.images),
+                "images": question.images[:_SHOWN_IN_A_QUESTION].tolist(),
+                "others": None if others is None else others[:_SHOWN_IN_A_QUESTION].tolist(),
+            }
+        )
+    return {"questions": listed, "asked": asked, "outlook": _outlook([each.expected_gain for each in queue])}
+
+
+def audit_panel(review: ReviewSession) -> Json:
+    """Each audit's figures, the newest first, and the images of the newest that have no answer yet.
+
+    The page is never told what one of those was taken for.
+    """
+    history = review.history
+    draws = [
+        (number, draw)
+        for number, draw in enumerate(history.store.draws.read() if review.run.record.reviewed else (), 1)
+        if not history.later or draw.session < len(history.steps)  # a report on an earlier session has no later draw
+    ]
+    checks = checks_of(draws[-1][1], history) if draws else []
+    return {
+        "audits": [asdict(audit_of(draw, number, history)) for number, draw in reversed(draws)],
+        "waiting": [check.row for check in checks if check.answer is None],
+    }
 
 
 def count_panel(review: ReviewSession) -> Json:
@@ -76,7 +124,7 @@ def accuracy_panel(review: ReviewSession) -> Json:
 
 def log_panel(review: ReviewSession) -> Json:
     """The newest entry first, and each one's decisions in their order."""
-    lines = sorted(logged(review.history), key=lambda line: -line.entry)
+    lines = sorted(list_decisions(review.history), key=lambda line: -line.entry)
     return {"lines": [asdict(line) for line in lines[:_NEWEST_LOGGED]], "total": len(lines)}
 
 
@@ -91,8 +139,20 @@ PANELS: dict[str, Callable[[ReviewSession], Json]] = {
 }
 
 
+def _outlook(gains: list[float]) -> str:
+    """Say what the next answers should gain. The highest of the ``gains`` come first."""
+    if not gains:
+        return ""
+    soon = gains[:_NEXT_FEW]
+    gain = counted(round(sum(soon)), "image")
+    words = f"The next {counted(len(soon), 'answer')} should put right about {gain}"
+    if len(gains) > len(soon):
+        words += f", and all {len(gains):,} about {round(sum(gains)):,}"
+    return f"{words}." if sum(soon) >= len(soon) else f"{words}. That is under one an answer: a good time to stop."
+
+
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:
-    """The rows of each group that has several, the largest first."""
+    """Return the rows of each group that has several, the largest first."""
     repeated = np.flatnonzero(np.bincount(groups)[groups] > 1)
     found = [repeated[members] for members in rows_by_group(groups[repeated]).values()]
     return sorted(found, key=len, reverse=True)

@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 
 from fac.core.errors import FacError
 from fac.pages.address import HOST, listening
-from fac.pages.routes import Routes
+from fac.pages.routes import make_routes
 from fac.review.session import ReviewSession
 
 _LARGEST_REQUEST = 16 << 20  # bytes: a selection of two million images
@@ -29,16 +29,16 @@ def serve(review: ReviewSession, port: int, ready: Callable[[str], object]) -> N
     review.structure()  # so that the first request need not wait for it
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with listening(review.run.store, port) as (listener, secret), suppress(KeyboardInterrupt):
-        door = _Door(_app(review, secret))
-        server = make_server(HOST, port, door, threaded=True, fd=listener.fileno())
+        gate = _RequestGate(_app(review, secret))
+        server = make_server(HOST, port, gate, threaded=True, fd=listener.fileno())
         try:
             ready(f"http://{HOST}:{listener.getsockname()[1]}/{secret}/")
             server.serve_forever()
         finally:
-            door.shut()
+            gate.shut()
 
 
-class _Door:
+class _RequestGate:
     """Lets requests in until it is shut, and then waits for them. A thread that is cut off in HDF5 aborts Python."""
 
     def __init__(self, app: Flask) -> None:
@@ -68,7 +68,7 @@ class _Door:
 def _app(review: ReviewSession, secret: str) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=_LARGEST_REQUEST)
-    app.register_blueprint(Routes(review).blueprint(), url_prefix=f"/{secret}")
+    app.register_blueprint(make_routes(review), url_prefix=f"/{secret}")
 
     @app.before_request
     def only_from_the_page() -> None:

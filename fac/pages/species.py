@@ -8,7 +8,7 @@ from fac.core.errors import FacError
 from fac.core.times import on_the_clock
 from fac.exchange.records import DEFAULT_GAP, independent_records, sightings_of
 from fac.exchange.screening import Screened, screened
-from fac.exchange.sightings import Sighting, of_animals
+from fac.exchange.sightings import of_animals
 from fac.exchange.survey import read_survey
 from fac.pages.overview import Json
 from fac.review.session import ReviewSession
@@ -55,7 +55,7 @@ def species_panel(review: ReviewSession) -> Json:
 
 
 def _periods(dates: set[date]) -> tuple[int, dict[date, str]]:
-    """Their length in days, and the first day of each date's. Only those with records count, as surveys pause."""
+    """Return the length of a period in days, and each date's period. Only periods with records count."""
     first, days = min(dates), 1
     while len({(day - first).days // days for day in dates}) > _MOST_PERIODS:
         days = max(7, 2 * days)
@@ -67,16 +67,12 @@ def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[s
     return {"columns": columns, "counts": [[counts[name, column] for column in columns] for name in names]}
 
 
-def _is_sorted(sighting: Sighting, review: ReviewSession) -> bool:
-    return sighting.row is not None and sighting.row < len(review.items)
-
-
 def _first_sightings(review: ReviewSession, seen: Screened) -> list[Json]:
-    """Of the categories that came after session 0, the earliest first."""
+    """Return the first sightings of the categories that came after session 0, the earliest first."""
     assignments = review.assignments
     new = {name for category, name in assignments.names.items() if assignments.born[category]}
-    # What only a package tells of has no picture here.
-    pictured = ([frame for frame in frames if _is_sorted(frame.sighting, review)] for frames in seen.counted.values())
+    rows = set(range(len(review.items)))  # what only a package tells of has no picture here
+    pictured = ([frame for frame in frames if frame.sighting.row in rows] for frames in seen.counted.values())
     earliest = sorted((frames[0] for frames in pictured if frames), key=lambda frame: on_the_clock(frame.time))
     firsts: dict[str, Json] = {}
     for _, time, one in earliest:

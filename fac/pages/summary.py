@@ -1,7 +1,5 @@
 """What a run's newest session found, in plain words."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fac.core.text import counted
@@ -12,24 +10,23 @@ from fac.runs.findings import finding
 _NAMED_IN_A_SENTENCE = 3
 
 
-@dataclass(frozen=True)
-class Headline:
-    headline: str
-    sentences: list[str]
-
-
-def summary(review: ReviewSession) -> Headline:
+def summarise(review: ReviewSession) -> dict[str, str | list[str]]:
+    """Return the page's headline, and the sentences below it."""
     assignments = review.assignments
     found = finding(review.run.store, review.history.steps, assignments)
     session, new, labelled = found.session, [category.id for category in found.new_categories], found.labelled
     newest = assignments.select(session)
     sizes = np.bincount(newest.categories, minlength=assignments.issued)
+    if session == 0 and labelled < found.images:  # the classes that came with labels are the known ones
+        new = np.setdiff1d(new, newest.categories[newest.status == "labelled"]).tolist()
     known = np.setdiff1d(np.flatnonzero(sizes), new).tolist()
 
     if not new:
         headline = f"Session {session} brought nothing new"
     elif labelled == found.images:
-        headline = f"Session {session} taught {counted(len(new), 'new class' if session else 'class')}"
+        headline = (
+            f"Session {session} brought {counted(len(new), 'new labelled class' if session else 'labelled class')}"
+        )
     else:
         headline = f"Session {session} brought {counted(len(new), 'new category')}"
 
@@ -47,11 +44,11 @@ def summary(review: ReviewSession) -> Headline:
         sentences.append(f"{counted(waiting, 'image')} may be of rare kinds that have too few yet to form a category.")
     if skipped := len(review.run.space.session(session).skipped()):
         sentences.append(f"{counted(skipped, 'file')} could not be read.")
-    return Headline(headline, sentences)
+    return {"headline": headline, "sentences": sentences}
 
 
 def _share(assignments: Assignments, categories: list[int], sizes: np.ndarray, noun: str) -> str:
-    """How many images are in these categories. ``sizes`` is indexed by id."""
+    """Say how many images are in these categories. ``sizes`` is indexed by id."""
     categories = sorted(categories, key=lambda category: -sizes[category])
     images = int(sizes[categories].sum())
     largest = [f"{assignments.name(category)} ({sizes[category]:,})" for category in categories[:_NAMED_IN_A_SENTENCE]]

@@ -26,7 +26,7 @@ SIZES = {
 
 
 def thumbnail(folder: Path, item: Item) -> bytes | None:
-    """As WebP. None where there is none in ``folder``, and the photo is gone or has changed."""
+    """Return it as WebP, or None if ``folder`` does not have it and the photo is gone or has changed."""
     mark = f"-{digest(box)[:8]}" if (box := shown_box(item)) else ""
     path = folder / item.hash[:2] / f"{item.hash}{mark}.webp"
     with suppress(OSError):
@@ -38,17 +38,12 @@ def thumbnail(folder: Path, item: Item) -> bytes | None:
     return made
 
 
-def picture_for_review(folder: Path, item: Item, size: str) -> bytes | None:
-    """No thumbnail stands in for a larger one, so that the page can say that the photo is gone."""
-    return thumbnail(folder, item) if size == "thumbnail" else picture(item, size)
-
-
 def has_close_up(item: Item) -> bool:
     return bool(item.subject and shown_box(item))
 
 
 def picture(item: Item, size: str) -> bytes | None:
-    """Encoded afresh, so that nothing but pixels leaves the file: not even where it was taken."""
+    """Encode it afresh as WebP, so that nothing but pixels leaves the file: not even where it was taken."""
     side, quality = SIZES[size]
     if not is_unchanged(item):
         return None
@@ -60,9 +55,8 @@ def picture(item: Item, size: str) -> bytes | None:
         return None
     image.thumbnail((side, side))
     if not is_close_up and size != "unmarked" and (box := shown_box(item)):
-        corners = (np.array(box.split(","), float).reshape(2, 2).cumsum(0) * image.size).clip(
-            max=np.subtract(image.size, 1)
-        )
+        corners = np.array(box.split(","), float).reshape(2, 2).cumsum(0) * image.size
+        corners = corners.clip(max=np.subtract(image.size, 1))
         ImageDraw.Draw(image).rectangle(corners.ravel().tolist(), outline="gold", width=1 + max(image.size) // 700)
     encoded = io.BytesIO()
     effort = 2 if side < 1000 else 0  # a large one is not kept, and a person is waiting for it

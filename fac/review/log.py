@@ -1,12 +1,16 @@
-"""The review log as a person reads it: a line for each decision."""
+"""Reading the review log, and undoing and redoing its entries."""
 
 from dataclasses import dataclass
 
-from fac.core.decisions import Decision
+from fac.core.errors import FacError
+from fac.core.progress import Progress, silent
+from fac.review.recorder import Outcome
+from fac.review.session import ReviewSession
+from fac.runs.discover import conclude_again
 from fac.runs.history import History
+from fac.runs.reading import Reading
 from fac.store.reviews import undoings
 
-_OF_WHOLES = ("name", "merge", "junk")
 _REASONS = {
     "lost": "its images are not in this run",
     "disputed": "somebody else has said otherwise",
@@ -27,7 +31,7 @@ class Logged:
     reason: str  # for the last three
 
 
-def logged(history: History) -> list[Logged]:
+def list_decisions(history: History) -> list[Logged]:
     undone, reading = undoings(history.log.headings), history.reading
     states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended + reading.overruled, "replaced")
     states |= {place: "disputed" for dispute in reading.disputes for place in dispute.places}
@@ -40,12 +44,56 @@ def logged(history: History) -> list[Logged]:
                 state = "waits"
             else:
                 state = states.get((entry.number, position), "holds")
-            if state == "lost" and decision.action in _OF_WHOLES and _has_a_home(decision, history):
-                state = "holds"  # for the images that it has passed to
+            is_lost_class = state == "lost" and decision.action in ("name", "merge", "junk")
+            if is_lost_class and any(reference.key in history.assignments.homes for reference in decision.references):
+                state = "holds"  # its own images are gone, but it has passed to others
             reason = _REASONS.get(state, "")
             lines.append(Logged(entry.number, entry.time, entry.source, entry.after, decision.text, state, reason))
     return lines
 
 
-def _has_a_home(decision: Decision, history: History) -> bool:
-    return any(reference.key in history.assignments.homes for reference in decision.references)
+def undo_entry(review: ReviewSession, source: str, number: int | None, progress: Progress = silent) -> Outcome:
+    """Without a ``number``, undo the newest entry that was made in this copy since the last session."""
+    with review.writing() as before:
+        log = review.history.log
+        if number is None:
+            number = max((entry.number for entry in log.pending(review.run.steps) if entry.is_own), default=None)
+        if number is None:
+            raise FacError(
+                "nothing has been decided since the last session was learnt; "
+                "to undo an earlier entry, give its number from fac review log"
+            )
+        if number not in (entry.number for entry in log.in_force()):
+            raise FacError(f"the log has no entry {number} that could be undone; see fac review log")
+        log.append(review.history.next_entry(source, undoes=number))
+        return replay_log(review, before, [number], progress)
+
+
+def redo_entry(review: ReviewSession, source: str, number: int | None, progress: Progress = silent) -> Outcome:
+    """The entry holds again, at its own place in the log. Without a ``number``, it is the one that was undone last."""
+    with review.writing() as before:
+        log = review.history.log
+        undone = [each for each in undoings(log.headings) if log.headings[each - 1].decisions]  # the latest first
+        if not (wanted := [each for each in undone if number in (None, each)]):
+            which = "no entry" if number is None else f"no entry {number}"
+            raise FacError(f"the log has {which} that has been undone; see fac review log")
+        while undoing := undoings(log.headings).get(wanted[0]):  # it may have been undone in two copies
+            log.append(review.history.next_entry(source, undoes=undoing))
+        return replay_log(review, before, wanted[:1], progress)
+
+
+def replay_log(review: ReviewSession, before: Reading, changed: list[int], progress: Progress) -> Outcome:
+    """Catch up after a change to these entries. Sessions that were learnt with what no longer holds are repeated."""
+    log = review.history.log
+    texts = [decision.text for number in changed for decision in log.entry(number).decisions]
+    review.history.read_again()
+    shared = sorted(review.history.reading.said.shared_names() - before.said.shared_names())
+    notes = [f"several categories now have the name {name}, which makes them one" for name in shared]
+    if review.history.outdated_session() is not None:
+        try:
+            conclude_again(review.run.store, review.run.name, progress=progress)
+        except FacError as error:
+            notes.append(f"the sessions that followed could not be sorted again: {error}")
+        review.reopen()
+    review.run.keep_index(review.history, at_once=True)
+    return Outcome(review.run.name, len(log), texts, notes + review.history.notes())

@@ -1,42 +1,59 @@
-"""Taking over what was said in another copy of the project. Its entries join the log, marked with what they missed."""
+"""Taking over the decisions of another copy of the project. Each entry is marked with those its author never saw."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fac.core.decisions import HASH_DIGITS, MERGED, CategoryReference, Entry, label_of_key
 from fac.core.errors import FacError
+from fac.core.progress import Progress
 from fac.core.text import counted
+from fac.review.log import replay_log
+from fac.review.recorder import Outcome
+from fac.review.session import ReviewSession
 from fac.runs.history import History
 from fac.runs.upgrade_log import open_log
-from fac.store.draws import Draw
+from fac.store.reviews import undoings
 from fac.store.root import Store
 
 
-@dataclass(frozen=True)
-class Merging:
-    entries: list[Entry]  # new to this log, or with more of their images than it had
-    draws: list[Draw]  # likewise
-    notes: list[str]
+def merge_copy(review: ReviewSession, other: Path, progress: Progress) -> Outcome:
+    """The other store is only read. Its decisions on images that this one lacks stay there, as those may be erased."""
+    with review.writing() as before:
+        history, copy = review.history, Store(other)
+        if not copy.spaces():
+            raise FacError(f"{other} is not a store; give the folder that holds store.json")
+        if copy.folder.resolve() == history.store.folder.resolve():
+            raise FacError(f"{other} is this very store; give your colleague's copy")
+        here = _hashes(history.store) | set(history.placed.hashes.astype(str).tolist())
+        if here.isdisjoint(_hashes(copy)):
+            raise FacError(f"{other} has none of this project's images, so it is not a copy of it")
+
+        entries, absent = _new_entries(history, copy, here)
+        _copy_draws(history, copy, here)
+        try:
+            for entry in entries:
+                history.log.put(entry)
+            history.log.save()
+        except BaseException:
+            review.reopen()
+            raise
+        undone = undoings(history.log.headings)
+        outcome = replay_log(review, before, [each.number for each in entries if each.number not in undone], progress)
+    if absent:
+        note = f"their decisions on {counted(absent, 'image')} that this store lacks were left out"
+        outcome.notes.insert(0, f"{note}; if you add such images later, merge again")
+    return outcome if entries else replace(outcome, entry=None)
 
 
-def entries_to_merge(history: History, other: Path) -> Merging:
-    """The other store is only read. What it says of images that this one lacks is left there, as they may be erased."""
-    copy = Store(other)
-    if not copy.spaces():
-        raise FacError(f"{other} is not a store; give the folder that holds store.json")
-    if copy.folder.resolve() == history.store.folder.resolve():
-        raise FacError(f"{other} is this very store; give your colleague's copy")
-    here = _hashes(history.store) | set(history.placed.hashes.astype(str).tolist())
-    if here.isdisjoint(_hashes(copy)):
-        raise FacError(f"{other} has none of this project's images, so it is not a copy of it")
-
+def _new_entries(history: History, copy: Store, here: set[str]) -> tuple[list[Entry], int]:
+    """Return the entries that this log lacks in whole or in part, and how many of their images are not ``here``."""
     ours, theirs = history.log.entries(), open_log(copy).entries()
     own_by_uid = {entry.uid: entry for entry in ours}
-    keys = _our_keys(ours, [entry.restricted(here.__contains__) for entry in theirs])
+    keys = _match_keys(ours, [entry.restricted(here.__contains__) for entry in theirs])
     their_numbers = {entry.uid: entry.number for entry in theirs}
     numbers_there = [their_numbers.get(entry.uid, 0) for entry in ours]  # of each of our entries, or 0
     numbers_here = {entry.uid: entry.number for entry in ours}
@@ -64,23 +81,18 @@ def entries_to_merge(history: History, other: Path) -> Merging:
             numbers_there.append(entry.number)
         elif known < mentioned & kept:
             taken.append(replace(own, decisions=decisions))
-    note = (
-        f"what was said there of {counted(len(absent), 'image')} that this store lacks was left out; "
-        "if you add such images later, merge again"
-    )
-    return Merging(taken, _new_draws(history, copy, here), [note] if absent else [])
+    return taken, len(absent)
 
 
-def _new_draws(history: History, copy: Store, here: set[str]) -> list[Draw]:
-    """An audit that was begun in the other copy. Its answers are among the entries that are about to come."""
-    ours, draws = {draw.uid: draw for draw in history.store.draws.read()}, []
+def _copy_draws(history: History, copy: Store, here: set[str]) -> None:
+    """Take over the audits that were begun in the other copy. Their answers are among the entries about to come."""
+    ours = {draw.uid: draw for draw in history.store.draws.read()}
     for draw in copy.draws.read():
         own = ours.get(draw.uid)
         known = {image.hash for image in own.images} if own else set()
         theirs = draw.restricted((here | known).__contains__)
         if known < {image.hash for image in theirs.images}:
-            draws.append(replace(theirs, after_entry=own.after_entry if own else len(history.log)))
-    return draws
+            history.store.draws.write(replace(theirs, after_entry=own.after_entry if own else len(history.log)))
 
 
 def _hashes(store: Store) -> set[str]:
@@ -93,7 +105,7 @@ def _mentioned(entry: Entry) -> set[str]:
 
 
 def _unseen(entry: Entry, numbers_there: Sequence[int]) -> tuple[tuple[int, int], ...]:
-    """The runs of our entries that the author of theirs did not know of."""
+    """Return the first and last number of each stretch of our entries that the author of theirs did not know of."""
     there = np.array(numbers_there, int)
     is_unseen = (there == 0) | (there > entry.number)
     for first, last in entry.unseen:
@@ -102,8 +114,8 @@ def _unseen(entry: Entry, numbers_there: Sequence[int]) -> tuple[tuple[int, int]
     return tuple(zip((edges[::2] + 1).tolist(), edges[1::2].tolist(), strict=True))
 
 
-def _our_keys(ours: Sequence[Entry], theirs: Sequence[Entry]) -> dict[str, str]:
-    """For their keys of classes that we have under another: each copy gave its own to much the same images."""
+def _match_keys(ours: Sequence[Entry], theirs: Sequence[Entry]) -> dict[str, str]:
+    """Map their keys of classes to ours, where each copy gave a key of its own to much the same images."""
     own_by_uid = {entry.uid: entry for entry in ours}
     keys: dict[str, str] = {}
     for entry in (entry for entry in theirs if entry.uid in own_by_uid):
@@ -115,17 +127,17 @@ def _our_keys(ours: Sequence[Entry], theirs: Sequence[Entry]) -> dict[str, str]:
         {each.key: set(each.images) for each in reversed(_references(log)) if not label_of_key(each.key)}
         for log in (ours, theirs)
     )
-    spare = our_samples.keys() - their_samples.keys() - set(keys.values())
+    unmatched = our_samples.keys() - their_samples.keys() - set(keys.values())
     holders: dict[str, list[str]] = {}
-    for key in sorted(spare):
+    for key in sorted(unmatched):
         for content in our_samples[key]:
             holders.setdefault(content, []).append(key)
     for key in sorted(their_samples.keys() - keys.keys() - our_samples.keys()):
         sample = their_samples[key]
         for best, _ in Counter(ours for content in sorted(sample) for ours in holders.get(content, ())).most_common(1):
-            if best in spare and _are_alike(sample, our_samples[best]):
+            if best in unmatched and _are_alike(sample, our_samples[best]):
                 keys[key] = best
-                spare.remove(best)
+                unmatched.remove(best)
     return keys
 
 

@@ -38,8 +38,8 @@ class Preview:
     meant_id: int | None = None  # of the category that has that number
 
 
-def misspelling(assignments: Assignments, action: Action) -> Preview | None:
-    """For a new name that is a number, is one letter off another, or is the beginning of just one other."""
+def check_spelling(assignments: Assignments, action: Action) -> Preview | None:
+    """Ask about a new name that is a number, is one letter off another, or is the beginning of just one other."""
     if not isinstance(action.value, str) or assignments.named(action.value) is not None:
         return None
     typed = as_name(action.value).casefold()
@@ -68,10 +68,10 @@ def _is_one_letter_off(first: str, second: str) -> bool:
     return shared >= max(len(first), len(second)) - 1
 
 
-def preview_of(
+def preview_decisions(
     before: Assignments, after: Assignments, decisions: Sequence[Decision], is_chosen: np.ndarray
 ) -> Preview | None:
-    """None where the ``decisions`` need no second look. ``is_chosen`` is (N,)."""
+    """Return None if the ``decisions`` need no second look. ``is_chosen`` is (N,): the images that were picked."""
     renamed = [category for category, label in after.labels.items() if before.labels.get(category, label) != label]
     has_changed = (before.categories != after.categories) | np.isin(after.categories, renamed)
     rows = np.flatnonzero(has_changed & ~is_chosen)
@@ -91,7 +91,7 @@ def preview_of(
 
 
 def _warnings(before: Assignments, decisions: Sequence[Decision]) -> Iterator[str]:
-    """Of images that would be junk, and of each named category that would be, or would lose its name to another."""
+    """Warn of images that would become junk, and of a named category that would, or would lose its name."""
     for decision in decisions:
         category, target = decision.category, decision.target
         if decision.action == "move" and target and target.id in before.junk:

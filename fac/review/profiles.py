@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fac.compute.partitions import group_means
 from fac.compute.vectors import leave_one_out_cosines
-from fac.review.gaps import gap_of_last_cluster
 from fac.review.subclusters import AnchoredKMeans
 
 # An image's supervision: whether a label or a review says that it belongs where it is.
@@ -15,6 +15,10 @@ UNJUDGED = 0
 LABELLED = 1
 REVIEWED = 2
 
+# For `centre_gaps`. Both were chosen by hand.
+_PRIOR_PAIRS = 3  # a set's cohesion is drawn toward the prior with the weight of this many pairs
+_LEAST_COHESION = 1e-3  # bounds the divisor, since the estimate can be zero or negative
+
 
 @dataclass(frozen=True)
 class Subcluster:
@@ -22,9 +26,6 @@ class Subcluster:
 
     images: np.ndarray  # the most typical of them first
     gap: float  # to the nearest cluster of the rest, as in `centre_gaps`
-
-    def is_typical(self, image: int) -> bool:
-        return image in _first_half(self.images)
 
 
 class CategoryProfile:
@@ -72,24 +73,21 @@ class CategoryProfile:
         """Whether a label or an answer says of any one of its images that it belongs."""
         return bool((self.supervision != UNJUDGED).any())
 
-    def is_typical(self, image: int) -> bool:
-        return image in _first_half(self.images)
-
     @cached_property
     def suspect_subcluster(self) -> Subcluster | None:
-        """The likeliest to be of another class than the images known to belong. None where no image may leave."""
+        """The subcluster that is likeliest to be of another class than the anchors, or None if no image may leave."""
         return self._furthest_subcluster(self.supervision)
 
     def subcluster_to_split(self) -> Subcluster | None:
-        """As `suspect_subcluster`, but labelled images may leave too."""
+        """Return the same as `suspect_subcluster`, but labelled images may leave too."""
         return self._furthest_subcluster(self._supervision_without_labels())
 
-    def subcluster_around(self, image: int, *, spare_labelled: bool) -> Subcluster | None:
-        """What would leave with the image, itself included. None where the category has no other."""
+    def subcluster_around(self, image: int) -> Subcluster | None:
+        """Return what would leave with the image, itself included, or None if the category has no other image."""
         position = self.images.tolist().index(image)
         if len(self.images) == 1:
             return None
-        supervision = self.supervision.copy() if spare_labelled else self._supervision_without_labels()
+        supervision = self._supervision_without_labels()
         supervision[position] = UNJUDGED
         kmeans = self._kmeans(supervision, fallback_anchor=1 if position == 0 else 0)
         return self._last_cluster(kmeans.cluster_from(position, keep_start=True))
@@ -116,8 +114,35 @@ class CategoryProfile:
         rows = self._projected[self.images]
         members = np.flatnonzero(clusters == clusters.max())
         order = np.argsort(-rows[members] @ rows[members].mean(0), kind="stable")
-        return Subcluster(self.images[members[order]], gap_of_last_cluster(rows, clusters, self._prior_cohesion))
+        gaps = centre_gaps(group_means(rows, clusters), np.bincount(clusters), self._prior_cohesion)
+        return Subcluster(self.images[members[order]], float(gaps[-1, :-1].min()))
 
 
-def _first_half(images: np.ndarray) -> np.ndarray:
-    return images[: (len(images) + 1) // 2]
+def centre_gaps(means: np.ndarray, sizes: np.ndarray, prior_cohesion: float) -> np.ndarray:
+    """One minus the cosine between the true centres of sets of L2-normalised rows.
+
+    The mean m of n rows is longer than the centre that they were drawn around, and the more so the
+    smaller n is. The centre's squared length is the cohesion c, the expected cosine of two different
+    rows. The cosines of the n(n - 1) ordered pairs sum to n²|m|² - n, so with a prior c₀ of weight p
+
+        c = (n²|m|² - n + p c₀) / (n(n - 1) + p)
+        gap(a, b) = 1 - m_a · m_b / √(c_a c_b)
+
+    The gap is about 0 for two samples of one class, however small, and may be negative.
+
+    Parameters
+    ----------
+    means : (k, d) the mean row of each set
+    sizes : (k,) how many rows each has
+    prior_cohesion : c₀, the cosine expected between two rows of a class
+
+    Returns
+    -------
+    gaps : (k, k), whose diagonal has no meaning
+    """
+    pairs = sizes * (sizes - 1.0)
+    cosine_sums = np.square(means).sum(1) * np.square(sizes) - sizes
+    cohesion = (cosine_sums + _PRIOR_PAIRS * prior_cohesion) / (pairs + _PRIOR_PAIRS)
+    centre_lengths = np.sqrt(np.maximum(cohesion, _LEAST_COHESION), dtype=np.float32)
+    centres = means / centre_lengths[:, None]
+    return 1 - centres @ centres.T

@@ -1,7 +1,7 @@
-"""What to ask a person first: each question is worth the number of images that its answer is expected to put right.
+"""What to ask a person first: questions are ranked by how many images their answers are expected to put right.
 
-`Beliefs` chooses and values the questions "what is this image?". For "are these two the same?" and "is this label
-right?", the worth is the images that the answer is about, times P(mistake) = sigmoid(w · predictors + b).
+`Beliefs` chooses and scores the questions "what is this image?". For "are these two the same?" and "is this label
+right?", the expected gain is the images that the answer is about, times P(mistake) = sigmoid(w · predictors + b).
 """
 
 from collections.abc import Collection, Iterator
@@ -16,8 +16,11 @@ import numpy as np
 
 from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, UNJUDGED, CategoryProfile
-from fac.review.structure import Margins, Structure
+from fac.review.structure import Structure
 from fac.review.suspect_labels import suspect_labels
+from fac.runs.assignments import Assignments
+from fac.runs.disputes import Dispute
+from fac.runs.said import JUDGED
 
 Kind = Literal["merge", "split", "name", "doubt", "label"]
 KINDS = get_args(Kind)
@@ -50,17 +53,20 @@ class Candidate:
     images: np.ndarray  # the one that is asked about, then those that it stands for
     other: int  # the category that it may belong to, or for a split the one that it is in
     predictors: tuple[float, ...] = ()  # as in WEIGHTS
-    gain: float = 1
+    gain: float = 1  # how many images the answer puts right, if there is a mistake
     chance: float | None = None  # P(mistake), where it does not follow from the predictors
     disagreement: str = ""  # in words, where two people have answered differently
 
     @cached_property
-    def worth(self) -> float:
-        return self.gain * (_chance_of_mistake(self.kind, self.predictors) if self.chance is None else self.chance)
+    def expected_gain(self) -> float:
+        if self.chance is not None:
+            return self.gain * self.chance
+        log_odds = sum(weight * value for weight, value in zip(WEIGHTS[self.kind], (*self.predictors, 1), strict=True))
+        return self.gain * ((1 + tanh(log_odds / 2)) / 2)  # the sigmoid, in a form that cannot overflow
 
     @property
     def is_likely(self) -> bool:
-        return self.worth >= (_LEAST_CHANCE_OF_LABEL if self.kind == "label" else _LEAST_CHANCE) * self.gain
+        return self.expected_gain >= (_LEAST_CHANCE_OF_LABEL if self.kind == "label" else _LEAST_CHANCE) * self.gain
 
 
 @dataclass(frozen=True)
@@ -73,18 +79,38 @@ class Decided:
     distinct: Collection[frozenset[int]]
 
 
-def questions(
-    structure: Structure, beliefs: Beliefs, decided: Decided, is_checked: np.ndarray, most: int
-) -> list[Candidate]:
-    """Those that are likely enough, the most worthwhile first. It has at ``most`` so many about unlabelled images."""
-    labels = about_labels(structure, is_checked, {*decided.junk, *decided.kept})
+def list_questions(structure: Structure, assignments: Assignments, most: int) -> list[Candidate]:
+    """Return those that are likely enough, the most useful first. At ``most`` so many are about unlabelled images."""
+    named = {category for category, label in assignments.labels.items() if label}
+    decided = Decided(named, assignments.junk, assignments.kept, assignments.distinct)
+    labels = about_labels(structure, assignments.said.levels == JUDGED, assignments.junk | assignments.kept)
     found = [question for question in chain(about_categories(structure, decided), labels) if question.is_likely]
-    for doubt in islice(beliefs.doubts({*decided.junk, *decided.kept}), min(most, _MOST_DOUBTS)):
-        category, images = int(structure.categories[doubt.image]), np.array([doubt.image])
-        found.append(
-            Candidate("doubt", category, images, doubt.rival, gain=doubt.worth / doubt.chance, chance=doubt.chance)
-        )
-    return sorted(found, key=lambda candidate: -candidate.worth)
+    for image, rival, chance, gain in islice(Beliefs(structure, assignments).doubts(), min(most, _MOST_DOUBTS)):
+        category = int(structure.categories[image])
+        found.append(Candidate("doubt", category, np.array([image]), rival, gain=gain / chance, chance=chance))
+    found.sort(key=lambda question: -question.expected_gain)
+
+    first = [_about_dispute(structure, assignments, dispute) for dispute in assignments.disputes]
+    asked = {int(question.images[0]) for question in first}
+    return first + [question for question in found if int(question.images[0]) not in asked]
+
+
+def _about_dispute(structure: Structure, assignments: Assignments, dispute: Dispute) -> Candidate:
+    """Two people have disagreed, about some images or about a whole category."""
+    sides = list(dispute.sides)
+    for side, key in enumerate(dispute.keys if dispute.images else ()):
+        category = assignments.homes.get(key)
+        sides[side] = sides[side] or ("a category of its own" if category is None else assignments.name(category))
+    words = f"one person says {', and another '.join(sides)}"
+
+    categories = [assignments.homes[key] for key in dispute.keys if key in assignments.homes]
+    if len(rows := np.sort(assignments.rows_of(dispute.images))):
+        category = int(assignments.categories[rows[0]])
+        rival = next((each for each in categories if each != category), category)
+        return Candidate("doubt", category, rows, rival, gain=len(rows), chance=1, disagreement=words)
+    kind: Kind = "merge" if len(categories) > 1 else "name"
+    images, size = structure.display_order(categories[0], assignments), len(assignments.members(categories[0]))
+    return Candidate(kind, categories[0], images, categories[-1], gain=size, chance=1, disagreement=words)
 
 
 def about_categories(structure: Structure, decided: Decided) -> Iterator[Candidate]:
@@ -111,7 +137,7 @@ def about_labels(structure: Structure, is_checked: np.ndarray, closed: Collectio
         yield Candidate("label", category, burst, suspect.rival, suspect.predictors, gain)
 
 
-def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterator[Candidate]:
+def _splits(category: int, profile: CategoryProfile, margins: np.ndarray) -> Iterator[Candidate]:
     """Is the subcluster that stands furthest apart of another class? One image alone is left to `Beliefs`."""
     if not (profile.supervision == UNJUDGED).any():
         return
@@ -119,7 +145,7 @@ def _splits(category: int, profile: CategoryProfile, margins: Margins) -> Iterat
     if subcluster is None or len(subcluster.images) <= 1:
         return
     size = len(subcluster.images)
-    mean_margin = float(margins.values[np.isin(profile.images, subcluster.images)].mean())
+    mean_margin = float(margins[np.isin(profile.images, subcluster.images)].mean())
     predictors = subcluster.gap, mean_margin, log(size)
     gain = _SPLIT_GAIN * size * profile.size / len(profile.images)
     yield Candidate("split", category, subcluster.images, category, predictors, gain)
@@ -148,8 +174,3 @@ def _merges(structure: Structure, decided: Decided) -> Iterator[Candidate]:
         predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)
         gain = min(structure.profiles[joining].size, structure.profiles[target].size)
         yield Candidate("merge", joining, structure.profiles[joining].display_order, target, predictors, gain)
-
-
-def _chance_of_mistake(kind: Kind, predictors: tuple[float, ...]) -> float:
-    log_odds = sum(weight * value for weight, value in zip(WEIGHTS[kind], (*predictors, 1), strict=True))
-    return (1 + tanh(log_odds / 2)) / 2  # the sigmoid, in a form that cannot overflow

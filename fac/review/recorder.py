@@ -1,12 +1,12 @@
-"""The making of one entry of the log."""
+"""Making one entry of the log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from fac.core.decisions import Decision, Entry
-from fac.core.errors import FacError
+from fac.core.decisions import Decision
 from fac.review.actions import Action, Actions
-from fac.runs.history import History
+from fac.review.session import ReviewSession
 
 
 @dataclass(frozen=True)
@@ -17,43 +17,32 @@ class Outcome:
     notes: list[str]
 
 
-class Recorder:
-    """Applies actions, and collects their decisions for one entry of the log."""
+class Recorder(Actions):
+    """Applies the decisions as they are made, and collects them in its ``entry``."""
 
-    outcome: Outcome  # once the recording has ended
-
-    def __init__(self, history: History, actions: Actions, source: str, uid: str = "") -> None:
-        self._history = history
-        self._actions = actions
-        entry = history.next_entry(source)
-        self._entry = replace(entry, uid=uid or entry.uid)
-        self._reading_before = history.reading.copy()
-        self.before = history.assignments
+    def __init__(self, review: ReviewSession, source: str, *, is_previewed: bool) -> None:
+        super().__init__(review, is_previewed=is_previewed)
+        self._reading_before = review.history.reading.copy()
+        self.entry = review.history.next_entry(source)
         self.decisions: list[Decision] = []
-        self.notes: list[str] = []
-        self.sheet_rows: dict[str, str] = {}  # the digest of each, and of its subject
 
     @property
-    def entry(self) -> Entry:
-        rows, subjects = tuple(self.sheet_rows), tuple(self.sheet_rows.values())
-        return replace(self._entry, decisions=tuple(self.decisions), sheet_rows=rows, sheet_subjects=subjects)
+    def outcome(self) -> Outcome:
+        texts = [decision.text for decision in self.decisions]
+        return Outcome(self._review.run.name, self.entry.number if texts else None, texts, self.notes)
 
     def act(self, action: Action) -> None:
-        self.apply(self.decisions_for(action))
-
-    def decisions_for(self, action: Action) -> Iterable[Decision]:
-        self._check_rows([*action.images, *(action.followers or ())])
-        return self._actions.decisions(action)
+        self.apply(self.decide(action))
 
     def apply(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
             self.decisions.append(decision)
-            self._history.take(decision, self._entry, len(self.decisions) - 1)
+            self._review.history.take(decision, self.entry, len(self.decisions) - 1)
 
-    def compare(self, first: int, second: int, *, same: bool) -> None:
-        """The answer to "are these two the same?", for two images that stand for their categories or subclusters."""
-        self._check_rows((first, second))
-        category, other = self._history.assignments.categories[[first, second]].tolist()
+    def compare(self, first: int, second: int, same: bool) -> None:
+        """Answer "are these two the same?", for two images that stand for their categories or subclusters."""
+        self._review.check_rows((first, second))
+        category, other = self._review.assignments.categories[[first, second]].tolist()
         if category != other:
             self.act(Action("merge" if same else "distinct", category, other))
         elif same:
@@ -64,11 +53,24 @@ class Recorder:
 
     def cancel(self) -> None:
         """Take back all that it has applied, so that nothing is logged."""
-        self._history.read_again()
-        self._history.reading = self._reading_before
+        self._review.history.read_again()
+        self._review.history.reading = self._reading_before
         self.decisions = []
 
-    def _check_rows(self, rows: Sequence[int]) -> None:
-        count = len(self._history.placed.hashes)
-        if wrong := [row for row in rows if not 0 <= row < count]:
-            raise FacError(f"the run has no image number {wrong[0]}; reload the page")
+
+@contextmanager
+def recording(review: ReviewSession, source: str, *, is_previewed: bool = False) -> Iterator[Recorder]:
+    """All that is decided within becomes one entry of the log or, after any error, none of it does."""
+    with review.writing():
+        recorder = Recorder(review, source, is_previewed=is_previewed)
+        try:
+            yield recorder
+            if not recorder.decisions:
+                return
+            review.history.log.append(replace(recorder.entry, decisions=tuple(recorder.decisions)))
+        except BaseException:
+            recorder.cancel()
+            raise
+        if review.history.reading.disputes:
+            review.history.read_again()
+        review.run.keep_index(review.history)

@@ -1,222 +1,182 @@
-"""Decisions from a spreadsheet."""
+"""Decisions from a spreadsheet. A row is known by its line number."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
-from fac.core.cells import with_raw_bytes
-from fac.core.decisions import Decision
+from fac.core.decisions import HASH_DIGITS, Decision
+from fac.core.digests import digest
 from fac.core.errors import FacError
-from fac.core.text import MISSING, folded
-from fac.exchange.table import NAME_STATUS, SUGGESTED
+from fac.core.text import MISSING
 from fac.review.actions import Action
-from fac.review.recorder import Outcome, Recorder
+from fac.review.category_actions import resolve_category
+from fac.review.recorder import Outcome, Recorder, recording
 from fac.review.session import ReviewSession
-from fac.review.sheet_audit import AuditRows
-from fac.review.sheet_ids import check_name_beside, check_not_a_name, check_not_renumbered
-from fac.review.sheet_repeats import carried_out_by, row_marks
-from fac.sources.tables import TableRow, read_table
+from fac.review.sheet_rows import COLUMNS, Cells, RowReader, number_or_name
+from fac.runs.assignments import Assignments
+from fac.sources.tables import read_table
 
-_COLUMNS = frozenset({"category", "action", "value", "session", "id", "name", NAME_STATUS})
-_SAID = ("category", "value", "session", "id")
-
-
-class _Line(NamedTuple):
-    number: int
-    action: Action
+_GROUPED = ("move", "label", "confirm", "junk", "restore")  # the actions on an image that several rows can share
 
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
-    """Rows are applied in order, and those without an action are passed over. One bad row stops them all.
-
-    An audit's row needs no action: a name alone moves that image there, and the word junk discards it.
-    """
-    table = read_table(path, required="action", known=_COLUMNS, may_be_blank=True)
-    rows = [row for row in table if row.cells["action"] or row.cells.get("value", "") not in ("", *MISSING)]
+    """Apply the rows in order, and pass over those without an action. One bad row stops them all."""
+    rows = {
+        row.line: dict.fromkeys(COLUMNS, "") | row.cells
+        for row in read_table(path, required="action", known=COLUMNS, may_be_blank=True)
+        if row.cells["action"] or row.cells.get("value", "") not in ("", *MISSING)
+    }
     if not rows:
         raise FacError(f"{path} has no row with an action; fill some in")
-    with review.recording(path.name.encode(errors="replace").decode()) as recorder:
-        audit = AuditRows(review.history)
-        rows = _not_yet_carried_out(review, path, _without_removed(review, audit, rows, recorder), recorder)
-        lines = []
-        for row in rows:
-            with _at(path, row.line):
-                lines.append(_Line(row.line, _read_action(review, path, _cells(row), audit)))
-        already_split = _categories_split_whole(review) if any(line.action.action == "split" for line in lines) else ()
-        for is_about_images, stretch in groupby(enumerate(lines), lambda each: _is_about_one_image(each[1].action)):
-            if is_about_images:
-                _act_together(review, recorder, path, [line for _, line in stretch])
-                continue
-            for position, (number, action) in stretch:
-                with _at(path, number):
-                    if _is_repeated_split(review, action, already_split):
-                        recorder.notes.append(f"line {number} was passed over: that has been split already")
-                        continue
-                    _check_not_taken(review, action, (line.action for line in islice(lines, position + 1, None)))
-                    recorder.act(action)
+    with recording(review, path.name.encode(errors="replace").decode()) as recorder:
+        _Sheet(review, recorder, path, rows).apply()
     return recorder.outcome
 
 
-@contextmanager
-def _at(path: Path, line: int) -> Iterator[None]:
-    try:
-        yield
-    except FacError as error:
-        raise FacError(f"{path}, line {line}: {error}") from error
+class _Sheet:
+    def __init__(self, review: ReviewSession, recorder: Recorder, path: Path, rows: dict[int, Cells]) -> None:
+        self._review = review
+        self._recorder = recorder
+        self._path = path
+        self._rows = rows
 
+    def apply(self) -> None:
+        reader = RowReader(self._review, self._path)
+        self._pass_over(reader.find_removed(self._rows), "its image is no longer in the store")
+        self._pass_over_repeats()
+        actions = {}
+        for line, cells in self._rows.items():
+            with self._at(line):
+                actions[line] = reader.read_action(cells)
 
-def _is_about_one_image(action: Action) -> bool:
-    return bool(action.images) and action.action in ("move", "label", "confirm", "junk", "restore")
-
-
-def _act_together(review: ReviewSession, recorder: Recorder, path: Path, lines: list[_Line]) -> None:
-    """Rows that say the same of different images become one action, or a long file would take its length squared.
-
-    An image's second row waits for a second round. Within a round, ids and names mean what they did at its start.
-    """
-    rounds: dict[int, dict[Action, list[_Line]]] = defaultdict(lambda: defaultdict(list))
-    mentions: Counter[bytes] = Counter()
-    for line in lines:
-        content = review.history.placed.hashes[line.action.images[0]]
-        category = line.action.category if line.action.action == "confirm" else None  # no other action reads it
-        rounds[mentions[content]][replace(line.action, category=category, images=())].append(line)
-        mentions[content] += 1
-
-    for groups in rounds.values():
-        decisions: list[Decision] = []
-        answers = []
-        for action, (first, *others) in groups.items():
-            images = tuple(line.action.images[0] for line in others)
-            if action.action == "label":  # the first may name its whole category
-                answers += [first, _Line(first.number, replace(action, images=images))][: 1 + bool(others)]
+        already_split = self._list_split() if any(action.action == "split" for action in actions.values()) else set()
+        for are_grouped, stretch in groupby(
+            actions.items(), lambda row: row[1].action in _GROUPED and row[1].images != ()
+        ):
+            if are_grouped:
+                self._act_together(stretch)
                 continue
-            with _at(path, first.number):
-                decisions += recorder.decisions_for(replace(action, images=first.action.images + images))
-        recorder.apply(decisions)
-        for number, action in answers:
-            with _at(path, number):
-                recorder.act(action)
+            for line, action in stretch:
+                with self._at(line):
+                    if _is_repeated_split(self._review.assignments, action, already_split):
+                        self._pass_over([line], "that has been split already")
+                        continue
+                    later = (other for number, other in actions.items() if number > line)
+                    _check_name_is_free(self._review.assignments, action, later)
+                    self._recorder.act(action)
+
+    @contextmanager
+    def _at(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except FacError as error:
+            raise FacError(f"{self._path}, line {line}: {error}") from error
+
+    def _pass_over(self, lines: list[int], reason: str) -> None:
+        if lines:
+            more = f", and so were {len(lines) - 1:,} more" if len(lines) > 1 else ""
+            self._recorder.notes.append(f"line {lines[0]} was passed over{more}: {reason}")
+        for line in lines:
+            del self._rows[line]
+
+    def _pass_over_repeats(self) -> None:
+        """Pass over the rows that the log has carried out already, so that a file can be added to and applied again.
+
+        That goes by what the rows say, whatever their file is called, for their ids and names may since have changed
+        hands. But a row is meant anew if another file's row has replaced it, and this file was saved after that.
+        """
+        history = self._review.history
+        entries: dict[str, int] = {}  # by the digest of a row
+        newest: dict[str, tuple[str, int]] = {}  # by the digest of a subject, its last row and that one's entry
+        for entry in history.log.in_force():
+            entries |= dict.fromkeys(entry.sheet_rows, entry.number)
+            pairs = zip(entry.sheet_rows, entry.sheet_subjects, strict=False)
+            newest |= {subject: (row, entry.number) for row, subject in pairs}
+
+        subjects, saved = _digest_rows(self._rows.values()), self._path.stat().st_mtime_ns
+        done, new = {}, {}
+        for line, (row, subject) in zip(self._rows, subjects.items(), strict=True):
+            last, number = newest.get(subject, (row, 0))
+            if row in entries and (last in subjects or saved < history.store.reviews.path(number).stat().st_mtime_ns):
+                done[line] = entries[row]
+            else:
+                new[row] = subject
+        self._recorder.entry = replace(self._recorder.entry, sheet_rows=tuple(new), sheet_subjects=tuple(new.values()))
+        if done:
+            reason = f"entry {done[min(done)]} of the log has carried that out"
+            self._pass_over(list(done), f"{reason}; to mean it anew, write the row a second time")
+
+    def _act_together(self, actions: Iterable[tuple[int, Action]]) -> None:
+        """Rows that say the same of different images become one action, or a long file would take its length squared.
+
+        An image's second row waits for a second round. Within a round, ids and names mean what they did at its start.
+        """
+        rounds: dict[int, dict[Action, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))  # images by line
+        mentions: Counter[bytes] = Counter()
+        for line, action in actions:
+            content = self._review.history.placed.hashes[action.images[0]]
+            category = action.category if action.action == "confirm" else None  # the others only show it
+            rounds[mentions[content]][replace(action, category=category, images=())][line] = action.images[0]
+            mentions[content] += 1
+
+        for groups in rounds.values():
+            decisions: list[Decision] = []
+            answers = []
+            for action, by_line in groups.items():
+                line, images = min(by_line), tuple(by_line.values())
+                if action.action == "label":  # the first goes alone, as it may name its whole category
+                    answers += [(line, replace(action, images=part)) for part in (images[:1], images[1:]) if part]
+                    continue
+                with self._at(line):
+                    decisions += self._recorder.decide(replace(action, images=images))
+            self._recorder.apply(decisions)
+            for line, action in answers:
+                with self._at(line):
+                    self._recorder.act(action)
+
+    def _list_split(self) -> set[int]:
+        """Return the categories that the log has split without being given an image to start from."""
+        log = self._review.history.log
+        decisions = (decision for entry in log.in_force() for decision in log.entry(entry.number).decisions)
+        splits = [each for each in decisions if each.action == "split" and each.target and each.target.members]
+        return {split.category.id for split in splits if split.category}
 
 
-def _without_removed(
-    review: ReviewSession, audit: AuditRows, rows: list[TableRow], recorder: Recorder
-) -> list[TableRow]:
-    """An audit's file outlasts a removal. Where more ids are unknown than it has lost images, some are mistakes."""
+def _digest_rows(rows: Iterable[Cells]) -> dict[str, str]:
+    """Map a digest of each row to one of the image or category that it is about. No spreadsheet's habits change them.
 
-    def is_gone(cells: dict[str, str]) -> bool:
-        session = _number_or_name(cells["session"])
-        return audit.could_answer(cells) and isinstance(session, int) and not _id_in_run(review, session, cells["id"])
-
-    gone = {row.line for row in rows if is_gone(_cells(row))}
-    if not gone or len(gone) > audit.removed():
-        return rows
-    more = f", and so were {len(gone) - 1:,} more" if len(gone) > 1 else ""
-    recorder.notes.append(f"line {min(gone)} was passed over{more}: its image is no longer in the store")
-    return [row for row in rows if row.line not in gone]
-
-
-def _cells(row: TableRow) -> dict[str, str]:
-    return dict.fromkeys(_COLUMNS, "") | row.cells
+    A row that the file has had before gets another digest each time.
+    """
+    repeats: Counter[str] = Counter()
+    subjects = {}
+    for cells in rows:
+        category, value, session, image = (number_or_name(cells[key]) for key in ("category", "value", "session", "id"))
+        row = digest(cells["action"].lower(), [category, value, session, image])
+        numbered = digest(row, repeats[row]) if repeats[row] else row
+        repeats[row] += 1
+        subjects[numbered[:HASH_DIGITS]] = digest([session, image] if image != "" else category)[:8]
+    return subjects
 
 
-def _not_yet_carried_out(review: ReviewSession, path: Path, rows: list[TableRow], recorder: Recorder) -> list[TableRow]:
-    said = [
-        (cells["action"].lower(), [_number_or_name(cells[column]) for column in _SAID]) for cells in map(_cells, rows)
-    ]
-    marks = row_marks(said)
-    entries = carried_out_by(marks, review.history, path)
-    recorder.sheet_rows = dict(mark for mark, entry in zip(marks, entries, strict=True) if entry is None)
-    if done := [(row.line, entry) for row, entry in zip(rows, entries, strict=True) if entry]:
-        (line, entry), more = done[0], f", and so were {len(done) - 1:,} more" if len(done) > 1 else ""
-        recorder.notes.append(
-            f"line {line} was passed over{more}: entry {entry} of the log has carried that out; "
-            "to mean it anew, write the row a second time"
-        )
-    return [row for row, entry in zip(rows, entries, strict=True) if entry is None]
-
-
-def _read_action(review: ReviewSession, path: Path, cells: dict[str, str], audit: AuditRows) -> Action:
-    action = cells["action"].lower()
-    session = _number_or_name(cells["session"])
-    if isinstance(session, str) and session:
-        raise FacError(f"the session cannot be {session!r}; write a whole number")
-    category: int | str | None = _number_or_name(cells["category"]) if cells["category"] else None
-    if cells["category"] and not cells["id"]:
-        category = _read_category(review, path, cells["category"], cells["name"])
-    takes_category = action in ("merge", "distinct", "move")
-    value = _read_category(review, path, cells["value"]) if takes_category else cells["value"]
-    within = None if isinstance(session, str) else session
-    images = (review.row(within, _id_in_run(review, within, cells["id"]) or cells["id"]),) if cells["id"] else ()
-    if action == "confirm" and cells[NAME_STATUS] == SUGGESTED:  # the person has agreed to the name that they saw
-        action, value = "move" if images else "name", cells["name"]
-    is_blind = any(audit.is_answer(cells, row) for row in images)
-    if not action and not is_blind:
-        raise FacError("it has a value but no action; fill it in")
-    implied = "junk" if folded(cells["value"]) == "junk" and review.assignments.named("junk") is None else "move"
-    return Action(action or implied, category, value, images, is_blind=is_blind)
-
-
-def _id_in_run(review: ReviewSession, session: int | None, cell: str) -> str:
-    """The id that a spreadsheet may have saved so, or empty if the run has none."""
-    spellings = cell, with_raw_bytes(cell), str(_number_or_name(cell)).replace("\\", "/")
-    return next((spelling for spelling in spellings if review.rows_with_id(session, spelling)), "")
-
-
-def _read_category(review: ReviewSession, path: Path, cell: str, name_beside: str = "") -> int | str:
-    """An id or a name. ``id:`` or ``name:`` before a number says which."""
-    told = re.fullmatch(r"(id|name):([0-9]{1,9})", cell)
-    if told and told[1] == "name":
-        return told[2]
-    number = int(told[2]) if told else _number_or_name(cell)
-    if isinstance(number, str):
-        if automatic := re.fullmatch(r"new-([0-9]{1,9})", number):
-            check_not_renumbered(review, int(automatic[1]), path)
-        return number
-    check_not_renumbered(review, number, path)
-    if name_beside and number in review.assignments.born:
-        check_name_beside(review, number, name_beside)
-    elif not told:
-        check_not_a_name(review, number)
-    return number
-
-
-def _number_or_name(cell: str) -> int | str:
-    """A spreadsheet may write 7 as 7.0 or 7,00. With a leading zero, as in 007, it is a name."""
-    number = re.fullmatch(r"(0|[1-9][0-9]{0,8})(?:[.,]0{1,2})?", cell)
-    return int(number[1]) if number else cell
-
-
-def _categories_split_whole(review: ReviewSession) -> set[int]:
-    """Those that the log has split without being given an image to start from."""
-    log = review.history.log
-    decisions = (decision for entry in log.in_force() for decision in log.entry(entry.number).decisions)
-    splits = [each for each in decisions if each.action == "split" and each.target and each.target.members]
-    return {split.category.id for split in splits if split.category}
-
-
-def _is_repeated_split(review: ReviewSession, action: Action, already_split: Collection[int]) -> bool:
-    """Every other row changes nothing the second time, so a file can be added to and applied again."""
+def _is_repeated_split(assignments: Assignments, action: Action, already_split: set[int]) -> bool:
+    """A split is the only action that would change something a second time."""
     if action.action != "split":
         return False
     if action.images:
-        assignments = review.assignments
         row = action.images[0]
         return bool(assignments.status[row] == "reviewed" and assignments.categories[row] in assignments.split_off)
-    return action.category is not None and review.actions.category(action.category) in already_split
+    return action.category is not None and resolve_category(assignments, action.category) in already_split
 
 
-def _check_not_taken(review: ReviewSession, action: Action, later: Iterable[Action]) -> None:
+def _check_name_is_free(assignments: Assignments, action: Action, later: Iterable[Action]) -> None:
     """Giving two categories one name merges them, which someone who is swapping their names does not mean."""
     if action.action != "name" or action.category is None:
         return
-    assignments = review.assignments
     holder = assignments.named(str(action.value))
-    if holder is None or holder == review.actions.category(action.category):
+    if holder is None or holder == resolve_category(assignments, action.category):
         return
     namings = [other for other in later if other.action == "name"]
     renamed_later = {other.category for other in namings if assignments.named(str(other.value)) != holder}

@@ -13,18 +13,21 @@ from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
-from fac.core.types import Item, SessionKey, StrPath
+from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
 from fac.exchange.destinations import check_folder, check_output, inputs_of_space
 from fac.exchange.folders import write_folders
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import Row, Table
 from fac.exchange.table_files import check_writable, write_table
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
-from fac.review.similar_examples import Examples, check_all_read, find_examples
 from fac.runs.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
+from fac.sources.listing import list_all_photos
+from fac.store.removal import is_under, spellings_of
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
+
+Stored = tuple[SessionKey, Item]
 
 _COLUMNS = ("similarity", "session", "id", "category", "name", "path")
 _UNSORTED = "unsorted"  # the folder of the images that are in no category
@@ -77,16 +80,16 @@ def similar(
         check_writable(Path(out))
     check_folder(folders, inputs_of_space(root, searched))
 
-    examples = find_examples(searched, given, session)
-    features = [searched.features([item for _, item in examples.stored])] if examples.stored else []
-    if examples.unstored:
+    stored, unstored = _find_examples(searched, given, session)
+    features = [searched.features([item for _, item in stored])] if stored else []
+    if unstored:
         owner, recipe = f"the space {searched.name!r}", searched.origin().recipe
         backbone = BackboneSpec(owner, recipe, searched.adapter(), searched.backgrounds, {}, weights, device, precision)
         photos = UnstoredPhotos(backbone, searched.sessions(), progress)
-        features += [rows for _, rows in photos.features(examples.unstored)]
-        check_all_read(photos.skipped)
+        features += [rows for _, rows in photos.features(unstored)]
+        _check_all_read(photos.skipped)
 
-    matches = _cosines_to_others(searched, examples, l2_normalise(np.concatenate(features)))
+    matches = _cosines_to_others(searched, stored, unstored, l2_normalise(np.concatenate(features)))
     best = heapq.nlargest(top, matches, key=lambda match: match[0])
     assignments = finished.history().assignments if finished else None
     found = [_lookalike(cosine, key, item, assignments) for cosine, key, item in best]
@@ -95,16 +98,53 @@ def similar(
         items = [item for _, _, item in best]
         write_folders(Table("", rows, []), items, Path(folders), Gate(), copy=False, progress=progress)
     if out is not None:
-        write_table(Path(out), _COLUMNS, [_cells(each) for each in found])
+        # The session is text, as it may be the test set.
+        cells = [(each.similarity, str(each.session), each.id, each.category, each.name, each.path) for each in found]
+        write_table(Path(out), _COLUMNS, cells)
     return found
 
 
+def _find_examples(
+    space: Space, given: Sequence[StrPath], session: SessionKey | None
+) -> tuple[list[Stored], list[Item]]:
+    """Return the examples that the store has, and those that must be embedded.
+
+    A path means all that the store has from there, such as each box of a frame, even if the file has gone.
+    """
+    listed = [(table.key, item) for table in space.sessions() for item in table.items()]
+    in_session = [(key, item) for key, item in listed if session in (None, key)]
+    stored: list[Stored] = []
+    unstored: list[Item] = []
+    for example in given:
+        path = Path(example)
+        with_id = [(key, item) for key, item in in_session if item.id == str(example)]
+        if with_id and (session is not None or not path.is_file()):
+            if len(with_id) > 1:
+                places = " and ".join(session_title(key) for key, _ in with_id[:2])
+                raise FacError(f"{places} each have {str(example)!r}; pass --session N")
+            stored += with_id
+            continue
+        spellings = spellings_of(path)
+        there = [(key, item) for key, item in listed if is_under(item.path, spellings)]
+        if str(example) and path.exists():
+            there = [(key, item) for key, item in there if is_unchanged(item) or not Path(item.path).exists()]
+            known = {item.path for _, item in there}
+            photos, skipped = list_all_photos(path)
+            _check_all_read(skipped)
+            unstored += [item for item in photos if not item.apart and item.path not in known]
+        elif not (str(example) and there):
+            place = "the store" if session is None else session_title(session)
+            raise FacError(f"{example} is neither a photo nor the id of an image in {place}; check the path")
+        stored += there
+    return stored, unstored
+
+
 def _cosines_to_others(
-    space: Space, examples: Examples, features: np.ndarray
+    space: Space, stored: list[Stored], unstored: list[Item], features: np.ndarray
 ) -> Iterator[tuple[float, SessionKey, Item]]:
-    """For every image but the examples, its greatest cosine to their ``features``, which have length 1."""
-    ids = {(key, item.id) for key, item in examples.stored}
-    places = {item.place for item in examples.unstored}  # of a photo that has been edited since it was added
+    """Yield, for every image but the examples, its greatest cosine to their ``features``, which have length 1."""
+    ids = {(key, item.id) for key, item in stored}
+    places = {item.place for item in unstored}  # of a photo that has been edited since it was added
     for table in space.sessions():
         if not (items := table.items()):
             continue
@@ -123,6 +163,6 @@ def _lookalike(cosine: float, key: SessionKey, item: Item, assignments: Assignme
     return Lookalike(cosine, key, item.id, category, name, item.path, bool(item.path) and not is_unchanged(item))
 
 
-def _cells(image: Lookalike) -> list[str | int | float | None]:
-    """The session is text, as it may be the test set."""
-    return [image.similarity, str(image.session), image.id, image.category, image.name, image.path]
+def _check_all_read(skipped: Sequence[Skipped]) -> None:
+    if skipped:
+        raise FacError(f"the example {skipped[0].path} cannot be read ({skipped[0].reason}); leave it out")

@@ -1,25 +1,25 @@
 """How a run's categories lie beside each other, kept up to date as review moves images between them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
-from fac.review.gaps import centre_gaps
-from fac.review.profiles import LABELLED, CategoryProfile
+from fac.review.profiles import LABELLED, CategoryProfile, Subcluster, centre_gaps
 from fac.review.projection import project
+from fac.review.subclusters import thinned, ward_parts
+from fac.runs.assignments import Assignments
 
 _NEIGHBOURS = 4  # of each category: the page lists them, and questions consider no others. Chosen by hand.
 _OWN_WEIGHT = 0.1  # of a frame, beside its burst
 
+# Chosen by hand. Too many sub-groups cost a person little, and too few leave them mixed.
+_GROUPS_A_PART = 10
+_USUAL_PARTS = (2, 8)
+_MOST_PARTS = 24
 
-@dataclass(frozen=True)
-class Margins:
-    """How a category's n images, in the order of its profile, stand to the neighbouring categories."""
-
-    rivals: np.ndarray  # (n,) the neighbour that each is most like
-    values: np.ndarray  # (n,) its typicality, less its cosine to that neighbour's mean
+# These bound the time that an answer about many images takes.
+_MOST_QUERIES = 8
+_MOST_COMPARED = 400
 
 
 class Structure:
@@ -35,7 +35,7 @@ class Structure:
     ----------
     has_features : (n,)
     projected : (n, d) L2-normalised
-    in_bursts : (n, d) the same, each drawn toward the mean of its group, which averages out some noise
+    smoothed : (n, d) the same, each drawn toward the mean of its group, which averages out some noise
     cohesion : the mean cosine between two of those in one category
     categories, supervision : (n,) as last updated, with the category -1 for an image that it does not hold
     representatives : (n,) for each image that it holds, the one of its group that its category's profile has
@@ -48,11 +48,11 @@ class Structure:
         self.has_features = features.any(1)
         fitted_on = _first_of_each_group(np.flatnonzero(self.has_features), groups)
         self.projected, self.cohesion = project(l2_normalise(features), categories, fitted_on)
-        self.in_bursts = _drawn_to_bursts(self.projected, groups * (categories.max() + 1) + categories)
+        self.smoothed = _smooth_bursts(self.projected, groups * (categories.max() + 1) + categories)
         self.profiles: dict[int, CategoryProfile] = {}
         self.neighbours: dict[int, list[tuple[int, float]]] = {}
         # Each with the profiles that it was computed from.
-        self._margins: dict[int, tuple[list[CategoryProfile], Margins]] = {}
+        self._margins: dict[int, tuple[list[CategoryProfile], np.ndarray]] = {}
         self.categories = np.full(len(features), -1)
         self.representatives = np.arange(len(features))
         self.supervision = np.zeros(len(features), int)
@@ -79,42 +79,84 @@ class Structure:
         self.profiles = dict(sorted(self.profiles.items()))
         self.neighbours = self._find_neighbours()
 
-    def margins(self, category: int) -> Margins:
-        """The same object for as long as neither the category nor a neighbour changes."""
-        profile = self.profiles[category]
-        compared = [category, *(neighbour for neighbour, _ in self.neighbours[category])]
-        profiles = [self.profiles[each] for each in compared]
+    def margins(self, category: int) -> np.ndarray:
+        """Return each image's typicality less its cosine to the nearest neighbour's mean, in the profile's order."""
+        profiles = [self.profiles[each] for each in (category, *dict(self.neighbours[category]))]
         if category not in self._margins or self._margins[category][0] != profiles:
-            centres = l2_normalise(np.stack([each.mean for each in profiles]))
-            cosines = self.projected[profile.images] @ centres.T
-            cosines[:, 0] = -1  # so a category is its own rival only where there is no other
-            rivals = np.array(compared)[cosines.argmax(1)]
-            self._margins[category] = profiles, Margins(rivals, profile.typicality - cosines.max(1))
+            cosines = self.projected[profiles[0].images] @ l2_normalise(np.stack([each.mean for each in profiles])).T
+            cosines[:, 0] = -1  # so its own mean counts only where it has no neighbour
+            self._margins[category] = profiles, profiles[0].typicality - cosines.max(1)
         return self._margins[category][1]
 
-    def holds(self, image: int) -> bool:
-        """Whether the image has features, and is in a category."""
-        return bool(self.categories[image] >= 0)
+    def display_order(self, category: int, assignments: Assignments) -> np.ndarray:
+        """Return the images that stand for a category, its example first. Without features, all of them do."""
+        return self.profiles[category].display_order if category in self.profiles else assignments.members(category)
 
-    def by_likeness(self, category: int) -> np.ndarray:
-        """All of its images, by the typicality of their groups, and within a group by their own."""
+    def is_example(self, image: int) -> bool:
+        """Return whether the image, or its burst, is the one that is shown when its category is asked about."""
+        profile = self.profiles.get(int(self.categories[image]))
+        return profile is not None and self.representatives[image] == profile.display_order[0]
+
+    def is_typical(self, image: int) -> bool:
+        """Return whether the image is its category's example, or in the more typical half of it."""
+        profile = self.profiles.get(int(self.categories[image]))
+        typical = profile.images[: (len(profile.images) + 1) // 2] if profile else ()
+        return self.is_example(image) or self.representatives[image] in typical
+
+    def by_typicality(self, category: int) -> np.ndarray:
+        """Return all of its images, by the typicality of their groups, and within a group by their own."""
         profile = self.profiles[category]
         members = np.flatnonzero(self.categories == category)
         ranks = np.zeros(len(self.categories), int)
         ranks[profile.images] = np.arange(len(profile.images))
         return members[np.lexsort([-(self.projected[members] @ profile.mean), ranks[self.representatives[members]]])]
 
-    def with_groups(self, images: np.ndarray) -> np.ndarray:
-        """The images, which are of one category, and the rest of their groups in it."""
-        in_groups = np.isin(self._groups, self._groups[images])
-        in_category = self.categories == self.categories[images[0]]
-        return np.flatnonzero(in_groups & in_category)
+    def similarity(self, images: np.ndarray) -> np.ndarray:
+        """Return the (n,) greatest cosine of every image to a few of these."""
+        return (self.smoothed @ self.smoothed[thinned(images, _MOST_QUERIES)].T).max(1)
+
+    def nearer_to(self, images: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return the ``others`` that are nearer to the ``images`` than to their own category's mean."""
+        if not len(others):
+            return others
+        chosen = self.projected[thinned(images, _MOST_COMPARED)]
+        projected = self.projected[others]
+        to_images = (projected @ np.r_[chosen, l2_normalise(chosen.mean(0, keepdims=True))].T).max(1)
+        categories, own = np.unique(self.categories[others], return_inverse=True)
+        centres = l2_normalise(np.stack([self.profiles[category].mean for category in categories.tolist()]))
+        return others[to_images > np.einsum("nd,nd->n", projected, centres[own])]
+
+    def part_to_split(self, category: int) -> np.ndarray:
+        """Return the images of the category's most different subcluster. There may be none."""
+        return self._with_groups(self.profiles[category].subcluster_to_split() if category in self.profiles else None)
+
+    def part_around(self, image: int) -> np.ndarray:
+        """Return the images of the subcluster that this one is in. There may be none."""
+        profile, image = self.profiles.get(int(self.categories[image])), int(self.representatives[image])
+        if profile and (suspect := profile.suspect_subcluster) and image == suspect.images[0]:
+            return self._with_groups(suspect)  # as the question showed it
+        return self._with_groups(profile.subcluster_around(image) if profile else None)
+
+    def sub_groups(self, category: int, count: int = 0) -> list[np.ndarray]:
+        """Cut a mixed category into parts, for a person to name one by one. A ``count`` of 0 follows from its size."""
+        members = np.flatnonzero(self.categories == category)
+        if len(members) < 2:
+            return [members]
+        count = count or int(np.clip(len(self.profiles[category].images) // _GROUPS_A_PART, *_USUAL_PARTS))
+        return [members[part] for part in ward_parts(self.projected[members], min(count, _MOST_PARTS))]
 
     def labelled_with(self, image: int) -> np.ndarray:
-        """The image, and then the other labelled ones of its group in its category."""
+        """Return the image, and then the other labelled ones of its group in its category."""
         others = np.flatnonzero(self.representatives == self.representatives[image])
         is_kept = (self.supervision[others] == LABELLED) & (self.categories[others] == self.categories[image])
         return np.r_[image, others[is_kept & (others != image)]]
+
+    def _with_groups(self, subcluster: Subcluster | None) -> np.ndarray:
+        """Return its images, and the others of their groups in the same category."""
+        if subcluster is None:
+            return np.zeros(0, int)
+        in_groups = np.isin(self._groups, self._groups[subcluster.images])
+        return np.flatnonzero(in_groups & (self.categories == self.categories[subcluster.images[0]]))
 
     def _find_neighbours(self) -> dict[int, list[tuple[int, float]]]:
         if not self.profiles:
@@ -135,7 +177,7 @@ class Structure:
         }
 
 
-def _drawn_to_bursts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _smooth_bursts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     groups = renumbered(groups)
     if groups.max() + 1 == len(groups):
         return rows
@@ -143,6 +185,6 @@ def _drawn_to_bursts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _first_of_each_group(images: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """In the order of the groups."""
+    """They come in the order of the groups."""
     _, firsts = np.unique(groups[images], return_index=True)
     return images[firsts]

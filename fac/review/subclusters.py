@@ -1,21 +1,21 @@
-"""Finding the subcluster of a category that one image speaks for, by k-means with some rows held in place."""
+"""Dividing one category: by k-means with some rows held in place, or by Ward's method into any number of parts."""
 
 import numpy as np
 
-from fac.compute.partitions import one_hot, renumbered
+from fac.compute.partitions import one_hot, renumbered, rows_by_group
 from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 
 # These bound the sample, and so the side of its matrix of cosines.
 _MOST_FREE_ROWS = 1000
 _MOST_ANCHORS = 200
+_MOST_WARD_ROWS = 1500
 
 # The rest were chosen by hand.
 _SMOOTHING_NEIGHBOURS = 3
 _ROWS_PER_SMOOTHING_NEIGHBOUR = 6  # a small category is smoothed over fewer neighbours
 _FIRST_MEMBERS = 4  # the most rows that start a cluster, beside its anchors
 _ITERATIONS = 4
-_LEAST_LIKENESS = 0.4  # a row's cosine to the new cluster, as a share of that to the nearest other
-_LEAST_SQUARED_LENGTH = 1e-4  # bounds the divisor where a row is its cluster's only member
+_LEAST_COSINE_RATIO = 0.4  # a row's cosine to the new cluster, as a share of that to the nearest other
 
 
 class AnchoredKMeans:
@@ -38,11 +38,11 @@ class AnchoredKMeans:
         self._sampled = np.r_[thinned(held, _MOST_ANCHORS), thinned(free, _MOST_FREE_ROWS)]
         # These three are of the m sampled rows.
         self._is_anchor = anchors[self._sampled] >= 0
-        self._smoothed = _smoothed(rows[self._sampled])
+        self._smoothed = _smooth(rows[self._sampled])
         self._cosines = self._smoothed @ self._smoothed.T
 
     def best_start(self) -> int | None:
-        """The free row that would best serve the others as one more anchor. None where no row is free.
+        """Return the free row that would best serve the others as one more anchor, or None if no row is free.
 
         With r_i the cosine of row i to its nearest anchor, row j gains Σ_{i ≠ j} max(cos(i, j) - r_i, 0).
         """
@@ -74,7 +74,8 @@ class AnchoredKMeans:
 
         members = self._first_members(fixed, start, new + 1)
         for _ in range(_ITERATIONS):
-            of_sample = np.where(fixed >= 0, fixed, self._nearest_clusters(members))
+            nearest = leave_one_out_cosines(self._smoothed, members).argmax(1)
+            of_sample = np.where(fixed >= 0, fixed, nearest)
             members = one_hot(of_sample, new + 1)
 
         centres = l2_normalise(members.T @ self._smoothed)
@@ -96,17 +97,6 @@ class AnchoredKMeans:
         members[nearest, np.arange(count)] = 1
         return members
 
-    def _nearest_clusters(self, members: np.ndarray) -> np.ndarray:
-        """(m,) for each sampled row x, the cluster whose other members it has the greatest cosine to.
-
-        With s the sum of a cluster's rows, and w = 1 if x is among them and otherwise 0, that cosine is
-        (x · s - w) / √(|s|² - 2 w x · s + w).
-        """
-        products = self._cosines @ members
-        squared_lengths = (products * members).sum(0) - 2 * members * products + members
-        cosines = (products - members) / np.sqrt(np.maximum(squared_lengths, _LEAST_SQUARED_LENGTH))
-        return cosines.argmax(1)
-
     def _return_unlike_rows(self, clusters: np.ndarray, new: int, start: int, *, keep_start: bool) -> None:
         """In place, move out of the new cluster the rows that only smoothing put there, but never all of it.
 
@@ -115,18 +105,34 @@ class AnchoredKMeans:
         cosines = leave_one_out_cosines(self._rows, one_hot(clusters, new + 1))
         to_new, to_others = cosines[:, -1], cosines[:, :-1]
         is_new = clusters == new
-        leaves = is_new & (to_new < _LEAST_LIKENESS * to_others.max(1))
+        leaves = is_new & (to_new < _LEAST_COSINE_RATIO * to_others.max(1))
         if keep_start or leaves.sum() == is_new.sum():
             leaves[start] = False
         clusters[leaves] = to_others[leaves].argmax(1)
 
 
+def ward_parts(rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return the row numbers in each of ``count`` parts, the largest part and each one's most typical row first.
+
+    The cuts nest, so that one more part divides one of those before.
+    """
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    sample = thinned(rows, _MOST_WARD_ROWS)
+    clusters = fcluster(ward(sample), count, "maxclust")
+    centres = l2_normalise(np.stack([sample[members].mean(0) for members in rows_by_group(clusters).values()]))
+    cosines = rows @ centres.T
+    typical_first = np.argsort(-cosines.max(1), kind="stable")
+    parts = rows_by_group(cosines.argmax(1)[typical_first]).values()
+    return sorted((typical_first[members] for members in parts), key=len, reverse=True)
+
+
 def thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most so many of them, evenly spaced."""
+    """Return at most so many of them, evenly spaced."""
     return rows[:: len(rows) // most + 1]
 
 
-def _smoothed(rows: np.ndarray) -> np.ndarray:
+def _smooth(rows: np.ndarray) -> np.ndarray:
     neighbours = min(_SMOOTHING_NEIGHBOURS, len(rows) // _ROWS_PER_SMOOTHING_NEIGHBOUR)
     nearest = np.argpartition(-rows @ rows.T, neighbours)[:, : neighbours + 1]  # the row itself is one of them
     return l2_normalise(rows + rows[nearest].mean(1))

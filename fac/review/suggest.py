@@ -74,7 +74,7 @@ def suggest(
 
 
 def chosen_list(store: Store, names: StrPath | None, model: str | None) -> NameList | None:
-    """What is not given is as the store has it."""
+    """Return the list of names and its model. What is not given is as the store has it."""
     kept = store.names.name_list()
     model = model or (kept.model if kept else DEFAULT_IMAGE_TEXT_MODEL)
     if Path(model).is_dir():  # a later batch may be added from another folder
@@ -85,7 +85,7 @@ def chosen_list(store: Store, names: StrPath | None, model: str | None) -> NameL
 
 
 class Suggester:
-    """It embeds only the names and photos that the store has no embeddings of, and loads the model only for those."""
+    """Embeds only the names and photos that the store has no embeddings of, and loads the model only for those."""
 
     def __init__(self, name_list: NameList, device: str, progress: Progress) -> None:
         self.name_list = name_list
@@ -144,7 +144,7 @@ class Suggester:
         return NameEmbeddings(model, inverse_temperature, names, texts, general, hashes, photos)
 
     def _with_photos(self, embeddings: NameEmbeddings, by_hash: dict[str, Item]) -> NameEmbeddings:
-        """Those that cannot be read are passed over."""
+        """Add the embeddings of these photos. Those that cannot be read are passed over."""
         items, hashes, photos = list(by_hash.items()), list[str](), []
         with self._progress("Looking at photos", len(items), "images") as advance:
             for block in blocks(len(items), _AT_ONCE):
@@ -162,10 +162,10 @@ class Suggester:
 
 
 def _photos_to_see(review: ReviewSession, category: int, is_seen: np.ndarray) -> list[int]:
-    """The most typical, as many as it lacks. No two are of one burst."""
+    """Return the category's most typical photos, as many as the model has yet to see. No two are of one burst."""
     structure, groups, members = review.structure(), review.assignments.groups, review.assignments.members(category)
     bursts, chosen = set(groups[members[is_seen[members]]].tolist()), []
-    for row in (structure.by_likeness(category) if category in structure.profiles else members).tolist():
+    for row in (structure.by_typicality(category) if category in structure.profiles else members).tolist():
         if len(bursts) >= _PHOTOS_A_CATEGORY:
             break
         if groups[row] not in bursts and Path(review.items[row].path).is_file():
@@ -175,7 +175,7 @@ def _photos_to_see(review: ReviewSession, category: int, is_seen: np.ndarray) ->
 
 
 def _caption(name: str) -> str:
-    """Without the number and underscores of a folder's name, as in ``017.Red_Cardinal``.
+    """Drop the number and underscores of a folder's name, as in ``017.Red_Cardinal``.
 
     The name alone did better than "a photo of a ...". SigLIP 2 knows only lower case, which its tokeniser leaves to us.
     """

@@ -36,7 +36,7 @@ class SuspectLabel:
 
 
 def suspect_labels(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[SuspectLabel]:
-    """The labelled images that are nearer to another category's mean than to their own.
+    """Yield the labelled images that are nearer to another category's mean than to their own.
 
     ``is_checked`` is (N,): whether a person has looked at each in review. Nothing is asked of a ``closed`` category.
     """
@@ -69,7 +69,7 @@ def _has_labels_to_check(profile: CategoryProfile) -> bool:
 
 
 def _to_nearest(structure: Structure, images: np.ndarray, categories: np.ndarray) -> np.ndarray:
-    """(n,) each image's mean cosine to the nearest others in the category that is given for it."""
+    """Return the (n,) mean cosine of each image to the nearest others in the category that is given for it."""
     means = np.zeros(len(images))
     for category, positions in rows_by_group(categories).items():
         others = thinned(structure.profiles[category].images, _MOST_COMPARED)

@@ -157,7 +157,7 @@ def test_only_what_is_seen_moves_and_a_number_is_asked_about(page, cli, lumped, 
 
     press(page, "Control+a", "g")
     page.locator(".parts .tile").first.click()
-    expect(selection).to_contain_text("at hand")
+    expect(selection).to_contain_text("at the cursor")
     press(page, "m", "9", "Enter")
     expect(page.get_by_role("dialog", name="There is no category 9")).to_be_visible()
     button(page, "Use 9 as a name").click()

@@ -8,6 +8,7 @@ from conftest import blobs, review_file, save_session
 
 import fac
 from fac.review.actions import Action
+from fac.review.recorder import recording
 from fac.review.session import ReviewSession
 
 
@@ -48,8 +49,8 @@ def test_two_answers_gather_a_class_from_every_category_and_session_and_the_next
 def test_an_answer_without_followers_still_names_its_whole_category(imported):
     imported("discover")
     review = ReviewSession("features", None)
-    typical = int(review.structure().by_likeness(10)[0])
-    with review.recording("page") as recorder:
+    typical = int(review.structure().by_typicality(10)[0])
+    with recording(review, "page") as recorder:
         recorder.act(Action("label", value="stork", images=(typical,), followers=()))
     assert [row.name for row in fac.export().rows].count("stork") == 20
 

@@ -80,14 +80,14 @@ export function CategoryWindow({ category, isTop }) {
   const following = listed.slice(listed.indexOf(category.id) + 1).find((id) => categories.has(id));
   const preceding = listed.slice(0, Math.max(listed.indexOf(category.id), 0)).findLast((id) => categories.has(id));
   const turnTo = (/** @type {number | undefined} */ id) => () => id !== undefined && openCategory(id);
-  const rowAtHand = isInParts ? undefined : tiles[place]?.[0];
+  const rowAtCursor = isInParts ? undefined : tiles[place]?.[0];
   const flipParts = () => adjust({ parts: isInParts ? "" : "0" });
   useKeys(
     {
       "[": turnTo(preceding),
       "]": turnTo(following),
       g: editable && flipParts,
-      l: showLookalikes(rowAtHand),
+      l: showLookalikes(rowAtCursor),
       r: editable && !isInParts && acceptRun,
     },
     isTop,
@@ -164,7 +164,7 @@ export function CategoryWindow({ category, isTop }) {
           choice("Order", ORDERS, view.order, (order) => adjust({ order })),
           choice("Images", ONLY, view.only, (only) => adjust({ only })),
           choice("Tiles", SIZES, size, (tiles) => adjust({ tiles })),
-          editable && moreLikeThis(rowAtHand),
+          editable && moreLikeThis(rowAtCursor),
         ],
         editable && keyed(isInParts ? "As one grid" : "Sub-groups", "G", flipParts),
       ),
@@ -191,10 +191,10 @@ export function CategoryWindow({ category, isTop }) {
       !isInParts &&
       h(
         SelectionBar,
-        { atHand: tiles[place] ?? [], isTop, onDone },
+        { atCursor: tiles[place] ?? [], isTop, onDone },
         keyed("Right up to here", "R", acceptRun, {
           disabled: place < 0,
-          title: "Confirm every tile up to the one at hand, except those selected",
+          title: "Confirm every tile up to the cursor, except those selected",
         }),
       ),
   );

@@ -42,11 +42,11 @@ export function Closeup({ row, isTop }) {
     () => rowsWhere((other) => images.groups[other] === images.groups[row]),
     [images.groups[row], run.rows],
   );
-  const atHand = takesBurst ? burst.filter((other) => categoryOf(other) === categoryOf(row)) : [row];
+  const atCursor = takesBurst ? burst.filter((other) => categoryOf(other) === categoryOf(row)) : [row];
   const frame = burst.indexOf(row);
   const place = among.includes(row) ? among.indexOf(row) : among.findIndex((other) => burst.includes(other));
   const [previous, next] = place < 0 ? [] : [among[place - 1], among[place + 1]];
-  const flip = () => select(atHand, !allSelected(atHand));
+  const flip = () => select(atCursor, !allSelected(atCursor));
   useKeys(
     {
       ArrowLeft: show(previous),
@@ -98,7 +98,7 @@ export function Closeup({ row, isTop }) {
       el("span.grows"),
       editable && burst.length > 1 && toggle("Whole burst", takesBurst, setTakesBurst),
       editable &&
-        keyed(allSelected(atHand) ? "Selected" : "Select", "Space", flip, { class: allSelected(atHand) ? "main" : "" }),
+        keyed(allSelected(atCursor) ? "Selected" : "Select", "Space", flip, { class: allSelected(atCursor) ? "main" : "" }),
       moreLikeThis(row),
       brighten(),
       press("Previous", show(previous), { disabled: previous === undefined, class: "repeats" }),
@@ -111,7 +111,7 @@ export function Closeup({ row, isTop }) {
       h(Photo, { row, isTop }),
       burst.length > 1 && el("div.frames", { role: "group", "aria-label": "Its burst" }, frames),
     ),
-    editable && h(SelectionBar, { atHand, isOutOfSight: !selected.has(row), isTop, onDone }),
+    editable && h(SelectionBar, { atCursor, isOutOfSight: !selected.has(row), isTop, onDone }),
   );
 }
 

@@ -18,6 +18,7 @@ interface Category {
   nearest: [id: number, gap: number][];
   suggested: [name: string, score: number][];
   fits: boolean;
+  namesake: number | null; // the category that its suggested name would merge it with
 }
 
 interface Overview {

@@ -27,7 +27,7 @@ export function asTiles(rows) {
 }
 
 /**
- * The place of the tile at hand. It stays with its tile as others leave, and follows the photo that is enlarged.
+ * The place of the tile at the cursor. It stays with its tile as others leave, and follows the photo that is enlarged.
  * If its tile leaves, it is on the one that takes its place.
  * @param {number[][]} tiles @returns {[number, (place: number) => void]}
  */
@@ -51,7 +51,7 @@ export function useCursor(tiles) {
  * @param {object} props
  * @param {number[][]} props.tiles
  * @param {number} props.side the least that a tile should have, in pixels
- * @param {number} props.cursor the place of the tile at hand, or -1
+ * @param {number} props.cursor the place of the tile at the cursor, or -1
  * @param {(place: number) => void} props.setCursor
  * @param {boolean} props.isTop
  * @param {boolean} [props.hasNames] whether each tile says which category it is in

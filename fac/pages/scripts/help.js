@@ -12,14 +12,14 @@ const LOOKING = [
   ["Enter", "Open or enlarge"],
   ["Escape", "Cancel, clear the selection, or close"],
   ["[ and ]", "The previous and the next category"],
-  ["L", "More like this: the images that look most like the one at hand"],
+  ["L", "More like this: the images that look most like the one at the cursor"],
   ["F", "Where a box was found, change between its close-up and the whole frame"],
   ["+ and -", "Zoom"],
   ["B", "Brighten the pictures"],
 ];
 const DECIDING = [
   ["Click, Space", "Select a tile. Drag, or hold Shift, for many. Control and A selects all."],
-  ["1 to 9", "Give a recent name to the selection, or else the tile at hand, or as an answer"],
+  ["1 to 9", "Give a recent name to the selection, or else the tile at the cursor, or as an answer"],
   ["M", "Type a name instead"],
   ["C, J, N", "Confirm it, mark it as junk, or make it a new category"],
   ["R", "Right up to here: confirm every tile so far, except those selected"],

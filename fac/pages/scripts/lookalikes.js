@@ -65,6 +65,6 @@ export function LookalikesWindow({ row, isTop }) {
         ? h(Grid, { tiles, side: SIDE, cursor, setCursor, isTop, hasNames: true })
         : nothing("This report has no picture of it."),
     ),
-    editable && h(SelectionBar, { atHand: tiles[cursor] ?? [], isTop, onDone }),
+    editable && h(SelectionBar, { atCursor: tiles[cursor] ?? [], isTop, onDone }),
   );
 }

@@ -19,7 +19,7 @@ const KINDS = {
   merge: "Likely merges",
   split: "Likely splits",
   name: "Names",
-  doubt: "Possible strays",
+  doubt: "Images that may be misplaced",
   label: "Labels that look wrong",
 };
 const LISTED_IN_A_REPORT = 20;

@@ -54,17 +54,17 @@ export function dropHidden(enlarged) {
 export const allSelected = (rows) => rows.every((row) => selected.has(row));
 
 /**
- * It acts on the selection or, where there is none or that `isOutOfSight`, on the images `atHand`.
- * @param {{atHand: number[], isOutOfSight?: boolean, isTop: boolean, onDone?: (hadSelection: boolean) => void, children?: Children}} props
+ * It acts on the selection or, where there is none or that `isOutOfSight`, on the images `atCursor`.
+ * @param {{atCursor: number[], isOutOfSight?: boolean, isTop: boolean, onDone?: (hadSelection: boolean) => void, children?: Children}} props
  */
-export function SelectionBar({ atHand, isOutOfSight, isTop, onDone, children }) {
+export function SelectionBar({ atCursor, isOutOfSight, isTop, onDone, children }) {
   const bar = useRef(/** @type {HTMLElement | null} */ (null));
-  const rows = selected.size && !isOutOfSight ? [...selected] : atHand;
+  const rows = selected.size && !isOutOfSight ? [...selected] : atCursor;
   const disabled = !rows.length;
 
   /** @param {string} action @param {Omit<Order, "action">} details */
   async function act(action, details = {}) {
-    // Until the last change has shown, what is at hand may be what that one is about.
+    // Until the last change has shown, what is at the cursor may be what that one is about.
     return !disabled && !isWaiting() && beforeOtherKeys(() => decide(action, details));
   }
   /** @param {string} action @param {Omit<Order, "action">} details */
@@ -76,7 +76,7 @@ export function SelectionBar({ atHand, isOutOfSight, isTop, onDone, children }) 
       ?.closest(".layer")
       ?.querySelector(/** @type {"div"} */ ("[data-first]"))
       ?.focus({ preventScroll: true });
-    onDone?.(rows !== atHand);
+    onDone?.(rows !== atCursor);
     return true;
   }
   const move = (/** @type {number | string} */ value) => act("move", { value, lookalikes: takesLookalikes });
@@ -93,7 +93,7 @@ export function SelectionBar({ atHand, isOutOfSight, isTop, onDone, children }) 
 
   const subject = disabled
     ? "Nothing selected"
-    : `${counted(rows.length, "image")} ${rows === atHand ? "at hand" : "selected"}`;
+    : `${counted(rows.length, "image")} ${rows === atCursor ? "at the cursor" : "selected"}`;
   return el(
     "div.selection",
     { ref: bar, role: "group", "aria-label": "Selection" },

@@ -1,6 +1,6 @@
 // The tab where suggested names are checked against their photos, and accepted together.
 
-import { editable, run, sizeOf } from "fac/data.js";
+import { editable, nameOf, run, sizeOf } from "fac/data.js";
 import { el, nothing, press, toggle } from "fac/dom.js";
 import { tiles } from "fac/pictures.js";
 import { pending, save } from "fac/saving.js";
@@ -19,16 +19,8 @@ export function SuggestedTab() {
   const listed = run.categories.filter(({ fits }) => fits).sort((a, b) => a.suggested[0][1] - b.suggested[0][1]);
   if (!listed.length) return nothing("No suggested name is left.");
 
-  /** The category that has its name already, or a better claim to it. @param {Category} category */
-  function namesake(category) {
-    const name = nameFor(category).toLowerCase();
-    const holder =
-      run.categories.find((other) => other.named && other.name.toLowerCase() === name) ??
-      listed.findLast((other) => nameFor(other).toLowerCase() === name);
-    return holder === category ? undefined : holder;
-  }
-  // Two kinds that look alike often get one name, so a merge is left for the person to tick.
-  const isTicked = (/** @type {Category} */ category) => ticks[keyOf(category)] ?? !namesake(category);
+  // A name that would merge two categories is left for the person to tick.
+  const isTicked = (/** @type {Category} */ category) => ticks[keyOf(category)] ?? category.namesake === null;
   const chosen = listed.filter(isTicked);
   const tickAll = (/** @type {boolean} */ tick) => () =>
     setTicks(Object.fromEntries(listed.map((category) => [keyOf(category), tick])));
@@ -36,7 +28,7 @@ export function SuggestedTab() {
 
   /** @param {Category} category */
   function entry(category) {
-    const [name, other, second] = [nameFor(category), namesake(category), category.suggested[1]];
+    const [name, other, second] = [nameFor(category), category.namesake, category.suggested[1]];
     const tick = (/** @type {boolean} */ ticked) => setTicks({ ...ticks, [keyOf(category)]: ticked });
     return el(
       "article.question",
@@ -50,7 +42,7 @@ export function SuggestedTab() {
           {},
           `Suggested for ${counted(sizeOf(category), "image")}.`,
           second?.[1] >= CLOSE_SECOND && ` It may also be ${second[0]}.`,
-          other && ` With this name it becomes one category with ${other.name}.`,
+          other !== null && ` With this name it becomes one category with ${nameOf(other)}.`,
         ),
         press(`Open ${category.name}`, () => openCategory(category.id), { class: "small" }),
       ),
