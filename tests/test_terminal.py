@@ -1,8 +1,9 @@
-"""A result ends with the next thing to do, as a command that can be pasted."""
+"""What a command prints for people."""
 
 import shlex
 
-from conftest import save_session
+import numpy as np
+from conftest import blobs, save_session
 
 
 def test_each_result_ends_with_a_command_that_works_on_the_same_store(cli):
@@ -23,3 +24,11 @@ def test_each_result_ends_with_a_command_that_works_on_the_same_store(cli):
     assert next_after("remove", "--session", 1) == "status"
     assert next_after("export", "--out", "out.csv") == "add FOLDER"
     assert next_after("verify") == "status"
+
+
+def test_the_labelled_classes_of_a_first_batch_are_not_called_new(cli):
+    features, classes = blobs(range(5))
+    np.savez("0.npz", features=features, labels=np.array(["heron", "egret", "gull", "", ""])[classes])
+    assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("add", "0.npz")
+    assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("discover")
+    assert cli.json("report")["headline"] == "Session 0 brought 2 new categories."

@@ -55,16 +55,16 @@ def test_two_classes_in_one_category_are_the_likeliest_split(cli):
     assert len({row.category for row in fac.export().rows}) == 4
 
 
-def test_a_stray_is_the_most_doubtful_image_and_moves_alone(cli):
+def test_an_outlier_is_the_most_doubtful_image_and_moves_alone(cli):
     store_of(cli, range(6, 9))
-    np.savez("stray.npz", features=blobs([20], each=1)[0], ids=["stray"], truth=["20"])
-    cli("import", "stray.npz", "--session", 1)
+    np.savez("outlier.npz", features=blobs([20], each=1)[0], ids=["outlier"], truth=["20"])
+    cli("import", "outlier.npz", "--session", 1)
     cli("discover", "--novel-only", "--k", 3)
     review = fac.Review()
     (question,) = review.questions(1, kind="doubt")
-    assert question.image == (1, "stray")
+    assert question.image == (1, "outlier")
     review.answer(question, "vagrant")
-    assert [row.id for row in fac.export().rows if row.name == "vagrant"] == ["stray"]
+    assert [row.id for row in fac.export().rows if row.name == "vagrant"] == ["outlier"]
 
 
 @pytest.mark.parametrize("k", [4, 12])

@@ -167,8 +167,8 @@ def test_an_undoing_takes_effect_even_where_the_sessions_cannot_be_learnt_again(
 
 
 def test_undoing_an_earlier_entry_takes_back_that_one_alone(cli, found):
-    stray = first_of(cli, 9)["id"]
-    for row in [(found[6], "name", "heron"), (found[7], "merge", "heron"), ("", "move", "heron", 1, stray)]:
+    outlier = first_of(cli, 9)["id"]
+    for row in [(found[6], "name", "heron"), (found[7], "merge", "heron"), ("", "move", "heron", 1, outlier)]:
         cli.decide(row)
     cli.decide(("heron", "name", "egret"))
     cli("review", "undo", 2)
@@ -219,15 +219,18 @@ def test_review_repeats_no_finished_session(cli, found):
 
 @pytest.mark.parametrize("change", [["--seed", 5], ["--method", "ncm", "--k", "4,3"]])
 def test_another_run_takes_the_decisions_over(cli, found, change):
-    stray = first_of(cli, 9)["id"]
+    outlier = first_of(cli, 9)["id"]
     cli.decide(
-        (found[6], "name", "heron"), (found[7], "merge", found[6]), (found[8], "junk"), ("", "move", "heron", 1, stray)
+        (found[6], "name", "heron"),
+        (found[7], "merge", found[6]),
+        (found[8], "junk"),
+        ("", "move", "heron", 1, outlier),
     )
     assert "started a new run" in cli("discover", *change)
     rows = cli.rows("export", "--session", 1)
     assert verdicts(rows, 6) == verdicts(rows, 7) == {"heron"}
     assert verdicts(rows, 8, "status") == {"junk"}
-    assert [row["id"] for row in rows if row["truth"] == "class9" and row["name"] == "heron"] == [stray]
+    assert [row["id"] for row in rows if row["truth"] == "class9" and row["name"] == "heron"] == [outlier]
     assert {line["state"] for line in cli.json("review", "log")} == {"holds"}
 
 
