@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from fac.review.profiles import LABELLED, UNJUDGED
-from fac.review.questions import Decided, about_categories
+from fac.review.questions import Decided, list_category_questions
 from fac.review.structure import Structure
 
 # The last two make the mistakes that the default seldom does: a class found twice, and cut up by k-means.
@@ -42,7 +42,7 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
     decided = Decided(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
     found = []
-    for question in about_categories(structure, decided):
+    for question in list_category_questions(structure, decided):
         if question.kind not in ("merge", "split"):
             continue
         compared = question.other if question.kind == "merge" else question.category

@@ -7,16 +7,16 @@ import click
 from fac.cli.terminal import remember_json
 from fac.core.version import __version__
 
+_JSON_HELP = "Print the result as JSON."
+
 
 class _Command(click.Command):
     """Every command takes --json."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        text = "Print the result as JSON."
-        self.params.append(
-            click.Option(["--json"], is_flag=True, expose_value=False, callback=remember_json, help=text)
-        )
+        add_option = click.option("--json", is_flag=True, expose_value=False, callback=remember_json, help=_JSON_HELP)
+        add_option(self)
 
 
 class _Group(click.Group):

@@ -6,7 +6,7 @@ from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
 from fac.pages.overview import Json, pack
 from fac.review.structure import Structure
-from fac.review.subclusters import thinned
+from fac.review.subclusters import subsample
 
 _MOST_POINTS = 3500  # bounds the time that t-SNE takes
 _MOST_STAND_INS = 200  # in a category, which bounds the time that finding them takes
@@ -39,7 +39,7 @@ def _stand_ins(structure: Structure, sample: np.ndarray, categories: np.ndarray)
     found = np.full(len(categories), -1)
     members = rows_by_group(categories)
     for category, positions in rows_by_group(categories[sample]).items():
-        candidates, rows = thinned(positions, _MOST_STAND_INS), members[category]
+        candidates, rows = subsample(positions, _MOST_STAND_INS), members[category]
         points = structure.projected[sample[candidates]]
         for block in blocks(len(rows), _ROWS_AT_ONCE):
             found[rows[block]] = candidates[(structure.projected[rows[block]] @ points.T).argmax(1)]

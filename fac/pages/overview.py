@@ -40,7 +40,7 @@ def overview(review: ReviewSession) -> Json:
         "notes": _notes(review),
         "categories": _categories(review, assigned.status),
         "statuses": statuses,
-        "placed": {
+        "assigned": {
             "categories": pack(assigned.categories, "<i4"),
             "status": pack(status, "u1"),
             "confidence": pack((100 * assigned.confidence).round(), "u1"),

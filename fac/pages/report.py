@@ -147,7 +147,7 @@ def _shorten_paths(data: Json, review: ReviewSession) -> None:
     ]
     shortened = PathShortener(folders, files).shortened
     data |= {name: shortened(data[name]) for name in [*PANELS, "details"] if name in data}
-    front |= {name: shortened(part) for name, part in front.items() if name != "placed"}  # which is base 64
+    front |= {name: shortened(part) for name, part in front.items() if name != "assigned"}  # which is base 64
     data["images"] |= {name: shortened(data["images"][name]) for name in ("ids", "paths")}
 
 

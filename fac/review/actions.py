@@ -202,7 +202,7 @@ class Actions:
             yield Decision("follow", text, target=reference, followers=assignments.hashes_of(followers))
 
     def _limit(self, rows: np.ndarray, lookalikes: np.ndarray) -> np.ndarray:
-        """Return those of the lookalikes of ``rows`` that may go along. The nearest come first, as there is room."""
+        """Return the lookalikes that may go along with ``rows``: the nearest, until half of a category is left."""
         if self._is_previewed:
             return lookalikes
         assignments, allowed = self._review.assignments, [_NO_ROWS]
@@ -254,7 +254,7 @@ class Actions:
             yield decision("move", text, target=reference_to(assignments, target))
 
     def _are_decided(self, rows: np.ndarray) -> bool:
-        """Whether a person has judged each in review, and nobody has said otherwise. A label alone may be wrong."""
+        """Return whether a person has judged each in review, and nobody disputes it. A label alone may be wrong."""
         assignments = self._review.assignments
         disputed = assignments.rows_of(image for dispute in assignments.disputes for image in dispute.images)
         is_judged = (assignments.said.levels[rows] == JUDGED) & (assignments.status[rows] != "junk")

@@ -18,7 +18,7 @@ import numpy as np
 from fac.compute.partitions import one_hot
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.structure import Structure
-from fac.review.subclusters import thinned
+from fac.review.subclusters import subsample
 from fac.runs.assignments import Assignments
 
 # Chosen on simulated answers to the field streams, mostly in other deals than those that are reported.
@@ -65,7 +65,7 @@ class Beliefs:
         Each category keeps its example.
         """
         structure = self._structure
-        answered = thinned(answered[structure.categories[answered] == target], _MOST_ANCHORS // 2)
+        answered = subsample(answered[structure.categories[answered] == target], _MOST_ANCHORS // 2)
         if not len(answered):
             return answered
         similarity = structure.similarity(answered)
@@ -96,7 +96,7 @@ class Beliefs:
             return
         # The question that names a category is asked by itself, so it counts as answered here.
         is_answer = self._structure.supervision[self._known] == REVIEWED
-        answers = thinned(
+        answers = subsample(
             np.r_[self._known[is_answer], self._prototypes(self._categories.tolist())], _MOST_ANCHORS // 2
         )
         anchors = np.r_[answers, _evenly(self._known[~is_answer], _MOST_ANCHORS - len(answers))]

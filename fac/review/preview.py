@@ -11,7 +11,7 @@ from fac.compute.partitions import rows_by_group
 from fac.core.decisions import Decision
 from fac.core.text import as_name, counted
 from fac.review.actions import Action
-from fac.review.subclusters import thinned
+from fac.review.subclusters import subsample
 from fac.runs.assignments import Assignments
 
 _MOST_MOVES = 8  # pairs of categories
@@ -84,7 +84,7 @@ def preview_decisions(
     moves = []
     for moved in largest:
         source, target = before.name(int(before.categories[moved[0]])), after.name(int(after.categories[moved[0]]))
-        shown = thinned(moved, max(_MOST_SHOWN * len(moved) // len(rows), _MOST_MOVES))
+        shown = subsample(moved, max(_MOST_SHOWN * len(moved) // len(rows), _MOST_MOVES))
         moves.append(Move(source, target, len(moved), shown.tolist()))
     is_about_wholes = any(decision.action in ("name", "merge") for decision in decisions)
     return Preview(warnings, len(rows), moves, has_followers=not is_about_wholes)

@@ -84,7 +84,7 @@ def list_questions(structure: Structure, assignments: Assignments, most: int) ->
     named = {category for category, label in assignments.labels.items() if label}
     decided = Decided(named, assignments.junk, assignments.kept, assignments.distinct)
     labels = about_labels(structure, assignments.said.levels == JUDGED, assignments.junk | assignments.kept)
-    found = [question for question in chain(about_categories(structure, decided), labels) if question.is_likely]
+    found = [question for question in chain(list_category_questions(structure, decided), labels) if question.is_likely]
     for image, rival, chance, gain in islice(Beliefs(structure, assignments).doubts(), min(most, _MOST_DOUBTS)):
         category = int(structure.categories[image])
         found.append(Candidate("doubt", category, np.array([image]), rival, gain=gain / chance, chance=chance))
@@ -113,7 +113,7 @@ def _about_dispute(structure: Structure, assignments: Assignments, dispute: Disp
     return Candidate(kind, categories[0], images, categories[-1], gain=size, chance=1, disagreement=words)
 
 
-def about_categories(structure: Structure, decided: Decided) -> Iterator[Candidate]:
+def list_category_questions(structure: Structure, decided: Decided) -> Iterator[Candidate]:
     """Once a named category has a labelled or judged image, `Beliefs` finds what does not belong with that."""
     yield from _merges(structure, decided)
     for category, profile in structure.profiles.items():

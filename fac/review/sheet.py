@@ -19,8 +19,6 @@ from fac.review.sheet_rows import COLUMNS, Cells, RowReader, number_or_name
 from fac.runs.assignments import Assignments
 from fac.sources.tables import read_table
 
-_GROUPED = ("move", "label", "confirm", "junk", "restore")  # the actions on an image that several rows can share
-
 
 def apply_sheet(review: ReviewSession, path: Path) -> Outcome:
     """Apply the rows in order, and pass over those without an action. One bad row stops them all."""
@@ -53,9 +51,7 @@ class _Sheet:
                 actions[line] = reader.read_action(cells)
 
         already_split = self._list_split() if any(action.action == "split" for action in actions.values()) else set()
-        for are_grouped, stretch in groupby(
-            actions.items(), lambda row: row[1].action in _GROUPED and row[1].images != ()
-        ):
+        for are_grouped, stretch in groupby(actions.items(), lambda row: _can_be_grouped(row[1])):
             if are_grouped:
                 self._act_together(stretch)
                 continue
@@ -143,6 +139,10 @@ class _Sheet:
         decisions = (decision for entry in log.in_force() for decision in log.entry(entry.number).decisions)
         splits = [each for each in decisions if each.action == "split" and each.target and each.target.members]
         return {split.category.id for split in splits if split.category}
+
+
+def _can_be_grouped(action: Action) -> bool:
+    return bool(action.images) and action.action in ("move", "label", "confirm", "junk", "restore")
 
 
 def _digest_rows(rows: Iterable[Cells]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED, CategoryProfile, Subcluster, centre_gaps
 from fac.review.projection import project
-from fac.review.subclusters import thinned, ward_parts
+from fac.review.subclusters import subsample, ward_parts
 from fac.runs.assignments import Assignments
 
 _NEIGHBOURS = 4  # of each category: the page lists them, and questions consider no others. Chosen by hand.
@@ -113,13 +113,13 @@ class Structure:
 
     def similarity(self, images: np.ndarray) -> np.ndarray:
         """Return the (n,) greatest cosine of every image to a few of these."""
-        return (self.smoothed @ self.smoothed[thinned(images, _MOST_QUERIES)].T).max(1)
+        return (self.smoothed @ self.smoothed[subsample(images, _MOST_QUERIES)].T).max(1)
 
     def nearer_to(self, images: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Return the ``others`` that are nearer to the ``images`` than to their own category's mean."""
         if not len(others):
             return others
-        chosen = self.projected[thinned(images, _MOST_COMPARED)]
+        chosen = self.projected[subsample(images, _MOST_COMPARED)]
         projected = self.projected[others]
         to_images = (projected @ np.r_[chosen, l2_normalise(chosen.mean(0, keepdims=True))].T).max(1)
         categories, own = np.unique(self.categories[others], return_inverse=True)

@@ -35,7 +35,7 @@ class AnchoredKMeans:
         self._rows = rows
         self._anchors = anchors
         held, free = np.flatnonzero(anchors >= 0), np.flatnonzero(anchors < 0)
-        self._sampled = np.r_[thinned(held, _MOST_ANCHORS), thinned(free, _MOST_FREE_ROWS)]
+        self._sampled = np.r_[subsample(held, _MOST_ANCHORS), subsample(free, _MOST_FREE_ROWS)]
         # These three are of the m sampled rows.
         self._is_anchor = anchors[self._sampled] >= 0
         self._smoothed = _smooth(rows[self._sampled])
@@ -118,7 +118,7 @@ def ward_parts(rows: np.ndarray, count: int) -> list[np.ndarray]:
     """
     from scipy.cluster.hierarchy import fcluster, ward
 
-    sample = thinned(rows, _MOST_WARD_ROWS)
+    sample = subsample(rows, _MOST_WARD_ROWS)
     clusters = fcluster(ward(sample), count, "maxclust")
     centres = l2_normalise(np.stack([sample[members].mean(0) for members in rows_by_group(clusters).values()]))
     cosines = rows @ centres.T
@@ -127,7 +127,7 @@ def ward_parts(rows: np.ndarray, count: int) -> list[np.ndarray]:
     return sorted((typical_first[members] for members in parts), key=len, reverse=True)
 
 
-def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+def subsample(rows: np.ndarray, most: int) -> np.ndarray:
     """Return at most so many of them, evenly spaced."""
     return rows[:: len(rows) // most + 1]
 

@@ -16,7 +16,7 @@ from fac.compute.partitions import rows_by_group
 from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED, CategoryProfile
 from fac.review.structure import Structure
-from fac.review.subclusters import thinned
+from fac.review.subclusters import subsample
 
 _NEAREST = 3  # images of each of the two categories, whose cosines are averaged
 _LEAST_BURSTS = 4  # in a category; with fewer, nothing shows what it usually looks like
@@ -72,7 +72,7 @@ def _to_nearest(structure: Structure, images: np.ndarray, categories: np.ndarray
     """Return the (n,) mean cosine of each image to the nearest others in the category that is given for it."""
     means = np.zeros(len(images))
     for category, positions in rows_by_group(categories).items():
-        others = thinned(structure.profiles[category].images, _MOST_COMPARED)
+        others = subsample(structure.profiles[category].images, _MOST_COMPARED)
         cosines = structure.projected[images[positions]] @ structure.projected[others].T
         cosines[images[positions, None] == others] = -1
         means[positions] = np.sort(cosines)[:, -_NEAREST:].mean(1)

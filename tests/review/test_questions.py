@@ -5,6 +5,9 @@ import pytest
 from conftest import blobs
 
 import fac
+from fac.review.profiles import LABELLED, UNJUDGED
+from fac.review.questions import Decided, about_labels, list_category_questions
+from fac.review.structure import Structure
 
 
 def store_of(cli, classes, **options):
@@ -120,3 +123,20 @@ def test_a_wrong_label_in_session_0_is_asked_about_until_it_is_corrected_or_conf
     assert fac.Review().questions(kind="label") == []
     review.undo()
     assert [question.image for question in review.questions(kind="label")] == [second.image]
+
+
+def test_the_predictors_are_those_that_the_weights_were_fitted_to():
+    """If they have changed, fit the weights again with tools/fit_questions.py and tools/bench_labels.py."""
+    random = np.random.default_rng(0)
+    classes = np.arange(8).repeat(30)
+    features = (random.normal(size=(8, 32))[classes] + random.normal(size=(240, 32))).astype(np.float32)
+    categories = np.array([0, 1, 2, 3, 3, 4, 5, 6])[classes]
+    categories[:2], categories[-15:] = 1, 7
+    structure = Structure(features, categories, groups=np.arange(240))
+    structure.update(categories, np.where(categories < 3, LABELLED, UNJUDGED))
+    questions = list(list_category_questions(structure, Decided({0, 1, 2}, (), (), ())))
+    questions += about_labels(structure, np.zeros(240, bool), ())
+    means = {"merge": [1.017, 0.972, -0.399], "split": [0.267, 0.323, 2.354], "label": [0.37, 0.236, 0.508, 0.142]}
+    for kind, expected in means.items():
+        predictors = [question.predictors for question in questions if question.kind == kind]
+        assert np.mean(predictors, 0) == pytest.approx(expected, abs=0.002)

@@ -98,7 +98,9 @@ export function Closeup({ row, isTop }) {
       el("span.grows"),
       editable && burst.length > 1 && toggle("Whole burst", takesBurst, setTakesBurst),
       editable &&
-        keyed(allSelected(atCursor) ? "Selected" : "Select", "Space", flip, { class: allSelected(atCursor) ? "main" : "" }),
+        keyed(allSelected(atCursor) ? "Selected" : "Select", "Space", flip, {
+          class: allSelected(atCursor) ? "main" : "",
+        }),
       moreLikeThis(row),
       brighten(),
       press("Previous", show(previous), { disabled: previous === undefined, class: "repeats" }),

@@ -19,7 +19,7 @@ export let trouble = "";
 export let outsideChanges = 0;
 
 /** By row. @type {{categories: Int32Array, status: Uint8Array, confidence: Uint8Array}} */
-let placed;
+let assigned;
 /** By row, whether a box was found in its frame. */
 let closeUps = new Uint8Array();
 /** @type {Map<string, {version: string, facts?: unknown}>} */
@@ -62,10 +62,10 @@ export async function adopt(overview) {
     requested.clear();
   }
   run = overview;
-  placed = {
-    categories: new Int32Array(unpacked(run.placed.categories).buffer),
-    status: unpacked(run.placed.status),
-    confidence: unpacked(run.placed.confidence),
+  assigned = {
+    categories: new Int32Array(unpacked(run.assigned.categories).buffer),
+    status: unpacked(run.assigned.status),
+    confidence: unpacked(run.assigned.confidence),
   };
   categories = new Map(run.categories.map((category) => [category.id, category]));
   redraw();
@@ -127,15 +127,15 @@ export const sizeOf = (category) => sum(category.sizes);
 /** @param {number} id */
 export const nameOf = (id) => categories.get(id)?.name ?? `new-${id}`;
 /** @param {number} row */
-export const categoryOf = (row) => placed.categories[row];
+export const categoryOf = (row) => assigned.categories[row];
 /** @param {number} row */
 export const hasCloseUp = (row) => closeUps[row] > 0 && (!embedded || row in embedded.closeUps);
 /** @param {number} row */
 export const isCalledEmpty = (row) => categories.get(categoryOf(row))?.empty ?? false;
 /** @param {number} row */
-export const statusOf = (row) => run.statuses[placed.status[row]];
+export const statusOf = (row) => run.statuses[assigned.status[row]];
 /** @param {number} row */
-export const confidenceOf = (row) => placed.confidence[row] / 100;
+export const confidenceOf = (row) => assigned.confidence[row] / 100;
 /** @param {number} row */
 export const isChecked = (row) => ["labelled", "reviewed", "junk"].includes(statusOf(row));
 

@@ -34,7 +34,7 @@ interface Overview {
   sessions: number[];
   categories: Category[];
   statuses: string[];
-  placed: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
+  assigned: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
   undone: number[];
   suggestedBy: string;
   checklist: string[];
