@@ -18,6 +18,7 @@ interface Category {
   nearest: [id: number, gap: number][];
   suggested: [name: string, score: number][];
   fits: boolean;
+  namesake: number | null; // the category that its suggested name would merge it with
 }
 
 interface Overview {
@@ -33,7 +34,7 @@ interface Overview {
   sessions: number[];
   categories: Category[];
   statuses: string[];
-  placed: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
+  assigned: { categories: string; status: string; confidence: string }; // typed arrays by row, in base 64
   undone: number[];
   suggestedBy: string;
   checklist: string[];
