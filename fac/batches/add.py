@@ -128,7 +128,8 @@ def add(
             notes += its_notes
         has_labels = any(change.classes and change.added + change.changed for change in intake.sessions)
         suspects = len(ReviewSession(store, found.run).suspect_labels()) if has_labels else 0
-    return Added(session if intake.sessions else None, intake, found, suggested, suspects, notes)
+    is_stored = any(change.session == session for change in intake.sessions)  # or it only labelled earlier photos
+    return Added(session if is_stored else None, intake, found, suggested, suspects, notes)
 
 
 def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:

@@ -66,7 +66,7 @@ def add(**arguments: Any) -> None:
 
 
 @commands.command()
-@click.argument("paths", type=options.PATH, nargs=-1)
+@click.argument("paths", nargs=-1)  # as text, since an empty Path would stand for the working folder
 @options.session_or_test("Take this whole batch out.", "Take the test set out.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @options.plugin

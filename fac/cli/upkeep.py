@@ -29,7 +29,7 @@ def status(skipped: bool, store: Path) -> None:
         say(f"There are no images in {result.store}.")
         say_next("bring in the first batch", "fac add FOLDER")
         return
-    say(f"The store {result.store} takes {result.bytes / 1e6:,.1f} MB; fac clean shows what for.")
+    say(f"The store uses {result.bytes / 1e6:,.1f} MB in the folder {result.store}. Run fac clean to see what for.")
     for space in result.spaces:
         say()
         _show_space(space, list_skipped=skipped)

@@ -23,6 +23,7 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
 
     Windows paths are looked for below ``base``, and so are other absolute ones if the table ``has_moved``.
     """
+    typed = [os.path.expanduser(text) if text.startswith("~/") else text for text in typed]  # noqa: PTH111
     paths = [_restore_bytes(text, base).replace("\\", "/") for text in typed]
     by_root: dict[str, list[int]] = defaultdict(list)
     for row, path in enumerate(paths):
