@@ -17,7 +17,7 @@ from fac.review.questions import KINDS, Candidate, Kind
 from fac.review.recorder import Outcome, recording
 from fac.review.session import ReviewSession
 from fac.review.sheet import apply_sheet
-from fac.runs.suggestions import suggested_names, suggestions
+from fac.runs.suggestions import rank_names, suggested_names
 from fac.store.root import DEFAULT_STORE
 
 Image = tuple[int, str]  # its session and id
@@ -68,7 +68,7 @@ class Review:
         """
         with recording(self._review, "python") as recorder:
             assignments = self._review.assignments
-            found = suggestions(self._review.run.store, assignments)
+            found = rank_names(self._review.run.store, assignments)
             suggested = {each.category: each.names[0] for each in found if each.fits}
             if categories is None:
                 left = sorted(find_namesakes(assignments, found))

@@ -19,7 +19,7 @@ from studies import Figures
 
 from fac.auditing.figures import FEWEST_OF_A_NAME
 from fac.auditing.interval import interval
-from fac.auditing.sampling import bursts_of, spread_sample, unchecked_rows
+from fac.auditing.sampling import find_unchecked_rows, number_bursts, sample_systematically
 from fac.runs.finished_run import FinishedRun
 
 
@@ -34,7 +34,7 @@ def simulate(is_right: np.ndarray, categories: np.ndarray, bursts: np.ndarray, s
     of_name = {each: is_right[categories == each].mean() for each in np.unique(categories)}
     overall, by_name, naive, widths = [], [], [], []
     for _ in range(draws):
-        sample = spread_sample(categories, bursts, size, random)
+        sample = sample_systematically(categories, bursts, size, random)
         overall.append(holds(sample, bursts[sample], truth))
         widths.append(np.ptp(interval(is_right[sample], bursts[sample])))
         for category in np.flatnonzero(np.bincount(categories[sample]) >= FEWEST_OF_A_NAME):
@@ -52,9 +52,9 @@ def measure(path: Path, shape: str, options: argparse.Namespace) -> Figures:
         discovered(stream, Path(store))
         answered(stream, Path(store), options.answers)
         history = FinishedRun(store, None).history()
-        items, bursts = history.items(), bursts_of(history)
+        items, bursts = history.items(), number_bursts(history)
     assignments = history.assignments
-    rows = unchecked_rows(assignments)
+    rows = find_unchecked_rows(assignments)
     categories = assignments.categories[rows]
     names = np.array([assignments.labels[category] for category in categories])
     is_right = names == [f"class{stream.truth[int(items[row].id)]}" for row in rows]

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from fac.compute.partitions import group_means, renumbered
 from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED
-from fac.review.questions import Candidate, about_labels
+from fac.review.questions import Candidate, list_label_questions
 from fac.review.structure import Structure
 
 CLASSES, BURSTS, WRONG, DRAWS = 30, 40, 0.05, 5
@@ -43,7 +43,12 @@ def questions_about(path: Path, seed: int, share: float) -> tuple[list[Candidate
         )
     structure = Structure(features, labels, groups)
     structure.update(labels, np.full(len(labels), LABELLED))
-    return list(about_labels(structure, np.zeros(len(labels), bool), ())), labels != truth, len(spoilt), len(bursts)
+    return (
+        list(list_label_questions(structure, np.zeros(len(labels), bool), ())),
+        labels != truth,
+        len(spoilt),
+        len(bursts),
+    )
 
 
 def fit(paths: list[Path]) -> None:

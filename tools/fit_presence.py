@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from fac.cameras.frames import small_frame
+from fac.cameras.frames import read_small_frame
 from fac.cameras.search import NO_SCENES, Stretch
 from fac.cameras.stretches import stretches
 from fac.core.types import EMPTY, Item
@@ -43,7 +43,7 @@ def examples(manifest: Path) -> dict[str, Examples]:
             for row in csv.DictReader(file)
             if (path := str(manifest.parent / row["path"]))
         ]
-    frames = {item.id: small_frame(item) for item in items}
+    frames = {item.id: read_small_frame(item) for item in items}
     rows: dict[str, list[list[float]]] = {"IN_BURST": [], "AT_SITE": []}
     random = np.random.default_rng(0)
     for length in LENGTHS:

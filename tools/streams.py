@@ -13,7 +13,7 @@ import numpy as np
 
 import fac
 from fac.core.types import Assignment
-from fac.evaluation.scoring import Score, chosen_matching
+from fac.evaluation.scoring import Score, choose_matching
 from fac.methods.presets import DEFAULT_METHOD
 
 
@@ -229,8 +229,8 @@ class Runner:
             )
         predicted = learner.predict(stream.test.features)
         truth = [batch.truth for batch in stream.sessions]
-        if chosen_matching(truth, "auto") == "session":  # which rests on what each session said of its own rows
-            given = [learner._placements.successors(result.categories) for result in assigned]
+        if choose_matching(truth, "auto") == "session":  # which rests on what each session said of its own rows
+            given = [learner._table.successors(result.categories) for result in assigned]
         else:
             assigned = list(learner.assignments)
             given = [result.categories for result in assigned]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fac.core.text import folded
-from fac.runs.history import History
+from fac.core.text import fold_name
+from fac.runs.concluded.history import History
 from fac.store.draws import Draw, DrawnImage
 
 
@@ -16,10 +16,10 @@ class Check:
     @property
     def is_right(self) -> bool:
         """Only the words are compared. Renaming a category may have been a correction, so it makes no name right."""
-        return folded(self.answer or "") == folded(self.image.name)
+        return fold_name(self.answer or "") == fold_name(self.image.name)
 
 
-def checks_of(draw: Draw, history: History) -> list[Check]:
+def list_checks(draw: Draw, history: History) -> list[Check]:
     """List the drawn images that the run still has, in the order of the draw. The newest answer holds."""
     answers: dict[str, str] = {}
     for heading in history.log.in_force():
@@ -30,5 +30,5 @@ def checks_of(draw: Draw, history: History) -> list[Check]:
     return [
         Check(image, int(rows.min()), None if image.hash in disputed else answers.get(image.hash))
         for image in draw.images
-        if len(rows := history.placed.rows_of([image.hash]))
+        if len(rows := history.own.rows_of([image.hash]))
     ]

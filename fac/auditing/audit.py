@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from fac.auditing.answers import checks_of
-from fac.auditing.figures import Audit, audit_of
+from fac.auditing.answers import list_checks
+from fac.auditing.figures import Audit, summarise_audit
 from fac.auditing.sampling import draw_sample
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_output
 from fac.exchange.table_files import Cell, write_table
+from fac.runs.concluded.history import History
 from fac.runs.finished_run import FinishedRun
-from fac.runs.history import History
 from fac.sources.tables import read_table
 from fac.store.draws import Draw
 from fac.store.root import DEFAULT_STORE
@@ -55,7 +55,7 @@ def audit(
     if not 1 <= number <= len(draws):
         raise FacError(f"there is no audit {number}; this store has {counted(len(draws), 'audit')}, counted from 1")
     history, chosen = finished.history(), draws[number - 1]
-    result = audit_of(chosen, number, history)
+    result = summarise_audit(chosen, number, history)
     notes = [] if out is None else _write_form(Path(out), chosen, history)
     return replace(result, notes=result.notes + notes + _note_other_audits(len(draws)))
 
@@ -69,7 +69,7 @@ def _begin_audit(finished: FinishedRun, size: int, seed: int | None, out: StrPat
     if out is not None:  # first, so that a file which cannot be written leaves no draw behind
         notes += _write_form(Path(out), draw, history)
     finished.store.draws.write(draw)
-    return replace(audit_of(draw, number, history), notes=notes + _note_other_audits(number))
+    return replace(summarise_audit(draw, number, history), notes=notes + _note_other_audits(number))
 
 
 def _check_options(draw: int | None, seed: int | None, number: int | None) -> None:
@@ -99,7 +99,7 @@ def _write_form(path: Path, draw: Draw, history: History) -> list[str]:
 
     A file there that somebody has filled in is kept under another name.
     """
-    rows = [check.row for check in checks_of(draw, history) if check.answer is None]
+    rows = [check.row for check in list_checks(draw, history) if check.answer is None]
     if not rows:
         raise FacError("every image of that audit has its answer, so there is no file to write; add --draw N")
     sessions, items = history.assignments.sessions.tolist(), history.items()

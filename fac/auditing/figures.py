@@ -7,11 +7,11 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from fac.auditing.answers import Check, checks_of
+from fac.auditing.answers import Check, list_checks
 from fac.auditing.interval import interval
-from fac.core.text import counted, folded
-from fac.runs.assignments import Assignments
-from fac.runs.history import History
+from fac.core.text import counted, fold_name
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.history import History
 from fac.store.draws import Draw
 
 FEWEST_OF_A_NAME = 10  # checked images. With fewer, an interval can be over 60 points wide.
@@ -54,8 +54,8 @@ class Audit(Estimate):
     notes: list[str]
 
 
-def audit_of(draw: Draw, number: int, history: History) -> Audit:
-    checks = checks_of(draw, history)
+def summarise_audit(draw: Draw, number: int, history: History) -> Audit:
+    checks = list_checks(draw, history)
     # The order is random, so the images up to the last answer are a random sample too.
     reached = checks[: max((place for place, check in enumerate(checks, 1) if check.answer is not None), default=0)]
     overall, names = estimate(reached), _estimate_by_name(reached)
@@ -140,16 +140,16 @@ def _note_sample(
 def _note_spellings(checks: Sequence[Check], assignments: Assignments) -> Iterator[str]:
     """Point out the answers that may have been meant as the name at the draw."""
     pairs = Counter((check.image.name, check.answer) for check in checks if check.answer and not check.is_right)
-    drawn_names = {folded(check.image.name) for check in checks}
+    drawn_names = {fold_name(check.image.name) for check in checks}
     for (name, answer), count in pairs.most_common():
         images = counted(count, "image")
-        if name in assignments.former and assignments.named(answer) == assignments.former[name]:
+        if name in assignments.former_names and assignments.find_by_name(answer) == assignments.former_names[name]:
             yield f"{name!r} has become {answer!r} since the draw, so its old name counts as wrong for {images}"
-        elif folded(answer) not in drawn_names and _is_misspelt(answer, name):
+        elif fold_name(answer) not in drawn_names and _is_misspelt(answer, name):
             yield f"the answer {answer!r} makes the name {name!r} wrong for {images}; correct it if it is a typing slip"
 
 
 def _is_misspelt(answer: str, name: str) -> bool:
     """Names that differ in a number are codes, which all look alike."""
     has_same_digits = list(filter(str.isdigit, answer)) == list(filter(str.isdigit, name))
-    return has_same_digits and bool(get_close_matches(folded(answer), [folded(name)], cutoff=_SIMILAR_SPELLING))
+    return has_same_digits and bool(get_close_matches(fold_name(answer), [fold_name(name)], cutoff=_SIMILAR_SPELLING))

@@ -14,12 +14,12 @@ from fac.extraction.extract import extract
 from fac.extraction.import_features import import_rows
 from fac.extraction.session_changes import ImportResult
 from fac.review.session import ReviewSession
-from fac.review.suggest import Suggester, chosen_list
+from fac.review.suggest import Suggester, choose_name_list
 from fac.runs.discover import Discovery, discover
 from fac.runs.suggestions import Suggestion
 from fac.sources.feature_files import FEATURE_SUFFIXES
 from fac.sources.hashing import hash_files
-from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos, names_sessions
+from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
@@ -76,7 +76,7 @@ def add(
     is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
     if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
         raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
-    name_list = chosen_list(feature_store, names, names_model)
+    name_list = choose_name_list(feature_store, names, names_model)
     if names_model and not name_list:
         raise FacError("--names-model needs a list of names; give one with --names FILE")
     suggester = Suggester(name_list, device, progress) if name_list else None
@@ -87,7 +87,7 @@ def add(
     with feature_store.writing_once_there():
         target = feature_store.space_in_use(space)
         session = None
-        if not names_sessions(path):
+        if not has_session_column(path):
             if not is_features and classes in (None, "label"):
                 session = _labelled_session(path, feature_store, target, SourceOptions(root, layout, threshold))
             session = _next_session(feature_store, target) if session is None else session
@@ -135,7 +135,7 @@ def add(
 def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:
     """Return suggestions and notes. The batch is in the store by now, so a failure is only a note."""
     with store.writing():
-        store.names.keep_list(suggester.name_list)
+        store.names.write_list(suggester.name_list)
         try:
             result = suggester.suggest(ReviewSession(store.folder, None))
         except FacError as error:

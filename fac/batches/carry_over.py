@@ -9,10 +9,10 @@ from fac.batches.removal_plan import RemovalPlan
 from fac.core.decisions import BY_REMOVAL, Decision, label_of_key
 from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.references import reference_to
+from fac.runs.decided.annotations import FREE
 from fac.runs.finished_run import FinishedRun
-from fac.runs.references import reference_to
-from fac.runs.said import FREE
 from fac.store.root import Store
 
 
@@ -37,7 +37,7 @@ def carry_names_over(store: Store, plan: RemovalPlan, affected: Collection[str])
 def _carry_decisions(assignments: Assignments, is_leaving: np.ndarray) -> list[Decision]:
     """Make a decision for each class that loses most of its annotated images. A label goes with its images."""
     marked, decisions = assignments.junk | assignments.disputed_categories, []
-    is_given = assignments.is_given | (assignments.said.levels > FREE)
+    is_given = assignments.is_given | (assignments.annotations.levels > FREE)
     for category in np.unique(assignments.categories[is_leaving]).tolist():
         name, key, rows = assignments.labels[category], assignments.keys[category], assignments.members(category)
         is_annotated = category in marked or name not in ("", label_of_key(key))

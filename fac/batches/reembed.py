@@ -19,13 +19,13 @@ from fac.core.text import counted
 from fac.core.types import Item, StrPath, distinct_images
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.filling import embed_and_write, give_subjects, reuse_features
+from fac.extraction.filling import assign_subjects, embed_and_write, reuse_features
 from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import ImportResult
 from fac.extraction.space_backbone import create_space
-from fac.extraction.subjects import finder_for, subjects_for
+from fac.extraction.subjects import choose_subject_mode, make_subject_finder
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
-from fac.runs.discover import Discovery, conclude_again, discover
+from fac.runs.discover import Discovery, discover, recompute_run
 from fac.sources.hashing import Map
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.sessions import Session
@@ -86,7 +86,7 @@ def reembed(
         intake = _fill_space(root, old, new, choice, Embedder(setup, workers, progress), extras, spread)
 
         if current := root.current_run:
-            found = conclude_again(root, current, space=new, device=loop_device, progress=progress)
+            found = recompute_run(root, current, space=new, device=loop_device, progress=progress)
             root.make_current(found.run)
         else:
             found = discover(store=store, space=new.name, device=loop_device, progress=progress)
@@ -125,7 +125,7 @@ def _matches_choice(space: Space, choice: BackboneChoice) -> bool:
     if recipe.subjects is None and choice.fixed_camera is None:  # from before format 3, when none were looked for
         whole = [item for session in space.sessions() for item in session.items() if not item.box]
         return not are_of_fixed_cameras(distinct_images(whole))
-    return (recipe.subjects or "never") == subjects_for(None, choice.fixed_camera)
+    return (recipe.subjects or "never") == choose_subject_mode(None, choice.fixed_camera)
 
 
 def _check_photos(store: Store, space: Space) -> None:
@@ -170,7 +170,9 @@ def _fill_space(
     """Give the new space the old one's sessions, row for row."""
     plans = [_plan(session, new) for session in old.sessions()]
     if new.exists:
-        notes = give_subjects(plans, new, finder_for(store, new, new.recipe(), None, embedder.progress, spread))
+        notes = assign_subjects(
+            plans, new, make_subject_finder(store, new, new.recipe(), None, embedder.progress, spread)
+        )
     else:
         begin_writing = partial(store.record_move, old.name, new.name)
         plans, notes = create_space(store, new, plans, choice, embedder, extras, begin_writing, spread)
@@ -193,7 +195,7 @@ def _fill_space(
 
 def _plan(session: Session, new: Space) -> PhotoPlan:
     listed, added = list(map(_without_subject, session.items())), session.summary().added
-    return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.apart(), added=added)
+    return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.excluded(), added=added)
 
 
 def _without_subject(item: Item) -> Item:

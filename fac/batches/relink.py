@@ -33,7 +33,7 @@ def relink(old: StrPath, new: StrPath, *, store: StrPath = DEFAULT_STORE, progre
         raise FacError(f"{new} does not exist; give the folder where the photos are now")
     with root.writing():
         sessions = [session for space in root.spaces() for session in space.sessions()]
-        tables = [(session, session.items(), session.apart()) for session in sessions]
+        tables = [(session, session.items(), session.excluded()) for session in sessions]
         items = [item for _, embedded, excluded in tables for item in (*embedded, *excluded)]
         move = _Move(_stored_spelling(old, items), str(Path(new).resolve()))
         wanted = [item for item in items if is_under(item.path, [move.old])]
@@ -83,7 +83,7 @@ def _find_moved(items: list[Item], move: _Move, progress: Progress) -> tuple[_Mo
         moved = now.get(there[item.place].place)
         if moved and moved.hash == item.hash:
             found[*item.place, item.hash] = moved
-        elif not item.apart:  # empty frames are often deleted
+        elif not item.excluded_as:  # empty frames are often deleted
             path = there[item.place].path
             left[path] = Skipped(path, reasons.get(path, _OTHER_PHOTO))
     return found, list(left.values())

@@ -78,7 +78,7 @@ def plan_session_removal(store: Store, space: Space, key: SessionKey) -> Removal
     if not (table.folder.exists() or is_finished):
         title = session_title(key).removeprefix("the ")
         raise FacError(f"there is no {title} to remove; fac status lists the sessions")
-    items = table.items() or table.apart()
+    items = table.items() or table.excluded()
     own = {item.hash for item in items}
     plan = RemovalPlan(key, [space.name], items={(key, item.id): item for item in items}, hashes=set(own))
     for other in store.spaces():
@@ -99,7 +99,7 @@ def plan_erasure(store: Store, places: Sequence[StrPath], progress: Progress, *,
         (space, session.key, item)
         for space in store.spaces()
         for session in space.sessions()
-        for item in (*session.items(), *session.apart())
+        for item in (*session.items(), *session.excluded())
     ]
     named = [item for _, _, item in listed if is_under(item.path or item.source, paths)]
     for place, own in spellings.items():

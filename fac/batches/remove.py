@@ -13,10 +13,10 @@ from fac.core.text import counted
 from fac.core.types import StrPath, checked_session
 from fac.methods.presets import build_method
 from fac.methods.upgrades import to_go_on_with
-from fac.runs.discover import Discovery, conclude_again
+from fac.runs.computing.renumbering import inherit_ids
+from fac.runs.concluded.upgrade_log import open_log
+from fac.runs.discover import Discovery, recompute_run
 from fac.runs.finished_run import assignments_if_readable
-from fac.runs.renumbering import inherit_ids
-from fac.runs.upgrade_log import open_log
 from fac.store.removal import Removal
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
@@ -77,7 +77,7 @@ def remove(
         discovery = None
         if (current := root.current_run) and root.existing_run(current)[1].dropped:
             try:
-                discovery = conclude_again(root, current, device=device, progress=progress)
+                discovery = recompute_run(root, current, device=device, progress=progress)
             except FacError as error:
                 notes.append(f"what is left could not be sorted again: {error}")
         if others := [name for name in root.run_names() if name in cuts and name != current]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from fac.cameras.comparison import difference_maps
-from fac.cameras.frames import small_frame, texture
+from fac.cameras.frames import read_small_frame, texture
 from fac.cameras.stretches import sort_frames
 from fac.core.types import Item
 
@@ -29,7 +29,7 @@ def are_of_fixed_cameras(items: Sequence[Item]) -> bool:
     starts = np.linspace(0, max(len(ordered) - _RUN, 0), _RUNS).astype(int)
     sample = [ordered[row] for row in np.unique(starts[:, None] + np.arange(_RUN)) if row < len(ordered)]
     with ThreadPoolExecutor(_THREADS) as pool:
-        frames = np.array([frame for frame in pool.map(small_frame, sample) if frame is not None])
+        frames = np.array([frame for frame in pool.map(read_small_frame, sample) if frame is not None])
     if len(frames) < _RUN:
         return False
     textures = texture(frames)

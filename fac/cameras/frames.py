@@ -16,7 +16,7 @@ _FLAT, _INK = 2, 40  # grey levels from a banner's own
 _FLAT_SHARE, _INK_SHARE = 0.35, 0.02  # of a row that has text
 
 
-def small_frame(item: Item) -> np.ndarray | None:
+def read_small_frame(item: Item) -> np.ndarray | None:
     """Return (h, w) bytes, or None where the photo is too small or cannot be read, which embedding will report."""
     try:
         image = open_image(item, at_least=WIDTH)

@@ -9,7 +9,7 @@ import numpy as np
 from loky import cpu_count
 
 from fac.cameras.comparison import Comparison, compare
-from fac.cameras.frames import HEIGHT, WIDTH, scene_rows, small_frame, texture
+from fac.cameras.frames import HEIGHT, WIDTH, read_small_frame, scene_rows, texture
 from fac.cameras.presence import animal_probabilities
 from fac.cameras.stretches import stretches
 from fac.core.groups import first_rows, item_groups
@@ -60,7 +60,7 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
     """Return one stretch's items with their subjects, and the backgrounds to keep of it."""
     items, known = list(task[0]), task[1]
     with ThreadPoolExecutor(_DECODERS) as pool:  # a card may be a single stretch
-        read = {row: frame for row, frame in enumerate(pool.map(small_frame, items)) if frame is not None}
+        read = {row: frame for row, frame in enumerate(pool.map(read_small_frame, items)) if frame is not None}
     if not read:
         return items, NO_SCENES
     rows = list(read)

@@ -6,7 +6,7 @@ from math import ceil, inf, isnan
 from pathlib import PurePath
 
 from fac.core.groups import item_groups
-from fac.core.times import seconds
+from fac.core.times import clock_seconds
 from fac.core.types import Item
 
 _LENGTH = 160  # frames; a round number that is short enough to follow the seasons
@@ -38,6 +38,6 @@ def stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
 
 
 def _key(item: Item) -> tuple[str, str, float, str]:
-    time = seconds(item.time)
+    time = clock_seconds(item.time)
     folder = "" if item.site else str(PurePath(item.path).parent)
     return item.site, folder, inf if isnan(time) else time, f"{PurePath(item.path).name}/{item.frame:>9}"

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fac.core.errors import FacError, where_and_what
+from fac.core.errors import FacError, describe_error
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
                     yield tag, Failure("its process died, perhaps for lack of memory; try fewer --jobs")
                 else:
                     idle.append(executor)
-                    yield tag, Failure(where_and_what(error)) if error else future.result()
+                    yield tag, Failure(describe_error(error)) if error else future.result()
     finally:
         for executor in [*idle, *(executor for _, executor in running.values())]:
             executor.shutdown(kill_workers=True)
@@ -65,4 +65,4 @@ def attempt(job: Callable[[], T]) -> T | Failure:
     except FacError as error:
         return Failure(str(error))
     except Exception as error:  # whatever went wrong with this job, the others are to go on
-        return Failure(where_and_what(error))
+        return Failure(describe_error(error))

@@ -13,7 +13,7 @@ def as_cell(text: str) -> str:
     return as_unicode(f"'{text}" if is_formula else text)
 
 
-def unguarded(cell: str) -> str:
+def from_cell(cell: str) -> str:
     """Take off the apostrophe that `as_cell` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 

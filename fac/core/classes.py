@@ -24,7 +24,7 @@ def given_labels(items: Sequence[Item], *, supervised: bool) -> list[str]:
     return [item.label or (item.truth if supervised else "") for item in items]
 
 
-def name_doubts(names: Set[str], earlier: Set[str]) -> list[str]:
+def check_class_names(names: Set[str], earlier: Set[str]) -> list[str]:
     """Warn of class names that may be a missing value, or another spelling of each other or of ``earlier`` ones."""
     notes = [
         f"{name!r} was taken for the name of a class; if it means that there is none, leave those cells empty"

@@ -23,7 +23,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> FacError:
     return FacError(f"unknown {kind} {name!r}; choose from {', '.join(options)}")
 
 
-def where_and_what(error: BaseException, file: str | None = None) -> str:
+def describe_error(error: BaseException, file: str | None = None) -> str:
     """Describe an unexpected error in one line, with the last place in ``file``, or anywhere, that it passed."""
     places = [place for place in extract_tb(error.__traceback__) if file in (None, place.filename)]
     where = f" ({places[-1].filename}, line {places[-1].lineno})" if places else ""

@@ -15,7 +15,7 @@ PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+def atomic_write(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` once written: a reader sees all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
@@ -78,5 +78,5 @@ def file_digest(path: Path) -> str:
 
 def write_csv(path: Path, records: Iterable[Iterable[str]], delimiter: str = ",") -> None:
     """Write each cell by `as_cell`. Without the byte-order mark, Excel would read UTF-8 as a local code page."""
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(map(as_cell, record) for record in records)

@@ -18,14 +18,14 @@ def as_name(text: str) -> str:
     return normalize("NFC", as_unicode(text)).translate(_INVISIBLE).replace("\xa0", " ").strip()
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """Make names equal that differ only in case, or in the quotation marks and dashes that spreadsheets correct."""
     return as_name(name).translate(_STRAIGHTENED).casefold()
 
 
 def site_key(site: str) -> str:
     """Make sites equal that differ only in case, in spaces or in a mark at the end."""
-    return re.sub(r"[\W_]+$|\s", "", folded(site))
+    return re.sub(r"[\W_]+$|\s", "", fold_name(site))
 
 
 def counted(number: int, noun: str) -> str:

@@ -124,29 +124,30 @@ def is_midnight(time: datetime) -> bool:
     return not (time.hour or time.minute or time.second or time.tzinfo)
 
 
-def on_the_clock(time: datetime) -> datetime:
+def without_zone(time: datetime) -> datetime:
     return time.replace(tzinfo=None)
 
 
 def elapsed(start: datetime, end: datetime) -> timedelta:
     """Measure the time between two instants or, if either has no offset, on the clock."""
-    return end - start if start.tzinfo and end.tzinfo else on_the_clock(end) - on_the_clock(start)
+    return end - start if start.tzinfo and end.tzinfo else without_zone(end) - without_zone(start)
 
 
-def instants(times: Sequence[datetime]) -> list[datetime]:
+def as_instants(times: Sequence[datetime]) -> list[datetime]:
     """Make one camera's times comparable. One without an offset takes that of the nearest time that has one."""
-    zoned = sorted((time for time in times if time.tzinfo), key=on_the_clock)
+    zoned = sorted((time for time in times if time.tzinfo), key=without_zone)
     return [
-        time if time.tzinfo else time.replace(tzinfo=nearest(zoned, time).tzinfo if zoned else UTC) for time in times
+        time if time.tzinfo else time.replace(tzinfo=nearest_time(zoned, time).tzinfo if zoned else UTC)
+        for time in times
     ]
 
 
-def nearest(times: Sequence[datetime], time: datetime) -> datetime:
+def nearest_time(times: Sequence[datetime], time: datetime) -> datetime:
     """Find the nearest of ``times``, which are in the order of the clock."""
-    place = bisect(times, on_the_clock(time), key=on_the_clock)
+    place = bisect(times, without_zone(time), key=without_zone)
     return min(times[max(place - 1, 0) : place + 1], key=lambda other: abs(elapsed(time, other)))
 
 
-def seconds(time: datetime | None) -> float:
+def clock_seconds(time: datetime | None) -> float:
     """Count the seconds on the clock since 1970, or return NaN for no time."""
-    return float("nan") if time is None else (on_the_clock(time) - datetime(1970, 1, 1)).total_seconds()
+    return float("nan") if time is None else (without_zone(time) - datetime(1970, 1, 1)).total_seconds()

@@ -10,7 +10,7 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.text import MISSING
-from fac.core.times import seconds, time_of
+from fac.core.times import clock_seconds, time_of
 
 StrPath = str | PathLike[str]
 
@@ -30,7 +30,7 @@ def is_empty_name(name: str) -> bool:
     return name.casefold() in (EMPTY, "blank", "nothing", "no animal")
 
 
-def with_replace(key: SessionKey) -> str:
+def advise_replace(key: SessionKey) -> str:
     """Advise on making a session anew from its source. It names the commands, as `fac add` has no such option."""
     option = "--test" if key == TEST else f"--session {key}"
     return f"give the source to fac extract or fac import again, with {option} --replace"
@@ -63,7 +63,7 @@ class Item:
     box: str = ""  # "left,top,width,height" within the file: in pixels, or as fractions if none is above 1
     frame: str = ""  # its number, from 0, if the file is a clip
     taken: str = ""  # the time that the file itself records; empty until that has been read
-    apart: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
+    excluded_as: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
     subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
     presence: str = ""  # the chance, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Item:
 
 def item_times(items: Iterable[Item]) -> np.ndarray:
     """(n,) each item's time on the clock, in seconds since 1970, or NaN."""
-    return np.array([seconds(item.time) for item in items], float)
+    return np.array([clock_seconds(item.time) for item in items], float)
 
 
 def distinct_images(items: Iterable[Item]) -> list[Item]:
@@ -123,11 +123,11 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Placement(Assignment):
+class SessionAssignment(Assignment):
     """A session's own rows, with what review needs to take them out of the statistics again."""
 
-    taught: np.ndarray  # (n,) the category whose statistics hold the row, or -1
-    units: np.ndarray  # (n,) from 0; equal for rows that counted as one
+    pseudo_labels: np.ndarray  # (n,) the category whose statistics hold the row, or -1
+    groups: np.ndarray  # (n,) from 0; equal for rows that counted as one
 
 
 def no_rows(*shape: int) -> np.ndarray:
@@ -135,7 +135,7 @@ def no_rows(*shape: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Amendment:
+class Reassignments:
     """What a session changed in the sessions before it. Categories are ids. Result files use the fields' names."""
 
     rows: np.ndarray = field(default_factory=no_rows)  # (m,) images, numbered through all the sessions
@@ -156,6 +156,6 @@ class StoredCorrections:
     pseudo_labels: np.ndarray  # (m,) the category whose statistics hold the row, or -1
     discarded: np.ndarray  # every row that was junk in a category that was not
     opened: np.ndarray  # the categories that review had made
-    joins: np.ndarray  # (j, 2) as in `Amendment`
+    joins: np.ndarray  # (j, 2) as in `Reassignments`
     keys: np.ndarray  # (c,) of the classes that decisions had mentioned
     class_categories: np.ndarray  # (c,) the category of each, or -1 where it had none any more

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fac.learner.collection import Collection, Seen
+from fac.learner.assignment_table import AssignmentTable
+from fac.learner.collection import Collection, SessionImages
 from fac.learner.model import Model
-from fac.learner.placements import Placements
 from fac.store.contents import FORMAT
 from fac.store.standalone import StandaloneFormat
 
@@ -36,23 +36,21 @@ _FILE = StandaloneFormat(
 )
 
 
-def write_learner(path: Path, card: LearnerCard, model: Model, placements: Placements) -> None:
+def write_learner(path: Path, card: LearnerCard, model: Model, table: AssignmentTable) -> None:
     state = {name: np.asarray(array) for name, array in model.to_state().items()}
-    _FILE.write(path, card, [state, model.collection.to_state() if model.collection else {}, placements.to_state()])
+    _FILE.write(path, card, [state, model.collection.to_state() if model.collection else {}, table.to_state()])
 
 
-def read_learner(path: Path) -> tuple[LearnerCard, Model, Placements]:
+def read_learner(path: Path) -> tuple[LearnerCard, Model, AssignmentTable]:
     card, (state, collection, columns) = _FILE.read(path)
-    placements = Placements.from_state(columns)
-    kept = Collection.from_state(collection) if collection else _without_features(placements)
-    return card, replace(Model.from_state(state), collection=kept), placements
+    table = AssignmentTable.from_state(columns)
+    kept = Collection.from_state(collection) if collection else _without_features(table)
+    return card, replace(Model.from_state(state), collection=kept), table
 
 
-def _without_features(placements: Placements) -> Collection:
+def _without_features(table: AssignmentTable) -> Collection:
     """Rebuild the collection for a file of format 2, which holds the images' categories but not their features."""
-    groups = np.split(placements.groups - np.repeat(placements.starts[:-1], placements.sizes), placements.starts[1:-1])
-    sessions = tuple(map(Seen.without_features, groups))
-    is_given = placements.status == "labelled"
-    return Collection(
-        sessions, placements.categories.copy(), is_given, placements.confidence.copy(), placements.status.copy()
-    )
+    groups = np.split(table.groups - np.repeat(table.starts[:-1], table.sizes), table.starts[1:-1])
+    sessions = tuple(map(SessionImages.without_features, groups))
+    is_given = table.status == "labelled"
+    return Collection(sessions, table.categories.copy(), is_given, table.confidence.copy(), table.status.copy())

@@ -11,18 +11,18 @@ from scipy.optimize import linear_sum_assignment
 
 from fac.compute.engines import choose_engine
 from fac.core.arrays import as_classes, as_column, as_dates, as_features, as_views, check_width
-from fac.core.classes import name_doubts
+from fac.core.classes import check_class_names
 from fac.core.errors import FacError
 from fac.core.groups import groups_within
-from fac.core.times import parse_time, seconds
+from fac.core.times import clock_seconds, parse_time
 from fac.core.types import Assignment, StrPath
 from fac.estimator.files import Label, LearnerCard, read_learner, write_learner
-from fac.learner.classification import classify, probabilities_of
-from fac.learner.corrections import with_new_head
+from fac.learner.assignment_table import AssignmentTable
+from fac.learner.classification import classify, predict_probabilities
+from fac.learner.corrections import refit_head
 from fac.learner.fit_head import SessionResult
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
-from fac.learner.placements import Placements
 from fac.learner.schedules import AtOnce
 from fac.learner.session import Batch
 from fac.methods.inputs.images import Images
@@ -52,7 +52,7 @@ class Learner:
             raise FacError(f"the method {method} tunes a backbone, which arrays lack; set trainer.tune to 'none'")
         self._engine = choose_engine(device)
         self._model = Model()
-        self._placements = Placements()
+        self._table = AssignmentTable()
         self._notes: list[str] = []
         self._given_labels: dict[str, Label] = {}  # by their text, which is all that the pipeline knows of them
 
@@ -72,7 +72,7 @@ class Learner:
     @property
     def assignments(self) -> tuple[Assignment, ...]:
         """For each session, what `learn` returned, as the later sessions have revised it."""
-        return tuple(map(self._placements.select, range(len(self._placements.sizes))))
+        return tuple(map(self._table.select, range(len(self._table.sizes))))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -106,7 +106,7 @@ class Learner:
         dates = empty if times is None else as_dates(times, len(features), "times")
         augmented = as_views(views, features, "the array") if views is not None and self._method.uses_views else []
         batch = Batch(
-            session=len(self._placements.sizes),
+            session=len(self._table.sizes),
             images=Images(np.stack([features, *augmented])),
             labels=label_texts,
             groups=groups_within(group_names, site_names),
@@ -114,20 +114,20 @@ class Learner:
             k=_as_count(k),
             novel_only=self._method.novel_only if novel_only is None else novel_only,
             seed=self.seed,
-            times=np.array([seconds(parse_time(date)) for date in dates]),
+            times=np.array([clock_seconds(parse_time(date)) for date in dates]),
         )
         known = set(self._model.labels)
         results: list[SessionResult] = []
         self._model = run_session(self._method, self._model, batch, self._engine, AtOnce(results.append))
         (result,) = results
-        self._placements.place(result.placement, result.amendment, self._model.issued)
+        self._table.add_session(result.assignment, result.reassignments, self._model.issued)
         if labels is not None:
             given = dict(zip(label_texts, as_column(labels, len(features), "labels"), strict=True))
             new = {text: _as_label(value, text) for text, value in given.items() if text}
             self._given_labels = new | self._given_labels
         self.width = features.shape[1]
-        self._notes = [*name_doubts(set(label_texts), known), *result.notes]
-        return Assignment(result.placement.categories, result.placement.confidence, result.placement.status)
+        self._notes = [*check_class_names(set(label_texts), known), *result.notes]
+        return Assignment(result.assignment.categories, result.assignment.confidence, result.assignment.status)
 
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""
@@ -140,7 +140,9 @@ class Learner:
         Unlike the confidence, they ignore that a category may be impure.
         """
         self._check_learnt()
-        return probabilities_of(self._method, self._model, self._checked(X))[:, np.argsort(self._labels_by_position())]
+        return predict_probabilities(self._method, self._model, self._checked(X))[
+            :, np.argsort(self._labels_by_position())
+        ]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the accuracy, from 0 to 1, on the rows that have a class in ``y``.
@@ -164,25 +166,25 @@ class Learner:
         self._check_learnt()
         method = self._method
         card = LearnerCard(method.name, self.seed, dict(method.settings), self.width, self._given_labels, self._notes)
-        write_learner(Path(path), card, self._model, self._placements)
+        write_learner(Path(path), card, self._model, self._table)
 
     @classmethod
     def load(cls, path: StrPath, *, device: str = "auto") -> Self:
         """Read a file that `save` wrote. The learner goes on as the saved one would have."""
-        card, model, placements = read_learner(Path(path))
+        card, model, table = read_learner(Path(path))
         # With the digests of the user's code, an edit to it would put the defaults in place of the saved settings.
         saved = {name: value for name, value in card.settings.items() if not name.endswith(".code")}
         learner = cls(card.method, seed=card.seed, settings=to_go_on_with(card.method, saved), device=device)
         if learner._method.settings["head"] != card.settings["head"]:  # a default that has changed since
-            model = with_new_head(learner._method.head, model, Seed(card.seed, 0))
-        learner._model, learner._placements = model.on(learner._engine.backend), placements
+            model = refit_head(learner._method.head, model, Seed(card.seed, 0))
+        learner._model, learner._table = model.on(learner._engine.backend), table
         learner.width, learner._given_labels, learner._notes = card.width, card.labels, card.notes
         return learner
 
     def _positions_by_id(self) -> list[int]:
         """For each id that was ever issued, the position in the model of its category, or of the one that it joined."""
         position_of = {category: position for position, category in enumerate(self._model.ids)}
-        return [position_of[self._placements.successor(category)] for category in range(self._model.issued)]
+        return [position_of[self._table.successor(category)] for category in range(self._model.issued)]
 
     def _labels_by_position(self) -> np.ndarray:
         model, given = self._model, self._given_labels

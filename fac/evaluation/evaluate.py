@@ -13,19 +13,19 @@ from fac.core.classes import true_classes
 from fac.core.errors import FacError
 from fac.core.frames import data_frame, html_table
 from fac.core.progress import Progress, silent
-from fac.core.text import counted, folded
+from fac.core.text import counted, fold_name
 from fac.core.types import TEST, Item, StrPath
-from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of, with_truth
+from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, score_run, select_test_images
 from fac.evaluation.leakage import check_leakage
 from fac.evaluation.probe import Probe, Prober
-from fac.evaluation.provenance import Provenance, provenance_of
+from fac.evaluation.provenance import Provenance, record_provenance
 from fac.evaluation.scoring import Matching
 from fac.learner.frames import classify_images
-from fac.runs.assignments import Assignments
+from fac.runs.computing.loader import Loader
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.history import History
 from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun
-from fac.runs.history import History
-from fac.runs.loader import Loader
 from fac.store.root import DEFAULT_STORE
 
 OWN_IMAGES = "there is no test set, so the sessions' own unlabelled images were scored, as they are exported"
@@ -99,7 +99,7 @@ def evaluate(
     test = space.session(TEST)
     has_test_set = test.exists or probe or not any(item.truth for item in final.items())
     if has_test_set:
-        scored = with_truth(test.items())
+        scored = select_test_images(test.items())
         truth = [[] if step.is_gap else true_classes(n, sessions[n]) for n, step in enumerate(final.steps)]
         notes = caveats + check_leakage(space, sessions, scored)
         predicted, probes = _predict_after_each_session(finished, final, scored, device, probe, progress)
@@ -111,16 +111,18 @@ def evaluate(
         notes = [*caveats, OWN_IMAGES, *check_leakage(space, sessions, scored)]
         predicted, probes = [final.assignments.categories[is_scored]], []
 
-    if final.decided and matching == "auto":  # review moves images into categories of later sessions
+    if final.decision_count and matching == "auto":  # review moves images into categories of later sessions
         matching = "pooled"
     scored_truth = [item.truth for item in scored]
-    figures = figures_of(truth, final.assignments, scored_truth, predicted, matching, is_reviewed=bool(final.decided))
+    figures = score_run(
+        truth, final.assignments, scored_truth, predicted, matching, is_reviewed=bool(final.decision_count)
+    )
     if not has_test_set:  # only the newest assignments were scored, so nothing can be said of earlier ones
         figures = replace(figures, forgetting=None, m_f=None, m_d=None)
     left_out = test.summary().images - figures.test_images if has_test_set else 0
-    notes += _make_notes(finished, truth, final.decided, left_out)
+    notes += _make_notes(finished, truth, final.decision_count, left_out)
     step, parts = final.steps[-1], [*sessions, scored if has_test_set else []]
-    provenance = provenance_of(space, parts, step.method, step.settings, [step.seed])
+    provenance = record_provenance(space, parts, step.method, step.settings, [step.seed])
     right, wrong = _score_names(truth, final.assignments, scored_truth, predicted[-1])
     return Evaluation(
         **vars(figures),
@@ -153,7 +155,7 @@ def _predict_after_each_session(
     with progress("Evaluating", len(final.steps), "sessions") as advance:
         first = next(number for number, step in enumerate(final.steps) if not step.is_gap)
         for number in range(first, len(final.steps)):
-            model = finished.model(history.reach(finished.steps, number + 1), device)
+            model = finished.model(history.advance(finished.steps, number + 1), device)
             features, empty = images.with_weights(model.backbone).features, empty_category(space, history, model)
             predicted.append(classify_images(finished.method(history), model, test, features, empty).categories)
             if prober:
@@ -169,7 +171,7 @@ def _score_names(
     classes = set().union(*truth)
     pairs = zip(assignments.successors(predicted).tolist(), test_truth, strict=True)
     scored = [(assignments.labels[category], true) for category, true in pairs if true in classes]
-    right = sum(folded(name) == folded(true) for name, true in scored)
+    right = sum(fold_name(name) == fold_name(true) for name, true in scored)
     named = sum(bool(name) for name, _ in scored)
     return 100 * right / len(scored), 100 * (named - right) / len(scored)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from fac.core.errors import FacError
 from fac.core.types import Item
-from fac.evaluation.scoring import Matching, Score, chosen_matching, count_error, forgetting, score
-from fac.learner.placements import Placements
+from fac.evaluation.scoring import Matching, Score, choose_matching, count_error, forgetting, score
+from fac.learner.assignment_table import AssignmentTable
 
 READS_EARLIER_FEATURES = "reads cached features of earlier sessions again, which the papers' protocols do not allow"
 
@@ -39,7 +39,7 @@ class Figures:
     unseen: float | None = field(default=None, kw_only=True)  # on those that it brought
 
 
-def with_truth(test: Sequence[Item]) -> list[Item]:
+def select_test_images(test: Sequence[Item]) -> list[Item]:
     """Keep the test images that have a true class, of which there must be some."""
     items = [item for item in test if item.truth]
     if not items:
@@ -47,9 +47,9 @@ def with_truth(test: Sequence[Item]) -> list[Item]:
     return items
 
 
-def figures_of(
+def score_run(
     truth: Sequence[Sequence[str]],
-    placements: Placements,
+    table: AssignmentTable,
     test_truth: Sequence[str],
     predicted: Sequence[np.ndarray],
     matching: Matching,
@@ -65,22 +65,22 @@ def figures_of(
     Parameters
     ----------
     truth : for each session, (n_t,) its images' classes; "" where that is not known, and the image is not scored
-    placements : the categories of the sessions' images
+    table : the categories of the sessions' images
     test_truth : (m,) the test set's classes
     predicted : for each session, (m,) the test set's categories after it. With fewer, they are of the last sessions.
     matching : as in `score`
-    is_reviewed : whether a person has corrected the placements
+    is_reviewed : whether a person has corrected those
 
     A category that has been joined to another is scored as that one. A match that is fixed in the session of a
     category's birth rests on that session's own assignments, and any other on the newest assignments.
     """
-    assigned = np.split(placements.categories, placements.starts[1:-1])
-    first_assigned = np.split(placements.successors(placements.first_categories), placements.starts[1:-1])
+    assigned = np.split(table.categories, table.starts[1:-1])
+    first_assigned = np.split(table.successors(table.first_categories), table.starts[1:-1])
     found = _count_new_categories(assigned if is_reviewed else first_assigned)
-    predicted = [placements.successors(after_session) for after_session in predicted]
+    predicted = [table.successors(after_session) for after_session in predicted]
     known_truth = [[name for name in names if name] for names in truth]
     *classes, test_classes = _number_classes([*known_truth, test_truth])
-    if not is_reviewed and chosen_matching(classes, matching) == "session":
+    if not is_reviewed and choose_matching(classes, matching) == "session":
         assigned = first_assigned
     categories = []
     for names, of_session in zip(truth, assigned, strict=True):

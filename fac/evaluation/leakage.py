@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from fac.core.errors import FacError
-from fac.core.text import counted, folded
+from fac.core.text import counted, fold_name
 from fac.core.types import Item
 from fac.store.spaces import Space
 
@@ -13,7 +13,7 @@ from fac.store.spaces import Space
 _TOLERATED_SHARE = 0.01
 _CLASSES_NAMED = 3
 _ADAPT_ANEW = "run fac reembed to adapt it on the present session 0, or extract into another --space"
-_folded = cache(folded)
+_folded = cache(fold_name)
 
 
 def check_leakage(space: Space, sessions: Sequence[Sequence[Item]], test: Sequence[Item]) -> list[str]:

@@ -17,7 +17,7 @@ from fac.methods.clustering.kmeans import k_means
 from fac.methods.inputs.points import Points
 from fac.methods.presets import Method
 from fac.methods.seeds import Seed
-from fac.runs.loader import Loader
+from fac.runs.computing.loader import Loader
 from fac.store.spaces import Space
 
 _MOST_OF_A_CLASS = 50  # images, which bounds the time of the linear probe

@@ -22,7 +22,7 @@ class Provenance:
     seeds: list[int]
 
 
-def provenance_of(
+def record_provenance(
     space: Space, parts: Sequence[Sequence[Item]], method: str, settings: Mapping[str, object], seeds: Sequence[int]
 ) -> Provenance:
     """``parts`` are the sessions' images, and then the test set's."""

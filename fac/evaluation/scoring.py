@@ -68,7 +68,7 @@ def score(
     if not is_scored.any():
         raise FacError("no test image is of a class that a session has; name the classes alike in both")
 
-    matching = chosen_matching(classes, matching)
+    matching = choose_matching(classes, matching)
     sessions = list(zip(classes, categories, strict=True))
     if matching == "joint":
         rounds = [(test_classes[is_scored], test_categories[is_scored])]
@@ -97,7 +97,7 @@ def score(
     )
 
 
-def chosen_matching(classes: Sequence[np.ndarray], matching: Matching) -> Matching:
+def choose_matching(classes: Sequence[np.ndarray], matching: Matching) -> Matching:
     """Decide what ``"auto"`` means for sessions of these true classes."""
     if matching != "auto":
         return matching

@@ -64,7 +64,7 @@ def check_outside_stores(path: Path) -> None:
         raise FacError(f"{path} is among the files of the store {holder}; choose another place")
 
 
-def inputs_of_space(store: Store, space: Space) -> set[str]:
+def list_inputs(store: Store, space: Space) -> set[str]:
     """List the folders, manifests and feature files that its sessions were read from."""
     return {path for session in space.sessions() for path in store.index.summary(session).inputs or ()}
 
@@ -73,7 +73,7 @@ def _is_input(path: Path, store: Store, others: Iterable[StrPath | None]) -> boo
     """The file system is asked, since it knows about links and about case."""
     inputs = set(others)
     for space in store.spaces():
-        inputs |= inputs_of_space(store, space)
+        inputs |= list_inputs(store, space)
         if recipe := space.origin().recipe:
             inputs.add(recipe.weights_path)
     for other in filter(None, inputs):

@@ -8,7 +8,7 @@ from itertools import starmap
 
 from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.core.times import LONGEST_PAUSE, nearest, on_the_clock
+from fac.core.times import LONGEST_PAUSE, nearest_time, without_zone
 from fac.core.types import Item
 from fac.exchange.screening import Screened
 from fac.exchange.sightings import ANY_SPECIES, BASES, Sighting, best_basis
@@ -80,18 +80,18 @@ class _Calendar:
         for site in {*taken, *survey.by_site}:
             edges = [edge for one in survey.by_site.get(site, []) for edge in (one.start, one.end) if edge]
             if any(time.utcoffset() for time in taken[site]):
-                self._clocks[site] = sorted(taken[site], key=on_the_clock)
+                self._clocks[site] = sorted(taken[site], key=without_zone)
             elif edges and all(edge.utcoffset() for edge in edges):
-                self._clocks[site] = sorted(edges, key=on_the_clock)
+                self._clocks[site] = sorted(edges, key=without_zone)
         # A site that has only times in UTC and no frame is taken to lie in the zone of the others.
-        others = sorted((time for times in self._clocks.values() for time in times), key=on_the_clock)
+        others = sorted((time for times in self._clocks.values() for time in times), key=without_zone)
         self._clocks |= {site: others for site in taken if not (taken[site] or site in self._clocks or self._zone)}
 
     def day(self, site: str, time: datetime) -> date:
         if not time.tzinfo or time.utcoffset():
             return time.date()
         clocks = self._clocks.get(site)
-        return time.astimezone(nearest(clocks, time).tzinfo if clocks else self._zone or time.tzinfo).date()
+        return time.astimezone(nearest_time(clocks, time).tzinfo if clocks else self._zone or time.tzinfo).date()
 
 
 class _Effort:

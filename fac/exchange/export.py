@@ -7,18 +7,18 @@ from typing import Literal
 import numpy as np
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath
-from fac.exchange.destinations import inputs_of_space
+from fac.exchange.destinations import list_inputs
 from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor, is_onnx
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import SUGGESTED, Result, Table, list_excluded, list_results
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
-from fac.runs.suggestions import suggested_names, unnamed
+from fac.runs.suggestions import list_unnamed, suggested_names
 from fac.store.root import DEFAULT_STORE
 
 
@@ -68,7 +68,7 @@ def export(
     caveats = finished.caveats(numbers if as_of is None else (), is_whole=as_of is None and session in (None, "all"))
     history = finished.history(last + 1)
     output = Output(out, format, survey, folders, copy, progress)
-    sources = inputs_of_space(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
+    sources = list_inputs(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
     output.check(store, sources, [features, None if features is None else ids_file(features), model])
     if features is not None:
         _check_not_labels(Path(features))
@@ -80,7 +80,7 @@ def export(
         results += list_results(history.items(number), assignment, assignments.names, number if is_all else None)
     embedded = [result.item for result in results]
     for number in [*numbers, *(finished.later_empty_sessions() if is_all and as_of is None else ())]:
-        results += list_excluded(finished.space.session(number).apart(), number if is_all else None)
+        results += list_excluded(finished.space.session(number).excluded(), number if is_all else None)
     results, notes = _add_suggested_names(results, finished, assignments, format)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
     table = Table(finished.name, [result.to_row() for result in results], skipped, caveats + history.notes() + notes)
@@ -96,15 +96,15 @@ def export(
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:
         gate = gate.for_run(finished)
-    written = output.write(table, results, gate, finished.space.listed())
+    written = output.write(table, results, gate, finished.space.all_items())
     if onnx and model is not None:
-        with replacing(Path(model)) as temporary:
+        with atomic_write(Path(model)) as temporary:
             temporary.write_bytes(onnx)
     elif predictor and model is not None:
         predictor.save(model)
     if features is None or matrix is None:
         return written
-    with replacing(Path(features)) as temporary, temporary.open("wb") as file:
+    with atomic_write(Path(features)) as temporary, temporary.open("wb") as file:
         np.save(file, matrix)
     replace(table, rows=table.rows[: len(matrix)]).write_csv(ids_file(features))
     return replace(written, rows=table.rows)
@@ -116,7 +116,7 @@ def _add_suggested_names(
     """Also return notes. Another tool's format cannot say that a name is only suggested, so it gets none."""
     if not finished.store.names.list_path.exists():
         return results, []
-    if finished.store.names.embeddings() is None and unnamed(assignments):
+    if finished.store.names.embeddings() is None and list_unnamed(assignments):
         return results, ["the suggested names are missing; fac suggest brings them back"]
     suggested = suggested_names(finished.store, assignments)
     if not (count := sum(result.category in suggested for result in results)):

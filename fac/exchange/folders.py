@@ -12,7 +12,7 @@ from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
-from fac.exchange.privacy.gate import Gate, withheld_notes
+from fac.exchange.privacy.gate import Gate, note_withheld
 from fac.exchange.table import Table, is_suggested
 
 _LONGEST_NAME = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
@@ -56,7 +56,7 @@ def write_folders(
                 put(photo, subfolder / claim_name(photo.stem, photo.suffix, file_names))
                 advance(1)
     skipped = table.skipped + [_explain_missing(path) for path in gone]
-    return Table(table.run, rows, skipped, table.notes + withheld_notes(withheld))
+    return Table(table.run, rows, skipped, table.notes + note_withheld(withheld))
 
 
 def _explain_missing(path: str) -> Skipped:

@@ -10,7 +10,7 @@ from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import Table, list_excluded
-from fac.extraction.doubts import time_doubts
+from fac.extraction.input_warnings import time_warnings
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
@@ -74,11 +74,11 @@ def predict(
         cached = finished.space.sessions() if finished and not tuned else []
         photos = UnstoredPhotos(backbone, cached, progress)
         results = []
-        for batch, features in photos.features([item for item in listed if not item.apart]):
+        for batch, features in photos.features([item for item in listed if not item.excluded_as]):
             results += predictor.classify(batch, features)
-        results += list_excluded(hash_listed([item for item in listed if item.apart], [], progress))
+        results += list_excluded(hash_listed([item for item in listed if item.excluded_as], [], progress))
         skipped = unread + photos.skipped
-    notes = (finished.caveats() if finished else []) + time_doubts([result.item for result in results])
+    notes = (finished.caveats() if finished else []) + time_warnings([result.item for result in results])
     table = Table(predictor.run, [result.to_row() for result in results], skipped, notes)
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:

@@ -19,7 +19,7 @@ from fac.learner.frames import NO_CATEGORY, classify_images
 from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.runs.empty_class import empty_category
-from fac.runs.finished_run import FinishedRun, unedited_method
+from fac.runs.finished_run import FinishedRun, build_unedited_method
 from fac.store.model_files import ModelCard, read_model, write_model
 from fac.store.root import Store
 from fac.store.spaces import Origin
@@ -65,7 +65,9 @@ class Predictor:
         if is_onnx(path) and Path(path).is_file() and not h5py.is_hdf5(path):
             raise FacError(f"{path} is for onnxruntime; for fac predict, export a model with a name such as model.fac")
         card, state, adapter, backgrounds = read_model(path)
-        method = unedited_method(card.method, card.settings, f"{path} was exported; use the file that it had then")
+        method = build_unedited_method(
+            card.method, card.settings, f"{path} was exported; use the file that it had then"
+        )
         model = Model.from_state(state)
         named = (category for category, name in zip(model.ids, model.labels, strict=True) if is_person_name(name))
         people = sorted({*card.people, *named})  # a card before format 3 lists none

@@ -14,14 +14,14 @@ from fac.core.text import as_name, counted
 from fac.core.types import Item, Skipped, StrPath
 from fac.exchange.destinations import check_outputs
 from fac.exchange.detection_history import make_detection_history
-from fac.exchange.screening import Dated, Screened, screened
-from fac.exchange.sightings import Sighting, best_basis, of_animals, sight_image, sight_packages, sight_results
+from fac.exchange.screening import Dated, Screened, screen_sightings
+from fac.exchange.sightings import Sighting, best_basis, select_animals, sight_image, sight_packages, sight_results
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import list_excluded, list_results
 from fac.exchange.table_files import write_table
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.history import History
 from fac.runs.finished_run import FinishedRun
-from fac.runs.history import History
 from fac.store.root import DEFAULT_STORE
 
 Since = Literal["record", "photo"]
@@ -84,20 +84,20 @@ def records(
     tables = [finished.space.session(number) for number in sorted({*range(len(past.steps)), *finished.space.numbers()})]
     unsorted = [table.items() for table in tables[len(past.steps) :]]
     embedded = [past.items(number) for number in range(len(past.steps))] + unsorted
-    sessions = [items + table.apart() for items, table in zip(embedded, tables, strict=True)]
+    sessions = [items + table.excluded() for items, table in zip(embedded, tables, strict=True)]
     listed = [item for items in sessions for item in items]
     if not any(item.time for item in listed):
         raise FacError("no image has a time; extract photos with EXIF, or give a manifest with a time column")
     whole_survey, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
 
-    sightings = sightings_of(past, whole_survey, listed, skipped)
+    sightings = list_sightings(past, whole_survey, listed, skipped)
     sightings += [sight_image(item, whole_survey) for items in unsorted for item in items]
     ignored = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
     names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
     check_known("name", ignored, names)
 
-    seen = screened(of_animals(sightings, ignored), whole_survey)
-    found = independent_records(seen, timedelta(minutes=gap), since)
+    seen = screen_sightings(select_animals(sightings, ignored), whole_survey)
+    found = find_independent_records(seen, timedelta(minutes=gap), since)
     notes += past.notes() + seen.notes
     if history is not None and basis is not None:
         matrix = make_detection_history(seen, sessions, whole_survey, occasion)
@@ -112,7 +112,7 @@ def records(
     return Records(finished.name, found, bases["unreviewed"], bases["doubtful"], files, notes)
 
 
-def sightings_of(past: History, survey: Survey, listed: Sequence[Item], skipped: Sequence[Skipped]) -> list[Sighting]:
+def list_sightings(past: History, survey: Survey, listed: Sequence[Item], skipped: Sequence[Skipped]) -> list[Sighting]:
     """List all that a run and its packages say was seen. ``listed`` and ``skipped`` are the sessions' files."""
     results = list_results(past.items(), past.assignments.select(), past.assignments.names) + list_excluded(listed)
     sightings = [*sight_results(results, survey), *sight_packages(survey, listed, skipped)]
@@ -124,7 +124,7 @@ def _present_name(assignments: Assignments, name: str) -> str:
     """A name that a person gave in a package follows the class of that name, if review has renamed or merged it."""
     if not name or name in assignments.labels.values():
         return name
-    category = assignments.homes.get(key_of_label(name), assignments.former.get(name))
+    category = assignments.class_categories.get(key_of_label(name), assignments.former_names.get(name))
     return name if category is None else assignments.labels[category] or name
 
 
@@ -136,7 +136,7 @@ def _note_unread(skipped: Sequence[Skipped], survey: Survey) -> list[str]:
     return [f"{note}; fac status lists them"] if unread else []
 
 
-def independent_records(seen: Screened, gap: timedelta, since: Since) -> list[Record]:
+def find_independent_records(seen: Screened, gap: timedelta, since: Since) -> list[Record]:
     found = []
     for (site, name), frames in seen.counted.items():
         for part in _split_frames(frames, gap, since):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fac.core.text import counted
-from fac.core.times import EARLIEST_YEAR, instants, on_the_clock
+from fac.core.times import EARLIEST_YEAR, as_instants, without_zone
 from fac.exchange.sightings import ANY_SPECIES, Sighting, best_basis
 from fac.exchange.survey import Deployment, Survey
 
@@ -37,7 +37,7 @@ class Screened:
     notes: list[str]
 
 
-def screened(sightings: Sequence[Sighting], survey: Survey) -> Screened:
+def screen_sightings(sightings: Sequence[Sighting], survey: Survey) -> Screened:
     originals, copies = _drop_copies(sightings)
     unsure, tally = list(copies), Counter(["copy"] * len(copies))
     within: dict[str, list[tuple[datetime, Sighting]]] = defaultdict(list)
@@ -62,7 +62,9 @@ def screened(sightings: Sequence[Sighting], survey: Survey) -> Screened:
 
     found: dict[tuple[str, str], list[Dated]] = defaultdict(list)
     for frames in within.values():
-        for instant, (time, one) in zip(instants([survey.with_zone(time) for time, _ in frames]), frames, strict=True):
+        for instant, (time, one) in zip(
+            as_instants([survey.with_zone(time) for time, _ in frames]), frames, strict=True
+        ):
             found[one.site, one.name].append(Dated(instant, time, one))
     ordered = {key: sorted(found[key], key=lambda dated: dated.instant) for key in sorted(found)}
     notes = [f"{counted(tally[kind], 'image')} {words}" for kind, words in _NOTES.items() if tally[kind]]
@@ -88,12 +90,12 @@ def _drop_copies(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Si
 def _is_at_another_time(copy: Sighting, original: Sighting) -> bool:
     if not (copy.site and copy.time and original.time):
         return False
-    return len(set(instants([copy.time, original.time]))) > 1
+    return len(set(as_instants([copy.time, original.time]))) > 1
 
 
 def _find_clock_errors(frames: Sequence[tuple[datetime, Sighting]], survey: Survey) -> list[Sighting]:
     """Among one site's frames outside its deployments, find those that were probably taken within them."""
-    clocks = sorted(on_the_clock(time) for time, _ in frames)
+    clocks = sorted(without_zone(time) for time, _ in frames)
     # A clock that is reset starts on 1 January. An earlier season's frames may start then too, but seldom do.
     starts = [clocks[0], *(now for before, now in pairwise(clocks) if now - before > _SEASON)]
     reset_years = {start.year for start in starts if start.year <= EARLIEST_YEAR or start.month == 1}
@@ -102,6 +104,6 @@ def _find_clock_errors(frames: Sequence[tuple[datetime, Sighting]], survey: Surv
         if own and survey.is_as_packaged(own):
             return survey.time_outside(own, time) > _SET_UP
         away = min(survey.time_outside(each, time) for each in survey.by_site[frames[0][1].site])
-        return away > _SEASON and (time.year in reset_years or on_the_clock(time) > datetime.now())
+        return away > _SEASON and (time.year in reset_years or without_zone(time) > datetime.now())
 
     return [one for time, one in frames if is_wrong(time, one.deployment)]

@@ -11,7 +11,13 @@ from fac.core.types import Item, Skipped, is_empty_name
 from fac.exchange.survey import Deployment, Survey
 from fac.exchange.table import EXCLUDED, Result
 from fac.sources.formats.camtrap_dp import IDENTIFIED, SEPARATOR, is_sound
-from fac.sources.formats.camtrap_observations import by_medium, is_by_a_person, kind_apart, name_of, peoples_names
+from fac.sources.formats.camtrap_observations import (
+    excluded_kind,
+    human_labels,
+    is_by_a_person,
+    name_of,
+    observations_by_medium,
+)
 from fac.sources.formats.camtrap_package import is_remote
 from fac.sources.formats.camtrap_tables import Cells
 
@@ -63,7 +69,7 @@ def sight_packages(survey: Survey, items: Sequence[Item], skipped: Sequence[Skip
     """Yield what the packages say of media that the store could not read, and of events that no medium stands for."""
     sources = survey.sources
     held = {medium["mediaID"] for medium in map(sources.find_medium, items) if medium}
-    observations = by_medium(list(sources.media.values()), list(sources.observations.values()))
+    observations = observations_by_medium(list(sources.media.values()), list(sources.observations.values()))
     skipped_paths: dict[str, list[str]] = defaultdict(list)  # by the file's name
     for entry in skipped:
         skipped_paths[PurePath(entry.path).name].append(PurePath(entry.path).as_posix())
@@ -81,19 +87,19 @@ def sight_packages(survey: Survey, items: Sequence[Item], skipped: Sequence[Skip
 
 def _list_names(observations: Sequence[Cells], *, is_sound: bool) -> list[tuple[str, Basis]]:
     if any(map(is_by_a_person, observations)):
-        return [(name, "checked") for name in sorted(peoples_names(observations))]
-    names = {name_of(row) for row in observations if not kind_apart(row)} if observations else {ANY_SPECIES}
+        return [(name, "checked") for name in sorted(human_labels(observations))]
+    names = {name_of(row) for row in observations if not excluded_kind(row)} if observations else {ANY_SPECIES}
     return [(name, "doubtful") for name in sorted(names) if name != ANY_SPECIES or not is_sound]
 
 
 def _find_events_without_media(survey: Survey, observations: dict[str, list[Cells]]) -> Iterator[Cells]:
     """Yield the events in which a person saw an animal that none of its media is said to show."""
-    events = [row for row in survey.sources.observations.values() if "mediaID" not in row and peoples_names([row])]
+    events = [row for row in survey.sources.observations.values() if "mediaID" not in row and human_labels([row])]
     shown = {
         event["observationID"]
-        for medium, during in by_medium(list(survey.sources.media.values()), events).items()
+        for medium, during in observations_by_medium(list(survey.sources.media.values()), events).items()
         for event in during
-        if name_of(event) in peoples_names(observations[medium])
+        if name_of(event) in human_labels(observations[medium])
     }
     return (row for row in events if row["observationID"] not in shown and row["deploymentID"] in survey.sources.sites)
 
@@ -104,6 +110,6 @@ def _sight_row(survey: Survey, row: Cells, column: str, name: str, basis: Basis,
     return Sighting(deployment.site, name, time, basis, file, deployment=deployment)
 
 
-def of_animals(sightings: Iterable[Sighting], ignored: Collection[str] = ()) -> list[Sighting]:
+def select_animals(sightings: Iterable[Sighting], ignored: Collection[str] = ()) -> list[Sighting]:
     """Drop the sightings of empty frames, and those with an ``ignored`` name."""
     return [one for one in sightings if one.name not in ignored and not is_empty_name(one.name)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
-from fac.core.text import folded
+from fac.core.text import fold_name
 from fac.core.types import Item
 from fac.sources.formats.camtrap_package import Package, is_remote, is_zipped_package
 from fac.sources.formats.camtrap_sites import site_names
@@ -93,7 +93,7 @@ def _is_of_another_file(medium: Cells | None, item: Item) -> bool:
     """This happens when a package has been made anew, and its media numbered differently."""
     if medium is None or is_remote(medium["filePath"]):
         return False
-    listed, stored = (folded(path.replace("\\", "/").rpartition("/")[2]) for path in (medium["filePath"], item.path))
+    listed, stored = (fold_name(path.replace("\\", "/").rpartition("/")[2]) for path in (medium["filePath"], item.path))
     return listed != stored and as_unicode(stored) != listed
 
 

@@ -108,7 +108,7 @@ def list_results(
 
 def list_excluded(items: Sequence[Item], session: int | None = None) -> list[Result]:
     """Name each excluded frame as its source did: empty, a person or a vehicle."""
-    return [Result(item, item.apart, session=session) for item in items if item.apart]
+    return [Result(item, item.excluded_as, session=session) for item in items if item.excluded_as]
 
 
 def is_suggested(row: Row) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
 from fac.core.extras import require
-from fac.core.files import replacing, write_csv
+from fac.core.files import atomic_write, write_csv
 
 Cell = str | int | float | None
 Records = Sequence[Sequence[Cell]]
@@ -33,7 +33,7 @@ class RelativePaths:
 
     def spell(self, path: str) -> str:
         """With ``./`` before it, a name needs no guard against being run as a formula."""
-        if not os.path.isabs(path):  # noqa: PTH117 - Path is far slower
+        if not path.startswith(f"{self._home}{os.sep}"):
             return path
         folder, name = os.path.split(path)
         spelt = self._prefix(folder) + name
@@ -47,7 +47,7 @@ class RelativePaths:
         folder = Path(text)
         if self.enters_home(folder):
             folder = "~" / folder.relative_to(self._home)
-        elif folder.is_relative_to(self._home):
+        else:
             folder = Path(os.path.relpath(folder, self._folder))
         return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
 
@@ -60,7 +60,7 @@ def write_table(path: Path, header: Sequence[str], records: Records, suffix: str
     if write is None:
         write_csv(path, (map(_as_text, row) for row in rows), "\t" if suffix == ".tsv" else ",")
         return
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         write(temporary, [list(map(_as_value, row)) for row in rows])
 
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from fac.compute.dask_workers import DaskWorkers
 from fac.compute.processes import Failure, attempt, run_jobs
-from fac.core.errors import where_and_what
+from fac.core.errors import describe_error
 from fac.experiments.trial import Plan, SharedStages, TrialResult, run_head, run_shared_stages
 from fac.methods.protocols import Head
 from fac.methods.user_parts.source import imported_own_modules
@@ -59,7 +59,7 @@ def run_on_dask(pending: Pending, device: str, workers: DaskWorkers) -> Finished
         if isinstance(error, KilledWorker):
             yield trials[future], Failure("it killed several workers, perhaps for lack of memory")
         else:
-            yield trials[future], Failure(where_and_what(error)) if error else future.result()
+            yield trials[future], Failure(describe_error(error)) if error else future.result()
 
 
 def _attempt_pickled(job: bytes, *inputs: SharedStages | Failure) -> object:

@@ -6,7 +6,7 @@ from pathlib import Path
 from textwrap import fill
 
 from fac.core.errors import FacError
-from fac.core.files import replacing, write_csv
+from fac.core.files import atomic_write, write_csv
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_outside_stores
 from fac.experiments import tables
@@ -42,7 +42,7 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
     for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
         write_csv(folder / name, (map(tables.plain, row) for row in records(results)))
     for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
-        with replacing(folder / name) as temporary:
+        with atomic_write(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")
     names = ["results.csv", "trials.csv", "results.md", "results.tex", "results.json"]
     for curve in _PLOTS:
@@ -95,7 +95,7 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     words = fill(results.caption, round(_CHARACTERS_AN_INCH * figure.get_figwidth()))
     figure.text(0, -0.02, _as_text(words), verticalalignment="top", fontsize="x-small")
     for path in paths:
-        with replacing(path) as temporary:
+        with atomic_write(path) as temporary:
             figure.savefig(temporary, format=path.suffix[1:], dpi=150, bbox_inches="tight")
 
 

@@ -10,7 +10,7 @@ from fac.compute.processes import Failure
 from fac.core.digests import digest
 from fac.core.errors import unknown
 from fac.core.text import counted
-from fac.evaluation.provenance import Provenance, provenance_of
+from fac.evaluation.provenance import Provenance, record_provenance
 from fac.experiments.grid import PlannedRow, Repeat
 from fac.experiments.trial import Plan, TrialResult
 
@@ -145,7 +145,7 @@ def _provenance(plans: Sequence[Plan], seeds: list[int]) -> Provenance:
     """With several class orders, its ``split`` is a digest of all their splits."""
     method = plans[0].method
     first, *others = (
-        provenance_of(stream.space, [*stream.sessions, stream.test], method.name, method.settings, seeds)
+        record_provenance(stream.space, [*stream.sessions, stream.test], method.name, method.settings, seeds)
         for stream in {id(plan.stream): plan.stream for plan in plans}.values()
     )
     return replace(first, split=digest([each.split for each in (first, *others)])) if others else first

@@ -9,9 +9,9 @@ from fac.core.classes import true_classes
 from fac.core.digests import digest, random_stream
 from fac.core.errors import FacError
 from fac.core.types import TEST, Item
-from fac.evaluation.figures import with_truth
+from fac.evaluation.figures import select_test_images
 from fac.evaluation.leakage import check_leakage
-from fac.sources.protocols import SplitProtocol, shuffled_classes
+from fac.sources.protocols import SplitProtocol, shuffle_classes
 from fac.store.root import Store
 from fac.store.sessions import sites_digest, times_digest
 from fac.store.spaces import Space
@@ -77,7 +77,7 @@ class Stream:
                     "its classes cannot be put in another order; use a space that was cut with --protocol disjoint, "
                     'and give the sweep protocol = "happy"'
                 )
-            order = shuffled_classes(order, class_order)
+            order = shuffle_classes(order, class_order)
         other = replace(self, sessions=protocol.cut(items, order, 0) if protocol else self._reorder(order))
         if other._composition() == self._composition():
             return self
@@ -157,5 +157,5 @@ def stored_stream(store: Store, space: Space) -> Stream:
     sessions = [space.session(number).items() for number in numbers]
     for number, items in enumerate(sessions):
         true_classes(number, items)  # which refuses a session that cannot be scored
-    test = with_truth(space.session(TEST).items())
+    test = select_test_images(space.session(TEST).items())
     return Stream(store, space, sessions, test, check_leakage(space, sessions, test))

@@ -17,23 +17,23 @@ from fac.core.progress import silent
 from fac.core.text import session_notes
 from fac.core.types import State, item_times
 from fac.core.version import __version__
-from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, figures_of
+from fac.evaluation.figures import READS_EARLIER_FEATURES, Figures, score_run
 from fac.evaluation.probe import Probe, Prober
 from fac.evaluation.scoring import Matching
 from fac.experiments.grid import Variant
 from fac.experiments.streams import Stream
+from fac.learner.assignment_table import AssignmentTable
 from fac.learner.classification import assign, embed_features
 from fac.learner.fit_head import PseudoLabelledSession, fit_head
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
-from fac.learner.placements import Placements
 from fac.learner.schedules import Postponed
 from fac.learner.session import Batch
 from fac.methods.memory.replay_cache import ReplayCache
 from fac.methods.presets import Method, build_method, role_of
 from fac.methods.protocols import Head
-from fac.runs.loader import Loader, check_tunable
-from fac.runs.plan import class_counts
+from fac.runs.computing.loader import Loader, check_tunable
+from fac.runs.computing.plan import class_counts
 
 _UNSHARED = ("head", "method")  # the settings that no stage before the head reads
 _COMPUTING = ("backbone", "compute", "evaluation", "learner", "methods")  # the folders whose code decides a trial
@@ -154,11 +154,11 @@ def run_head(shared: SharedStages, head: Head) -> TrialResult:
     start = time.perf_counter()
     state: State = {}
     classes_so_far: set[str] = set()
-    placements, predicted, notes = Placements(), [], []
+    table, predicted, notes = AssignmentTable(), [], []
     for number, session in enumerate(shared.sessions):
         result = fit_head(head, replace(session, model=replace(session.model, head=state)), shared.replay_cache)
         state = result.model.head
-        placements.place(result.placement, result.amendment, result.model.issued)
+        table.add_session(result.assignment, result.reassignments, result.model.issued)
         notes.append(shared.notes[number] + result.notes)
 
         # Classes that are still to come are not scored yet.
@@ -167,7 +167,7 @@ def run_head(shared: SharedStages, head: Head) -> TrialResult:
         guesses = np.full(len(is_scored), -1)
         guesses[is_scored] = assign(head, result.model, shared.test_features[number][is_scored]).categories
         predicted.append(guesses)
-    figures = figures_of(shared.truth, placements, shared.test_truth.tolist(), predicted, shared.matching)
+    figures = score_run(shared.truth, table, shared.test_truth.tolist(), predicted, shared.matching)
     remarks = [READS_EARLIER_FEATURES] * shared.reads_earlier_features + session_notes(notes)
     return TrialResult(figures, shared.probes, remarks, shared.seconds + time.perf_counter() - start)
 

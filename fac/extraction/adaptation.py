@@ -52,7 +52,7 @@ def adapt_once(
     tuned = encoder.tuned_parameters()
     adaptation = Adaptation(settings, len(names), len(readable), labels_digest(readable), array_digest(*tuned.values()))
     space.record_adapted_on(hashes_by_label(readable))
-    space.describe(Origin(encoder.network.width, replace(encoder.recipe, adaptation=adaptation)), tuned)
+    space.write_origin(Origin(encoder.network.width, replace(encoder.recipe, adaptation=adaptation)), tuned)
 
 
 def share_to_keep(features: np.ndarray, classes: np.ndarray, full_classes: int) -> float:

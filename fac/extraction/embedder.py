@@ -43,12 +43,12 @@ class BackboneSetup:
     precision: str
 
     def open(self) -> "Encoder":
-        from fac.extraction.encoders import stored_encoder
+        from fac.extraction.encoders import open_space_encoder
 
         space = Space(self.space)
         if not space.exists:
             raise FacError(f"a worker cannot see {self.space}; put the store on a file system that all of them share")
-        return stored_encoder(space, self.weights, device=self.device, precision=self.precision)
+        return open_space_encoder(space, self.weights, device=self.device, precision=self.precision)
 
 
 class Embedder:
@@ -64,11 +64,11 @@ class Embedder:
 
     def open_new(self, choice: BackboneChoice, *, adapt: bool) -> "Encoder":
         """Load the backbone of a space that has none yet, and embed with it from now on."""
-        from fac.extraction.encoders import new_encoder
+        from fac.extraction.encoders import open_new_encoder
 
         # With workers and nothing to adapt it is only described here, so this machine needs no GPU.
         device = "cpu" if self._workers and not adapt else self._setup.device
-        self._encoder = new_encoder(choice, adapt=adapt, device=device)
+        self._encoder = open_new_encoder(choice, adapt=adapt, device=device)
         return self._encoder
 
     def open_stored(self) -> "Encoder":
@@ -98,7 +98,7 @@ class Embedder:
         if self.space.has_patch_features:  # each window of a site's frames needs the one before
             site_of = attrgetter("site")
             tasks = [list(frames) for _, frames in groupby(sorted(items, key=site_of), site_of)]
-        remote_job = replace(job, shards=job.shards.elsewhere()) if job.shards else job
+        remote_job = replace(job, shards=job.shards.for_worker()) if job.shards else job
         run_task = partial(_run_task, self._setup, self.space.origin().digest(), remote_job)
         failures: Failures = {}
         with self.progress(title, len(items), "images") as advance:
@@ -107,7 +107,7 @@ class Embedder:
                 self.hardware = f"workers with {hardware}"
                 advance(len(task))
         if job.shards:
-            job.shards.look_again()
+            job.shards.refresh()
         return failures
 
 
@@ -132,7 +132,7 @@ class _EmbeddingJob:
         if encoder.recipe.fixed_camera:
             backgrounds = self.space.backgrounds
             with progress(title, len(items), "images") as advance:
-                return embed_scenes(encoder, items, backgrounds, backgrounds.keep, self.shards.add, advance)
+                return embed_scenes(encoder, items, backgrounds, backgrounds.write, self.shards.add, advance)
         with self.shards.appending() as append:
             if self.kept_tokens:
                 failures = cache.fill(items, self.view, title, progress)

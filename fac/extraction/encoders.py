@@ -16,11 +16,11 @@ from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import State
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.subjects import subjects_for
+from fac.extraction.subjects import choose_subject_mode
 from fac.store.spaces import Space
 
 
-def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str) -> Encoder:
+def open_new_encoder(choice: BackboneChoice, *, adapt: bool, device: str) -> Encoder:
     hardware = choose_hardware(device, choice.precision)
     network, recipe = load_backbone(choice.name or DEFAULT_BACKBONE, choice.weights, choice.image_size)
     if adapt and network.tunable is None:
@@ -28,16 +28,16 @@ def new_encoder(choice: BackboneChoice, *, adapt: bool, device: str) -> Encoder:
     if choice.precision == "int8":
         _check_quantisable(network, recipe)
         recipe = replace(recipe, precision="int8")
-    recipe = replace(recipe, fit=choice.fit or "auto", subjects=subjects_for(None, choice.fixed_camera))
+    recipe = replace(recipe, fit=choice.fit or "auto", subjects=choose_subject_mode(None, choice.fixed_camera))
     return Encoder(network, recipe, hardware)
 
 
-def stored_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:
+def open_space_encoder(space: Space, weights: Path | None, *, device: str, precision: str) -> Encoder:
     """Open the backbone that made the space's features. ``weights`` is where its checkpoint lies, if it moved."""
-    return reopened_encoder(space.recipe(), space.adapter(), {}, weights, device, precision)
+    return reopen_encoder(space.recipe(), space.adapter(), {}, weights, device, precision)
 
 
-def reopened_encoder(
+def reopen_encoder(
     recipe: Recipe, adapter: State, tuned: State, weights: Path | None, device: str, precision: str
 ) -> Encoder:
     """Open the backbone of ``recipe``, with its adapted last block and the parameters that a run has ``tuned``."""
@@ -70,7 +70,7 @@ def relocate_weights(space: Space, checkpoint: Path) -> None:
     """Record where the space's checkpoint lies now, once it has been found to be the same."""
     if space.origin().recipe is None:
         raise FacError(f"the space {space.name!r} holds imported features, and has no weights; leave out --weights")
-    stored_encoder(space, checkpoint, device="cpu", precision="auto")
+    open_space_encoder(space, checkpoint, device="cpu", precision="auto")
     space.record_moved_weights(checkpoint)
 
 

@@ -12,14 +12,14 @@ from fac.core.recipe import Fit
 from fac.core.text import counted
 from fac.core.types import TEST, SessionKey, StrPath, checked_session, session_title
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.doubts import preview_warnings, session_warnings, site_warnings, time_doubts
 from fac.extraction.embedder import BackboneSetup, Embedder, find_uncached
-from fac.extraction.filling import embed_and_write, give_subjects, needs_backbone, reuse_features
+from fac.extraction.filling import assign_subjects, embed_and_write, needs_backbone, reuse_features
+from fac.extraction.input_warnings import preview_warnings, session_warnings, site_warnings, time_warnings
 from fac.extraction.notes import adaptation_notes, pixel_notes, source_notes
 from fac.extraction.plan import PhotoListing, plan_sessions
 from fac.extraction.session_changes import ImportResult, leave_gap, rewrite_session
 from fac.extraction.space_backbone import create_space, starts_afresh
-from fac.extraction.subjects import finder_for
+from fac.extraction.subjects import make_subject_finder
 from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import hash_files
@@ -113,8 +113,8 @@ def extract(
             begin_writing()
             if not target.adapted_on_path.exists():  # of an earlier format, whose session 0 may be about to change
                 target.record_adapted_on(target.adapted_on())
-            finder = finder_for(feature_store, target, target.recipe(), fixed_camera, progress, spread)
-            notes += give_subjects(plans, target, finder)
+            finder = make_subject_finder(feature_store, target, target.recipe(), fixed_camera, progress, spread)
+            notes += assign_subjects(plans, target, finder)
         target.record_moved_weights(checkpoint)
 
         # Reuse before any table is written, since a new split may empty the session that holds the features.
@@ -133,7 +133,7 @@ def extract(
     listed = [item for plan in plans for item in plan.listed]
     if listing.source.is_dir() and not layout:
         notes += preview_warnings(plans[0].session.key, listed)
-    notes += site_warnings(listed) + time_doubts(listed)
+    notes += site_warnings(listed) + time_warnings(listed)
     if embedded:
         notes += pixel_notes(target.recipe(), listed)
     notes += adaptation_notes(target, written)
@@ -156,13 +156,13 @@ def _embed_shard(
     if starts_afresh(store, space, choice):
         raise FacError("--shard needs the backbone to be fixed; first extract session 0, or any one photo, without it")
     kept_tokens = extras.token_folder(store, space.recipe())
-    finder = finder_for(store, space, space.recipe(), choice.fixed_camera, embedder.progress, None)
+    finder = make_subject_finder(store, space, space.recipe(), choice.fixed_camera, embedder.progress, None)
     embedded = unread = 0
     for key, items in listing.sessions.items():
         session = space.session(key)
-        hashed, skipped = hash_files(job.of(items), session.items() + session.hashed_ahead(), embedder.progress)
+        hashed, skipped = hash_files(job.of(items), session.items() + session.read_hashed(), embedder.progress)
         (hashed,) = finder.find([group_bursts(hashed, fixed_camera=False)])
-        session.note_hashed(hashed)
+        session.save_hashed(hashed)
 
         lacking = find_uncached(hashed, session.shards)
         failures = embedder.fill(session.shards, lacking, f"Embedding {session_title(key)}", kept_tokens=kept_tokens)
@@ -175,7 +175,7 @@ def _embed_shard(
             embedder.fill(space.view(view), lacking, f"Embedding view {view}", view=view, kept_tokens=kept_tokens)
 
     for site, scenes in finder.renewed.items():
-        space.backgrounds.keep(site, scenes)
+        space.backgrounds.write(site, scenes)
     notes = finder.notes + ([f"{counted(unread, 'file')} could not be read"] if unread else [])
     notes.append(f"shard {job} is done; once all are, run the same command without --shard to add their images")
     return ImportResult(space.name, str(space.origin()), [], notes, embedded, embedder.hardware)

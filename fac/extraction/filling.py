@@ -11,11 +11,11 @@ from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import SessionChange
 from fac.extraction.subjects import SubjectFinder
 from fac.store.root import Store
-from fac.store.sessions import Session, feature_holders
+from fac.store.sessions import Session, find_features
 from fac.store.spaces import Space
 
 
-def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinder) -> list[str]:
+def assign_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinder) -> list[str]:
     """Find the animal in the listed frames of fixed cameras, and return notes.
 
     The boxes are recorded before anything is embedded, so that a call which is interrupted goes on with the same ones.
@@ -25,16 +25,16 @@ def give_subjects(plans: Sequence[PhotoPlan], space: Space, finder: SubjectFinde
         plan.listed = items
         if searched := [item for item in items if item.subject and item.hash not in processed]:
             plan.session.shards.drop({item.hash for item in searched})  # left by rows that were dropped
-            plan.session.note_hashed(searched)
+            plan.session.save_hashed(searched)
     for key, scenes in finder.renewed.items():
-        space.backgrounds.keep(key, scenes)
+        space.backgrounds.write(key, scenes)
     return finder.notes
 
 
 def needs_backbone(plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> bool:
     """Whether any planned photo has features in none of the ``sessions``."""
     lacking = [item for plan in plans for item in plan.lacking()]
-    return sum(map(len, feature_holders(sessions, lacking).values())) < len({item.hash for item in lacking})
+    return sum(map(len, find_features(sessions, lacking).values())) < len({item.hash for item in lacking})
 
 
 def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessions: Sequence[Session]) -> None:
@@ -45,7 +45,7 @@ def reuse_features(store: Store, space: Space, plans: Sequence[PhotoPlan], sessi
         if other.origin().digest() == origin and other.name != space.name:
             holders += other.sessions()
     for plan in plans:
-        for holder, hashes in feature_holders(holders, plan.lacking()).items():
+        for holder, hashes in find_features(holders, plan.lacking()).items():
             plan.session.shards.add(hashes, holder.shards.read(hashes))
 
 

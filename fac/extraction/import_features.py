@@ -12,7 +12,7 @@ from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
-from fac.extraction.doubts import session_warnings
+from fac.extraction.input_warnings import session_warnings
 from fac.extraction.repeats import drop_repeats
 from fac.extraction.session_changes import ImportResult, check_classes, leave_gap, merge_items, rewrite_session
 from fac.sources.feature_files import FeatureRows, describe_source, read_features
@@ -137,7 +137,7 @@ def _write_sessions(
     notes: list[str],
 ) -> ImportResult:
     """Write the features that the space lacks, and then the sessions' new tables."""
-    space.describe(origin)
+    space.write_origin(origin)
     for key, (items, matrices) in features.items():
         for view, matrix in enumerate(matrices):
             shards = space.view(view) if view else space.session(key).shards

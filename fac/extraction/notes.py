@@ -7,7 +7,7 @@ from fac.backbone.images import bits_in_use, elongation
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.core.recipe import Recipe
 from fac.core.text import counted
-from fac.core.types import Item, SessionKey, distinct_images, session_title, with_replace
+from fac.core.types import Item, SessionKey, advise_replace, distinct_images, session_title
 from fac.extraction.plan import PhotoListing, PhotoPlan
 from fac.extraction.session_changes import find_reused_paths
 from fac.store.spaces import Space
@@ -21,7 +21,7 @@ def source_notes(listing: PhotoListing, plans: Sequence[PhotoPlan]) -> Iterator[
     """Tell of rows whose files are gone, of file names that a second card has used again, and of excluded frames."""
     source = str(listing.source.resolve())
     for plan in plans:
-        title, advice = session_title(plan.session.key), with_replace(plan.session.key)
+        title, advice = session_title(plan.session.key), advise_replace(plan.session.key)
         present = {item.path for item in plan.listed}
         if gone := sum(item.source == source and item.path not in present for item in plan.rows()):
             yield f"{title} keeps {counted(gone, 'image')} that can no longer be read; to drop them, {advice}"
@@ -30,7 +30,7 @@ def source_notes(listing: PhotoListing, plans: Sequence[PhotoPlan]) -> Iterator[
                 f"{title} had other photos under {counted(len(reused), 'path')} of these, as from an "
                 f"earlier memory card, so it keeps both; if they are edits, {advice}"
             )
-    if kinds := Counter(item.apart for items in listing.excluded.values() for item in items):
+    if kinds := Counter(item.excluded_as for items in listing.excluded.values() for item in items):
         tally = ", ".join(f"{number:,} {kind}" for kind, number in sorted(kinds.items()))
         yield f"kept {counted(kinds.total(), 'frame')} apart ({tally}); only exports list them"
 

@@ -10,7 +10,7 @@ from fac.backbone.anomaly import Scene
 from fac.backbone.encoder import Encoder, Failures, Sink
 from fac.core.groups import item_groups
 from fac.core.progress import Advance
-from fac.core.times import on_the_clock
+from fac.core.times import without_zone
 from fac.core.types import Item
 from fac.store.backgrounds import background_key
 
@@ -53,7 +53,7 @@ def _split_windows(items: Sequence[Item]) -> Iterator[tuple[str, list[Item]]]:
     for item in items:
         by_site.setdefault(item.site, []).append(item)
     for site, frames in by_site.items():
-        frames.sort(key=lambda frame: (on_the_clock(frame.time or datetime.min), frame.id))
+        frames.sort(key=lambda frame: (without_zone(frame.time or datetime.min), frame.id))
         length = ceil(len(frames) / ceil(len(frames) / _WINDOW))
         for start in range(0, len(frames), length):
             yield background_key(site), frames[start : start + length]

@@ -13,7 +13,7 @@ from fac.extraction.repeats import drop_repeats, match_stored_images
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map, hash_files, hash_listed
-from fac.sources.listing import ClassRole, SourceOptions, is_manifest, list_photos, names_sessions
+from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
 from fac.sources.readers import TABLE_SUFFIXES, is_ecotaxa
 from fac.store.sessions import Session
 from fac.store.spaces import Space
@@ -27,8 +27,8 @@ class PhotoListing:
         listed, self.unlisted = list_photos(source, key, classes=classes, options=options)
         self.source = source
         self.key = key  # None where a manifest is to give the sessions
-        self.sessions = {number: [item for item in items if not item.apart] for number, items in listed.items()}
-        self.excluded = {number: [item for item in items if item.apart] for number, items in listed.items()}
+        self.sessions = {number: [item for item in items if not item.excluded_as] for number, items in listed.items()}
+        self.excluded = {number: [item for item in items if item.excluded_as] for number, items in listed.items()}
         for number, items in self.sessions.items():
             check_images(number, len(items))
         self.is_ecotaxa = is_ecotaxa(source, next(iter(listed.values()))[0].columns)
@@ -139,7 +139,7 @@ def plan_sessions(
     source = listing.source
     tables = {session.key: session.items() for session in space.sessions()}
     stored = [item for items in tables.values() for item in items]
-    may_repeat = bool(tables) and not replace and not names_sessions(source)  # such a manifest moves its rows about
+    may_repeat = bool(tables) and not replace and not has_session_column(source)  # such a manifest moves its rows about
     plans = []
     edited = _drop_from_unlisted_sessions(tables, listing) if listing.key is None else {}
     for key in sorted(listing.sessions, key=lambda key: (key == TEST, key)):
@@ -147,7 +147,7 @@ def plan_sessions(
         listed = listing.sessions[key]
         rows = tables.get(key, [])
         # Of several records of one file the last counts, so the session's own go after the others.
-        hashed, unread = hash_files(listed, stored + rows + session.hashed_ahead(), progress, spread)
+        hashed, unread = hash_files(listed, stored + rows + session.read_hashed(), progress, spread)
         kept = [] if replace else rows
         excluded = _list_excluded(session, listing, progress, replace=replace)
         notes: list[str] = []
@@ -174,7 +174,7 @@ def plan_sessions(
 
 def _list_excluded(session: Session, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
     """Return the frames that the session is to list without features. Those of other sources stay."""
-    before, listed = session.apart(), listing.excluded[session.key]
+    before, listed = session.excluded(), listing.excluded[session.key]
     source = str(listing.source.resolve())
     places = {item.place for item in listed}
     others = [item for item in before if not replace and item.source != source and item.place not in places]
@@ -182,7 +182,7 @@ def _list_excluded(session: Session, listing: PhotoListing, progress: Progress, 
 
 
 def _not_excluded_elsewhere(excluded: list[Item], space: Space, key: SessionKey) -> list[Item]:
-    listed = {(item.place, item.hash) for other in space.sessions() if other.key != key for item in other.apart()}
+    listed = {(item.place, item.hash) for other in space.sessions() if other.key != key for item in other.excluded()}
     return [item for item in excluded if (item.place, item.hash) not in listed]
 
 

@@ -13,13 +13,13 @@ from fac.store.sessions import Session
 from fac.store.spaces import Space
 
 
-def lost_items(session: Session) -> list[Item]:
+def list_lost_items(session: Session) -> list[Item]:
     return [item for item in session.items() if item.hash not in session.shards]
 
 
 def rebuild_features(space: Space, session: Session, progress: Progress) -> None:
     """Use only the photos and rows that still have the hash that the session records. The others stay lost."""
-    lost = lost_items(session)
+    lost = list_lost_items(session)
     if space.origin().recipe:
         photos = distinct_images(filter(is_unchanged, lost))
         embedder = Embedder(BackboneSetup(space.folder, None, "auto", "auto"), None, progress)

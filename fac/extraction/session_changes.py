@@ -94,7 +94,7 @@ def rewrite_session(space: Space, key: SessionKey, rows: Sequence[Item]) -> Sess
     session = space.session(key)
     change = describe_change(key, session.items(), rows, [])
     if rows:
-        session.write(rows, session.skipped(), session.apart())
+        session.write(rows, session.skipped(), session.excluded())
     else:
         space.remove_session(key)
     return change

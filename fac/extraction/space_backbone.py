@@ -7,9 +7,9 @@ from fac.core.errors import FacError
 from fac.core.types import Item
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.embedder import Embedder
-from fac.extraction.filling import give_subjects
+from fac.extraction.filling import assign_subjects
 from fac.extraction.plan import PhotoPlan
-from fac.extraction.subjects import finder_for
+from fac.extraction.subjects import make_subject_finder
 from fac.extraction.views_and_tokens import ViewsAndTokens
 from fac.sources.hashing import Map
 from fac.store.root import Store
@@ -58,14 +58,16 @@ def create_space(
     begin_writing()
     space.clear()
     fresh = [replace(plan, session=space.session(plan.session.key), kept=[]) for plan in plans]
-    notes = give_subjects(fresh, space, finder_for(store, space, encoder.recipe, None, embedder.progress, spread))
+    notes = assign_subjects(
+        fresh, space, make_subject_finder(store, space, encoder.recipe, None, embedder.progress, spread)
+    )
     if adapting:
         from fac.extraction.adaptation import adapt_once
 
         tokens = extras.token_folder(store, encoder.recipe) or space.scratch_tokens
         adapt_once(encoder, space, _list_labelled(fresh), choice.adapt_settings(), tokens, embedder.progress)
     else:
-        space.describe(Origin(encoder.network.width, encoder.recipe))
+        space.write_origin(Origin(encoder.network.width, encoder.recipe))
     return [replace(plan, failures={}) for plan in fresh], notes
 
 

@@ -81,7 +81,7 @@ class SubjectFinder:
         return replace(item, subject=earlier.subject, presence=earlier.presence) if earlier.subject else item
 
 
-def subjects_for(recipe: Recipe | None, fixed_camera: bool | None) -> Subjects | None:
+def choose_subject_mode(recipe: Recipe | None, fixed_camera: bool | None) -> Subjects | None:
     """Return when one call is to look for subjects. ``recipe`` is None for a new space."""
     if recipe and recipe.fixed_camera:
         return None
@@ -94,12 +94,12 @@ def list_processed(sessions: Iterable[Session]) -> dict[str, Item]:
     """Return the images that the sessions list, and those that a shard or an interrupted call has searched."""
     processed: dict[str, Item] = {}
     for session in sessions:
-        ahead = (item for item in session.hashed_ahead() if item.subject or item.hash in session.shards)
+        ahead = (item for item in session.read_hashed() if item.subject or item.hash in session.shards)
         processed |= {item.hash: item for item in [*ahead, *session.items()]}
     return processed
 
 
-def finder_for(
+def make_subject_finder(
     store: Store, space: Space, recipe: Recipe, fixed_camera: bool | None, progress: Progress, spread: Map | None
 ) -> SubjectFinder:
     """Make a finder that knows the images of every space with this backbone, since those share features and tokens."""
@@ -108,6 +108,6 @@ def finder_for(
         theirs = other.origin().recipe
         if other.name != space.name and theirs and theirs.unadapted_digest() == recipe.unadapted_digest():
             related.insert(0, other)
-    subjects = subjects_for(recipe, fixed_camera)
+    subjects = choose_subject_mode(recipe, fixed_camera)
     sessions = [session for each in related for session in each.sessions(with_unlisted=True)] if subjects else []
     return SubjectFinder(subjects, space.backgrounds, list_processed(sessions), progress, spread)

@@ -19,7 +19,7 @@ from fac.core.types import Item, Skipped, State, StrPath, distinct_images
 from fac.extraction.subjects import SubjectFinder, list_processed
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import hash_files
-from fac.store.sessions import Session, feature_holders
+from fac.store.sessions import Session, find_features
 
 if TYPE_CHECKING:
     from fac.backbone.encoder import Encoder, Sink
@@ -58,7 +58,7 @@ class UnstoredPhotos:
         if self._has_patch_features:
             check_whole_frames(hashed)
         elif (recipe := self._backbone.recipe) and recipe.subjects:
-            processed = list_processed(feature_holders(self._cached, hashed))
+            processed = list_processed(find_features(self._cached, hashed))
             finder = SubjectFinder(recipe.subjects, self._backbone.backgrounds, processed, self._progress)
             (hashed,) = finder.find([hashed])
         with self._progress("Embedding", len(hashed), "images") as advance:
@@ -77,7 +77,7 @@ class UnstoredPhotos:
         def keep(hashes: Sequence[str], features: np.ndarray) -> None:
             rows.update(zip(hashes, features, strict=True))
 
-        for holder, hashes in feature_holders(self._cached, items).items():
+        for holder, hashes in find_features(self._cached, items).items():
             keep(hashes, holder.shards.read(hashes))
         unseen = distinct_images(item for item in items if item.hash not in rows)
         advance(len(items) - len(unseen))
@@ -101,7 +101,7 @@ class UnstoredPhotos:
         spec = self._backbone
         if spec.recipe is None:
             raise FacError(f"{spec.owner} holds imported features and has no backbone; give a feature file")
-        from fac.extraction.encoders import reopened_encoder
+        from fac.extraction.encoders import reopen_encoder
 
         weights = None if spec.weights is None else Path(spec.weights)
-        return reopened_encoder(spec.recipe, spec.adapter, spec.tuned, weights, spec.device, spec.precision)
+        return reopen_encoder(spec.recipe, spec.adapter, spec.tuned, weights, spec.device, spec.precision)

@@ -23,7 +23,7 @@ def classify(method: Method, model: Model, features: np.ndarray) -> Assignment:
     return assign(method.head, model, embed_features(method, model, features))
 
 
-def probabilities_of(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
+def predict_probabilities(method: Method, model: Model, features: np.ndarray) -> np.ndarray:
     """(n, C) by the categories' positions, for features as in `classify`."""
     assert model.gaussians is not None
     classifier, embedded = method.head.classifier(model.head, model.gaussians), embed_features(method, model, features)
@@ -34,7 +34,7 @@ def assign(
     head: Head,
     model: Model,
     features: np.ndarray,
-    taught: np.ndarray | None = None,
+    pseudo_labels: np.ndarray | None = None,
     may_leave: np.ndarray | None = None,
 ) -> Assignment:
     """Each row's category id. Its confidence is the head's probability of it, times that category's purity.
@@ -42,16 +42,16 @@ def assign(
     Parameters
     ----------
     features : (n, d), from `embed_features`
-    taught : (n,) for a session's own rows, the position of the category that each was given, or -1. A row keeps it.
+    pseudo_labels : (n,) for a session's own rows, the position of each one's category, which it keeps, or -1
     may_leave : (n,) the rows that were given theirs only as members of a burst
     """
     assert model.gaussians is not None
     classifier = head.classifier(model.head, model.gaussians)
-    categories = np.full(len(features), -1) if taught is None else taught.copy()
+    categories = np.full(len(features), -1) if pseudo_labels is None else pseudo_labels.copy()
     confidence = np.empty(len(features), np.float32)
     is_unfamiliar = np.empty(len(features), bool)
     for block in blocks(len(features)):
-        prediction = classifier(features[block], None if taught is None else taught[block])
+        prediction = classifier(features[block], None if pseudo_labels is None else pseudo_labels[block])
         probabilities = prediction.probabilities
         rows = np.arange(len(probabilities))
         is_free = categories[block] < 0
@@ -61,20 +61,20 @@ def assign(
         categories[block] = chosen
         confidence[block] = (probabilities * prediction.purity)[rows, chosen]
         is_unfamiliar[block] = prediction.is_unfamiliar
-    confidence *= trust_in(model)
-    status = status_of(confidence, is_unfamiliar, confident_from(head))
+    confidence *= confidence_factor(model)
+    status = choose_status(confidence, is_unfamiliar, confidence_threshold(head))
     return Assignment(np.array(model.ids)[categories], confidence, status)
 
 
-def confident_from(head: Head) -> float:
+def confidence_threshold(head: Head) -> float:
     return getattr(head, "confident_from", _CONFIDENT_FROM)
 
 
-def status_of(confidence: np.ndarray, is_unfamiliar: np.ndarray, bar: float) -> np.ndarray:
+def choose_status(confidence: np.ndarray, is_unfamiliar: np.ndarray, bar: float) -> np.ndarray:
     return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < bar, "doubtful", "confident"))
 
 
-def trust_in(model: Model) -> np.float32:
+def confidence_factor(model: Model) -> np.float32:
     """Less than 1 where the features never vary."""
     assert model.gaussians is not None
     is_constant = model.gaussians.variance < 1e-10 and np.ptp(model.gaussians.means, axis=0).max() < 1e-6

@@ -10,14 +10,14 @@ from fac.core.groups import first_rows
 from fac.core.types import State
 
 
-class Seen(NamedTuple):
+class SessionImages(NamedTuple):
     """What was seen of one session's n images."""
 
     features: np.ndarray  # (n, d) from `embed_features`, or (n, 0) where they are gone or not needed
     groups: np.ndarray  # (n,) from 0 to below n, and equal within one of the user's bursts
     sites: np.ndarray  # (n,) text
     times: np.ndarray  # (n,) in seconds, or NaN
-    units: np.ndarray  # (n,) as in the session's `Placement`
+    bursts: np.ndarray  # (n,) from 0, and equal for the images that count as one row
     presence: np.ndarray  # (n,) as in `Batch`
 
     @classmethod
@@ -27,16 +27,16 @@ class Seen(NamedTuple):
         groups: list[str],
         sites: list[str],
         times: np.ndarray,
-        units: np.ndarray,
+        bursts: np.ndarray,
         presence: np.ndarray,
     ) -> Self:
-        return cls(features, np.array(first_rows(groups)), np.array(sites), times, units, presence)
+        return cls(features, np.array(first_rows(groups)), np.array(sites), times, bursts, presence)
 
     @classmethod
-    def without_features(cls, units: np.ndarray) -> Self:
-        count = len(units)
+    def without_features(cls, bursts: np.ndarray) -> Self:
+        count = len(bursts)
         unknown = np.full(count, np.nan)
-        return cls(np.zeros((count, 0), np.float32), np.arange(count), np.full(count, ""), unknown, units, unknown)
+        return cls(np.zeros((count, 0), np.float32), np.arange(count), np.full(count, ""), unknown, bursts, unknown)
 
     @property
     def has_features(self) -> bool:
@@ -46,18 +46,18 @@ class Seen(NamedTuple):
         return self
 
 
-class Stored(NamedTuple):
+class StoredSession(NamedTuple):
     """A session that stays in the store until its images are needed."""
 
-    units: np.ndarray
-    read: Callable[[], Seen]
+    bursts: np.ndarray
+    read: Callable[[], SessionImages]
 
 
 @dataclass(frozen=True)
 class Collection:
     """N images, numbered through the sessions."""
 
-    sessions: tuple[Seen | Stored, ...] = ()
+    sessions: tuple[SessionImages | StoredSession, ...] = ()
     categories: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) ids, or -1 for a junk image
     is_given: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # (N,) by a label, or a person's word
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (N,)
@@ -69,7 +69,7 @@ class Collection:
     @property
     def starts(self) -> np.ndarray:
         """The first image of each session, and then N."""
-        return np.cumsum([0, *(len(session.units) for session in self.sessions)])
+        return np.cumsum([0, *(len(session.bursts) for session in self.sessions)])
 
     @property
     def session_of_image(self) -> np.ndarray:
@@ -77,12 +77,12 @@ class Collection:
         return np.repeat(np.arange(len(self.sessions)), np.diff(self.starts))
 
     @property
-    def units(self) -> np.ndarray:
+    def bursts(self) -> np.ndarray:
         """(N,) equal for the images of a session that count as one row."""
-        return np.concatenate([session.units for session in self.sessions]) + self.starts[self.session_of_image]
+        return np.concatenate([session.bursts for session in self.sessions]) + self.starts[self.session_of_image]
 
     def without_features(self) -> Self:
-        return replace(self, sessions=tuple(Seen.without_features(seen.units) for seen in self.sessions))
+        return replace(self, sessions=tuple(SessionImages.without_features(seen.bursts) for seen in self.sessions))
 
     def to_state(self) -> State:
         state = {column.name: getattr(self, column.name) for column in fields(self)[1:]}
@@ -93,5 +93,7 @@ class Collection:
     @classmethod
     def from_state(cls, state: State) -> Self:
         count = sum(name.endswith(".features") for name in state)
-        sessions = tuple(Seen(*(state[f"{number}.{name}"] for name in Seen._fields)) for number in range(count))
+        sessions = tuple(
+            SessionImages(*(state[f"{number}.{name}"] for name in SessionImages._fields)) for number in range(count)
+        )
         return cls(sessions, state["categories"], state["is_given"], state["confidence"], state["status"].astype("U10"))

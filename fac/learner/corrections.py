@@ -18,7 +18,7 @@ _FEWEST_REPLAYED, _MOST_REPLAYED = 8, 64
 
 
 @dataclass(frozen=True)
-class Revision:
+class Corrections:
     """What review has changed. Categories are positions: the old ones in the model, and the new ones in ``ids``."""
 
     ids: tuple[int, ...]
@@ -33,30 +33,36 @@ class Revision:
     after: np.ndarray  # (n,) the new one
 
 
-def revise(memory: Memory, head: Head, model: Model, revision: Revision, seed: Seed) -> Model:
+def apply_corrections(memory: Memory, head: Head, model: Model, corrections: Corrections, seed: Seed) -> Model:
     """Return the model with the corrected categories. The head is refitted only if it cannot be edited."""
     assert model.gaussians is not None
-    corrected = replace(model, ids=revision.ids, labels=revision.labels, issued=revision.issued)
-    has_same_rows = revision.ids == model.ids and not len(revision.features)
-    if has_same_rows and revision.labels == model.labels:
+    corrected = replace(model, ids=corrections.ids, labels=corrections.labels, issued=corrections.issued)
+    has_same_rows = corrections.ids == model.ids and not len(corrections.features)
+    if has_same_rows and corrections.labels == model.labels:
         return corrected
     if isinstance(head, RevisableHead):
-        corrected = replace(corrected, head=head.revise(model.head, revision.origins, np.array(revision.labels) != ""))
+        corrected = replace(
+            corrected, head=head.revise(model.head, corrections.origins, np.array(corrections.labels) != "")
+        )
     if has_same_rows:
         return corrected
 
-    gaussians = _correct_statistics(memory, model.gaussians, revision)
+    gaussians = _correct_statistics(memory, model.gaussians, corrections)
     corrected = replace(corrected, gaussians=gaussians)
     if model.trainer:
-        turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[revision.origins]
-        corrected = replace(corrected, trainer=_correct_trainer(model.trainer, revision.origins, turn))
+        turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[corrections.origins]
+        corrected = replace(corrected, trainer=_correct_trainer(model.trainer, corrections.origins, turn))
     if isinstance(head, RevisableHead):
         return corrected
     if isinstance(head, HeadOfLooks):
-        has_rows = (revision.after >= 0).any()
-        rows = _average_bursts(revision, revision.after) if has_rows else (gaussians.means[:0], revision.after[:0])
-        return replace(corrected, head=head.redrawn(model.head, revision.successors, revision.origins, *rows))
-    return with_new_head(head, corrected, seed.child("review"))
+        has_rows = (corrections.after >= 0).any()
+        rows = (
+            _average_bursts(corrections, corrections.after)
+            if has_rows
+            else (gaussians.means[:0], corrections.after[:0])
+        )
+        return replace(corrected, head=head.redrawn(model.head, corrections.successors, corrections.origins, *rows))
+    return refit_head(head, corrected, seed.child("review"))
 
 
 def _correct_trainer(state: State, origins: np.ndarray, turn: np.ndarray) -> State:
@@ -70,28 +76,28 @@ def _correct_trainer(state: State, origins: np.ndarray, turn: np.ndarray) -> Sta
     return corrected
 
 
-def _correct_statistics(memory: Memory, old: Gaussians, revision: Revision) -> Gaussians:
+def _correct_statistics(memory: Memory, old: Gaussians, corrections: Corrections) -> Gaussians:
     """Taking all of a category's rows out and putting them back leaves no trace of the cap on its rank."""
     gaussians = old
-    if (revision.before >= 0).any():
-        gaussians = memory.remove(gaussians, *_average_bursts(revision, revision.before))
-    gaussians = memory.combine(gaussians, revision.successors, len(revision.ids))
-    if (revision.after >= 0).any():
-        gaussians = memory.update(gaussians, *_average_bursts(revision, revision.after))
+    if (corrections.before >= 0).any():
+        gaussians = memory.remove(gaussians, *_average_bursts(corrections, corrections.before))
+    gaussians = memory.combine(gaussians, corrections.successors, len(corrections.ids))
+    if (corrections.after >= 0).any():
+        gaussians = memory.update(gaussians, *_average_bursts(corrections, corrections.after))
     empty = np.flatnonzero(gaussians.counts == 0)  # split off, from features that are gone
     if len(empty):
-        gaussians = memory.update(gaussians, old.means[revision.origins[empty]], empty)
+        gaussians = memory.update(gaussians, old.means[corrections.origins[empty]], empty)
     return gaussians
 
 
-def _average_bursts(revision: Revision, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _average_bursts(corrections: Corrections, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean row of each group in each category, and that category."""
     has_category = categories >= 0
-    pairs, pair_of_row = np.unique(np.c_[revision.groups, categories][has_category], axis=0, return_inverse=True)
-    return group_means(revision.features[has_category], pair_of_row.ravel()), pairs[:, 1]
+    pairs, pair_of_row = np.unique(np.c_[corrections.groups, categories][has_category], axis=0, return_inverse=True)
+    return group_means(corrections.features[has_category], pair_of_row.ravel()), pairs[:, 1]
 
 
-def with_new_head(head: Head, model: Model, seed: Seed) -> Model:
+def refit_head(head: Head, model: Model, seed: Seed) -> Model:
     """What a head has summed up over the sessions cannot be taken apart, so it starts again from replay."""
     gaussians = model.gaussians
     assert gaussians is not None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fac.core.types import Amendment, Placement, State
+from fac.core.types import Reassignments, SessionAssignment, State
 from fac.learner.classification import assign
 from fac.learner.model import Model
 from fac.learner.stages.embed import Embedded
@@ -34,9 +34,9 @@ class PseudoLabelledSession:
     seed: Seed
     model: Model  # still with the head of the session before
     training_set: TrainingSet | None  # None where no row has a category
-    images: ImageRows | Placement  # the latter where the method needs no head to assign them
+    images: ImageRows | SessionAssignment  # the latter where the method needs no head to assign them
     notes: list[str]
-    amendment: Amendment = field(default_factory=Amendment)
+    reassignments: Reassignments = field(default_factory=Reassignments)
     evidence: State = field(default_factory=dict)
     is_whole: bool = False  # whether the training set is of all the sessions, so that the head starts afresh
 
@@ -49,13 +49,13 @@ class PseudoLabelledSession:
 class SessionResult:
     session: int
     model: Model
-    placement: Placement  # in the batch's order
-    amendment: Amendment
+    assignment: SessionAssignment  # in the batch's order
+    reassignments: Reassignments
     notes: list[str]
     evidence: State  # how the count was reached
 
 
-def image_rows(embedded: Embedded, groups: Groups, trained: Representation) -> ImageRows:
+def list_image_rows(embedded: Embedded, groups: Groups, trained: Representation) -> ImageRows:
     of_row = groups.of_row
     categories, is_labelled = trained.categories[of_row], groups.is_labelled[of_row]
     return ImageRows(embedded.order, trained.features, of_row, categories, is_labelled, embedded.presumed)
@@ -67,21 +67,21 @@ def fit_head(head: Head, session: PseudoLabelledSession, replay_cache: ReplayCac
         data = replace(session.training_set, replay_cache=replay_cache)
         model = replace(model, head=head.fit({} if session.is_whole else model.head, data, session.seed.child("head")))
     images = session.images
-    placement = images if isinstance(images, Placement) else _placement(head, model, images)
+    assignment = images if isinstance(images, SessionAssignment) else _assign_images(head, model, images)
     notes = list(dict.fromkeys(session.notes))
-    return SessionResult(session.number, model, placement, session.amendment, notes, session.evidence)
+    return SessionResult(session.number, model, assignment, session.reassignments, notes, session.evidence)
 
 
-def _placement(head: Head, model: Model, images: ImageRows) -> Placement:
+def _assign_images(head: Head, model: Model, images: ImageRows) -> SessionAssignment:
     is_in_a_burst = np.bincount(images.groups)[images.groups] > 1
     assigned = assign(head, model, images.features, images.categories, is_in_a_burst & ~images.is_labelled)
     confidence = np.where(images.is_labelled, np.float32(1), assigned.confidence)
     status = np.where(images.is_labelled, "labelled", assigned.status)
     to_batch_order = np.argsort(images.order)
-    return Placement(
+    return SessionAssignment(
         assigned.categories[to_batch_order],
         np.where(images.presumed > 0, images.presumed, confidence)[to_batch_order],
         np.where(images.presumed > 0, "confident", status)[to_batch_order],
-        taught=np.array([*model.ids, -1])[images.categories][to_batch_order],
-        units=images.groups[to_batch_order],
+        pseudo_labels=np.array([*model.ids, -1])[images.categories][to_batch_order],
+        groups=images.groups[to_batch_order],
     )

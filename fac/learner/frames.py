@@ -9,7 +9,14 @@ from fac.compute.partitions import group_sums
 from fac.core.groups import item_groups
 from fac.core.subjects import presence_of
 from fac.core.types import Assignment, Item
-from fac.learner.classification import DISSENT, classify, confident_from, embed_features, status_of, trust_in
+from fac.learner.classification import (
+    DISSENT,
+    choose_status,
+    classify,
+    confidence_factor,
+    confidence_threshold,
+    embed_features,
+)
 from fac.learner.model import Model
 from fac.methods.mixture.confidence import CONFIDENT_FROM
 from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
@@ -57,8 +64,10 @@ def classify_frames(
         of_empty = chance_of_empty(presence[block], lead)
         is_empty = of_empty > EMPTY_FROM
         categories = np.where(is_empty, NO_CATEGORY if empty is None else empty, ids[chosen])
-        confidence = (np.where(is_empty, of_empty, right * (1 - of_empty)) * trust_in(model)).astype(np.float32)
-        status = status_of(confidence, burst.is_unfamiliar & ~is_empty, confident_from(method.head))
+        confidence = (np.where(is_empty, of_empty, right * (1 - of_empty)) * confidence_factor(model)).astype(
+            np.float32
+        )
+        status = choose_status(confidence, burst.is_unfamiliar & ~is_empty, confidence_threshold(method.head))
         return Assignment(categories, confidence, np.where(is_empty & (of_empty < CONFIDENT_FROM), "doubtful", status))
 
     parts = [vars(of_block(block)).values() for block in blocks(len(features))]

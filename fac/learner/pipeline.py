@@ -5,8 +5,8 @@ from functools import partial
 
 from fac.compute.engines import Engine
 from fac.learner.checks import check_batch
-from fac.learner.corrections import revise
-from fac.learner.fit_head import PseudoLabelledSession, fit_head, image_rows
+from fac.learner.corrections import apply_corrections
+from fac.learner.fit_head import PseudoLabelledSession, fit_head, list_image_rows
 from fac.learner.model import Model
 from fac.learner.revisit.conclude import conclude_session
 from fac.learner.schedules import Schedule, is_light
@@ -24,8 +24,10 @@ from fac.methods.seeds import Seed
 
 def run_session(method: Method, model: Model, batch: Batch, engine: Engine, schedule: Schedule) -> Model:
     """Learn a batch, and return the model for the next session. The session's result goes to the ``schedule``."""
-    if batch.revision:  # with the seed of the session that it follows, so that `predict` has used the same model
-        model = revise(method.memory, method.head, model, batch.revision, Seed(batch.seed, batch.session - 1))
+    if batch.corrections:  # with the seed of the session that it follows, so that `predict` has used the same model
+        model = apply_corrections(
+            method.memory, method.head, model, batch.corrections, Seed(batch.seed, batch.session - 1)
+        )
     session = Session(method, model.on(engine.backend), batch, engine)
     check_batch(session)
     if method.caveat and batch.session == 0:
@@ -51,5 +53,5 @@ def _run_stages(session: Session) -> PseudoLabelledSession:
     counter = calibrate_counter(session, whitened, trained, training_set)
 
     model = replace(model, splitter=clusters.state, counter=counter)
-    images = image_rows(embedded, groups, trained)
+    images = list_image_rows(embedded, groups, trained)
     return PseudoLabelledSession(session.seed, model, training_set, images, session.notes, evidence=clusters.evidence)

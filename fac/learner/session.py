@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.compute.engines import Engine
 from fac.core.types import EMPTY
-from fac.learner.corrections import Revision
+from fac.learner.corrections import Corrections
 from fac.learner.model import Model
 from fac.methods.inputs.images import Images
 from fac.methods.presets import Method
@@ -25,7 +25,7 @@ class Batch:
     novel_only: bool  # no known class is among the images
     seed: int
     times: np.ndarray | None = None  # (n,) in seconds, or NaN
-    revision: Revision | None = None  # what review has changed since the session before
+    corrections: Corrections | None = None  # what review has changed since the session before
     presence: np.ndarray | None = None  # (n,) the chance that a fixed camera's frame shows an animal, or NaN
     empty_label: str = EMPTY  # for those that do not, unless a class has a name that means the same
 

@@ -245,8 +245,8 @@ class Prediction:
     is_unfamiliar: np.ndarray  # (n,) whether a row is unlike even its likeliest category
 
 
-# Called as classifier(features, taught). For a session's own rows, taught is the category whose statistics
-# hold each, or -1; for others it is None.
+# Called as classifier(features, pseudo_labels). Those give, for each of a session's own rows, the category whose
+# statistics hold it, or -1. For other rows they are None.
 Classifier = Callable[[np.ndarray, np.ndarray | None], Prediction]
 
 

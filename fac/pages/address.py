@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.store.root import Store
 
 HOST = "127.0.0.1"
@@ -56,6 +56,6 @@ def _read_address(path: Path) -> _Address | None:
 
 
 def _write_address(path: Path, address: _Address) -> None:
-    with suppress(OSError), replacing(path, durable=False) as temporary:  # a store may be read-only
+    with suppress(OSError), atomic_write(path, durable=False) as temporary:  # a store may be read-only
         temporary.touch(mode=0o600)  # others who can read the store must not be able to review it
         temporary.write_bytes(msgspec.json.encode(address))

@@ -13,7 +13,7 @@ from fac.review.log import redo_entry, undo_entry
 from fac.review.preview import Preview, check_spelling, preview_decisions
 from fac.review.recorder import Outcome, recording
 from fac.review.session import ReviewSession
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 
 
 @dataclass(frozen=True)

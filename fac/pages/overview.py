@@ -13,8 +13,8 @@ from fac.pages.summary import summarise
 from fac.pages.thumbnails import has_close_up
 from fac.review.category_actions import find_namesakes
 from fac.review.session import ReviewSession
-from fac.runs.suggestions import suggestions
-from fac.store.reviews import undoings
+from fac.runs.suggestions import rank_names
+from fac.store.reviews import find_undone
 
 Json = dict[str, Any]
 
@@ -45,7 +45,7 @@ def overview(review: ReviewSession) -> Json:
             "status": pack(status, "u1"),
             "confidence": pack((100 * assigned.confidence).round(), "u1"),
         },
-        "undone": list(undoings(history.log.headings)),
+        "undone": list(find_undone(history.log.headings)),
         "suggestedBy": Path(embeddings.model).name if embeddings else "",
         "checklist": embeddings.names if embeddings else (),
     }
@@ -122,7 +122,7 @@ def _notes(review: ReviewSession) -> list[str]:
 
 def _categories(review: ReviewSession, status: np.ndarray) -> list[Json]:
     assignments, structure = review.assignments, review.structure()
-    suggested = {each.category: each for each in suggestions(review.run.store, assignments)}
+    suggested = {each.category: each for each in rank_names(review.run.store, assignments)}
     namesakes = find_namesakes(assignments, list(suggested.values()))
     sessions = len(assignments.sizes)
     cells = assignments.categories * sessions + assignments.sessions
@@ -146,9 +146,9 @@ def _categories(review: ReviewSession, status: np.ndarray) -> list[Json]:
                 "leastSure": review.beliefs().by_doubt(category)[:1].tolist()
                 if is_empty and category in structure.profiles
                 else [],
-                "born": assignments.born[category],
+                "born": assignments.first_sessions[category],
                 "junk": category in assignments.junk,
-                "kept": category in assignments.kept,
+                "kept": category in assignments.confirmed,
                 "sizes": sizes[category],
                 "doubtful": doubtful[category],
                 "unfamiliar": unfamiliar[category],

@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from fac.auditing.answers import checks_of
-from fac.auditing.figures import audit_of
+from fac.auditing.answers import list_checks
+from fac.auditing.figures import summarise_audit
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
 from fac.core.text import counted
@@ -17,7 +17,7 @@ from fac.pages.overview import Json
 from fac.pages.species import species_panel
 from fac.review.log import list_decisions
 from fac.review.session import ReviewSession
-from fac.runs.findings import counted_by, finding, size_spread
+from fac.runs.findings import counted_by, size_spread, summarise_session
 
 # These bound what the page is sent.
 _MOST_GROUPS = 100  # of copies, and of bursts
@@ -63,11 +63,12 @@ def audit_panel(review: ReviewSession) -> Json:
     draws = [
         (number, draw)
         for number, draw in enumerate(history.store.draws.read() if review.run.record.reviewed else (), 1)
-        if not history.later or draw.session < len(history.steps)  # a report on an earlier session has no later draw
+        if not history.later_steps
+        or draw.session < len(history.steps)  # a report on an earlier session has no later draw
     ]
-    checks = checks_of(draws[-1][1], history) if draws else []
+    checks = list_checks(draws[-1][1], history) if draws else []
     return {
-        "audits": [asdict(audit_of(draw, number, history)) for number, draw in reversed(draws)],
+        "audits": [asdict(summarise_audit(draw, number, history)) for number, draw in reversed(draws)],
         "waiting": [check.row for check in checks if check.answer is None],
     }
 
@@ -81,7 +82,7 @@ def count_panel(review: ReviewSession) -> Json:
         if step.is_gap:
             sessions.append({"how": "removed", "categories": 0, "spread": None})
             continue
-        found = finding(store, steps[: session + 1], assignments)
+        found = summarise_session(store, steps[: session + 1], assignments)
         evidence = store.results.evidence(step) if counted_by(found) == "estimated" else {}
         figures = {"how": counted_by(found), "categories": len(found.new_categories), "spread": size_spread(found)}
         sessions.append(figures | {name: rows.round(4).tolist() for name, rows in evidence.items()})

@@ -10,12 +10,12 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 from fac.compute.blocks import blocks
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
 from fac.exchange.destinations import check_output
-from fac.exchange.privacy.gate import Gate, withheld_notes
+from fac.exchange.privacy.gate import Gate, note_withheld
 from fac.exchange.privacy.paths import PathShortener
 from fac.pages.image_map import draw_map
 from fac.pages.lookalikes import lookalikes_among
@@ -70,7 +70,7 @@ def report(
     if review.is_survey:
         data["details"] = {row: details(item) for row, item in public.items()}
     _shorten_paths(data, review)
-    front["notes"] += withheld_notes(items[row].path for row in data["withheld"])
+    front["notes"] += note_withheld(items[row].path for row in data["withheld"])
 
     shown = [row for row, item in public.items() if item.path or not review.has_photos][:_MOST_THUMBNAILS]
     data |= {f"lookalikes/{row}": {"rows": rows} for row, rows in lookalikes_among(review, shown).items()}
@@ -80,7 +80,7 @@ def report(
             f"{counted(files, 'photo')} {'is' if files == 1 else 'are'} missing, having moved or changed; "
             "if they have moved, run fac relink OLD NEW"
         )
-    with replacing(Path(out)) as temporary:
+    with atomic_write(Path(out)) as temporary:
         size = temporary.write_bytes(page(data).encode())
     return Report(
         out=str(out),
@@ -145,7 +145,7 @@ def _shorten_paths(data: Json, review: ReviewSession) -> None:
         *(path for _, path, _ in data["files"]["skipped"]),
         front["suggestedBy"],
     ]
-    shortened = PathShortener(folders, files).shortened
+    shortened = PathShortener(folders, files).shorten
     data |= {name: shortened(data[name]) for name in [*PANELS, "details"] if name in data}
     front |= {name: shortened(part) for name, part in front.items() if name != "assigned"}  # which is base 64
     data["images"] |= {name: shortened(data["images"][name]) for name in ("ids", "paths")}

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 
 from fac.core.errors import FacError
-from fac.core.times import on_the_clock
-from fac.exchange.records import DEFAULT_GAP, independent_records, sightings_of
-from fac.exchange.screening import Screened, screened
-from fac.exchange.sightings import of_animals
+from fac.core.times import without_zone
+from fac.exchange.records import DEFAULT_GAP, find_independent_records, list_sightings
+from fac.exchange.screening import Screened, screen_sightings
+from fac.exchange.sightings import select_animals
 from fac.exchange.survey import read_survey
 from fac.pages.overview import Json
 from fac.review.session import ReviewSession
@@ -20,15 +20,15 @@ _MOST_NAMES, _MOST_SITES, _MOST_PERIODS, _MOST_FIRSTS = 60, 40, 14, 120
 def species_panel(review: ReviewSession) -> Json:
     """Where no image has a time, images are counted, and by site alone."""
     tables = [review.run.space.session(number) for number in range(len(review.history.steps))]
-    listed = review.items + [item for table in tables for item in table.apart()]
+    listed = review.items + [item for table in tables for item in table.excluded()]
     skipped = [file for table in tables for file in table.skipped()]
     try:
         survey = read_survey(None, listed)
     except FacError as error:  # a faulty package must not cost the rest of a report
         return {"reason": str(error)}
-    sightings = of_animals(sightings_of(review.history, survey, listed, skipped))
-    seen = screened(sightings, survey)
-    found = independent_records(seen, timedelta(minutes=DEFAULT_GAP), "record")
+    sightings = select_animals(list_sightings(review.history, survey, listed, skipped))
+    seen = screen_sightings(sightings, survey)
+    found = find_independent_records(seen, timedelta(minutes=DEFAULT_GAP), "record")
     at_sites = [(record.name, record.site) for record in found] or [
         (one.name, one.site) for one in sightings if one.name
     ]
@@ -39,7 +39,7 @@ def species_panel(review: ReviewSession) -> Json:
     if not found:
         return panel
 
-    starts = [(record.name, on_the_clock(datetime.fromisoformat(record.start))) for record in found]
+    starts = [(record.name, without_zone(datetime.fromisoformat(record.start))) for record in found]
     days, period_of = _periods({start.date() for _, start in starts})
     on_dates = [(name, period_of[start.date()]) for name, start in starts]
     hours = [str(hour) for hour in range(24)]
@@ -70,10 +70,10 @@ def _tally(names: Sequence[str], columns: Sequence[str], pairs: Iterable[tuple[s
 def _first_sightings(review: ReviewSession, seen: Screened) -> list[Json]:
     """Return the first sightings of the categories that came after session 0, the earliest first."""
     assignments = review.assignments
-    new = {name for category, name in assignments.names.items() if assignments.born[category]}
+    new = {name for category, name in assignments.names.items() if assignments.first_sessions[category]}
     rows = set(range(len(review.items)))  # what only a package tells of has no picture here
     pictured = ([frame for frame in frames if frame.sighting.row in rows] for frames in seen.counted.values())
-    earliest = sorted((frames[0] for frames in pictured if frames), key=lambda frame: on_the_clock(frame.time))
+    earliest = sorted((frames[0] for frames in pictured if frames), key=lambda frame: without_zone(frame.time))
     firsts: dict[str, Json] = {}
     for _, time, one in earliest:
         if one.name in new:

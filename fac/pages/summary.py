@@ -4,8 +4,8 @@ import numpy as np
 
 from fac.core.text import counted
 from fac.review.session import ReviewSession
-from fac.runs.assignments import Assignments
-from fac.runs.findings import finding
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.findings import summarise_session
 
 _NAMED_IN_A_SENTENCE = 3
 
@@ -13,12 +13,12 @@ _NAMED_IN_A_SENTENCE = 3
 def summarise(review: ReviewSession) -> dict[str, str | list[str]]:
     """Return the page's headline, and the sentences below it."""
     assignments = review.assignments
-    found = finding(review.run.store, review.history.steps, assignments)
+    found = summarise_session(review.run.store, review.history.steps, assignments)
     session, new, labelled = found.session, [category.id for category in found.new_categories], found.labelled
     newest = assignments.select(session)
     sizes = np.bincount(newest.categories, minlength=assignments.issued)
     if session == 0 and labelled < found.images:  # the classes that came with labels are the known ones
-        new = np.setdiff1d(new, newest.categories[newest.status == "labelled"]).tolist()
+        new = [category.id for category in found.new_categories if not category.is_labelled]
     known = np.setdiff1d(np.flatnonzero(sizes), new).tolist()
 
     if not new:

@@ -9,7 +9,7 @@ from PIL import ImageDraw
 
 from fac.backbone.images import UnreadableImageError, close_up, open_image
 from fac.core.digests import digest
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.fingerprints import is_unchanged
 from fac.core.subjects import shown_box
 from fac.core.types import Item
@@ -33,7 +33,7 @@ def thumbnail(folder: Path, item: Item) -> bytes | None:
         if kept := path.read_bytes():
             return kept
     if made := picture(item, "thumbnail"):
-        with suppress(OSError), replacing(path, durable=False) as temporary:  # a store may be read-only
+        with suppress(OSError), atomic_write(path, durable=False) as temporary:  # a store may be read-only
             temporary.write_bytes(made)
     return made
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 
 PROJECT_FILE = "fac.toml"
 
@@ -33,5 +33,5 @@ def read_project(folder: Path) -> Project:
 
 
 def write_project(folder: Path, project: Project, comment: str) -> None:
-    with replacing(folder / PROJECT_FILE) as temporary:
+    with atomic_write(folder / PROJECT_FILE) as temporary:
         temporary.write_bytes(f"# {comment}\n\n".encode() + msgspec.toml.encode(project))

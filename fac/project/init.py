@@ -97,7 +97,7 @@ def init(
         data, notes = read_layout(dataset, source, seed) if dataset else read_class_folders(source), []
     data = _with_test_set(data, None if has_features else dataset, test_fraction, seed)
     if per_class is not None:
-        data = data.thinned(per_class, seed)
+        data = data.subsample(per_class, seed)
     order = data.class_order(class_order, seed)
     if rule.name == "happy" and class_order is None:
         order = happy_order(data.class_order("listed", seed), seed)
@@ -172,13 +172,13 @@ def _cut(data: Dataset, rule: SplitProtocol, order: list[str], seed: int) -> dic
 
 def _with_test_set(data: Dataset, name: str | None, fraction: float | None, seed: int) -> Dataset:
     if fraction is not None:
-        return data.holding_out(fraction, seed)
+        return data.hold_out(fraction, seed)
     if data.test is None and name:
         raise FacError(
             f"{data.root} has no cars_test_annos_withlabels.mat, so the test images have no classes; "
             f"add that file, or test on part of the training half with --test-fraction {_USUAL_TEST_FRACTION}"
         )
-    return data.holding_out(_USUAL_TEST_FRACTION, seed) if data.test is None else data
+    return data.hold_out(_USUAL_TEST_FRACTION, seed) if data.test is None else data
 
 
 def _session_sizes(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from fac.core.digests import digest
-from fac.core.errors import FacError, where_and_what
+from fac.core.errors import FacError, describe_error
 from fac.core.types import StrPath
 from fac.methods.user_parts.source import unload_edited_modules
 
@@ -30,4 +30,4 @@ def load_plugins(paths: Iterable[StrPath]) -> None:
         except FacError:
             raise
         except Exception as error:  # it is the user's code, and can raise anything
-            raise FacError(f"the plugin {path.name} failed with {where_and_what(error, str(path))}") from error
+            raise FacError(f"the plugin {path.name} failed with {describe_error(error, str(path))}") from error

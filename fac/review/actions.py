@@ -13,8 +13,8 @@ from fac.core.text import counted
 from fac.review import category_actions
 from fac.review.category_actions import check_name, find_category, is_all_discarded, is_automatic, resolve_category
 from fac.review.session import ReviewSession
-from fac.runs.references import reference_to, reference_to_part
-from fac.runs.said import JUDGED
+from fac.runs.concluded.references import reference_to, reference_to_part
+from fac.runs.decided.annotations import BY_IMAGE
 
 _ON_CATEGORIES = {"name", "unname", "merge", "distinct", "split", "junk", "confirm", "restore"}
 _ON_IMAGES = {"move", "label", "split", "junk", "confirm", "restore"}
@@ -129,7 +129,7 @@ class Actions:
             return
         assignments = self._review.assignments
         images = assignments.hashes_of(rows)
-        is_left = ~assignments.said.is_discarded
+        is_left = ~assignments.annotations.is_discarded
         is_left[assignments.rows_of(images)] = False
         emptied = np.setdiff1d(assignments.categories[rows], assignments.categories[is_left]).tolist()
         wholes = [whole for category in emptied for whole in category_actions.mark_junk(assignments, category)]
@@ -257,7 +257,7 @@ class Actions:
         """Return whether a person has judged each in review, and nobody disputes it. A label alone may be wrong."""
         assignments = self._review.assignments
         disputed = assignments.rows_of(image for dispute in assignments.disputes for image in dispute.images)
-        is_judged = (assignments.said.levels[rows] == JUDGED) & (assignments.status[rows] != "junk")
+        is_judged = (assignments.annotations.levels[rows] == BY_IMAGE) & (assignments.status[rows] != "junk")
         return bool((is_judged & ~np.isin(rows, disputed)).all())
 
     def _mark_audited(self, decision: Decision) -> Decision:

@@ -19,7 +19,7 @@ from fac.compute.partitions import one_hot
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
 from fac.review.structure import Structure
 from fac.review.subclusters import subsample
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 
 # Chosen on simulated answers to the field streams, mostly in other deals than those that are reported.
 _DECAY = 0.5
@@ -51,11 +51,11 @@ class Beliefs:
     def __init__(self, structure: Structure, assignments: Assignments) -> None:
         self._structure = structure
         self._named = {category for category, label in assignments.labels.items() if label}
-        self._closed = assignments.kept | assignments.junk  # no image leaves these, and none is asked about
-        self._confidence = assignments.confidence_as_placed
+        self._closed = assignments.confirmed | assignments.junk  # no image leaves these, and none is asked about
+        self._confidence = assignments.own_confidence
         self._categories = np.array(list(structure.profiles), int)
         self._guessed = np.where(
-            np.isin(assignments.guessed, self._categories), assignments.guessed, structure.categories
+            np.isin(assignments.predicted, self._categories), assignments.predicted, structure.categories
         )
         self._is_discovered = ~np.isin(self._guessed, structure.categories[structure.supervision == LABELLED])
 

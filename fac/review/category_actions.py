@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from fac.core.decisions import CategoryReference, Decision, label_of_key
 from fac.core.errors import FacError
-from fac.core.text import LONGEST_NAME, as_name, folded
-from fac.runs.assignments import Assignments
-from fac.runs.references import reference_to, reference_to_whole
+from fac.core.text import LONGEST_NAME, as_name, fold_name
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.references import reference_to, reference_to_whole
 from fac.runs.suggestions import Suggestion
 
 
 def rename(assignments: Assignments, category: int, value: int | str) -> Iterator[Decision]:
     """A name that another category has already merges the two."""
     name = check_name(value)
-    namesake = assignments.named(name)
+    namesake = assignments.find_by_name(name)
     if namesake not in (None, category):
         yield from merge(assignments, category, name)
     elif name != assignments.name(category) or category in assignments.disputed_categories:
@@ -62,7 +62,7 @@ def restore(assignments: Assignments, category: int) -> Iterator[Decision]:
 
 
 def confirm(assignments: Assignments, category: int) -> Iterator[Decision]:
-    if category not in assignments.kept or category in assignments.disputed_categories:
+    if category not in assignments.confirmed or category in assignments.disputed_categories:
         whole = reference_to_whole(assignments, category, unless_labelled=False)
         yield Decision("keep", f"Confirmed {assignments.name(category)}", whole)
 
@@ -74,9 +74,9 @@ def find_namesakes(assignments: Assignments, suggestions: Sequence[Suggestion]) 
     A name belongs to the category that has it already, or else to the one that it fits best.
     """
     fitting = sorted((each for each in suggestions if each.fits), key=lambda each: each.scores[0])
-    holders = {folded(each.names[0]): each.category for each in fitting}
-    holders |= {folded(label): category for category, label in assignments.labels.items() if label}
-    namesakes = {each.category: holders[folded(each.names[0])] for each in fitting}
+    holders = {fold_name(each.names[0]): each.category for each in fitting}
+    holders |= {fold_name(label): category for category, label in assignments.labels.items() if label}
+    namesakes = {each.category: holders[fold_name(each.names[0])] for each in fitting}
     return {category: holder for category, holder in namesakes.items() if holder != category}
 
 
@@ -84,7 +84,7 @@ def resolve_category(assignments: Assignments, given: int | str) -> int:
     """Return the present id. A category that was merged or renamed still answers to its old id and name."""
     found = given if isinstance(given, int) else find_category(assignments, given)
     if found is None:
-        found = assignments.former.get(str(given))
+        found = assignments.former_names.get(str(given))
     if found is None:
         raise FacError(f"no category is called {given!r}; give its name or its number as fac export has them")
     found = assignments.successor(found)
@@ -97,14 +97,14 @@ def find_category(assignments: Assignments, given: int | str) -> int | None:
     """Return None for a name that no category has now. An id must exist."""
     if isinstance(given, int):
         return resolve_category(assignments, given)
-    category = assignments.named(given.strip())
+    category = assignments.find_by_name(given.strip())
     if category is None and is_automatic(given):
         category = assignments.successor(int(given.removeprefix("new-")))
     return category if category in assignments.labels else None
 
 
 def is_all_discarded(assignments: Assignments, category: int) -> bool:
-    return bool(assignments.said.is_discarded[assignments.members(category)].all())
+    return bool(assignments.annotations.is_discarded[assignments.members(category)].all())
 
 
 def is_automatic(name: str) -> bool:

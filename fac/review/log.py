@@ -6,10 +6,10 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.review.recorder import Outcome
 from fac.review.session import ReviewSession
-from fac.runs.discover import conclude_again
-from fac.runs.history import History
-from fac.runs.reading import Reading
-from fac.store.reviews import undoings
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.history import History
+from fac.runs.discover import recompute_run
+from fac.store.reviews import find_undone
 
 _REASONS = {
     "lost": "its images are not in this run",
@@ -32,9 +32,9 @@ class Logged:
 
 
 def list_decisions(history: History) -> list[Logged]:
-    undone, reading = undoings(history.log.headings), history.reading
+    undone, reading = find_undone(history.log.headings), history.applied_log
     states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended + reading.overruled, "replaced")
-    states |= {place: "disputed" for dispute in reading.disputes for place in dispute.places}
+    states |= {place: "disputed" for dispute in reading.disputes for place in dispute.decisions}
     lines = []
     for entry in history.log.entries():
         for position, decision in enumerate(entry.decisions):
@@ -45,7 +45,9 @@ def list_decisions(history: History) -> list[Logged]:
             else:
                 state = states.get((entry.number, position), "holds")
             is_lost_class = state == "lost" and decision.action in ("name", "merge", "junk")
-            if is_lost_class and any(reference.key in history.assignments.homes for reference in decision.references):
+            if is_lost_class and any(
+                reference.key in history.assignments.class_categories for reference in decision.references
+            ):
                 state = "holds"  # its own images are gone, but it has passed to others
             reason = _REASONS.get(state, "")
             lines.append(Logged(entry.number, entry.time, entry.source, entry.after, decision.text, state, reason))
@@ -73,27 +75,27 @@ def redo_entry(review: ReviewSession, source: str, number: int | None, progress:
     """The entry holds again, at its own place in the log. Without a ``number``, it is the one that was undone last."""
     with review.writing() as before:
         log = review.history.log
-        undone = [each for each in undoings(log.headings) if log.headings[each - 1].decisions]  # the latest first
+        undone = [each for each in find_undone(log.headings) if log.headings[each - 1].decisions]  # the latest first
         if not (wanted := [each for each in undone if number in (None, each)]):
             which = "no entry" if number is None else f"no entry {number}"
             raise FacError(f"the log has {which} that has been undone; see fac review log")
-        while undoing := undoings(log.headings).get(wanted[0]):  # it may have been undone in two copies
+        while undoing := find_undone(log.headings).get(wanted[0]):  # it may have been undone in two copies
             log.append(review.history.next_entry(source, undoes=undoing))
         return replay_log(review, before, wanted[:1], progress)
 
 
-def replay_log(review: ReviewSession, before: Reading, changed: list[int], progress: Progress) -> Outcome:
+def replay_log(review: ReviewSession, before: AppliedLog, changed: list[int], progress: Progress) -> Outcome:
     """Catch up after a change to these entries. Sessions that were learnt with what no longer holds are repeated."""
     log = review.history.log
     texts = [decision.text for number in changed for decision in log.entry(number).decisions]
-    review.history.read_again()
-    shared = sorted(review.history.reading.said.shared_names() - before.said.shared_names())
+    review.history.reapply_log()
+    shared = sorted(review.history.applied_log.annotations.shared_names() - before.annotations.shared_names())
     notes = [f"several categories now have the name {name}, which makes them one" for name in shared]
     if review.history.outdated_session() is not None:
         try:
-            conclude_again(review.run.store, review.run.name, progress=progress)
+            recompute_run(review.run.store, review.run.name, progress=progress)
         except FacError as error:
             notes.append(f"the sessions that followed could not be sorted again: {error}")
         review.reopen()
-    review.run.keep_index(review.history, at_once=True)
+    review.run.update_index(review.history, at_once=True)
     return Outcome(review.run.name, len(log), texts, notes + review.history.notes())

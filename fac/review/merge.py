@@ -14,9 +14,9 @@ from fac.core.text import counted
 from fac.review.log import replay_log
 from fac.review.recorder import Outcome
 from fac.review.session import ReviewSession
-from fac.runs.history import History
-from fac.runs.upgrade_log import open_log
-from fac.store.reviews import undoings
+from fac.runs.concluded.history import History
+from fac.runs.concluded.upgrade_log import open_log
+from fac.store.reviews import find_undone
 from fac.store.root import Store
 
 
@@ -28,7 +28,7 @@ def merge_copy(review: ReviewSession, other: Path, progress: Progress) -> Outcom
             raise FacError(f"{other} is not a store; give the folder that holds store.json")
         if copy.folder.resolve() == history.store.folder.resolve():
             raise FacError(f"{other} is this very store; give your colleague's copy")
-        here = _hashes(history.store) | set(history.placed.hashes.astype(str).tolist())
+        here = _hashes(history.store) | set(history.own.hashes.astype(str).tolist())
         if here.isdisjoint(_hashes(copy)):
             raise FacError(f"{other} has none of this project's images, so it is not a copy of it")
 
@@ -41,7 +41,7 @@ def merge_copy(review: ReviewSession, other: Path, progress: Progress) -> Outcom
         except BaseException:
             review.reopen()
             raise
-        undone = undoings(history.log.headings)
+        undone = find_undone(history.log.headings)
         outcome = replay_log(review, before, [each.number for each in entries if each.number not in undone], progress)
     if absent:
         note = f"their decisions on {counted(absent, 'image')} that this store lacks were left out"

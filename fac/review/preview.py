@@ -12,7 +12,7 @@ from fac.core.decisions import Decision
 from fac.core.text import as_name, counted
 from fac.review.actions import Action
 from fac.review.subclusters import subsample
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 
 _MOST_MOVES = 8  # pairs of categories
 _MOST_SHOWN = 48  # images, over all of them
@@ -40,7 +40,7 @@ class Preview:
 
 def check_spelling(assignments: Assignments, action: Action) -> Preview | None:
     """Ask about a new name that is a number, is one letter off another, or is the beginning of just one other."""
-    if not isinstance(action.value, str) or assignments.named(action.value) is not None:
+    if not isinstance(action.value, str) or assignments.find_by_name(action.value) is not None:
         return None
     typed = as_name(action.value).casefold()
     if re.fullmatch(r"0|[1-9][0-9]{0,8}", typed):

@@ -18,9 +18,9 @@ from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, UNJUDGED, CategoryProfile
 from fac.review.structure import Structure
 from fac.review.suspect_labels import suspect_labels
-from fac.runs.assignments import Assignments
-from fac.runs.disputes import Dispute
-from fac.runs.said import JUDGED
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.decided.annotations import BY_IMAGE
+from fac.runs.decided.disputes import Dispute
 
 Kind = Literal["merge", "split", "name", "doubt", "label"]
 KINDS = get_args(Kind)
@@ -82,8 +82,10 @@ class Decided:
 def list_questions(structure: Structure, assignments: Assignments, most: int) -> list[Candidate]:
     """Return those that are likely enough, the most useful first. At ``most`` so many are about unlabelled images."""
     named = {category for category, label in assignments.labels.items() if label}
-    decided = Decided(named, assignments.junk, assignments.kept, assignments.distinct)
-    labels = about_labels(structure, assignments.said.levels == JUDGED, assignments.junk | assignments.kept)
+    decided = Decided(named, assignments.junk, assignments.confirmed, assignments.distinct)
+    labels = list_label_questions(
+        structure, assignments.annotations.levels == BY_IMAGE, assignments.junk | assignments.confirmed
+    )
     found = [question for question in chain(list_category_questions(structure, decided), labels) if question.is_likely]
     for image, rival, chance, gain in islice(Beliefs(structure, assignments).doubts(), min(most, _MOST_DOUBTS)):
         category = int(structure.categories[image])
@@ -99,11 +101,11 @@ def _about_dispute(structure: Structure, assignments: Assignments, dispute: Disp
     """Two people have disagreed, about some images or about a whole category."""
     sides = list(dispute.sides)
     for side, key in enumerate(dispute.keys if dispute.images else ()):
-        category = assignments.homes.get(key)
+        category = assignments.class_categories.get(key)
         sides[side] = sides[side] or ("a category of its own" if category is None else assignments.name(category))
     words = f"one person says {', and another '.join(sides)}"
 
-    categories = [assignments.homes[key] for key in dispute.keys if key in assignments.homes]
+    categories = [assignments.class_categories[key] for key in dispute.keys if key in assignments.class_categories]
     if len(rows := np.sort(assignments.rows_of(dispute.images))):
         category = int(assignments.categories[rows[0]])
         rival = next((each for each in categories if each != category), category)
@@ -125,7 +127,7 @@ def list_category_questions(structure: Structure, decided: Decided) -> Iterator[
             yield from _splits(category, profile, structure.margins(category))
 
 
-def about_labels(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[Candidate]:
+def list_label_questions(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[Candidate]:
     """Is this label right? The question is about the labelled frames of a burst together.
 
     Each label that a person has confirmed moves the others down the queue: the features may not tell the classes apart.

@@ -22,7 +22,7 @@ class Recorder(Actions):
 
     def __init__(self, review: ReviewSession, source: str, *, is_previewed: bool) -> None:
         super().__init__(review, is_previewed=is_previewed)
-        self._reading_before = review.history.reading.copy()
+        self._reading_before = review.history.applied_log.copy()
         self.entry = review.history.next_entry(source)
         self.decisions: list[Decision] = []
 
@@ -37,7 +37,7 @@ class Recorder(Actions):
     def apply(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
             self.decisions.append(decision)
-            self._review.history.take(decision, self.entry, len(self.decisions) - 1)
+            self._review.history.apply_decision(decision, self.entry, len(self.decisions) - 1)
 
     def compare(self, first: int, second: int, same: bool) -> None:
         """Answer "are these two the same?", for two images that stand for their categories or subclusters."""
@@ -53,8 +53,8 @@ class Recorder(Actions):
 
     def cancel(self) -> None:
         """Take back all that it has applied, so that nothing is logged."""
-        self._review.history.read_again()
-        self._review.history.reading = self._reading_before
+        self._review.history.reapply_log()
+        self._review.history.applied_log = self._reading_before
         self.decisions = []
 
 
@@ -71,6 +71,6 @@ def recording(review: ReviewSession, source: str, *, is_previewed: bool = False)
         except BaseException:
             recorder.cancel()
             raise
-        if review.history.reading.disputes:
-            review.history.read_again()
-        review.run.keep_index(review.history)
+        if review.history.applied_log.disputes:
+            review.history.reapply_log()
+        review.run.update_index(review.history)

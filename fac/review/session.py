@@ -10,12 +10,12 @@ from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
 from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
-from fac.review.questions import Candidate, about_labels, list_questions
+from fac.review.questions import Candidate, list_label_questions, list_questions
 from fac.review.structure import Structure
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.decided.annotations import BY_IMAGE
 from fac.runs.finished_run import FinishedRun
-from fac.runs.reading import Reading
-from fac.runs.said import JUDGED
 
 
 class ReviewSession:
@@ -44,14 +44,14 @@ class ReviewSession:
             self.history = self.run.history()
 
     @contextmanager
-    def writing(self) -> Iterator[Reading]:
+    def writing(self) -> Iterator[AppliedLog]:
         """Lock the store and catch up with it. Yield what the log says before any change."""
         with self.run.store.writing():
             self.refresh()
             if not self.run.record.reviewed:
                 raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
             self.history.log.save()
-            yield self.history.reading
+            yield self.history.applied_log
 
     @property
     def assignments(self) -> Assignments:
@@ -82,7 +82,7 @@ class ReviewSession:
         held = space.holds(self.items)
         if held.any():
             features[held] = space.features([self.items[row] for row in np.flatnonzero(held)])
-        return Structure(features, self.assignments.as_placed, self.assignments.groups)
+        return Structure(features, self.assignments.own_categories, self.assignments.groups)
 
     def structure(self) -> Structure:
         """Return the categories' profiles, brought up to date with the assignments."""
@@ -102,7 +102,9 @@ class ReviewSession:
     def suspect_labels(self) -> list[Candidate]:
         """Return the questions about labels alone."""
         assignments = self.assignments
-        found = about_labels(self.structure(), assignments.said.levels == JUDGED, assignments.junk | assignments.kept)
+        found = list_label_questions(
+            self.structure(), assignments.annotations.levels == BY_IMAGE, assignments.junk | assignments.confirmed
+        )
         return [question for question in found if question.is_likely]
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
@@ -117,7 +119,7 @@ class ReviewSession:
         found = {}
         for number in range(len(self.history.steps)) if session is None else [session]:
             if number not in self._rows and 0 <= number < len(self.history.steps):
-                start = self.history.placed.starts[number]
+                start = self.history.own.starts[number]
                 self._rows[number] = {item.id: row for row, item in enumerate(self.history.items(number), start)}
             if image in self._rows.get(number, ()):
                 found[number] = self._rows[number][image]
@@ -134,11 +136,11 @@ class ReviewSession:
 
     def image(self, row: int) -> tuple[int, str]:
         """Return its session and id."""
-        starts = self.history.placed.starts
+        starts = self.history.own.starts
         session = int(np.searchsorted(starts, row, "right")) - 1
         return session, self.history.items(session)[row - starts[session]].id
 
     def check_rows(self, rows: Iterable[int]) -> None:
-        count = len(self.history.placed.hashes)
+        count = len(self.history.own.hashes)
         if wrong := [row for row in rows if not 0 <= row < count]:
             raise FacError(f"the run has no image number {wrong[0]}; reload the page")

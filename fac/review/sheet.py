@@ -16,7 +16,7 @@ from fac.review.category_actions import resolve_category
 from fac.review.recorder import Outcome, Recorder, recording
 from fac.review.session import ReviewSession
 from fac.review.sheet_rows import COLUMNS, Cells, RowReader, number_or_name
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.sources.tables import read_table
 
 
@@ -113,7 +113,7 @@ class _Sheet:
         rounds: dict[int, dict[Action, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))  # images by line
         mentions: Counter[bytes] = Counter()
         for line, action in actions:
-            content = self._review.history.placed.hashes[action.images[0]]
+            content = self._review.history.own.hashes[action.images[0]]
             category = action.category if action.action == "confirm" else None  # the others only show it
             rounds[mentions[content]][replace(action, category=category, images=())][line] = action.images[0]
             mentions[content] += 1
@@ -175,10 +175,10 @@ def _check_name_is_free(assignments: Assignments, action: Action, later: Iterabl
     """Giving two categories one name merges them, which someone who is swapping their names does not mean."""
     if action.action != "name" or action.category is None:
         return
-    holder = assignments.named(str(action.value))
+    holder = assignments.find_by_name(str(action.value))
     if holder is None or holder == resolve_category(assignments, action.category):
         return
     namings = [other for other in later if other.action == "name"]
-    renamed_later = {other.category for other in namings if assignments.named(str(other.value)) != holder}
+    renamed_later = {other.category for other in namings if assignments.find_by_name(str(other.value)) != holder}
     if renamed_later & {holder, assignments.labels[holder]}:
         raise FacError(f"{action.value!r} is the name of category {holder} until a later row; rename that one first")

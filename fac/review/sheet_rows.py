@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fac.core.cells import with_raw_bytes
 from fac.core.errors import FacError
-from fac.core.text import folded
+from fac.core.text import fold_name
 from fac.exchange.table import NAME_STATUS, SUGGESTED
 from fac.review.actions import Action
 from fac.review.category_actions import resolve_category
@@ -41,7 +41,7 @@ class RowReader:
         is_blind = self._may_answer_audit(cells) and self._audited_rows.issuperset(images)
         if not action and not is_blind:
             raise FacError("it has a value but no action; fill it in")
-        is_junk = folded(cells["value"]) == "junk" and self._review.assignments.named("junk") is None
+        is_junk = fold_name(cells["value"]) == "junk" and self._review.assignments.find_by_name("junk") is None
         return Action(action or ("junk" if is_junk else "move"), category, value, images, is_blind=is_blind)
 
     def find_removed(self, rows: dict[int, Cells]) -> list[int]:
@@ -54,14 +54,14 @@ class RowReader:
             session = number_or_name(cells["session"])
             if self._may_answer_audit(cells) and isinstance(session, int) and not self._find_id(session, cells["id"]):
                 lines.append(line)
-        own = self._review.history.placed
+        own = self._review.history.own
         lost = (draw.size - len(own.hashes_of(own.rows_of(each.hash for each in draw.images))) for draw in self._draws)
         return lines if lines and len(lines) <= max(lost) else []
 
     @cached_property
     def _audited_rows(self) -> set[int]:
         hashes = (image.hash for draw in self._draws for image in draw.images)
-        return set(self._review.history.placed.rows_of(hashes).tolist())
+        return set(self._review.history.own.rows_of(hashes).tolist())
 
     def _may_answer_audit(self, cells: Cells) -> bool:
         """A row that shows the image's category, as one from an export does, was not filled in blind."""
@@ -84,9 +84,9 @@ class RowReader:
                 self._check_not_renumbered(int(automatic[1]))
             return number
         self._check_not_renumbered(number)
-        if name_beside and number in self._review.assignments.born:
+        if name_beside and number in self._review.assignments.first_sessions:
             self._check_name_beside(number, name_beside)
-        elif not prefixed and (holder := self._review.assignments.named(str(number))) not in (None, number):
+        elif not prefixed and (holder := self._review.assignments.find_by_name(str(number))) not in (None, number):
             raise FacError(
                 f"{number} is the name of category {holder}, and could be an id; write name:{number} or id:{number}"
             )
@@ -96,7 +96,7 @@ class RowReader:
         """A sheet that was made from an export has each category's name too, which must agree with the id."""
         assignments = self._review.assignments
         category = resolve_category(assignments, number)
-        answers_to = {assignments.named(name), assignments.successor(assignments.former.get(name, -1))}
+        answers_to = {assignments.find_by_name(name), assignments.successor(assignments.former_names.get(name, -1))}
         is_known = category in answers_to or name in (f"new-{number}", assignments.name(category))
         if not is_known and name != suggested_names(self._review.run.store, assignments).get(category):
             raise FacError(
@@ -105,7 +105,7 @@ class RowReader:
 
     def _check_not_renumbered(self, number: int) -> None:
         """Refuse an id that was given out after the sheet was saved, if another result had its own ids by then."""
-        born = self._review.assignments.born.get(number)
+        born = self._review.assignments.first_sessions.get(number)
         # The ids of session 0 follow the labels, and those in the table were kept.
         if not born or number in self._review.run.record.numbers.table:
             return

@@ -14,13 +14,13 @@ from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
-from fac.exchange.destinations import check_folder, check_output, inputs_of_space
+from fac.exchange.destinations import check_folder, check_output, list_inputs
 from fac.exchange.folders import write_folders
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import Row, Table
 from fac.exchange.table_files import check_writable, write_table
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.sources.listing import list_all_photos
 from fac.store.removal import is_under, spellings_of
@@ -78,7 +78,7 @@ def similar(
     check_output(out, store, [*given, weights])
     if out is not None:
         check_writable(Path(out))
-    check_folder(folders, inputs_of_space(root, searched))
+    check_folder(folders, list_inputs(root, searched))
 
     stored, unstored = _find_examples(searched, given, session)
     features = [searched.features([item for _, item in stored])] if stored else []
@@ -131,7 +131,7 @@ def _find_examples(
             known = {item.path for _, item in there}
             photos, skipped = list_all_photos(path)
             _check_all_read(skipped)
-            unstored += [item for item in photos if not item.apart and item.path not in known]
+            unstored += [item for item in photos if not item.excluded_as and item.path not in known]
         elif not (str(example) and there):
             place = "the store" if session is None else session_title(session)
             raise FacError(f"{example} is neither a photo nor the id of an image in {place}; check the path")

@@ -7,7 +7,7 @@ from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED, CategoryProfile, Subcluster, centre_gaps
 from fac.review.projection import project
 from fac.review.subclusters import subsample, ward_parts
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 
 _NEIGHBOURS = 4  # of each category: the page lists them, and questions consider no others. Chosen by hand.
 _OWN_WEIGHT = 0.1  # of a frame, beside its burst

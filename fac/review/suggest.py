@@ -18,7 +18,7 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import Item, StrPath
 from fac.review.session import ReviewSession
-from fac.runs.suggestions import Suggestion, suggestions, unnamed
+from fac.runs.suggestions import Suggestion, list_unnamed, rank_names
 from fac.sources.checklists import read_checklist
 from fac.store.names import NameEmbeddings, NameList
 from fac.store.root import DEFAULT_STORE, Store
@@ -62,18 +62,18 @@ def suggest(
     Where `add` was given a list, that list and its model are the defaults, and others take their place.
     """
     files = Store(store).names
-    name_list = chosen_list(Store(store), names, model)
+    name_list = choose_name_list(Store(store), names, model)
     if name_list is None:
         raise FacError("this store has no list of names yet; give one with --names FILE")
     review = ReviewSession(store, run)
     with review.run.store.writing():
         result = Suggester(name_list, device, progress).suggest(review)
         if files.name_list():
-            files.keep_list(name_list)
+            files.write_list(name_list)
     return result
 
 
-def chosen_list(store: Store, names: StrPath | None, model: str | None) -> NameList | None:
+def choose_name_list(store: Store, names: StrPath | None, model: str | None) -> NameList | None:
     """Return the list of names and its model. What is not given is as the store has it."""
     kept = store.names.name_list()
     model = model or (kept.model if kept else DEFAULT_IMAGE_TEXT_MODEL)
@@ -105,7 +105,7 @@ class Suggester:
 
     def suggest(self, review: ReviewSession) -> Suggestions:
         store, assignments, model = review.run.store, review.assignments, self.name_list.model
-        wanted = unnamed(assignments)
+        wanted = list_unnamed(assignments)
         if not wanted:
             return Suggestions(review.run.name, model, [], ["every category has a name, or is junk"])
         before = store.names.embeddings()
@@ -123,8 +123,8 @@ class Suggester:
         by_hash = {assignments.hashes[row].decode(): review.items[row] for row in rows}
         embeddings = self._with_photos(embeddings, by_hash)
         if embeddings is not before:
-            store.names.keep_embeddings(embeddings)
-        found = suggestions(store, assignments)
+            store.names.write_embeddings(embeddings)
+        found = rank_names(store, assignments)
         without = len(wanted) - len(found)
         notes = [f"no photo of {counted(without, 'category')} could be read"] if without else []
         return Suggestions(review.run.name, model, found, notes)

@@ -8,16 +8,16 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.text import session_notes
 from fac.core.types import TEST, StrPath, checked_session
-from fac.runs.execution import compute_sessions
-from fac.runs.findings import Finding, finding
+from fac.runs.computing.execution import compute_sessions
+from fac.runs.computing.plan import ClassCounts, Planner, Request
+from fac.runs.computing.renumbering import inherit_ids, restore_ids
+from fac.runs.computing.run_choice import choose_run, has_same_options
+from fac.runs.concluded.history import History
+from fac.runs.concluded.run_index import load_index, save_index
+from fac.runs.concluded.upgrade_log import open_log
+from fac.runs.decided.log import Log
+from fac.runs.findings import Finding, summarise_session
 from fac.runs.finished_run import assignments_if_readable
-from fac.runs.history import History
-from fac.runs.log import Log
-from fac.runs.plan import ClassCounts, Planner, Request
-from fac.runs.renumbering import inherit_ids, restore_ids
-from fac.runs.run_choice import choose_run, has_same_options
-from fac.runs.run_index import load_index, save_index
-from fac.runs.upgrade_log import open_log
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run, Step
 from fac.store.spaces import Space
@@ -84,7 +84,7 @@ def discover(
     return replace(result, notes=notes + result.notes)
 
 
-def conclude_again(
+def recompute_run(
     store: Store, name: str, *, space: Space | None = None, device: str = "auto", progress: Progress = silent
 ) -> Discovery:
     """Bring a run up to date with the images and the log, under its own name and with its options and ids.
@@ -134,7 +134,7 @@ def _complete_run(
 
         compute_sessions(history, steps, missing, save_progress, device, progress)
 
-    history.reach(whole.steps, len(whole.steps))
+    history.advance(whole.steps, len(whole.steps))
     if whole.former and not whole.dropped:
         whole = restore_ids(whole, history.model_assignments)
     history.id_map = whole.numbers
@@ -145,7 +145,7 @@ def _complete_run(
 
     notes = session_notes(history.session_notes[: len(steps)]) + history.notes()
     findings = [
-        finding(store, steps[: number + 1], history.assignments, computed=number in missing)
+        summarise_session(store, steps[: number + 1], history.assignments, computed=number in missing)
         for number, step in enumerate(steps)
         if not step.is_gap
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from fac.core.groups import item_groups
 from fac.core.types import EMPTY, Item, is_empty_name
 from fac.learner.model import Model
-from fac.runs.history import History
+from fac.runs.concluded.history import History
 from fac.store.spaces import Space
 
 _FEWEST_BURSTS, _EMPTY_SHARE = 5, 0.7  # round numbers
@@ -16,7 +16,7 @@ _FEWEST_BURSTS, _EMPTY_SHARE = 5, 0.7  # round numbers
 
 def empty_category(space: Space, history: History, model: Model) -> int | None:
     """Return the id of the empty frames' category, if the model has one."""
-    label = history.assignments.said.current_label(first_empty_label(space))
+    label = history.assignments.annotations.current_label(first_empty_label(space))
     return dict(zip(model.labels, model.ids, strict=True)).get(next(filter(is_empty_name, model.labels), label))
 
 

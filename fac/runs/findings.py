@@ -9,7 +9,7 @@ import numpy as np
 from fac.core.text import counted
 from fac.core.types import Assignment
 from fac.learner.model import category_name
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.store.root import Store
 from fac.store.runs import Step
 
@@ -21,7 +21,8 @@ _MOST_DESCRIBED = 5  # created, divided or joined categories of a session; the o
 class Category:
     id: int
     name: str
-    images: int  # in the session at hand
+    images: int  # in this session
+    is_labelled: bool = False  # whether any of those came with its label
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def size_spread(found: Finding) -> tuple[int, int, int] | None:
     return (min(sizes), median_low(sizes), max(sizes)) if sizes else None
 
 
-def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool = False) -> Finding:
+def summarise_session(
+    store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool = False
+) -> Finding:
     """Sum up the session of the last of ``steps``."""
     session = len(steps) - 1
     assigned = assignments.select(session)
@@ -74,9 +77,13 @@ def finding(store: Store, steps: Sequence[Step], assignments: Assignments, *, co
 
 def _list_new_categories(assignments: Assignments, session: int, assigned: Assignment) -> list[Category]:
     sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
-    born = (each for each in assignments.labels if assignments.born[each] == session)
+    born = (each for each in assignments.labels if assignments.first_sessions[each] == session)
     taken = set(assignments.labels.values())
-    return [Category(each, category_name(each, assignments.labels[each], taken), sizes[each]) for each in born]
+    labelled = set(assigned.categories[assigned.status == "labelled"].tolist())
+    return [
+        Category(each, category_name(each, assignments.labels[each], taken), sizes[each], each in labelled)
+        for each in born
+    ]
 
 
 def _count_in_rare_classes(store: Store, steps: Sequence[Step]) -> int:
@@ -107,7 +114,7 @@ def _describe_changes(assignments: Assignments, session: int) -> list[str]:
         (images, f"{name(category)} was the same kind as {name(target)}; {moved(images)} there")
         for category, target, images in moves.joins
     ]
-    is_founded = np.isin(moves.targets, moves.founded)
+    is_founded = np.isin(moves.targets, moves.created)
     for category in np.unique(moves.targets[is_founded]).tolist():
         sources, sizes = np.unique(moves.sources[moves.targets == category], return_counts=True)
         source, images = int(sources[sizes.argmax()]), int(sizes.sum())

@@ -8,17 +8,17 @@ from functools import cached_property
 from fac.compute.engines import choose_engine
 from fac.core.errors import FacError
 from fac.core.types import TEST, StrPath, checked_session
-from fac.learner.corrections import revise
+from fac.learner.corrections import apply_corrections
 from fac.learner.model import Model
 from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
 from fac.methods.upgrades import as_learnt
-from fac.runs.assignments import Assignments
-from fac.runs.history import History
-from fac.runs.learner_inputs import corrections_for_model
-from fac.runs.log import Log
-from fac.runs.run_index import load_index, save_index
-from fac.runs.upgrade_log import open_log
+from fac.runs.computing.learner_inputs import corrections_for_model
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.history import History
+from fac.runs.concluded.run_index import load_index, save_index
+from fac.runs.concluded.upgrade_log import open_log
+from fac.runs.decided.log import Log
 from fac.store.root import Store
 from fac.store.runs import Step
 
@@ -62,9 +62,9 @@ class FinishedRun:
             history, self._indexed = indexed
             return history
         log = open_log(self.store) if self.record.reviewed else Log()
-        return History(self.store, self.space, log, self.record.numbers).reach(self.steps, sessions)
+        return History(self.store, self.space, log, self.record.numbers).advance(self.steps, sessions)
 
-    def keep_index(self, history: History, *, at_once: bool = False) -> None:
+    def update_index(self, history: History, *, at_once: bool = False) -> None:
         """Bring the index up to date if it lags far behind the ``history``, which must be the newest."""
         if at_once or len(history.log) - self._indexed >= _MOST_UNINDEXED:
             save_index(self.name, self.record, history)
@@ -95,15 +95,15 @@ class FinishedRun:
     def method(self, history: History | None = None) -> Method:
         """Build the method as of that history, or else now. Only a newer release makes the sessions differ in it."""
         step = (history.steps if history else self.steps)[-1]
-        return unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
+        return build_unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
 
     def model(self, history: History, device: str) -> Model:
         """Build the model as it stood at that point of the history, with the ids that people see."""
         method, engine = self.method(history), choose_engine(device)
         learnt = Model.from_state(self.store.results.state(history.steps))
-        revision = corrections_for_model(history, method, learnt, engine.device)
+        corrections = corrections_for_model(history, method, learnt, engine.device)
         seed = Seed(history.steps[-1].seed, sum(not step.is_gap for step in history.steps) - 1)
-        model = revise(method.memory, method.head, learnt, revision, seed).on(engine.backend)
+        model = apply_corrections(method.memory, method.head, learnt, corrections, seed).on(engine.backend)
         ids = history.id_map.shown(model.issued)[list(model.ids)]
         return replace(model, ids=tuple(ids.tolist()), issued=history.id_map.issued(model.issued))
 
@@ -129,7 +129,7 @@ def assignments_if_readable(store: Store, name: str) -> Assignments | None:
     return None
 
 
-def unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:
+def build_unedited_method(name: str, settings: Mapping[str, object], since: str) -> Method:
     method = build_method(name, as_learnt(settings))
     if any(method.settings.get(setting) != value for setting, value in settings.items() if setting.endswith(".code")):
         raise FacError(f"a part or method of your own has been edited since {since}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from fac.compute.partitions import group_means
 from fac.compute.vectors import softmax
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.store.root import Store
 
 _OFFERED = 5  # names for a category
@@ -28,9 +28,9 @@ class Suggestion:
     images: int  # in the category
 
 
-def suggestions(store: Store, assignments: Assignments) -> list[Suggestion]:
+def rank_names(store: Store, assignments: Assignments) -> list[Suggestion]:
     """Rank the names for each category that has no name, is not junk, and holds a photo that has been embedded."""
-    wanted = set(unnamed(assignments))
+    wanted = set(list_unnamed(assignments))
     if not wanted or (embeddings := store.names.embeddings()) is None:
         return []
     rows = assignments.rows_of(embeddings.hashes)
@@ -59,10 +59,10 @@ def suggestions(store: Store, assignments: Assignments) -> list[Suggestion]:
 
 def suggested_names(store: Store, assignments: Assignments) -> dict[int, str]:
     """Return the best name by category, where one fits."""
-    return {each.category: each.names[0] for each in suggestions(store, assignments) if each.fits}
+    return {each.category: each.names[0] for each in rank_names(store, assignments) if each.fits}
 
 
-def unnamed(assignments: Assignments) -> list[int]:
+def list_unnamed(assignments: Assignments) -> list[int]:
     return [
         category for category, label in assignments.labels.items() if not label and category not in assignments.junk
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from fac.core.times import NO_TIME, instants, is_midnight
+from fac.core.times import NO_TIME, as_instants, is_midnight
 from fac.core.types import Item
 
 # Round numbers. The last two end a burst where a camera fires without pause, or its clock stands still.
@@ -27,7 +27,7 @@ def group_bursts(items: Sequence[Item], *, fixed_camera: bool) -> list[Item]:
             by_camera[item.site, item.deployment].append((time, row))
     grouped = list(items)
     for timed in by_camera.values():
-        times = instants([time for time, _ in timed])
+        times = as_instants([time for time, _ in timed])
         frames = [(time, items[row].id, row) for time, (_, row) in zip(times, timed, strict=True)]
         for rows in _split_at_gaps(sorted(frames)):
             for row in rows if len(rows) > 1 else ():

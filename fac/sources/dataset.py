@@ -11,7 +11,7 @@ from fac.core.errors import FacError, unknown
 from fac.core.groups import first_rows, item_groups
 from fac.core.text import as_name
 from fac.core.types import Item, StrPath
-from fac.sources.protocols import shuffled_classes
+from fac.sources.protocols import shuffle_classes
 from fac.sources.tables import read_table
 
 
@@ -25,7 +25,7 @@ class Dataset:
     listed: Sequence[str] = ()  # the classes in the publisher's order, where that is not alphabetical
     keeps_order: bool = False  # whether that order is part of the benchmark
 
-    def holding_out(self, fraction: float, seed: int) -> Self:
+    def hold_out(self, fraction: float, seed: int) -> Self:
         """Make that share of each class the test set, leaving at least one image to learn from.
 
         A group of images, such as a burst, counts as one, and stays together.
@@ -44,7 +44,7 @@ class Dataset:
                 (test if rank < held_out else train).extend(group)
         return replace(self, train=train, test=test)
 
-    def thinned(self, most: int, seed: int) -> Self:
+    def subsample(self, most: int, seed: int) -> Self:
         """Keep at most so many training images of a class. A smaller number's are among a larger one's."""
         if most < 1:
             raise FacError(f"a class cannot have {most} images; give --per-class 1 or more")
@@ -63,9 +63,9 @@ class Dataset:
         if choice == "listed" or (choice is None and self.keeps_order):
             return [name for name in self.listed or sorted(classes) if name in classes]
         if choice is None:
-            return shuffled_classes(classes, seed)
+            return shuffle_classes(classes, seed)
         if isinstance(choice, int) or (isinstance(choice, str) and choice.isdecimal()):
-            return shuffled_classes(classes, int(choice))
+            return shuffle_classes(classes, int(choice))
         return _read_class_order(Path(choice), classes)
 
 

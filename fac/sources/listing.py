@@ -43,7 +43,7 @@ def is_manifest(source: Path) -> bool:
     return source.is_file() and source.suffix.lower() in MANIFEST_SUFFIXES
 
 
-def names_sessions(source: Path) -> bool:
+def has_session_column(source: Path) -> bool:
     """Whether it is a manifest that says which session each image is in."""
     if not source.is_file() or source.suffix.lower() not in TABLE_SUFFIXES:
         return False
@@ -100,7 +100,7 @@ def _complete(items: list[Item], options: SourceOptions, skipped: list[Skipped])
         items = apply_layout(items, options.layout)
     completed = []
     for item in items:
-        if not is_clip(item.path) or item.apart:
+        if not is_clip(item.path) or item.excluded_as:
             completed.append(item)
             continue
         try:

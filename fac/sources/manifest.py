@@ -108,7 +108,7 @@ def _parse_row(row: TableRow, place: str, source: str, file_id: str, path: str) 
         group=row.cells.get("group", ""),
         box=box,
         frame=row.frame or (str(int(row.get("frame"))) if is_numbered else ""),
-        apart=row.excluded,
+        excluded_as=row.excluded,
         columns={name: cell for name, cell in row.cells.items() if name not in COLUMNS},
     )
     if row.is_from_megadetector:

@@ -155,6 +155,6 @@ def happy_order(listed: Sequence[str], seed: int) -> list[str]:
     return [*labelled, *(later[place] for place in np.random.RandomState(seed % 2**32).permutation(len(later)))]
 
 
-def shuffled_classes(classes: Collection[str], seed: int) -> list[str]:
+def shuffle_classes(classes: Collection[str], seed: int) -> list[str]:
     names = sorted(classes)
     return [names[position] for position in random_stream(seed, "class order").permutation(len(names))]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from fac.core.cells import unguarded
+from fac.core.cells import from_cell
 from fac.core.errors import FacError
 from fac.core.limits import check_file_size
 from fac.core.text import MISSING
@@ -31,7 +31,7 @@ class TableRow:
     cells: dict[str, str]
     # Only the readers of other tools' files give these:
     frame: str = ""  # as in `Item`
-    excluded: str = ""  # as `Item.apart`
+    excluded: str = ""  # as `Item.excluded_as`
     unread: str = ""  # why its file is to be skipped
     is_from_megadetector: bool = False  # whose boxes are not always in the upright frame
 
@@ -62,14 +62,14 @@ def read_table(
     Cells are text, without the spaces around them and the apostrophe by which an export guards a formula.
     """
     records = _read_records(path, required, code_page)
-    typed = [unguarded(cell.strip()) for cell in next(records)[1]]
+    typed = [from_cell(cell.strip()) for cell in next(records)[1]]
     header = [name.lower() if name.lower() in known else name for name in typed]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise FacError(f"{path} has two columns named {repeated[0]!r}; rename or remove one")
     lowered = [name.lower() for name in header]
     required = header[lowered.index(required)]
     for line, record in records:
-        cells = [unguarded(cell.strip()) for cell in record]
+        cells = [from_cell(cell.strip()) for cell in record]
         if any(cells) and not _is_total(cells) and [cell.lower() for cell in cells] != lowered:
             if any(cells[len(header) :]):
                 raise FacError(

@@ -33,7 +33,7 @@ class Backgrounds(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(list(iter(self)))
 
-    def keep(self, key: str, scenes: np.ndarray) -> None:
+    def write(self, key: str, scenes: np.ndarray) -> None:
         with writing_hdf5(self._folder / f"{key}.h5") as file:
             file["scenes"] = scenes
 
@@ -41,6 +41,6 @@ class Backgrounds(Mapping[str, np.ndarray]):
         """Delete a site's pictures. The site stays known as a fixed camera's."""
         if (path := self._folder / f"{key}.h5").exists():
             try:
-                self.keep(key, self[key][:0])
+                self.write(key, self[key][:0])
             except FacError:  # it is damaged
                 path.unlink()

@@ -13,7 +13,7 @@ import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.fingerprints import stamp_of
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _FILES_REMEMBERED = 10_000  # a round number
 def write_json(path: Path, value: object) -> None:
     content = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
     if not path.exists() or path.read_bytes() != content:
-        with replacing(path) as temporary:
+        with atomic_write(path) as temporary:
             temporary.write_bytes(content)
 
 
@@ -62,7 +62,7 @@ def writing_hdf5(path: Path) -> Iterator[h5py.File]:
     content = buffer.getbuffer()
     seal = _seal(crc32(content[_BLOCK:]))
     content[: len(seal)] = seal
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_bytes(content)
 
 

@@ -44,7 +44,7 @@ class NameFiles:
             return None
         return read_json(self.list_path, NameList, "delete it, and give --names to fac add again")
 
-    def keep_list(self, name_list: NameList) -> None:
+    def write_list(self, name_list: NameList) -> None:
         write_json(self.list_path, name_list)
 
     def embeddings(self) -> NameEmbeddings | None:
@@ -53,7 +53,7 @@ class NameFiles:
             return _read(self._embeddings_path.absolute(), stamp_of(self._embeddings_path.stat()))
         return None
 
-    def keep_embeddings(self, embeddings: NameEmbeddings) -> None:
+    def write_embeddings(self, embeddings: NameEmbeddings) -> None:
         with writing_hdf5(self._embeddings_path) as file:
             file.attrs["inverse_temperature"] = embeddings.inverse_temperature
             write_texts(file, "model", [embeddings.model])

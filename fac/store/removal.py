@@ -90,7 +90,7 @@ def _erase(store: Contents, removal: Removal) -> None:
 
 def _erase_rows(session: Session, removal: Removal) -> bool:
     """Take the photos out of a session's table, and return whether it has any images left."""
-    items, excluded = session.items(), session.apart()
+    items, excluded = session.items(), session.excluded()
     erased = {item.id for item in (*items, *excluded) if removal.covers(item)}
     left = _rename_bursts([item for item in items if not removal.covers(item)], erased)
     still_excluded = [item for item in excluded if not removal.covers(item)]

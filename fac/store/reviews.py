@@ -59,7 +59,7 @@ def new_entry(number: int, source: str, sessions: tuple[int, ...], **fields: Any
     return Entry(number, time, source, sessions, uid=secrets.token_hex(8), **fields)
 
 
-def undoings(log: Sequence[Heading]) -> dict[int, int]:
+def find_undone(log: Sequence[Heading]) -> dict[int, int]:
     """Map the number of each entry that stands undone to that of the entry which undid it."""
     undone: dict[int, int] = {}
     for entry in reversed(log):

@@ -9,11 +9,11 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from fac.core.types import Amendment, Item, Placement, State, StoredCorrections
+from fac.core.types import Item, Reassignments, SessionAssignment, State, StoredCorrections
 from fac.store.codecs import read_array, read_raw, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
-# The datasets that hold the fields of a `Placement` and of `StoredCorrections`, in their order.
-_PLACEMENT = ("categories", "confidence", "status", "taught", "units")
+# The datasets that hold the fields of a `SessionAssignment` and of `StoredCorrections`, in their order.
+_ASSIGNMENT = ("categories", "confidence", "status", "taught", "units")
 _CORRECTIONS = ("rows", "categories", "taught", "discarded", "opened", "joins", "keys", "homes")
 
 
@@ -95,8 +95,8 @@ class SessionRecord:
     """What a session's result says of images and categories, without the model."""
 
     hashes: np.ndarray  # (n,) as bytes
-    placement: Placement
-    amendment: Amendment
+    assignment: SessionAssignment
+    reassignments: Reassignments
     labels: dict[int, str]  # of every category that there was after it, by id
     issued: int  # the lowest id that had never been used
     notes: list[str]
@@ -107,7 +107,7 @@ class SessionRecord:
         """Return each image's label. Before format 3, it was kept only as that of the image's category."""
         if self.given is not None:
             return self.given.tolist() or [""] * len(self.hashes)
-        rows = zip(self.placement.categories.tolist(), self.placement.status.tolist(), strict=True)
+        rows = zip(self.assignment.categories.tolist(), self.assignment.status.tolist(), strict=True)
         return [self.labels[category] if status == "labelled" else "" for category, status in rows]
 
 
@@ -126,8 +126,8 @@ class ResultFiles:
         items: Sequence[Item],
         given: Sequence[str],
         corrections: StoredCorrections | None,
-        placement: Placement,
-        amendment: Amendment,
+        assignment: SessionAssignment,
+        reassignments: Reassignments,
         notes: Sequence[str],
         evidence: State,
         before: State,
@@ -140,9 +140,9 @@ class ResultFiles:
             write_texts(file, "given", given if any(given) else [])
             for name, array in zip(_CORRECTIONS, vars(corrections).values(), strict=True) if corrections else ():
                 write_array(file.require_group("corrections"), name, array)
-            for name, array in zip(_PLACEMENT, vars(placement).values(), strict=True):
+            for name, array in zip(_ASSIGNMENT, vars(assignment).values(), strict=True):
                 write_array(file, name, array)
-            for name, array in vars(amendment).items():
+            for name, array in vars(reassignments).items():
                 if len(array):
                     write_array(file.require_group("amendment"), name, array)
             file.create_group("evidence").update(evidence)
@@ -164,14 +164,16 @@ class ResultFiles:
         with self._reading(step) as file:
             ids, labels, issued = (read_array(file, f"state/{name}/values") for name in ("ids", "labels", "issued"))
             group = file.get("amendment", ())
-            amendment = {part.name: read_array(group, part.name) for part in fields(Amendment) if part.name in group}
+            reassignments = {
+                part.name: read_array(group, part.name) for part in fields(Reassignments) if part.name in group
+            }
             corrections = None
             if "corrections" in file:
                 corrections = StoredCorrections(*(read_array(file["corrections"], name) for name in _CORRECTIONS))
             return SessionRecord(
                 hashes=read_raw(file, "hash"),
-                placement=Placement(*(read_array(file, name) for name in _PLACEMENT)),
-                amendment=Amendment(**amendment),
+                assignment=SessionAssignment(*(read_array(file, name) for name in _ASSIGNMENT)),
+                reassignments=Reassignments(**reassignments),
                 labels=dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 issued=int(issued),
                 notes=read_texts(file, "notes"),

@@ -89,7 +89,7 @@ class Session:
         with self._reading() as file:
             return _read_items(file)
 
-    def apart(self) -> list[Item]:
+    def excluded(self) -> list[Item]:
         """List the excluded frames, which have no features: those marked as empty, or as people or vehicles."""
         if not self.exists:
             return []
@@ -115,7 +115,7 @@ class Session:
         self, items: Sequence[Item], skipped: Sequence[Skipped], excluded: Sequence[Item] = (), added: str | None = None
     ) -> None:
         """Make these the session's images. Their features must be in its shards already."""
-        if list(items) == self.items() and list(skipped) == self.skipped() and list(excluded) == self.apart():
+        if list(items) == self.items() and list(skipped) == self.skipped() and list(excluded) == self.excluded():
             return
         if self.exists:
             added = self.summary().added
@@ -143,12 +143,12 @@ class Session:
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
         (self.folder / _REMOVED).unlink(missing_ok=True)
 
-    def note_hashed(self, items: Sequence[Item]) -> None:
+    def save_hashed(self, items: Sequence[Item]) -> None:
         """Keep what has been learnt of files before their table is written, so that they need not be read again."""
         with writing_hdf5(self.folder / f"hashed-{digest([item.place for item in items])[:16]}.h5") as file:
             _write_items(file, items)
 
-    def hashed_ahead(self) -> list[Item]:
+    def read_hashed(self) -> list[Item]:
         """List the files that `note_hashed` has recorded."""
         items = []
         for path in self.folder.glob("hashed-*.h5"):
@@ -197,7 +197,7 @@ def times_digest(items: Sequence[Item]) -> str:
     return "" if np.isnan(times).all() else digest(list(map(str, times.tolist())))
 
 
-def feature_holders(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
+def find_features(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
     """Find the sessions that already hold features of the items, with the hashes to take from each."""
     found: dict[Session, list[str]] = {}
     wanted = dict.fromkeys(item.hash for item in items)

@@ -73,13 +73,13 @@ class Shards:
                         rows = read_raw(file, self._dataset)[kept]
                     self.add([hashes[row] for row in kept], rows)
             path.unlink()
-        self.look_again()
+        self.refresh()
 
-    def elsewhere(self) -> "Shards":
+    def for_worker(self) -> "Shards":
         """Make a copy for another process to add to. `look_again` then finds what it has added."""
         return Shards(self._folder.absolute(), self._dataset)
 
-    def look_again(self) -> None:
+    def refresh(self) -> None:
         vars(self).pop("_locations", None)
 
     @contextmanager

@@ -16,7 +16,7 @@ from fac.core.subjects import presence_of
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.backgrounds import Backgrounds
 from fac.store.codecs import read_json, reading_hdf5, write_json, write_sealed_json, writing_hdf5
-from fac.store.sessions import Session, feature_holders
+from fac.store.sessions import Session, find_features
 from fac.store.shards import Shards
 
 
@@ -77,7 +77,7 @@ class Space:
         """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
         return patch_presence(features) if self.has_patch_features else presence_of(items)
 
-    def describe(self, origin: Origin, adapter: State | None = None) -> None:
+    def write_origin(self, origin: Origin, adapter: State | None = None) -> None:
         """Record what makes the features, with the tuned parameters if there are any."""
         if adapter:
             with writing_hdf5(self.adapter_path) as file:
@@ -91,7 +91,7 @@ class Space:
             return
         path = str(checkpoint.absolute())
         if origin.recipe.weights_path != path:
-            self.describe(replace(origin, recipe=replace(origin.recipe, weights_path=path)))
+            self.write_origin(replace(origin, recipe=replace(origin.recipe, weights_path=path)))
 
     def adapter(self) -> State:
         """Read the backbone's tuned parameters. There are none where it was not adapted."""
@@ -111,10 +111,10 @@ class Space:
         found = map(self.session, keys)
         return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]
 
-    def listed(self) -> Iterator[Item]:
+    def all_items(self) -> Iterator[Item]:
         """Yield the images of every session and of the test set, excluded frames too."""
         for session in self.sessions():
-            yield from (*session.items(), *session.apart())
+            yield from (*session.items(), *session.excluded())
 
     def stamp(self) -> list[tuple[str, int]]:
         """Return a value that changes when any session's list of images does."""
@@ -166,7 +166,7 @@ class Space:
     def features(self, items: Sequence[Item]) -> np.ndarray:
         """(n, d) float32, for images of any sessions."""
         rows: dict[str, np.ndarray] = {}
-        for holder, hashes in feature_holders(self.sessions(), items).items():
+        for holder, hashes in find_features(self.sessions(), items).items():
             rows.update(zip(hashes, holder.shards.read(hashes), strict=True))
         if lost := next((item for item in items if item.hash not in rows), None):
             raise FacError(f"the features of {lost.id} are lost; run fac extract or fac import for it again")
@@ -174,7 +174,7 @@ class Space:
 
     def holds(self, items: Sequence[Item]) -> np.ndarray:
         """(n,) whether each image's features are here."""
-        held = {content for hashes in feature_holders(self.sessions(), items).values() for content in hashes}
+        held = {content for hashes in find_features(self.sessions(), items).values() for content in hashes}
         return np.array([item.hash in held for item in items], bool)
 
     def view(self, number: int) -> Shards:

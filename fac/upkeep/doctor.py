@@ -29,7 +29,7 @@ from fac.core.devices import NO_CARD, cuda_fault, device_of_loop, faiss_gpu_faul
 from fac.core.types import Item, StrPath
 from fac.estimator.learner import Learner
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.encoders import new_encoder
+from fac.extraction.encoders import open_new_encoder
 
 # Round numbers. A wrong kernel gives far less, and rounding, even to int8, far more.
 _LEAST_COSINE = 0.97
@@ -75,7 +75,7 @@ def doctor(
     hardware = choose_hardware(device, precision)
     engine = choose_engine(device_of_loop(device))
     choice = BackboneChoice(backbone, Path(weights) if weights else None, image_size, None, False, {}, False, precision)
-    encoder = cache(partial(new_encoder, choice, adapt=False, device=device))
+    encoder = cache(partial(open_new_encoder, choice, adapt=False, device=device))
 
     with TemporaryDirectory() as folder:
         photos = _made_up_photos(Path(folder))

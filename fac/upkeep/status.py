@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fac.core.fingerprints import seems_unchanged
-from fac.core.times import on_the_clock
+from fac.core.times import without_zone
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
+from fac.runs.decided.log import Log
 from fac.runs.finished_run import FinishedRun
-from fac.runs.log import Log
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import Session
@@ -92,7 +92,7 @@ def _space_status(space: Space, current: RunStatus | None) -> SpaceStatus:
 
 def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatus:
     summary, items = session.summary(), session.items()
-    days = sorted({on_the_clock(time).date().isoformat() for item in items if (time := item.time)})
+    days = sorted({without_zone(time).date().isoformat() for item in items if (time := item.time)})
     files = list({item.path: item for item in items if item.path}.values())
     return SessionStatus(
         session.key,
@@ -101,7 +101,7 @@ def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatu
         summary.classes,
         summary.with_truth,
         session.skipped(),
-        sources=_sources(items or session.apart()),
+        sources=_sources(items or session.excluded()),
         added=summary.added or None,
         first=days[0] if days else None,
         last=days[-1] if days else None,

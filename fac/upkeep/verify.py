@@ -73,7 +73,7 @@ def verify(
 
 
 def _repair(store: Store, progress: Progress) -> None:
-    from fac.extraction.rebuild import lost_items, rebuild_features
+    from fac.extraction.rebuild import list_lost_items, rebuild_features
 
     for space in store.spaces():
         for session in space.sessions():
@@ -84,7 +84,7 @@ def _repair(store: Store, progress: Progress) -> None:
                 if not is_intact(path):
                     path.replace(path.with_suffix(".damaged"))
             rebuild_features(space, session, progress)
-            if not lost_items(session):
+            if not list_lost_items(session):
                 for path in session.folder.glob("*.damaged"):
                     path.unlink()
 

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 import fac
 from fac.auditing.interval import effective_size, interval
-from fac.auditing.sampling import spread_sample
+from fac.auditing.sampling import sample_systematically
 from fac.store.draws import read_draw
 
 NAMES = ["heron", "egret", "gull", "tern"]
@@ -197,7 +197,7 @@ def test_evaluate_tells_a_wrong_name_from_a_right_one(named):
 def test_every_image_has_the_same_chance_and_a_short_burst_gives_one_frame():
     random = np.random.default_rng(0)
     bursts = np.repeat(np.arange(22), [40, 5, 5, 5, 5, 5, 5, 5, 5, 4, 4, *[1] * 11])
-    samples = [spread_sample(bursts % 3, bursts, 10, random) for _ in range(2000)]
+    samples = [sample_systematically(bursts % 3, bursts, 10, random) for _ in range(2000)]
     assert np.bincount(np.concatenate(samples)) / 2000 == pytest.approx(10 / len(bursts), abs=0.03)
     assert max(np.bincount(bursts[sample], minlength=2)[1:].max() for sample in samples) == 1
 
@@ -214,6 +214,6 @@ def test_the_interval_holds_the_truth_where_whole_bursts_are_wrong():
     random = np.random.default_rng(0)
     bursts = np.repeat(np.arange(150), random.geometric(0.05, 150))
     is_right = (random.random(150) < 0.8)[bursts]
-    samples = (spread_sample(np.zeros(len(bursts), int), bursts, 200, random) for _ in range(300))
+    samples = (sample_systematically(np.zeros(len(bursts), int), bursts, 200, random) for _ in range(300))
     low, high = np.array([interval(is_right[sample], bursts[sample]) for sample in samples]).T
     assert np.mean((low <= is_right.mean()) & (is_right.mean() <= high)) >= 0.95

@@ -22,7 +22,7 @@ from fac.backbone.loading import load_backbone
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
 from fac.core.types import Item
-from fac.extraction.encoders import reopened_encoder
+from fac.extraction.encoders import reopen_encoder
 from fac.store.root import Store
 
 SIZE = 56
@@ -168,7 +168,7 @@ def test_a_vit_with_relative_positions_is_adapted_and_shows_its_patches(cli, shr
     error = (torch.tensor(space.session(0).features(items)) - model(images)).norm()
     assert error < 0.1 * (frozen - model(images)).norm()
 
-    encoder = reopened_encoder(recipe, space.adapter(), {}, None, "cpu", "float32")
+    encoder = reopen_encoder(recipe, space.adapter(), {}, None, "cpu", "float32")
     assert encoder.network.is_vit
     patches = np.concatenate([batch.rows for batch in encoder.patches(items)])
     expected = torch.cat([model(images)[:, None], model.forward_features(images)[:, model.num_prefix_tokens :]], 1)
@@ -178,7 +178,7 @@ def test_a_vit_with_relative_positions_is_adapted_and_shows_its_patches(cli, shr
 def test_an_earlier_dinov3_space_keeps_its_pooling_and_its_tokens(shrunk):
     model = random_model(DINOV3, img_size=SIZE).requires_grad_(False)
     _, recipe = load_backbone(DINOV3, saved(model.state_dict()), SIZE)
-    network = reopened_encoder(replace(recipe, pooling="avg", revision=1), {}, {}, None, "cpu", "float32").network
+    network = reopen_encoder(replace(recipe, pooling="avg", revision=1), {}, {}, None, "cpu", "float32").network
     assert_gives(network, model(IMAGES))
     assert network.token_values == network.width
 
@@ -186,7 +186,7 @@ def test_an_earlier_dinov3_space_keeps_its_pooling_and_its_tokens(shrunk):
 def test_an_earlier_space_with_registers_keeps_its_grid_of_positions(shrunk):
     tensors = random_model(REGISTERS, img_size=98).state_dict()
     _, recipe = load_backbone(REGISTERS, saved(tensors), SIZE)
-    model = reopened_encoder(replace(recipe, revision=1), {}, {}, None, "cpu", "float32").network.model
+    model = reopen_encoder(replace(recipe, revision=1), {}, {}, None, "cpu", "float32").network.model
     expected = timm.layers.resample_abs_pos_embed(tensors["pos_embed"], (4, 4), num_prefix_tokens=0, antialias=False)
     torch.testing.assert_close(model.pos_embed, expected)
 

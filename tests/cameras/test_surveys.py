@@ -162,7 +162,7 @@ def test_a_space_of_format_2_goes_on_as_it_was_until_it_is_embedded_again(cli, t
     space.clear()
     if has_patch_features:
         width, recipe = 2 * width + 5, replace(recipe, fixed_camera=True)
-    space.describe(Origin(width, recipe))
+    space.write_origin(Origin(width, recipe))
 
     assert "run fac reembed" in cli("add", "april", "--layout", "site/label")
     assert not any(item.subject for item in items(0))

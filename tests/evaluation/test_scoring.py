@@ -8,10 +8,10 @@ import pytest
 from conftest import save_session
 
 import fac
-from fac.core.types import Amendment, Placement
-from fac.evaluation.figures import figures_of
+from fac.core.types import Reassignments, SessionAssignment
+from fac.evaluation.figures import score_run
 from fac.evaluation.scoring import forgetting
-from fac.learner.placements import Placements
+from fac.learner.assignment_table import AssignmentTable
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "acceptance" / "streams.py"
 
@@ -80,18 +80,18 @@ def test_evaluate_agrees_with_the_reference_scorer(cli, name):
 
 
 def test_the_proxy_anchor_papers_figures():
-    truth, assigned = [["a", "b"], ["c"], ["d", "e"]], Placements()
+    truth, assigned = [["a", "b"], ["c"], ["d", "e"]], AssignmentTable()
     for categories in map(np.array, [[0, 1], [2], [3, 4]]):
         rows = np.arange(len(categories))
-        placed = Placement(categories, np.ones(len(rows)), np.full(len(rows), "confident"), categories, rows)
-        assigned.place(placed, Amendment(), categories.max() + 1)
+        placed = SessionAssignment(categories, np.ones(len(rows)), np.full(len(rows), "confident"), categories, rows)
+        assigned.add_session(placed, Reassignments(), categories.max() + 1)
     # The old classes fall from 100 to 50 and recover to 75. Categories 3 and 4 swap, which a joint match forgives.
     predicted = [[0, 0, 1, 1, 0, 0, 0, 0], [0, 2, 1, 2, 2, 2, 0, 0], [0, 0, 1, 2, 2, 2, 4, 3]]
-    figures = figures_of(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
+    figures = score_run(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
     assert (figures.m_all, figures.m_o, figures.m_f, figures.m_d) == (87.5, 75, 50, 100)
     assert (figures.last, figures.new) == (62.5, 50)
 
     # M_d is taken as each class arrives, so forgetting half of c afterwards does not lower it.
     predicted[2][5] = 0
-    figures = figures_of(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
+    figures = score_run(truth, assigned, list("aabbccde"), list(map(np.array, predicted)), "session")
     assert (figures.m_all, figures.m_d) == (75, 100)

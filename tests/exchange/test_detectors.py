@@ -53,7 +53,7 @@ def written_back(items, *verdicts):
 def test_a_category_means_what_the_file_says(categories, found, apart):
     names = {"detection_categories": categories, "classification_categories": {"0": "human", "1": "fox"}}
     (item,), _ = listed(names | {"images": [{"file": "a.jpg", "detections": [found]}]})
-    assert (item.apart, bool(item.box)) == (apart, not apart)
+    assert (item.excluded_as, bool(item.box)) == (apart, not apart)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -93,7 +93,7 @@ def test_speciesnets_predictions_are_a_detectors_file():
         {"filepath": "gs://survey/far.jpg", "detections": [animal]},
     ]
     items, skipped = listed({"predictions": predictions})
-    assert [(item.id, item.apart, item.label) for item in items] == [
+    assert [(item.id, item.excluded_as, item.label) for item in items] == [
         ("fox.jpg#0.125,0.25,0.25,0.125", "", ""),
         ("faint.jpg", "empty", ""),
         ("dog.jpg#0.125,0.25,0.25,0.125", "", ""),

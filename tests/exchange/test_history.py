@@ -8,9 +8,9 @@ from field import write_package
 
 from fac.core.types import Item
 from fac.exchange.detection_history import make_detection_history
-from fac.exchange.records import independent_records
-from fac.exchange.screening import screened
-from fac.exchange.sightings import of_animals, sight_results
+from fac.exchange.records import find_independent_records
+from fac.exchange.screening import screen_sightings
+from fac.exchange.sightings import select_animals, sight_results
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Result
 from fac.sources.manifest import manifest_items
@@ -35,8 +35,10 @@ def surveyed(*sessions, sites=(), more=""):
     items = [item for session in sessions for item in session]
     results = [Result(item, item.label, status=item.columns.get("status", "labelled")) for item in items]
     survey = read_survey("survey.toml", items)
-    seen = screened(of_animals(sight_results(results, survey)), survey)
-    return independent_records(seen, timedelta(hours=1), "record"), make_detection_history(seen, sessions, survey, 7)
+    seen = screen_sightings(select_animals(sight_results(results, survey)), survey)
+    return find_independent_records(seen, timedelta(hours=1), "record"), make_detection_history(
+        seen, sessions, survey, 7
+    )
 
 
 def foxes(*sessions, **options):

@@ -18,7 +18,7 @@ from fac.core.recipe import Recipe
 from fac.core.types import Item
 from fac.exchange.formats.onnx_model import TRACEABLE
 from fac.exchange.predictor import Predictor
-from fac.learner.classification import probabilities_of
+from fac.learner.classification import predict_probabilities
 from fac.methods import registry
 from fac.runs.finished_run import FinishedRun
 
@@ -72,7 +72,9 @@ def test_each_head_alone_agrees_with_predict(overlapping, head):
     assert is_unfamiliar.any() == (head in ("mixture", "subspace"))
     predictor = Predictor.from_run(FinishedRun("features", None))
     assert predictor.method.settings["head"] == head
-    np.testing.assert_allclose(probabilities, probabilities_of(predictor.method, predictor.model, features), atol=1e-4)
+    np.testing.assert_allclose(
+        probabilities, predict_probabilities(predictor.method, predictor.model, features), atol=1e-4
+    )
     assert facts["recipe"] is None
 
 

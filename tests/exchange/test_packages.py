@@ -59,7 +59,11 @@ def written(items, verdicts=(), survey=None, out="out", stored=()):
     results = []
     for item in items:
         usual = (
-            (item.apart, "apart") if item.apart else (item.label, "labelled") if item.label else ("deer", "confident")
+            (item.excluded_as, "apart")
+            if item.excluded_as
+            else (item.label, "labelled")
+            if item.label
+            else ("deer", "confident")
         )
         name, status = dict(verdicts).get(item.columns.get("mediaID", item.id), usual)
         results.append(Result(item, name, 0, 0.9, status))
@@ -90,7 +94,7 @@ def test_what_people_said_is_a_label_or_is_listed_beside_it():
     media = [medium(name, day) for day, name in enumerate(said, 1)]
     observations = [row | {"mediaID": name} for name, rows in said.items() for row in rows] + [event(5) | FOX]
     items = listed(write_package("in", ONE, media, observations))
-    assert [(item.label, item.apart, item.columns.get("identified")) for item in items] == [
+    assert [(item.label, item.excluded_as, item.columns.get("identified")) for item in items] == [
         ("", "", "Meles meles | Vulpes vulpes"),
         ("", "person", "Canis familiaris"),
         ("Vulpes vulpes", "", "Meles meles"),

@@ -70,7 +70,7 @@ def test_a_person_takes_their_file_its_copies_and_their_burst_with_them():
 
 def test_paths_are_cut_and_other_text_is_not():
     files = ["/home/ann lee/a/1.jpg", "/home/bo/2.jpg", "C:/Users/Ann Lee/3.jpg", "weir/4.jpg"]
-    shortened = PathShortener(["/home/ann lee/cards", "/home"], files).shortened
+    shortened = PathShortener(["/home/ann lee/cards", "/home"], files).shorten
     cut = {
         "/home/ann lee/cards/weir/1.jpg": "weir/1.jpg",
         "Moved /home/ann lee/a/1.jpg to fox": "Moved 1.jpg to fox",
@@ -230,16 +230,19 @@ def test_nothing_outside_the_home_folder_names_it(cards, project, monkeypatch):
     assert "ann lee" not in Path("out.csv").read_text("utf-8")
     assert packaged("package") == ANIMALS
     assert not any(path.is_symlink() for path in Path("package/media").iterdir())
+    assert fac.predict("out.csv").rows[0].path == str(project / "may/weir/fox.jpg")
 
 
-def test_a_path_is_relative_where_it_can_be_and_is_never_a_formula(tmp_path):
+def test_a_path_in_the_home_folder_is_relative_and_is_never_a_formula(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
     elsewhere = f"{tmp_path.anchor}another disk/a.jpg"
     paths = [str(tmp_path / "=a.jpg"), str(tmp_path / "b/c.jpg"), elsewhere, ""]
     rows = [Row("id", 0, "fox", 1, "labelled", path, {"file": path}) for path in paths]
     Table("run", rows, []).write_csv(tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         cells = [(row["path"], row["file"]) for row in csv.DictReader(file)]
-    assert cells == [(path, path) for path in ("./=a.jpg", "b/c.jpg", Path(elsewhere).as_posix(), "")]
+    assert cells == [(path, path) for path in ("./=a.jpg", "b/c.jpg", elsewhere, "")]
 
 
 def test_no_report_package_or_model_holds_an_absolute_path(cards, tiny, tmp_path_factory):

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 
 import fac
 from fac.compute.partitions import renumbered
-from fac.core.types import Amendment, Item, Placement
+from fac.core.types import Item, Reassignments, SessionAssignment
 from fac.methods.memory.gaussians import STATISTICS
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.store.root import Store
@@ -155,7 +155,9 @@ def test_state_comes_back_however_its_rows_changed(states):
         for step, before, after in zip(
             steps, [{}, *({"rows": state_rows} for state_rows in states)], states, strict=False
         ):
-            results.write(step, [], [], None, Placement(*[nothing] * 5), Amendment(), [], {}, before, {"rows": after})
+            results.write(
+                step, [], [], None, SessionAssignment(*[nothing] * 5), Reassignments(), [], {}, before, {"rows": after}
+            )
         for end, expected in enumerate(states, 1):
             np.testing.assert_array_equal(results.state(steps[:end])["rows"], expected)
 

@@ -11,7 +11,7 @@ from fac.methods.registry import ROLES
 KNOWN = range(8)
 
 
-def taught(noise=0.25, **options):
+def labelled_learner(noise=0.25, **options):
     learner = fac.Learner(**options)
     learner.learn(*blobs(KNOWN, noise=noise))
     return learner
@@ -27,7 +27,7 @@ def born(result):
 
 @pytest.mark.parametrize("new", [3, 190])
 def test_new_classes_are_found_and_counted(new):
-    learner, (features, truth) = taught(), blobs(range(8, 8 + new), each=12, seed=1)
+    learner, (features, truth) = labelled_learner(), blobs(range(8, 8 + new), each=12, seed=1)
     assert adjusted_rand_score(truth, learner.learn(features).categories) == 1
     assert len(learner.names) == 8 + new
 
@@ -35,7 +35,7 @@ def test_new_classes_are_found_and_counted(new):
 @pytest.mark.parametrize("sizes", [[700, 100, 30, 15, 15], [700]])
 def test_classes_of_unequal_size_stay_whole(sizes):
     features, truth = joined(*(blobs([name], each, seed=name) for name, each in enumerate(sizes, 10)))
-    assert adjusted_rand_score(truth, taught().learn(features).categories) == 1
+    assert adjusted_rand_score(truth, labelled_learner().learn(features).categories) == 1
 
 
 def test_whitening_does_not_drown_classes_that_differ_where_rows_vary_most():
@@ -54,7 +54,7 @@ def test_whitening_does_not_drown_classes_that_differ_where_rows_vary_most():
 
 
 def test_returning_images_join_their_categories_discovered_ones_too():
-    learner, (features, truth) = taught(), blobs(range(6, 11), seed=1)
+    learner, (features, truth) = labelled_learner(), blobs(range(6, 11), seed=1)
     category_of = dict(zip(truth, learner.learn(features).categories, strict=True))
     assert (category_of[6], category_of[7], len(learner.names)) == (6, 7, 11)
 
@@ -63,7 +63,7 @@ def test_returning_images_join_their_categories_discovered_ones_too():
 
 
 def test_returning_images_move_their_category():
-    learner, (features, truth) = taught(), blobs(KNOWN, each=60, seed=1)
+    learner, (features, truth) = labelled_learner(), blobs(KNOWN, each=60, seed=1)
     one, other = (features[truth == name].mean(0) for name in (0, 1))
     features[truth == 0] += 0.3 * (other - one)
     between = [0.45 * one + 0.55 * other]
@@ -84,11 +84,11 @@ def test_a_burst_counts_as_one_image(jitter, grouped):
     features = np.vstack([usual, odd + jitter * np.random.default_rng(0).standard_normal((30, 32))])
     groups = [None] * len(usual) + ["burst"] * 30 if grouped else None
 
-    careful = taught()
+    careful = labelled_learner()
     assert set(careful.learn(features, groups=groups).status[-30:]) == {"unfamiliar"}
     assert len(careful.names) == 8
     if grouped:  # as many different photos are a class
-        assert taught().learn(features).categories[-30:].tolist() == [8] * 30
+        assert labelled_learner().learn(features).categories[-30:].tolist() == [8] * 30
 
 
 def test_under_graph_a_rare_class_waits_in_the_store_until_it_can_be_announced(cli):
@@ -113,14 +113,14 @@ def test_under_graph_a_rare_class_waits_in_the_store_until_it_can_be_announced(c
 
 @pytest.mark.parametrize("k", [0, 2, 5])
 def test_k_is_kept_to_while_known_classes_return(k):
-    learner, (features, truth) = taught(), blobs(range(5, 11), seed=1)
+    learner, (features, truth) = labelled_learner(), blobs(range(5, 11), seed=1)
     categories = learner.learn(features, k=k).categories
     assert len(learner.names) == 8 + k
     np.testing.assert_array_equal(categories[truth < 8], truth[truth < 8])
 
 
 def test_novel_only_sends_no_image_to_a_known_category():
-    assert taught().learn(blobs(range(5, 11), seed=1)[0], novel_only=True).categories.min() == 8
+    assert labelled_learner().learn(blobs(range(5, 11), seed=1)[0], novel_only=True).categories.min() == 8
 
 
 def test_a_few_labels_name_their_clusters_and_earlier_discoveries(cli):
@@ -159,7 +159,7 @@ def test_two_labelled_images_name_a_discovery_only_if_they_are_like_it(unlabelle
 
 
 def test_a_label_outweighs_the_features():
-    learner, (features, truth) = taught(), blobs([0, 1], seed=1)
+    learner, (features, truth) = labelled_learner(), blobs([0, 1], seed=1)
     assert learner.learn(features, 1 - truth).categories.tolist() == (1 - truth).tolist()
 
 
@@ -174,7 +174,7 @@ def test_the_first_session_needs_no_labels(cli):
 
 def test_confidence_is_the_share_that_is_right_and_doubt_is_flagged():
     features, truth = blobs(KNOWN, each=300, noise=2, seed=1)
-    predicted = taught(noise=2).predict(features)
+    predicted = labelled_learner(noise=2).predict(features)
     right = predicted.categories == truth
     assert 0.5 < right.mean() < 0.9
     assert predicted.confidence.mean() == pytest.approx(right.mean(), abs=0.08)
@@ -182,14 +182,14 @@ def test_confidence_is_the_share_that_is_right_and_doubt_is_flagged():
 
 
 def test_strangers_are_unfamiliar():
-    learner = taught()
+    learner = labelled_learner()
     assert set(learner.predict(blobs(range(20, 25))[0]).status) == {"unfamiliar"}
     assert np.mean(learner.predict(blobs(KNOWN, seed=1)[0]).status == "confident") > 0.9
 
 
 def test_row_order_does_not_decide():
     features = blobs(range(4, 20), noise=1.5, seed=1)[0]
-    forward, backward = taught(noise=1.5).learn(features), taught(noise=1.5).learn(features[::-1])
+    forward, backward = labelled_learner(noise=1.5).learn(features), labelled_learner(noise=1.5).learn(features[::-1])
     assert forward.categories.tolist() == backward.categories[::-1].tolist()
     assert forward.confidence.tolist() == backward.confidence[::-1].tolist()
 
@@ -204,7 +204,10 @@ def test_any_part_fits_either_method(method, role, part):
         ("counter", "none"): {"clusterer": "affinity"},
     }.get((role, part), {"trainer.tune": "none"} if role == "trainer" and part not in ("none", "pca") else {})
     k = 4 if part in ("centroids", "share", "relabelling") else None  # these must be told
-    learner, (features, truth) = taught(method=method, settings={role: part, **company}), blobs(range(5, 12), seed=1)
+    learner, (features, truth) = (
+        labelled_learner(method=method, settings={role: part, **company}),
+        blobs(range(5, 12), seed=1),
+    )
     # The proxies' fixed threshold suits many classes, relabelling sessions of mostly new images, and Happy's
     # centroids those in which every known class returns.
     least = {"proxy": 0.7, "centroids": 0.7, "relabelling": 0.6}.get(part, 0.8) if role == "splitter" else 0.75

@@ -16,8 +16,8 @@ from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.presets import PRESETS, build_method
 from fac.methods.protocols import TrainingTask
 from fac.methods.trainers.promptccd import PromptCCD
+from fac.runs.computing.loader import Loader
 from fac.runs.finished_run import FinishedRun
-from fac.runs.loader import Loader
 from fac.store.root import Store
 
 CACHED = {name: (name, {}) for name in ["revisit", "graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}

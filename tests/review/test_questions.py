@@ -6,7 +6,7 @@ from conftest import blobs
 
 import fac
 from fac.review.profiles import LABELLED, UNJUDGED
-from fac.review.questions import Decided, about_labels, list_category_questions
+from fac.review.questions import Decided, list_category_questions, list_label_questions
 from fac.review.structure import Structure
 
 
@@ -135,7 +135,7 @@ def test_the_predictors_are_those_that_the_weights_were_fitted_to():
     structure = Structure(features, categories, groups=np.arange(240))
     structure.update(categories, np.where(categories < 3, LABELLED, UNJUDGED))
     questions = list(list_category_questions(structure, Decided({0, 1, 2}, (), (), ())))
-    questions += about_labels(structure, np.zeros(240, bool), ())
+    questions += list_label_questions(structure, np.zeros(240, bool), ())
     means = {"merge": [1.017, 0.972, -0.399], "split": [0.267, 0.323, 2.354], "label": [0.37, 0.236, 0.508, 0.142]}
     for kind, expected in means.items():
         predictors = [question.predictors for question in questions if question.kind == kind]

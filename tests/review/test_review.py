@@ -409,10 +409,12 @@ def test_the_statistics_are_those_of_the_reviewed_categories(small_store, action
     history = run.history()
     model = run.model(history, "cpu")
     assignments = history.assignments
-    taught = assignments.taught >= 0
+    is_held = assignments.pseudo_labels >= 0
     assert list(model.ids) == sorted(set(assignments.categories.tolist()))
-    rows = l2_normalise(run.space.features(history.items()))[taught]
-    pairs, groups = np.unique(np.c_[assignments.groups, assignments.taught][taught], axis=0, return_inverse=True)
+    rows = l2_normalise(run.space.features(history.items()))[is_held]
+    pairs, groups = np.unique(
+        np.c_[assignments.groups, assignments.pseudo_labels][is_held], axis=0, return_inverse=True
+    )
     means = np.stack([rows[groups == group].mean(0) for group in range(len(pairs))])
     expected = GaussianMemory().update(None, means, renumbered(pairs[:, 1]))
     for name in ("counts", "means", "spreads", "scatter", "variances"):

@@ -274,7 +274,7 @@ def test_newer_networks_repeat_no_finished_session_and_key_the_next(cli, monkeyp
     add(2, blobs([50], each=9, seed=2))
     shutil.copytree("features", "before")
     fac.discover(store="before")
-    monkeypatch.setattr("fac.runs.plan.fitted_digest", lambda: "newer")
+    monkeypatch.setattr("fac.runs.computing.plan.fitted_digest", lambda: "newer")
     assert [session.computed for session in fac.discover().sessions] == [False, False, True]
     keys = [{path.name for path in Path(store, "results").iterdir()} for store in ("features", "before")]
     assert len(keys[0] & keys[1]) == 2

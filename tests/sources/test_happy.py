@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fac.core.types import Amendment, Item, Placement
-from fac.evaluation.figures import figures_of
-from fac.learner.placements import Placements
+from fac.core.types import Item, Reassignments, SessionAssignment
+from fac.evaluation.figures import score_run
+from fac.learner.assignment_table import AssignmentTable
 from fac.sources.protocols import SplitProtocol, happy_order
 
 
@@ -32,12 +32,12 @@ def test_cifar_100_is_cut_as_published():
 
 
 def test_old_is_every_class_seen_before_the_last_session():
-    placements = Placements()
+    table = AssignmentTable()
     for issued, categories in enumerate(np.arange(3)[:, None], 1):
-        placed = Placement(categories, np.ones(1), np.array(["confident"]), categories, np.arange(1))
-        placements.place(placed, Amendment(), issued)
+        placed = SessionAssignment(categories, np.ones(1), np.array(["confident"]), categories, np.arange(1))
+        table.add_session(placed, Reassignments(), issued)
     predicted = np.array([0, 0, 0, 2, 1, 2, 2, 2, 1])
-    figures = figures_of([["a"], ["b"], ["c"]], placements, list("aaaabbccc"), [predicted], "joint")
+    figures = score_run([["a"], ["b"], ["c"]], table, list("aaaabbccc"), [predicted], "joint")
     assert (figures.seen, figures.unseen) == pytest.approx((100 * 4 / 6, 100 * 2 / 3))
 
 

@@ -9,7 +9,7 @@ from conftest import paint
 
 import fac
 from fac.core.files import write_csv
-from fac.core.text import folded
+from fac.core.text import fold_name
 from fac.sources.checklists import read_checklist
 from fac.sources.listing import list_all_photos
 from fac.sources.tables import read_table
@@ -78,4 +78,8 @@ def test_a_quotation_mark_that_is_never_closed_loses_no_rows(tmp_path):
 
 
 def test_a_spreadsheets_curly_apostrophe_makes_no_other_name():
-    assert folded("Cetti\u2019s warbler \u2013 male") == folded("cetti's warbler - male") != folded("cettis warbler")
+    assert (
+        fold_name("Cetti\u2019s warbler \u2013 male")
+        == fold_name("cetti's warbler - male")
+        != fold_name("cettis warbler")
+    )

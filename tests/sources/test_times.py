@@ -7,9 +7,9 @@ import pytest
 from PIL import ExifTags, Image
 
 import fac
-from fac.core.times import AmbiguousTime, NoTime, elapsed, instants, read_time
+from fac.core.times import AmbiguousTime, NoTime, as_instants, elapsed, read_time
 from fac.core.types import Item
-from fac.extraction.doubts import time_doubts
+from fac.extraction.input_warnings import time_warnings
 from fac.sources.bursts import group_bursts
 from fac.sources.capture_time import capture_time
 from fac.sources.manifest import manifest_items
@@ -109,7 +109,7 @@ def test_times_with_offsets_are_instants_and_others_are_the_clock():
     summer, winter, _ = map(datetime.fromisoformat, texts)
     assert elapsed(summer, winter).total_seconds() == 3
     assert elapsed(summer, datetime(2025, 10, 26, 3)).total_seconds() == 2
-    assert instants([summer, datetime(2025, 10, 26, 3)])[1].isoformat() == "2025-10-26T03:00:00+02:00"
+    assert as_instants([summer, datetime(2025, 10, 26, 3)])[1].isoformat() == "2025-10-26T03:00:00+02:00"
 
 
 HYPERFIRE = (0xF101, 3, 3, 0, 0x2011, 0x0110, ord("M"), 1, 1, 0, 1)
@@ -133,6 +133,6 @@ def test_a_cameras_time_is_found_wherever_it_keeps_it(tmp_path, tags):
 
 
 def test_a_surveys_photos_without_a_time_are_counted_and_named():
-    (note,) = time_doubts([at("2025-04-02 14:00"), at("", name="b", site="ford"), at("NA", name="c", site="ford")])
+    (note,) = time_warnings([at("2025-04-02 14:00"), at("", name="b", site="ford"), at("NA", name="c", site="ford")])
     assert note.startswith("no time was found for 2 photos (2 at ford), such as b;")
-    assert time_doubts([at("", site=""), at("", name="b", site="")]) == []
+    assert time_warnings([at("", site=""), at("", name="b", site="")]) == []

@@ -28,13 +28,13 @@ from fac.exchange.formats.camtrap_descriptor import (
 )
 from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_media
 from fac.exchange.formats.camtrap_observations import list_observations
-from fac.exchange.privacy.gate import Gate, withheld_notes
+from fac.exchange.privacy.gate import Gate, note_withheld
 from fac.exchange.privacy.media_cells import redact_cells
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import Result, Written
 from fac.exchange.table_files import RelativePaths
 from fac.sources.formats.camtrap_dp import is_sound
-from fac.sources.formats.camtrap_observations import by_medium, kind_apart
+from fac.sources.formats.camtrap_observations import excluded_kind, observations_by_medium
 from fac.sources.formats.camtrap_package import DESCRIPTOR, files_of, is_remote, is_within
 from fac.sources.formats.camtrap_tables import COLUMNS, TIMES, Cells, id_column
 
@@ -118,7 +118,7 @@ def _place_media(
     media: Sequence[Medium], tables: Tables, gate: Gate, staged: Path, folder: Path, *, copy: bool
 ) -> list[str]:
     """A picture that the store does not have is only listed, since nothing is known of what it shows."""
-    observations, paths = by_medium(tables["media"], tables["observations"]), RelativePaths(folder)
+    observations, paths = observations_by_medium(tables["media"], tables["observations"]), RelativePaths(folder)
     withheld, missing = [], 0
     for medium in (medium for medium in media if not is_remote(medium.cells["filePath"])):
         parts = [result.item for result in medium.results if is_unchanged(result.item)]
@@ -129,7 +129,7 @@ def _place_media(
             continue
         photo, place = Path(parts[0].path), medium.cells["filePath"]
         (staged / place).parent.mkdir(parents=True, exist_ok=True)
-        is_person = not gate.with_people and PERSON in map(kind_apart, observations[medium.cells["mediaID"]])
+        is_person = not gate.with_people and PERSON in map(excluded_kind, observations[medium.cells["mediaID"]])
         if is_person or not gate.may_publish(*parts):
             withheld.append(parts[0].path)
         elif copy or paths.enters_home(photo) or gate.find_patches(photo):
@@ -138,7 +138,7 @@ def _place_media(
         else:
             link(_find_link_target(photo, folder / place), staged / place)
     note = f"the package lists {counted(missing, 'file')} that it does not hold"
-    return withheld_notes(withheld) + [f"{note}, being moved, changed or not in the store"] * bool(missing)
+    return note_withheld(withheld) + [f"{note}, being moved, changed or not in the store"] * bool(missing)
 
 
 def _find_link_target(photo: Path, place: Path) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from fac.core.errors import FacError
 from fac.core.text import counted
-from fac.core.times import elapsed, instants
+from fac.core.times import as_instants, elapsed
 from fac.core.types import Item
 from fac.exchange.folders import claim_name
 from fac.exchange.source_packages import make_unique_id
@@ -164,7 +164,7 @@ def _describe_deployment(
             raise FacError(f"the deployment {one.id!r} has no media and no dates; give its dates with --survey")
         comment = "Its start or end is the time of its first or last medium."
         cells["deploymentComments"] = " | ".join(filter(None, [cells.get("deploymentComments"), comment]))
-    ordered = [time for _, time in sorted(zip(instants(times), times, strict=True), key=lambda pair: pair[0])]
+    ordered = [time for _, time in sorted(zip(as_instants(times), times, strict=True), key=lambda pair: pair[0])]
     for name, edge in [("deploymentStart", one.start or ordered[0]), ("deploymentEnd", one.end or ordered[-1])]:
         if name not in cells or datetime.fromisoformat(cells[name]).isoformat() != edge.isoformat():
             cells[name] = edge.isoformat()

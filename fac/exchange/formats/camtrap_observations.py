@@ -13,11 +13,11 @@ from fac.exchange.table import EXCLUDED, Result
 from fac.sources.formats.camtrap_dp import IDENTIFIED
 from fac.sources.formats.camtrap_observations import (
     box_of,
-    by_medium,
+    excluded_kind,
+    human_labels,
     is_by_a_person,
-    kind_apart,
     name_of,
-    peoples_names,
+    observations_by_medium,
 )
 from fac.sources.formats.camtrap_tables import BOX, Cells
 
@@ -52,8 +52,8 @@ class _ObservationTable:
         self._rows = {row["observationID"]: dict(row) for row in earlier}
         self._translations = translations
         self._media = media
-        self._of_medium = by_medium(media, list(self._rows.values()))
-        self._names = {medium: peoples_names(rows) for medium, rows in self._of_medium.items()}  # before review
+        self._of_medium = observations_by_medium(media, list(self._rows.values()))
+        self._names = {medium: human_labels(rows) for medium, rows in self._of_medium.items()}  # before review
         self._corrections: dict[tuple[str, str], Cells] = {}  # by medium and earlier name
         self._exceptions: list[tuple[Cells, Cells, Cells]] = []  # an event, one of its media, and what that shows
 
@@ -67,8 +67,8 @@ class _ObservationTable:
             elif not observed:  # only a detector has classified it
                 self._add(medium, "", self._subject(result) | {"classificationMethod": "machine"})
         for box, in_box in by_box.items():
-            about = [row for row in observed if box_of(row) == box and not kind_apart(row)]
-            annotated = peoples_names(about)
+            about = [row for row in observed if box_of(row) == box and not excluded_kind(row)]
+            annotated = human_labels(about)
             decisions = [self._subject(result, annotated) for result in in_box if _is_decision(result, annotated)]
             subjects = list({tuple(subject.items()): subject for subject in decisions}.values())
             self._add_decisions(medium, box, about, subjects)
@@ -79,7 +79,7 @@ class _ObservationTable:
         """An event is corrected if all of its media were in one way. Otherwise each gets an observation of its own."""
         events = [row for row in self._rows.values() if "mediaID" not in row and is_by_a_person(row)]
         outcomes: dict[str, list[Cells | None]] = defaultdict(list)
-        for key, during in by_medium(self._media, events).items():
+        for key, during in observations_by_medium(self._media, events).items():
             for event in during:
                 if (name := name_of(event)) in self._names[key] or (key, name) in self._corrections:
                     outcomes[event["observationID"]].append(self._corrections.get((key, name)))

@@ -13,7 +13,6 @@ from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
 from fac.exchange.table import EXCLUDED, Result, Written
-from fac.exchange.table_files import RelativePaths
 from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
 from fac.sources.listing import is_manifest
 from fac.sources.readers import read_rows
@@ -46,13 +45,13 @@ def write_ecotaxa(path: Path, results: Sequence[Result]) -> Written:
     if (repeated := uses.most_common(1)[0])[1] > 1:
         raise FacError(f"several images have the object id {repeated[0]!r}; give the manifest an object_id column")
 
-    now, taxon_ids, paths = datetime.now(UTC), _find_taxon_ids(items), RelativePaths(path.parent)
+    now, taxon_ids, folder = datetime.now(UTC), _find_taxon_ids(items), path.parent.resolve()
     records = [_HEADER, ["[t]"] * len(_HEADER)]
     for result in predictions:
         # EcoTaxa goes by the id where there is one, but refuses an empty name even then.
         taxon_id = taxon_ids.get(result.name) or _read_id_in_name(result)
         annotation = ["predicted", result.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
-        records += [[one, _name_image(result.item, paths), *annotation] for one in _list_object_ids(result.item)]
+        records += [[one, _name_image(result.item, folder), *annotation] for one in _list_object_ids(result.item)]
     write_csv(path, records, "\t")
 
     notes = [f"left out: {counted(number, 'object')} {reason}" for reason, number in left_out.items()]
@@ -97,7 +96,7 @@ def _read_id_in_name(result: Result) -> str:
     return found[1] if found and "object_id" in result.item.columns else ""
 
 
-def _name_image(item: Item, paths: RelativePaths) -> str:
+def _name_image(item: Item, folder: Path) -> str:
     """The table is uploaded, so it names no folder outside its own, where EcoTaxa would not look anyway."""
-    path = paths.spell(item.path)
-    return Path(path).name if path.startswith(("../", "~/")) or Path(path).anchor else path
+    path = Path(item.path)
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.text import counted
 from fac.exchange.table import Result, Written
 from fac.sources.formats.json_files import read_json_as
@@ -60,7 +60,7 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
     first["info"] = {"format_version": "1.3"} | first.get("info", {}) | made
     first["info"].pop("classifier_metadata", None)
     first |= {"images": images, "classification_categories": {number: name for name, number in numbers.items()}}
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(first), indent=1))
     notes = [f"the classifications that {counted(replaced, 'detection')} had before are left out"] if replaced else []
     if len(sources) > 1:

@@ -19,8 +19,8 @@ from fac.core.extras import require
 from fac.core.types import State
 from fac.core.version import __version__
 from fac.exchange.predictor import Predictor
-from fac.extraction.encoders import reopened_encoder
-from fac.learner.classification import confident_from, embed_features, probabilities_of, trust_in
+from fac.extraction.encoders import reopen_encoder
+from fac.learner.classification import confidence_factor, confidence_threshold, embed_features, predict_probabilities
 from fac.methods.user_parts.trainer import UserTrainer
 
 # The parts that a row passes through, whose own code takes tensors and so can be traced.
@@ -62,7 +62,7 @@ def to_onnx(predictor: Predictor) -> bytes:
         "ids": predictor.model.ids,
         "names": predictor.model.names,
         "junk": [int(category) for category in predictor.junk],
-        "confident_from": confident_from(predictor.method.head),
+        "confident_from": confidence_threshold(predictor.method.head),
         "recipe": recipe,
         "run": predictor.run,
         "method": predictor.method.name,
@@ -102,7 +102,7 @@ class _Classifier(nn.Module):
         self._method = predictor.method
         self._model = replace(model, trainer=_tensors(model.trainer))
         self._classifier = predictor.method.head.classifier(_tensors(model.head), model.gaussians)
-        self._trust = float(trust_in(model))
+        self._trust = float(confidence_factor(model))
 
     def forward(self, inputs: Tensor) -> tuple[Array, ...]:
         features: Array = self._features(inputs) if self._features else inputs
@@ -134,7 +134,7 @@ def _trace(predictor: Predictor) -> Any:
         (found,) = session.run(["probabilities"], {name: inputs})
     except Exception as error:  # its errors have no base of their own
         raise _refusal(predictor, f"onnxruntime cannot run it: {_cause(error)}") from error
-    if not np.allclose(found, probabilities_of(predictor.method, predictor.model, features), atol=_TOLERANCE):
+    if not np.allclose(found, predict_probabilities(predictor.method, predictor.model, features), atol=_TOLERANCE):
         raise _refusal(predictor, "its graph gives other answers than fac does")
     return model
 
@@ -144,7 +144,7 @@ def _open_encoder(predictor: Predictor) -> Encoder | None:
         return None
     recipe = replace(recipe, precision="float")  # the graph holds the backbone that int8 stands in for
     try:
-        return reopened_encoder(recipe, predictor.adapter, predictor.model.backbone, None, "cpu", "float32")
+        return reopen_encoder(recipe, predictor.adapter, predictor.model.backbone, None, "cpu", "float32")
     except FacError as error:
         if "--weights" not in str(error):
             raise

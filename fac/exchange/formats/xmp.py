@@ -10,9 +10,9 @@ from pathlib import Path, PureWindowsPath
 from lxml import etree
 
 from fac.core.errors import FacError
-from fac.core.files import replacing
+from fac.core.files import atomic_write
 from fac.core.fingerprints import is_unchanged
-from fac.core.text import counted, folded
+from fac.core.text import counted, fold_name
 from fac.core.types import Item, Skipped
 from fac.exchange.table import Result, Written
 
@@ -76,7 +76,7 @@ def _locate_sidecars(folder: Path, items: Sequence[Item]) -> dict[str, Path]:
     inside = f"{folder}{os.sep}"
     beside = {item.path: item.path for item in items if item.path.startswith(inside)}
     within = {item.path: _path_in_source(item) for item in items if item.path not in beside}
-    if within and (beside or "" in within.values() or len(set(map(folded, within.values()))) < len(within)):
+    if within and (beside or "" in within.values() or len(set(map(fold_name, within.values()))) < len(within)):
         # A drive's letter becomes a folder, so that photos on two drives have one in common.
         plain = {path: os.sep + path.replace(":", "", 1) if Path(path).drive else path for path in within | beside}
         start = os.path.commonpath([Path(path).parent for path in plain.values()])
@@ -111,7 +111,7 @@ def _write(place: Path, content: bytes) -> None:
     if place.exists() and place.read_bytes() == content:
         return
     # Only one that holds somebody's earlier work is worth waiting for the disk.
-    with replacing(place, durable=place.exists()) as temporary:
+    with atomic_write(place, durable=place.exists()) as temporary:
         temporary.write_bytes(content)
         if place.exists():
             shutil.copymode(place, temporary)

@@ -15,7 +15,7 @@ from fac.core.types import Item
 from fac.exchange.privacy.gps import Patch, find_gps_patches
 from fac.exchange.privacy.people import find_files_with_people, find_person_categories, is_listed_as_person
 from fac.exchange.table import Result
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
 from fac.runs.suggestions import suggested_names
 
@@ -36,7 +36,7 @@ class Gate:
         """
         if self.with_people:
             return self
-        items = [*(item for space in finished.store.spaces() for item in space.listed()), *new]
+        items = [*(item for space in finished.store.spaces() for item in space.all_items()), *new]
         judged, junk = set[str](), set[str]()
         for assignments in _list_assignments(finished):
             suggested = suggested_names(finished.store, assignments)
@@ -96,7 +96,7 @@ class Gate:
         return [] if self.with_gps else find_gps_patches(photo)
 
 
-def withheld_notes(paths: Iterable[str]) -> list[str]:
+def note_withheld(paths: Iterable[str]) -> list[str]:
     if not (count := len(set(paths))):
         return []
     return [f"left out the pictures of {counted(count, 'file')} that may show people; --with-people includes them"]

@@ -28,13 +28,13 @@ class PathShortener:
         known = [r"[\\/]+".join(map(re.escape, f"{root}/".split("/"))) for root in sorted(roots, key=len, reverse=True)]
         self._folders = re.compile(f"{_START}(?:{'|'.join([*known, _ANY_FOLDERS])})")
 
-    def shortened(self, value: Any) -> Any:
+    def shorten(self, value: Any) -> Any:
         """Shorten a text, or every text within lists and mappings."""
         if isinstance(value, str):
             return self._folders.sub("", value) if "/" in value or "\\" in value else value
         if isinstance(value, dict):
-            return {key: self.shortened(inner) for key, inner in value.items()}
-        return list(map(self.shortened, value)) if isinstance(value, list | tuple) else value
+            return {key: self.shorten(inner) for key, inner in value.items()}
+        return list(map(self.shorten, value)) if isinstance(value, list | tuple) else value
 
 
 def _with_slashes(path: str) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 
 from fac.core.people import is_person_name, is_plain_person_name
-from fac.core.times import is_midnight, seconds
+from fac.core.times import clock_seconds, is_midnight
 from fac.core.types import PERSON, Item
-from fac.runs.assignments import Assignments
+from fac.runs.concluded.assignments import Assignments
 from fac.sources.bursts import BURST_GAP, LONGEST_BURST
 
 # The columns in which other tools' tables say what an image shows. Camtrap DP's classificationMethod is not among
@@ -22,13 +22,13 @@ _CLASS_COLUMN = re.compile(
 
 def find_person_categories(assignments: Assignments) -> set[int]:
     """Find those that have a name for people, or had one until they were renamed or merged."""
-    names = [*assignments.former.items(), *((name, category) for category, name in assignments.labels.items())]
+    names = [*assignments.former_names.items(), *((name, category) for category, name in assignments.labels.items())]
     return {category for name, category in names if is_person_name(name)}
 
 
 def is_listed_as_person(item: Item) -> bool:
     """Whether its source calls it a person, whatever category it is in now."""
-    if item.apart == PERSON or is_person_name(item.label) or is_person_name(item.truth):
+    if item.excluded_as == PERSON or is_person_name(item.label) or is_person_name(item.truth):
         return True
     if any(is_person_name(cell) for name, cell in item.columns.items() if _is_class_column(name)):
         return True
@@ -74,12 +74,14 @@ def _camera_key(item: Item) -> str:
 
 def _find_burst_frames(people: Iterable[Item], items: Iterable[Item]) -> Iterator[Item]:
     """Go by the clock, as frames that were excluded or have several boxes are in no group. A bare date is no time."""
-    moments = {(_camera_key(item), seconds(time)) for item in people if (time := item.time) and not is_midnight(time)}
+    moments = {
+        (_camera_key(item), clock_seconds(time)) for item in people if (time := item.time) and not is_midnight(time)
+    }
     cameras = {camera for camera, _ in moments}
     frames: dict[str, dict[float, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         if (camera := _camera_key(item)) in cameras and (time := item.time):
-            frames[camera][seconds(time)].append(item)
+            frames[camera][clock_seconds(time)].append(item)
     times = {camera: sorted(by_time) for camera, by_time in frames.items()}
     near = {(camera, other) for camera, moment in moments for other in _find_burst_times(times[camera], moment)}
     for camera, moment in near:

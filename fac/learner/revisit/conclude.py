@@ -6,13 +6,13 @@ import numpy as np
 
 from fac.compute.partitions import renumbered
 from fac.core.text import counted
-from fac.core.types import Amendment, Placement
-from fac.learner.classification import embed_features, status_of, trust_in
-from fac.learner.collection import Collection, Seen
+from fac.core.types import Reassignments, SessionAssignment
+from fac.learner.classification import choose_status, confidence_factor, embed_features
+from fac.learner.collection import Collection, SessionImages
 from fac.learner.fit_head import PseudoLabelledSession
 from fac.learner.model import Model
 from fac.learner.revisit.gather import Gathered, gather
-from fac.learner.revisit.renumber import Numbering, number
+from fac.learner.revisit.renumber import Numbering, renumber
 from fac.learner.revisit.sample import recognise
 from fac.learner.revisit.scope import Scope, choose_scope
 from fac.learner.revisit.training_set import make_training_set, remove_earlier, select_changes
@@ -45,13 +45,13 @@ def conclude_session(session: Session, reviser: SplitMerge) -> PseudoLabelledSes
     training_set = make_training_set(session, collection, gathered, found, positions, kept)
     model = replace(model, gaussians=training_set.gaussians)
 
-    found = replace(found, confidence=found.confidence * trust_in(model))
-    collection, amendment = _record_categories(collection, gathered, found, numbering, start)
+    found = replace(found, confidence=found.confidence * confidence_factor(model))
+    collection, reassignments = _record_categories(collection, gathered, found, numbering, start)
     ids, confidence, status = collection.categories[start:], collection.confidence[start:], collection.status[start:]
-    placement = Placement(ids, confidence, status, ids, collection.sessions[-1].units)
+    assignment = SessionAssignment(ids, confidence, status, ids, collection.sessions[-1].bursts)
     model = replace(model, collection=collection)
     return PseudoLabelledSession(
-        session.seed, model, training_set, placement, session.notes, amendment, is_whole=kept is None
+        session.seed, model, training_set, assignment, session.notes, reassignments, is_whole=kept is None
     )
 
 
@@ -85,7 +85,7 @@ def _add_batch(session: Session) -> tuple[Collection, list[str]]:
     categories = np.array([id_of[label] if label else -1 for label in labels.tolist()])
     features = embed_features(session.method, model, batch.images.features)
     times, presence = (np.full(len(labels), np.nan) if each is None else each for each in (batch.times, batch.presence))
-    seen = Seen.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
+    seen = SessionImages.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
     collection = Collection(
         sessions=(*earlier.sessions, seen),
         categories=np.r_[earlier.categories, categories],
@@ -119,7 +119,7 @@ def _number_categories(model: Model, gathered: Gathered, found: Conclusion, star
     fixed = np.r_[np.where(gathered.classes < model.issued, gathered.classes, -1), np.full(len(sizes) - given, -1)]
     order = np.r_[:given, given + np.argsort(-sizes[given:], kind="stable")].astype(int)
     is_earlier = gathered.numbers < start
-    return number(fixed, order, gathered.sightings.previous[is_earlier], found.categories[is_earlier], model.issued)
+    return renumber(fixed, order, gathered.sightings.previous[is_earlier], found.categories[is_earlier], model.issued)
 
 
 def _update_categories(model: Model, numbering: Numbering, classes: np.ndarray, new_labels: list[str]) -> Model:
@@ -133,25 +133,25 @@ def _update_categories(model: Model, numbering: Numbering, classes: np.ndarray, 
 def _record_bursts(collection: Collection, gathered: Gathered, row_of_image: np.ndarray, start: int) -> Collection:
     *earlier, batch = collection.sessions
     is_own = gathered.numbers >= start
-    units = np.empty_like(batch.units)
-    units[gathered.numbers[is_own] - start] = renumbered(row_of_image[is_own])
-    return replace(collection, sessions=(*earlier, batch.read()._replace(units=units)))
+    bursts = np.empty_like(batch.bursts)
+    bursts[gathered.numbers[is_own] - start] = renumbered(row_of_image[is_own])
+    return replace(collection, sessions=(*earlier, batch.read()._replace(bursts=bursts)))
 
 
 def _record_categories(
     collection: Collection, gathered: Gathered, found: Conclusion, numbering: Numbering, start: int
-) -> tuple[Collection, Amendment]:
+) -> tuple[Collection, Reassignments]:
     """The collection as it is now concluded, and how that differs for the images before ``start``."""
     is_real, is_free = gathered.numbers >= 0, gathered.sightings.labels < 0
     categories, confidence, status = map(np.copy, (collection.categories, collection.confidence, collection.status))
     categories[gathered.numbers[is_real]] = numbering.ids[found.categories[is_real]]
     free = gathered.numbers[is_free]
-    statuses = status_of(found.confidence[is_free], found.is_unfamiliar[is_free], CONFIDENT_FROM)
+    statuses = choose_status(found.confidence[is_free], found.is_unfamiliar[is_free], CONFIDENT_FROM)
     is_changed = (categories != collection.categories)[free] | (statuses != status[free])
     is_changed |= np.abs(found.confidence[is_free] - confidence[free]) > _NOTABLE_CHANGE
     changed = free[is_changed]
     confidence[changed], status[changed] = found.confidence[is_free][is_changed], statuses[is_changed]
 
     rows = np.sort(changed[changed < start])
-    amendment = Amendment(rows, categories[rows], confidence[rows], status[rows], numbering.joins)
-    return replace(collection, categories=categories, confidence=confidence, status=status), amendment
+    reassignments = Reassignments(rows, categories[rows], confidence[rows], status[rows], numbering.joins)
+    return replace(collection, categories=categories, confidence=confidence, status=status), reassignments

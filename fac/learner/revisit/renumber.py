@@ -13,7 +13,7 @@ class Numbering(NamedTuple):
     joins: np.ndarray  # (j, 2) an earlier id that is no more, and the id of the category with most of its images
 
 
-def number(fixed: np.ndarray, order: np.ndarray, before: np.ndarray, after: np.ndarray, issued: int) -> Numbering:
+def renumber(fixed: np.ndarray, order: np.ndarray, before: np.ndarray, after: np.ndarray, issued: int) -> Numbering:
     """The largest overlaps between earlier and present categories are matched first.
 
     Parameters

@@ -40,7 +40,7 @@ def is_small_batch(earlier: int, added: int, growth: float) -> bool:
 
 def sample_earlier(session: Session, collection: Collection) -> Sample:
     """The ``collection`` ends with the batch."""
-    sessions, units, categories = collection.session_of_image, collection.units, collection.categories
+    sessions, bursts, categories = collection.session_of_image, collection.bursts, collection.categories
     batch = sessions[-1]
     older = np.linspace(0, max(batch - _NEWEST_SESSIONS, 0), _OLDER_SESSIONS, endpoint=False).astype(int)
     age = np.where(np.isin(sessions, older), 0, (batch - sessions - _NEWEST_SESSIONS).clip(0))
@@ -48,26 +48,26 @@ def sample_earlier(session: Session, collection: Collection) -> Sample:
 
     # A class that comes a few images at a time is found among these.
     is_guess = is_earlier & ~collection.is_given & (age == 0)
-    is_unsure = _of_last_bursts(is_guess, units, _MOST_RECENT)
-    is_unsure |= _of_last_bursts(is_guess & (collection.status == "unfamiliar"), units, _MOST_UNFAMILIAR)
+    is_unsure = _of_last_bursts(is_guess, bursts, _MOST_RECENT)
+    is_unsure |= _of_last_bursts(is_guess & (collection.status == "unfamiliar"), bursts, _MOST_UNFAMILIAR)
 
     predicted = assign(session.method.head, session.model, collection.sessions[-1].read().features).categories
     quotas = _ROWS_A_CATEGORY + _ROWS_AN_IMAGE * np.bincount(predicted, minlength=categories.max() + 1)
-    ranks = _ranks_in_category(units, categories, [is_unsure, age], session.seed.child("sample").generator())
+    ranks = _ranks_in_category(bursts, categories, [is_unsure, age], session.seed.child("sample").generator())
     is_fixed = is_earlier & (ranks < np.where(is_unsure, _ROWS_A_CATEGORY, quotas[categories]))
-    return Sample(is_fixed, ~np.isin(units, units[is_fixed | ~is_unsure]))
+    return Sample(is_fixed, ~np.isin(bursts, bursts[is_fixed | ~is_unsure]))
 
 
-def _of_last_bursts(is_candidate: np.ndarray, units: np.ndarray, count: int) -> np.ndarray:
-    return np.isin(units, np.unique(units[is_candidate])[-count:]) & is_candidate
+def _of_last_bursts(is_candidate: np.ndarray, bursts: np.ndarray, count: int) -> np.ndarray:
+    return np.isin(bursts, np.unique(bursts[is_candidate])[-count:]) & is_candidate
 
 
 def _ranks_in_category(
-    units: np.ndarray, categories: np.ndarray, keys: list[np.ndarray], random: np.random.Generator
+    bursts: np.ndarray, categories: np.ndarray, keys: list[np.ndarray], random: np.random.Generator
 ) -> np.ndarray:
     """(N,) by the (N,) ``keys`` in turn, and then by chance. The frames of a burst in one category share a rank."""
     _, rows, row_of_image = np.unique(
-        units * (categories.max() + 2) + categories, return_index=True, return_inverse=True
+        bursts * (categories.max() + 2) + categories, return_index=True, return_inverse=True
     )
     order = np.lexsort([random.random(len(rows)), *(key[rows] for key in reversed(keys)), categories[rows]])
     in_order = categories[rows[order]]

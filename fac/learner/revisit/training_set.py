@@ -37,9 +37,9 @@ def select_changes(
     The search saw only a sample of the earlier categories, so nothing else is kept of those.
     """
     known = np.count_nonzero(gathered.classes < session.model.issued)
-    numbers, units = gathered.numbers, collection.units[gathered.numbers]
+    numbers, bursts = gathered.numbers, collection.bursts[gathered.numbers]
     has_left = (numbers >= 0) & (found.categories >= known)
-    is_kept = (numbers >= collection.starts[-2]) | ((numbers >= 0) & np.isin(units, units[has_left]))
+    is_kept = (numbers >= collection.starts[-2]) | ((numbers >= 0) & np.isin(bursts, bursts[has_left]))
     return gathered.take(is_kept), replace(
         found,
         categories=found.categories[is_kept],
@@ -58,8 +58,8 @@ def _average_bursts(
     Review takes the same means out of the statistics again.
     """
     sightings, numbers = gathered.sightings, gathered.numbers
-    units = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.units[numbers])
-    _, firsts, groups = np.unique(units * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
+    bursts = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.bursts[numbers])
+    _, firsts, groups = np.unique(bursts * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
     if len(firsts) == len(groups):
         return sightings.features, categories, sightings.labels >= 0
     groups, firsts = renumbered(firsts)[groups], np.sort(firsts)

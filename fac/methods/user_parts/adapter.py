@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fac.core.errors import FacError, where_and_what
+from fac.core.errors import FacError, describe_error
 from fac.core.types import State
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.seeds import Seed
@@ -31,7 +31,7 @@ class Adapter:
             return function(*arguments)
         except Exception as error:  # it is the user's code, and can raise anything
             code = getattr(inspect.unwrap(function), "__code__", None)
-            raise self._fault(method, f"failed with {where_and_what(error, code and code.co_filename)}") from error
+            raise self._fault(method, f"failed with {describe_error(error, code and code.co_filename)}") from error
 
     def _fault(self, method: str, what: str) -> FacError:
         return FacError(f"{type(self.part).__name__}.{method} {what}")

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 from fac.core.errors import FacError
 from fac.sources.formats.camtrap_observations import (
     box_of,
-    by_medium,
+    excluded_kind,
+    human_labels,
     in_events_of_people,
     is_by_a_person,
-    kind_apart,
-    peoples_names,
+    observations_by_medium,
 )
 from fac.sources.formats.camtrap_package import Package, is_remote
 from fac.sources.formats.camtrap_sites import site_names
@@ -29,7 +29,7 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
     """Remote media are looked for under ``root``. A row's line is its medium's place, from 1."""
     ids = (deployment["deploymentID"] for deployment in package.deployments)
     sites = dict(zip(ids, site_names([package.deployments])[0], strict=True))
-    observations = by_medium(package.media, package.observations)
+    observations = observations_by_medium(package.media, package.observations)
     with_people = in_events_of_people(package.media, package.observations)
     copies = _find_copies(package.media, root) if root else {}
     if package.media and not copies and all(is_remote(medium["filePath"]) for medium in package.media):
@@ -75,13 +75,13 @@ def _find_copies(media: Sequence[Cells], root: Path) -> dict[str, str]:
 
 def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[TableRow]:
     """Yield a row for each box, or else one for the frame, which is excluded if a person or vehicle is in it."""
-    kinds = set(map(kind_apart, observations)) - {""}
+    kinds = set(map(excluded_kind, observations)) - {""}
     by_box: dict[str, list[Cells]] = defaultdict(list)
     for row in observations:
-        if not kind_apart(row):
+        if not excluded_kind(row):
             by_box[box_of(row)].append(row)
     of_frame = by_box.pop("", [])
-    unboxed = peoples_names(of_frame) - peoples_names(row for rows in by_box.values() for row in rows)
+    unboxed = human_labels(of_frame) - human_labels(row for rows in by_box.values() for row in rows)
     if kinds:
         yield TableRow(number, cells | _identified_cell(unboxed), excluded=min(kinds))
     for box, of_box in by_box.items():
@@ -92,8 +92,8 @@ def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[Tabl
 
 def _label_cells(observations: list[Cells], others: set[str]) -> Cells:
     """Return the cells for what people have identified. There is a label only if all of them gave the same name."""
-    names = peoples_names(observations)
-    if len(names) == 1 and all(peoples_names([row]) for row in observations if is_by_a_person(row)):
+    names = human_labels(observations)
+    if len(names) == 1 and all(human_labels([row]) for row in observations if is_by_a_person(row)):
         return {"label": min(names)} | _identified_cell(others)
     return _identified_cell(names | others)
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from fac.core.people import is_person_name
 from fac.core.text import as_name
-from fac.core.times import instants
+from fac.core.times import as_instants
 from fac.core.types import EMPTY, PERSON, VEHICLE
 from fac.sources.boxes import format_box
 from fac.sources.formats.camtrap_tables import BOX, Cells
@@ -20,7 +20,7 @@ def is_by_a_person(observation: Cells) -> bool:
     return observation.get("classificationMethod") != "machine" and observation["observationType"] != "unclassified"
 
 
-def kind_apart(observation: Cells) -> str:
+def excluded_kind(observation: Cells) -> str:
     """Return `PERSON` or `VEHICLE` for an observation of one, and otherwise the empty string."""
     is_human = is_person_name(observation.get("scientificName", ""))
     return PERSON if is_human else _EXCLUDED_KINDS.get(observation["observationType"], "")
@@ -28,12 +28,12 @@ def kind_apart(observation: Cells) -> str:
 
 def name_of(observation: Cells) -> str:
     """Return the animal's name, or `EMPTY` for a blank. Other observations have no name."""
-    if kind_apart(observation):
+    if excluded_kind(observation):
         return ""
     return EMPTY if observation["observationType"] == "blank" else as_name(observation.get("scientificName", ""))
 
 
-def peoples_names(observations: Iterable[Cells]) -> set[str]:
+def human_labels(observations: Iterable[Cells]) -> set[str]:
     return {name_of(row) for row in observations if is_by_a_person(row)} - {""}
 
 
@@ -43,7 +43,7 @@ def box_of(observation: Cells) -> str:
     return format_box(float(observation[side]) for side in BOX) if has_box else ""
 
 
-def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
+def observations_by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
     """Return the observations that hold for each medium, by its id.
 
     Its own go before those of its event, but a person's word on the event is not undone by a machine's on the medium.
@@ -61,7 +61,7 @@ def by_medium(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str
 
 def in_events_of_people(media: Sequence[Cells], observations: Sequence[Cells]) -> set[str]:
     """Return the ids of the media in events with a person, even those whose own observation is only of the dog."""
-    return set(_match_events(media, [row for row in observations if kind_apart(row) == PERSON]))
+    return set(_match_events(media, [row for row in observations if excluded_kind(row) == PERSON]))
 
 
 def _match_events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict[str, list[Cells]]:
@@ -77,7 +77,7 @@ def _match_events(media: Sequence[Cells], observations: Sequence[Cells]) -> dict
     for its_media, events in timed.values():
         texts = [row["timestamp"] for row in its_media]
         texts += [row[edge] for row in events for edge in ("eventStart", "eventEnd")]
-        times = instants(list(map(datetime.fromisoformat, texts)))
+        times = as_instants(list(map(datetime.fromisoformat, texts)))
         order = sorted(range(len(its_media)), key=times.__getitem__)
         edges = times[len(its_media) :]
         for event, start, end in zip(events, edges[::2], edges[1::2], strict=True):

@@ -11,7 +11,7 @@ WIDTH = 96
 KNOWN = range(10)
 
 
-def taught(each=30, method="revisit", **settings):
+def labelled_learner(each=30, method="revisit", **settings):
     learner = fac.Learner(method, settings=settings)
     learner.learn(*blobs(KNOWN, each, width=WIDTH, noise=0.6))
     return learner
@@ -24,9 +24,9 @@ def shift(seed, size):
 def test_known_classes_in_a_new_look_keep_their_names_and_a_new_class_is_found():
     features, truth = blobs(range(11), 30, width=WIDTH, noise=0.6, seed=1)
     features[::2] += shift(7, 2)
-    learner = taught()
+    learner = labelled_learner()
     assert learner.learn(features).categories.tolist() == truth.tolist()
-    assert taught(method="graph").learn(features).categories.max() > 10
+    assert labelled_learner(method="graph").learn(features).categories.max() > 10
 
     later, truth = blobs(range(11), width=WIDTH, noise=0.6, seed=2)
     assert learner.predict(later + shift(7, 2)).categories.tolist() == truth.tolist()
@@ -36,12 +36,12 @@ def test_what_differs_between_sites_is_no_new_class():
     features, truth = blobs(KNOWN, 60, width=WIDTH, noise=0.6, seed=1)
     sites = np.arange(len(truth)) % 10
     features += np.array([shift(seed, 1.5) for seed in range(10, 20)])[sites]
-    assert taught().learn(features, sites=sites).categories.tolist() == truth.tolist()
+    assert labelled_learner().learn(features, sites=sites).categories.tolist() == truth.tolist()
 
 
 def test_a_site_with_one_new_class_is_no_new_look():
     features, truth = blobs([*KNOWN, 50], width=WIDTH, noise=0.6, seed=1)
-    categories = taught().learn(features, sites=np.where(truth == 50, "ridge", "creek")).categories
+    categories = labelled_learner().learn(features, sites=np.where(truth == 50, "ridge", "creek")).categories
     assert categories.tolist() == truth.clip(max=10).tolist()
 
 
@@ -130,7 +130,7 @@ def test_constant_features_are_not_confident(method, labels):
 def test_the_splitters_bars_hold_for_the_reviser_too():
     features, truth = blobs([*KNOWN, 50], 12, width=WIDTH, noise=0.6, seed=1)
     for settings, found in [({}, 1), ({"splitter.min_size": 13}, 0), ({"splitter.caution": 100}, 0)]:
-        categories = taught(**settings).learn(features).categories
+        categories = labelled_learner(**settings).learn(features).categories
         assert categories.max() == 9 + found
         assert (categories == truth)[truth != 50].all()
 
@@ -184,7 +184,7 @@ def test_how_the_images_are_cut_into_batches_hardly_matters():
 
 
 def test_all_the_images_of_a_large_category_follow_when_it_is_divided():
-    learner = taught()
+    learner = labelled_learner()
     features, truth = blobs([40, 41], 200, width=WIDTH, noise=0.5, seed=1)
     learner.learn(features, k=1, novel_only=True)
     learner.learn(blobs([40, 41], 60, width=WIDTH, noise=0.5, seed=2)[0])
@@ -204,7 +204,7 @@ def test_copies_of_known_photos_found_no_category_however_odd_those_are():
 
 def test_a_lone_stranger_is_not_confident_in_its_batch_or_in_predict():
     features = np.vstack([blobs(range(12), width=WIDTH, noise=0.6, seed=1)[0], blobs([70, 71], 1, width=WIDTH)[0]])
-    learner = taught()
+    learner = labelled_learner()
     # By the time that it is predicted, it has had a part in its category.
     for said, most in [(learner.learn(features), 0.5), (learner.predict(features), 0.51)]:
         assert said.confidence[-2:].max() < most
@@ -228,9 +228,9 @@ def test_times_are_taken_as_dates_or_their_text_and_anything_else_is_refused():
 
 
 def test_a_setting_of_the_stages_that_the_search_replaces_has_those_run_and_says_so():
-    learner = taught(**{"counter.resolution": 0.2})
+    learner = labelled_learner(**{"counter.resolution": 0.2})
     assert "the setting counter.resolution belongs to the stages of the method graph" in learner.notes[0]
-    assert not taught(**{"splitter.caution": 0, "metric.power": 1}).notes
+    assert not labelled_learner(**{"splitter.caution": 0, "metric.power": 1}).notes
 
 
 def test_a_collection_too_large_for_all_its_rows_to_choose_in_every_round_is_sorted_as_well(monkeypatch):
@@ -239,4 +239,4 @@ def test_a_collection_too_large_for_all_its_rows_to_choose_in_every_round_is_sor
     monkeypatch.setattr("fac.methods.mixture.neighbourhood._MOST_MODES", 60)
     monkeypatch.setattr("fac.compute.engines.MOST_SEARCHED_EXACTLY", 300)
     features, truth = blobs(range(6, 20), 200, width=WIDTH, noise=0.6, seed=1)
-    assert adjusted_rand_score(truth, taught().learn(features).categories) == 1
+    assert adjusted_rand_score(truth, labelled_learner().learn(features).categories) == 1

@@ -9,14 +9,14 @@ from fac.core.decisions import Decision, Entry
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import Item, StoredCorrections
-from fac.runs.assignments import Assignments, NextId
-from fac.runs.log import Log
-from fac.runs.own_assignments import OwnAssignments
-from fac.runs.reading import Reading
-from fac.runs.reconcile import reconcile
-from fac.runs.said import Annotations
-from fac.runs.upgrade_results import rebuild_corrections
-from fac.store.reviews import new_entry, undoings
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.assignments import Assignments, NextId
+from fac.runs.concluded.own_assignments import OwnAssignments
+from fac.runs.concluded.reconcile import reconcile
+from fac.runs.concluded.upgrade_results import rebuild_corrections
+from fac.runs.decided.annotations import Annotations
+from fac.runs.decided.log import Log
+from fac.store.reviews import find_undone, new_entry
 from fac.store.root import Store
 from fac.store.runs import IdMap, SessionRecord, Step
 from fac.store.spaces import Space
@@ -27,43 +27,43 @@ _SAME_IDS = IdMap()
 class History:
     def __init__(self, store: Store, space: Space, log: Log, id_map: IdMap = _SAME_IDS) -> None:
         self.store, self.space, self.log, self.id_map = store, space, log, id_map
-        self.placed = OwnAssignments()
+        self.own = OwnAssignments()
         self.steps: list[Step] = []  # those that it has reached
-        self.later: Sequence[Step] = ()  # the rest of the run
+        self.later_steps: Sequence[Step] = ()  # the rest of the run
         self.session_notes: list[list[str]] = []  # of each step that it has reached
         self._items = cache(self._session_items)
 
-    def reach(self, steps: Sequence[Step], sessions: int) -> Self:
+    def advance(self, steps: Sequence[Step], sessions: int) -> Self:
         """Advance to the end of so many sessions of a run, and of the review that followed the last of them."""
         for step in steps[len(self.steps) : sessions]:
             if step.is_gap:
-                self.placed.add_gap()
+                self.own.add_gap()
                 self.session_notes.append([])
             else:
                 record = self.store.results.record(step)
-                self.placed.add(record, record.corrections or self._rebuild_corrections(step, record))
+                self.own.add(record, record.corrections or self._rebuild_corrections(step, record))
                 self.session_notes.append(record.notes)
             self.steps.append(step)
-        self.later = steps[sessions:]
-        self.read_again()
+        self.later_steps = steps[sessions:]
+        self.reapply_log()
         return self
 
     def start_from(self, other: "History") -> None:
         """Take over the sessions that another history has reached, whose results then need not be read."""
-        self.placed, self.steps, self.session_notes = other.placed, other.steps, other.session_notes
+        self.own, self.steps, self.session_notes = other.own, other.steps, other.session_notes
 
     @cached_property
-    def reading(self) -> Reading:
-        return self.apply_log(self._due_entries() - undoings(self.log.headings).keys())
+    def applied_log(self) -> AppliedLog:
+        return self.apply_log(self._due_entries() - find_undone(self.log.headings).keys())
 
-    def apply_log(self, numbers: Collection[int]) -> Reading:
+    def apply_log(self, numbers: Collection[int]) -> AppliedLog:
         """Apply just these entries of the log to the run's own assignments."""
         if max(numbers, default=0) > len(self.log):
             raise FacError(
                 f"the review log of {self.store.folder} has lost entry {max(numbers)}; restore it from a backup"
             )
         step = self.steps[-1].key if self.steps else ""
-        applied = Reading(self.placed, step, Annotations.empty(len(self.placed.hashes)))
+        applied = AppliedLog(self.own, step, Annotations.empty(len(self.own.hashes)))
         applied.apply_entries(list(map(self.log.entry, sorted(numbers))), self.learnt, self.log.class_disputes())
         return applied
 
@@ -75,7 +75,7 @@ class History:
     @cached_property
     def model_assignments(self) -> Assignments:
         """The assignments that the model learns from, with the ids of the run's results."""
-        assignments = reconcile(self.reading)
+        assignments = reconcile(self.applied_log)
         # An entry that stands undone keeps its ids, as it may be redone.
         given_out = (entry.new_id + 1 for entry in self.log.headings if entry.after == len(self.steps) - 1)
         next_id = max([assignments.issued, *given_out])
@@ -88,17 +88,17 @@ class History:
         return self.model_assignments.with_labelled_copies().with_shown_ids(self.id_map)
 
     @property
-    def decided(self) -> int:
+    def decision_count(self) -> int:
         """How many decisions hold."""
-        return self.reading.decision_count
+        return self.applied_log.decision_count
 
     def next_entry(self, source: str, **fields: Any) -> Entry:
         """Make the log's next entry, for a person who is looking at this state of the run."""
-        return new_entry(len(self.log) + 1, source, self.placed.sizes, step=self.steps[-1].key, **fields)
+        return new_entry(len(self.log) + 1, source, self.own.sizes, step=self.steps[-1].key, **fields)
 
-    def take(self, decision: Decision, entry: Entry, position: int) -> None:
+    def apply_decision(self, decision: Decision, entry: Entry, position: int) -> None:
         """Apply a decision of an entry that comes after all the others."""
-        self.reading.apply(decision, entry, position)
+        self.applied_log.apply(decision, entry, position)
         self.forget_assignments()
 
     def forget_assignments(self) -> None:
@@ -107,10 +107,10 @@ class History:
         with suppress(AttributeError):
             del self.assignments
 
-    def read_again(self) -> None:
+    def reapply_log(self) -> None:
         """Have the whole log applied anew, as any change to it other than a new decision needs."""
         with suppress(AttributeError):
-            del self.reading
+            del self.applied_log
         self.forget_assignments()
 
     def items(self, session: int | None = None) -> list[Item]:
@@ -120,7 +120,7 @@ class History:
 
     def outdated_session(self) -> int | None:
         """Find the first session that was learnt with a decision which has since been undone or disputed."""
-        undone, suspended = undoings(self.log.headings), self.reading.suspended
+        undone, suspended = find_undone(self.log.headings), self.applied_log.suspended
         for session, step in enumerate(self.steps):
             without = [decision for decision in suspended if decision[0] in step.reviews]
             if undone.keys() & step.reviews or without != list(step.without):
@@ -135,7 +135,7 @@ class History:
         if later := [entry for entry in self.log.in_force() if entry.after >= len(self.steps)]:
             decisions = counted(sum(entry.decisions for entry in later), "review decision")
             session = max(entry.after for entry in later)
-            if session < len(self.steps) + len(self.later):
+            if session < len(self.steps) + len(self.later_steps):
                 notes.append(f"this leaves out {decisions}, made after a later session")
             else:
                 notes.append(f"{decisions} will apply once this run reaches session {session}")
@@ -146,7 +146,7 @@ class History:
         return notes
 
     def _due_entries(self) -> set[int]:
-        next_step = next((step for step in self.later if not step.is_gap), None)
+        next_step = next((step for step in self.later_steps if not step.is_gap), None)
         pending = next_step.reviews if next_step else [entry.number for entry in self.log.pending(self.steps)]
         return self.learnt.union(pending)
 

@@ -63,9 +63,9 @@ class Loader:
     def _tunable(self) -> "Tunable":
         from fac.backbone.prompts import check_takes_prompts
         from fac.backbone.tunable import Tunable
-        from fac.extraction.encoders import stored_encoder
+        from fac.extraction.encoders import open_space_encoder
 
-        encoder = stored_encoder(self._space, None, device=self._device, precision="auto")
+        encoder = open_space_encoder(self._space, None, device=self._device, precision="auto")
         backbone = encoder.recipe.backbone
         if self._tune == "last-block" and encoder.network.tunable is None:
             raise FacError(f"no last block was found in {backbone}; use --set trainer.tune=all")

@@ -12,9 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fac.core.decisions import CategoryReference, Decision, Entry, key_of_label, label_of_key
-from fac.runs.disputes import ClassDisputes, DecisionId, Dispute, ImageDisputes
-from fac.runs.own_assignments import OwnAssignments, find_majority
-from fac.runs.said import FREE, JUDGED, Annotations, Verdict
+from fac.runs.concluded.own_assignments import OwnAssignments, find_majority
+from fac.runs.decided.annotations import BY_IMAGE, FREE, Annotations, Verdict
+from fac.runs.decided.disputes import ClassDisputes, DecisionId, Dispute, ImageDisputes
 
 _LEAST_PART = 0.25  # of a reference's images, which a category must have if most of its own came later
 
@@ -27,10 +27,10 @@ class Match(NamedTuple):
 
 
 @dataclass(eq=False)
-class Reading:
-    placed: OwnAssignments
+class AppliedLog:
+    own: OwnAssignments
     step: str  # the key of the newest result in those
-    said: Annotations
+    annotations: Annotations
     matches: dict[int, Match] = field(default_factory=dict)  # by category
     disputes: list[Dispute] = field(default_factory=list)
     suspended: list[DecisionId] = field(default_factory=list)  # because they are in dispute, in the whole log
@@ -39,11 +39,11 @@ class Reading:
     decision_count: int = 0  # of the others
 
     def __post_init__(self) -> None:
-        self.said.attach(self.placed.rows_of)
+        self.annotations.attach(self.own.rows_of)
 
     def apply_entries(self, entries: Sequence[Entry], learnt: Collection[int], class_disputes: ClassDisputes) -> None:
         """Apply entries in order. ``learnt`` are the numbers of those that a session has been learnt with."""
-        annotations, image_disputes = self.said, ImageDisputes()
+        annotations, image_disputes = self.annotations, ImageDisputes()
         self.suspended = sorted(class_disputes.suspended)
         first_concurrent = min((first for entry in entries for first, _ in entry.unseen), default=None)
         for entry in entries:
@@ -57,7 +57,7 @@ class Reading:
                     image_disputes.add(entry, position, verdict)
         numbers = {entry.number for entry in entries}
         disputes = class_disputes.list_open(annotations) + image_disputes.list_open(annotations)
-        self.disputes = [each for each in disputes if all(number in numbers for number, _ in each.places)]
+        self.disputes = [each for each in disputes if all(number in numbers for number, _ in each.decisions)]
         self.overruled = image_disputes.list_overruled(annotations)
         annotations.release(image for dispute in self.disputes for image in dispute.images)
 
@@ -67,20 +67,24 @@ class Reading:
         else:
             self.elsewhere.append((entry.number, position))
         self._match(decision, entry)
-        return self.said.apply(decision, entry.sessions, is_learnt=is_learnt)
+        return self.annotations.apply(decision, entry.sessions, is_learnt=is_learnt)
 
     def copy(self) -> Self:
         """Make a copy that later decisions leave as it is."""
         twin = copy(self)
-        twin.said, twin.matches, twin.elsewhere = self.said.copy(), dict(self.matches), list(self.elsewhere)
+        twin.annotations, twin.matches, twin.elsewhere = (
+            self.annotations.copy(),
+            dict(self.matches),
+            list(self.elsewhere),
+        )
         return twin
 
     def _concerns_this_run(self, decision: Decision) -> bool:
-        own = self.placed
+        own = self.own
         if decision.action in ("move", "split", "follow", "discard") or decision.images:
             return bool(len(own.rows_of(decision.images or decision.followers)))
         return any(
-            own.homes.get(each.key, -1) >= 0
+            own.class_categories.get(each.key, -1) >= 0
             or label_of_key(each.key) in own.given_labels
             or len(own.rows_of(each.images))
             or len(own.rows_of(each.members))
@@ -89,22 +93,22 @@ class Reading:
 
     def _match(self, decision: Decision, entry: Entry) -> None:
         """Find the categories that a decision means. If it was made on this very result, its keys say so already."""
-        own = self.placed
+        own = self.own
         for reference in decision.references if entry.step != self.step else ():
             if label := self._corrected_label(reference):
-                self.said.relabel(reference.key, label)
-            elif reference.key not in own.homes and label_of_key(reference.key) not in own.given_labels:
-                for category, match in match_categories(reference, entry.sessions, own, self.said).items():
+                self.annotations.relabel(reference.key, label)
+            elif reference.key not in own.class_categories and label_of_key(reference.key) not in own.given_labels:
+                for category, match in match_categories(reference, entry.sessions, own, self.annotations).items():
                     if category not in self.matches or match.share > self.matches[category].share:
                         self.matches[category] = match
 
     def _corrected_label(self, reference: CategoryReference) -> str:
         """If no image has a labelled class's label any more, return the label that most of its images have now."""
-        label, own, annotations = label_of_key(reference.key), self.placed, self.said
+        label, own, annotations = label_of_key(reference.key), self.own, self.annotations
         if not label or label in own.given_labels:
             return ""
         rows = own.rows_of(reference.images)
-        given = own.given[rows[annotations.levels[rows] < JUDGED]]
+        given = own.given[rows[annotations.levels[rows] < BY_IMAGE]]
         if (position := find_majority(given[given >= 0])) is None:
             return ""
         instead = own.given_labels[position]

@@ -7,21 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from fac.core.decisions import HASH_DIGITS
-from fac.core.types import Amendment, Placement, StoredCorrections, no_rows
-from fac.learner.placements import Placements
+from fac.core.types import Reassignments, SessionAssignment, StoredCorrections, no_rows
+from fac.learner.assignment_table import AssignmentTable
 from fac.store.runs import SessionRecord
 
 
 @dataclass(eq=False)
-class OwnAssignments(Placements):
+class OwnAssignments(AssignmentTable):
     """The learner's bookkeeping, with the N images' hashes and labels. It follows from the result files alone."""
 
     hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, f"S{HASH_DIGITS}"))  # (N,)
     given: np.ndarray = field(default_factory=no_rows)  # (N,) each image's position in `given_labels`, or -1
     given_labels: list[str] = field(default_factory=list)
     labels: dict[int, str] = field(default_factory=dict)  # of every category that exists now, in the model's order
-    born: dict[int, int] = field(default_factory=dict)  # the session in which each category began
-    homes: dict[str, int] = field(default_factory=dict)  # the category of each annotated class, by the class's key
+    first_sessions: dict[int, int] = field(default_factory=dict)  # the session in which each category began
+    class_categories: dict[str, int] = field(
+        default_factory=dict
+    )  # the category of each annotated class, by the class's key
     left_out: np.ndarray = field(default_factory=no_rows)  # the rows that were junk when the newest session was learnt
 
     def __post_init__(self) -> None:
@@ -31,8 +33,8 @@ class OwnAssignments(Placements):
         """Append the next session, after the corrections that it was learnt with."""
         if corrections:
             self._correct(corrections)
-        self.born = dict.fromkeys(record.labels, len(self.starts) - 1) | self.born
-        self.place(record.placement, record.amendment, record.issued)
+        self.first_sessions = dict.fromkeys(record.labels, len(self.starts) - 1) | self.first_sessions
+        self.add_session(record.assignment, record.reassignments, record.issued)
         self.labels = dict(record.labels)
         self.hashes = np.r_[self.hashes, record.hashes.astype(self.hashes.dtype)]
         positions = {label: position for position, label in enumerate(self.given_labels)}
@@ -43,7 +45,9 @@ class OwnAssignments(Placements):
     def add_gap(self) -> None:
         """Append a session without images."""
         none = no_rows()
-        self.place(Placement(none, self.confidence[:0], self.status[:0], none, none), Amendment(), self.issued)
+        self.add_session(
+            SessionAssignment(none, self.confidence[:0], self.status[:0], none, none), Reassignments(), self.issued
+        )
 
     @property
     def newest(self) -> int:
@@ -79,14 +83,14 @@ class OwnAssignments(Placements):
 
     def _correct(self, corrections: StoredCorrections) -> None:
         self.categories[corrections.rows] = corrections.categories
-        self.taught[corrections.rows] = corrections.pseudo_labels
+        self.pseudo_labels[corrections.rows] = corrections.pseudo_labels
         self.left_out = corrections.discarded
-        self.born |= dict.fromkeys(corrections.opened.tolist(), self.newest)
+        self.first_sessions |= dict.fromkeys(corrections.opened.tolist(), self.newest)
         self.issued = max([self.issued, *(corrections.opened + 1).tolist()])
         for category, target in corrections.joins.tolist():
-            self.born[target] = min(self.born[target], self.born[category])
+            self.first_sessions[target] = min(self.first_sessions[target], self.first_sessions[category])
             self.joins[category] = target
-        self.homes = dict(zip(corrections.keys.tolist(), corrections.class_categories.tolist(), strict=True))
+        self.class_categories = dict(zip(corrections.keys.tolist(), corrections.class_categories.tolist(), strict=True))
 
 
 def map_ids(categories: np.ndarray, targets: dict[int, int]) -> np.ndarray:

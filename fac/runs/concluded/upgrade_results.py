@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from fac.core.types import StoredCorrections
-from fac.runs.own_assignments import most_common
-from fac.runs.reading import Reading
-from fac.runs.reconcile import list_corrections, reconcile
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.own_assignments import most_common
+from fac.runs.concluded.reconcile import list_corrections, reconcile
 from fac.store.runs import SessionRecord
 
 
-def rebuild_corrections(record: SessionRecord, applied: Reading) -> StoredCorrections:
+def rebuild_corrections(record: SessionRecord, applied: AppliedLog) -> StoredCorrections:
     """Those releases could fail to take a decision over, so only the categories that the result has are used."""
-    own, reviewed = applied.placed, reconcile(applied)
-    kept = {*record.labels, *record.amendment.joins[:, 0].tolist()}
+    own, reviewed = applied.own, reconcile(applied)
+    kept = {*record.labels, *record.reassignments.joins[:, 0].tolist()}
     kept -= {each for each in reviewed.parents if reviewed.labels[each] != record.labels.get(each, "")}
-    kept -= reviewed.born.keys() - reviewed.labels.keys() - own.labels.keys()
+    kept -= reviewed.first_sessions.keys() - reviewed.labels.keys() - own.labels.keys()
     categories = np.where(np.isin(reviewed.categories, list(kept)), reviewed.categories, own.categories)
     joins = {each: reviewed.successor(each) for each in reviewed.joins.keys() - own.joins.keys() - kept}
     for category in own.labels.keys() - kept:
@@ -25,7 +25,9 @@ def rebuild_corrections(record: SessionRecord, applied: Reading) -> StoredCorrec
         categories[categories == category] = joins[category]
 
     is_changed = categories != reviewed.categories
-    reviewed.taught = np.where(np.isin(reviewed.taught, [-1, *kept]) & ~is_changed, reviewed.taught, categories)
+    reviewed.pseudo_labels = np.where(
+        np.isin(reviewed.pseudo_labels, [-1, *kept]) & ~is_changed, reviewed.pseudo_labels, categories
+    )
     reviewed.categories = categories
     reviewed.joins = own.joins | {each: target for each, target in joins.items() if target in kept}
     corrections = list_corrections(reviewed, own)

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fac.core.text import folded
+from fac.core.text import fold_name
 from fac.core.types import Assignment
+from fac.learner.assignment_table import Moves
 from fac.learner.model import category_name
-from fac.learner.placements import Moves
-from fac.runs.disputes import Dispute
-from fac.runs.own_assignments import OwnAssignments
-from fac.runs.said import BY_CATEGORY, Annotations
+from fac.runs.concluded.own_assignments import OwnAssignments
+from fac.runs.decided.annotations import BY_CATEGORY, Annotations
+from fac.runs.decided.disputes import Dispute
 from fac.store.runs import IdMap
 
 T = TypeVar("T")
@@ -30,36 +30,36 @@ class Assignments(OwnAssignments):
 
     def __init__(self, own: OwnAssignments, annotations: Annotations) -> None:
         vars(self).update(vars(own))
-        self.said = annotations
+        self.annotations = annotations
         self.is_judged = np.zeros(0, bool)  # (N,) whether a person has decided on that very image in review
         self.keys: dict[int, str] = {}  # of the class that each category stands for
         self.next_id = NextId(own.issued, own.issued)
         self.junk: set[int] = set()
-        self.kept: set[int] = set()  # confirmed as they are
+        self.confirmed: set[int] = set()  # confirmed as they are
         self.split_off: set[int] = set()
         self.distinct: set[frozenset[int]] = set()
-        self.former: dict[str, int] = {}  # the category that had each name which was replaced
+        self.former_names: dict[str, int] = {}  # the category that had each name which was replaced
         self.parents: dict[int, int] = {}  # for each category that review opened, the one that it came out of
         self.disputes: list[Dispute] = []
         # (N,) each, as the newest session left them:
-        self.as_placed = own.categories
-        self.own_pseudo_labels = own.taught
-        self.confidence_as_placed = own.confidence
+        self.own_categories = own.categories
+        self.own_pseudo_labels = own.pseudo_labels
+        self.own_confidence = own.confidence
         # (N,) the run's own categories after merges and moves of subclusters, but no decision on a single image
-        self.guessed = own.categories
+        self.predicted = own.categories
 
     @property
     def is_given(self) -> np.ndarray:
         """(N,) whether each image's category comes from a label or a decision. An annotated category has some."""
-        is_given = ((self.said.levels >= BY_CATEGORY) | (self.given >= 0)) & ~self.is_discarded
+        is_given = ((self.annotations.levels >= BY_CATEGORY) | (self.given >= 0)) & ~self.is_discarded
         named = (category for category, label in self.labels.items() if label)
-        annotated = self.junk.union(self.kept, *self.distinct, named)
+        annotated = self.junk.union(self.confirmed, *self.distinct, named)
         return is_given | np.isin(self.categories, list(annotated - set(self.categories[is_given].tolist())))
 
     @property
     def is_discarded(self) -> np.ndarray:
         """(N,) whether each image is junk in a category that has other images."""
-        return self.said.is_discarded & (self.taught < 0)
+        return self.annotations.is_discarded & (self.pseudo_labels < 0)
 
     @property
     def names(self) -> dict[int, str]:
@@ -69,17 +69,17 @@ class Assignments(OwnAssignments):
     def name(self, category: int) -> str:
         return category_name(category, self.labels[category], self.labels.values())
 
-    def named(self, name: str) -> int | None:
+    def find_by_name(self, name: str) -> int | None:
         """Find the category with this name, or else one whose name differs only in case or typography."""
-        wanted = folded(name)
-        alike = [category for category, label in self.labels.items() if label and folded(label) == wanted]
+        wanted = fold_name(name)
+        alike = [category for category, label in self.labels.items() if label and fold_name(label) == wanted]
         return min(alike, key=lambda category: self.labels[category] != name, default=None)
 
     @property
     def disputed_categories(self) -> set[int]:
         """The categories on which two people disagree."""
         keys = (dispute.keys[0] for dispute in self.disputes if not dispute.images and len(dispute.keys) == 1)
-        return {self.homes[key] for key in keys if key in self.homes}
+        return {self.class_categories[key] for key in keys if key in self.class_categories}
 
     def disputed_with(self, row: int) -> np.ndarray:
         """Return the sorted rows of the dispute that this image is part of, if there is one."""
@@ -132,12 +132,16 @@ class Assignments(OwnAssignments):
 
         twin.issued = id_map.issued(self.issued)
         twin.categories, twin.first_categories = table[self.categories], table[self.first_categories]
-        twin.taught, twin.own_pseudo_labels = table[self.taught], table[self.own_pseudo_labels]
-        twin.as_placed, twin.guessed = table[self.as_placed], table[self.guessed]
-        twin.labels, twin.born, twin.keys = keys_shown(self.labels), keys_shown(self.born), keys_shown(self.keys)
-        twin.homes, twin.former = values_shown(self.homes), values_shown(self.former)
+        twin.pseudo_labels, twin.own_pseudo_labels = table[self.pseudo_labels], table[self.own_pseudo_labels]
+        twin.own_categories, twin.predicted = table[self.own_categories], table[self.predicted]
+        twin.labels, twin.first_sessions, twin.keys = (
+            keys_shown(self.labels),
+            keys_shown(self.first_sessions),
+            keys_shown(self.keys),
+        )
+        twin.class_categories, twin.former_names = values_shown(self.class_categories), values_shown(self.former_names)
         twin.joins, twin.parents = keys_shown(values_shown(self.joins)), keys_shown(values_shown(self.parents))
-        twin.junk, twin.kept = {shown[each] for each in self.junk}, {shown[each] for each in self.kept}
+        twin.junk, twin.confirmed = {shown[each] for each in self.junk}, {shown[each] for each in self.confirmed}
         twin.split_off = {shown[each] for each in self.split_off}
         twin.distinct = {frozenset(shown[each] for each in pair) for pair in self.distinct}
         twin.moves = [
@@ -145,7 +149,7 @@ class Assignments(OwnAssignments):
                 table[moves.sources],
                 table[moves.targets],
                 [(shown[category], shown[target], images) for category, target, images in moves.joins],
-                table[moves.founded],
+                table[moves.created],
             )
             for moves in self.moves
         ]

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from fac.core.classes import name_doubts
+from fac.core.classes import check_class_names
 from fac.core.groups import item_groups
 from fac.core.text import MISSING, as_name, counted, site_key
-from fac.core.times import EARLIEST_YEAR, LONGEST_PAUSE, NoTime, on_the_clock, read_time, time_texts
-from fac.core.types import Item, SessionKey, session_title, with_replace
+from fac.core.times import EARLIEST_YEAR, LONGEST_PAUSE, NoTime, read_time, time_texts, without_zone
+from fac.core.types import Item, SessionKey, advise_replace, session_title
 from fac.sources.time_columns import ADVICE
 from fac.store.spaces import Space
 
@@ -25,7 +25,7 @@ def session_warnings(space: Space, keys: Iterable[SessionKey]) -> list[str]:
     others = (session for session in space.sessions() if names and session.key not in tables)
     with_classes = (session for session in others if session.summary().labelled or session.summary().with_truth)
     elsewhere = {name for session in with_classes for item in session.items() for name in (item.label, item.truth)}
-    notes = name_doubts(names, elsewhere)
+    notes = check_class_names(names, elsewhere)
     for key, items in tables.items():
         warnings = (*_conflicting_copies(key, items), *_reused_groups(items))
         notes += [f"in {session_title(key)}, {note}" for note in warnings]
@@ -36,7 +36,7 @@ def preview_warnings(key: SessionKey, items: Sequence[Item]) -> list[str]:
     """Check whether a sub-folder that was taken for a class seems to hold previews."""
     names = dict.fromkeys(item.label or item.truth for item in items)
     return [
-        f"the folder {name!r} was taken for a class; if it holds previews, move it away and {with_replace(key)}"
+        f"the folder {name!r} was taken for a class; if it holds previews, move it away and {advise_replace(key)}"
         for name in filter(_PREVIEWS.fullmatch, names)
     ]
 
@@ -51,13 +51,13 @@ def site_warnings(items: Sequence[Item]) -> list[str]:
     return [f"{alike[0]!r} and {alike[1]!r} were taken for two sites; if they are one, spell it one way"]
 
 
-def time_doubts(items: Sequence[Item]) -> list[str]:
+def time_warnings(items: Sequence[Item]) -> list[str]:
     """Check for times that cannot be read, for photos that have none, and for cameras' clocks that are wrong."""
     notes = [*_unread_times(items), *_missing_times(items)]
     clocks: dict[str, dict[str, datetime]] = defaultdict(dict)
     for item in items:
         if item.site and (time := item.time) and "object_id" not in item.columns:  # a plankton sample has one time
-            clocks[item.site][item.path] = on_the_clock(time)
+            clocks[item.site][item.path] = without_zone(time)
     faults = [f"{site} ({fault})" for site, times in clocks.items() if (fault := _clock_fault(sorted(times.values())))]
     if faults:
         notes.append(
@@ -115,7 +115,7 @@ def _conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]
         one, other = (f"{item.id} ({item.label or item.truth})" for item in next(iter(conflicts.values())))
         yield (
             f"the same image is in two classes ({counted(len(conflicts), 'time')}), such as {one} and {other}; "
-            f"remove the wrong copy, and {with_replace(key)}"
+            f"remove the wrong copy, and {advise_replace(key)}"
         )
 
 

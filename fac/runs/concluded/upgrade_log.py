@@ -12,12 +12,12 @@ import numpy as np
 from fac.core.decisions import CategoryReference, Decision, Entry
 from fac.core.digests import digest
 from fac.core.errors import FacError
-from fac.runs.assignments import Assignments
-from fac.runs.history import History
-from fac.runs.log import Log
-from fac.runs.own_assignments import find_majority
-from fac.runs.reading import match_categories
-from fac.runs.references import reference_to, reference_to_part, reference_to_whole
+from fac.runs.concluded.applied_log import match_categories
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.history import History
+from fac.runs.concluded.own_assignments import find_majority
+from fac.runs.concluded.references import reference_to, reference_to_part, reference_to_whole
+from fac.runs.decided.log import Log
 from fac.store.root import Store
 
 
@@ -31,7 +31,7 @@ def open_log(store: Store) -> Log:
         history = History(store, store.space(run.space), log)
         with suppress(FacError):  # a result is lost, and it takes the log to make it again
             for sessions in range(1, len(run.steps) + 1):
-                _upgrade_due_entries(history.reach(run.steps, sessions))
+                _upgrade_due_entries(history.advance(run.steps, sessions))
     for entry in log.entries():
         if not entry.uid:
             numbered = enumerate(entry.decisions)
@@ -43,15 +43,17 @@ def open_log(store: Store) -> Log:
 def _upgrade_due_entries(history: History) -> None:
     """Upgrade the entries that were made, or taken over, after the history's newest session."""
     log, applied, is_up_to_date = history.log, history.learnt, False
-    pending = history.later[0].reviews if history.later else [each.number for each in log.pending(history.steps)]
-    taken_later = {number for step in history.later for number in step.reviews}
+    pending = (
+        history.later_steps[0].reviews if history.later_steps else [each.number for each in log.pending(history.steps)]
+    )
+    taken_later = {number for step in history.later_steps for number in step.reviews}
     in_force = {each.number for each in log.in_force()}
     for entry in log.entries():
         is_undone_here = entry.after < len(history.steps) and entry.number not in in_force | taken_later
         if not entry.uid and entry.decisions and (entry.number in pending or is_undone_here):
             if not is_up_to_date:
-                history.read_again()
-                history.reading = history.apply_log(applied)
+                history.reapply_log()
+                history.applied_log = history.apply_log(applied)
             upgraded = replace(entry, uid=_uid(entry), step=history.steps[-1].key)
             log.put(replace(upgraded, decisions=tuple(_upgrade_and_apply(upgraded, history))))
             is_up_to_date = not is_undone_here
@@ -65,13 +67,13 @@ def _upgrade_and_apply(entry: Entry, history: History) -> Iterator[Decision]:
     for position, decision in enumerate(entry.decisions):
         before = history.assignments
         upgraded = _upgrade_decision(decision, entry, position, history)
-        history.take(upgraded, entry, position)
+        history.apply_decision(upgraded, entry, position)
         yield upgraded
         # A category used to be junk from when all of its images were, until one of them was restored.
         for category in sorted(before.junk ^ history.assignments.junk) if decision.action == "discard" else ():
             text = f"Marked {before.name(category)} as junk"
             junk = Decision("junk", text, reference_to_whole(history.assignments, category, unless_labelled=False))
-            history.take(junk, entry, position)
+            history.apply_decision(junk, entry, position)
             yield junk
 
 
@@ -102,12 +104,12 @@ def _upgrade_decision(decision: Decision, entry: Entry, position: int, history: 
 def _find_category(reference: CategoryReference, entry: Entry, history: History, *, must_be_all: bool) -> int | None:
     """Find the category of that name, or else the one with most of those images. It may have to hold little else."""
     assignments = history.assignments
-    if reference.label and (named := assignments.named(reference.label)) is not None:
+    if reference.label and (named := assignments.find_by_name(reference.label)) is not None:
         return named
     category = find_majority(assignments.categories[assignments.rows_of(reference.images)])
     if category is None or not must_be_all:
         return category
-    is_all = category in match_categories(reference, entry.sessions, assignments, assignments.said)
+    is_all = category in match_categories(reference, entry.sessions, assignments, assignments.annotations)
     return category if is_all and not assignments.labels[category] else None
 
 
@@ -129,7 +131,7 @@ def _upgrade_split(split: Decision, key: str, assignments: Assignments | None) -
 
 def _find_junk_category(assignments: Assignments, restoring: Decision) -> CategoryReference | None:
     for category in np.unique(assignments.categories[assignments.rows_of(restoring.images)]).tolist():
-        if assignments.said.is_discarded[assignments.members(category)].all():
+        if assignments.annotations.is_discarded[assignments.members(category)].all():
             return reference_to(assignments, category)
     return None
 

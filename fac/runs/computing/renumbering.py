@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.runs.assignments import Assignments
-from fac.runs.references import sample_hashes
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.references import sample_hashes
 from fac.store.runs import FormerCategory, IdMap, ResultFiles, Run
 
 

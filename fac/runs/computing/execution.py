@@ -11,19 +11,19 @@ from fac.core.groups import item_groups
 from fac.core.progress import Progress
 from fac.core.types import item_times
 from fac.learner.checks import check_room, check_session
-from fac.learner.corrections import with_new_head
 from fac.learner.fit_head import SessionResult
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.schedules import InBackground
 from fac.learner.session import Batch
+from fac.learner.stored_corrections import refit_head
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
+from fac.runs.computing.learner_inputs import corrections_for_model, load_collection
+from fac.runs.computing.loader import Loader, check_tunable
+from fac.runs.concluded.history import History
+from fac.runs.concluded.reconcile import list_corrections
 from fac.runs.empty_class import first_empty_label
-from fac.runs.history import History
-from fac.runs.learner_inputs import corrections_for_model, load_collection
-from fac.runs.loader import Loader, check_tunable
-from fac.runs.reconcile import list_corrections
 from fac.store.runs import Step
 from fac.store.spaces import Space
 
@@ -51,7 +51,14 @@ def compute_sessions(
     def save(result: SessionResult) -> None:
         write, before = unsaved.pop(result.session)
         state_before = before.to_state() if before.gaussians else {}
-        write(result.placement, result.amendment, result.notes, result.evidence, state_before, result.model.to_state())
+        write(
+            result.assignment,
+            result.reassignments,
+            result.notes,
+            result.evidence,
+            state_before,
+            result.model.to_state(),
+        )
 
     model, first_label = Model(), first_empty_label(space)
     with InBackground(save, lambda position: on_saved(sessions[position])) as schedule:
@@ -61,26 +68,26 @@ def compute_sessions(
                 schedule.wait()
                 model = Model.from_state(store.results.state(steps[:session]))
                 if step.settings["head"] != steps[session - 1].settings["head"]:  # a default that has changed since
-                    model = with_new_head(method.head, model, Seed(step.seed, position - 1))
+                    model = refit_head(method.head, model, Seed(step.seed, position - 1))
 
             # Review may have renamed this batch's labels, and corrected the sessions before it.
             items = table.items()
             given = labels = given_labels(items, supervised=bool(step.truth))
-            revision, corrections, empty_label = None, None, first_label
+            corrections, stored_corrections, empty_label = None, None, first_label
             is_reviewed = bool(position) and any(earlier.reviews for earlier in steps[: session + 1])
             if is_reviewed:
                 schedule.wait()  # the log is applied to the saved sessions
-                reviewed = history.reach(steps, session).model_assignments
-                names = {label: reviewed.said.current_label(label) for label in {*given, first_label}}
+                reviewed = history.advance(steps, session).model_assignments
+                names = {label: reviewed.annotations.current_label(label) for label in {*given, first_label}}
                 labels, empty_label = [names[label] for label in given], names[first_label]
-                revision = corrections_for_model(history, method, model, engine.device)
-                corrections = list_corrections(reviewed, history.placed)
-            unsaved[position] = partial(store.results.write, step, items, given, corrections), model
+                corrections = corrections_for_model(history, method, model, engine.device)
+                stored_corrections = list_corrections(reviewed, history.own)
+            unsaved[position] = partial(store.results.write, step, items, given, stored_corrections), model
 
             # The default method sorts the earlier images again, unless only new classes are still to come.
             is_read_again = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
             if method.active_reviser and position and (is_reviewed or model.collection is None):
-                reached = history if is_reviewed else history.reach(steps, session)
+                reached = history if is_reviewed else history.advance(steps, session)
                 model = replace(model, collection=load_collection(reached, method))
             if model.collection and not is_read_again:
                 model = replace(model, collection=model.collection.without_features())
@@ -94,7 +101,7 @@ def compute_sessions(
                 k=step.k,
                 novel_only=step.novel_only,
                 seed=step.seed,
-                revision=revision,
+                corrections=corrections,
                 times=item_times(items) if step.times else None,
                 presence=space.presence(items, images.features),
                 empty_label=empty_label,

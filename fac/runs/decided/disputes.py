@@ -11,8 +11,8 @@ from itertools import chain, combinations, product
 from typing import NamedTuple
 
 from fac.core.decisions import Decision, Entry
-from fac.core.text import folded
-from fac.runs.said import JUDGED, JUNK, Annotations, Verdict
+from fac.core.text import fold_name
+from fac.runs.decided.annotations import BY_IMAGE, JUNK, Annotations, Verdict
 
 DecisionId = tuple[int, int]  # an entry's number, and the position of one of its decisions
 
@@ -26,7 +26,7 @@ class Dispute:
     sides: tuple[str, ...]  # what each says, in a word or two
     images: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()  # of the classes that it is about, or to which the images were put
-    places: tuple[DecisionId, ...] = ()  # the decisions that conflict
+    decisions: tuple[DecisionId, ...] = ()  # the decisions that conflict
 
 
 class _Statement(NamedTuple):
@@ -52,7 +52,7 @@ class _Statement(NamedTuple):
 
     def contradicts(self, other: "_Statement") -> bool:
         if self.says == other.says == _NAMED:
-            return folded(self.name) != folded(other.name) and not (self.target and self.target == other.target)
+            return fold_name(self.name) != fold_name(other.name) and not (self.target and self.target == other.target)
         return self.says != other.says and {self.says, other.says} != {_NAMED, _NOT_JUNK}
 
 
@@ -114,7 +114,7 @@ class ClassDisputes:
         by_name: dict[str, list[_Statement]] = defaultdict(list)
         for subject in (subject for subject in self._by_subject if len(subject) == 1):
             if naming := self._last_name(*subject):
-                by_name[folded(naming.name)].append(naming)
+                by_name[fold_name(naming.name)].append(naming)
         for namings in by_name.values():
             for first, second in combinations(sorted(namings, key=lambda naming: naming.id), 2):
                 of_both = self._by_subject.get(first.subject | second.subject, ())
@@ -195,8 +195,10 @@ class ImageDisputes:
             standing = [each for each in earlier if each.level > verdict.level or not entry.has_seen(each.decision[0])]
             new = [_Judgement((entry.number, position), verdict.level, verdict.key)] if verdict.key else []
             self._standing[image] = standing + new
-            if len(earlier) > 1 and not standing and verdict.level == JUDGED:
-                self._answered += [(decision, key, verdict.key) for decision, level, key in earlier if level == JUDGED]
+            if len(earlier) > 1 and not standing and verdict.level == BY_IMAGE:
+                self._answered += [
+                    (decision, key, verdict.key) for decision, level, key in earlier if level == BY_IMAGE
+                ]
 
     def list_overruled(self, annotations: Annotations) -> list[DecisionId]:
         return [side for side, key, answer in self._answered if annotations.root(key) != annotations.root(answer)]
@@ -212,7 +214,7 @@ class ImageDisputes:
             sides = (JUNK if annotations.is_junk(each.key) else annotations.root(each.key) for each in strongest)
             keys, decisions = tuple(dict.fromkeys(sides)), tuple(each.decision for each in strongest)
             if len(keys) > 1:
-                groups[image if level == JUDGED else "", keys, decisions].append(image)
+                groups[image if level == BY_IMAGE else "", keys, decisions].append(image)
         return [
             Dispute(tuple(JUNK if key == JUNK else annotations.name(key) for key in keys), tuple(images), keys, places)
             for (_, keys, places), images in groups.items()

@@ -17,7 +17,7 @@ from fac.core.types import Item
 from fac.methods.mixture.network import fitted_digest
 from fac.methods.presets import DEFAULT_METHOD, DEFINITION, Method, Settings, build_method, is_users
 from fac.methods.upgrades import to_go_on_with, with_added_settings
-from fac.runs.log import Log
+from fac.runs.decided.log import Log
 from fac.store.root import Store
 from fac.store.runs import Step
 from fac.store.spaces import Space

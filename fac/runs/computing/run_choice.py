@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from fac.runs.plan import upgraded_settings
+from fac.runs.computing.plan import upgraded_settings
 from fac.store.root import Store
 from fac.store.runs import Run, Step
 

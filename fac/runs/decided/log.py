@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from fac.core.decisions import Entry, Heading
-from fac.runs.disputes import ClassDisputes
-from fac.store.reviews import Reviews, undoings
+from fac.runs.decided.disputes import ClassDisputes
+from fac.store.reviews import Reviews, find_undone
 from fac.store.runs import Step
 
 
@@ -32,7 +32,7 @@ class Log:
 
     def in_force(self) -> list[Heading]:
         """List the entries that hold decisions, and have not been undone."""
-        undone = undoings(self.headings)
+        undone = find_undone(self.headings)
         return [entry for entry in self.headings if entry.decisions and entry.number not in undone]
 
     def pending(self, steps: Sequence[Step]) -> list[Heading]:

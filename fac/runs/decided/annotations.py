@@ -11,13 +11,13 @@ from typing import NamedTuple, Self, assert_never
 import numpy as np
 
 from fac.core.decisions import CategoryReference, Decision, key_of_label, label_of_key
-from fac.core.text import folded
+from fac.core.text import fold_name
 
 # The levels of an image's annotation, from the weakest. A label ranks between the last two.
 FREE = 0  # it has none
 INFERRED = 1  # it resembles an image that was judged. That holds until the next session has been learnt.
 BY_CATEGORY = 2  # it was in a category when a person decided on that as a whole
-JUDGED = 3  # a person decided on this very image
+BY_IMAGE = 3  # a person decided on this very image
 
 JUNK = "junk"  # in the place of a class's key
 
@@ -115,12 +115,12 @@ class Annotations:
                 return self._split(decision, sizes, is_learnt=is_learnt)
             case "discard":
                 self.is_discarded[self._rows_of(decision.images)] = True
-                return [Verdict(decision.images, JUDGED, JUNK)]
+                return [Verdict(decision.images, BY_IMAGE, JUNK)]
             case "restore":
                 self.is_discarded[self._rows_of(decision.images)] = False
                 if subject:
                     self.classes[self._merged_into(self._register(subject))].is_junk = False
-                return [Verdict(decision.images, JUDGED, "")]
+                return [Verdict(decision.images, BY_IMAGE, "")]
             case "carry":
                 assert subject is not None
                 if subject.key in self.classes:  # or else the decisions on it have been undone
@@ -176,13 +176,13 @@ class Annotations:
 
     def _move(self, decision: Decision, key: str, *, is_learnt: bool) -> list[Verdict]:
         followers, rows = self._rows_of(decision.followers), self._rows_of(decision.images)
-        followers = followers[(self.levels[followers] < JUDGED) & ~self.is_discarded[followers]]
+        followers = followers[(self.levels[followers] < BY_IMAGE) & ~self.is_discarded[followers]]
         self._assign(followers, key, FREE if is_learnt else INFERRED)
-        self._assign(rows, key, JUDGED)
+        self._assign(rows, key, BY_IMAGE)
         self.is_discarded[rows] = False
         if len(followers) and decision.action != "follow" and not is_learnt:
             self.subcluster_class[np.r_[rows, followers]] = self.classes[key].position
-        return [Verdict(decision.followers, BY_CATEGORY, ""), Verdict(decision.images, JUDGED, key)]
+        return [Verdict(decision.followers, BY_CATEGORY, ""), Verdict(decision.images, BY_IMAGE, key)]
 
     def _annotate_whole(self, reference: CategoryReference, level: int, *, is_learnt: bool) -> Verdict:
         """Annotate a category's members. That never outweighs a decision on a single image."""
@@ -232,7 +232,9 @@ class Annotations:
             by_name: dict[tuple[bool, str], list[str]] = {}
             self._by_name = {}
             for key, name in names.items():
-                self._by_name[key] = by_name.setdefault((True, name) if name in labels else (False, folded(name)), [])
+                self._by_name[key] = by_name.setdefault(
+                    (True, name) if name in labels else (False, fold_name(name)), []
+                )
                 self._by_name[key].append(key)
         return self._by_name
 

@@ -11,10 +11,10 @@ from fac.core.decisions import Heading
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.version import __version__
-from fac.learner.placements import Moves, Placements
-from fac.runs.history import History
-from fac.runs.log import Log
-from fac.runs.reading import Reading
+from fac.learner.assignment_table import AssignmentTable, Moves
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.history import History
+from fac.runs.decided.log import Log
 from fac.store.codecs import read_raw, reading_hdf5, writing_hdf5
 from fac.store.contents import FORMAT
 from fac.store.index import stamp_of_files
@@ -28,22 +28,22 @@ _STATUSES = np.array(["labelled", "confident", "doubtful", "unfamiliar"])
 class _Snapshot:
     headings: list[Heading]
     notes: list[list[str]]
-    applied: Reading
+    applied: AppliedLog
     # What its own assignments hold beside their fields:
-    placements: dict[str, np.ndarray]
+    table: dict[str, np.ndarray]
     moves: list[Moves]
     order: np.ndarray
 
 
 def save_index(name: str, run: Run, history: History) -> None:
     """Save the ``history``, which must be at the end of the run, unless the index is up to date."""
-    own, path = history.placed, history.store.index.run_path(name)
+    own, path = history.own, history.store.index.run_path(name)
     stamp = _stamp(history.store, run, len(history.log))
     with suppress(FacError), reading_hdf5(path, "") as file:
         if file.attrs["stamp"] == stamp:
             return
-    placements = dict(own.to_state())
-    snapshot = _Snapshot(history.log.headings, history.session_notes, history.reading, placements, own.moves, own.order)
+    table = dict(own.to_state())
+    snapshot = _Snapshot(history.log.headings, history.session_notes, history.applied_log, table, own.moves, own.order)
     # A command that has done its work does not fail for want of room for this, nor for a name that is not Unicode.
     with suppress(OSError, UnicodeError), writing_hdf5(path) as file:
         file.attrs.update(stamp=stamp, entries=len(history.log))
@@ -60,13 +60,13 @@ def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
     except (FacError, msgspec.DecodeError):
         return None
 
-    own = snapshot.applied.placed
-    vars(own).update(vars(Placements.from_state(snapshot.placements)))
+    own = snapshot.applied.own
+    vars(own).update(vars(AssignmentTable.from_state(snapshot.table)))
     own.moves, own.order = snapshot.moves, snapshot.order
     log = Log(store.reviews, snapshot.headings) if run.reviewed else Log()
     history = History(store, store.space(run.space), log, run.numbers)
     history.steps, history.session_notes = list(run.steps), snapshot.notes
-    history.placed, history.reading = own, snapshot.applied
+    history.own, history.applied_log = own, snapshot.applied
     _apply_newer_entries(history, log.headings[len(snapshot.headings) :])
     return history, len(snapshot.headings)
 
@@ -74,12 +74,12 @@ def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
 def _apply_newer_entries(history: History, newer: list[Heading]) -> None:
     """Plain entries are applied on top. An undoing, a merge or a dispute needs the whole log again."""
     is_plain = all(each.decisions and not each.is_concurrent and each.after < len(history.steps) for each in newer)
-    if newer and (history.reading.disputes or not is_plain):
-        history.read_again()
+    if newer and (history.applied_log.disputes or not is_plain):
+        history.reapply_log()
         return
     for entry in (history.log.entry(heading.number) for heading in newer):
         for position, decision in enumerate(entry.decisions):
-            history.take(decision, entry, position)
+            history.apply_decision(decision, entry, position)
 
 
 def _stamp(store: Store, run: Run, entries: int) -> str:

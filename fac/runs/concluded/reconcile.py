@@ -7,17 +7,17 @@ import numpy as np
 
 from fac.core.decisions import key_of_label
 from fac.core.types import StoredCorrections
-from fac.runs.assignments import Assignments
-from fac.runs.own_assignments import OwnAssignments, map_ids, most_common
-from fac.runs.reading import Reading
-from fac.runs.said import FREE, JUDGED, Annotations
+from fac.runs.concluded.applied_log import AppliedLog
+from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.own_assignments import OwnAssignments, map_ids, most_common
+from fac.runs.decided.annotations import BY_IMAGE, FREE, Annotations
 
 _DISPUTED_CONFIDENCE = 0.5
 
 
-def reconcile(applied: Reading) -> Assignments:
+def reconcile(applied: AppliedLog) -> Assignments:
     """Give each image its final category and status, with the ids of the run's results."""
-    own, annotations, classes = applied.placed, applied.said, _ClassCategories(applied)
+    own, annotations, classes = applied.own, applied.annotations, _ClassCategories(applied)
     result = Assignments(own, annotations)
 
     # Each category goes to its class as a whole. Then each annotated or labelled image goes to its own class.
@@ -27,11 +27,11 @@ def reconcile(applied: Reading) -> Assignments:
     keys, annotated = list(annotations.classes), np.flatnonzero(annotations.levels > FREE)
     result.categories[annotated] = classes.categories_of(annotations.class_of[annotated], keys)
     labelled, label_keys, positions = _find_labelled(own, annotations)
-    label_holds = annotations.levels[labelled] < JUDGED
+    label_holds = annotations.levels[labelled] < BY_IMAGE
     result.categories[labelled[label_holds]] = classes.categories_of(positions[label_holds], label_keys)
 
     # An image whose label a person has only confirmed keeps the status "labelled".
-    is_judged = annotations.levels == JUDGED
+    is_judged = annotations.levels == BY_IMAGE
     of_labels = np.array([classes.find(key) for key in label_keys], np.int64)[positions]
     is_judged[labelled[result.categories[labelled] == of_labels]] = False
     _set_statuses(result, applied, is_judged)
@@ -39,37 +39,43 @@ def reconcile(applied: Reading) -> Assignments:
     _set_marks(result, applied, classes)
 
     successors = {category: result.successor(category) for category in own.labels}
-    result.guessed = map_ids(own.categories, successors)
+    result.predicted = map_ids(own.categories, successors)
     moved = np.flatnonzero(annotations.subcluster_class >= 0)
-    result.guessed[moved] = np.array([classes.find(key) for key in keys], np.int64)[annotations.subcluster_class[moved]]
-    _set_pseudo_labels(result, map_ids(own.taught, successors), is_judged | (result.categories != as_wholes))
+    result.predicted[moved] = np.array([classes.find(key) for key in keys], np.int64)[
+        annotations.subcluster_class[moved]
+    ]
+    _set_pseudo_labels(result, map_ids(own.pseudo_labels, successors), is_judged | (result.categories != as_wholes))
     return result
 
 
 def list_corrections(assignments: Assignments, own: OwnAssignments) -> StoredCorrections:
     """List what review has changed. The next session's result stores it, since the log may change afterwards."""
-    rows = np.flatnonzero((assignments.categories != own.categories) | (assignments.taught != own.taught))
+    rows = np.flatnonzero((assignments.categories != own.categories) | (assignments.pseudo_labels != own.pseudo_labels))
     joins = [(category, assignments.successor(category)) for category in assignments.joins.keys() - own.joins.keys()]
-    classes = assignments.said.classes
-    keys = [key for key in classes if key in assignments.homes or key in own.homes or classes[key].has_images]
+    classes = assignments.annotations.classes
+    keys = [
+        key
+        for key in classes
+        if key in assignments.class_categories or key in own.class_categories or classes[key].has_images
+    ]
     keys.sort(key=lambda key: bool(classes[key].joined))
     return StoredCorrections(
         rows=rows,
         categories=assignments.categories[rows],
-        pseudo_labels=assignments.taught[rows],
+        pseudo_labels=assignments.pseudo_labels[rows],
         discarded=np.flatnonzero(assignments.is_discarded),
-        opened=np.array(sorted(assignments.born.keys() - own.born.keys()), np.int64),
+        opened=np.array(sorted(assignments.first_sessions.keys() - own.first_sessions.keys()), np.int64),
         joins=np.array(sorted(joins), np.int64).reshape(-1, 2),
         keys=np.array(keys, str),
-        class_categories=np.array([assignments.homes.get(key, -1) for key in keys], np.int64),
+        class_categories=np.array([assignments.class_categories.get(key, -1) for key in keys], np.int64),
     )
 
 
 class _ClassCategories:
     """The category that stands for each class. A class that has images but no category is given a new one."""
 
-    def __init__(self, applied: Reading) -> None:
-        own, annotations = applied.placed, applied.said
+    def __init__(self, applied: AppliedLog) -> None:
+        own, annotations = applied.own, applied.annotations
         self.root = cache(annotations.root)
         self.issued = own.issued
         self.opened: list[int] = []  # the new categories
@@ -86,7 +92,7 @@ class _ClassCategories:
         with_category = {self.root(key) for key in ids}
         for key, each in annotations.classes.items():
             is_needed = each.position in in_use and self.root(key) not in with_category
-            if key not in ids and each.has_images and (key not in own.homes or is_needed):
+            if key not in ids and each.has_images and (key not in own.class_categories or is_needed):
                 ids[key] = self._open(key, each.new_id)
 
         # Of merged classes' categories, the root's comes first, unless it has only just been opened.
@@ -120,11 +126,11 @@ class _ClassCategories:
         return category
 
 
-def _keys_of_categories(applied: Reading) -> dict[int, str]:
+def _keys_of_categories(applied: AppliedLog) -> dict[int, str]:
     """Give every category the key of a class, whether or not a decision has used it yet."""
-    own, classes = applied.placed, applied.said.classes
+    own, classes = applied.own, applied.annotations.classes
     learnt: dict[int, list[str]] = {}
-    for key, category in own.homes.items():
+    for key, category in own.class_categories.items():
         if category >= 0:
             learnt.setdefault(category, []).append(key)
     keys = {}
@@ -154,15 +160,15 @@ def _find_labelled(own: OwnAssignments, annotations: Annotations) -> tuple[np.nd
     return rows, keys, positions
 
 
-def _set_statuses(result: Assignments, applied: Reading, is_judged: np.ndarray) -> None:
+def _set_statuses(result: Assignments, applied: AppliedLog, is_judged: np.ndarray) -> None:
     disputed = result.rows_of(image for dispute in applied.disputes for image in dispute.images)
     disputed = disputed[result.given[disputed] < 0]
     result.status, result.confidence = result.status.copy(), result.confidence.copy()
     result.status[disputed] = "doubtful"
     result.confidence[disputed] = result.confidence[disputed].clip(max=_DISPUTED_CONFIDENCE)
     result.status[is_judged], result.confidence[is_judged] = "reviewed", 1
-    result.status[applied.said.is_discarded] = "junk"
-    result.is_judged = is_judged | applied.said.is_discarded
+    result.status[applied.annotations.is_discarded] = "junk"
+    result.is_judged = is_judged | applied.annotations.is_discarded
 
 
 def _set_categories(
@@ -171,44 +177,54 @@ def _set_categories(
     """List the categories that have images. One that has been emptied is joined to where most of them went."""
     result.issued = classes.issued
     sizes, before = (np.bincount(each.categories, minlength=classes.issued) for each in (result, own))
-    result.born = own.born | dict.fromkeys(classes.opened, own.newest)
+    result.first_sessions = own.first_sessions | dict.fromkeys(classes.opened, own.newest)
     result.joins, result.labels = dict(own.joins), {}
     for category, key in classes.keys.items():
         target = classes.find_or_open(key)
         if sizes[category] or (targets.get(category) == category and not before[category]):
-            result.labels[category], result.keys[category] = result.said.name(key), classes.root(key)
+            result.labels[category], result.keys[category] = result.annotations.name(key), classes.root(key)
         elif sizes[target] or (category in targets and not before[category]):
             result.joins[category] = target
-            result.born[target] = min(result.born[target], result.born[category])
+            result.first_sessions[target] = min(result.first_sessions[target], result.first_sessions[category])
         elif before[category]:
             result.joins[category] = most_common(result.categories[own.categories == category])
     for category in result.labels.keys() & set(classes.opened):
         result.parents[category] = most_common(own.categories[result.categories == category])
 
 
-def _set_marks(result: Assignments, applied: Reading, classes: _ClassCategories) -> None:
+def _set_marks(result: Assignments, applied: AppliedLog, classes: _ClassCategories) -> None:
     """Pass what is annotated of each class on to its category."""
-    annotations = applied.said
-    result.homes = {key: category for key in annotations.classes if (category := classes.find(key)) in result.labels}
+    annotations = applied.annotations
+    result.class_categories = {
+        key: category for key in annotations.classes if (category := classes.find(key)) in result.labels
+    }
     annotated = {
         category: annotations.classes[key] for category, key in result.keys.items() if key in annotations.classes
     }
     result.junk = {category for category in annotated if annotations.is_junk(result.keys[category])}
-    result.kept = {category for category, each in annotated.items() if each.is_kept}
+    result.confirmed = {category for category, each in annotated.items() if each.is_kept}
     result.split_off = {category for category, each in annotated.items() if each.new_id}
-    pairs = (frozenset(result.homes.get(key, -1) for key in pair) for pair in annotations.distinct)
+    pairs = (frozenset(result.class_categories.get(key, -1) for key in pair) for pair in annotations.distinct)
     result.distinct = {pair for pair in pairs if len(pair) == 2 and -1 not in pair}
     result.disputes = [
         dispute
         for dispute in applied.disputes
-        if (len(result.rows_of(dispute.images)) if dispute.images else result.homes.keys() >= set(dispute.keys))
+        if (
+            len(result.rows_of(dispute.images))
+            if dispute.images
+            else result.class_categories.keys() >= set(dispute.keys)
+        )
     ]
-    result.former = {name: result.homes[key] for name, key in annotations.former_names.items() if key in result.homes}
+    result.former_names = {
+        name: result.class_categories[key]
+        for name, key in annotations.former_names.items()
+        if key in result.class_categories
+    }
 
 
 def _set_pseudo_labels(result: Assignments, pseudo_labels: np.ndarray, is_moved: np.ndarray) -> None:
     """Junk is not learnt from. But every category must have statistics, and one of nothing but junk is junk itself."""
-    is_junk = result.said.is_discarded
+    is_junk = result.annotations.is_discarded
     is_moved[result.left_out] = True
     pseudo_labels[is_moved] = result.categories[is_moved]
     pseudo_labels[is_junk] = -1
@@ -218,4 +234,4 @@ def _set_pseudo_labels(result: Assignments, pseudo_labels: np.ndarray, is_moved:
         if len(rows) and is_junk[rows].all():
             result.junk.add(category)
         pseudo_labels[rows if is_junk[rows].all() else rows[~is_junk[rows]]] = category
-    result.taught = pseudo_labels
+    result.pseudo_labels = pseudo_labels
