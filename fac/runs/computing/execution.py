@@ -16,7 +16,7 @@ from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.schedules import InBackground
 from fac.learner.session import Batch
-from fac.learner.stored_corrections import refit_head
+from fac.learner.corrections import refit_head
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.runs.computing.learner_inputs import corrections_for_model, load_collection
