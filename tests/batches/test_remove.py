@@ -118,6 +118,7 @@ def test_an_empty_path_does_not_erase_all_that_lies_in_the_working_folder(batche
     for paths in ("", ["1.npz", ""]):
         with pytest.raises(fac.FacError, match="is empty"):
             fac.remove(paths)
+    assert "is empty" in batches.refuses("remove", "", "--yes")
     assert snapshot(Path("features")) == before
 
 
