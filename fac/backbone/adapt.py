@@ -13,7 +13,7 @@ from fac.core.errors import FacError
 from fac.core.progress import Progress
 from fac.core.recipe import AdaptSettings
 
-# Called as tokens(view, image numbers).
+# Called as tokens(view, image numbers), it gives those images' input to the network that is being tuned.
 Tokens = Callable[[int, np.ndarray], np.ndarray | torch.Tensor]
 # Called as loss(cosines to the prototypes, classes).
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]

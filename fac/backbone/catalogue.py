@@ -13,8 +13,8 @@ CROP = 224 / 256
 @dataclass(frozen=True)
 class CatalogueEntry:
     timm_name: str
-    repository: str | None = None  # on the Hugging Face Hub, where it is not timm's own
-    earlier_repository: str | None = None  # of the same weights in another file, which older spaces were made with
+    repository: str | None = None  # on the Hugging Face Hub, if the weights do not come from timm's own
+    earlier_repository: str | None = None  # the same weights in another file, which older spaces were made with
 
 
 CATALOGUE = {

@@ -13,44 +13,56 @@ from typing import Any
 import fac.backbone.any_torchvision  # noqa: F401
 
 import torch
-from timm.layers import Attention, LayerScale, Mlp
-from timm.models.vision_transformer import Block
+from timm.layers import LayerScale, Mlp
 from torch import nn
 from torch.nn import functional
 
 from fac.backbone.hardware import has_bfloat16_instructions
+from fac.backbone.split import has_plain_attention
 
 EXPECTED_ROWS = 1024  # oneDNN picks a layout for so many tokens: about a batch, 4 images of 257
 # The relative error that is put down to rounding: a few times bfloat16's step of 2⁻⁸, and ample for float32.
-_ROUNDING = {torch.float32: 1e-5, torch.bfloat16: 0.02}
+_BFLOAT16_TOLERANCE, _TOLERANCE = 0.02, 1e-5
 
 # Makes a layer from a weight, a bias, and whether a GELU follows.
 _Packer = Callable[[torch.Tensor, torch.Tensor | None, bool], nn.Module]
 
 
 def speed_up(network: nn.Module, dtype: torch.dtype) -> None:
-    """In place, on float32 parameters that are about to be cast to ``dtype``."""
-    packer = next((packer for packer in _packers(dtype) if _works(packer, dtype)), None)
+    """Rearrange the blocks in place. The parameters must be float32, and be cast to ``dtype`` afterwards."""
+    packer = next((packer for packer in _list_packers(dtype) if _passes_check(packer, dtype)), None)
     if dtype == torch.bfloat16:
         unfuse_attention(network)
     for block in list(network.modules()):
-        if type(block) is not Block or type(block.attn) is not Attention or type(block.mlp) is not Mlp:
-            continue
-        if packer:
-            _pack(block, packer)
+        if packer and has_plain_attention(block) and type(block.mlp) is Mlp:
+            _pack_block(block, packer)
 
 
 def unfuse_attention(network: nn.Module) -> None:
-    """In place. In bfloat16, plain products are faster than torch's fused attention, and far faster backwards."""
+    """Turn off torch's fused attention, in place. In bfloat16, plain products are faster, above all for gradients."""
     for block in network.modules():
-        if type(block) is Block and type(block.attn) is Attention:
+        if has_plain_attention(block):
             attention: Any = block.attn
             attention.fused_attn = False
-            attention.k_norm.register_forward_hook(_centred_keys)
+            attention.k_norm.register_forward_hook(_centre_keys)
 
 
-def _packers(dtype: torch.dtype) -> list[_Packer]:
-    """Those that suit this CPU, the fastest first."""
+def is_exact_gelu(activation: nn.Module) -> bool:
+    """Return whether it is the GELU that oneDNN can fuse into a linear layer."""
+    return type(activation) is nn.GELU and activation.approximate == "none"
+
+
+def reproduces(build_layer: Callable[[], nn.Module], inputs: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Return whether a layer of private operators can be built, and gives the expected output up to rounding."""
+    try:
+        error = (build_layer()(inputs) - expected).norm() / expected.norm()
+    except Exception:  # a private operator promises nothing, not even how it fails
+        return False
+    return bool(error <= (_BFLOAT16_TOLERANCE if inputs.dtype == torch.bfloat16 else _TOLERANCE))
+
+
+def _list_packers(dtype: torch.dtype) -> list[_Packer]:
+    """List the implementations of a linear layer that suit this CPU, the fastest first."""
     if not _runs_on_onednn(dtype):
         return []
     onednn = partial(_PackedLinear, dtype=dtype)
@@ -74,8 +86,8 @@ def _runs_on_onednn(dtype: torch.dtype) -> bool:
     return is_native and platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
 
 
-def _works(packer: _Packer, dtype: torch.dtype) -> bool:
-    """Whether the private operators give what the public ones do, on a small example of each way they are called."""
+def _passes_check(packer: _Packer, dtype: torch.dtype) -> bool:
+    """Check that the private operators agree with the public ones, on a small example of each way to call them."""
     random = torch.Generator().manual_seed(0)
     tokens = torch.randn(2, 5, 16, generator=random)
     weight = torch.randn(32, 16, generator=random) / 4
@@ -84,31 +96,26 @@ def _works(packer: _Packer, dtype: torch.dtype) -> bool:
         expected = functional.linear(tokens, weight, bias)
         if gelu:
             expected = functional.gelu(expected)
-        try:
-            packed = packer(weight, bias, gelu)
-            error = (packed(tokens.to(dtype)) - expected).norm() / expected.norm()
-        except Exception:  # a private operator promises nothing, not even how it fails
-            return False
-        if not error <= _ROUNDING[dtype]:
+        if not reproduces(partial(packer, weight, bias, gelu), tokens.to(dtype), expected):
             return False
     return True
 
 
-def _pack(block: Any, packer: _Packer) -> None:
+def _pack_block(block: Any, packer: _Packer) -> None:
     """Replace the block's four linear layers. Its two layer scales, and an exact GELU, are folded into them."""
     attention, mlp = block.attn, block.mlp
-    is_gelu = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"
-    attention.qkv = _packed(attention.qkv, packer)
-    attention.proj = _packed(attention.proj, packer, scale=block.ls1)
-    mlp.fc1 = _packed(mlp.fc1, packer, gelu=is_gelu)
-    mlp.fc2 = _packed(mlp.fc2, packer, scale=block.ls2)
+    is_gelu = is_exact_gelu(mlp.act)
+    attention.qkv = _pack(attention.qkv, packer)
+    attention.proj = _pack(attention.proj, packer, scale=block.ls1)
+    mlp.fc1 = _pack(mlp.fc1, packer, gelu=is_gelu)
+    mlp.fc2 = _pack(mlp.fc2, packer, scale=block.ls2)
     if is_gelu:
         mlp.act = nn.Identity()
     block.ls1 = block.ls2 = nn.Identity()
 
 
-def _packed(linear: nn.Module, packer: _Packer, *, scale: nn.Module | None = None, gelu: bool = False) -> nn.Module:
-    """A layer scale g after the layer goes into its weights: g ⊙ (W x + b) = (diag(g) W) x + g ⊙ b."""
+def _pack(linear: nn.Module, packer: _Packer, *, scale: nn.Module | None = None, gelu: bool = False) -> nn.Module:
+    """Pack a linear layer, folding in any layer scale g after it: g ⊙ (W x + b) = (diag(g) W) x + g ⊙ b."""
     assert isinstance(linear, nn.Linear)
     if not isinstance(scale, LayerScale):
         return packer(linear.weight, linear.bias, gelu)
@@ -116,8 +123,8 @@ def _packed(linear: nn.Module, packer: _Packer, *, scale: nn.Module | None = Non
     return packer(linear.weight * scale.gamma[:, None], bias, gelu)
 
 
-def _centred_keys(_norm: nn.Module, _inputs: object, keys: torch.Tensor) -> torch.Tensor:
-    """Taking the mean key from every key changes no softmax, and keeps the scores small enough to round."""
+def _centre_keys(_norm: nn.Module, _inputs: object, keys: torch.Tensor) -> torch.Tensor:
+    """Subtract the mean key. That changes no softmax, and keeps the scores small enough for bfloat16."""
     return keys - keys.mean(-2, keepdim=True)
 
 
@@ -136,7 +143,7 @@ class _PackedLinear(nn.Module):
 
 
 class _MklLinear(nn.Module):
-    """MKL's layout suits one number of tokens, so it is made for the largest batch yet. Others take a plain product."""
+    """A linear layer in MKL. Its layout suits one number of tokens, so it is made for the largest batch so far."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()

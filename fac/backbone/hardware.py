@@ -14,11 +14,11 @@ from fac.core.errors import FacError, unknown
 # With int8, that is the type of all but the quantised layers.
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.float32}
 # More streams than this spend their time waiting for Python's lock.
-_MOST_CPU_STREAMS = 8
+_MAX_CPU_STREAMS = 8
 # These three are round numbers.
-_IMAGES_A_CORE = 4  # in a CPU's batch
+_IMAGES_PER_CORE = 4  # in a CPU's batch
 _GPU_BATCH = 128
-_MOST_GPU_WORKERS = 32  # each holds a decoded batch
+_MAX_GPU_WORKERS = 32  # each holds a decoded batch
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Hardware:
     threads_a_worker: int
 
     def held(self, array: np.ndarray) -> np.ndarray | torch.Tensor:
-        """For inputs that every epoch reads: on a CUDA card if they fit in a third of what is free there."""
+        """Move an input that every epoch reads to the CUDA card, if it fits in a third of the free memory there."""
         if self.device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(self.device)[0] / 3:
             return torch.from_numpy(array).to(self.device)
         return array
 
     def rounding(self) -> AbstractContextManager[object]:
-        """Within it, products are in bfloat16 if that is the type. In float16, gradients would vanish."""
+        """Return a context that autocasts to bfloat16, if that is the type. In float16, gradients would vanish."""
         return torch.autocast(self.device.type, self.dtype) if self.dtype == torch.bfloat16 else nullcontext()
 
     def __str__(self) -> str:
@@ -44,22 +44,23 @@ class Hardware:
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    """Resolve the values of ``--device`` and ``--precision``. "auto" takes the fastest that works."""
     if precision not in ("auto", *_PRECISIONS):
         raise unknown("precision", precision, ("auto", *_PRECISIONS))
-    chosen = _device(device)
-    dtype = _PRECISIONS.get(precision) or _fastest_dtype(chosen)
+    chosen = _resolve_device(device)
+    dtype = _PRECISIONS.get(precision) or _choose_dtype(chosen)
     if chosen.type != "cpu":
-        workers = min(max(cpu_count(), 2), _MOST_GPU_WORKERS)
+        workers = min(max(cpu_count(), 2), _MAX_GPU_WORKERS)
         return Hardware(chosen, dtype, batch_size=_GPU_BATCH, workers=workers, threads_a_worker=1)
     # Small batches side by side stay in each core's cache, and one decodes while another multiplies.
     cores = torch.get_num_threads()
-    threads = ceil(cores / _MOST_CPU_STREAMS)
-    batch_size = _IMAGES_A_CORE * threads
+    threads = ceil(cores / _MAX_CPU_STREAMS)
+    batch_size = _IMAGES_PER_CORE * threads
     return Hardware(chosen, dtype, batch_size=batch_size, workers=cores // threads, threads_a_worker=threads)
 
 
 def has_bfloat16_instructions() -> bool:
-    """Whether the CPU has AVX-512 BF16. An older torch tells only through a private function; if neither tells, no."""
+    """Return whether the CPU is known to have AVX-512 BF16. An older torch tells only through a private function."""
     with suppress(AttributeError, KeyError, TypeError):
         return bool(torch.cpu.get_capabilities()["avx512_bf16"])
     with suppress(AttributeError, TypeError):
@@ -67,7 +68,7 @@ def has_bfloat16_instructions() -> bool:
     return False
 
 
-def _best_device() -> str:
+def _find_best_device() -> str:
     fault = cuda_fault()
     if not fault:
         return "cuda"
@@ -76,9 +77,9 @@ def _best_device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def _device(name: str) -> torch.device:
+def _resolve_device(name: str) -> torch.device:
     if name == "auto":
-        name = _best_device()
+        name = _find_best_device()
     check_device_name(name)
     device = torch.device(name)
     if device.type == "cuda" and (fault := cuda_fault(device.index or 0)):
@@ -88,7 +89,7 @@ def _device(name: str) -> torch.device:
     return device
 
 
-def _fastest_dtype(device: torch.device) -> torch.dtype:
+def _choose_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":  # bfloat16 came with compute capability 8.0
         return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
     if device.type == "mps":

@@ -15,12 +15,13 @@ class HubFile(NamedTuple):
     filename: str
 
 
-def cached_first(files: Iterable[HubFile]) -> list[HubFile]:
-    """The order in which to try files of which any one would do."""
+def sort_cached_first(files: Iterable[HubFile]) -> list[HubFile]:
+    """Order alternative files so that those in the cache are tried first."""
     return sorted(files, key=lambda file: cached_path(file) is None)
 
 
 def download(file: HubFile) -> Path:
+    """Return the file's local path, downloading it unless it is cached."""
     if cached := cached_path(file):
         return cached
     repository, _, revision = file.repository.partition("@")

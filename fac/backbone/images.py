@@ -1,4 +1,4 @@
-"""From a file to the square of pixels that a backbone takes."""
+"""Reading a file into the square of pixels that a backbone takes."""
 
 import io
 import warnings
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from fac.backbone.depth import in_8_bits, is_deep
+from fac.backbone.depth import convert_to_8_bits, is_deep
 from fac.core.clips import read_frame
 from fac.core.digests import random_stream
 from fac.core.fingerprints import is_unchanged
@@ -19,12 +19,13 @@ from fac.core.types import Item
 _SMALLEST_VIEW = 0.5  # of the largest square's area, for a random view; a round number
 _NEARLY_SQUARE = 1.1  # the longer side over the shorter
 _MARGIN = 1.4  # a close-up's side, over the subject's longer one
-_LEAST_SHARE, _LEAST_PIXELS = 0.28, 104  # of a close-up's side: of the frame's shorter one, and in all
-_SPARE_IN_CLOSE_UP = 0.9  # twice the pixels of so small a part would mean decoding most of a large file in full
+# A close-up's side is at least this share of the frame's shorter side, and at least this many pixels.
+_MIN_SHARE, _MIN_PIXELS = 0.28, 104
+_CLOSE_UP_OVERSAMPLING = 0.9  # twice the pixels of so small a part would mean decoding most of a large file in full
 # A file is known by its content, and Pillow would hand some other kinds, such as PostScript, to a program to run.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "HEIF")
 # What makes an image upright, by its EXIF orientation.
-_TURNS = {
+_TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -39,16 +40,15 @@ class UnreadableImageError(Exception):
     """The message is the reason, for the list of skipped files."""
 
 
-def pixels_of(item: Item, recipe: Recipe, view: int, seed: int = 0) -> np.ndarray:
-    """(size, size, 3) bytes. View 0 is the plain image; any other is a fixed random one."""
+def preprocess(item: Item, recipe: Recipe, view: int, seed: int = 0) -> np.ndarray:
+    """Read (size, size, 3) bytes as the recipe says. View 0 is the plain image, and any other a seeded augmentation."""
     resample = Image.Resampling[recipe.interpolation.upper()]
     if recipe.fixed_camera:
         return load_pixels(item, recipe.image_size, 1, stretch=True, resample=resample)
     random = random_stream(seed, "view", view, item.hash) if view else None
     if item.subject:  # its margin is in the box already
-        return load_pixels(
-            close_up(item), recipe.image_size, 1, random, stretch=True, resample=resample, spare=_SPARE_IN_CLOSE_UP
-        )
+        load = partial(load_pixels, close_up(item), recipe.image_size, 1, random, resample=resample)
+        return load(stretch=True, oversampling=_CLOSE_UP_OVERSAMPLING)
     load = partial(load_pixels, item, recipe.image_size, recipe.crop, random, resample=resample, fit=recipe.fit)
     if recipe.crop_mode == "border":
         return load(border=tuple(round(255 * channel) for channel in recipe.mean))
@@ -65,20 +65,21 @@ def load_pixels(
     border: tuple[int, ...] | None = None,
     stretch: bool = False,
     resample: Image.Resampling = Image.Resampling.BICUBIC,
-    spare: float = 2,
+    oversampling: float = 2,
 ) -> np.ndarray:
-    """(size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view.
+    """Read (size, size, 3) bytes: the central ``crop`` of the shorter side or, with ``random``, an augmented view.
 
-    The frame may first be made square: by ``stretch``, or with bars of the colour ``border``.
-    Where the ``fit`` is to pad it, the bars are of its own mean colour, and nothing is cropped.
+    The frame may first be made square, by ``stretch`` or with bars of the colour ``border``. If the ``fit`` is to
+    pad it, the bars take its own mean colour, and nothing is cropped. A large JPEG is decoded at a reduced size,
+    but at no less than ``oversampling`` times the size that is needed.
     """
-    # With less than twice the pixels to ``spare``, a JPEG's fine detail aliases enough to move the features a little.
-    image = open_image(item, at_least=round(spare * size / crop))
+    # With an oversampling below 2, a JPEG's fine detail aliases enough to move the features a little.
+    image = open_image(item, at_least=round(oversampling * size / crop))
     pad = fit == "pad" or (fit == "auto" and max(image.size) > _NEARLY_SQUARE * min(image.size))
     if pad:
         crop, border, stretch = 1, None, False
     if pad or border:
-        image = _padded(image, int(size / crop) if random is None else 2 * size, border, resample)
+        image = _pad(image, int(size / crop) if random is None else 2 * size, border, resample)
     # The share of each side that is kept, and its place: from 0 at the left or top to 1 at the right or bottom.
     if random is None:
         share = crop
@@ -95,26 +96,26 @@ def load_pixels(
 
 
 def close_up(item: Item) -> Item:
-    """The item with a box around its `subject`: a square with a margin, as far as the frame has room for one."""
+    """Give the item a box around its `subject`: a square with a margin, as far as the frame has room for one."""
     if item.hash and not is_unchanged(item):  # reading its pixels will say so
         return item
     try:
-        with _opened(item) as file:
+        with _open_file(item) as file:
             size = np.array(_upright_size(file))
     except Exception:  # reading its pixels will say why
         return item
     corner, sides = np.array(item.subject.split(","), float).reshape(2, 2)
-    side = max(_MARGIN * (sides * size).max(), _LEAST_SHARE * size.min(), _LEAST_PIXELS)
+    side = max(_MARGIN * (sides * size).max(), _MIN_SHARE * size.min(), _MIN_PIXELS)
     shares = np.minimum(side / size, 1)
     start = np.clip(corner + (sides - shares) / 2, 0, 1 - shares)
     return replace(item, box=",".join(f"{number:.4f}" for number in (*start, *shares)), hash="")
 
 
 def elongation(item: Item) -> float:
-    """Its longer side over its shorter, from the file's header; 1 where that cannot be read."""
+    """Read the ratio of the longer side to the shorter from the file's header. It is 1 for an unreadable file."""
     try:
-        with _opened(item) as file:
-            left, top, right, bottom = _edges(item.box, file)
+        with _open_file(item) as file:
+            left, top, right, bottom = _parse_box(item.box, file)
             sides = np.multiply(_upright_size(file), (right - left, bottom - top))
         return sides.max() / sides.min()
     except Exception:  # reading its pixels will say why
@@ -122,10 +123,10 @@ def elongation(item: Item) -> float:
 
 
 def bits_in_use(item: Item) -> int:
-    """As `in_8_bits` gives them. Only a deep image is decoded."""
+    """Return how many bits a 16-bit image uses, or 0 for any other image, which is not decoded."""
     try:
-        with _opened(item) as file:
-            return in_8_bits(file, partial(_opened, item))[1] if is_deep(file) else 0
+        with _open_file(item) as file:
+            return convert_to_8_bits(file, partial(_open_file, item))[1] if is_deep(file) else 0
     except Exception:  # reading its pixels will say why
         return 0
 
@@ -139,24 +140,25 @@ def why_unreadable(item: Item) -> str | None:
 
 
 def open_image(item: Item, at_least: int) -> Image.Image:
-    """Upright, in RGB, and cut to its box. It may be scaled down, to no less than ``at_least`` a side."""
+    """Read an image upright, in RGB and cropped to its box. It may be scaled down, to ``at_least`` pixels a side."""
     if item.hash and Path(item.path).is_file() and not is_unchanged(item):
         raise UnreadableImageError("another photo has taken its place since it was read")
     try:
-        with _opened(item) as file:
-            left, top, right, bottom = _edges(item.box, file)
+        with _open_file(item) as file:
+            left, top, right, bottom = _parse_box(item.box, file)
             # A large JPEG decodes several times faster at a fraction of its size.
             width, height = _upright_size(file)
             needed = round(at_least / min(right - left, bottom - top))
             if item.subject:  # other boxes are decoded as the stored features' were
                 needed = round(at_least * min(width, height) / min((right - left) * width, (bottom - top) * height))
             file.draft(None, (needed, needed))
-            shallow, _ = in_8_bits(file, partial(_opened, item))  # loading turns a TIFF or HEIF upright by itself
-            turn = _TURNS.get(_orientation(file))
-            image = _as_rgb(shallow)
-        if turn is not None:
-            image = image.transpose(turn)
-        return _cropped(image, left, top, right, bottom) if item.box else image
+            # Loading turns a TIFF or HEIF upright by itself, so the orientation is read afterwards.
+            shallow, _ = convert_to_8_bits(file, partial(_open_file, item))
+            transposition = _TRANSPOSITIONS.get(_orientation(file))
+            image = _convert_to_rgb(shallow)
+        if transposition is not None:
+            image = image.transpose(transposition)
+        return _crop(image, left, top, right, bottom) if item.box else image
     except UnidentifiedImageError as error:
         empty = not Path(item.path).stat().st_size
         raise UnreadableImageError("the file is empty" if empty else "not an image, or of an unknown kind") from error
@@ -166,8 +168,8 @@ def open_image(item: Item, at_least: int) -> Image.Image:
         raise UnreadableImageError(getattr(error, "strerror", None) or str(error) or repr(error)) from error
 
 
-def _cropped(image: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
-    """To edges given as fractions, keeping at least one pixel."""
+def _crop(image: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
+    """Crop to edges that are given as fractions, keeping at least one pixel."""
     x_start = min(round(left * image.width), image.width - 1)
     y_start = min(round(top * image.height), image.height - 1)
     x_end = max(round(right * image.width), x_start + 1)
@@ -175,8 +177,8 @@ def _cropped(image: Image.Image, left: float, top: float, right: float, bottom: 
     return image.crop((x_start, y_start, x_end, y_end))
 
 
-def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
-    """Left, top, right and bottom, as fractions of the upright frame."""
+def _parse_box(box: str, file: Image.Image) -> tuple[float, float, float, float]:
+    """Return a box's left, top, right and bottom edges, as fractions of the upright frame."""
     if not box:
         return 0, 0, 1, 1
     numbers = np.array(box.split(","), float).reshape(2, 2)  # [[left, top], [width, height]]
@@ -189,7 +191,7 @@ def _edges(box: str, file: Image.Image) -> tuple[float, float, float, float]:
     return tuple(edges.ravel().tolist())
 
 
-def _opened(item: Item) -> ImageFile.ImageFile:
+def _open_file(item: Item) -> ImageFile.ImageFile:
     if item.frame:
         frame = io.BytesIO()  # as a file, so that all else treats it as a photo
         read_frame(item.path, int(item.frame)).save(frame, "PPM")
@@ -216,18 +218,18 @@ def _orientation(file: Image.Image) -> int:
 
 
 def _upright_size(file: Image.Image) -> tuple[int, int]:
-    """Pillow gives a TIFF's as it will be once turned."""
+    """Return the width and height after the EXIF orientation. For a TIFF, Pillow has applied that already."""
     return file.size[::-1] if file.format != "TIFF" and _orientation(file) in (5, 6, 7, 8) else file.size
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def _convert_to_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:  # converting would uncover whatever lies under the transparent parts
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def _padded(image: Image.Image, side: int, colour: tuple[int, ...] | None, resample: Image.Resampling) -> Image.Image:
-    """Without a ``colour``, the bars take the image's mean."""
+def _pad(image: Image.Image, side: int, colour: tuple[int, ...] | None, resample: Image.Resampling) -> Image.Image:
+    """Fit the image into a square with bars. Without a ``colour``, they take the image's mean colour."""
     width, height = (max(round(length * side / max(image.size)), 1) for length in image.size)
     small = image.resize((width, height), resample)
     mean_colour = small.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))

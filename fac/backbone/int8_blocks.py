@@ -1,10 +1,10 @@
-"""A frozen ViT's blocks with 8-bit products. The rest stays float32, but for attention on a CPU with bfloat16.
+"""A frozen ViT's blocks with 8-bit products. The rest is float32, except attention on a CPU with bfloat16.
 
 A few of a token's columns are far larger than the rest, and would take up all of a byte's range. So the tokens
 are rotated on the way in and back on the way out, and the weights to match, as in QuaRot (Ashkboos et al., 2024).
 Nothing is calibrated on photos, and each token is scaled alone, so no photo depends on another.
 
-Spaces hold features that this made: a change to its quantisation needs a new ``precision`` in the recipe.
+Stores hold features that this code made, so a change to its quantisation needs a new ``precision`` in the recipe.
 """
 
 import copy
@@ -20,17 +20,18 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fac.backbone.cpu_blocks import is_exact_gelu
 from fac.backbone.hardware import has_bfloat16_instructions
-from fac.backbone.int8_linear import ROUNDER, Int8Linear, has_fast_products, lowest_bytes
-from fac.backbone.split import SplitNetwork
+from fac.backbone.int8_linear import ROUNDER, Int8Linear, has_fast_products, take_lowest_bytes
+from fac.backbone.split import SplitNetwork, has_plain_attention
 
-_MIDDLE = 128  # the byte that stands for 0, where inputs are as often negative as positive
+_SIGNED_ZERO = 128  # the byte that stands for 0, where inputs are as often negative as positive
 _NORMED_STEP = 4 / 127  # a rotated, normed token is close to a standard Gaussian, and is cut off at 4
 # GELUs are at least -0.17 and mostly peak at 1 to 2, so about a ninth of the bytes are kept for negative values.
 _GELUS = (nn.GELU, GELUTanh, QuickGELU)
 _GELU_ZERO = 28
-_LEAST_GELU_STEP = 0.171 / _GELU_ZERO
-_LEAST_STEP = 1e-12  # so that a token of zeros is not divided by 0
+_MIN_GELU_STEP = 0.171 / _GELU_ZERO
+_MIN_STEP = 1e-12  # so that a token of zeros is not divided by 0
 _LAYERS = {"norm1", "attn.qkv", "attn.proj", "ls1", "norm2", "mlp.fc1", "mlp.act", "mlp.fc2", "ls2"}
 
 
@@ -39,11 +40,11 @@ def can_quantise(network: SplitNetwork) -> bool:
     return network.is_vit and len(model.blocks) > 1 and all(map(_is_plain, model.blocks[:-1]))
 
 
-def quantised_trunk(network: SplitNetwork, device: torch.device) -> nn.Module:
-    """A copy of the trunk, which is to run on ``device``."""
+def quantise_trunk(network: SplitNetwork, device: torch.device) -> nn.Module:
+    """Make an int8 copy of the trunk, which is to run on ``device``."""
     model: Any = network.model
     blocks = model.blocks[:-1]
-    rotation = _rotation(model.embed_dim)
+    rotation = _make_rotation(model.embed_dim)
     packed = has_fast_products(device)
     attend = _attend_in_bfloat16 if device.type == "cpu" and has_bfloat16_instructions() else _attend
     replacements = [nn.Sequential(_Int8Block(block, rotation, attend, packed=packed)) for block in blocks]
@@ -54,17 +55,17 @@ def quantised_trunk(network: SplitNetwork, device: torch.device) -> nn.Module:
 
 
 def _is_plain(block: Any) -> bool:
-    """Whether `_Int8Block` does all that the block does."""
-    if type(block) is not Block or type(block.attn) is not Attention or type(block.mlp) is not Mlp:
+    """Return whether `_Int8Block` does all that the block does."""
+    if not has_plain_attention(block) or type(block.mlp) is not Mlp:
         return False
-    idle = nn.Identity | nn.Dropout | Block | Attention | Mlp
-    layers = {name for name, layer in block.named_modules() if not isinstance(layer, idle)}
+    ignored = nn.Identity | nn.Dropout | Block | Attention | Mlp
+    layers = {name for name, layer in block.named_modules() if not isinstance(layer, ignored)}
     has_layer_norms = all(isinstance(norm, nn.LayerNorm) for norm in (block.norm1, block.norm2))
     return layers <= _LAYERS and has_layer_norms and isinstance(block.mlp.act, _GELUS)
 
 
-def _rotation(width: int) -> Tensor:
-    """The circulant matrix R whose spectrum is exp(2πi k² / d): a chirp, which spreads any column over all.
+def _make_rotation(width: int) -> Tensor:
+    """Make the circulant matrix R whose spectrum is exp(2πi k² / d): a chirp, which spreads any column over all.
 
     The spectrum's modulus is 1, so R is orthogonal. It is 1 at k = 0, so R keeps a token's mean, and a layer norm
     without scale and shift gives the same before R as after it.
@@ -75,7 +76,7 @@ def _rotation(width: int) -> Tensor:
 
 
 class _Rotate(nn.Module):
-    """A product with a circulant matrix is a convolution with its first row, which the FFT does in less time."""
+    """Multiplies by a circulant matrix. That is a convolution with its first row, which the FFT does in less time."""
 
     def __init__(self, rotation: Tensor) -> None:
         super().__init__()
@@ -88,16 +89,16 @@ class _Rotate(nn.Module):
 
 
 class _Int8Block(nn.Module):
-    """On rotated tokens (n, t, d), which it overwrites."""
+    """A transformer block on rotated (n, t, d) tokens, which it overwrites."""
 
     def __init__(self, block: Any, rotation: Tensor, attend: Callable[[Tensor], Tensor], *, packed: bool) -> None:
         super().__init__()
         attention, mlp = block.attn, block.mlp
-        is_exact = type(mlp.act) is nn.GELU and mlp.act.approximate == "none"
+        is_exact = is_exact_gelu(mlp.act)
         self.heads = attention.num_heads
         self.attend = attend
         self.qkv = _NormedLinear(block.norm1, attention.qkv, rotation, packed=packed)
-        self.proj = _ResidualLinear(attention.proj, block.ls1, rotation, zero=_MIDDLE, packed=packed)
+        self.proj = _ResidualLinear(attention.proj, block.ls1, rotation, zero=_SIGNED_ZERO, packed=packed)
         self.fc1 = _NormedLinear(block.norm2, mlp.fc1, rotation, packed=packed, gelu=is_exact)
         self.activation = nn.Identity() if is_exact else mlp.act
         self.fc2 = _ResidualLinear(mlp.fc2, block.ls2, rotation, zero=_GELU_ZERO, packed=packed)
@@ -108,22 +109,22 @@ class _Int8Block(nn.Module):
     def _add_attention(self, tokens: Tensor) -> Tensor:
         projected = self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = self.attend(projected).flatten(2)
-        steps = attended.abs().amax(2, keepdim=True) / (255 - _MIDDLE)
-        return self.proj(tokens, attended, steps.clamp_(min=_LEAST_STEP))
+        steps = attended.abs().amax(2, keepdim=True) / (255 - _SIGNED_ZERO)
+        return self.proj(tokens, attended, steps.clamp_(min=_MIN_STEP))
 
     def _add_mlp(self, tokens: Tensor) -> Tensor:
         hidden = self.activation(self.fc1(tokens))
         steps = hidden.amax(2, keepdim=True) / (255 - _GELU_ZERO)
-        return self.fc2(tokens, hidden, steps.clamp_(min=_LEAST_GELU_STEP))
+        return self.fc2(tokens, hidden, steps.clamp_(min=_MIN_GELU_STEP))
 
 
 def _attend(projected: Tensor) -> Tensor:
-    """From the (3, n, heads, t, e) queries, keys and values to (n, t, heads, e)."""
+    """Compute (n, t, heads, e) attention from the (3, n, heads, t, e) queries, keys and values."""
     return functional.scaled_dot_product_attention(*projected).transpose(1, 2)
 
 
 def _attend_in_bfloat16(projected: Tensor) -> Tensor:
-    """As `_attend`, in half the time. It overwrites its input."""
+    """Compute `_attend` in bfloat16, which takes half the time. It overwrites its input."""
     projected[1] -= projected[1].mean(2, keepdim=True)  # which changes no softmax, and leaves scores that round well
     queries, keys, values = projected.to(torch.bfloat16, memory_format=torch.contiguous_format)
     queries *= queries.shape[-1] ** -0.5
@@ -139,15 +140,15 @@ class _NormedLinear(nn.Module):
         super().__init__()
         weight = (linear.weight * (norm.weight * _NORMED_STEP)) @ rotation
         bias = linear.bias if norm.bias is None else functional.linear(norm.bias, linear.weight, linear.bias)
-        self.linear = Int8Linear(weight, bias, zero=_MIDDLE, packed=packed, gelu=gelu)
+        self.linear = Int8Linear(weight, bias, zero=_SIGNED_ZERO, packed=packed, gelu=gelu)
         self.eps = norm.eps
         # The norm's own scale and shift are free to make the bytes.
         self.scale = nn.Buffer(torch.full([len(rotation)], 1 / _NORMED_STEP))
-        self.shift = nn.Buffer(torch.full([len(rotation)], ROUNDER + _MIDDLE))
+        self.shift = nn.Buffer(torch.full([len(rotation)], ROUNDER + _SIGNED_ZERO))
 
     def forward(self, tokens: Tensor) -> Tensor:
         rounded = functional.layer_norm(tokens, self.scale.shape, self.scale, self.shift, self.eps)
-        return self.linear(lowest_bytes(rounded.clamp_(ROUNDER, ROUNDER + 255)))
+        return self.linear(take_lowest_bytes(rounded.clamp_(ROUNDER, ROUNDER + 255)))
 
 
 class _ResidualLinear(nn.Module):
@@ -161,6 +162,6 @@ class _ResidualLinear(nn.Module):
         self.shift = nn.Buffer(torch.full([linear.in_features], ROUNDER + zero))
 
     def forward(self, tokens: Tensor, inputs: Tensor, steps: Tensor) -> Tensor:
-        """``steps`` (n, t, 1) must bring the ``inputs`` within a byte's range. Overwrites those and the tokens."""
+        """Add the layer's output to the tokens. The (n, t, 1) ``steps`` scale ``inputs`` to bytes, in place."""
         rounded = torch.addcmul(self.shift, inputs, steps.reciprocal(), out=inputs)
-        return tokens.addcmul_(self.linear(lowest_bytes(rounded)), steps).add_(self.bias)
+        return tokens.addcmul_(self.linear(take_lowest_bytes(rounded)), steps).add_(self.bias)

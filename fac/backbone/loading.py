@@ -1,4 +1,4 @@
-"""One way from a backbone's name to a loaded network and the recipe that describes it."""
+"""Loading a backbone by name, with the recipe that describes its features."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import timm
 
 from fac.backbone.blueprints import Blueprint, find_blueprint
 from fac.backbone.catalogue import CATALOGUE, CROP, IMAGE_SIZE
-from fac.backbone.hub import cached_first, download
+from fac.backbone.hub import download, sort_cached_first
 from fac.backbone.split import RelativeVit, SplitNetwork, split
 from fac.backbone.weights import load_weights
 from fac.core.errors import FacError
@@ -22,24 +22,24 @@ _SIZES = range(16, 1025)  # pixels: from one ViT patch to a round number that bo
 def load_backbone(
     name: str, weights: Path | None, image_size: int | None, *, earlier: Recipe | None = None
 ) -> tuple[SplitNetwork, Recipe]:
-    """With ``earlier``, the network is built as it was for that recipe, so that new features agree with the stored.
+    """Load a network. Given an ``earlier`` recipe, it is built as it was then, so that new and stored features agree.
 
-    A recipe's revision is 2 where that builds the network otherwise than 1 does: a `RelativeVit` is cut before its
-    last block, which changes what kept tokens are, and DINOv2 with registers antialiases its grid of positions.
+    A recipe has revision 2 only if that builds the network differently from revision 1: a `RelativeVit` is split
+    before its last block, which changes the cached tokens, and DINOv2 with registers antialiases its position grid.
     """
     blueprint = find_blueprint(name)
     config: Any = blueprint.config
-    usual_size = IMAGE_SIZE if name in CATALOGUE else config.input_size[-1]
+    default_size = IMAGE_SIZE if name in CATALOGUE else config.input_size[-1]
     crop = CROP if name in CATALOGUE else min(config.crop_pct, 1)
-    size = usual_size if image_size is None else image_size
+    size = default_size if image_size is None else image_size
     if size not in _SIZES:
         raise FacError(f"the image size cannot be {size}; give {_SIZES[0]} to {_SIZES[-1]} pixels")
     if weights and not weights.is_file():
         raise FacError(f"the weights {weights} are not there; pass --weights with the checkpoint's path")
-    path, sha256 = (weights, file_digest(weights)) if weights else _published_weights(blueprint, name, earlier)
+    path, sha256 = (weights, file_digest(weights)) if weights else _fetch_weights(blueprint, name, earlier)
 
     is_revised = earlier is None or earlier.revision > 1
-    # As their makers do: DINO, and DINOv2 without registers, go without the antialiasing that timm adds.
+    # As their authors do: DINO, and DINOv2 without registers, go without the antialiasing that timm adds.
     antialias = is_revised and "reg4_dinov2" in blueprint.architecture
     # Weights that made features stay in use, and timm vouches for those that it lists under a name.
     strict = earlier is None and (weights is not None or name.startswith("hf-hub:"))
@@ -51,7 +51,7 @@ def load_backbone(
         is_relative = isinstance(model, RelativeVit)
         network = split(model.eval().requires_grad_(False), size, uncut=is_relative and not is_revised)
     except (RuntimeError, AssertionError) as error:
-        raise FacError(f"{name} does not run at {size} px ({error}); try --image-size {usual_size}") from error
+        raise FacError(f"{name} does not run at {size} px ({error}); try --image-size {default_size}") from error
     return network, Recipe(
         backbone=name,
         weights_path=str(weights.absolute()) if weights else None,
@@ -76,8 +76,8 @@ def _build(blueprint: Blueprint, size: int, name: str, earlier: Recipe | None) -
         model: Any = timm.create_model(blueprint.timm_name, num_classes=0, img_size=img_size, **arguments)
     except (TypeError, ValueError) as error:  # a repository's configuration may have been written by a later timm
         raise FacError(f"timm cannot build {name} at {size} px ({error}); check the size, or upgrade timm") from error
-    keeps_timms = earlier is not None and earlier.pooling == _pooling(model) != "head"  # which names no pooling
-    if blueprint.pooling and not keeps_timms:
+    keeps_timm_pooling = earlier is not None and earlier.pooling == _pooling(model) != "head"  # which names no pooling
+    if blueprint.pooling and not keeps_timm_pooling:
         model.reset_classifier(0, blueprint.pooling)
     return model
 
@@ -87,13 +87,13 @@ def _pooling(model: Any) -> str:
     return pooling if isinstance(pooling, str) else getattr(pooling, "pool_type", "head")
 
 
-def _published_weights(blueprint: Blueprint, name: str, earlier: Recipe | None) -> tuple[Path, str]:
-    """A checkpoint and its SHA-256. Of several, the one that made the earlier features is looked for."""
+def _fetch_weights(blueprint: Blueprint, name: str, earlier: Recipe | None) -> tuple[Path, str]:
+    """Return a published checkpoint and its SHA-256. Of several, prefer the one that made the earlier features."""
     if not blueprint.weights:
         raise FacError(f"{name} has no published weights; pass --weights PATH")
     found = []
     errors = []
-    for file in cached_first(blueprint.weights):
+    for file in sort_cached_first(blueprint.weights):
         try:
             path = download(file)
         except FacError as error:

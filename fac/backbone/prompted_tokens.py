@@ -16,7 +16,7 @@ _IMAGES_AT_ONCE = 32  # a round number that bounds the activations in memory
 
 
 class PromptedTrunk(nn.Module):
-    """Images and their (n, top, d) prompts to (n, t + top, d) tokens. A prompt has the class token's position."""
+    """Maps images and (n, top, d) prompts to (n, t + top, d) tokens. Prompts get the class token's position."""
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -31,9 +31,9 @@ class PromptedTrunk(nn.Module):
 
 
 class PromptedTokens:
-    """`Tokens`, under the means of the ``pool`` that are likeliest for the features of the ``plain`` ones.
+    """Gives `Tokens` under prompts: the means of the ``pool`` that are most probable for an image's ``plain`` features.
 
-    The trunk is frozen, so an image's view goes through it once, and is kept while a quarter of the free memory lasts.
+    The trunk is frozen, so each view of an image is computed once, and cached in up to a quarter of the free memory.
     """
 
     def __init__(self, encoder: Encoder, plain: Tokens, pixels: Tokens, pool: dict[str, Tensor]) -> None:
@@ -42,23 +42,23 @@ class PromptedTokens:
         self._pixels = pixels
         self._pool = pool
         self._trunk = encoder.from_pixels(PromptedTrunk(encoder.network.model.to(encoder.hardware.device)))
-        self._kept: dict[tuple[int, int], np.ndarray] = {}
-        self._room = psutil.virtual_memory().available / 4  # bytes
+        self._cache: dict[tuple[int, int], np.ndarray] = {}
+        self._free_bytes = psutil.virtual_memory().available / 4  # bytes
 
     def __call__(self, view: int, images: np.ndarray) -> np.ndarray:
-        missing = [image for image in images if (view, image) not in self._kept]
-        made: dict[tuple[int, int], np.ndarray] = {}
+        missing = [image for image in images if (view, image) not in self._cache]
+        computed: dict[tuple[int, int], np.ndarray] = {}
         for start in range(0, len(missing), _IMAGES_AT_ONCE):
             part = np.array(missing[start : start + _IMAGES_AT_ONCE])
-            tokens = self._made(view, part)
-            made |= {(view, image): row for image, row in zip(part, tokens, strict=True)}
-            self._room -= tokens.nbytes
-        if self._room > 0:
-            self._kept |= made
-        at_hand = ChainMap(made, self._kept)
-        return np.stack([at_hand[view, image] for image in images])
+            tokens = self._compute(view, part)
+            computed |= {(view, image): row for image, row in zip(part, tokens, strict=True)}
+            self._free_bytes -= tokens.nbytes
+        if self._free_bytes > 0:
+            self._cache |= computed
+        available = ChainMap(computed, self._cache)
+        return np.stack([available[view, image] for image in images])
 
-    def _made(self, view: int, images: np.ndarray) -> np.ndarray:
+    def _compute(self, view: int, images: np.ndarray) -> np.ndarray:
         with torch.no_grad():
             queries = self._encoder.tail(torch.as_tensor(self._plain(view, images)))
             tokens = self._trunk(torch.as_tensor(self._pixels(view, images)), likeliest_means(queries, self._pool))

@@ -1,4 +1,4 @@
-"""Cutting a timm model into a trunk that stays frozen and a tail that can be tuned."""
+"""Splitting a timm model into a trunk that stays frozen and a tail that can be tuned."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class SplitNetwork:
     model: nn.Module
     trunk: nn.Module
     tail: nn.Module
-    tunable: nn.Module | None  # the last block, within the tail; None where the model could not be cut
+    tunable: nn.Module | None  # the last block, within the tail; None where the model could not be split
     width: int
     token_values: int  # how many numbers the trunk gives for an image
 
@@ -41,20 +41,7 @@ class SplitNetwork:
 
 
 class VitTrunk(nn.Module):
-    """A ViT up to its last block: images (n, 3, size, size) to tokens (n, t, d). It calls a private method of timm."""
-
-    def __init__(self, model: VisionTransformer) -> None:
-        super().__init__()
-        self.stem = model
-        self.blocks = model.blocks[:-1]
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        tokens = self.stem._pos_embed(self.stem.patch_embed(images))
-        return self.blocks(self.stem.norm_pre(tokens))
-
-
-class PublicVitTrunk(nn.Module):
-    """As `VitTrunk`, through timm's public interface, at the cost of a copy of the tokens."""
+    """A ViT up to its last block. It maps (n, 3, size, size) images to (n, t, d) tokens."""
 
     def __init__(self, model: VisionTransformer | RelativeVit) -> None:
         super().__init__()
@@ -76,7 +63,7 @@ class PublicVitTrunk(nn.Module):
 
 
 class VitTail(nn.Module):
-    """A ViT's last block and pooling: tokens (n, t, d) to features (n, d)."""
+    """A ViT's last block and pooling. It maps (n, t, d) tokens to (n, d) features."""
 
     def __init__(self, model: VisionTransformer | RelativeVit) -> None:
         super().__init__()
@@ -102,7 +89,7 @@ class ClassTokenTail(nn.Module):
         self.norm = nn.Sequential(model.norm, model.fc_norm)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        """Tokens (n, t, d) to features (n, d), with h heads of e = d / h columns."""
+        """Map (n, t, d) tokens to (n, d) features, with h heads of e = d / h columns."""
         block = self.block
         attention = block.attn
         norm = block.norm1
@@ -123,12 +110,17 @@ class ClassTokenTail(nn.Module):
         return self.norm(token)
 
 
+def has_plain_attention(block: nn.Module) -> bool:
+    """Return whether it is timm's standard ViT block with standard attention. A subclass may compute anything."""
+    return type(block) is Block and type(block.attn) is Attention
+
+
 def split(model: nn.Module, image_size: int, *, uncut: bool = False) -> SplitNetwork:
-    """The cheapest cut that is seen to reproduce the model on a test image. Without one, the trunk is all of it."""
+    """Find the cheapest split that reproduces the model on a test image. If none does, the trunk is the whole model."""
     image = torch.randn(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
         expected = model(image)
-        for trunk, tail, tunable in () if uncut else _cuts(model):
+        for trunk, tail, tunable in () if uncut else _list_splits(model):
             try:
                 tokens = trunk(image)
                 features = tail(tokens)
@@ -139,19 +131,18 @@ def split(model: nn.Module, image_size: int, *, uncut: bool = False) -> SplitNet
     return SplitNetwork(model, model, nn.Identity(), None, expected.shape[1], expected.numel())
 
 
-def _cuts(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:
-    """Candidates for the trunk, the tail and the last block, the cheapest first."""
+def _list_splits(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:
+    """Yield candidates for the trunk, the tail and the last block, the cheapest first."""
     if isinstance(model, VisionTransformer):
         last = model.blocks[-1]
-        for trunk in (VitTrunk(model), PublicVitTrunk(model)):
-            if type(last) is Block and type(last.attn) is Attention and model.global_pool == "token":
-                yield trunk, ClassTokenTail(model), last
-            yield trunk, VitTail(model), last
+        if has_plain_attention(last) and model.global_pool == "token":
+            yield VitTrunk(model), ClassTokenTail(model), last
+        yield VitTrunk(model), VitTail(model), last
     if isinstance(model, RelativeVit):
         last = model.blocks[-1]
-        last.register_forward_pre_hook(partial(_with_positions, model), with_kwargs=True)
-        yield PublicVitTrunk(model), VitTail(model), last
-    # Any other model is taken for a chain of its children, and cut before its last stage.
+        last.register_forward_pre_hook(partial(_add_positions, model), with_kwargs=True)
+        yield VitTrunk(model), VitTail(model), last
+    # Any other model is taken for a chain of its children, and split before its last stage.
     layers: list[nn.Module] = []
     last_stage = None
     for name, child in model.named_children():
@@ -163,10 +154,10 @@ def _cuts(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Module, nn.Module]]:
         yield nn.Sequential(*layers[:last_stage]), nn.Sequential(*layers[last_stage:]), layers[last_stage]
 
 
-def _with_positions(
+def _add_positions(
     model: Any, _block: nn.Module, tokens: tuple[torch.Tensor], arguments: dict[str, Any]
 ) -> tuple[tuple[torch.Tensor], dict[str, Any]]:
-    """A hook that lets the last block be called with tokens alone, as a plain ViT's is.
+    """Add the positions to a call of the last block, so that it takes tokens alone, as a plain ViT's does.
 
     The positions are worked out at each call, since some are learnt, and all follow the model to its device.
     """

@@ -1,4 +1,4 @@
-"""A ViT that Transformers saved, under the names that its authors gave its tensors. timm reads those."""
+"""Renaming the tensors of a ViT that Transformers saved to their authors' names, which timm can read."""
 
 import re
 
@@ -37,7 +37,7 @@ _SIGLIP_RENAMINGS = [
 
 
 def from_transformers(tensors: Tensors) -> Tensors:
-    """For ViT, MAE, DINOv2, DINOv3 and SigLIP. A checkpoint in any other layout is returned as it is."""
+    """Convert a checkpoint of ViT, MAE, DINOv2, DINOv3 or SigLIP. One in any other layout is returned as it is."""
     if probe := next((key for key in tensors if key.endswith(_SIGLIP_PROBE)), None):
         return _from_siglip(tensors, probe.removesuffix(_SIGLIP_PROBE))
     # A model with a head keeps its backbone under a prefix, such as "vit.".
@@ -45,15 +45,15 @@ def from_transformers(tensors: Tensors) -> Tensors:
     if prefix is None:
         return tensors
     is_gated = any("gate_proj" in key for key in tensors)
-    renamed = _renamed(tensors, prefix, [*_RENAMINGS, (r"mlp\.up_proj", "mlp.w2" if is_gated else "mlp.fc1")])
+    renamed = _rename(tensors, prefix, [*_RENAMINGS, (r"mlp\.up_proj", "mlp.w2" if is_gated else "mlp.fc1")])
     if "register_tokens" in renamed and "pos_embed" not in renamed:  # DINOv3, whose positions are rotary
         renamed["storage_tokens"] = renamed.pop("register_tokens")
     return renamed
 
 
 def _from_siglip(tensors: Tensors, prefix: str) -> Tensors:
-    """Its image tower, which pools by attention."""
-    renamed = _renamed({key: tensors[key] for key in tensors if key.startswith(prefix)}, prefix, _SIGLIP_RENAMINGS)
+    """Convert SigLIP's image tower, which pools by attention."""
+    renamed = _rename({key: tensors[key] for key in tensors if key.startswith(prefix)}, prefix, _SIGLIP_RENAMINGS)
     renamed["pos_embed"] = renamed["pos_embed"][None]
     for kind in ("weight", "bias"):
         query, keys, values = renamed.pop(f"attn_pool.attention.in_proj_{kind}").chunk(3)
@@ -62,8 +62,8 @@ def _from_siglip(tensors: Tensors, prefix: str) -> Tensors:
     return renamed
 
 
-def _renamed(tensors: Tensors, prefix: str, renamings: list[tuple[str, str]]) -> Tensors:
-    """With each block's queries, keys and values in one tensor."""
+def _rename(tensors: Tensors, prefix: str, renamings: list[tuple[str, str]]) -> Tensors:
+    """Apply the renamings, and join each block's queries, keys and values into one tensor."""
     renamed = {}
     for key, tensor in tensors.items():
         key = key.removeprefix(prefix)

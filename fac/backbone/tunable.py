@@ -20,12 +20,16 @@ _IMAGES_AT_ONCE = 64  # a round number that bounds the activations in memory
 
 
 class Tunable:
-    """``tune`` is as a trainer gives it. For ``"last-block"`` the inputs are tokens, and otherwise pixels."""
+    """A backbone whose parameters or prompts are trained. ``tune`` is the trainer's setting of that name.
+
+    For ``"last-block"`` its inputs are the trunk's tokens, and otherwise they are pixels.
+    """
 
     def __init__(self, encoder: Encoder, tune: str) -> None:
         network = encoder.network
         self.encoder = encoder
-        self.hardware = choose_hardware(str(encoder.hardware.device))  # training may round where an int8 trunk does not
+        # Training takes the device's fastest precision. The encoder's own is float32 if its trunk is int8.
+        self.hardware = choose_hardware(str(encoder.hardware.device))
         if self.hardware.device.type == "cpu" and self.hardware.dtype == torch.bfloat16:
             unfuse_attention(network.model)
         self.prompts: dict[str, Tensor] = {}
@@ -39,10 +43,10 @@ class Tunable:
         assert tuned is not None
         trained = set(tuned.requires_grad_().parameters())
         self.parameters = {name: value for name, value in network.model.named_parameters() if value in trained}
-        self._start = self.weights()
+        self._initial_weights = self.weights()
 
     def _last_block(self, tokens: Tensor) -> Tensor:
-        """The steps of training are rounded, and the features that a run keeps are as `extract` would give them."""
+        """Run the tail. Training may use bfloat16, but features without gradients are as `extract` would give them."""
         if not torch.is_grad_enabled() or self.hardware.dtype != torch.bfloat16:
             return self.encoder.tail(tokens)
         rounded = tokens.to(self.hardware.device).float().bfloat16()  # a CPU's direct cast from float16 is far slower
@@ -54,10 +58,10 @@ class Tunable:
         return {name: value.detach().cpu().numpy().copy() for name, value in tensors.items()}
 
     def load(self, weights: State) -> None:
-        """None given means those that the backbone came with."""
+        """Load weights and prompts. An empty state restores the weights that the backbone came with."""
         self.prompts.clear()
         with torch.no_grad():
-            for name, array in (weights or self._start).items():
+            for name, array in (weights or self._initial_weights).items():
                 value = torch.tensor(array, device=self.encoder.hardware.device)
                 if name.startswith(PROMPT_PREFIX):
                     self.prompts[name.removeprefix(PROMPT_PREFIX)] = value
@@ -66,10 +70,10 @@ class Tunable:
 
 
 class LocalBranch(NamedTuple):
-    """A copy of the last block, with all of its places kept."""
+    """A copy of the last block without pooling, which gives a feature for every position in the image."""
 
     parameters: list[Tensor]
-    embed: Callable[[int, np.ndarray], Tensor]  # (view, image numbers) to (n, places, d), with gradients
+    embed: Callable[[int, np.ndarray], Tensor]  # (view, image numbers) to (n, positions, d), with gradients
 
 
 class TunableOnImages:
@@ -123,10 +127,10 @@ class TunableOnImages:
         def embed(view: int, images: np.ndarray) -> Tensor:
             tokens = torch.as_tensor(self._inputs(view, images)).to(encoder.hardware.device).float()
             with self._tunable.hardware.rounding():
-                places = block(tokens).float()
-            if places.ndim == 3:
-                return places[:, getattr(encoder.network.model, "num_prefix_tokens", 0) :]
-            has_channels_last = places.shape[1] == places.shape[2] != places.shape[3]
-            return places.flatten(1, 2) if has_channels_last else places.flatten(2).mT
+                local_features = block(tokens).float()
+            if local_features.ndim == 3:
+                return local_features[:, getattr(encoder.network.model, "num_prefix_tokens", 0) :]
+            has_channels_last = local_features.shape[1] == local_features.shape[2] != local_features.shape[3]
+            return local_features.flatten(1, 2) if has_channels_last else local_features.flatten(2).mT
 
         return LocalBranch(list(block.parameters()), embed)

@@ -1,4 +1,4 @@
-"""Loading all of a checkpoint or failing: no parameter is left random, and none of its backbone is left out."""
+"""Loading a checkpoint in full or not at all: no parameter stays random, and no part of its backbone is left out."""
 
 import argparse
 import re
@@ -29,8 +29,8 @@ _NOT_BACKBONE = re.compile(
 )
 
 
-class _MisfitError(Exception):
-    """How a checkpoint does not fit, and what to do."""
+class _FitError(Exception):
+    """Says how a checkpoint does not fit the model, and what to do."""
 
     def __init__(self, detail: str, fix: str = "pass the --backbone that it was trained as") -> None:
         super().__init__(f"{detail}; {fix}")
@@ -45,10 +45,10 @@ def load_weights(
     that the model has no place for is left out too.
     """
     try:
-        tensors = _for_model(_read(path), model, antialias=antialias, strict=strict)
+        tensors = _convert(_read(path), model, antialias=antialias, strict=strict)
         _check_filled(tensors, model)
-        unknown = _unknown_extras(tensors, model, classifier) if strict else []
-    except _MisfitError as error:
+        unknown = _check_extras(tensors, model, classifier) if strict else []
+    except _FitError as error:
         raise FacError(f"{path} does not fit {name}: {error}") from error
     if unknown:
         warnings.warn(
@@ -76,13 +76,14 @@ def _read(path: Path) -> Tensors:
         ) from error
 
 
-def _for_model(tensors: Tensors, model: torch.nn.Module, *, antialias: bool, strict: bool) -> Tensors:
+def _convert(tensors: Tensors, model: torch.nn.Module, *, antialias: bool, strict: bool) -> Tensors:
+    """Convert a checkpoint's tensors to the model's layout."""
     try:
         tensors = from_transformers(tensors)
-        lacking = _without_place(tensors, model)
+        unsupported = _find_unsupported(tensors, model)
         if strict:
-            _check_unneeded(lacking, has_positions="pos_embed" in tensors)
-        tensors = {key: tensor for key, tensor in tensors.items() if key not in lacking}
+            _check_unneeded(unsupported, has_positions="pos_embed" in tensors)
+        tensors = {key: tensor for key, tensor in tensors.items() if key not in unsupported}
         if not isinstance(model, vision_transformer.VisionTransformer):
             convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
             return convert(tensors, model) if convert else tensors
@@ -90,11 +91,11 @@ def _for_model(tensors: Tensors, model: torch.nn.Module, *, antialias: bool, str
             tensors.setdefault("mask_token", torch.empty(0))  # by which timm knows DINOv2's layout
         return vision_transformer.checkpoint_filter_fn(tensors, model, adapt_layer_scale=True, antialias=antialias)
     except (KeyError, RuntimeError, AssertionError, ValueError, AttributeError) as error:
-        raise _MisfitError("its layout or shapes are of another architecture") from error
+        raise _FitError("its layout or shapes are of another architecture") from error
 
 
-def _without_place(tensors: Tensors, model: torch.nn.Module) -> Tensors:
-    """Registers, and DINOv3's biases, where the model has none. timm's conversions would drop them, or trip on them."""
+def _find_unsupported(tensors: Tensors, model: torch.nn.Module) -> Tensors:
+    """Find registers and DINOv3's biases that the model lacks. timm's conversions would drop them, or fail on them."""
     parts = {key.rpartition(".")[2] for key in model.state_dict()}
     is_dinov3 = "storage_tokens" in tensors
     if parts.isdisjoint(_REGISTERS):
@@ -104,29 +105,30 @@ def _without_place(tensors: Tensors, model: torch.nn.Module) -> Tensors:
     return {}
 
 
-def _check_unneeded(lacking: Tensors, *, has_positions: bool) -> None:
-    for key, tensor in lacking.items():
+def _check_unneeded(unsupported: Tensors, *, has_positions: bool) -> None:
+    """Refuse unsupported tensors that would change the features, and name a backbone that has them."""
+    for key, tensor in unsupported.items():
         if key in _REGISTERS:
             size = _DINO_SIZES.get(tensor.shape[-1], "small")
             fitting = f"vit_{size}_patch14_reg4_dinov2" if has_positions else f"vit_{size}_patch16_dinov3"
-            raise _MisfitError("it has register tokens", f"pass a backbone with registers, as in --backbone {fitting}")
+            raise _FitError("it has register tokens", f"pass a backbone with registers, as in --backbone {fitting}")
         query_bias, _, value_bias = tensor.chunk(3)  # DINOv3 masks out that of the keys
         if query_bias.any() or value_bias.any():
             fitting = f"vit_{_DINO_SIZES.get(len(query_bias), 'small')}_patch16_dinov3_qkvb"
-            raise _MisfitError(f"it has {key}", f"pass a backbone with such biases, as in --backbone {fitting}")
+            raise _FitError(f"it has {key}", f"pass a backbone with such biases, as in --backbone {fitting}")
 
 
 def _check_filled(tensors: Tensors, model: torch.nn.Module) -> None:
     expected = model.state_dict()
     if missing := [key for key in expected if key not in tensors and not key.endswith("num_batches_tracked")]:
-        raise _MisfitError(f"{len(missing)} of {len(expected)} tensors are missing, such as {missing[0]}")
+        raise _FitError(f"{len(missing)} of {len(expected)} tensors are missing, such as {missing[0]}")
     for key, tensor in tensors.items():
         if key in expected and tensor.shape != expected[key].shape:
-            raise _MisfitError(f"{key} has shape {tuple(tensor.shape)}, not {tuple(expected[key].shape)}")
+            raise _FitError(f"{key} has shape {tuple(tensor.shape)}, not {tuple(expected[key].shape)}")
 
 
-def _unknown_extras(tensors: Tensors, model: torch.nn.Module, classifier: tuple[str, ...]) -> list[str]:
-    """Refuses what is left over of a backbone. Returns the parts that are known neither as that nor as heads."""
+def _check_extras(tensors: Tensors, model: torch.nn.Module, classifier: tuple[str, ...]) -> list[str]:
+    """Refuse left-over tensors of a backbone. Return the left-over parts that are neither backbone nor head."""
     expected = model.state_dict()
     filled = {key.partition(".")[0] for key in expected}
     unknown = set()
@@ -139,6 +141,6 @@ def _unknown_extras(tensors: Tensors, model: torch.nn.Module, classifier: tuple[
         # timm leaves None or an identity where a variant goes without a part.
         is_switched_off = isinstance(getattr(model, part, model), torch.nn.Identity | None)
         if part in filled or is_switched_off or part in _OPTIONAL_PARTS:
-            raise _MisfitError(f"it has {key}, which that architecture lacks")
+            raise _FitError(f"it has {key}, which that architecture lacks")
         unknown.add(part)
     return sorted(unknown)

@@ -1,1 +1,1 @@
-"""Where and how the arithmetic runs: arrays and devices, k-means, neighbours, threads, processes and Dask."""
+"""Where and how arithmetic runs: arrays and devices, k-means, neighbours, threads, processes and Dask."""

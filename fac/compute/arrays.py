@@ -1,4 +1,4 @@
-"""Where the heavy arithmetic runs: in NumPy, or in torch on a device. It is written once, to the array API."""
+"""Heavy arithmetic is written once, against the array API, and runs in NumPy or in torch on a device."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,10 @@ Array = Any
 
 @dataclass(frozen=True)
 class Backend:
-    device: str | None = None  # of torch; None for NumPy
+    device: str | None = None  # a torch device, or None for NumPy
 
     def put(self, array: np.ndarray) -> Array:
+        """Copy a NumPy array to the device. The NumPy backend returns the array itself."""
         if self.device is None:
             return array
         import torch
@@ -30,5 +31,5 @@ def to_numpy(array: Array) -> np.ndarray:
 
 
 def namespace(array: Array) -> Any:
-    """The array API's functions for this array. NumPy has them itself, and its wrapper is slow to import."""
+    """Return the array API's functions for an array. NumPy has them itself, and its wrapper is slow to import."""
     return array_namespace(array, use_compat=is_torch_array(array))

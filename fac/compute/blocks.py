@@ -1,4 +1,4 @@
-"""Working through many rows a block at a time, which bounds the size of temporary arrays."""
+"""Processing many rows a block at a time, which bounds the size of temporary arrays."""
 
 from collections.abc import Callable
 from math import ceil
@@ -9,21 +9,22 @@ from fac.compute.arrays import Array, to_numpy
 from fac.compute.threads import parallel_map
 
 _BLOCK_ROWS = 4096  # 12 MB at 768 columns
-_SMALLEST_HALF = 512  # rows; less work does not repay handing it to a thread
+_MIN_PARALLEL_ROWS = 512  # a smaller block is not worth handing to a thread
 
 
 def blocks(count: int, size: int = _BLOCK_ROWS) -> list[slice]:
+    """Cut ``range(count)`` into slices of ``size``. The last may be shorter."""
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def parallel_blocks(count: int, most: int = _BLOCK_ROWS) -> list[slice]:
-    """For `parallel_map`: one block of a few rows, and otherwise an even number of blocks of at ``most`` rows."""
-    pairs = max(ceil(count / most / 2), 1)
-    return blocks(max(count, 1), max(ceil(count / pairs / 2), min(_SMALLEST_HALF, most)))
+def parallel_blocks(count: int, max_size: int = _BLOCK_ROWS) -> list[slice]:
+    """Cut ``range(count)`` for `parallel_map`: into one slice if it is short, and otherwise into an even number."""
+    pairs = max(ceil(count / max_size / 2), 1)
+    return blocks(max(count, 1), max(ceil(count / pairs / 2), min(_MIN_PARALLEL_ROWS, max_size)))
 
 
 def map_rows(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.ndarray:
-    """``function(rows)``, for a function that treats each row alone."""
+    """Compute ``function(rows)`` in blocks. The function must treat each row independently."""
     parts = parallel_blocks(len(rows))
     if len(parts) < 2:
         return to_numpy(function(rows))
@@ -37,11 +38,6 @@ def map_rows(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.nd
     return result
 
 
-def map_blocks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
-    """``function(slice(count))``, for one that treats each row alone, and would make large temporary arrays."""
-    return np.concatenate(parallel_map(function, parallel_blocks(count)))
-
-
 def masked(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """``rows[mask]``, without a copy where that is all of them."""
+    """Return ``rows[mask]``, without a copy if the mask selects every row."""
     return rows if mask.all() else rows[mask]

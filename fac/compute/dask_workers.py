@@ -27,7 +27,7 @@ class DaskWorkers:
         return max(len(self._client.nthreads()), 1)
 
     def submit(self, function: Callable[..., object], *arguments: object) -> Any:
-        """A future. An argument may be an earlier one, whose result then stays among the workers."""
+        """Submit a task and return its future. If an argument is an earlier future, its result stays on the workers."""
         return self._client.submit(function, *arguments, pure=False)
 
     def as_they_end(self, futures: Sequence[Any]) -> Iterator[Any]:
@@ -41,6 +41,7 @@ class DaskWorkers:
 
 @contextmanager
 def connected(scheduler: str | None) -> Iterator[DaskWorkers | None]:
+    """Connect to a scheduler, and turn Dask's failures into `FacError`. Without an address, this yields None."""
     if scheduler is None:
         yield None
         return

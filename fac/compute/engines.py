@@ -1,4 +1,4 @@
-"""Which code does k-means and neighbour search on each kind of hardware. faiss and torch are imported late."""
+"""Choosing the code for k-means and neighbour search on each kind of hardware. faiss and torch are imported late."""
 
 import shutil
 import sys
@@ -23,21 +23,21 @@ MOST_SEARCHED_EXACTLY = 16_000
 class Engine(Protocol):
     @property
     def device(self) -> str:
-        """Where the parts that use torch are to run."""
+        """The device for the parts that use torch."""
 
     @property
     def backend(self) -> Backend:
-        """Where the other parts' arithmetic is to run."""
+        """The backend for the other parts' arithmetic."""
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
         """Run k-means on (n, d) features from (starts, k, d) centres."""
 
     def nearest(self, features: np.ndarray, k: int) -> Neighbours:
-        """The k of the (n, d) rows with the largest inner products with each, itself included."""
+        """Find the k rows with the largest inner products with each of the (n, d) rows, itself included."""
 
 
 class CpuEngine:
-    """NumPy for a usual session, where its matrix products are the faster, and faiss for a large one."""
+    """Uses NumPy for a session of usual size, where its matrix products are faster, and faiss for a large one."""
 
     device = "cpu"
     backend = NUMPY
@@ -54,6 +54,8 @@ class CpuEngine:
 
 
 class FaissGpuEngine:
+    """Uses faiss on the first CUDA card, and the CPU for any job that does not fit in its memory."""
+
     def __init__(self) -> None:
         import faiss
 
@@ -63,14 +65,14 @@ class FaissGpuEngine:
         self.backend = Backend("cuda") if self.device == "cuda" else NUMPY
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
-        with _unless_card_is_full():
+        with _suppress_out_of_gpu_memory():
             return faiss_lloyd(features, centres, iterations, self._gpu)
         return _cpu_engine().lloyd(features, centres, iterations)
 
     def nearest(self, features: np.ndarray, k: int) -> Neighbours:
         import faiss
 
-        with _unless_card_is_full():
+        with _suppress_out_of_gpu_memory():
             metric = faiss.METRIC_INNER_PRODUCT
             products, indices = faiss.knn_gpu(self._gpu, features, features, k, metric=metric, device=0)
             return Neighbours(indices, products)
@@ -79,6 +81,8 @@ class FaissGpuEngine:
 
 @dataclass(frozen=True)
 class TorchEngine:
+    """Uses torch on a device, and the CPU for any job that does not fit in its memory."""
+
     device: str = "cpu"
 
     @property
@@ -87,18 +91,18 @@ class TorchEngine:
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
         lloyd = batched_lloyd if fits_at_once(len(features), centres.shape[1]) else blockwise_lloyd
-        with _unless_card_is_full():
+        with _suppress_out_of_gpu_memory():
             return lloyd(self.backend.put(features), self.backend.put(centres), iterations)
         return _cpu_engine().lloyd(features, centres, iterations)
 
     def nearest(self, features: np.ndarray, k: int) -> Neighbours:
-        with _unless_card_is_full():
+        with _suppress_out_of_gpu_memory():
             return torch_neighbours(self.backend.put(features), k)
         return _cpu_engine().nearest(features, k)
 
 
 def choose_engine(device: str = "auto") -> Engine:
-    """A CUDA card if one works, through faiss where its build allows; otherwise the CPU."""
+    """Choose a CUDA card if one works, through faiss if that has a GPU build. Otherwise choose the CPU."""
     if device not in ("auto", "cpu", "cuda"):
         raise unknown("device for clustering", device, ("auto", "cpu", "cuda"))
     # Without a driver there is no need to spend seconds on imports to ask.
@@ -120,7 +124,7 @@ def choose_engine(device: str = "auto") -> Engine:
 
 
 def faiss_build() -> Literal["GPU", "CPU"] | None:
-    """None where faiss is not used."""
+    """Return which build of faiss is installed, or None if faiss is not used."""
     if not _has_faiss():
         return None
     import faiss
@@ -138,8 +142,8 @@ def _cpu_engine() -> Engine:
 
 
 @contextmanager
-def _unless_card_is_full() -> Iterator[None]:
-    """If the card's memory runs out, the code after the block runs."""
+def _suppress_out_of_gpu_memory() -> Iterator[None]:
+    """If the GPU runs out of memory, tell the user, and go on with the code after the block."""
     try:
         yield
     except RuntimeError as error:

@@ -17,6 +17,7 @@ class ArrayJob:
 
     @classmethod
     def parse(cls, text: str | None, scheduler: str | None) -> Self | None:
+        """Parse the value of ``--shard``, which may be None."""
         if text is None:
             return None
         if scheduler is not None:
@@ -27,6 +28,7 @@ class ArrayJob:
         return cls(int(found[1]), int(found[2]))
 
     def of(self, whole: Sequence[T]) -> Sequence[T]:
+        """Return this job's contiguous share of the work."""
         return whole[len(whole) * (self.number - 1) // self.count : len(whole) * self.number // self.count]
 
     def __str__(self) -> str:

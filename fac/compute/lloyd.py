@@ -7,23 +7,24 @@ import numpy as np
 from fac.compute.arrays import Array, namespace, to_numpy
 from fac.compute.blocks import blocks
 
-_MOST_PAIRS = 1 << 25  # of a row and a centre, held at a time: 128 MB
-_PAIRS_IN_A_BLOCK = 1 << 22  # 16 MB
+_MOST_PAIRS = 1 << 25  # distances from a row to a centre that are held at a time: 128 MB
+_PAIRS_PER_BLOCK = 1 << 22  # 16 MB
 
 
 class KMeansRuns(NamedTuple):
-    """Each is (starts, n)."""
+    """The result of k-means from each start. Both arrays are (starts, n)."""
 
     clusters: np.ndarray
-    squared_distances: np.ndarray  # of each row from its centre
+    squared_distances: np.ndarray  # from each row to its centre
 
 
 def fits_at_once(rows: int, clusters: int) -> bool:
+    """Return whether the distances from all rows to one start's centres may be held in memory together."""
     return rows * clusters <= _MOST_PAIRS
 
 
 def batched_lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
-    """From (n, d) features and (starts, k, d) first centres, on any device."""
+    """Run k-means on (n, d) features from (starts, k, d) centres, for many starts at once, on any device."""
     starts_at_once = max(_MOST_PAIRS // (len(features) * centres.shape[1]), 1)
     runs = [_lloyd(features, centres[block], iterations) for block in blocks(len(centres), starts_at_once)]
     clusters = np.concatenate([run.clusters for run in runs])
@@ -32,13 +33,13 @@ def batched_lloyd(features: Array, centres: Array, iterations: int) -> KMeansRun
 
 
 def blockwise_lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
-    """As `batched_lloyd` for torch tensors, one start after the other, and with few pairs held at a time."""
+    """Run k-means like `batched_lloyd`, on torch tensors, for one start and one block of rows at a time."""
     import torch
 
-    parts = features.split(max(_PAIRS_IN_A_BLOCK // centres.shape[1], 1))
+    parts = features.split(max(_PAIRS_PER_BLOCK // centres.shape[1], 1))
 
     def nearest(means: Array) -> tuple[Array, Array]:
-        """Each row's centre, and ‖c‖² - 2 x·c for it."""
+        """Find each row's nearest centre c, and ‖c‖² - 2 x·c for it."""
         lengths = means.square().sum(1)
         found = [torch.addmm(lengths, part, means.T, alpha=-2).min(1) for part in parts]
         return torch.cat([block.indices for block in found]), torch.cat([block.values for block in found])
@@ -58,7 +59,7 @@ def blockwise_lloyd(features: Array, centres: Array, iterations: int) -> KMeansR
 
 
 def faiss_lloyd(features: np.ndarray, centres: np.ndarray, iterations: int, gpu: Any = None) -> KMeansRuns:
-    """As `batched_lloyd`, one start after the other. ``gpu`` is faiss's resources of a card."""
+    """Run k-means like `batched_lloyd`, in faiss, for one start at a time. ``gpu`` is faiss's GPU resources."""
     import faiss
 
     _, k, width = centres.shape
@@ -78,7 +79,7 @@ def faiss_lloyd(features: np.ndarray, centres: np.ndarray, iterations: int, gpu:
 
 
 def _lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
-    """Only the centres that gained or lost a row are compared with the rows again.
+    """Iterate, and recompute the distances of only those centres that gained or lost a row.
 
     ‖x - c‖² = ‖x‖² + 2 (‖c‖² / 2 - x·c), and the bracket, a centre's cost, decides alone. Centres are
     numbered through all the starts, so that one product serves them all.
@@ -86,21 +87,21 @@ def _lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
     xp = namespace(features)
     starts, k, width = centres.shape
 
-    def costs_of(means: Array) -> Array:
+    def compute_costs(means: Array) -> Array:
         found = -means @ features.T
         found += xp.linalg.vecdot(means, means)[:, None] / 2
         return found
 
-    costs = costs_of(centres.reshape(-1, width))  # (starts · k, n)
+    costs = compute_costs(centres.reshape(-1, width))  # (starts · k, n)
     # The highest rank among the cheapest centres gives the first of them, faster than argmin across rows would.
     ranks = xp.asarray(np.arange(k, 0, -1, dtype=np.uint8 if k < 256 else np.int32), device=features.device)
 
-    def nearest_centres(start: int) -> Array:
+    def assign(start: int) -> Array:
         block = costs[start * k : (start + 1) * k]
         is_cheapest = block == xp.min(block, axis=0)
         return (start + 1) * k - xp.astype(xp.max(is_cheapest * ranks[:, None], axis=0), xp.int64)
 
-    clusters = xp.stack([nearest_centres(start) for start in range(starts)])  # (starts, n)
+    clusters = xp.stack([assign(start) for start in range(starts)])  # (starts, n)
     before = xp.full_like(clusters, -1)
     sums = xp.zeros_like(centres).reshape(-1, width)
     sizes = xp.zeros_like(costs[:, 0])
@@ -118,10 +119,10 @@ def _lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
         sizes[moved] += gains.sum(1)
 
         moved = moved[sizes[moved] > 0]  # an empty cluster keeps its centre
-        costs[moved] = costs_of(sums[moved] / sizes[moved, None])
+        costs[moved] = compute_costs(sums[moved] / sizes[moved, None])
         before = xp.asarray(clusters, copy=True)
         for start in xp.unique(start_of).tolist():
-            clusters[start] = nearest_centres(start)
+            clusters[start] = assign(start)
 
     squared_distances = 2 * xp.min(costs.reshape(starts, k, -1), axis=1) + xp.linalg.vecdot(features, features)
     return KMeansRuns(to_numpy(clusters % k), to_numpy(squared_distances))

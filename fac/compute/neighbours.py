@@ -1,6 +1,6 @@
 """Nearest neighbours by inner product. Every search lists a row among its own neighbours."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,32 +9,35 @@ from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
 from fac.compute.threads import parallel_map
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _PRODUCTS_AT_ONCE = 1 << 24  # 64 MB for each thread
 _QUERIES_AT_ONCE = 256
 # With 2 √n cells, probing 16 finds about 95% of the true neighbours.
 _CELLS_PROBED = 16
 # Cells need only be rough: twice the rows and ten rounds find a quarter of a percent more.
-_TRAINING_ROWS_A_CELL, _TRAINING_ROUNDS = 32, 4
+_TRAINING_ROWS_PER_CELL, _TRAINING_ROUNDS = 32, 4
 
 
 class Neighbours(NamedTuple):
-    """Each is (n, k), nearest first."""
+    """Each row's k nearest neighbours, nearest first. Both arrays are (n, k)."""
 
     indices: np.ndarray
     products: np.ndarray  # cosines, where the rows are L2-normalised
 
 
 def exact_neighbours(queries: np.ndarray, k: int, database: np.ndarray | None = None) -> Neighbours:
-    """The k rows of the (m, d) ``database``, or else of the (n, d) queries, that are nearest to each query."""
+    """Find the k nearest rows of the (m, d) ``database``, or else of the queries, to each of the (n, d) queries."""
     indices = np.empty((len(queries), k), np.int64)
     products = np.empty((len(queries), k), queries.dtype)
     searched = queries if database is None else database
     gram = _gram(queries) if database is None and len(queries) ** 2 <= _PRODUCTS_AT_ONCE else None
 
     def search(block: slice) -> None:
-        every = queries[block] @ searched.T if gram is None else gram[block]
-        indices[block] = _top_k(every, k)
-        products[block] = np.take_along_axis(every, indices[block], 1)
+        all_products = queries[block] @ searched.T if gram is None else gram[block]
+        indices[block] = _top_k(all_products, k)
+        products[block] = np.take_along_axis(all_products, indices[block], 1)
 
     size = min(_QUERIES_AT_ONCE, max(_PRODUCTS_AT_ONCE // len(searched), 1))
     parallel_map(search, blocks(len(queries), size))
@@ -42,7 +45,7 @@ def exact_neighbours(queries: np.ndarray, k: int, database: np.ndarray | None = 
 
 
 def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
-    """As `exact_neighbours` among the rows themselves, from the nearest cells of an inverted file.
+    """Find each of the (n, d) rows' k nearest rows, searching only the nearest cells of an inverted file.
 
     Each cell is searched for all its queries in one matrix product. faiss takes them one by one, which is slower.
     """
@@ -51,7 +54,7 @@ def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
     count, width = features.shape
     cell_count = int(2 * count**0.5)
     cells = faiss.Kmeans(width, cell_count, niter=_TRAINING_ROUNDS, spherical=True)
-    cells.cp.min_points_per_centroid, cells.cp.max_points_per_centroid = 1, _TRAINING_ROWS_A_CELL
+    cells.cp.min_points_per_centroid, cells.cp.max_points_per_centroid = 1, _TRAINING_ROWS_PER_CELL
     cells.train(features)
     probed = exact_neighbours(features, min(_CELLS_PROBED, cell_count), cells.centroids).indices
     members = rows_by_group(probed[:, 0])
@@ -70,9 +73,11 @@ def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
 
     # A row's own cell comes first, after which most of the others have nothing nearer.
     for chosen in (probed[:, :1], probed[:, 1:]):
-        for cell, places in rows_by_group(chosen.ravel()).items():
-            queries = places // chosen.shape[1]
-            for block in blocks(len(queries), _PRODUCTS_AT_ONCE // len(members[cell]) + 1) if cell in members else ():
+        for cell, positions in rows_by_group(chosen.ravel()).items():
+            if cell not in members:
+                continue
+            queries = positions // chosen.shape[1]
+            for block in blocks(len(queries), _PRODUCTS_AT_ONCE // len(members[cell]) + 1):
                 search(queries[block], members[cell])
 
     is_short = indices[:, -1] < 0  # their cells held fewer than k rows
@@ -82,15 +87,23 @@ def approximate_neighbours(features: np.ndarray, k: int) -> Neighbours:
 
 
 def torch_neighbours(features: Array, k: int) -> Neighbours:
-    """As `exact_neighbours` among the rows of an (n, d) tensor, on its device."""
+    """Find the k nearest rows to each row of an (n, d) tensor exactly, on its device."""
     size = max(4 * _PRODUCTS_AT_ONCE // len(features), 1)
     tops = [(features[block] @ features.T).topk(k) for block in blocks(len(features), size)]
     indices = np.vstack([to_numpy(top.indices) for top in tops])
     return Neighbours(indices, np.vstack([to_numpy(top.values) for top in tops]))
 
 
+def adjacency_matrix(indices: np.ndarray, weights: np.ndarray) -> "csr_array":
+    """Build the sparse (n, n) matrix of edges from each row to its neighbours. Both arguments are (n, k)."""
+    from scipy.sparse import csr_array
+
+    count, degree = indices.shape
+    return csr_array((weights.ravel(), indices.ravel(), np.arange(count + 1) * degree), shape=(count, count))
+
+
 def _gram(features: np.ndarray) -> np.ndarray:
-    """X Xᵀ, of which only the upper triangle is multiplied out."""
+    """Compute X Xᵀ, multiplying out only the upper triangle."""
     gram = np.empty((len(features), len(features)), features.dtype)
 
     def fill(block: slice) -> None:
@@ -102,8 +115,8 @@ def _gram(features: np.ndarray) -> np.ndarray:
 
 
 def _top_k(values: np.ndarray, k: int) -> np.ndarray:
-    """(n, k) the columns of each row's k largest values, largest first."""
-    columns = _top_k_past_a_bar(values, k)
+    """Return the (n, k) columns of each row's k largest values, largest first."""
+    columns = _top_k_by_threshold(values, k)
     if columns is not None:
         return columns
     columns = np.sort(np.argpartition(values, -k, 1)[:, -k:])
@@ -111,11 +124,11 @@ def _top_k(values: np.ndarray, k: int) -> np.ndarray:
     return np.take_along_axis(columns, order, 1)
 
 
-def _top_k_past_a_bar(values: np.ndarray, k: int) -> np.ndarray | None:
-    """As `_top_k`, but faster than a partition of whole rows. None for short rows, or many ties.
+def _top_k_by_threshold(values: np.ndarray, k: int) -> np.ndarray | None:
+    """Compute `_top_k` faster than a partition of whole rows would. Return None for short rows, or many ties.
 
     Deal a row's values into strides, and take each one's maximum. The k-th largest of those maxima is a
-    bar that at least k values pass, and few more, so that only those need sorting.
+    threshold that at least k values pass, and few more, so only those need sorting.
     """
     count, width = values.shape
     strides = 4 * k + 64  # enough that two of the k largest seldom share one
@@ -123,12 +136,12 @@ def _top_k_past_a_bar(values: np.ndarray, k: int) -> np.ndarray | None:
     if not depth:
         return None
     maxima = values[:, : depth * strides].reshape(count, depth, strides).max(1)
-    bars = np.partition(maxima, -k, 1)[:, [-k]]
-    rows, columns = np.divmod(np.flatnonzero(values >= bars), width)
+    thresholds = np.partition(maxima, -k, 1)[:, [-k]]
+    rows, columns = np.divmod(np.flatnonzero(values >= thresholds), width)
     passed = np.bincount(rows, minlength=count)
     if passed.min() < k or passed.max() > strides:
         return None
     starts = passed.cumsum() - passed
-    finalists = np.full((count, passed.max()), np.inf)
-    finalists[rows, np.arange(len(rows)) - starts[rows]] = -values[rows, columns]
-    return columns[starts[:, None] + np.argsort(finalists, kind="stable")[:, :k]]
+    candidates = np.full((count, passed.max()), np.inf)
+    candidates[rows, np.arange(len(rows)) - starts[rows]] = -values[rows, columns]
+    return columns[starts[:, None] + np.argsort(candidates, kind="stable")[:, :k]]

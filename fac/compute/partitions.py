@@ -4,19 +4,19 @@ import numpy as np
 
 
 def rows_by_group(groups: np.ndarray) -> dict[int, np.ndarray]:
-    """The row numbers of each group that has any, in the groups' order."""
+    """Map each group that has rows to their row numbers, in ascending order of group."""
     order = np.argsort(groups, kind="stable")
     present, starts = np.unique(groups[order], return_index=True)
     return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
 
 
 def renumbered(groups: np.ndarray) -> np.ndarray:
-    """The same groups, numbered from 0 without gaps."""
+    """Number the same groups from 0, in order and without gaps."""
     return np.unique(groups, return_inverse=True)[1]
 
 
 def group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(k, d) the mean of the (n, d) features in each of the groups 0 to k - 1, none of which is empty."""
+    """Compute the (k, d) means of the (n, d) features in the groups 0 to k - 1. No group may be empty."""
     sizes = np.bincount(groups)
     means = group_sums(features, groups, len(sizes))
     means /= sizes[:, None].astype(features.dtype)
@@ -24,7 +24,7 @@ def group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def group_sums(features: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """(count, d) the sum of the (n, d) features in each group, perhaps weighted. A row of group -1 is in none."""
+    """Compute the (count, d) sums of the (n, d) features by group, perhaps weighted. A row of group -1 is left out."""
     from scipy.sparse import csr_array
 
     order = np.argsort(groups, kind="stable")
@@ -34,13 +34,18 @@ def group_sums(features: np.ndarray, groups: np.ndarray, count: int, weights: np
 
 
 def one_hot(groups: np.ndarray, count: int) -> np.ndarray:
-    """(n, count). A row whose group is negative is all zeros."""
+    """Encode the groups as an (n, count) matrix. A row whose group is negative is all zeros."""
     return (groups[:, None] == np.arange(count)).astype(np.float32)
 
 
-def fill_empty(clusters: np.ndarray, misfit: np.ndarray, k: int) -> np.ndarray:
-    """Give each empty one of k clusters, in place, the row of the largest ``misfit`` that another can spare."""
+def fill_empty(clusters: np.ndarray, costs: np.ndarray, k: int) -> np.ndarray:
+    """Give each empty one of k clusters a row, in place: the row of highest cost that its own cluster can spare."""
     for empty in np.setdiff1d(np.arange(k), clusters):
         can_be_spared = np.bincount(clusters, minlength=k)[clusters] > 1
-        clusters[np.where(can_be_spared, misfit, -np.inf).argmax()] = empty
+        clusters[np.where(can_be_spared, costs, -np.inf).argmax()] = empty
     return clusters
+
+
+def assign_by_score(scores: np.ndarray) -> np.ndarray:
+    """Assign each row to its best cluster by the (n, k) scores. An empty cluster takes the row that fits worst."""
+    return fill_empty(scores.argmax(1), -scores.max(1), scores.shape[1])

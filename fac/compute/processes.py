@@ -1,4 +1,4 @@
-"""Running jobs on other processes, such that a job that fails, or kills its process, takes no other with it."""
+"""Running jobs in other processes, so that a job that fails, or kills its process, affects no other job."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ class Failure:
 
 
 def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> Iterator[tuple[T, Any]]:
-    """Each job's tag with its result or `Failure`, as it ends. The caller may add jobs to the queue meanwhile.
+    """Yield each job's tag with its result or `Failure`, as it ends. The caller may add to the queue meanwhile.
 
     By default there is a worker for each core. With 0 the jobs run in this process.
     """
@@ -60,6 +60,7 @@ def run_jobs(queue: deque[tuple[T, Callable[[], Any]]], workers: int | None) -> 
 
 
 def attempt(job: Callable[[], T]) -> T | Failure:
+    """Run a job, and return a `Failure` instead of raising an exception."""
     try:
         return job()
     except FacError as error:

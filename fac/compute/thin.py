@@ -1,4 +1,4 @@
-"""Symmetric (d, d) matrices for wide features and few rows, whose cost then follows the rows rather than d² or d³."""
+"""Low-rank symmetric (d, d) matrices. With wide features and few rows, their cost follows the rows, not d² or d³."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,7 @@ _NEGLIGIBLE = 1e-6  # of the largest eigenvalue: float32's rounding
 
 @dataclass(frozen=True)
 class ThinMatrix:
-    """scale · I + axes · diag(values) · axesᵀ, which stands in for an array in products and sums."""
+    """The matrix scale · I + axes · diag(values) · axesᵀ. It can replace an array in products and sums."""
 
     axes: np.ndarray  # (d, r) orthonormal
     values: np.ndarray  # (r,)
@@ -38,7 +38,7 @@ class ThinMatrix:
     def __add__(self, other: "Matrix") -> "Matrix":
         if not isinstance(other, ThinMatrix) or not _is_thin(len(self.values) + len(other.values), len(self)):
             return np.asarray(self) + np.asarray(other)
-        return _diagonalised(np.c_[self.axes, other.axes], np.r_[self.values, other.values], self.scale + other.scale)
+        return _diagonalise(np.c_[self.axes, other.axes], np.r_[self.values, other.values], self.scale + other.scale)
 
     __radd__ = __add__
 
@@ -55,7 +55,7 @@ class ThinMatrix:
         return np.square(self.axes) @ self.values + self.scale
 
     def power(self, exponent: float, ridge: float = 0) -> Self:
-        """(self + ridge · I)^exponent, for a matrix that rounding alone keeps from being positive."""
+        """Compute (self + ridge · I)^exponent. Eigenvalues that rounding has made negative are clipped."""
         scale = self.scale + ridge
         values = np.maximum(self.values + scale, _NEGLIGIBLE * scale) ** exponent - scale**exponent
         return type(self)(self.axes, values.astype(np.float32), scale**exponent)
@@ -65,19 +65,19 @@ Matrix = np.ndarray | ThinMatrix
 
 
 def scatter_of(rows: Array) -> Matrix:
-    """rowsᵀ rows, as NumPy's, for (n, d) rows on any backend."""
+    """Compute rowsᵀ rows for (n, d) rows on any backend. The result is in NumPy, and thin if the rows are few."""
     count, width = rows.shape
     if not _is_thin(count, width):
         return to_numpy(rows.T @ rows).astype(np.float32, copy=False)
-    return _diagonalised(to_numpy(rows).T, np.ones(count), 0)
+    return _diagonalise(to_numpy(rows).T, np.ones(count), 0)
 
 
 def _is_thin(rank: int, width: int) -> bool:
     return width > _WIDE and 4 * rank <= width
 
 
-def _diagonalised(columns: np.ndarray, weights: np.ndarray, scale: float) -> ThinMatrix:
-    """columns · diag(weights) · columnsᵀ by its eigenvectors, which say no more of the rows than the matrix does."""
+def _diagonalise(columns: np.ndarray, weights: np.ndarray, scale: float) -> ThinMatrix:
+    """Eigendecompose columns · diag(weights) · columnsᵀ. Unlike the columns, the eigenvectors reveal no single row."""
     span, within = np.linalg.qr(columns)
     values, rotation = np.linalg.eigh((within * weights) @ within.T)
     is_kept = np.abs(values) > _NEGLIGIBLE * np.abs(values).max(initial=0)

@@ -16,8 +16,8 @@ _halving = Lock()
 
 
 @contextmanager
-def _halved_blas() -> Iterator[None]:
-    """The count is the whole process's, so one thread at a time halves it, and that same one puts it back."""
+def _halve_blas_threads() -> Iterator[None]:
+    """Halve BLAS's threads. Their number is global, so only one thread at a time halves it, and later restores it."""
     with ExitStack() as undo:
         if _halving.acquire(blocking=False):
             undo.callback(_halving.release)
@@ -28,8 +28,8 @@ def _halved_blas() -> Iterator[None]:
 
 @contextmanager
 def split_threads() -> Iterator[None]:
-    """Within it, a matrix product takes half of the threads, and this thread's `parallel_map` runs two jobs at once."""
-    with _halved_blas(), ThreadPoolExecutor(1) as pool:
+    """Give each matrix product half of the threads, and let this thread's `parallel_map` run two jobs at once."""
+    with _halve_blas_threads(), ThreadPoolExecutor(1) as pool:
         token = _pool.set(pool)
         try:
             yield
@@ -38,7 +38,7 @@ def split_threads() -> Iterator[None]:
 
 
 def parallel_map(function: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
-    """Two at a time within `split_threads`, and otherwise one by one."""
+    """Apply a function to each job: two at a time within `split_threads`, and otherwise one by one."""
     pool = _pool.get()
     if pool is None or len(jobs) < 2:
         return [function(job) for job in jobs]

@@ -7,13 +7,13 @@ from fac.compute.blocks import parallel_blocks
 from fac.compute.threads import parallel_map
 
 # exp(-40) is 4e-18. Much smaller weights, once multiplied, become subnormal numbers, which slow every later product.
-_LEAST_LOGIT = -40
+_MIN_LOGIT = -40
 # A cluster with no other member has no mean left. This makes the cosine to it about 0.
-_LEAST_SQUARED_NORM = 1e-4
+_MIN_SQUARED_NORM = 1e-4
 
 
 def l2_normalise(vectors: Array) -> Array:
-    """x / ‖x‖ along the last axis. A vector of zeros stays as it is."""
+    """Compute x / ‖x‖ along the last axis. A vector of zeros stays as it is."""
     xp = namespace(vectors)
     # Squares of float32 values can overflow or vanish, so they are summed in float64.
     if isinstance(vectors, np.ndarray):  # einsum does so without a float64 copy
@@ -24,21 +24,21 @@ def l2_normalise(vectors: Array) -> Array:
 
 
 def nearest_means(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """(n,) which of the (k, d) means is nearest to each of the (n, d) rows, by Euclidean distance."""
+    """Find the nearest of the (k, d) means to each of the (n, d) rows, by Euclidean distance."""
     return (rows @ means.T - np.vecdot(means, means) / 2).argmax(1)
 
 
 def softmax(logits: Array) -> Array:
-    """exp(z) / Σ exp(z) along the last axis, never exactly 0."""
+    """Compute exp(z) / Σ exp(z) along the last axis. No result is exactly 0."""
     xp = namespace(logits)
-    weights = (logits - xp.max(logits, axis=-1, keepdims=True)).clip(_LEAST_LOGIT)
+    weights = (logits - xp.max(logits, axis=-1, keepdims=True)).clip(_MIN_LOGIT)
     xp.exp(weights, out=weights)
     weights /= xp.sum(weights, axis=-1, keepdims=True)
     return weights
 
 
 def leave_one_out_cosines(features: np.ndarray, memberships: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
-    """Each row's cosine to the mean of each cluster, with its own share taken out of that mean.
+    """Compute each row's cosine to the mean of each cluster, with its own share taken out of that mean.
 
     With s = Σᵢ mᵢ xᵢ for a cluster, cos(x, s - m x) = (x·s - m) / √(‖s‖² - 2 m x·s + m²).
 
@@ -46,7 +46,7 @@ def leave_one_out_cosines(features: np.ndarray, memberships: np.ndarray, sums: n
     ----------
     features : (n, d), L2-normalised
     memberships : (n, k), each row's share m in each cluster
-    sums : (k, d) the clusters' s, where the caller has a quicker way to them
+    sums : (k, d) each cluster's s, if the caller has it already
 
     Returns
     -------
@@ -60,11 +60,11 @@ def leave_one_out_cosines(features: np.ndarray, memberships: np.ndarray, sums: n
         products = features[block] @ sums.T
         shares = memberships[block]
         squared_norms = np.square(sums).sum(1) - 2 * shares * products + np.square(shares)
-        return (products - shares) / np.sqrt(np.maximum(squared_norms, _LEAST_SQUARED_NORM))
+        return (products - shares) / np.sqrt(np.maximum(squared_norms, _MIN_SQUARED_NORM))
 
     return np.vstack(parallel_map(cosines, parts))
 
 
 def distinct_rows(features: np.ndarray) -> int:
-    """How many rows are left once copies count as one."""
+    """Count the rows, taking exact copies as one."""
     return len({hash(row.tobytes()) for row in features})

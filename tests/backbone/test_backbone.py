@@ -15,7 +15,6 @@ import torch
 from conftest import paint_classes, random_model
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from timm.models.vision_transformer import VisionTransformer
 from torchvision.transforms import functional as transforms
 
 from fac.backbone.catalogue import CATALOGUE
@@ -199,22 +198,16 @@ def test_bfloat16_is_chosen_where_torch_can_tell_of_its_instructions(monkeypatch
     assert choose_hardware("cpu").dtype == (torch.bfloat16 if has_them and is_known else torch.float32)
 
 
-@pytest.mark.parametrize("name", ["test_vit", "test_vit3"])  # with a class token, and without
-def test_a_vit_is_adapted_alike_once_timm_has_renamed_its_private_method(cli, monkeypatch, name):
-    save_file(random_model(name, img_size=32).state_dict(), "w.safetensors")
-    words = ["extract", paint_classes("known", ["red", "blue"]), "--session", 0, "--backbone", name, "--device", "cpu"]
-    words += ["--weights", "w.safetensors", "--image-size", 32, "--set", "adapt.keep=1"]
-    cli(*words)
-    _, expected = photos_and_features()
-    shutil.rmtree("features")
-
-    monkeypatch.setattr(VisionTransformer, "_renamed", VisionTransformer._pos_embed, raising=False)
-    monkeypatch.delattr(VisionTransformer, "_pos_embed")
-    for method in (VisionTransformer.forward_features, VisionTransformer.forward_intermediates):
-        names = tuple("_renamed" if used == "_pos_embed" else used for used in method.__code__.co_names)
-        monkeypatch.setattr(method, "__code__", method.__code__.replace(co_names=names))
-    cli(*words)
-    torch.testing.assert_close(photos_and_features()[1], expected)
+@pytest.mark.parametrize(
+    "variant",
+    [{}, {"reg_tokens": 2, "no_embed_class": True}, {"pre_norm": True}, {"class_token": False, "global_pool": "avg"}],
+)
+def test_a_vits_trunk_gives_the_input_of_its_last_block(variant):
+    model, images, given = random_model("test_vit", img_size=32, **variant), torch.randn(3, 3, 32, 32), []
+    network = split(model, 32)
+    model.blocks[-1].register_forward_pre_hook(lambda _, tokens: given.extend(tokens))
+    model(images)
+    assert torch.equal(network.trunk(images), given[0])
 
 
 def test_the_class_token_shortcut_has_the_whole_blocks_gradients():

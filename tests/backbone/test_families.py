@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from timm.data import create_transform
 
 from fac.backbone.catalogue import CATALOGUE
-from fac.backbone.images import pixels_of
+from fac.backbone.images import preprocess
 from fac.backbone.loading import load_backbone
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
@@ -160,7 +160,7 @@ def test_a_vit_with_relative_positions_is_adapted_and_shows_its_patches(cli, shr
     cli("extract", paint_classes("known", ["red", "blue"], each=2), "--session", 0, *words)
     space = Store("features").existing_space(None)
     recipe, items = space.origin().recipe, space.session(0).items()
-    pixels = np.stack([pixels_of(item, recipe, 0) for item in items])
+    pixels = np.stack([preprocess(item, recipe, 0) for item in items])
     images = torch.tensor((pixels / 255 - recipe.mean) / recipe.std).float().permute(0, 3, 1, 2)
 
     frozen = model(images)
@@ -214,7 +214,7 @@ def test_a_repository_of_timm_is_shown_timms_pixels(tmp_path, hub, crop_mode, in
     image = Image.fromarray(np.random.default_rng(0).integers(64, 192, size=(96, 192, 3), dtype=np.uint8))
     image.save(tmp_path / "a.png")
     expected = create_transform(**config, normalize=False)(image).permute(1, 2, 0).numpy()
-    assert np.abs(pixels_of(Item("a", str(tmp_path / "a.png")), recipe, 0).astype(int) - expected).max() <= 1
+    assert np.abs(preprocess(Item("a", str(tmp_path / "a.png")), recipe, 0).astype(int) - expected).max() <= 1
 
 
 def test_a_timm_name_brings_its_own_way_of_resizing(shrunk):

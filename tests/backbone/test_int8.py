@@ -7,7 +7,7 @@ import torch
 from conftest import paint, paint_classes, random_model
 from safetensors.torch import save_file
 
-from fac.backbone.int8_blocks import can_quantise, quantised_trunk
+from fac.backbone.int8_blocks import can_quantise, quantise_trunk
 from fac.backbone.int8_linear import Int8Linear, has_fast_products
 from fac.backbone.split import split
 from fac.store.root import Store
@@ -72,7 +72,7 @@ def test_each_plain_vit_keeps_its_tokens_despite_a_large_column(variant):
     model.pos_embed[..., 7] += 20
     network, images = split(model, 32), torch.randn(3, 3, 32, 32)
     expected = network.trunk(images).numpy()
-    found = quantised_trunk(network, CPU)(images).numpy()
+    found = quantise_trunk(network, CPU)(images).numpy()
     assert error(np.delete(found, 7, 2), np.delete(expected, 7, 2)) < 0.02
     np.testing.assert_array_equal(network.trunk(images), expected)
 
@@ -97,6 +97,6 @@ def test_floats_stand_in_for_the_private_operators(cli, tiny, monkeypatch):
 def test_no_pair_of_products_can_saturate_16_bits():
     """CPUs without VNNI add them so. Equal weights and the largest inputs are the worst case."""
     weight = torch.cat([torch.ones(1, 64), -torch.ones(1, 64), torch.zeros(1, 64), torch.randn(500, 64)])
-    whole = Int8Linear(weight, None, zero=128, packed=False).whole
-    for same_sign in (whole.clamp(min=0), -whole.clamp(max=0)):
+    integer_weight = Int8Linear(weight, None, zero=128, packed=False).integer_weight
+    for same_sign in (integer_weight.clamp(min=0), -integer_weight.clamp(max=0)):
         assert 255 * same_sign.unflatten(1, (-1, 2)).sum(2).max() < 2**15

@@ -11,7 +11,7 @@ import torch
 from conftest import QUICK, SEED, blobs, no_notes, paint_classes, random_model
 
 import fac
-from fac.backbone.decoding import decode, decoder
+from fac.backbone.decoding import decode, open_decoder
 from fac.backbone.encoder import Encoder
 from fac.backbone.hardware import choose_hardware
 from fac.backbone.loading import load_backbone
@@ -72,7 +72,7 @@ def test_k_means_in_blocks_is_the_same(engine, data, iterations, monkeypatch):
     starts = data[0][:36].reshape(3, 12, -1)
     expected = CpuEngine().lloyd(data[0], starts, iterations)
     monkeypatch.setattr("fac.compute.lloyd._MOST_PAIRS", 1)
-    monkeypatch.setattr("fac.compute.lloyd._PAIRS_IN_A_BLOCK", 12 * 50)
+    monkeypatch.setattr("fac.compute.lloyd._PAIRS_PER_BLOCK", 12 * 50)
     ours = engine.lloyd(data[0], starts, iterations)
     np.testing.assert_array_equal(ours.clusters, expected.clusters)
     np.testing.assert_allclose(ours.squared_distances, expected.squared_distances, atol=1e-5)
@@ -159,14 +159,14 @@ def test_a_card_that_is_really_full():
         found = encoder.run(pixels, encoder.tail)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert encoder._most_at_once < 128
+    assert encoder._max_batch < 128
     assert np.vecdot(l2_normalise(found), l2_normalise(expected)).min() > 0.99
 
 
 def test_other_processes_decode_as_this_one_does(cli):
     items = list_folder(Path(paint_classes("photos", ["red", "blue"], each=2)))[0]
     Path(items[1].path).write_text("no photo")
-    with decoder(1) as elsewhere:
+    with open_decoder(1) as elsewhere:
         found, expected = (how(items, _RECIPE, 1, 0) for how in (elsewhere, decode))
     assert list(found.failures) == [1]
     assert found.pixels.mean((1, 2)).argmax(1).tolist() == [2, 0, 0]

@@ -1,1 +1,1 @@
-"""The role ``clusterer``: dividing the new images among so many clusters."""
+"""The role ``clusterer``: dividing the new images into a given number of clusters."""

@@ -9,11 +9,10 @@ import numpy as np
 from sklearn.cluster import affinity_propagation
 from sklearn.exceptions import ConvergenceWarning
 
-from fac.compute.partitions import fill_empty, renumbered
+from fac.compute.partitions import assign_by_score, renumbered
 from fac.core.errors import FacError
 from fac.core.settings import Count, Positive
-from fac.core.text import counted
-from fac.methods.inputs.points import Points
+from fac.methods.inputs.points import Points, check_cluster_count
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 
@@ -21,42 +20,40 @@ from fac.methods.seeds import Seed
 # about as good exemplars as each other, the choice can go round for ever, however heavy the damping.
 _ATTEMPTS = ((0.5, 0.0), (0.7, 0.1), (0.7, 0.2), (0.9, 0.3))
 # Undamped rounds without a change that count as convergence: scikit-learn's 15 at its damping of 0.5.
-_RESTING_ROUNDS = 7.5
+_STABLE_ROUNDS = 7.5
 _SEARCH_STEPS = 8  # bounds the search for a preference
-_BYTES_A_PAIR = 40  # five float64 matrices
+_BYTES_PER_PAIR = 40  # five float64 matrices
 
 
 @dataclass(frozen=True, kw_only=True)
 class AffinityPropagation:
-    """On minus the squared distances between rows of length 1, with scikit-learn's defaults."""
+    """Affinity propagation on the negative squared distances of L2-normalised rows, with scikit-learn's defaults."""
 
-    preference: Positive = 1.0  # times the median similarity; a larger one gives fewer clusters
+    preference: Positive = 1.0  # a factor on the median similarity; a larger one gives fewer clusters
     damping: Annotated[float, msgspec.Meta(ge=0.5, lt=1)] = 0.5  # the share of a message that is kept in a round
-    iterations: Count = 200  # rounds of messages, at most
-    most_rows: Annotated[int, msgspec.Meta(ge=2, le=30_000)] = 5000  # candidate exemplars, at 40 bytes a pair
+    iterations: Count = 200  # the most rounds of messages
+    most_rows: Annotated[int, msgspec.Meta(ge=2, le=30_000)] = 5000  # the most candidate exemplars
 
     def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
-        candidates = self._candidates(points, seed, note)
-        exemplars = self._exemplars(candidates, self.preference, seed, note)
+        candidates = self._choose_candidates(points, seed, note)
+        exemplars = self._find_exemplars(candidates, self.preference, seed, note)
         return renumbered((points.normalised @ exemplars.T).argmax(1))
 
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
-        """Where no preference gives exactly k clusters, the smallest go."""
-        candidates = self._candidates(points, seed, note)
-        if k > len(candidates):
-            raise FacError(f"{k} clusters cannot be made from {counted(len(candidates), 'distinct image')}; lower --k")
-        exemplars = self._at_least(k, candidates, seed, note)
+        """Make k clusters. If no preference gives exactly k, the smallest of a few more are dropped."""
+        candidates = self._choose_candidates(points, seed, note)
+        check_cluster_count(k, len(candidates))
+        exemplars = self._search_preference(k, candidates, seed, note)
         sizes = np.bincount((points.normalised @ exemplars.T).argmax(1), minlength=len(exemplars))
         largest = exemplars[np.argsort(-sizes, kind="stable")[:k]]
-        cosines = points.normalised @ largest.T
-        return fill_empty(cosines.argmax(1), -cosines.max(1), k)
+        return assign_by_score(points.normalised @ largest.T)
 
-    def _at_least(self, k: int, candidates: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
-        """k exemplars or a few more, by bisecting the logarithm of the preference."""
+    def _search_preference(self, k: int, candidates: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
+        """Find k exemplars or a few more, by bisecting the logarithm of the preference."""
         exemplars, preference = candidates, self.preference
         low, high = 0.0, np.inf
         for _ in range(_SEARCH_STEPS):
-            found = self._exemplars(candidates, preference, seed, note)
+            found = self._find_exemplars(candidates, preference, seed, note)
             if len(found) == k:
                 return found
             if len(found) > k:
@@ -71,28 +68,28 @@ class AffinityPropagation:
                 preference = (low * high) ** 0.5
         return exemplars
 
-    def _candidates(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
-        """(m, d) the rows that may become exemplars. Copies would compete for that without end."""
+    def _choose_candidates(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
+        """Choose the (m, d) rows that may become exemplars. Copies are dropped, since they would compete for ever."""
         distinct = np.unique(points.normalised, axis=0)
         if len(distinct) <= self.most_rows:
             return distinct
-        gigabytes = _BYTES_A_PAIR * len(distinct) ** 2 / 1e9
+        gigabytes = _BYTES_PER_PAIR * len(distinct) ** 2 / 1e9
         note(
             f"affinity propagation on all {len(distinct):,} images needs {gigabytes:.2g} GB, so it "
             f"chose its exemplars among {self.most_rows:,} of them (clusterer.most_rows)"
         )
         return seed.generator().permutation(distinct)[: self.most_rows]
 
-    def _exemplars(self, candidates: np.ndarray, preference: float, seed: Seed, note: Note) -> np.ndarray:
-        """The rows of ``candidates`` that the first attempt to converge chooses."""
+    def _find_exemplars(self, candidates: np.ndarray, preference: float, seed: Seed, note: Note) -> np.ndarray:
+        """Return the candidates that become exemplars, in the first attempt that converges."""
         if len(candidates) < 3:
             return candidates[:1]
         random = seed.generator()
         similarities = 2 * candidates @ candidates.T - 2
-        usual = preference * np.median(similarities)
-        for least_damping, variation in _ATTEMPTS:
-            damping = max(self.damping, least_damping)
-            preferences = usual * random.uniform(1 - variation, 1 + variation, len(candidates))
+        base_preference = preference * np.median(similarities)
+        for min_damping, variation in _ATTEMPTS:
+            damping = max(self.damping, min_damping)
+            preferences = base_preference * random.uniform(1 - variation, 1 + variation, len(candidates))
             chosen = self._propagate(similarities, preferences, damping)
             if chosen is None:
                 continue
@@ -108,7 +105,7 @@ class AffinityPropagation:
         )
 
     def _propagate(self, similarities: np.ndarray, preferences: np.ndarray, damping: float) -> np.ndarray | None:
-        """The exemplars' row numbers, or None where it does not converge."""
+        """Return the exemplars' row numbers, or None if the messages do not converge."""
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error", ConvergenceWarning)
@@ -118,7 +115,7 @@ class AffinityPropagation:
                     preference=preferences,
                     damping=damping,
                     max_iter=self.iterations,
-                    convergence_iter=round(_RESTING_ROUNDS / (1 - damping)),
+                    convergence_iter=round(_STABLE_ROUNDS / (1 - damping)),
                     copy=False,
                     random_state=0,
                 )

@@ -7,26 +7,24 @@ import numpy as np
 from fac.compute.arrays import Array, namespace, to_numpy
 from fac.compute.partitions import fill_empty, group_means
 from fac.compute.vectors import distinct_rows
-from fac.core.errors import FacError
 from fac.core.settings import Count
-from fac.core.text import counted
-from fac.methods.inputs.points import Points
+from fac.methods.inputs.points import Points, check_cluster_count
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 
 # These bound the time of a large session: the starts are tried on a sample, and only the best goes on to all the rows.
 _MOST_TRIED = 20_000
-_TRIED_A_CLUSTER = 20
+_TRIED_PER_CLUSTER = 20
 _FINAL_ITERATIONS = 10
-_MOST_PRODUCTS = 1 << 24  # 64 MB
+_MAX_PRODUCTS = 1 << 24  # 64 MB
 
 
 @dataclass(frozen=True, kw_only=True)
 class KMeans:
-    """k-means on L2-normalised rows: the least inertia of several greedy k-means++ starts."""
+    """k-means on L2-normalised rows. Of several greedy k-means++ starts, the one with the least inertia is kept."""
 
-    restarts: Count = 10  # starts that are tried
-    iterations: Count = 50  # of Lloyd's, at most
+    restarts: Count = 10  # the number of starts
+    iterations: Count = 50  # the most iterations of Lloyd's algorithm
 
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
         return k_means(points, k, seed.generator(), self.restarts, self.iterations)
@@ -39,27 +37,25 @@ def k_means(
     restarts: int = KMeans.restarts,
     iterations: int = KMeans.iterations,
 ) -> np.ndarray:
-    """(n,) clusters, none empty, that make the inertia Σ ‖x - its centre‖² small."""
+    """Find (n,) clusters, none of them empty, that locally minimise the inertia Σ ‖x - its centre‖²."""
     features, engine = points.normalised, points.engine
-    distinct = distinct_rows(features)
-    if k > distinct:
-        raise FacError(f"{k} clusters cannot be made from {counted(distinct, 'distinct image')}; lower --k")
-    size = max(_MOST_TRIED, _TRIED_A_CLUSTER * k)
+    check_cluster_count(k, distinct_rows(features))
+    size = max(_MOST_TRIED, _TRIED_PER_CLUSTER * k)
     is_sampled = len(features) > size
-    tried = features[random.choice(len(features), size, replace=False)] if is_sampled else features
+    sample = features[random.choice(len(features), size, replace=False)] if is_sampled else features
 
-    seeds = greedy_seeds(engine.backend.put(tried), k, restarts, random)
-    runs = engine.lloyd(tried, tried[seeds], iterations)
+    seeds = _seed_centres(engine.backend.put(sample), k, restarts, random)
+    runs = engine.lloyd(sample, sample[seeds], iterations)
     best = runs.squared_distances.sum(1, dtype=np.float64).argmin()
     clusters = fill_empty(runs.clusters[best], runs.squared_distances[best], k)
     if not is_sampled:
         return clusters
-    final = engine.lloyd(features, group_means(tried, clusters)[None], _FINAL_ITERATIONS)
+    final = engine.lloyd(features, group_means(sample, clusters)[None], _FINAL_ITERATIONS)
     return fill_empty(final.clusters[0], final.squared_distances[0], k)
 
 
-def greedy_seeds(features: Array, k: int, starts: int, random: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), for several starts at once.
+def _seed_centres(features: Array, k: int, starts: int, random: np.random.Generator) -> np.ndarray:
+    """Choose the first centres by greedy k-means++ (Arthur and Vassilvitskii, 2007), for several starts at once.
 
     Each seed is the best of 2 + ln k candidates, drawn in proportion to their squared distance, 2 - 2 cos,
     from the seeds so far. scikit-learn has the same rule, but importing it takes longer than clustering a
@@ -77,7 +73,7 @@ def greedy_seeds(features: Array, k: int, starts: int, random: np.random.Generat
     count = len(features)
     tries = 2 + int(np.log(k))
     # Where the candidates are about as many as the rows, one symmetric product serves them all in less time.
-    gram = features @ features.T if count**2 <= _MOST_PRODUCTS and count < 3 * starts * k * tries else None
+    gram = features @ features.T if count**2 <= _MAX_PRODUCTS and count < 3 * starts * k * tries else None
 
     def cosines_to(rows: np.ndarray) -> Array:
         cosines = features[rows.ravel()] @ features.T if gram is None else gram[rows.ravel()]

@@ -1,4 +1,4 @@
-"""Two ways to join clusters that a cut of the graph has parted wrongly. Both merge greedily, one pair at a time."""
+"""Two ways to merge clusters that a partition of the graph has split wrongly. Both are greedy, a pair at a time."""
 
 from math import ceil
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from fac.compute.vectors import l2_normalise
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_MOST_MEASURED = 512  # rows on which chance is measured
+_MAX_SAMPLED = 512  # rows on which chance is measured
 
 
 def merge_linked(
@@ -23,7 +23,7 @@ def merge_linked(
 
         strength = (w / v) / min(resolution · v / V, ceiling)
 
-    Without the ceiling, a strength above 1 is a gain in modularity. That bar grows with the clusters' size,
+    Without the ceiling, a strength above 1 is a gain in modularity. That threshold grows with the clusters' size,
     and so cuts large classes up.
 
     Parameters
@@ -37,7 +37,7 @@ def merge_linked(
     membership = csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
     weights = (membership @ graph @ membership.T).toarray()
     volumes = weights.sum(1)
-    if k is not None:  # where no edge joins any two clusters, the most alike go first
+    if k is not None:  # where no edge joins any two clusters, the most similar are merged first
         directions = l2_normalise(group_means(features, clusters))
         weights += 1e-9 * (directions @ directions.T + 2).astype(np.float64)
     np.fill_diagonal(weights, 0)
@@ -50,19 +50,19 @@ def merge_linked(
     merged_into = np.arange(len(weights))
     strengths = strengths_of(merged_into)
     for _ in range(len(weights) - (k or 1)):
-        kept, gone = np.unravel_index(strengths.argmax(), strengths.shape)
-        if k is None and strengths[kept, gone] < 1:
+        kept, absorbed = np.unravel_index(strengths.argmax(), strengths.shape)
+        if k is None and strengths[kept, absorbed] < 1:
             break
-        weights[kept] = weights[:, kept] = weights[kept] + weights[gone]
-        weights[gone] = weights[:, gone] = weights[kept, kept] = 0
-        volumes[kept] += volumes[gone]
-        strengths[gone] = strengths[:, gone] = 0
+        weights[kept] = weights[:, kept] = weights[kept] + weights[absorbed]
+        weights[absorbed] = weights[:, absorbed] = weights[kept, kept] = 0
+        volumes[kept] += volumes[absorbed]
+        strengths[absorbed] = strengths[:, absorbed] = 0
         strengths[kept] = strengths[:, kept] = strengths_of(np.array([kept]))[0]
-        merged_into[merged_into == gone] = kept
+        merged_into[merged_into == absorbed] = kept
     return renumbered(merged_into[clusters])
 
 
-def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: float, fewest: int) -> np.ndarray:
+def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: float, min_clusters: int) -> np.ndarray:
     """Merge clusters whose means are no further apart than cutting one round cloud would make them.
 
     A graph can be cut anywhere. Rows that are neighbours by chance, in D dimensions, have a correlation of a
@@ -74,13 +74,13 @@ def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: floa
     ----------
     features : (n, d)
     clusters : (n,), as is the result
-    fewest : the number of clusters at which merging stops in any case
+    min_clusters : the number of clusters at which merging stops in any case
     """
     means = group_means(features, clusters).astype(np.float64)
     sizes = np.bincount(clusters)
     spread = np.vecdot(features, features).sum(dtype=np.float64) - sizes @ np.vecdot(means, means)
     variance = max(spread, 0) / max(len(features) - len(means), 1)
-    bar = separation * _chance_product(features, clusters, means)
+    threshold = separation * _estimate_chance_product(features, clusters, means)
 
     def distances_from(chosen: np.ndarray) -> np.ndarray:
         squared_norms = np.vecdot(means, means) - variance / np.maximum(sizes, 1)
@@ -90,27 +90,27 @@ def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: floa
 
     merged_into = np.arange(len(means))
     distances = distances_from(merged_into)
-    for _ in range(len(means) - fewest):
-        kept, gone = np.unravel_index(distances.argmin(), distances.shape)
-        if distances[kept, gone] >= bar:
+    for _ in range(len(means) - min_clusters):
+        kept, absorbed = np.unravel_index(distances.argmin(), distances.shape)
+        if distances[kept, absorbed] >= threshold:
             break
-        means[kept] = np.average(means[[kept, gone]], 0, sizes[[kept, gone]])
-        sizes[kept] += sizes[gone]
-        sizes[gone] = 0
-        distances[gone] = distances[:, gone] = np.inf
+        means[kept] = np.average(means[[kept, absorbed]], 0, sizes[[kept, absorbed]])
+        sizes[kept] += sizes[absorbed]
+        sizes[absorbed] = 0
+        distances[absorbed] = distances[:, absorbed] = np.inf
         distances[kept] = distances[:, kept] = distances_from(np.array([kept]))[0]
-        merged_into[merged_into == gone] = kept
+        merged_into[merged_into == absorbed] = kept
     return renumbered(merged_into[clusters])
 
 
-def _chance_product(features: np.ndarray, clusters: np.ndarray, means: np.ndarray) -> float:
-    """σ² / √D, for the dimensions that the rows really fill.
+def _estimate_chance_product(features: np.ndarray, clusters: np.ndarray, means: np.ndarray) -> float:
+    """Estimate σ² / √D, where D is the number of dimensions that the rows really fill.
 
     It is the root-mean-square product of the offsets of two rows, of different clusters, from their means.
     """
-    step = ceil(len(features) / _MOST_MEASURED)
+    step = ceil(len(features) / _MAX_SAMPLED)
     sampled = clusters[::step]
     offsets = features[::step] - means.astype(features.dtype)[sampled]
-    are_apart = sampled[:, None] != sampled
-    products = (offsets @ offsets.T) * are_apart
-    return np.sqrt(np.vdot(products, products) / max(np.count_nonzero(are_apart), 1))
+    in_different_clusters = sampled[:, None] != sampled
+    products = (offsets @ offsets.T) * in_different_clusters
+    return np.sqrt(np.vdot(products, products) / max(np.count_nonzero(in_different_clusters), 1))

@@ -14,14 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fac.compute.partitions import fill_empty
-from fac.core.errors import FacError
+from fac.compute.partitions import assign_by_score
 from fac.core.settings import Count, NonNegative, Positive
-from fac.core.text import counted
 from fac.methods.descent.losses import cosines_to
 from fac.methods.descent.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 from fac.methods.inputs.images import Images
-from fac.methods.inputs.points import Points
+from fac.methods.inputs.points import Points, check_cluster_count
 from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 
@@ -30,14 +28,14 @@ from fac.methods.seeds import Seed
 class Objective(ABC):
     uses_views: ClassVar[bool] = True
 
-    temperature: Positive = 0.1  # of the cosines
-    epochs: Count = 100  # on frozen features
-    batch_size: Count = 256  # images
-    learning_rate: Positive = 1.0  # of SGD, at the start of a cosine schedule
+    temperature: Positive = 0.1  # the temperature of the cosines
+    epochs: Count = 100  # passes over frozen features
+    batch_size: Count = 256  # images per step
+    learning_rate: Positive = 1.0  # SGD's rate at the start of a cosine schedule
 
     @abstractmethod
     def loss(self, first: Tensor, second: Tensor, features: Tensor, progress: float) -> Tensor:
-        """The mean loss of a batch.
+        """Compute the mean loss of a batch.
 
         Parameters
         ----------
@@ -47,8 +45,7 @@ class Objective(ABC):
         """
 
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
-        if k > len(points):
-            raise FacError(f"{k} clusters cannot be made from {counted(len(points), 'image')}; lower --k")
+        check_cluster_count(k, len(points), "image")
         data = Minibatches(Images(points.views), points.engine.device, seed)
         weights = data.random_directions(k, points.features.shape[1]).requires_grad_()
         optimizer = torch.optim.SGD([weights], self.learning_rate, momentum=MOMENTUM)
@@ -66,7 +63,7 @@ class Objective(ABC):
 class Pairwise(Objective):
     """Freeze and Cluster's Eq. 1: an image and its nearest neighbour in the batch should share a cluster.
 
-    -log(p · the neighbour's q) - entropy · H(mean p)
+    The loss is -log(p · the neighbour's q) - entropy · H(mean p).
     """
 
     entropy: NonNegative = 4.0  # the weight of the term that keeps the clusters even
@@ -81,13 +78,13 @@ class Pairwise(Objective):
 
 @dataclass(frozen=True, kw_only=True)
 class SelfLabelling(Objective):
-    """Freeze and Cluster's Eq. 2: each view should predict the other's share in an even split.
+    """Freeze and Cluster's Eq. 2: each view should predict the other's balanced assignment to the clusters.
 
-    The cross-entropy of p against sinkhorn(the other view's cosines / epsilon).
+    The loss is the cross-entropy of p against sinkhorn(the other view's cosines / epsilon).
     """
 
-    epsilon: Positive = 0.05  # the temperature of the even split
-    sinkhorn_iterations: Count = 3  # that make it even
+    epsilon: Positive = 0.05  # the temperature of the balanced assignment
+    sinkhorn_iterations: Count = 3  # the iterations of Sinkhorn-Knopp that balance it
 
     def loss(self, first: Tensor, second: Tensor, features: Tensor, progress: float) -> Tensor:
         targets = [sinkhorn(cosines.detach() / self.epsilon, self.sinkhorn_iterations) for cosines in (second, first)]
@@ -98,11 +95,11 @@ class SelfLabelling(Objective):
 class SelfDistillation(Objective):
     """Freeze and Cluster's Eq. 4: each view should predict the other's sharpened prediction.
 
-    The cross-entropy of p against the sharpened q, minus entropy · H(mean p). The paper adds that term, which
-    would collapse the clusters.
+    The loss is the cross-entropy of p against the sharpened q, minus entropy · H(mean p). The paper adds
+    that term, which would collapse the clusters.
     """
 
-    sharp_temperature: Positive = 0.05  # of the targets
+    sharp_temperature: Positive = 0.05  # the temperature of the targets
     entropy: NonNegative = 2.0  # the weight of the term that keeps the clusters even
 
     def loss(self, first: Tensor, second: Tensor, features: Tensor, progress: float) -> Tensor:
@@ -113,36 +110,35 @@ class SelfDistillation(Objective):
 
 @dataclass(frozen=True, kw_only=True)
 class RankStatistics(Objective):
-    """FRoST's: two images are of one cluster just if their largest features are the same ones (Roy et al., 2022).
+    """FRoST's loss: two images share a cluster exactly if their largest features are the same (Roy et al., 2022).
 
-    The binary cross-entropy of pᵢ · qⱼ against that, plus consistency · ramp_up · mean (p - q)².
+    The loss is the binary cross-entropy of pᵢ · qⱼ against that rule, plus consistency · ramp_up · mean (p - q)².
     """
 
-    epochs: Count = 200  # on frozen features
-    batch_size: Count = 128  # images
-    top: Count = 5  # features that must be the same
+    epochs: Count = 200  # passes over frozen features
+    batch_size: Count = 128  # images per step
+    top: Count = 5  # how many of the largest features must be the same
     consistency: NonNegative = 50.0  # the weight of the squared difference between the views' predictions
 
     def loss(self, first: Tensor, second: Tensor, features: Tensor, progress: float) -> Tensor:
         largest = features.topk(min(self.top, features.shape[1])).indices.sort().values
-        are_alike = (largest[:, None] == largest).all(2).to(first.dtype)
+        are_same = (largest[:, None] == largest).all(2).to(first.dtype)
         p = (first / self.temperature).softmax(1)
         q = (second / self.temperature).softmax(1)
-        pairs = functional.binary_cross_entropy((p @ q.T).nan_to_num().clamp(1e-7, 1 - 1e-7), are_alike)
+        pairs = functional.binary_cross_entropy((p @ q.T).nan_to_num().clamp(1e-7, 1 - 1e-7), are_same)
         return pairs + self.consistency * ramp_up(progress) * functional.mse_loss(p, q)
 
 
 def sinkhorn(logits: Tensor, iterations: int) -> Tensor:
-    """(n, k) in proportion to exp(logits), with rows that each sum to 1 and columns of nearly equal sums."""
+    """Scale the (n, k) exp(logits) by Sinkhorn-Knopp, so that each row sums to 1 and the columns have similar sums."""
     for _ in range(iterations):
         logits = logits.log_softmax(0).log_softmax(1)
     return logits.exp()
 
 
 def nearest_clusters(features: Tensor, weights: Tensor) -> np.ndarray:
-    """(n,) the nearest of the (k, d) weights to each of the (n, d) features, such that no cluster is empty."""
-    cosines = detached(cosines_to(features, weights))
-    return fill_empty(cosines.argmax(1), -cosines.max(1), len(weights))
+    """Assign each of the (n, d) features to the nearest of the (k, d) weights, leaving no cluster empty."""
+    return assign_by_score(detached(cosines_to(features, weights)))
 
 
 def _entropy(probabilities: Tensor) -> Tensor:

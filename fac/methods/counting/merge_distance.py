@@ -14,23 +14,23 @@ from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
 from fac.methods.seeds import Seed
 
-_CALIBRATIONS = 9  # of one k-means start each, which together cost what a usual k-means does
+_CALIBRATIONS = 9  # tries of one k-means start each, which together cost as much as a usual k-means
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeDistance:
     """Over-cluster by k-means, then merge the closest centres until they lie further apart than classes do.
 
-    The threshold is the smallest at which the labelled session merges down to its true count. That hangs on a single
-    merge, and leaps where k-means has made a sub-cluster of outliers, so the median of several tries is taken.
+    The threshold is the smallest at which the labelled session merges down to its true count. It depends on one
+    merge, and jumps if k-means has made a subcluster of outliers, so the median of several tries is taken.
 
-    Centres are seen from the mean of the labelled rows and the session's. Adaptation spreads the labelled classes
-    around the origin, while later ones keep a direction in common, so that from the origin they seem too close.
+    Rows are centred on the mean of the labelled rows and the session's. Adaptation spreads the labelled classes
+    around zero, while later ones keep a direction in common, so without centring those would seem too close.
     """
 
     needs_labels: ClassVar[bool] = True
 
-    overcluster: Count = 3  # sub-clusters for each labelled class
+    overcluster: Count = 3  # subclusters for each labelled class
 
     def calibrate(self, points: Points, classes: np.ndarray, seed: Seed) -> State:
         true_count = len(np.unique(classes))
@@ -52,9 +52,9 @@ class MergeDistance:
         }
 
     def count(self, state: State, points: Points, seed: Seed) -> CountEstimate:
-        # Small sub-clusters have noisy centres, so the threshold holds only at the size it was set for.
+        # Small subclusters have noisy centres, so the threshold holds only at the size it was set for.
         subclusters = int(np.ceil(len(points) / state["rows_per_subcluster"]))
-        distances = _overcluster_and_merge(points, _origin(state, points), subclusters, seed)
+        distances = _overcluster_and_merge(points, _find_origin(state, points), subclusters, seed)
         merges = np.append(distances > state["threshold"], True).argmax()  # before the first that is too far
         left = np.arange(len(distances), 0, -1)
         evidence = np.c_[left, distances, np.full(len(left), state["threshold"])]
@@ -73,7 +73,7 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
 
     Returns
     -------
-    distances : (m - 1,) the Euclidean distance, √(2 - 2 cos), that each merge bridges
+    distances : (m - 1,) the Euclidean distance, √(2 - 2 cos), between the two centres of each merge
     """
     sums = sums.astype(np.float64)
     centres = l2_normalise(sums)
@@ -81,26 +81,26 @@ def merge_distances(sums: np.ndarray) -> np.ndarray:
     np.fill_diagonal(cosines, -np.inf)
     nearest = cosines.argmax(1)
     each = np.arange(len(sums))
-    is_left = np.ones(len(sums), bool)
-    bridged = np.empty(len(sums) - 1)
-    for step in range(len(bridged)):
+    is_active = np.ones(len(sums), bool)
+    merged_cosines = np.empty(len(sums) - 1)
+    for step in range(len(merged_cosines)):
         kept = cosines[each, nearest].argmax()
-        gone = nearest[kept]
-        bridged[step] = cosines[kept, gone]
+        absorbed = nearest[kept]
+        merged_cosines[step] = cosines[kept, absorbed]
 
-        sums[kept] += sums[gone]
+        sums[kept] += sums[absorbed]
         centres[kept] = l2_normalise(sums[kept])
-        is_left[gone] = False
-        cosines[kept] = cosines[:, kept] = np.where(is_left & (each != kept), centres @ centres[kept], -np.inf)
-        cosines[gone] = cosines[:, gone] = -np.inf
+        is_active[absorbed] = False
+        cosines[kept] = cosines[:, kept] = np.where(is_active & (each != kept), centres @ centres[kept], -np.inf)
+        cosines[absorbed] = cosines[:, absorbed] = -np.inf
         # A pair that the merge brought closer is found from the merged cluster's own row.
-        is_stale = is_left & ((nearest == kept) | (nearest == gone))
+        is_stale = is_active & ((nearest == kept) | (nearest == absorbed))
         nearest[is_stale] = cosines[is_stale].argmax(1)
-    return np.sqrt(np.maximum(2 - 2 * bridged, 0))
+    return np.sqrt(np.maximum(2 - 2 * merged_cosines, 0))
 
 
-def _origin(state: State, points: Points) -> np.ndarray:
-    """(d,) from which centres are seen. A threshold of format 1 or 2 was set from zero."""
+def _find_origin(state: State, points: Points) -> np.ndarray:
+    """Return the (d,) point on which rows are centred. A threshold of format 1 or 2 was set without centring."""
     if "centring" not in state:
         return np.zeros(points.features.shape[1])
     mean = (state["labelled_sum"] + points.normalised.sum(0)) / (state["labelled_rows"] + len(points))
@@ -110,6 +110,7 @@ def _origin(state: State, points: Points) -> np.ndarray:
 def _overcluster_and_merge(
     points: Points, origin: np.ndarray, subclusters: int, seed: Seed, restarts: int = KMeans.restarts
 ) -> np.ndarray:
+    """Run k-means, and return the `merge_distances` of its clusters, centred on the (d,) ``origin``."""
     features = points.normalised
     clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator(), restarts)
     sums = [features[rows].sum(0) - len(rows) * origin for rows in rows_by_group(clusters).values()]

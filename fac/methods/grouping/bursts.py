@@ -16,9 +16,9 @@ from fac.core.settings import Fraction
 from fac.methods.inputs.points import nearest_others
 
 # These three bound the cost of the search.
-_LINKS_A_ROW = 6  # a longer burst still holds together, as a chain
+_LINKS_PER_ROW = 6  # a longer burst still holds together, as a chain
 _SEARCHED_WIDTH = 128  # columns of the random projection
-_MOST_MEASURED = 1024  # rows on which the usual distance is measured, where no class has been seen
+_MAX_SAMPLED = 1024  # rows on which the usual distance is measured, where no class has been seen
 
 # Two (m,) arrays of row numbers: each row of the first is linked to its match in the second.
 Links = tuple[np.ndarray, np.ndarray]
@@ -26,7 +26,7 @@ Links = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, kw_only=True)
 class SingleRows:
-    """Every row counts."""
+    """Every row counts separately."""
 
     def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
         return np.arange(len(features))
@@ -40,34 +40,30 @@ class Bursts:
     connected components of those links.
     """
 
-    closeness: Fraction = 0.08  # near-identical is this share of the squared distance between two rows of a class
+    closeness: Fraction = 0.08  # the largest squared distance within a burst, as a share of that within a class
 
     def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
-        limit = self.closeness * _usual_squared_distance(features, variance)
-        links = [_named_links(names), *_close_links(features, limit, engine)]
+        limit = self.closeness * _estimate_class_distance(features, variance)
+        to_first_of_group = np.arange(len(names)), np.array(first_rows(names))
+        links = [to_first_of_group, *_link_close_rows(features, limit, engine)]
         starts, ends = (np.concatenate(side) for side in zip(*links, strict=True))
-        return _components(len(features), starts, ends)
+        return _label_components(len(features), starts, ends)
 
 
-def _usual_squared_distance(features: np.ndarray, variance: float | None) -> float:
-    """Between two rows of a class: twice the variance within classes."""
+def _estimate_class_distance(features: np.ndarray, variance: float | None) -> float:
+    """Estimate the squared distance between two rows of a class, which is twice the within-class variance."""
     if variance is not None:
         return 2 * variance
     # With no class to measure, a row's farthest listed neighbour stands in for its class's mean.
-    sample = features[:: ceil(len(features) / _MOST_MEASURED)]
-    listed = exact_neighbours(l2_normalise(sample), min(_LINKS_A_ROW + 1, len(features)), l2_normalise(features))
+    sample = features[:: ceil(len(features) / _MAX_SAMPLED)]
+    listed = exact_neighbours(l2_normalise(sample), min(_LINKS_PER_ROW + 1, len(features)), l2_normalise(features))
     farthest = features[listed.indices[:, -1]]
     return 2 * np.median(np.square(sample - farthest).sum(1))
 
 
-def _named_links(names: Sequence[str]) -> Links:
-    """From each row to the first of its group, or to itself."""
-    return np.arange(len(names)), np.array(first_rows(names))
-
-
-def _close_links(features: np.ndarray, limit: float, engine: Engine) -> Iterator[Links]:
-    """From each row to those of its nearest neighbours that lie within the squared distance ``limit``."""
-    nearest = nearest_others(_narrowed(features), _LINKS_A_ROW, engine).indices
+def _link_close_rows(features: np.ndarray, limit: float, engine: Engine) -> Iterator[Links]:
+    """Link each row to those of its nearest neighbours that lie within the squared distance ``limit``."""
+    nearest = nearest_others(_project_randomly(features), _LINKS_PER_ROW, engine).indices
     for block in blocks(len(features)):
         rows = np.arange(len(features))[block]
         for neighbour in nearest.T:
@@ -79,8 +75,8 @@ def _close_links(features: np.ndarray, limit: float, engine: Engine) -> Iterator
             rows = rows[squared_distances <= 2 * limit]
 
 
-def _narrowed(features: np.ndarray) -> np.ndarray:
-    """Near-identical rows are still nearest to each other in a random projection, which is quicker to search."""
+def _project_randomly(features: np.ndarray) -> np.ndarray:
+    """Reduce the rows to fewer columns, which are quicker to search. Near-identical rows stay nearest to each other."""
     width = features.shape[1]
     if width <= _SEARCHED_WIDTH:
         return l2_normalise(features)
@@ -88,10 +84,11 @@ def _narrowed(features: np.ndarray) -> np.ndarray:
     return map_rows(lambda block: l2_normalise(block @ directions), features)
 
 
-def _components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """(count,) each row's connected component, numbered in the order of their first rows.
+def _label_components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Label each of ``count`` rows with its connected component, in the order of the components' first rows.
 
-    By hooking and pointer jumping (Shiloach and Vishkin, 1982). SciPy's takes longer to load than a batch to group.
+    This uses hooking and pointer jumping (Shiloach and Vishkin, 1982). SciPy's function imports all of
+    ``scipy.linalg``, which takes longer than grouping a batch does.
     """
     roots = np.arange(count)
     while (roots[starts] != roots[ends]).any():

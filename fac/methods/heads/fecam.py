@@ -16,21 +16,21 @@ from fac.methods.seeds import Seed
 
 @dataclass(frozen=True, kw_only=True)
 class FeCAM:
-    """The Mahalanobis distance to each mean, under that category's correlation matrix (Goswami et al., 2023).
+    """Classify by Mahalanobis distance to the means, under each category's correlations (Goswami et al., 2023).
 
     The matrix is Σ + shrinkage · mean(diag Σ) · I, scaled to a diagonal of ones. Rows and means have length 1.
     """
 
-    shrinkage: Positive = 1.0  # the paper's first; the authors have 1 on CIFAR-100, 10 on ImageNet-R
+    shrinkage: Positive = 1.0  # the paper's γ₁; the authors use 1 on CIFAR-100 and 10 on ImageNet-R
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
-        return {"sharpness": calibrate_on_session(self.scorer(data.gaussians), data, seed)}
+        return {"sharpness": calibrate_on_session(self.build_scorer(data.gaussians), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
-        return softmax_classifier(self.scorer(gaussians), state["sharpness"])
+        return softmax_classifier(self.build_scorer(gaussians), state["sharpness"])
 
-    def scorer(self, gaussians: Gaussians) -> Scorer:
-        """Minus the squared distances.
+    def build_scorer(self, gaussians: Gaussians) -> Scorer:
+        """Build the function that gives the negative squared distances.
 
         The shrunk covariance is λ (AᵀA + I), for λ = shrinkage · mean(diag Σ) + the variance that the factor leaves
         out, and the (rank, d) A = factor / √λ. With u = (x - mean) · √diag(AᵀA + I) and L Lᵀ = A Aᵀ + I,

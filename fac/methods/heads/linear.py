@@ -13,7 +13,7 @@ from fac.compute.vectors import l2_normalise, softmax
 from fac.core.errors import FacError
 from fac.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.heads.calibration import CALIBRATION_ROWS, best_inverse_temperature, softmax_classifier
+from fac.methods.heads.calibration import CALIBRATION_ROWS, fit_inverse_temperature, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay import Replay
 from fac.methods.protocols import Classifier, TrainingSet
@@ -37,19 +37,19 @@ class LinearHead:
     and the other settings of SGD are SLCA's, which the paper follows.
     """
 
-    replay: bool = True  # off: go on training the last head, on this session's rows alone
+    replay: bool = True  # if false, the last head is trained further, on this session's rows alone
     logit_norm: bool = True  # divide the logits by their length in the loss
-    temperature: Positive = 0.1  # of the logits
-    epochs: Count = 5  # each with fresh samples
-    samples: Count = 32  # for each category in each epoch; SLCA draws 256
-    min_steps: CountOrZero = 400  # with few categories, more samples are drawn to reach this
-    batch_size: Count = 256  # samples
-    learning_rate: Positive = 0.1  # of SGD, at the start of a cosine schedule
-    momentum: Fraction = 0.9  # of SGD
-    weight_decay: NonNegative = 5e-4  # of SGD
+    temperature: Positive = 0.1  # the temperature of the logits
+    epochs: Count = 5  # epochs, each with fresh samples
+    samples: Count = 32  # samples per category and epoch; SLCA draws 256
+    min_steps: CountOrZero = 400  # the fewest steps; with few categories, more samples are drawn to reach it
+    batch_size: Count = 256  # samples per step
+    learning_rate: Positive = 0.1  # SGD's rate at the start of a cosine schedule
+    momentum: Fraction = 0.9  # SGD's momentum
+    weight_decay: NonNegative = 5e-4  # SGD's weight decay
     ridge: NonNegative = 0.0  # added to the diagonal of each covariance; SLCA's is 1e-4
     centre: bool = True  # subtract the mean of the categories; SLCA does not
-    bias: bool = False  # whether the layer has one; SLCA's does
+    bias: bool = False  # whether the layer has a bias, as SLCA's does
     start: Literal["means", "random"] = "means"  # the first weights; SLCA's are random
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
@@ -63,24 +63,25 @@ class LinearHead:
             with np.errstate(all="ignore"):  # divergence is reported below
                 for block in blocks(len(order), self.batch_size):
                     batch = order[block]
-                    for name, gradient in self.gradients(parameters, inputs[batch], targets[batch]).items():
+                    gradients = self.compute_gradients(parameters, inputs[batch], targets[batch])
+                    for name, gradient in gradients.items():
                         self._descend(parameters[name], velocities[name], gradient, rate)
 
         state = start | {name: to_numpy(value) for name, value in parameters.items()}
         if not np.isfinite(state["weights"]).all():
             raise FacError("training the classifier diverged; lower head.learning_rate or head.weight_decay")
         rows = order[:CALIBRATION_ROWS]  # of the last epoch
-        logits = to_numpy(_logits(parameters, inputs[rows]))
-        return {**state, "sharpness": best_inverse_temperature(logits, to_numpy(targets[rows]))}
+        logits = to_numpy(_compute_logits(parameters, inputs[rows]))
+        return {**state, "sharpness": fit_inverse_temperature(logits, to_numpy(targets[rows]))}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         def scores(features: Array) -> Array:
-            return _logits(state, _centred(features, state["centre"]))
+            return _compute_logits(state, _centre(features, state["centre"]))
 
         return softmax_classifier(scores, state["sharpness"])
 
-    def gradients(self, parameters: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
-        """Of the mean cross-entropy of u / τ, where u = z / ‖z‖ for the logits z (Eq. 5), or u = z.
+    def compute_gradients(self, parameters: Mapping[str, Array], inputs: Array, targets: Array) -> dict[str, Array]:
+        """Differentiate the mean cross-entropy of u / τ, where u = z / ‖z‖ for the logits z (Eq. 5), or u = z.
 
         With e = softmax(u / τ) - one_hot(target), the gradient for z is (e - (e·u) u) / (τ ‖z‖), or e / τ.
 
@@ -91,7 +92,7 @@ class LinearHead:
         targets : (n,)
         """
         xp = namespace(inputs)
-        logits = _logits(parameters, inputs)
+        logits = _compute_logits(parameters, inputs)
         if self.logit_norm:
             norms = xp.linalg.vecdot(logits, logits)[:, None] ** 0.5 + 1e-7
             logits /= norms
@@ -115,7 +116,7 @@ class LinearHead:
         return gradients
 
     def _descend(self, parameter: Array, velocity: Array, gradient: Array, rate: float) -> None:
-        """v ← momentum · v + gradient + weight_decay · w, then w ← w - rate · v.
+        """Take one step of SGD: v ← momentum · v + gradient + weight_decay · w, then w ← w - rate · v.
 
         It works in place, with the gradient as scratch space. On a CPU, a few rows at a time stay in its cache.
         """
@@ -129,18 +130,20 @@ class LinearHead:
             v += xp.multiply(w, self.weight_decay, out=scratch)
             w -= xp.multiply(v, rate, out=scratch)
 
-    def _initial_state(self, kept: State, gaussians: Gaussians, random: np.random.Generator) -> dict[str, np.ndarray]:
+    def _initial_state(
+        self, previous: State, gaussians: Gaussians, random: np.random.Generator
+    ) -> dict[str, np.ndarray]:
         means = l2_normalise(gaussians.means)
         total, width = means.shape
-        centre = kept.get("centre", means.mean(0) if self.centre else np.zeros(width, np.float32))
+        centre = previous.get("centre", means.mean(0) if self.centre else np.zeros(width, np.float32))
         if self.start == "means":
             weights = _START_LENGTH * l2_normalise(means - centre)
         else:  # as torch's Linear starts
             weights = (random.uniform(-1, 1, means.shape) / width**0.5).astype(np.float32)
         bias = np.zeros(total, np.float32)
-        if kept:
-            weights[: len(kept["weights"])] = kept["weights"]
-            bias[: len(kept["bias"])] = kept["bias"]
+        if previous:
+            weights[: len(previous["weights"])] = previous["weights"]
+            bias[: len(previous["bias"])] = previous["bias"]
         return {"centre": centre, "weights": weights, "bias": bias}
 
     def _epochs(
@@ -148,49 +151,55 @@ class LinearHead:
     ) -> Iterable[Epoch]:
         if not self.replay:
             return self._session_epochs(data, centre, random)
-        each = max(self.samples, ceil(self._least_samples / len(data.gaussians.counts)))
+        each = max(self.samples, ceil(self._min_samples / len(data.gaussians.counts)))
         if data.replay_cache is None:
             return self._replayed_epochs(data.gaussians, each, centre, random, reuse_memory=True)
-        all_that_decides_them = seed, self.epochs, each, self.ridge, self.centre, self.start
+        cache_key = seed, self.epochs, each, self.ridge, self.centre, self.start
         fresh = self._replayed_epochs(data.gaussians, each, centre, random, reuse_memory=False)
-        return data.replay_cache.shared(all_that_decides_them, fresh)
+        return data.replay_cache.get_or_draw(cache_key, fresh)
 
     def _session_epochs(self, data: TrainingSet, centre: np.ndarray, random: np.random.Generator) -> Iterator[Epoch]:
         put, count = data.gaussians.backend.put, len(data.features)
-        repeats = max(1, ceil(self._least_samples / count))
-        inputs, targets = put(_inputs(data.features, centre)), put(data.categories)
+        repeats = max(1, ceil(self._min_samples / count))
+        inputs, targets = put(_prepare_inputs(data.features, centre)), put(data.categories)
         for _ in range(self.epochs):
             yield inputs, targets, put(random.permutation(repeats * count) % count)
 
     def _replayed_epochs(
-        self, gaussians: Gaussians, each: int, centre: np.ndarray, random: np.random.Generator, *, reuse_memory: bool
+        self,
+        gaussians: Gaussians,
+        each: int,
+        centre: np.ndarray,
+        random: np.random.Generator,
+        *,
+        reuse_memory: bool,
     ) -> Iterator[Epoch]:
         put = gaussians.backend.put
-        total, width = gaussians.means.shape
         replay = Replay(gaussians, centre)
-        targets = put(np.arange(total).repeat(each))
+        targets = put(np.arange(len(gaussians.means)).repeat(each))
         inputs = None
         for _ in range(self.epochs):
             if self.ridge:  # which `Replay` cannot add
-                inputs = put(_inputs(gaussians.sample(each, random, ridge=self.ridge).reshape(-1, width), centre))
+                inputs = put(_prepare_inputs(gaussians.sample(each, random, ridge=self.ridge), centre))
             else:
                 inputs = replay.draw(each, random, inputs if reuse_memory else None)
             yield inputs, targets, put(random.permutation(len(targets)))
 
     @property
-    def _least_samples(self) -> float:
-        """In an epoch, for `min_steps` in all."""
+    def _min_samples(self) -> float:
+        """The number of samples that each epoch needs, to make `min_steps` in all."""
         return self.min_steps * self.batch_size / self.epochs
 
 
-def _inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return map_rows(lambda block: _centred(block, centre), features)
+def _prepare_inputs(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Turn (..., d) features into the layer's (n, d) inputs."""
+    return map_rows(lambda block: _centre(block, centre), features.reshape(-1, len(centre)))
 
 
-def _centred(features: Array, centre: Array) -> Array:
+def _centre(features: Array, centre: Array) -> Array:
     return l2_normalise(l2_normalise(features) - centre)
 
 
-def _logits(parameters: Mapping[str, Array], inputs: Array) -> Array:
+def _compute_logits(parameters: Mapping[str, Array], inputs: Array) -> Array:
     logits = inputs @ parameters["weights"].T
     return logits + parameters["bias"] if "bias" in parameters else logits

@@ -1,4 +1,4 @@
-"""Heads that give a row to the category whose one direction is nearest."""
+"""Heads that keep one prototype for each category, and classify by the cosine to it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from fac.methods.seeds import Seed
 
 class _PrototypeHead(ABC):
     @abstractmethod
-    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
-        """(C, d) each category's direction."""
+    def _fit_weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+        """Return the (C, d) prototypes."""
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
-        weights = self._weights(previous, data, seed)
+        weights = self._fit_weights(previous, data, seed)
         return {"weights": weights, "sharpness": calibrate_on_session(_cosine_scorer(weights), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
@@ -31,39 +31,39 @@ class _PrototypeHead(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class NearestMean(_PrototypeHead):
-    """The cosine to each category's mean (Janson et al., 2022)."""
+    """Classify by the cosine to each category's mean (Janson et al., 2022)."""
 
-    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+    def _fit_weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
         return data.gaussians.means
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedHead(_PrototypeHead):
-    """The cosine to the trainer's own proxies or class weights."""
+    """Classify by the cosine to the trainer's own proxies or class weights."""
 
     uses_proxies: ClassVar[bool] = True
 
-    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+    def _fit_weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
         return required_proxies(data.proxies, "head")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CosineHead(_PrototypeHead):
-    """KTRFR's classifier: the last one, trained on with this session's rows and replay of the other categories.
+    """KTRFR's classifier: the last session's is trained further, on this session's rows and replay of the rest.
 
     Each batch is joined by draws from N(mean, diag s²) for every category that the session lacks, where s is the
     mean over those categories of each column's deviation (Liu et al., 2023).
     """
 
-    temperature: Positive = 0.1  # of the cosines
-    samples: CountOrZero = 30  # fresh ones for each absent category in each batch
-    epochs: Count = 20  # over the session's rows; the authors have 100
-    batch_size: Count = 512  # of those rows; the authors have two views of 256
-    learning_rate: Positive = 0.1  # of SGD, at the start of a cosine schedule
-    momentum: Fraction = 0.9  # of SGD
+    temperature: Positive = 0.1  # the temperature of the cosines
+    samples: CountOrZero = 30  # samples replayed per absent category and step
+    epochs: Count = 20  # passes over the session's rows; the authors use 100
+    batch_size: Count = 512  # the session's rows per step; the authors use two views of 256
+    learning_rate: Positive = 0.1  # SGD's rate at the start of a cosine schedule
+    momentum: Fraction = 0.9  # SGD's momentum
 
-    def gradient(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """(C, d), of the mean cross-entropy of the cosines over the temperature.
+    def compute_gradient(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Compute the (C, d) gradient of the mean cross-entropy of the cosines over the temperature.
 
         The (C, d) weights and (n, d) inputs have length 1. A weight's length does not matter, so its gradient
         has no part along it.
@@ -73,7 +73,7 @@ class CosineHead(_PrototypeHead):
         gradient = errors.T @ inputs / (self.temperature * len(targets))
         return gradient - weights * (gradient * weights).sum(1, keepdims=True)
 
-    def _weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
+    def _fit_weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
         random = seed.generator()
         weights = l2_normalise(data.gaussians.means)
         if previous:
@@ -90,7 +90,7 @@ class CosineHead(_PrototypeHead):
                 draws = centres + deviations * random.standard_normal(centres.shape, np.float32)
                 inputs = np.vstack([features[batch], l2_normalise(draws)])
                 targets = np.r_[data.categories[batch], replayed]
-                velocity = self.momentum * velocity + self.gradient(weights, inputs, targets)
+                velocity = self.momentum * velocity + self.compute_gradient(weights, inputs, targets)
                 weights = l2_normalise(weights - rate * velocity)
         return weights
 

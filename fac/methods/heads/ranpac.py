@@ -23,9 +23,9 @@ from fac.methods.seeds import Seed
 # As published: the ridges that are tried, and the share of the rows that each is fitted on.
 _RIDGES = 10.0 ** np.arange(-8, 9)
 _FITTED_SHARE = 0.8
-_MOST_CHOOSING_ROWS = 3000  # choosing the ridge takes the cube of its rows in time
+_MAX_CHOOSING_ROWS = 3000  # choosing the ridge takes the cube of its rows in time
 _ROWS_AT_ONCE = 2048  # 33 MB of hidden features at the default width
-_LEAST_RIDGE = 1e-7  # of the Gram matrix's trace; a smaller one is lost in its rounding to float32
+_MIN_RIDGE = 1e-7  # as a share of the Gram matrix's trace; a smaller one is lost in its rounding to float32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class RanPAC:
     first. Any ridge is raised to 1e-7 · tr(HᵀH), below which float32 cannot solve it.
     """
 
-    width: Annotated[int, msgspec.Meta(ge=1, le=15_000)] = 4000  # of the projection; the paper's is 10,000
+    width: Annotated[int, msgspec.Meta(ge=1, le=15_000)] = 4000  # the projection's; 10,000 in the paper
     ridge: NonNegative = 0.0  # 0 chooses it in each session, on a fifth of that session's rows
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
@@ -51,15 +51,15 @@ class RanPAC:
 
         gram = np.zeros((self.width, self.width), np.float32)  # HᵀH
         for block in blocks(len(data.features), _ROWS_AT_ONCE):
-            hidden = _hidden(data.features[block], projection)
+            hidden = _expand(data.features[block], projection)
             gram += hidden.T @ hidden
             sums += one_hot(data.categories[block], total).T @ hidden
         upper = np.tri(self.width, dtype=bool).T
         triangle = gram[upper] + previous.get("gram", np.float32(0))
         gram[upper] = triangle
 
-        ridge = self.ridge or _chosen_ridge(data, projection, seed)
-        ridge = max(ridge, _LEAST_RIDGE * float(np.trace(gram)), _RIDGES[0])
+        ridge = self.ridge or _choose_ridge_on_sample(data, projection, seed)
+        ridge = max(ridge, _MIN_RIDGE * float(np.trace(gram)), _RIDGES[0])
         gram[np.diag_indices(self.width)] += ridge
         try:
             weights = linalg.cho_solve(linalg.cho_factor(gram, overwrite_a=True), sums.T).T
@@ -72,8 +72,8 @@ class RanPAC:
         return softmax_classifier(_scorer(state), state["sharpness"])
 
 
-def best_ridge(hidden: np.ndarray, targets: np.ndarray) -> float:
-    """The one with the least squared error on the last fifth of the rows, after fitting the others.
+def choose_ridge(hidden: np.ndarray, targets: np.ndarray) -> float:
+    """Choose the ridge with the least squared error on the last fifth of the rows, after fitting on the others.
 
     In the dual form the prediction is K' (K + ridge · I)⁻¹ Y, for the rows' inner products K and K'. So one
     eigendecomposition of K serves every candidate.
@@ -99,15 +99,16 @@ def best_ridge(hidden: np.ndarray, targets: np.ndarray) -> float:
     return float(min(_RIDGES, key=error))
 
 
-def _chosen_ridge(data: TrainingSet, projection: np.ndarray, seed: Seed) -> float:
-    rows = seed.generator().permutation(len(data.features))[:_MOST_CHOOSING_ROWS]
+def _choose_ridge_on_sample(data: TrainingSet, projection: np.ndarray, seed: Seed) -> float:
+    rows = seed.generator().permutation(len(data.features))[:_MAX_CHOOSING_ROWS]
     targets = one_hot(data.categories[rows], len(data.gaussians.counts))
-    return best_ridge(_hidden(data.features[rows], projection), targets)
+    return choose_ridge(_expand(data.features[rows], projection), targets)
 
 
-def _hidden(features: Array, projection: Array) -> Array:
+def _expand(features: Array, projection: Array) -> Array:
+    """Compute the (n, width) hidden features H = ReLU(X P)."""
     return (l2_normalise(features) @ projection).clip(0)
 
 
 def _scorer(state: State) -> Scorer:
-    return lambda features: _hidden(features, state["projection"]) @ state["weights"].T
+    return lambda features: _expand(features, state["projection"]) @ state["weights"].T

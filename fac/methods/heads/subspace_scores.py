@@ -1,4 +1,4 @@
-"""The scores of the head of `graph`, in closed form from the categories' statistics."""
+"""The subspace head's scores, in closed form from the categories' statistics."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +14,11 @@ from fac.methods.whitening.projection import Projection, whitening_matrix
 from fac.methods.whitening.prototypes import Prototypes
 
 _CATEGORIES_AT_ONCE = 64  # bounds the (n, categories · rank) products
-_SCALED_WITHIN = 0.6, 1.5  # times the median expected cosine, so that a category of noise cannot gather every row
+_SCALE_LIMITS = 0.6, 1.5  # times the median expected cosine, so that a category of noise cannot gather every row
 
 
 class Scores(NamedTuple):
-    """Each is (n, C)."""
+    """Both arrays are (n, C)."""
 
     scores: Array
     cosines: Array  # to the whitened means
@@ -26,20 +26,20 @@ class Scores(NamedTuple):
 
 @dataclass
 class _Whitened:
-    """What every scorer of the same statistics and shrinkage shares."""
+    """The projection and prototypes, cached for all scorers of the same statistics and shrinkage."""
 
     shrinkage: float
     projection: Projection
     prototypes: Prototypes
-    # The arguments and the result of the last leave-one-out scoring: a session's rows are judged right after the fit
-    # has scored them.
+    # The arguments and the result of the last leave-one-out scoring: a session's rows are classified right after
+    # the fit has scored them.
     last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def of(cls, gaussians: Gaussians, shrinkage: float) -> Self:
-        kept = gaussians.cache.get("subspace")
-        if isinstance(kept, cls) and kept.shrinkage == shrinkage:
-            return kept
+        cached = gaussians.cache.get("subspace")
+        if isinstance(cached, cls) and cached.shrinkage == shrinkage:
+            return cached
         # A lone category has no direction from its own mean.
         centre = gaussians.centre * (len(gaussians.counts) > 1)
         projection = Projection(centre, whitening_matrix(gaussians, shrinkage, 0.5), gaussians.backend)
@@ -48,11 +48,13 @@ class _Whitened:
 
 
 class SubspaceScorer:
-    """score = ±√|cos · |cos| + width · zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz| · e^-leniency + prior · log(count)
+    """Scores a row against each category's mean and principal subspace.
+
+        score = ±√|cos · |cos| + width · zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz| · e^-leniency + prior · log(count)
 
     z is the whitened row at length 1, and cos its cosine to the category's whitened mean. FᵀF is the category's
-    whitened scatter across that mean, in units of its radius. The root takes the sign of what is under it.
-    e is the cosine that a member of the category can expect, over the median category's.
+    whitened scatter orthogonal to that mean, in units of its radius. The root takes the sign of what is under it.
+    e is the cosine that a member of the category can expect, divided by that of the median category.
     """
 
     def __init__(
@@ -64,30 +66,30 @@ class SubspaceScorer:
         self._projection, self._prototypes = self._whitened.projection, self._whitened.prototypes
         self._directions = gaussians.backend.put(self._prototypes.directions)
         expected = self._prototypes.expected_cosines
-        self._scales = (expected / np.median(expected)).clip(*_SCALED_WITHIN) ** -np.float32(leniency)
+        self._scales = (expected / np.median(expected)).clip(*_SCALE_LIMITS) ** -np.float32(leniency)
         self._log_priors = prior * np.log(gaussians.counts, dtype=np.float32)
 
     def score(self, features: Array) -> Scores:
-        """For (n, d) rows that the statistics do not hold. NumPy's rows give NumPy's scores, whatever the backend."""
+        """Score (n, d) rows that are not in the statistics. NumPy rows give NumPy scores, whatever the backend."""
         if not isinstance(features, np.ndarray):
             return self._score_on_backend(features)
         return Scores(*map(to_numpy, self._score_on_backend(self._gaussians.backend.put(features))))
 
-    def score_taught(self, features: np.ndarray, taught: np.ndarray) -> Scores:
-        """For (n, d) rows that the (n,) categories ``taught`` hold, or none at -1.
+    def score_leave_one_out(self, features: np.ndarray, pseudo_labels: np.ndarray) -> Scores:
+        """Score (n, d) rows that are in the statistics of their (n,) ``pseudo_labels``, or in none where that is -1.
 
-        Each is judged by its category's mean without it, and not by the subspaces, which it helped to span.
+        A row is left out of its category's mean. The subspaces are not used, since the row helped to span them.
         """
         last = self._whitened.last
-        if last and np.array_equal(last[0], taught) and np.array_equal(last[1], features):
+        if last and np.array_equal(last[0], pseudo_labels) and np.array_equal(last[1], features):
             cosines = last[2]
         else:
-            cosines = self._leave_one_out_cosines(features, taught)
-            self._whitened.last = taught, features, cosines
+            cosines = self._leave_one_out_cosines(features, pseudo_labels)
+            self._whitened.last = pseudo_labels, features, cosines
         return Scores(self._scales * cosines + self._log_priors, cosines)
 
-    def shortfalls(self, scored: Scores) -> Array:
-        """(n,) how much smaller each row's cosine to its best category is than a member could expect."""
+    def compute_shortfalls(self, scored: Scores) -> Array:
+        """Compute how far each of n rows' cosine to its best category is below what a member could expect."""
         xp = namespace(scored.scores)
         best = scored.scores.argmax(1)
         return xp.asarray(self._prototypes.expected_cosines)[best] - scored.cosines[xp.arange(best.shape[0]), best]
@@ -102,15 +104,18 @@ class SubspaceScorer:
         squares = cosines * xp.abs(cosines) + self._width * self._within_subspaces(projected)
         return Scores(scales * xp.sign(squares) * xp.sqrt(xp.abs(squares)) + log_priors, cosines)
 
-    def _leave_one_out_cosines(self, features: np.ndarray, taught: np.ndarray) -> np.ndarray:
-        """For a whitened row x in a category of sum s: cos(x, s - x) = (‖s‖ cos(x, s) - ‖x‖) / ‖s - x‖."""
+    def _leave_one_out_cosines(self, features: np.ndarray, pseudo_labels: np.ndarray) -> np.ndarray:
+        """Compute the (n, C) cosines, with cos(x, s - x) = (‖s‖ cos(x, s) - ‖x‖) / ‖s - x‖ for a row's own category.
+
+        The category's sum s is of whitened rows x of any length, whereas `leave_one_out_cosines` needs length 1.
+        """
         prototypes = self._prototypes
         whitened = self._projection.affine(features)
         projected = l2_normalise(whitened)
         cosines = to_numpy(projected @ self._directions.T)
 
-        rows = np.flatnonzero((taught >= 0) & (prototypes.counts[taught] > 1))
-        categories = taught[rows]
+        rows = np.flatnonzero((pseudo_labels >= 0) & (prototypes.counts[pseudo_labels] > 1))
+        categories = pseudo_labels[rows]
         row_norms = to_numpy(namespace(projected).linalg.vecdot(whitened, projected))[rows].astype(np.float64)
         sum_norms = (np.linalg.norm(prototypes.means, axis=1) * prototypes.counts)[categories]
         along = sum_norms * cosines[rows, categories]
@@ -119,7 +124,7 @@ class SubspaceScorer:
         return cosines
 
     def _within_subspaces(self, projected: Array) -> Array:
-        """(n, C) zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz"""
+        """Compute the (n, C) terms zᵀFᵀ(FFᵀ + ridge · I)⁻¹Fz."""
         xp = namespace(projected)
         parts = []
         for bases in self._bases:
@@ -130,7 +135,7 @@ class SubspaceScorer:
 
     @cached_property
     def _bases(self) -> list[Array]:
-        """L⁻¹F for each category, where L Lᵀ = FFᵀ + ridge · I, in blocks of (categories, rank, d)."""
+        """The matrices L⁻¹F, where L Lᵀ = FFᵀ + ridge · I, in blocks of (categories, rank, d)."""
         xp, put = namespace(self._directions), self._gaussians.backend.put
         _, rank, width = self._gaussians.factors.shape
         scales = (np.sqrt(self._prototypes.counts - 1) / self._prototypes.radii).astype(np.float32)

@@ -1,1 +1,1 @@
-"""What the protocols hand to the parts: rows to cluster, images to train on, and the looks of categories."""
+"""What the protocols hand to the parts: rows to cluster, images to train on, and the categories' subclusters."""

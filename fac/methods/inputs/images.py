@@ -1,4 +1,4 @@
-"""A session's images as the parts that learn a representation see them."""
+"""A session's images, as the parts that learn a representation receive them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 
 
 class Branch(Protocol):
+    """A trainable copy of the backbone's last block, without pooling."""
+
     @property
     def parameters(self) -> Sequence["Tensor"]: ...
 
     @property
     def embed(self) -> Callable[[int, np.ndarray], "Tensor"]:
-        """From a view and the numbers of n images to (n, places, d), with gradients."""
+        """A function from a view and the numbers of n images to (n, positions, d) features, with gradients."""
 
 
 class Network(Protocol):
@@ -29,38 +31,38 @@ class Network(Protocol):
 
     @property
     def prompts(self) -> dict[str, "Tensor"]:
-        """Those that it runs under, if it was opened for prompts. A trainer changes them in place."""
+        """The prompts that it runs under, if it was opened for prompts. A trainer changes them in place."""
 
     @property
     def hashes(self) -> Sequence[str]:
-        """Of the images, by their numbers."""
+        """The images' content hashes, in the order of their numbers."""
 
     @property
     def recall(self) -> Callable[[Sequence[str]], "Network"]:
-        """The same network, bound to the plain view of the images with these hashes, from any session."""
+        """A function that binds the same network to the plain view of any session's images, given their hashes."""
 
     def local_branch(self) -> Branch:
-        """A copy of the last block that pools nothing."""
+        """Copy the last block, without its pooling."""
 
     def prompt(self, pool: State) -> None:
-        """From now on, run under PromptCCD's pool of prompts or, for an empty one, under none."""
+        """Run under PromptCCD's pool of prompts from now on. An empty pool turns prompts off."""
 
     def embed(self, view: int, images: np.ndarray) -> "Tensor":
-        """The features of the images with these numbers, with gradients."""
+        """Compute the (n, d) features of the images with these numbers, with gradients."""
 
     def features(self, view: int, images: np.ndarray) -> np.ndarray: ...
 
     def weights(self) -> State: ...
 
     def load(self, weights: State) -> None:
-        """Take the weights of an earlier session or, for none, the feature space's own."""
+        """Load an earlier session's weights. An empty state restores those of the feature space."""
 
 
 @dataclass(frozen=True)
 class Images:
     views: np.ndarray  # (1 + augmented views, n, d) features; view 0 is the plain image
     network: Network | None = None
-    numbers: np.ndarray | None = None  # under which the network knows the images
+    numbers: np.ndarray | None = None  # (n,) by which the network knows the images; None for 0 to n - 1
 
     @property
     def features(self) -> np.ndarray:
@@ -70,7 +72,7 @@ class Images:
         return replace(self, views=self.views[:, rows], numbers=rows if self.numbers is None else self.numbers[rows])
 
     def with_weights(self, weights: State, *, plain_only: bool = False) -> Self:
-        """The same images, as the network sees them with those weights."""
+        """Embed the same images again, with these weights in the network. Without a network, nothing changes."""
         if self.network is None:
             return self
         self.network.load(weights)

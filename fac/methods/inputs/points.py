@@ -6,23 +6,26 @@ from math import ceil
 import numpy as np
 
 from fac.compute.engines import Engine
-from fac.compute.neighbours import Neighbours
+from fac.compute.neighbours import Neighbours, adjacency_matrix
 from fac.compute.vectors import l2_normalise
+from fac.core.errors import FacError
+from fac.core.text import counted
 
-_MOST_NEIGHBOURS = 40  # bounds the graph's degree; the default reach wants more only in classes of over 200 rows
+_MAX_NEIGHBOURS = 40  # bounds the graph's degree; the default reach wants more only in classes of over 200 rows
 # A row is smoothed over so many neighbours, and over at most an eighth of a small session. Set by hand.
-_SMOOTHED_OVER, _SMOOTHED_SHARE = 5, 8
+_SMOOTHING_NEIGHBOURS = 5
+_MIN_ROWS_PER_NEIGHBOUR = 8
 
 
 class Points:
-    """A counter and a clusterer are given the same object, and so share one search for neighbours.
+    """The rows to count and cluster. A counter and a clusterer are given the same object, and share its neighbours.
 
     Parameters
     ----------
     features : (n, d), in the metric's projection
-    engine : does k-means and neighbour search
-    views : (1 + augmented views, n, d) of the same rows, the plain ones first; None where there are only those
-    share : of the session that they were taken from, where that is a random sample of it
+    engine : runs k-means and the neighbour search
+    views : (1 + augmented views, n, d) of the same rows, the plain view first; None if there is no other
+    share : the fraction of the session that the rows make up, if they are a random sample of it
     """
 
     def __init__(self, features: np.ndarray, engine: Engine, views: np.ndarray | None = None, share: float = 1) -> None:
@@ -40,30 +43,33 @@ class Points:
         return l2_normalise(self.features)
 
     def neighbours(self, smoothing: float) -> Neighbours:
-        """Each row's nearest others, after x ← l2_normalise(x + smoothing · the mean of its nearest few).
+        """Find each row's nearest other rows, after a smoothing step that averages out some noise.
 
-        That averages out some noise.
+        The step is x ← l2_normalise(x + smoothing · the mean of its few nearest neighbours).
         """
         if smoothing not in self._neighbours:
-            features = self._smoothed(smoothing) if smoothing else self.normalised
-            self._neighbours[smoothing] = nearest_others(features, _MOST_NEIGHBOURS, self.engine)
+            features = self._smooth(smoothing) if smoothing else self.normalised
+            self._neighbours[smoothing] = nearest_others(features, _MAX_NEIGHBOURS, self.engine)
         return self._neighbours[smoothing]
 
-    def _smoothed(self, smoothing: float) -> np.ndarray:
-        from scipy.sparse import csr_array
-
+    def _smooth(self, smoothing: float) -> np.ndarray:
         features = self.normalised
-        nearest = nearest_others(features, min(_SMOOTHED_OVER, ceil(len(self) / _SMOOTHED_SHARE)), self.engine).indices
-        count, degree = nearest.shape
-        weights = np.full(nearest.size, smoothing / degree, features.dtype)
-        pull = csr_array((weights, nearest.ravel(), np.arange(count + 1) * degree), shape=(count, count))
-        return l2_normalise(features + pull @ features)
+        k = min(_SMOOTHING_NEIGHBOURS, ceil(len(self) / _MIN_ROWS_PER_NEIGHBOUR))
+        nearest = nearest_others(features, k, self.engine).indices
+        weights = np.full(nearest.shape, smoothing / nearest.shape[1], features.dtype)
+        return l2_normalise(features + adjacency_matrix(nearest, weights) @ features)
 
 
 def nearest_others(features: np.ndarray, k: int, engine: Engine) -> Neighbours:
-    """The k nearest to each of (n, d) L2-normalised rows, itself left out. Too few rows give fewer columns."""
+    """Find the k nearest other rows to each of (n, d) L2-normalised rows. With n ≤ k, there are only n - 1 columns."""
     indices, cosines = engine.nearest(features, min(k + 1, len(features)))
     # Among copies, a row need not come first in its own list, or appear in it.
     is_self = indices == np.arange(len(features))[:, None]
     others = np.argsort(is_self, axis=1, kind="stable")[:, :-1]
     return Neighbours(np.take_along_axis(indices, others, 1), np.take_along_axis(cosines, others, 1))
+
+
+def check_cluster_count(k: int, images: int, noun: str = "distinct image") -> None:
+    """Refuse to make more clusters than there are images."""
+    if k > images:
+        raise FacError(f"{k} clusters cannot be made from {counted(images, noun)}; lower --k")

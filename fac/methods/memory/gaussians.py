@@ -1,4 +1,4 @@
-"""One Gaussian a category: all that is kept of a session's rows."""
+"""One Gaussian for each category. It is all that the papers' methods keep of a session's rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ class Gaussians:
     factors: np.ndarray
     spreads: np.ndarray  # (C,) Σ ‖x - mean‖² over a category's rows
     scatter: Matrix  # (d, d) Σ (x - mean)ᵀ (x - mean) over all rows, each with its own category's mean
-    backend: Backend = NUMPY  # where work on them is done; they themselves are NumPy's
+    backend: Backend = NUMPY  # where arithmetic on them runs; the arrays themselves stay in NumPy
 
     @classmethod
     def empty(cls, width: int, backend: Backend = NUMPY) -> Self:
@@ -30,41 +30,41 @@ class Gaussians:
 
     @property
     def degrees_of_freedom(self) -> int:
-        """Of `scatter`: the rows, less one for each category."""
+        """The degrees of freedom of `scatter`: the number of rows, less one for each category."""
         return int(self.counts.sum()) - len(self.counts)
 
     @property
     def covariance(self) -> Matrix:
-        """(d, d) pooled within the categories."""
+        """The (d, d) pooled within-category covariance."""
         return self.scatter / max(self.degrees_of_freedom, 1)
 
     @property
     def variance(self) -> float:
-        """The usual squared distance of a row from its category's mean: the trace of `covariance`."""
+        """The mean squared distance of a row from its category's mean, which is the trace of `covariance`."""
         return self.spreads.sum() / max(self.degrees_of_freedom, 1)
 
     @property
     def centre(self) -> np.ndarray:
-        """(d,) the mean of all rows."""
+        """The (d,) mean of all rows."""
         return np.average(self.means, 0, self.counts).astype(np.float32)
 
     @property
     def residuals(self) -> np.ndarray:
-        """(C,) the variance that `factors` leave out, spread evenly over the columns."""
+        """The (C,) variance that `factors` leave out, spread evenly over the columns."""
         total = self.spreads / np.maximum(self.counts - 1, 1)
         kept = np.einsum("crd,crd->c", self.factors, self.factors)
         return np.maximum(total - kept, 0) / self.means.shape[1]
 
     @property
     def variances(self) -> np.ndarray:
-        """(C, d) the diagonal of each covariance."""
+        """The (C, d) diagonals of the categories' covariances."""
         return np.einsum("crd,crd->cd", self.factors, self.factors) + self.residuals[:, None]
 
     @cached_property
     def axes(self) -> tuple[np.ndarray, np.ndarray]:
         """The (d,) eigenvalues of `covariance`, and its eigenvectors as the columns of a (d, d) matrix.
 
-        A thin one has only those that the rows span.
+        A thin covariance has only the eigenvectors that the rows span.
         """
         covariance = self.covariance
         if isinstance(covariance, ThinMatrix):
@@ -74,11 +74,11 @@ class Gaussians:
 
     @cached_property
     def cache(self) -> dict[str, object]:
-        """For a part to keep, under its own name, what it works out from these statistics and needs again."""
+        """A place where a part may keep, under its own name, what it has derived from these statistics."""
         return {}
 
     def sample(self, each: int, random: np.random.Generator, *, ridge: float = 0) -> np.ndarray:
-        """(C, each, d) draws from N(mean, factorᵀ factor + ridge · I)."""
+        """Draw (C, each, d) samples from N(mean, factorᵀ factor + ridge · I)."""
         categories, rank, _ = self.factors.shape
         draws = random.standard_normal((categories, each, rank), np.float32) @ self.factors
         draws += self.means[:, None]

@@ -4,8 +4,8 @@ All three rest on one identity. Sets of n and m rows, whose means differ by δ, 
 
     S = Sₙ + Sₘ + n m / (n + m) · δᵀδ
 
-Each term is the outer square AᵀA of a few rows, so S is the outer square of those rows stacked, and its
-leading eigenvectors come without a d x d matrix for each category.
+Each term has the form AᵀA for a few rows A. So S has that form too, for those rows stacked, and its
+leading eigenvectors can be found without a d x d matrix for each category.
 """
 
 from dataclasses import dataclass
@@ -30,10 +30,10 @@ _CATEGORIES_AT_ONCE = 64
 
 @dataclass(frozen=True, kw_only=True)
 class GaussianMemory:
-    """Each category's count, mean and low-rank sample covariance."""
+    """Keep each category's count, mean and low-rank sample covariance."""
 
-    rank: Count = 32  # directions kept of each covariance
-    normalise: bool = True  # describe the features scaled to length 1
+    rank: Count = 32  # how many principal directions are kept of each covariance
+    normalise: bool = True  # whether the features are L2-normalised first
 
     def prepare(self, features: np.ndarray) -> np.ndarray:
         return l2_normalise(features) if self.normalise else features
@@ -41,13 +41,13 @@ class GaussianMemory:
     def update(
         self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray, backend: Backend = NUMPY
     ) -> Gaussians:
-        grown = self._grown(gaussians, categories.max() + 1, features.shape[1], backend)
+        grown = self._copy_and_extend(gaussians, categories.max() + 1, features.shape[1], backend)
         on_backend = backend.put(features)
         xp = namespace(on_backend)
         rows_of = rows_by_group(categories)
 
         def add_categories(chosen: np.ndarray) -> Matrix:
-            """Returns the (d, d) gain of the pooled scatter."""
+            """Add the rows of these categories, and return what the (d, d) pooled scatter gains."""
             gains = [_add_rows(grown, category, on_backend[rows_of[category]]) for category in chosen.tolist()]
             return scatter_of(xp.concat(gains))
 
@@ -59,7 +59,7 @@ class GaussianMemory:
         return Gaussians(grown.counts, grown.means, grown.factors, grown.spreads, scatter, backend)
 
     def remove(self, gaussians: Gaussians, features: np.ndarray, categories: np.ndarray) -> Gaussians:
-        """Exact, except that what remains of a covariance is kept along its old eigenvectors."""
+        """Take rows out. This is exact, except that what remains of a covariance stays in the span of its factor."""
         counts, means = gaussians.counts.copy(), gaussians.means.copy()
         spreads, factors = gaussians.spreads.copy(), gaussians.factors.copy()
         losses = []
@@ -74,7 +74,7 @@ class GaussianMemory:
             lost = np.vstack([features[rows] - removed_mean, (after * len(rows) / before) ** 0.5 * shift])
             if after > 1:
                 spreads[category] = max(spreads[category] - np.square(lost).sum(), 0)
-                factors[category] = _downdated((before - 1) ** 0.5 * factors[category], lost) / (after - 1) ** 0.5
+                factors[category] = _downdate((before - 1) ** 0.5 * factors[category], lost) / (after - 1) ** 0.5
             else:
                 spreads[category] = factors[category] = 0
             losses.append(lost.astype(np.float32))
@@ -97,14 +97,14 @@ class GaussianMemory:
                 means[category] = np.average(gaussians.means[sources], 0, sizes)
                 between = np.sqrt(sizes)[:, None] * (gaussians.means[sources] - means[category])
                 within = np.sqrt(sizes - 1)[:, None, None] * gaussians.factors[sources]
-                factor = _leading_factor(np.vstack([between, *within]), factors.shape[1])
+                factor = _factorise(np.vstack([between, *within]), factors.shape[1])
                 factors[category] = factor / (sizes.sum() - 1) ** 0.5
                 spreads[category] += np.square(between).sum()
                 scatter = scatter + scatter_of(between)
         return Gaussians(counts, means, factors, spreads, scatter, gaussians.backend)
 
-    def _grown(self, gaussians: Gaussians | None, categories: int, width: int, backend: Backend) -> Gaussians:
-        """A copy to write into, with empty categories added to make up that number."""
+    def _copy_and_extend(self, gaussians: Gaussians | None, categories: int, width: int, backend: Backend) -> Gaussians:
+        """Make a copy to write into, with empty categories added to make up that number."""
         known = 0 if gaussians is None else len(gaussians.counts)
         total = max(known, categories)
         grown = Gaussians(
@@ -127,7 +127,7 @@ class GaussianMemory:
 
 
 def _add_rows(gaussians: Gaussians, category: int, features: Array) -> Array:
-    """Add (m, d) rows to one category, in place. Returns (m + 1, d) rows whose outer square its scatter gains."""
+    """Add (m, d) rows to one category, in place. Return (m + 1, d) rows A, such that its scatter gains AᵀA."""
     xp, put = namespace(features), gaussians.backend.put
     features = xp.asarray(features, dtype=xp.float64)
     before, added = int(gaussians.counts[category]), len(features)
@@ -138,17 +138,17 @@ def _add_rows(gaussians: Gaussians, category: int, features: Array) -> Array:
     stacked = xp.concat([gained, (before - 1) ** 0.5 * put(gaussians.factors[category])]) if before else gained
 
     rank = gaussians.factors.shape[1]
-    gaussians.factors[category] = _leading_factor(stacked, rank) / max(after - 1, 1) ** 0.5
+    gaussians.factors[category] = _factorise(stacked, rank) / max(after - 1, 1) ** 0.5
     gaussians.means[category] += to_numpy(shift) * added / after
     gaussians.spreads[category] += float(xp.linalg.vecdot(gained, gained).sum())
     gaussians.counts[category] = after
     return xp.asarray(gained, dtype=xp.float32)
 
 
-def _leading_factor(rows: Array, rank: int) -> np.ndarray:
-    """(rank, d) F, with FᵀF the best approximation of that rank to rowsᵀ rows.
+def _factorise(rows: Array, rank: int) -> np.ndarray:
+    """Find the (rank, d) F for which FᵀF is the best approximation of that rank to rowsᵀ rows.
 
-    It is the leading right singular vectors, each times its singular value, from the smaller Gram matrix.
+    F holds the leading right singular vectors, each times its singular value. They come from the smaller Gram matrix.
     """
     eigh = namespace(rows).linalg.eigh
     if len(rows) <= rows.shape[1]:
@@ -162,8 +162,8 @@ def _leading_factor(rows: Array, rank: int) -> np.ndarray:
     return factor
 
 
-def _downdated(factor: np.ndarray, lost: np.ndarray) -> np.ndarray:
-    """A factor of factorᵀ factor - lostᵀ lost, within the span of ``factor``."""
+def _downdate(factor: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """Factorise factorᵀ factor - lostᵀ lost, within the span of ``factor``."""
     _, singular_values, basis = np.linalg.svd(factor, full_matrices=False)
     along = lost @ basis.T
     eigenvalues, rotation = np.linalg.eigh(np.diag(np.square(singular_values)) - along.T @ along)

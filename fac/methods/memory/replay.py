@@ -24,8 +24,8 @@ class Replay:
         self._gram = self._basis @ self._basis.mT
         self._mean_norms = self._put(mean_norms)
 
-    def draw(self, each: int, random: np.random.Generator, spent: Array | None) -> Array:
-        """(C · each, d), by category. It is written over the ``spent`` draw, since fresh memory is slow."""
+    def draw(self, each: int, random: np.random.Generator, buffer: Array | None) -> Array:
+        """Draw (C · each, d) samples, ordered by category. They overwrite any ``buffer``, since new memory is slow."""
         xp = namespace(self._basis)
         categories, size, width = self._basis.shape
         noise = self._put(random.standard_normal((categories, each, size - 2), np.float32))
@@ -34,7 +34,7 @@ class Replay:
         weights /= self._norms(weights)
         weights[..., -1] -= 1  # minus the centre
         weights /= self._norms(weights)
-        out = None if spent is None else spent.reshape(categories, each, width)
+        out = None if buffer is None else buffer.reshape(categories, each, width)
         return xp.matmul(weights, self._basis, out=out).reshape(-1, width)
 
     def _norms(self, weights: Array) -> Array:

@@ -18,37 +18,39 @@ _STOPS = 1 - np.geomspace(1, 1e-3, 200)  # the values of t at which the determin
 _PRIOR_ROWS = 3  # for each column; chosen on training rows of CIFAR-100, with 60 and with 400 of a class
 
 
-def usual_progress(gaussians: Gaussians) -> float:
-    """t = n / (n + 3 d), for the median category's n rows: the more rows, the less the prior counts."""
+def choose_progress(gaussians: Gaussians, given: float | None) -> float:
+    """Return the ``given`` t, or else n / (n + 3 d) for the median category's n rows: more rows outweigh the prior."""
+    if given is not None:
+        return given
     rows = float(np.median(gaussians.counts))
     return rows / (rows + _PRIOR_ROWS * gaussians.means.shape[1])
 
 
 def prior_variance(gaussians: Gaussians) -> float:
-    """σ², over all the rows that the statistics hold."""
+    """Compute σ² from all the rows that the statistics hold."""
     between = gaussians.counts @ np.square(gaussians.means - gaussians.centre).sum(1)
     return max(float(gaussians.spreads.sum() + between) / gaussians.counts.sum() / gaussians.means.shape[1], 1e-12)
 
 
 @dataclass(frozen=True)
 class StoppedGaussians:
-    """Below, ``progress`` is each category's t, (C,), or one for all."""
+    """Gaussians with the covariances Σ(t). Each ``progress`` below is the categories' (C,) t, or one t for all."""
 
     gaussians: Gaussians
     prior: float  # σ²
 
     def log_determinants(self, progress: np.ndarray | float) -> np.ndarray:
-        """(C,)"""
+        """Compute the (C,) log det Σ(t)."""
         floors, gains = self._spectrum(progress)
         return self.gaussians.means.shape[1] * np.log(floors) + np.log1p(gains / floors[:, None]).sum(1)
 
-    def progress_to(self, log_determinant: float, categories: slice = slice(None)) -> float:
-        """The first t at which those categories' mean log-determinant has fallen to the given one, or else the last."""
+    def match_progress(self, log_determinant: float, categories: slice = slice(None)) -> float:
+        """Find the first t at which these categories' mean log-determinant falls to the given one, or else the last."""
         reached = (t for t in _STOPS if self.log_determinants(t)[categories].mean() <= log_determinant)
         return float(next(reached, _STOPS[-1]))
 
     def log_densities(self, features: np.ndarray, progress: np.ndarray | float) -> np.ndarray:
-        """(n, C) for (n, d) features, less a constant: -(‖x - mean‖² under Σ⁻¹ + log det Σ) / 2.
+        """Compute -(‖x - mean‖² under Σ⁻¹ + log det Σ) / 2 for (n, d) features: (n, C) log-densities, less a constant.
 
         With Σ = floor · I + t FᵀF, whose factor F has orthogonal rows f, and u = x - mean, that squared
         distance is (‖u‖² - Σ t (u·f)² / (floor + t ‖f‖²)) / floor.
@@ -64,7 +66,7 @@ class StoppedGaussians:
         return (-(distances / floors + self.log_determinants(progress)) / 2).astype(np.float32)
 
     def _spectrum(self, progress: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """The (C,) eigenvalue that Σ has in most directions, and the (C, rank) gains on it along the factor."""
+        """Return the (C,) eigenvalue of Σ in most directions, and the (C, rank) gains on it along the factor."""
         eigenvalues, residuals = self._sample_spectrum
         return (1 - progress) * self.prior + progress * residuals, np.reshape(progress, (-1, 1)) * eigenvalues
 

@@ -24,7 +24,7 @@ from fac.methods.seeds import Seed
 
 @dataclass(frozen=True, kw_only=True)
 class ProxySplitter:
-    """An image is new if no proxy's cosine reaches the threshold. A small network then redraws that line.
+    """An image is new if no proxy's cosine reaches the threshold. A small network then refines that split.
 
     Those are the paper's initial and fine splits. Each gives a novelty score, which is positive for new images.
     The threshold means something only after the proxy-anchor loss.
@@ -32,15 +32,15 @@ class ProxySplitter:
 
     uses_proxies: ClassVar[bool] = True
 
-    threshold: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.0  # on the cosine to the nearest proxy
+    threshold: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.0  # for the cosine to the nearest proxy
     initial: Literal["threshold", "mixture"] = "threshold"  # "mixture" puts it between two fitted Gaussians
-    fine: bool = True  # whether the network redraws the line
+    fine: bool = True  # whether the network refines the split
     clean: Fraction = 0.95  # how sure the mixture must be of an image for the network to learn from it
-    rounds: Count = 3  # of the fine split
-    epochs: Count = 30  # in each round; the paper has 3
-    width: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 32  # of the network's two hidden layers
-    batch_size: Count = 64  # images
-    learning_rate: Positive = 1e-3  # of AdamW; the paper's is 1e-4
+    rounds: Count = 3  # rounds of the fine split
+    epochs: Count = 30  # epochs in each round; the paper has 3
+    width: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 32  # the width of the two hidden layers
+    batch_size: Count = 64  # images per step
+    learning_rate: Positive = 1e-3  # AdamW's rate; the paper's is 1e-4
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
         features, k = l2_normalise(task.features), task.k
@@ -61,7 +61,7 @@ class ProxySplitter:
         return NoveltySplit(categories, state)
 
     def _initial_split(self, nearest: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
-        """(n,) the threshold, less each image's cosine to its nearest proxy."""
+        """Compute the (n,) novelty scores: the threshold, minus each image's cosine to its nearest proxy."""
         mixture = _fit_mixture(nearest, seed) if self.initial == "mixture" else None
         threshold = mixture.midpoint if mixture else self.threshold
         novelty = threshold - nearest
@@ -73,19 +73,19 @@ class ProxySplitter:
         return novelty
 
     def _fine_split(self, features: np.ndarray, novelty: np.ndarray, device: str, seed: Seed, note: Note) -> np.ndarray:
-        """(n,) the network's probability of "new", less ½. Each round learns from the clean ends of the last one's."""
+        """Compute the (n,) scores P(new) - ½ by a network. Each round trains on the clean images of the last one."""
         features = features - features.mean(0)
         network = optimizer = None
-        for turn in range(self.rounds):
+        for round_number in range(self.rounds):
             is_new = novelty > 0
-            is_clean = _clean_ends(novelty, self.clean, seed)
+            is_clean = _select_clean(novelty, self.clean, seed)
             if min((is_clean & is_new).sum(), (is_clean & ~is_new).sum()) < 2:
-                if not turn:
+                if not round_number:
                     note("the fine split was left out, since the initial split had no two clean ends")
                 break
 
-            data = Minibatches(Images(features[None, is_clean]), device, seed.child(f"round {turn}"))
-            network = network or self._network(features.shape[1], data)
+            data = Minibatches(Images(features[None, is_clean]), device, seed.child(f"round {round_number}"))
+            network = network or self._build_network(features.shape[1], data)
             optimizer = optimizer or torch.optim.AdamW(network.parameters(), self.learning_rate, fused=True)
             targets = data.tensor(is_new[is_clean].astype(np.float32))
             # Batch normalisation needs two rows, and even batches of at most 3 have them.
@@ -95,15 +95,15 @@ class ProxySplitter:
 
             with torch.no_grad():
                 network(data.plain_features())  # batch normalisation keeps the statistics of its last batch
-                redrawn = detached(network.eval()(data.tensor(features))[:, 0].sigmoid()) - 0.5
-            if (redrawn > 0).all() or (redrawn <= 0).all():
+                updated = detached(network.eval()(data.tensor(features))[:, 0].sigmoid()) - 0.5
+            if (updated > 0).all() or (updated <= 0).all():
                 note("a round of the fine split put every image on one side, and was left out")
                 break
-            novelty = redrawn
+            novelty = updated
         return novelty
 
-    def _network(self, columns: int, data: Minibatches) -> nn.Module:
-        """Three dense layers, with batch normalisation and a sigmoid between them (appendix B)."""
+    def _build_network(self, columns: int, data: Minibatches) -> nn.Module:
+        """Build three dense layers, with batch normalisation and a sigmoid between them (appendix B)."""
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise([columns, self.width, self.width, 1]):
             dense = nn.utils.skip_init(nn.Linear, inputs, outputs)
@@ -121,7 +121,7 @@ class _Mixture(NamedTuple):
 
 
 def _fit_mixture(values: np.ndarray, seed: Seed) -> _Mixture | None:
-    """Return None if there are too few distinct values."""
+    """Fit two Gaussians to the (n,) values. Return None if there are too few distinct values."""
     if len(np.unique(values)) < 4:
         return None
     mean, deviation = values.mean(), values.std(dtype=np.float64)
@@ -132,9 +132,9 @@ def _fit_mixture(values: np.ndarray, seed: Seed) -> _Mixture | None:
     return _Mixture(float(mean + deviation * mixture.means_.mean()), probabilities[:, mixture.means_.argmax()])
 
 
-def _clean_ends(novelty: np.ndarray, least_probability: float, seed: Seed) -> np.ndarray:
-    """(n,) whether a mixture of the scores puts a row surely on the same side as its sign does."""
+def _select_clean(novelty: np.ndarray, min_probability: float, seed: Seed) -> np.ndarray:
+    """Mask the clean rows: those that a mixture fitted to the scores puts surely on the side of their sign."""
     mixture = _fit_mixture(novelty, seed)
     if mixture is None:
         return np.zeros(len(novelty), bool)
-    return np.where(novelty > 0, mixture.is_upper, 1 - mixture.is_upper) > least_probability
+    return np.where(novelty > 0, mixture.is_upper, 1 - mixture.is_upper) > min_probability

@@ -16,18 +16,20 @@ _EM_ROUNDS = 4
 
 def without_known_rows(fit: KnownFit, clusters: np.ndarray, min_size: int) -> np.ndarray:
     """Take out the rows that are almost surely of known categories, and then the clusters that are too small."""
-    _, is_known = _expectation_maximisation(fit, clusters, conformity=0)
-    return _without_small(np.where(is_known < _ALMOST_SURE, clusters, -1), min_size)
+    _, is_known = _run_em(fit, clusters, conformity=0)
+    return _drop_small(np.where(is_known < _ALMOST_SURE, clusters, -1), min_size)
 
 
-def reassigned(fit: KnownFit, clusters: np.ndarray, is_new: np.ndarray, conformity: float, min_size: int) -> np.ndarray:
+def reassign_rows(
+    fit: KnownFit, clusters: np.ndarray, is_new: np.ndarray, conformity: float, min_size: int
+) -> np.ndarray:
     """Keep the clusters that are (k,) ``is_new``. Their rows may stay or leave, and any other row may join one."""
-    chosen, is_known = _expectation_maximisation(fit, _only(clusters, is_new), conformity)
-    return _without_small(np.where(is_known < 0.5, chosen, -1), min_size)
+    chosen, is_known = _run_em(fit, _keep_clusters(clusters, is_new), conformity)
+    return _drop_small(np.where(is_known < 0.5, chosen, -1), min_size)
 
 
-def _expectation_maximisation(fit: KnownFit, clusters: np.ndarray, conformity: float) -> tuple[np.ndarray, np.ndarray]:
-    """Fit a mixture of the clusters, of the same form as the known categories', and weigh the two.
+def _run_em(fit: KnownFit, clusters: np.ndarray, conformity: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fit a mixture of the clusters by EM, in the same form as the known categories', and compare the two.
 
         log-odds(known | x) = log p(x | known) - log p(x | clusters) + conformity · log-odds(π)
 
@@ -60,12 +62,12 @@ def _expectation_maximisation(fit: KnownFit, clusters: np.ndarray, conformity: f
     return chosen, is_known
 
 
-def _only(clusters: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
-    """The clusters that are kept, numbered from 0, and -1 for all other rows."""
+def _keep_clusters(clusters: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """Number the (k,) ``is_kept`` clusters from 0, and give -1 to the rows of the others."""
     numbers = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
     return np.append(numbers, -1)[clusters]
 
 
-def _without_small(clusters: np.ndarray, min_size: int) -> np.ndarray:
+def _drop_small(clusters: np.ndarray, min_size: int) -> np.ndarray:
     sizes = np.bincount(clusters + 1)[1:]
-    return _only(clusters, sizes >= min_size)
+    return _keep_clusters(clusters, sizes >= min_size)

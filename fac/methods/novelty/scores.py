@@ -1,4 +1,4 @@
-"""How well the known categories explain a session's rows, and what suggests that a cluster is a new class."""
+"""How well the known categories explain a session's rows, and the scores that mark a cluster as a new class."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -12,8 +12,8 @@ from fac.methods.whitening.prototypes import Prototypes, expected_cosine
 
 # These shape the scores, and were chosen on held-out training rows. After a change, fit the weights again.
 _DISTINCT_AT = 0.25  # a cluster is wholly distinct once the best category falls this far short of its own mean
-_LEAST_COSINE = 0.05  # that the shortfall is taken as a share of
-_MOST_EXCESS = 2
+_MIN_COSINE = 0.05  # bounds the denominator of the relative shortfall
+_MAX_EXCESS = 2
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class KnownFit:
     features: np.ndarray  # (n, d), projected
     prototypes: Prototypes
     inverse_temperature: float  # β
-    likeliest: np.ndarray  # (n,) category
+    likeliest: np.ndarray  # (n,) each row's most probable category
     cosines: np.ndarray  # (n,) to that category
     log_likelihoods: np.ndarray  # (n,) log p(x), up to a constant
 
@@ -43,17 +43,17 @@ class KnownFit:
 
     @property
     def shortfalls(self) -> np.ndarray:
-        """(n,) how much smaller each row's cosine is than a member of its likeliest category could expect."""
+        """The (n,) amounts by which the rows' cosines are below what a member of their category could expect."""
         return self.prototypes.expected_cosines[self.likeliest] - self.cosines
 
 
 class NoveltyScores(NamedTuple):
-    """Each is (k,), and larger for a cluster that is likelier to be a new class."""
+    """Four (k,) scores. Each is larger for a cluster that is more likely to be a new class."""
 
     gain: np.ndarray  # how much nearer its rows are to its mean than each is to its likeliest category
     distinctness: np.ndarray  # from 0, where one category explains them all as well as that mean, to 1
     novelty: np.ndarray  # the session's, so the same for all: its share in clusters · their mean distinctness²
-    excess: np.ndarray  # the logarithm of its share of the session over its rival category's share of the past
+    excess: np.ndarray  # log(its share of the session / its nearest category's share of the earlier rows)
 
 
 def novelty_scores(fit: KnownFit, clusters: np.ndarray, novelty: float | None = None) -> NoveltyScores:
@@ -62,7 +62,7 @@ def novelty_scores(fit: KnownFit, clusters: np.ndarray, novelty: float | None = 
     Parameters
     ----------
     clusters : (n,) from 0 to k - 1, or -1 for a row that is in none
-    novelty : the session's, where it has been measured before
+    novelty : the session's novelty score, if an earlier pass has measured it
     """
     k = clusters.max() + 1
     gain, distinctness, novelties, excess = scores = NoveltyScores(*np.zeros((4, k)))
@@ -70,7 +70,7 @@ def novelty_scores(fit: KnownFit, clusters: np.ndarray, novelty: float | None = 
         return scores
     for cluster, rows in rows_by_group(clusters).items():
         if cluster >= 0:
-            gain[cluster], distinctness[cluster], excess[cluster] = _cluster_scores(fit, rows)
+            gain[cluster], distinctness[cluster], excess[cluster] = _score_cluster(fit, rows)
 
     if novelty is None:
         is_clustered = clusters >= 0
@@ -81,8 +81,8 @@ def novelty_scores(fit: KnownFit, clusters: np.ndarray, novelty: float | None = 
     return scores
 
 
-def _cluster_scores(fit: KnownFit, rows: np.ndarray) -> tuple[float, float, float]:
-    """The gain, distinctness and excess of the cluster with these row numbers."""
+def _score_cluster(fit: KnownFit, rows: np.ndarray) -> tuple[float, float, float]:
+    """Compute the gain, distinctness and excess of the cluster with these row numbers."""
     prototypes, features = fit.prototypes, fit.features[rows]
     to_own_mean = leave_one_out_cosines(features, np.ones((len(rows), 1), np.float32)).mean()
     # Each category is judged as if its mean, too, rested on this many rows.
@@ -92,9 +92,9 @@ def _cluster_scores(fit: KnownFit, rows: np.ndarray) -> tuple[float, float, floa
     gain = to_own_mean - (fit.cosines[rows] * scales[likeliest]).mean()
 
     to_best_category = (scales * (prototypes.directions @ features.mean(0))).max()
-    shortfall = (to_own_mean - to_best_category) / max(to_own_mean, _LEAST_COSINE)
+    shortfall = (to_own_mean - to_best_category) / max(to_own_mean, _MIN_COSINE)
     distinctness = np.clip(shortfall / _DISTINCT_AT, 0, 1)
 
-    rival = np.bincount(likeliest).argmax()
-    excess = np.log(len(rows) / len(fit.features) * prototypes.counts.sum() / prototypes.counts[rival])
-    return gain, distinctness, min(excess, _MOST_EXCESS)
+    nearest_category = np.bincount(likeliest).argmax()
+    excess = np.log(len(rows) / len(fit.features) * prototypes.counts.sum() / prototypes.counts[nearest_category])
+    return gain, distinctness, min(excess, _MAX_EXCESS)

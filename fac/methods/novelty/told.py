@@ -1,4 +1,4 @@
-"""Telling old images from new ones, for the methods that must be told how much of a session is new."""
+"""Splitters for the methods that must be given the number of new classes, or the share of new images."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from fac.core.errors import FacError
 from fac.core.settings import Fraction
 from fac.core.types import State
 from fac.methods.memory.low_rank import GaussianMemory
-from fac.methods.memory.variational import StoppedGaussians, prior_variance, usual_progress
+from fac.methods.memory.variational import StoppedGaussians, choose_progress, prior_variance
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed
 
@@ -19,12 +19,12 @@ from fac.methods.seeds import Seed
 class CentroidSplitter:
     """Happy's start: make a cluster for every class so far, and call new the k that are least like any known one.
 
-    Likeness is to the trainer's prototypes, if it has any. Every other image goes to the nearest of those centroids
-    and the known categories.
+    Centroids are compared with the trainer's prototypes, if it has any. Every image outside those k clusters goes to
+    the nearest of their centroids and the known categories.
     """
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
-        k, known, rows = _count(task, seed), task.prototypes.directions, task.projected
+        k, known, rows = _require_count(task, seed), task.prototypes.directions, task.projected
         if not k:
             return NoveltySplit((rows @ known.T).argmax(1), state)
         clusters = cluster(np.ones(len(rows), bool), min(len(known) + k, distinct_rows(rows)))
@@ -33,8 +33,8 @@ class CentroidSplitter:
         new = np.argsort((centroids @ trained.T).max(1), kind="stable")[:k]
 
         # A mean goes out of date as the backbone is trained, and a classifier's weights need not be like any image.
-        as_known = np.maximum(rows @ known.T, rows @ trained.T)
-        categories = np.hstack([as_known, rows @ centroids[new].T]).argmax(1)
+        known_cosines = np.maximum(rows @ known.T, rows @ trained.T)
+        categories = np.hstack([known_cosines, rows @ centroids[new].T]).argmax(1)
         for category, chosen in enumerate(new, len(known)):
             categories[clusters == chosen] = category
         return NoveltySplit(categories, state)
@@ -42,9 +42,9 @@ class CentroidSplitter:
 
 @dataclass(frozen=True, kw_only=True)
 class ShareSplitter:
-    """Grow and Merge's: the given share of the images, those farthest from every known prototype, are new."""
+    """As in Grow and Merge, a given share of the images is new: those farthest from every known prototype."""
 
-    share: Fraction = 0.5  # of a session's images
+    share: Fraction = 0.5  # the share of a session's images that is new
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
         if task.proxies is None:
@@ -62,37 +62,37 @@ class ShareSplitter:
 
 @dataclass(frozen=True, kw_only=True)
 class RelabellingSplitter:
-    """VB-CGCD's: put every image into one of k clusters, and take back those that a known Gaussian makes likelier.
+    """As in VB-CGCD, put every image into one of k clusters, then relabel those that a known Gaussian fits better.
 
     The clusters' Gaussians are fitted until their mean log-determinant meets that of the known ones.
     """
 
-    progress: Fraction | None = None  # how far the known covariances go from the prior; by default, by their rows
+    progress: Fraction | None = None  # how far known covariances move from the prior; by default, set by size
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
         assert task.gaussians is not None
-        k, features = _count(task, seed), task.features
+        k, features = _require_count(task, seed), task.features
         old = StoppedGaussians(task.gaussians, prior_variance(task.gaussians))
-        progress = usual_progress(task.gaussians) if self.progress is None else self.progress
-        as_old = old.log_densities(features, progress)
+        progress = choose_progress(task.gaussians, self.progress)
+        old_densities = old.log_densities(features, progress)
         if not k:
-            return NoveltySplit(as_old.argmax(1), state)
+            return NoveltySplit(old_densities.argmax(1), state)
 
         clusters = cluster(np.ones(len(features), bool), k)
         memory = GaussianMemory(rank=features.shape[1])
         new = StoppedGaussians(memory.update(None, features, clusters), old.prior)
-        as_new = new.log_densities(features, new.progress_to(old.log_determinants(progress).mean()))
-        gains = as_new.max(1) - as_old.max(1)
+        new_densities = new.log_densities(features, new.match_progress(old.log_determinants(progress).mean()))
+        gains = new_densities.max(1) - old_densities.max(1)
         is_new = gains > 0
-        for number in range(k):  # the count is the user's word, so each cluster keeps an image
+        for number in range(k):  # the user gave the count, so each cluster keeps an image
             is_new[np.where(clusters == number, gains, -np.inf).argmax()] = True
 
-        categories = as_old.argmax(1)
+        categories = old_densities.argmax(1)
         categories[is_new] = len(task.prototypes) + clusters[is_new]
         return NoveltySplit(categories, state)
 
 
-def _count(task: NoveltyTask, seed: Seed) -> int:
+def _require_count(task: NoveltyTask, seed: Seed) -> int:
     if task.k is None:
         raise FacError(
             f"this method needs the number of new classes in session {seed.session}; "

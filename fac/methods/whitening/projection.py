@@ -1,4 +1,4 @@
-"""A linear map of feature space, and the one that whitens it."""
+"""An affine map of the feature space, and the matrix that whitens it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,29 +12,29 @@ from fac.compute.thin import Matrix, ThinMatrix
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.gaussians import Gaussians
 
-_SMALLEST_HALF = 32  # columns; smaller matrices are inverted directly
+_MIN_BLOCK = 32  # columns; a matrix whose halves would be smaller is inverted directly
 
 
 @dataclass(frozen=True)
 class Projection:
-    """x ↦ l2_normalise((x - centre) @ matrix)"""
+    """The map x ↦ l2_normalise((x - centre) @ matrix)."""
 
     centre: np.ndarray  # (d,)
     matrix: Matrix | None = None  # (d, d) or (d, r); None for the identity
     backend: Backend = NUMPY
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Of (..., d) features."""
+        """Project (..., d) features."""
         flat = features.reshape(-1, features.shape[-1])
         projected = map_rows(lambda block: l2_normalise(self.affine(block)), flat)
         return projected.reshape(*features.shape[:-1], projected.shape[1])
 
     def affine(self, features: np.ndarray) -> Array:
-        """(x - centre) @ matrix, on the backend."""
+        """Compute (x - centre) @ matrix on the backend."""
         return self.linear(self.backend.put(features - self.centre))
 
     def linear(self, offsets: Array) -> Array:
-        """offsets @ matrix, for an array that is on the backend."""
+        """Compute offsets @ matrix, for an array that is on the backend already."""
         return offsets if self.matrix is None else offsets @ self._matrix_on_backend
 
     @cached_property
@@ -44,7 +44,7 @@ class Projection:
 
 
 def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> Matrix | None:
-    """(W / w + λ I)^-power, up to a rotation, which changes no cosine.
+    """Compute (W / w + λ I)^-power, up to a rotation, which changes no cosine.
 
     W is the pooled within-category covariance, and w its mean eigenvalue. λ = shrinkage · (1 + d / dof),
     so it is larger where W rests on few degrees of freedom.
@@ -73,13 +73,14 @@ def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> Ma
 
 
 def _inverse_cholesky(matrix: Array) -> Array:
-    """L⁻¹, where matrix = L Lᵀ. For L = [[A, 0], [B, C]] it is [[A⁻¹, 0], [-C⁻¹ B A⁻¹, C⁻¹]], by recursion.
+    """Compute L⁻¹, where matrix = L Lᵀ, by recursion on halves.
 
-    NumPy would work in float64 and has no triangular solver, and SciPy would start a second pool of threads.
+    For L = [[A, 0], [B, C]], the inverse is [[A⁻¹, 0], [-C⁻¹ B A⁻¹, C⁻¹]]. NumPy would work in float64 and has no
+    triangular solver, and SciPy would start a second pool of threads.
     """
     xp = namespace(matrix)
     half = len(matrix) // 2
-    if half < _SMALLEST_HALF:
+    if half < _MIN_BLOCK:
         return xp.linalg.inv(xp.linalg.cholesky(matrix))
     top = _inverse_cholesky(matrix[:half, :half])  # A⁻¹
     below = matrix[half:, :half] @ top.T  # B

@@ -1,4 +1,4 @@
-"""The known categories as they look in a projection, worked out from their statistics alone."""
+"""The known categories' prototypes in a projection, computed from their statistics alone."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +25,7 @@ class Prototypes:
 
     @classmethod
     def of(cls, gaussians: Gaussians, projection: Projection) -> Self:
-        """Take a projected row as its class's true mean μ plus noise e.
+        """Project the Gaussians, taking a projected row to be its class's true mean μ plus noise e.
 
         noise  = E‖e‖²: the category's variance, times the projection's gain tr(Mᵀ S M) / tr(S) on the pooled scatter
         signal = ‖μ‖² = ‖sample mean‖² - noise / count
@@ -53,15 +53,15 @@ class Prototypes:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """(C, d) the means, L2-normalised."""
+        """The (C, d) means, L2-normalised."""
         return l2_normalise(self.means)
 
     @cached_property
     def expected_cosines(self) -> np.ndarray:
-        """(C,) the cosine to each category's mean that a fresh member can expect."""
+        """The (C,) cosine to each category's mean that a new member can expect."""
         return expected_cosine(self.cohesion, self.counts)
 
 
 def expected_cosine(cohesion: np.ndarray | float, counts: np.ndarray | float) -> np.ndarray:
-    """Between a row and the mean of m others, where any two have the cosine c: c / √(c + (1 - c) / m)."""
+    """Compute c / √(c + (1 - c) / m): a row's cosine to the mean of m others, if any two rows have the cosine c."""
     return np.asarray(cohesion / np.sqrt(cohesion + (1 - cohesion) / counts), np.float32)

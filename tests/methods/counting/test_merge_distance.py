@@ -29,7 +29,7 @@ def test_merging_always_takes_the_closest_pair(seed, count):
     np.testing.assert_allclose(merge_distances(sums), expected, atol=1e-6)
 
 
-def test_one_over_clustering_with_a_sub_cluster_of_strays_does_not_raise_the_threshold(monkeypatch):
+def test_one_over_clustering_with_a_subcluster_of_outliers_does_not_raise_the_threshold(monkeypatch):
     features, classes = blobs(range(6), each=30)
     thirds = np.minimum(3 * classes + np.arange(180) % 3, 16)
     unlucky = [np.where(np.arange(180) < 18, 17, thirds)]  # the first rows are of every class

@@ -1,12 +1,13 @@
 """Which rows count as one."""
 
 import numpy as np
+import pytest
 from conftest import blobs
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from fac.compute.engines import CpuEngine
-from fac.methods.grouping.bursts import Bursts, _components
+from fac.methods.grouping.bursts import Bursts
 from fac.methods.memory.low_rank import GaussianMemory
 
 
@@ -23,9 +24,10 @@ def test_a_chain_of_frames_and_a_named_group_that_share_a_row_are_one():
     assert len(set(groups)) == 90
 
 
-def test_groups_are_the_connected_components_of_the_links():
-    random = np.random.default_rng(0)
-    for links in (0, 20, 100, 150, 400):
-        starts, ends = random.integers(200, size=(2, links))
-        graph = coo_array((np.ones(links), (starts, ends)), shape=(200, 200))
-        assert _components(200, starts, ends).tolist() == connected_components(graph, directed=False)[1].tolist()
+@pytest.mark.parametrize("limit", [0.001, 0.01, 0.03, 0.06])
+def test_bursts_are_the_connected_components_of_close_rows(limit):
+    angles = np.random.default_rng(0).permutation(np.arange(200) * 0.03 + np.sin(np.arange(200) ** 2) * 0.014)
+    features = np.c_[np.cos(angles), np.sin(angles)].astype(np.float32)
+    _, expected = connected_components(cdist(features, features) <= limit, directed=False)
+    groups = Bursts(closeness=0.5).group(features, [""] * 200, limit**2, CpuEngine())
+    assert groups.tolist() == expected.tolist()

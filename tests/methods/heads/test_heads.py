@@ -13,7 +13,7 @@ from fac.compute.vectors import l2_normalise
 from fac.methods.heads.fecam import FeCAM
 from fac.methods.heads.linear import LinearHead
 from fac.methods.heads.prototype import CosineHead, NearestMean
-from fac.methods.heads.ranpac import RanPAC, best_ridge
+from fac.methods.heads.ranpac import RanPAC, choose_ridge
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.protocols import TrainingSet
 
@@ -50,7 +50,7 @@ def test_fecam_is_the_mahalanobis_distance_under_shrunk_correlations(width):
         expected[:, name] = [
             -(mahalanobis(row, l2_normalise(rows[truth == name].mean(0)), inverse) ** 2) for row in rows
         ]
-    np.testing.assert_allclose(FeCAM(shrinkage=0.5).scorer(gaussians)(rows), expected, rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(FeCAM(shrinkage=0.5).build_scorer(gaussians)(rows), expected, rtol=1e-3, atol=1e-4)
 
 
 def test_ranpac_is_ridge_regression_on_all_sessions_at_once():
@@ -70,7 +70,7 @@ def test_ranpac_chooses_the_ridge_that_is_best_on_the_last_fifth():
             Ridge(ridge, fit_intercept=False).fit(hidden[:64], targets[:64]).predict(hidden[64:]) - targets[64:]
         ).mean()
 
-    assert 1 < best_ridge(hidden, targets) == min(10.0 ** np.arange(-8, 9), key=error) < 1e8
+    assert 1 < choose_ridge(hidden, targets) == min(10.0 ** np.arange(-8, 9), key=error) < 1e8
 
 
 def test_the_cosine_head_keeps_old_categories_beside_a_large_session():
@@ -92,7 +92,7 @@ def test_the_cosine_heads_gradient_is_that_of_its_loss():
     logits = torch.tensor(inputs) @ (weights / weights.norm(dim=1, keepdim=True)).T / 0.1
     torch.nn.functional.cross_entropy(logits, torch.tensor(CLASSES)).backward()
     np.testing.assert_allclose(
-        CosineHead().gradient(weights.detach().numpy(), inputs, CLASSES), weights.grad, atol=1e-9
+        CosineHead().compute_gradient(weights.detach().numpy(), inputs, CLASSES), weights.grad, atol=1e-9
     )
 
 
@@ -106,5 +106,5 @@ def test_the_linear_heads_gradient_is_that_of_the_papers_loss(logit_norm):
     logits = logits / (0.1 * (logits.norm(dim=1, keepdim=True) if logit_norm else 1))
     torch.nn.functional.cross_entropy(logits, torch.tensor(targets)).backward()
 
-    for name, gradient in LinearHead(logit_norm=logit_norm).gradients(state, inputs, targets).items():
+    for name, gradient in LinearHead(logit_norm=logit_norm).compute_gradients(state, inputs, targets).items():
         np.testing.assert_allclose(gradient, tensors[name].grad, atol=1e-6)
