@@ -18,8 +18,7 @@ from bench_field import answered, discovered, survey
 from studies import Figures
 
 from fac.auditing.figures import FEWEST_OF_A_NAME
-from fac.auditing.interval import interval
-from fac.auditing.sampling import find_unchecked_rows, number_bursts, sample_systematically
+from fac.auditing.sampling import confidence_interval, find_unchecked_rows, number_bursts, sample_systematically
 from fac.runs.finished_run import FinishedRun
 
 
@@ -27,7 +26,7 @@ def simulate(is_right: np.ndarray, categories: np.ndarray, bursts: np.ndarray, s
     """All three are (n,), for the images that an audit can draw."""
 
     def holds(sample: np.ndarray, units: np.ndarray, truth: float) -> bool:
-        low, high = interval(is_right[sample], units)
+        low, high = confidence_interval(is_right[sample], units)
         return low <= truth <= high
 
     random, truth = np.random.default_rng(0), is_right.mean()
@@ -36,7 +35,7 @@ def simulate(is_right: np.ndarray, categories: np.ndarray, bursts: np.ndarray, s
     for _ in range(draws):
         sample = sample_systematically(categories, bursts, size, random)
         overall.append(holds(sample, bursts[sample], truth))
-        widths.append(np.ptp(interval(is_right[sample], bursts[sample])))
+        widths.append(np.ptp(confidence_interval(is_right[sample], bursts[sample])))
         for category in np.flatnonzero(np.bincount(categories[sample]) >= FEWEST_OF_A_NAME):
             own = sample[categories[sample] == category]
             by_name.append(holds(own, bursts[own], of_name[category]))

@@ -40,7 +40,7 @@ def mistakes(path: Path, case: int) -> list[tuple[str, tuple[float, ...], bool]]
     is_labelled = np.concatenate([session.status for session in assigned]) == "labelled"
     structure = Structure(images.features, categories, groups=np.arange(len(categories)))
     structure.update(categories, np.where(is_labelled, LABELLED, UNJUDGED))
-    decided = Decided(named=set(categories[is_labelled].tolist()), junk=(), kept=(), distinct=())
+    decided = Decided(named=set(categories[is_labelled].tolist()), junk=(), confirmed=(), distinct=())
     found = []
     for question in list_category_questions(structure, decided):
         if question.kind not in ("merge", "split"):

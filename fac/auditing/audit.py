@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fac.auditing.answers import list_checks
-from fac.auditing.figures import Audit, summarise_audit
+from fac.auditing.figures import Audit, list_checks, summarise_audit
 from fac.auditing.sampling import draw_sample
 from fac.core.errors import FacError
 from fac.core.text import counted
@@ -40,13 +39,14 @@ def audit(
     each one's name under ``value``, and `Review.apply` takes the file in. The review page asks about them too.
     """
     _check_options(draw, seed, number)
-    finished = _open_reviewed_run(store, run)
+    finished = FinishedRun(store, run)
+    finished.check_reviewed()
     check_output(out, store)
     if out is not None and Path(out).suffix.lower() == ".json":
         raise FacError(f"fac review apply could not read {out}; give a name that ends in .csv, .tsv or .xlsx")
     if draw is not None:
         with finished.store.writing():
-            return _begin_audit(_open_reviewed_run(store, run), draw, seed, out)
+            return _begin_audit(FinishedRun(store, run), draw, seed, out)
 
     draws = finished.store.draws.read()
     if not draws:
@@ -61,6 +61,7 @@ def audit(
 
 
 def _begin_audit(finished: FinishedRun, size: int, seed: int | None, out: StrPath | None) -> Audit:
+    finished.check_reviewed()  # again, since the current run may have changed before the lock was taken
     notes = finished.caveats(range(len(finished.steps)))
     history, number = finished.history(), len(finished.store.draws.read()) + 1
     draw = draw_sample(history, size, np.random.default_rng(seed))
@@ -81,13 +82,6 @@ def _check_options(draw: int | None, seed: int | None, number: int | None) -> No
         raise FacError("--seed goes with --draw; add that, or leave it out")
     if seed is not None and seed < 0:
         raise FacError(f"the seed cannot be {seed}; give 0 or more")
-
-
-def _open_reviewed_run(store: StrPath, run: str | None) -> FinishedRun:
-    finished = FinishedRun(store, run)
-    if not finished.record.reviewed:
-        raise FacError(f"the run {finished.name} leaves the review log aside; run fac discover --review first")
-    return finished
 
 
 def _note_other_audits(audits: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""An audit's figures, for the command and for the pages."""
+"""An audit's figures, from the answers that a person gave without seeing the images' names."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,42 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from fac.auditing.answers import Check, list_checks
-from fac.auditing.interval import interval
+from fac.auditing.sampling import confidence_interval
 from fac.core.text import counted, fold_name
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.concluded.history import History
-from fac.store.draws import Draw
+from fac.store.draws import Draw, DrawnImage
 
 FEWEST_OF_A_NAME = 10  # checked images. With fewer, an interval can be over 60 points wide.
 _MISTAKES_IN_WORDS = 3
 _SIMILAR_SPELLING = 0.85  # of two spellings, by difflib's ratio: one letter in seven
+
+
+@dataclass(frozen=True)
+class Check:
+    image: DrawnImage
+    row: int
+    answer: str | None  # None until there is one; empty for junk, and for a category without a name
+
+    @property
+    def is_right(self) -> bool:
+        """Only the words are compared. Renaming a category may have been a correction, so it makes no name right."""
+        return fold_name(self.answer or "") == fold_name(self.image.name)
+
+
+def list_checks(draw: Draw, history: History) -> list[Check]:
+    """List the drawn images that the run still has, in the order of the draw. The newest answer holds."""
+    answers: dict[str, str] = {}
+    for heading in history.log.in_force():
+        decisions = history.log.entry(heading.number).decisions if heading.number > draw.after_entry else ()
+        for decision in (decision for decision in decisions if decision.is_blind):
+            answers |= dict.fromkeys(decision.images, decision.target.label if decision.target else "")
+    disputed = {image for dispute in history.assignments.disputes for image in dispute.images}
+    return [
+        Check(image, int(rows.min()), None if image.hash in disputed else answers.get(image.hash))
+        for image in draw.images
+        if len(rows := history.own.rows_of([image.hash]))
+    ]
 
 
 @dataclass(frozen=True)
@@ -35,7 +61,7 @@ class NameEstimate(Estimate):
     """Of the images that bore one name at the draw."""
 
     name: str
-    instead: dict[str, int]  # what the wrong ones were said to be, the commonest first; "" is junk or no name
+    instead: dict[str, int]  # the answers for the wrong ones, the commonest first; "" is junk or no name
     mistakes: str  # the same in words
 
 
@@ -57,19 +83,19 @@ class Audit(Estimate):
 def summarise_audit(draw: Draw, number: int, history: History) -> Audit:
     checks = list_checks(draw, history)
     # The order is random, so the images up to the last answer are a random sample too.
-    reached = checks[: max((place for place, check in enumerate(checks, 1) if check.answer is not None), default=0)]
-    overall, names = estimate(reached), _estimate_by_name(reached)
+    presented = checks[: max((place for place, check in enumerate(checks, 1) if check.answer is not None), default=0)]
+    overall, names = estimate(presented), _estimate_by_name(presented)
     return Audit(
         **vars(overall),
         number=number,
         time=draw.time,
         population=draw.population,
         drawn=len(checks),
-        skipped=len(reached) - overall.checked,
-        bursts=len({check.image.burst for check in _select_answered(reached)}),
+        skipped=len(presented) - overall.checked,
+        bursts=len({check.image.burst for check in _select_answered(presented)}),
         names=names,
         summary=_summarise(overall, draw),
-        notes=[*_note_sample(draw, checks, reached, names), *_note_spellings(reached, history.assignments)],
+        notes=[*_note_sample(draw, checks, presented, names), *_note_spellings(presented, history.assignments)],
     )
 
 
@@ -81,7 +107,7 @@ def estimate(checks: Sequence[Check]) -> Estimate:
     if not checked:
         return Estimate(0, 0, None, None, None)
     bursts = np.array([check.image.burst for check in checks])
-    low, high = interval(is_right, bursts)[0], interval(is_right | is_skipped, bursts)[1]
+    low, high = confidence_interval(is_right, bursts)[0], confidence_interval(is_right | is_skipped, bursts)[1]
     return Estimate(checked, right, right / checked, low, high)
 
 
@@ -120,12 +146,12 @@ def _summarise(overall: Estimate, draw: Draw) -> str:
 
 
 def _note_sample(
-    draw: Draw, checks: Sequence[Check], reached: Sequence[Check], names: Sequence[NameEstimate]
+    draw: Draw, checks: Sequence[Check], presented: Sequence[Check], names: Sequence[NameEstimate]
 ) -> Iterator[str]:
-    answered = _select_answered(reached)
+    answered = _select_answered(presented)
     if gone := draw.size - len(checks):
         yield f"the figures leave out {counted(gone, 'image')} of the sample that this run no longer has"
-    if skipped := len(reached) - len(answered):
+    if skipped := len(presented) - len(answered):
         yield (
             f"the interval is wider for {counted(skipped, 'image')} that you skipped, "
             "since a skipped image may be right or wrong"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
@@ -17,7 +18,7 @@ from fac.review.session import ReviewSession
 from fac.review.suggest import Suggester, choose_name_list
 from fac.runs.discover import Discovery, discover
 from fac.runs.suggestions import Suggestion
-from fac.sources.feature_files import FEATURE_SUFFIXES
+from fac.sources.feature_files import is_feature_file
 from fac.sources.hashing import hash_files
 from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
 from fac.store.root import DEFAULT_STORE, Store
@@ -69,13 +70,13 @@ def add(
     if ``classes`` or ``layout`` says so.
     """
     path, feature_store = Path(source), Store(store)
-    for_photos: dict[str, object] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
-    for_photos |= {"adapt": adapt, "root": root, "layout": layout, "threshold": threshold, "views": views}
-    for_photos |= {"fixed_camera": fixed_camera or None, "keep_tokens": keep_tokens or None}
-    for_photos |= {"set": settings or None, "scheduler": scheduler, "names": names, "names_model": names_model}
-    is_features = path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
-    if is_features and (given := [name for name, value in for_photos.items() if value is not None]):
-        raise FacError(f"--{given[0].replace('_', '-')} is for photos, and {source} holds features; leave it out")
+    for_photos: dict[str, Any] = {"backbone": backbone, "weights": weights, "image_size": image_size, "fit": fit}
+    for_photos |= {"fixed_camera": fixed_camera, "adapt": adapt, "settings": settings}
+    for_photos |= {"root": root, "layout": layout, "threshold": threshold}
+    for_photos |= {"views": views, "keep_tokens": keep_tokens, "scheduler": scheduler}
+    is_features = is_feature_file(path)
+    if is_features:
+        _check_not_given(for_photos | {"names": names, "names_model": names_model}, source)
     name_list = choose_name_list(feature_store, names, names_model)
     if names_model and not name_list:
         raise FacError("--names-model needs a list of names; give one with --names FILE")
@@ -98,29 +99,9 @@ def add(
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
-            intake = extract(
-                path,
-                session,
-                store=store,
-                space=target.name,
-                backbone=backbone,
-                weights=weights,
-                image_size=image_size,
-                fit=fit,
-                fixed_camera=fixed_camera,
-                adapt=adapt,
-                settings=settings,
-                classes=classes or _role_of_subfolders(path, session, target, layout),
-                root=root,
-                layout=layout,
-                threshold=threshold,
-                views=views,
-                keep_tokens=keep_tokens,
-                device=device,
-                precision=precision,
-                scheduler=scheduler,
-                progress=progress,
-            )
+            classes = classes or _role_of_subfolders(path, session, target, layout)
+            common: dict[str, Any] = {"store": store, "space": target.name, "device": device, "precision": precision}
+            intake = extract(path, session, classes=classes, progress=progress, **common, **for_photos)
         found = discover(store=store, space=target.name, device=device_of_loop(device), progress=progress)
         suggested: list[Suggestion] = []
         if suggester:
@@ -130,6 +111,14 @@ def add(
         suspects = len(ReviewSession(store, found.run).suspect_labels()) if has_labels else 0
     is_stored = any(change.session == session for change in intake.sessions)  # or it only labelled earlier photos
     return Added(session if is_stored else None, intake, found, suggested, suspects, notes)
+
+
+def _check_not_given(for_photos: Mapping[str, object], source: StrPath) -> None:
+    """Refuse these options for a file of features. A switch that is off asks for nothing, except for ``adapt``."""
+    for name, value in for_photos.items():
+        if value or (name == "adapt" and value is not None):
+            flag = "set" if name == "settings" else name.replace("_", "-")
+            raise FacError(f"--{flag} is for photos, and {source} holds features; leave it out")
 
 
 def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion], list[str]]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from fac.cameras.detection import are_of_fixed_cameras
@@ -15,18 +14,14 @@ from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.recipe import AdaptSettings, Fit, Recipe
 from fac.core.subjects import SUBJECT_COLUMN
-from fac.core.text import counted
+from fac.core.text import counted, numbered_names
 from fac.core.types import Item, StrPath, distinct_images
 from fac.extraction.backbone_choice import BackboneChoice
-from fac.extraction.embedder import BackboneSetup, Embedder
-from fac.extraction.filling import assign_subjects, embed_and_write, reuse_features
+from fac.extraction.filling import SpaceFiller, check_views
 from fac.extraction.plan import PhotoPlan
 from fac.extraction.session_changes import ImportResult
-from fac.extraction.space_backbone import create_space
-from fac.extraction.subjects import choose_subject_mode, make_subject_finder
-from fac.extraction.views_and_tokens import ViewsAndTokens, cache_views_and_tokens
+from fac.extraction.subjects import choose_subject_mode
 from fac.runs.discover import Discovery, discover, recompute_run
-from fac.sources.hashing import Map
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.sessions import Session
 from fac.store.spaces import Space
@@ -71,19 +66,15 @@ def reembed(
         asked = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
         choice = _complete_choice(asked, recipe, old)
         loop_device = device_of_loop(device)
-        extras = ViewsAndTokens.parse(views, keep_tokens)
-        extras = replace(extras, views=max(extras.views, old.view_count))
+        views = max(check_views(views), old.view_count)
         if _matches_choice(old, choice) and old.adapted_within(old.session(0).items()):
             root.record_move(old.name, None)
             intake = ImportResult(old.name, str(old.origin()), [], ["the project has these features already"])
             return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
 
         _check_photos(root, old)
-        new, spread = _new_space(root, choice), workers.map if workers else None
-        setup = BackboneSetup(
-            new.folder.absolute(), choice.weights and choice.weights.absolute(), device, choice.precision
-        )
-        intake = _fill_space(root, old, new, choice, Embedder(setup, workers, progress), extras, spread)
+        new = _new_space(root, choice)
+        intake = _copy_sessions(old, SpaceFiller(root, new, choice, views, keep_tokens, device, workers, progress))
 
         if current := root.current_run:
             found = recompute_run(root, current, space=new, device=loop_device, progress=progress)
@@ -123,7 +114,7 @@ def _matches_choice(space: Space, choice: BackboneChoice) -> bool:
     if recipe is None or recipe.fixed_camera or choice.conflict(recipe):
         return False
     if recipe.subjects is None and choice.fixed_camera is None:  # from before format 3, when none were looked for
-        whole = [item for session in space.sessions() for item in session.items() if not item.box]
+        whole = [item for item in space.items() if not item.box]
         return not are_of_fixed_cameras(distinct_images(whole))
     return (recipe.subjects or "never") == choose_subject_mode(None, choice.fixed_camera)
 
@@ -139,8 +130,7 @@ def _check_photos(store: Store, space: Space) -> None:
             )
     if not numbers:
         raise FacError("there is no session to embed again; add one with fac add")
-    items = [item for session in space.sessions() for item in session.items()]
-    if lost := list(dict.fromkeys(item.path for item in items if not is_unchanged(item))):
+    if lost := list(dict.fromkeys(item.path for item in space.items() if not is_unchanged(item))):
         raise FacError(
             f"the store has {counted(len(lost), 'photo')} that cannot be embedded again, having moved or changed, such "
             f"as {lost[0]}; follow them with fac relink OLD NEW, or erase them with fac remove"
@@ -154,32 +144,16 @@ def _new_space(store: Store, choice: BackboneChoice) -> Space:
     if store.moving_to and store.moving_to != store.space_in_use(None).name:
         store.remove_space(store.moving_to)
     stem = re.sub(r"[^\w.+-]+", "-", f"{choice.name}-{choice.image_size or ''}").strip(".+-")[:50]
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(space for space in map(store.space, names) if not space.folder.exists())
+    return next(space for space in map(store.space, numbered_names(stem, "-")) if not space.folder.exists())
 
 
-def _fill_space(
-    store: Store,
-    old: Space,
-    new: Space,
-    choice: BackboneChoice,
-    embedder: Embedder,
-    extras: ViewsAndTokens,
-    spread: Map | None,
-) -> ImportResult:
+def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     """Give the new space the old one's sessions, row for row."""
+    new = filler.space
     plans = [_plan(session, new) for session in old.sessions()]
-    if new.exists:
-        notes = assign_subjects(
-            plans, new, make_subject_finder(store, new, new.recipe(), None, embedder.progress, spread)
-        )
-    else:
-        begin_writing = partial(store.record_move, old.name, new.name)
-        plans, notes = create_space(store, new, plans, choice, embedder, extras, begin_writing, spread)
-    new.record_moved_weights(choice.weights)
-    reuse_features(store, new, plans, new.sessions())
-    kept_tokens = extras.token_folder(store, new.origin().recipe)
-    changes, embedded = embed_and_write(plans, embedder, kept_tokens, forget_skipped=True)
+    begin_writing = partial(filler.store.record_move, old.name, new.name)
+    notes = filler.resume(plans, begin_writing) if new.exists else filler.create(plans, begin_writing)
+    changes = filler.write_sessions(plans, forget_skipped=True)
     if failures := [entry for plan in plans for entry in plan.skipped() if entry not in plan.unread]:
         raise FacError(
             f"{failures[0].path} could not be embedded again ({failures[0].reason}); erase it with fac remove"
@@ -188,9 +162,7 @@ def _fill_space(
     gaps = (number for number in range(max(old.numbers())) if old.session(number).is_removed)
     for key in {*gaps, *(session.key for session in new.sessions() if not old.session(session.key).exists)}:
         new.remove_session(key)
-    notes += cache_views_and_tokens(embedder, new, extras.views, kept_tokens)
-    new.clear_scratch()
-    return ImportResult(new.name, str(new.origin()), changes, notes, embedded, embedder.hardware)
+    return filler.summarise(changes, notes + filler.cache_views())
 
 
 def _plan(session: Session, new: Space) -> PhotoPlan:
@@ -201,4 +173,4 @@ def _plan(session: Session, new: Space) -> PhotoPlan:
 def _without_subject(item: Item) -> Item:
     """Forget the subject that was found in a frame, so that the new space looks for it in its own way."""
     columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
-    return replace(item, subject="", presence="", columns=columns)
+    return replace(item, subject="", presence=None, columns=columns)

@@ -49,7 +49,7 @@ class RemovalPlan:
         if self.session is not None:
             return f"Take {session_title(self.session)}, with its {images}, out of the store?"
         copies = f", including {counted(self.copies, 'copy')} from other places" if self.copies else ""
-        return f"Erase {images} from the store{copies}, with all that was said of them? This cannot be undone."
+        return f"Erase {images} from the store{copies}, with all decisions about them? This cannot be undone."
 
     def notes(self, store: Store) -> list[str]:
         """Tell the user what else the removal takes, and what it cannot reach."""

@@ -43,7 +43,7 @@ def remove(
     """Take a ``session`` out, or erase the photos at or under some ``paths``. The photos themselves are not touched.
 
     Erasing leaves no trace of a photo, or of its copies, in any space, run or cache, or in the review log. Taking a
-    session out leaves the log as it is, so what was said of its photos holds again if they are added again.
+    session out leaves the log as it is, so the decisions on its photos hold again if they are added again.
 
     The current run is then sorted again, with its names, verdicts and numbers. ``confirm`` is first asked a question
     in words, and nothing is changed unless it answers True.

@@ -74,7 +74,7 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
         chances[burst] = animal_probabilities(comparisons)
         for frame, seen in zip(burst, comparisons, strict=True):
             box = ",".join(f"{round(side, 3):g}" for side in seen.box)
-            items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=f"{chances[frame]:.3f}")
+            items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=round(float(chances[frame]), 3))
     return items, stretch.scenes(chances)
 
 

@@ -41,11 +41,11 @@ def audit(out: Path | None, **arguments: Any) -> None:
         say_table(["Name at the draw", "Wrong ones were", "Checked", "Right", "95% interval"], rows, text_columns=2)
         say()
     say_notes(result.notes)
-    waiting = counted(result.drawn - result.checked, "image")
+    unanswered = counted(result.drawn - result.checked, "image")
     if out is not None:
-        say(f"Wrote {waiting} to {out}. From the top down, write each one's name under value.")
+        say(f"Wrote {unanswered} to {out}. From the top down, write each one's name under value.")
         say_next("hand in your answers", f"fac review apply {quote(str(out))}")
     elif result.checked < result.drawn:
-        say_next(f"label {waiting} under Audit in fac review, or in a spreadsheet", "fac audit --out audit.csv")
+        say_next(f"label {unanswered} under Audit in fac review, or in a spreadsheet", "fac audit --out audit.csv")
     else:
         say_next("put these figures on a page that you can pass on", "fac report")

@@ -13,7 +13,7 @@ import fac
 from fac.cli import options, render
 from fac.cli.group import commands
 from fac.cli.terminal import exit_if_json, progress, say, say_next, say_notes, say_table
-from fac.core.text import counted
+from fac.core.text import counted, join_with_and
 
 if TYPE_CHECKING:
     from fac.exchange.table import Table
@@ -218,6 +218,7 @@ def _show_written(result: Table, paths: list[Path | None], model: Path | None = 
         "model": str(model) if model else None,
         "run": result.run,
         "images": len(result.rows),
+        "written": result.written,
         "statuses": statuses,
         "names": dict(names.most_common()),
         "skipped": result.skipped,
@@ -225,10 +226,16 @@ def _show_written(result: Table, paths: list[Path | None], model: Path | None = 
         "suggested": sum(map(is_suggested, result.rows)),
     }
     exit_if_json(summary)
-    if files:
+    # The rows describe the outputs that hold just as many images. The others get only their number.
+    described = [file for file in files if result.rows and result.written[file] == len(result.rows)]
+    if described:
         counts = ", ".join(f"{number:,} {status}" for status, number in sorted(statuses.items()))
-        say(f"Wrote {counted(len(result.rows), 'image')} to {' and '.join(files)}: {counts}.")
+        say(f"Wrote {counted(len(result.rows), 'image')} to {join_with_and(described)}: {counts}.")
         say(f"By name, they are {render.list_largest(names.items())}.")
+    for file in files:
+        if file not in described:
+            say(f"Wrote {counted(result.written[file], 'image') if result.written[file] else 'no image'} to {file}.")
+    if files:
         render.skipped_files(result.skipped, "--json")
     if model and model.suffix.lower() == ".onnx":
         say(f"Wrote the model to {model}, which onnxruntime runs without fac.")

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and measuring and hashing them."""
+"""Files: which are taken for photos, writing them whole or not at all, and measuring and hashing them."""
 
 import csv
 import hashlib
@@ -12,6 +12,10 @@ from pathlib import Path
 from fac.core.cells import as_cell
 
 PARTIAL_SUFFIX = ".partial"
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".pgm"}
+    | {".jp2", ".avif", ".heic", ".heif"}
+)
 
 
 @contextmanager

@@ -14,12 +14,12 @@ SURELY_EMPTY = 0.1  # below this presence, a frame is taken for empty without as
 
 def presence_of(items: Iterable[Item]) -> np.ndarray:
     """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
-    return np.array([float(item.presence or "nan") for item in items], np.float32)
+    return np.array([np.nan if item.presence is None else item.presence for item in items], np.float32)
 
 
 def shown_box(item: Item) -> str:
     """Return the subject's ``left,top,width,height`` in fractions of the frame, or nothing if it is surely empty."""
-    if item.presence:
-        return item.subject if float(item.presence) >= SURELY_EMPTY else ""
+    if item.presence is not None:
+        return item.subject if item.presence >= SURELY_EMPTY else ""
     box = item.columns.get(SUBJECT_COLUMN, "")  # where format 2 has it. A user's column may have the same name.
     return box if re.fullmatch(r"([01](\.[0-9]+)?,){4}", f"{box},") else ""

@@ -1,7 +1,8 @@
 """Names and counts as messages spell them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from unicodedata import normalize
 
 from fac.core.cells import as_unicode
@@ -37,6 +38,23 @@ def _plural(noun: str) -> str:
     if noun.endswith("y"):
         return noun[:-1] + "ies"
     return noun + ("es" if noun.endswith("s") else "s")
+
+
+def join_with_and(parts: Iterable[object]) -> str:
+    """List one or more things as a sentence does, as in ``1, 2 and 3``."""
+    *others, last = map(str, parts)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def abridge(parts: Sequence[str], most: int = 3) -> str:
+    """List the first few, and show if there are more."""
+    return ", ".join([*parts[:most], "…"] if len(parts) > most else parts)
+
+
+def numbered_names(stem: str, separator: str) -> Iterator[str]:
+    """Yield the names to try until one is free, as in ``id``, ``id~2``, ``id~3``…"""
+    yield stem
+    yield from (f"{stem}{separator}{number}" for number in count(2))
 
 
 def session_notes(notes: Sequence[Sequence[str]]) -> list[str]:

@@ -65,7 +65,7 @@ class Item:
     taken: str = ""  # the time that the file itself records; empty until that has been read
     excluded_as: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
     subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
-    presence: str = ""  # the chance, by its pixels, that an animal is there
+    presence: float | None = None  # the chance, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 
 from fac.core.errors import FacError
-from fac.core.text import counted, fold_name
+from fac.core.text import abridge, counted, fold_name
 from fac.core.types import Item
 from fac.store.spaces import Space
 
 # Public data sets have a few photos in both halves. So few can move a figure by one point at most.
 _TOLERATED_SHARE = 0.01
-_CLASSES_NAMED = 3
 _ADAPT_ANEW = "run fac reembed to adapt it on the present session 0, or extract into another --space"
 _folded = cache(fold_name)
 
@@ -40,7 +39,7 @@ def check_leakage(space: Space, sessions: Sequence[Sequence[Item]], test: Sequen
     learnt_yet_new = learnt - set(map(_class_of, sessions[0]))
     leaked = {item.truth or item.label for items in sessions for item in items if _class_of(item) in learnt_yet_new}
     if leaked:
-        some = ", ".join(map(repr, sorted(leaked)[:_CLASSES_NAMED])) + ", …" * (len(leaked) > _CLASSES_NAMED)
+        some = abridge(list(map(repr, sorted(leaked))))
         raise FacError(
             f"the backbone of the space {space.name!r} was adapted on {counted(len(leaked), 'class')} that would be "
             f"scored as new ({some}), so the figures would be too high; {_ADAPT_ANEW}"

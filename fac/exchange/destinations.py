@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from fac.core.errors import FacError
-from fac.core.images import IMAGE_SUFFIXES
+from fac.core.extras import require
+from fac.core.files import IMAGE_SUFFIXES
 from fac.core.own_folders import store_holding
 from fac.core.types import StrPath
-from fac.exchange.table_files import check_writable
 from fac.project.config import PROJECT_FILE
 from fac.store.root import Store
 from fac.store.spaces import Space
@@ -22,7 +22,8 @@ def check_output(out: StrPath | None, store: StrPath, inputs: Iterable[StrPath |
     if path.is_dir():
         raise FacError(f"{out} is a folder; give a file name within it")
     check_outside_stores(path)
-    check_writable(path)
+    if path.suffix.lower() == ".parquet":
+        require("pyarrow", "parquet", f"writing {path}")
     if not path.is_file():
         return
     if path.resolve().suffix.lower() in IMAGE_SUFFIXES:

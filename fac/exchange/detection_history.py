@@ -7,11 +7,10 @@ from datetime import date, datetime, timedelta
 from itertools import starmap
 
 from fac.core.errors import FacError
-from fac.core.text import counted
+from fac.core.text import abridge, counted
 from fac.core.times import LONGEST_PAUSE, nearest_time, without_zone
 from fac.core.types import Item
-from fac.exchange.screening import Screened
-from fac.exchange.sightings import ANY_SPECIES, BASES, Sighting, best_basis
+from fac.exchange.sightings import ANY_SPECIES, BASES, Screened, Sighting, best_basis
 from fac.exchange.survey import NOTHING_DEPLOYED, Deployment, Survey
 from fac.exchange.table_files import Cell
 
@@ -180,15 +179,11 @@ def _find_sites_without_photos(sessions: Sequence[Sequence[Item]], survey: Surve
     if not empty:
         return [], []
     others = {site for item, site in zip(items, sites, strict=True) if site or item.time} - survey.by_site.keys()
-    lacking = f"there is no photo from {counted(len(empty), 'site')} of the survey ({_abridge(empty)})"
+    lacking = f"there is no photo from {counted(len(empty), 'site')} of the survey ({abridge(empty)})"
     if not others:
         return [], [f"{lacking}, so nothing counts as seen there; if a card is still to come, add it"]
-    unlisted = _abridge(sorted(site or "no site" for site in others))
+    unlisted = abridge(sorted(site or "no site" for site in others))
     return empty, [f"{lacking}, but some from sites that it lacks ({unlisted}); spell each site in one way"]
-
-
-def _abridge(sites: Sequence[str]) -> str:
-    return ", ".join(sites[:3]) + ", …" * (len(sites) > 3)
 
 
 def _make_notes(undated: Collection[str], bases: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -206,6 +201,6 @@ def _make_notes(undated: Collection[str], bases: Sequence[Sequence[str]]) -> Ite
     if tally[_UNKNOWN]:
         sites = sorted({site or "no site" for _, site, *cells in bases if _UNKNOWN in cells})
         yield (
-            f"the history has NA in {counted(tally[_UNKNOWN], 'cell')} where a camera was at work ({_abridge(sites)}), "
+            f"the history has NA in {counted(tally[_UNKNOWN], 'cell')} where a camera was at work ({abridge(sites)}), "
             "since photos that may be from there and then have no sure time, site or name"
         )

@@ -96,18 +96,19 @@ def export(
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:
         gate = gate.for_run(finished)
-    written = output.write(table, results, gate, finished.space.all_items())
+    exported = output.write(table, results, gate, finished.space.all_items())
     if onnx and model is not None:
         with atomic_write(Path(model)) as temporary:
             temporary.write_bytes(onnx)
     elif predictor and model is not None:
         predictor.save(model)
     if features is None or matrix is None:
-        return written
+        return exported
     with atomic_write(Path(features)) as temporary, temporary.open("wb") as file:
         np.save(file, matrix)
     replace(table, rows=table.rows[: len(matrix)]).write_csv(ids_file(features))
-    return replace(written, rows=table.rows)
+    counts = dict.fromkeys(map(str, (features, ids_file(features))), len(matrix))
+    return replace(exported, rows=table.rows, written=exported.written | counts)
 
 
 def _add_suggested_names(

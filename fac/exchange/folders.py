@@ -3,7 +3,7 @@
 import errno
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 from unicodedata import normalize
 
@@ -11,9 +11,9 @@ from fac.core.errors import FacError
 from fac.core.files import staged_folder
 from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress
-from fac.core.types import Item, Skipped
+from fac.core.types import Skipped
 from fac.exchange.privacy.gate import Gate, note_withheld
-from fac.exchange.table import Table, is_suggested
+from fac.exchange.table import SUGGESTED, Result, Written
 
 _LONGEST_NAME = 150  # bytes, which leaves room for a number and a suffix within the usual limit of 255
 _WINDOWS_LACKS_PRIVILEGE = 1314  # ERROR_PRIVILEGE_NOT_HELD
@@ -22,29 +22,29 @@ _WINDOWS_NO_LINKS = (1, 50)  # ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED
 _NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS)
 
 
-def write_folders(
-    table: Table, items: Sequence[Item], folder: Path, gate: Gate, *, copy: bool, progress: Progress
-) -> Table:
-    """Write all the folders or none, and return the table of the rows that are in them. ``items`` are the rows' images.
+def write_folders(folder: Path, results: Sequence[Result], gate: Gate, *, copy: bool, progress: Progress) -> Written:
+    """Write all the folders or none.
 
     Copies pass the ``gate``. Links hold no picture, and are the user's own view of every photo.
     """
-    if not any(item.path for item in items):
+    with_files = [result for result in results if result.item.path]
+    if not with_files:
         raise FacError("these rows have no image files to put into folders; use --out for a table")
-    is_there = [bool(item.path) and is_unchanged(item) for item in items]
-    gone = dict.fromkeys(item.path for item, there in zip(items, is_there, strict=True) if item.path and not there)
+    items = [result.item for result in with_files]
+    is_there = list(map(is_unchanged, items))
+    gone = dict.fromkeys(item.path for item, there in zip(items, is_there, strict=True) if not there)
     if not any(is_there):
         raise FacError(
             f"the photos have moved or been replaced, {next(iter(gone))} among them; "
             "if they have moved, run fac relink OLD NEW"
         )
     withheld = {item.path for item in items} - {item.path for item in items if not copy or gate.may_publish(item)}
-    rows = [row for row, there in zip(table.rows, is_there, strict=True) if there and row.path not in withheld]
+    written = [result for result in compress(with_files, is_there) if result.item.path not in withheld]
     # Each category's photos. A frame with several boxes goes once into the folder of each.
     photos: dict[tuple[int, str], dict[str, None]] = defaultdict(dict)
-    for row in rows:
-        name = f"{row.name} (suggested)" if is_suggested(row) else row.name
-        photos[(-1, "junk") if row.status == "junk" else (row.category, name)][row.path] = None
+    for result in written:
+        name = f"{result.name} (suggested)" if result.name_status == SUGGESTED else result.name
+        photos[(-1, "junk") if result.status == "junk" else (result.category, name)][result.item.path] = None
 
     put, total = gate.copy if copy else link, sum(map(len, photos.values()))
     with staged_folder(folder) as staged, progress("Copying" if copy else "Linking", total, "files") as advance:
@@ -55,8 +55,7 @@ def write_folders(
             for photo in map(Path, paths):
                 put(photo, subfolder / claim_name(photo.stem, photo.suffix, file_names))
                 advance(1)
-    skipped = table.skipped + [_explain_missing(path) for path in gone]
-    return Table(table.run, rows, skipped, table.notes + note_withheld(withheld))
+    return Written(written, note_withheld(withheld), list(map(_explain_missing, gone)))
 
 
 def _explain_missing(path: str) -> Skipped:

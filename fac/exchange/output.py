@@ -1,7 +1,7 @@
 """The outputs that `export` and `predict` share: ``--out`` in any format, and ``--folders``."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -54,19 +54,25 @@ class Output:
 
         The ``table`` has a row for each of the ``results``. ``stored`` are all the images of their store.
         """
-        rows = table.rows
+        outputs: dict[StrPath, Written] = {}
         if self.folders is not None:
-            items = [result.item for result in results]
-            table = write_folders(table, items, Path(self.folders), gate, copy=self.copy, progress=self.progress)
-        if self.out is None:
-            return table
-        if self.format is None:
-            write_table(Path(self.out), *tabulate(rows))
-            return replace(table, rows=rows)
-        written = self._write_format(Path(self.out), results, gate, stored)
-        kept = set(map(id, written.results))
-        rows = [row for row, result in zip(rows, results, strict=True) if id(result) in kept]
-        return Table(table.run, rows, table.skipped + written.skipped, table.notes + written.notes)
+            folder = Path(self.folders)
+            outputs[self.folders] = write_folders(folder, results, gate, copy=self.copy, progress=self.progress)
+        if self.out is not None and self.format is None:
+            write_table(Path(self.out), *tabulate(table.rows))
+            outputs[self.out] = Written(results, [])
+        elif self.out is not None:
+            outputs[self.out] = self._write_format(Path(self.out), results, gate, stored)
+
+        last = [*outputs.values()][-1].results if outputs else results
+        kept = set(map(id, last))
+        return Table(
+            run=table.run,
+            rows=[row for row, result in zip(table.rows, results, strict=True) if id(result) in kept],
+            skipped=table.skipped + [entry for output in outputs.values() for entry in output.skipped],
+            notes=table.notes + [note for output in outputs.values() for note in output.notes],
+            written={str(path): len(output.results) for path, output in outputs.items()},
+        )
 
     def _write_format(self, path: Path, results: Sequence[Result], gate: Gate, stored: Iterable[Item]) -> Written:
         if self.format == "xmp":

@@ -13,7 +13,7 @@ from fac.exchange.table import Table, list_excluded
 from fac.extraction.input_warnings import time_warnings
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
-from fac.sources.feature_files import FEATURE_SUFFIXES, read_features
+from fac.sources.feature_files import is_feature_file, read_features
 from fac.sources.hashing import hash_listed
 from fac.sources.listing import SourceOptions, list_all_photos
 from fac.store.root import DEFAULT_STORE, Store
@@ -55,7 +55,7 @@ def predict(
     predictor = Predictor.from_run(finished) if finished else Predictor.load(str(model))
     predictor = predictor.on(device)
     skipped: list[Skipped] = []
-    if path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir():
+    if is_feature_file(path):
         if predictor.model.backbone:
             raise FacError(f"the run {predictor.run} has tuned its own backbone, so it needs photos, not features")
         items, (features, *_) = read_features(path)

@@ -20,7 +20,7 @@ from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.runs.empty_class import empty_category
 from fac.runs.finished_run import FinishedRun, build_unedited_method
-from fac.store.model_files import ModelCard, read_model, write_model
+from fac.store.model_files import MODEL_FILE, ModelCard
 from fac.store.root import Store
 from fac.store.spaces import Origin
 
@@ -64,7 +64,7 @@ class Predictor:
         """A model of fac's own is known by its content, and may have any name."""
         if is_onnx(path) and Path(path).is_file() and not h5py.is_hdf5(path):
             raise FacError(f"{path} is for onnxruntime; for fac predict, export a model with a name such as model.fac")
-        card, state, adapter, backgrounds = read_model(path)
+        card, (state, adapter, backgrounds) = MODEL_FILE.read(Path(path))
         method = build_unedited_method(
             card.method, card.settings, f"{path} was exported; use the file that it had then"
         )
@@ -94,7 +94,7 @@ class Predictor:
             self.run, method.name, method.settings, origin, self.junk, self.verdicts, self.people, self.empty
         )
         model = replace(self.model, splitter={}, counter={})  # which only a next session would read
-        write_model(path, card, model.to_state(), self.adapter, self.backgrounds)
+        MODEL_FILE.write(Path(path), card, [model.to_state(), self.adapter, self.backgrounds], compress=True)
 
     def find_checkpoint(self, model_file: Path, store: Store) -> Path | None:
         """Look for the backbone's checkpoint beside the model's file, and then wherever the store has the same one."""

@@ -14,8 +14,17 @@ from fac.core.text import as_name, counted
 from fac.core.types import Item, Skipped, StrPath
 from fac.exchange.destinations import check_outputs
 from fac.exchange.detection_history import make_detection_history
-from fac.exchange.screening import Dated, Screened, screen_sightings
-from fac.exchange.sightings import Sighting, best_basis, select_animals, sight_image, sight_packages, sight_results
+from fac.exchange.sightings import (
+    Dated,
+    Screened,
+    Sighting,
+    best_basis,
+    screen_sightings,
+    select_animals,
+    sight_image,
+    sight_packages,
+    sight_results,
+)
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import list_excluded, list_results
 from fac.exchange.table_files import write_table

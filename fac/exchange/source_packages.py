@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
-from fac.core.text import fold_name
+from fac.core.text import fold_name, numbered_names
 from fac.core.types import Item
 from fac.sources.formats.camtrap_package import Package, is_remote, is_zipped_package
 from fac.sources.formats.camtrap_sites import site_names
@@ -86,7 +85,7 @@ class SourcePackages:
 
 
 def make_unique_id(wanted: str, taken: Collection[str]) -> str:
-    return next(key for number in count(1) if (key := f"{wanted}~{number}" if number > 1 else wanted) not in taken)
+    return next(key for key in numbered_names(wanted, "~") if key not in taken)
 
 
 def _is_of_another_file(medium: Cells | None, item: Item) -> bool:

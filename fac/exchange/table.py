@@ -70,6 +70,7 @@ class Table:
     rows: list[Row]
     skipped: list[Skipped]
     notes: list[str] = field(default_factory=list)
+    written: dict[str, int] = field(default_factory=dict)  # how many images went into each file or folder
 
     def write_csv(self, path: StrPath) -> None:
         """Write UTF-8 with a byte-order mark. Text that a spreadsheet would run as a formula gets a leading ``'``."""
@@ -87,7 +88,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Written:
-    """What went into another tool's format, which may have no place for some images."""
+    """What went into one output. Folders and other tools' formats may have no place for some images."""
 
     results: Sequence[Result]
     notes: list[str]

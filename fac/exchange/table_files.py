@@ -10,7 +10,6 @@ import msgspec
 
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
-from fac.core.extras import require
 from fac.core.files import atomic_write, write_csv
 
 Cell = str | int | float | None
@@ -62,12 +61,6 @@ def write_table(path: Path, header: Sequence[str], records: Records, suffix: str
         return
     with atomic_write(path) as temporary:
         write(temporary, [list(map(_as_value, row)) for row in rows])
-
-
-def check_writable(path: Path) -> None:
-    """Refuse a table whose library is not installed. Call this before any work is done."""
-    if path.suffix.lower() == ".parquet":
-        require("pyarrow", "parquet", f"writing {path}")
 
 
 def _with_relative_paths(folder: Path, header: Sequence[str], records: Records) -> Iterator[list[Cell]]:

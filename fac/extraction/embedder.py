@@ -1,6 +1,6 @@
 """Filling a space's caches, here or on Dask workers. torch is slow to import, so that waits for the first image."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import groupby
@@ -13,7 +13,7 @@ from fac.compute.blocks import blocks
 from fac.compute.dask_workers import DaskWorkers
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
-from fac.core.types import Item, distinct_images
+from fac.core.types import Item
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.store.shards import Shards
 from fac.store.spaces import Space
@@ -26,11 +26,6 @@ _SMALLEST_TASK = 128  # images: a GPU's batch
 _LARGEST_TASK = 4096  # a round number that bounds the work that is lost with a worker
 _TASKS_A_WORKER = 8  # a round number
 _ONE_TASK_AT_A_TIME = Lock()  # a task already uses all of its worker's cores
-
-
-def find_uncached(items: Iterable[Item], shards: Shards) -> list[Item]:
-    """Return one item for each image that the ``shards`` lack."""
-    return distinct_images(item for item in items if item.hash not in shards)
 
 
 @dataclass(frozen=True)

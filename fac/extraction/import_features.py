@@ -13,7 +13,7 @@ from fac.core.limits import check_images
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, StrPath, checked_session
 from fac.extraction.input_warnings import session_warnings
-from fac.extraction.repeats import drop_repeats
+from fac.extraction.repeats import take_new_images
 from fac.extraction.session_changes import ImportResult, check_classes, leave_gap, merge_items, rewrite_session
 from fac.sources.feature_files import FeatureRows, describe_source, read_features
 from fac.sources.feature_split import read_split
@@ -80,10 +80,12 @@ def import_rows(
         for other in [] if replace else target.sessions():
             if adding or items[0].source in (feature_store.index.summary(other).inputs or ()):
                 tables[other.key] = other.items()
-        fresh, notes = drop_repeats(items, key, tables, name, copies=adding)
+        fresh, annotated, notes = take_new_images(items, key, tables, name, annotates=not replace, drops_copies=adding)
+        for number, rows in annotated.items():
+            _check_session(number, rows, name)
         if not fresh:
             leave_gap(target, key)
-            return ImportResult(target.name, str(origin), [], notes)
+            return _write_sessions(target, origin, {}, annotated, notes)
         after = merge_items([] if replace else before, fresh)
         _check_session(key, after, name)
         if not replace and (lost := {item.hash for item in before} - {item.hash for item in after}):
@@ -92,7 +94,7 @@ def import_rows(
                 "new ones; to keep both, give each batch its own file name or ids"
             )
         begin_writing()
-        return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, {key: after}, notes)
+        return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, {key: after} | annotated, notes)
 
 
 def _import_split(split: Path, store: Store, space: Space, *, replace: bool) -> ImportResult:
@@ -104,7 +106,7 @@ def _import_split(split: Path, store: Store, space: Space, *, replace: bool) -> 
     with store.writing_once_there() as begin_writing:
         origin = _check_origin(space, sessions[0].matrices[0], tables[0][0].source)
         listed_sources = {item.source for items in tables.values() for item in items}
-        unlisted = {item.source for session in space.sessions() for item in session.items()} - listed_sources
+        unlisted = {item.source for item in space.items()} - listed_sources
         if unlisted and not replace:
             raise FacError(
                 f"the space {space.name!r} has rows of {min(unlisted)}, which {split} does not list; "
@@ -145,4 +147,5 @@ def _write_sessions(
             if rows:  # where all are new, the matrix is not copied
                 shards.add(list(rows), matrix if len(rows) == len(matrix) else matrix[list(rows.values())])
     changes = [rewrite_session(space, key, items) for key, items in tables.items()]
-    return ImportResult(space.name, str(origin), changes, notes + session_warnings(space, features))
+    written = [change.session for change in changes if change.images]
+    return ImportResult(space.name, str(origin), changes, notes + session_warnings(space, written))

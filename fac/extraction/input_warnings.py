@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from fac.core.classes import check_class_names
 from fac.core.groups import item_groups
-from fac.core.text import MISSING, as_name, counted, site_key
+from fac.core.text import MISSING, abridge, as_name, counted, site_key
 from fac.core.times import EARLIEST_YEAR, LONGEST_PAUSE, NoTime, read_time, time_texts, without_zone
 from fac.core.types import Item, SessionKey, advise_replace, session_title
 from fac.sources.time_columns import ADVICE
@@ -84,7 +84,7 @@ def _missing_times(items: Sequence[Item]) -> Iterator[str]:
         timeless = [item for item in timeless if item.site]
     if timeless:
         sites = Counter(item.site or "no site" for item in timeless)
-        tally = ", ".join(f"{number:,} at {site}" for site, number in sites.most_common(3)) + ", …" * (len(sites) > 3)
+        tally = abridge([f"{number:,} at {site}" for site, number in sites.most_common()])
         yield (
             f"no time was found for {counted(len(timeless), 'photo')} ({tally}), such as {timeless[0].id}; "
             "for records and bursts, give a manifest with a time column"

@@ -8,8 +8,8 @@ from fac.backbone.images import why_unreadable
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.progress import Progress
-from fac.core.types import TEST, Item, SessionKey, Skipped, distinct_images, session_title
-from fac.extraction.repeats import drop_repeats, match_stored_images
+from fac.core.types import PERSON, TEST, Item, SessionKey, Skipped, session_title
+from fac.extraction.repeats import take_new_images
 from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map, hash_files, hash_listed
@@ -31,6 +31,7 @@ class PhotoListing:
         self.excluded = {number: [item for item in items if item.excluded_as] for number, items in listed.items()}
         for number, items in self.sessions.items():
             check_images(number, len(items))
+        self.is_of_class_folders = source.is_dir() and not options.layout
         self.is_ecotaxa = is_ecotaxa(source, next(iter(listed.values()))[0].columns)
         # A user's own folder or table may lack labels by a slip, such as a misnamed column. Another tool's file cannot.
         is_from_tool = self.is_ecotaxa or (is_manifest(source) and source.suffix.lower() not in TABLE_SUFFIXES)
@@ -52,15 +53,12 @@ class PhotoPlan:
 
     @property
     def has_nothing_new(self) -> bool:
-        """Whether other sessions have all that was listed."""
-        return bool(self.notes) and not self.listed
+        """Whether other sessions have all that was listed. A person who is newly found in a frame is news."""
+        return bool(self.notes) and not self.listed and not any(item.excluded_as == PERSON for item in self.excluded)
 
     def lacking(self) -> list[Item]:
         """Return one item for each image that still needs features."""
-        shards = self.session.shards
-        return distinct_images(
-            item for item in self.listed if item.hash not in shards and item.hash not in self.failures
-        )
+        return self.session.shards.lacking(item for item in self.listed if item.hash not in self.failures)
 
     def rows(self) -> list[Item]:
         """Return the session's table as it will be."""
@@ -153,11 +151,11 @@ def plan_sessions(
         notes: list[str] = []
         if is_manifest(source):
             kept = _still_listed(kept, source, listed)
-        if is_manifest(source) and may_repeat:
-            hashed, annotated = match_stored_images(hashed, key, tables, is_ecotaxa=listing.is_ecotaxa)
-            edited |= annotated
         if may_repeat:
-            hashed, notes = drop_repeats(hashed, key, tables | edited, str(source), copies=True)
+            hashed, annotated, notes = take_new_images(
+                hashed, key, tables | edited, str(source), annotates=is_manifest(source), is_ecotaxa=listing.is_ecotaxa
+            )
+            edited |= annotated
             if notes or not listed:
                 excluded = _not_excluded_elsewhere(excluded, space, key)
             if not (listed or excluded):
@@ -166,7 +164,7 @@ def plan_sessions(
         plans.append(PhotoPlan(session, hashed, listing.unlisted + unread, kept, excluded, notes=notes))
 
     for plan in plans:
-        if not plan.has_nothing_new:
+        if plan.listed or not plan.notes:
             plan.check(listing)
     check_classes(0, {item.label for item in edited.get(0, [])}, str(source))
     return plans, edited
@@ -182,8 +180,11 @@ def _list_excluded(session: Session, listing: PhotoListing, progress: Progress, 
 
 
 def _not_excluded_elsewhere(excluded: list[Item], space: Space, key: SessionKey) -> list[Item]:
-    listed = {(item.place, item.hash) for other in space.sessions() if other.key != key for item in other.excluded()}
-    return [item for item in excluded if (item.place, item.hash) not in listed]
+    def identify(item: Item) -> tuple[str, ...]:
+        return item.hash or item.path, item.site, item.excluded_as  # a deleted frame may have no hash
+
+    listed = {identify(item) for other in space.sessions() if other.key != key for item in other.excluded()}
+    return [item for item in excluded if identify(item) not in listed]
 
 
 def _still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from fac.core.errors import FacError
+from fac.core.text import numbered_names
 from fac.core.types import Item, SessionKey, Skipped
 from fac.store.spaces import Space
 
@@ -53,12 +53,8 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
         is_successor = holder.source == item.source and item.place not in reused
         return name not in claimed and (holder.hash == item.hash or is_successor)
 
-    def id_for(item: Item) -> str:
-        names = (item.id if number == 1 else f"{item.id}~{number}" for number in count(1))
-        return next(name for name in names if is_free_for(item, name))
-
     for item, own_id in zip(listed, own_ids, strict=True):
-        name = own_id or id_for(item)
+        name = own_id or next(name for name in numbered_names(item.id, "~") if is_free_for(item, name))
         rows[name] = replace(item, id=name)
         claimed.add(name)
     # A file that was renamed, or moved to another class folder, leaves no row behind.

@@ -12,7 +12,7 @@ from fac.backbone.encoder import Encoder, Failures, Sink, drain
 from fac.compute.blocks import blocks
 from fac.core.errors import FacError
 from fac.core.progress import Progress
-from fac.core.types import Item, distinct_images
+from fac.core.types import Item
 from fac.store.shards import token_shards
 
 _FINISHED_AT_ONCE = 64  # images; a round number that bounds the tokens in memory
@@ -32,7 +32,7 @@ class TokenCache:
     def fill(self, items: Sequence[Item], view: int, description: str, progress: Progress) -> Failures:
         """Run the trunk on those of the items that it has not seen."""
         shards = self.view(view)
-        pending = distinct_images(item for item in items if item.hash not in shards)
+        pending = shards.lacking(items)
         self._check_room(len(pending))
         with shards.appending() as append:
             batches = self._encoder.tokens(pending, view=view, seed=self._seed)

@@ -1,13 +1,15 @@
 """Which category each image of every session so far is in, as the newest session sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
 
-from fac.core.types import Assignment, Reassignments, SessionAssignment, State
+from fac.core.types import Assignment, Reassignments, SessionAssignment, State, no_rows
 
-_COLUMNS = ("categories", "first_categories", "pseudo_labels", "groups", "confidence", "status")
+# The columns that are given to users. Whatever adds, copies or reassigns a row goes through all of them.
+RESULT_COLUMNS = tuple(each.name for each in fields(Assignment))
+_COLUMNS = (*RESULT_COLUMNS, "first_categories", "pseudo_labels", "groups")
 _STORED_AS = {"pseudo_labels": "taught"}
 
 
@@ -21,20 +23,22 @@ class Moves:
     created: np.ndarray  # the categories that it created
 
 
+@dataclass(eq=False)
 class AssignmentTable:
     """Bookkeeping alone: it needs no features. A row is an image, numbered through all the sessions."""
 
-    def __init__(self) -> None:
-        self.starts = [0]  # the first row of each session, and then the number of rows
-        self.categories = np.zeros(0, np.int64)
-        self.first_categories = np.zeros(0, np.int64)  # as each row's own session gave them
-        self.pseudo_labels = np.zeros(0, np.int64)  # the category whose statistics hold the row, or -1
-        self.groups = np.zeros(0, np.int64)  # the row's group: equal for rows that count as one
-        self.confidence = np.zeros(0, np.float32)
-        self.status = np.zeros(0, "U10")
-        self.issued = 0  # the lowest id that has never been used
-        self.moves: list[Moves] = []  # by session
-        self.joins: dict[int, int] = {}  # the successor of each category that is no more
+    # (N,) each. The first three are those of `Assignment`.
+    categories: np.ndarray = field(default_factory=no_rows)
+    confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    status: np.ndarray = field(default_factory=lambda: np.zeros(0, "U10"))
+    first_categories: np.ndarray = field(default_factory=no_rows)  # as each row's own session gave them
+    pseudo_labels: np.ndarray = field(default_factory=no_rows)  # the category whose statistics hold the row, or -1
+    groups: np.ndarray = field(default_factory=no_rows)  # equal for rows that count as one
+
+    starts: list[int] = field(default_factory=lambda: [0])  # each session's first row, and then the number of rows
+    issued: int = 0  # the lowest id that has never been used
+    moves: list[Moves] = field(default_factory=list)  # by session
+    joins: dict[int, int] = field(default_factory=dict)  # the successor of each category that is no more
 
     def add_session(self, assignment: SessionAssignment, reassignments: Reassignments, issued: int) -> None:
         """Take in the next session, and what it changed in the earlier ones."""
@@ -42,12 +46,14 @@ class AssignmentTable:
         self.issued = issued
         start = self.starts[-1]
         self.starts.append(start + len(assignment.categories))
-        self.categories = np.r_[self.categories, assignment.categories]
-        self.first_categories = np.r_[self.first_categories, assignment.categories]
-        self.pseudo_labels = np.r_[self.pseudo_labels, assignment.pseudo_labels]
-        self.groups = np.r_[self.groups, start + assignment.groups]
-        self.confidence = np.r_[self.confidence, assignment.confidence]
-        self.status = np.r_[self.status, assignment.status]
+        added = vars(assignment) | {"first_categories": assignment.categories, "groups": start + assignment.groups}
+        for name in _COLUMNS:
+            setattr(self, name, np.r_[getattr(self, name), added[name]])
+
+    def add_gap(self) -> None:
+        """Take in a session without images."""
+        self.moves.append(self._reassign(Reassignments(), self.issued))
+        self.starts.append(self.starts[-1])
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -72,7 +78,7 @@ class AssignmentTable:
     def select(self, session: int | None = None) -> Assignment:
         """A copy of one session's rows, or of all."""
         rows = slice(None) if session is None else slice(*self.starts[session : session + 2])
-        return Assignment(self.categories[rows].copy(), self.confidence[rows].copy(), self.status[rows].copy())
+        return Assignment(*(getattr(self, name)[rows].copy() for name in RESULT_COLUMNS))
 
     def merge(self, category: int, target: int) -> None:
         self.categories[self.categories == category] = target
@@ -99,9 +105,9 @@ class AssignmentTable:
         if len(reassignments.groups):
             rows, entries = self._rows_of_groups(reassignments)
         sources, targets = self.categories[rows], reassignments.categories[entries]
-        self.categories[rows] = self.pseudo_labels[rows] = targets
-        self.confidence[rows] = reassignments.confidence[entries]
-        self.status[rows] = reassignments.status[entries]
+        for name in RESULT_COLUMNS:
+            getattr(self, name)[rows] = getattr(reassignments, name)[entries]
+        self.pseudo_labels[rows] = targets
 
         is_move, joins = sources != targets, []
         for category, target in reassignments.joins.tolist():

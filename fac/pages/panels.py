@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from fac.auditing.answers import list_checks
-from fac.auditing.figures import summarise_audit
+from fac.auditing.figures import list_checks, summarise_audit
 from fac.compute.partitions import renumbered, rows_by_group
 from fac.core.errors import FacError
 from fac.core.text import counted
@@ -69,7 +68,7 @@ def audit_panel(review: ReviewSession) -> Json:
     checks = list_checks(draws[-1][1], history) if draws else []
     return {
         "audits": [asdict(summarise_audit(draw, number, history)) for number, draw in reversed(draws)],
-        "waiting": [check.row for check in checks if check.answer is None],
+        "unanswered": [check.row for check in checks if check.answer is None],
     }
 
 

@@ -7,8 +7,7 @@ from datetime import date, datetime, timedelta
 from fac.core.errors import FacError
 from fac.core.times import without_zone
 from fac.exchange.records import DEFAULT_GAP, find_independent_records, list_sightings
-from fac.exchange.screening import Screened, screen_sightings
-from fac.exchange.sightings import select_animals
+from fac.exchange.sightings import Screened, screen_sightings, select_animals
 from fac.exchange.survey import read_survey
 from fac.pages.overview import Json
 from fac.review.session import ReviewSession

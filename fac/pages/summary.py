@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.core.text import counted
+from fac.core.text import counted, join_with_and
 from fac.review.session import ReviewSession
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.findings import summarise_session
@@ -38,7 +38,7 @@ def summarise(review: ReviewSession) -> dict[str, str | list[str]]:
         sentences.append(_share(assignments, known, sizes, "known category"))
     counts = {"junk": int((newest.status == "junk").sum()), "doubtful": found.doubtful, "unfamiliar": found.unfamiliar}
     if remarks := [f"{_are(number)} {status}" for status, number in counts.items() if number]:
-        sentences.append(f"{_listed(remarks)}.")
+        sentences.append(f"{join_with_and(remarks)}.")
     sentences += [f"In earlier sessions, {revision}." for revision in found.revisions]
     if waiting := found.waiting:
         sentences.append(f"{counted(waiting, 'image')} may be of rare kinds that have too few yet to form a category.")
@@ -53,13 +53,8 @@ def _share(assignments: Assignments, categories: list[int], sizes: np.ndarray, n
     images = int(sizes[categories].sum())
     largest = [f"{assignments.name(category)} ({sizes[category]:,})" for category in categories[:_NAMED_IN_A_SENTENCE]]
     lead = ", led by" if len(categories) > _NAMED_IN_A_SENTENCE else ":"
-    return f"{_are(images)} in {counted(len(categories), noun)}{lead} {_listed(largest)}."
+    return f"{_are(images)} in {counted(len(categories), noun)}{lead} {join_with_and(largest)}."
 
 
 def _are(number: int) -> str:
     return f"{number:,} {'is' if number == 1 else 'are'}"
-
-
-def _listed(parts: list[str]) -> str:
-    *others, last = parts
-    return f"{', '.join(others)} and {last}" if others else last

@@ -10,8 +10,7 @@ from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import TEST, Item, SessionKey, StrPath
 from fac.project.config import PROJECT_FILE, Data, Project, write_project
-from fac.sources.class_folders import read_class_folders
-from fac.sources.dataset import Dataset
+from fac.sources.dataset import Dataset, read_class_folders
 from fac.sources.feature_dataset import read_feature_dataset
 from fac.sources.feature_files import FEATURE_SUFFIXES
 from fac.sources.feature_split import split_records

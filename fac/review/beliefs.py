@@ -54,10 +54,10 @@ class Beliefs:
         self._closed = assignments.confirmed | assignments.junk  # no image leaves these, and none is asked about
         self._confidence = assignments.own_confidence
         self._categories = np.array(list(structure.profiles), int)
-        self._guessed = np.where(
+        self._predicted = np.where(
             np.isin(assignments.predicted, self._categories), assignments.predicted, structure.categories
         )
-        self._is_discovered = ~np.isin(self._guessed, structure.categories[structure.supervision == LABELLED])
+        self._is_discovered = ~np.isin(self._predicted, structure.categories[structure.supervision == LABELLED])
 
     def followers(self, answered: np.ndarray, target: int) -> np.ndarray:
         """Return the images that are likelier in ``target`` than where they are, now that the ``answered`` are in it.
@@ -73,7 +73,7 @@ class Beliefs:
         is_free = (structure.supervision == UNJUDGED) & ~np.isin(structure.categories, [-1, target, *self._closed])
         is_free[[profile.display_order[0] for profile in structure.profiles.values()]] = False
         rows = _highest(np.flatnonzero(is_free), similarity, _MOST_FOLLOWERS)
-        known = np.r_[self._known, self._prototypes({*self._named, *self._guessed[answered].tolist()})]
+        known = np.r_[self._known, self._prototypes({*self._named, *self._predicted[answered].tolist()})]
         anchors = _highest(known, similarity + (structure.supervision != LABELLED), _MOST_ANCHORS)
 
         inverse, residuals = self._inverse(anchors), self._residuals(anchors)
@@ -108,11 +108,11 @@ class Beliefs:
         own = np.arange(len(rows)), np.searchsorted(self._categories, self._structure.categories[rows])
         of_own, beliefs[own] = beliefs[own], -np.inf
         doubts = (1 - of_own + beliefs.max(1).clip(0)).clip(0, 1)
-        unsure = np.where(self._guessed[rows] == self._structure.categories[rows], 1 - self._confidence[rows], 0.5)
+        unsure = np.where(self._predicted[rows] == self._structure.categories[rows], 1 - self._confidence[rows], 0.5)
         chances = (doubts**2 / 2) ** (1 - _CONFIDENCE_WEIGHT) * (unsure + 0.02) ** _CONFIDENCE_WEIGHT
         weights = (sizes * (np.sqrt(2 * chances) + _LEAST_DOUBT)).astype(np.float32)
         priority = (np.sqrt(2 * chances) + _LEAST_DOUBT) ** _DOUBT_POWER * (chances >= _LEAST_CHANCE)
-        images_a_unit = _IMAGES_A_UNIT * (len(self._guessed) / len(np.unique(self._structure.representatives))) ** 0.5
+        images_a_unit = _IMAGES_A_UNIT * (len(self._predicted) / len(np.unique(self._structure.representatives))) ** 0.5
         for best, gain in _greedy_order(covariance, weights, priority):
             rival, chance = int(self._categories[beliefs[best].argmax()]), float(chances[best])
             yield Doubt(int(rows[best]), rival, chance, chance + images_a_unit * gain)
@@ -121,13 +121,13 @@ class Beliefs:
         """Return its unjudged images: those that an answer brought there, and then from the least confident."""
         structure = self._structure
         members = np.flatnonzero((structure.categories == category) & (structure.supervision == UNJUDGED))
-        return members[np.lexsort([self._confidence[members], self._guessed[members] == category])]
+        return members[np.lexsort([self._confidence[members], self._predicted[members] == category])]
 
     @cached_property
     def _known(self) -> np.ndarray:
         """Every answer, and one labelled image of each burst."""
         structure = self._structure
-        is_first = structure.representatives == np.arange(len(self._guessed))
+        is_first = structure.representatives == np.arange(len(self._predicted))
         is_known = (structure.supervision == REVIEWED) | ((structure.supervision == LABELLED) & is_first)
         return np.flatnonzero(is_known & (structure.categories >= 0))
 
@@ -153,8 +153,8 @@ class Beliefs:
 
     def _prior(self, rows: np.ndarray) -> np.ndarray:
         """(n, k) F before any correction."""
-        guessed = one_hot(np.searchsorted(self._categories, self._guessed[rows]), len(self._categories))
-        return _PRIOR_WEIGHT * self._confidence[rows, None] * guessed
+        predicted = one_hot(np.searchsorted(self._categories, self._predicted[rows]), len(self._categories))
+        return _PRIOR_WEIGHT * self._confidence[rows, None] * predicted
 
     def _residuals(self, anchors: np.ndarray) -> np.ndarray:
         """(a, k) R"""
@@ -165,7 +165,7 @@ class Beliefs:
 
     def _covariance(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         cosines = self._structure.smoothed[rows] @ self._structure.smoothed[others].T
-        share_category = (self._guessed[rows, None] == self._guessed[others]) & self._is_discovered[others]
+        share_category = (self._predicted[rows, None] == self._predicted[others]) & self._is_discovered[others]
         return np.exp(_DECAY * (cosines - 1)) + np.float32(_SHARED_VARIANCE) * share_category
 
 

@@ -32,9 +32,9 @@ class Logged:
 
 
 def list_decisions(history: History) -> list[Logged]:
-    undone, reading = find_undone(history.log.headings), history.applied_log
-    states = dict.fromkeys(reading.elsewhere, "lost") | dict.fromkeys(reading.suspended + reading.overruled, "replaced")
-    states |= {place: "disputed" for dispute in reading.disputes for place in dispute.decisions}
+    undone, applied = find_undone(history.log.headings), history.applied_log
+    states = dict.fromkeys(applied.elsewhere, "lost") | dict.fromkeys(applied.suspended + applied.overruled, "replaced")
+    states |= {place: "disputed" for dispute in applied.disputes for place in dispute.decisions}
     lines = []
     for entry in history.log.entries():
         for position, decision in enumerate(entry.decisions):

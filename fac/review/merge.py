@@ -96,8 +96,7 @@ def _copy_draws(history: History, copy: Store, here: set[str]) -> None:
 
 
 def _hashes(store: Store) -> set[str]:
-    tables = (session for space in store.spaces() for session in space.sessions())
-    return {item.hash[:HASH_DIGITS] for session in tables for item in session.items()}
+    return {item.hash[:HASH_DIGITS] for space in store.spaces() for item in space.items()}
 
 
 def _mentioned(entry: Entry) -> set[str]:

@@ -1,4 +1,4 @@
-"""How the images lie within one category: which are typical of it, and which stand apart together."""
+"""How the images lie within one category: which are typical of it, and which form a subcluster."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ _LEAST_COHESION = 1e-3  # bounds the divisor, since the estimate can be zero or 
 
 @dataclass(frozen=True)
 class Subcluster:
-    """Images that stand apart within their category."""
+    """Images that are more like each other than like the rest of their category."""
 
     images: np.ndarray  # the most typical of them first
     gap: float  # to the nearest cluster of the rest, as in `centre_gaps`

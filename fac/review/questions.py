@@ -75,7 +75,7 @@ class Decided:
 
     named: Collection[int]
     junk: Collection[int]
-    kept: Collection[int]
+    confirmed: Collection[int]
     distinct: Collection[frozenset[int]]
 
 
@@ -123,7 +123,7 @@ def list_category_questions(structure: Structure, decided: Decided) -> Iterator[
             continue
         if category not in decided.named:
             yield Candidate("name", category, profile.display_order, category, gain=_NAME_GAIN * profile.size, chance=1)
-        if category not in decided.kept and not (category in decided.named and profile.is_anchored):
+        if category not in decided.confirmed and not (category in decided.named and profile.is_anchored):
             yield from _splits(category, profile, structure.margins(category))
 
 
@@ -140,7 +140,7 @@ def list_label_questions(structure: Structure, is_checked: np.ndarray, closed: C
 
 
 def _splits(category: int, profile: CategoryProfile, margins: np.ndarray) -> Iterator[Candidate]:
-    """Is the subcluster that stands furthest apart of another class? One image alone is left to `Beliefs`."""
+    """Is the most different subcluster of another class? One image alone is left to `Beliefs`."""
     if not (profile.supervision == UNJUDGED).any():
         return
     subcluster = profile.suspect_subcluster

@@ -22,7 +22,7 @@ class Recorder(Actions):
 
     def __init__(self, review: ReviewSession, source: str, *, is_previewed: bool) -> None:
         super().__init__(review, is_previewed=is_previewed)
-        self._reading_before = review.history.applied_log.copy()
+        self._log_before = review.history.applied_log.copy()
         self.entry = review.history.next_entry(source)
         self.decisions: list[Decision] = []
 
@@ -54,7 +54,7 @@ class Recorder(Actions):
     def cancel(self) -> None:
         """Take back all that it has applied, so that nothing is logged."""
         self._review.history.reapply_log()
-        self._review.history.applied_log = self._reading_before
+        self._review.history.applied_log = self._log_before
         self.decisions = []
 
 

@@ -48,8 +48,7 @@ class ReviewSession:
         """Lock the store and catch up with it. Yield what the log says before any change."""
         with self.run.store.writing():
             self.refresh()
-            if not self.run.record.reviewed:
-                raise FacError(f"the run {self.run.name} leaves the review log aside; run fac discover --review first")
+            self.run.check_reviewed()
             self.history.log.save()
             yield self.history.applied_log
 

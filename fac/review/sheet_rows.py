@@ -105,18 +105,18 @@ class RowReader:
 
     def _check_not_renumbered(self, number: int) -> None:
         """Refuse an id that was given out after the sheet was saved, if another result had its own ids by then."""
-        born = self._review.assignments.first_sessions.get(number)
+        first_session = self._review.assignments.first_sessions.get(number)
         # The ids of session 0 follow the labels, and those in the table were kept.
-        if not born or number in self._review.run.record.numbers.table:
+        if not first_session or number in self._review.run.record.numbers.table:
             return
         results, steps = self._review.run.store.results, self._review.run.steps
         saved = self._path.stat().st_mtime
-        if results.path(steps[born]).stat().st_mtime <= saved:
+        if results.path(steps[first_session]).stat().st_mtime <= saved:
             return
         others = set(results.paths()) - set(map(results.path, steps))
         if any(path.stat().st_mtime < saved for path in others):
             raise FacError(
-                f"session {born} has been learnt anew since this file was saved, "
+                f"session {first_session} has been learnt anew since this file was saved, "
                 f"so {number} may be another category now; check the file against fac export and save it again"
             )
 

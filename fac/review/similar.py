@@ -17,8 +17,8 @@ from fac.core.types import Item, SessionKey, Skipped, StrPath, session_title
 from fac.exchange.destinations import check_folder, check_output, list_inputs
 from fac.exchange.folders import write_folders
 from fac.exchange.privacy.gate import Gate
-from fac.exchange.table import Row, Table
-from fac.exchange.table_files import check_writable, write_table
+from fac.exchange.table import Result
+from fac.exchange.table_files import write_table
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.finished_run import FinishedRun
@@ -76,8 +76,6 @@ def similar(
     finished = FinishedRun(store, run) if run or root.current_run else None
     searched = root.existing_space(space or (finished.space.name if finished else None))
     check_output(out, store, [*given, weights])
-    if out is not None:
-        check_writable(Path(out))
     check_folder(folders, list_inputs(root, searched))
 
     stored, unstored = _find_examples(searched, given, session)
@@ -94,9 +92,9 @@ def similar(
     assignments = finished.history().assignments if finished else None
     found = [_lookalike(cosine, key, item, assignments) for cosine, key, item in best]
     if folders is not None and found:
-        rows = [Row(each.id, each.category or 0, each.name or _UNSORTED, 1, "", each.path, {}) for each in found]
-        items = [item for _, _, item in best]
-        write_folders(Table("", rows, []), items, Path(folders), Gate(), copy=False, progress=progress)
+        pairs = zip(best, found, strict=True)
+        results = [Result(item, each.name or _UNSORTED, each.category or 0) for (_, _, item), each in pairs]
+        write_folders(Path(folders), results, Gate(), copy=False, progress=progress)
     if out is not None:
         # The session is text, as it may be the test set.
         cells = [(each.similarity, str(each.session), each.id, each.category, each.name, each.path) for each in found]

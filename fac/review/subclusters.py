@@ -100,7 +100,7 @@ class AnchoredKMeans:
     def _return_unlike_rows(self, clusters: np.ndarray, new: int, start: int, *, keep_start: bool) -> None:
         """In place, move out of the new cluster the rows that only smoothing put there, but never all of it.
 
-        Smoothing lends a lone outlier the looks of its neighbours, which are nothing like it.
+        Smoothing draws a lone outlier toward its neighbours, which are nothing like it.
         """
         cosines = leave_one_out_cosines(self._rows, one_hot(clusters, new + 1))
         to_new, to_others = cosines[:, -1], cosines[:, :-1]

@@ -58,7 +58,7 @@ def summarise_session(
     """Sum up the session of the last of ``steps``."""
     session = len(steps) - 1
     assigned = assignments.select(session)
-    born = _list_new_categories(assignments, session, assigned)
+    created = _list_new_categories(assignments, session, assigned)
     return Finding(
         session,
         images=len(assigned.categories),
@@ -66,8 +66,8 @@ def summarise_session(
         doubtful=int((assigned.status == "doubtful").sum()),
         unfamiliar=int((assigned.status == "unfamiliar").sum()),
         waiting=_count_in_rare_classes(store, steps),
-        in_earlier_categories=len(assigned.categories) - sum(category.images for category in born),
-        new_categories=born,
+        in_earlier_categories=len(assigned.categories) - sum(category.images for category in created),
+        new_categories=created,
         k=steps[-1].k,
         computed=computed,
         moved=_count_moved(assignments, session),
@@ -77,12 +77,12 @@ def summarise_session(
 
 def _list_new_categories(assignments: Assignments, session: int, assigned: Assignment) -> list[Category]:
     sizes = np.bincount(assigned.categories, minlength=assignments.issued).tolist()
-    born = (each for each in assignments.labels if assignments.first_sessions[each] == session)
+    created = (each for each in assignments.labels if assignments.first_sessions[each] == session)
     taken = set(assignments.labels.values())
     labelled = set(assigned.categories[assigned.status == "labelled"].tolist())
     return [
         Category(each, category_name(each, assignments.labels[each], taken), sizes[each], each in labelled)
-        for each in born
+        for each in created
     ]
 
 
@@ -114,8 +114,8 @@ def _describe_changes(assignments: Assignments, session: int) -> list[str]:
         (images, f"{name(category)} was the same kind as {name(target)}; {moved(images)} there")
         for category, target, images in moves.joins
     ]
-    is_founded = np.isin(moves.targets, moves.created)
-    for category in np.unique(moves.targets[is_founded]).tolist():
+    is_to_new = np.isin(moves.targets, moves.created)
+    for category in np.unique(moves.targets[is_to_new]).tolist():
         sources, sizes = np.unique(moves.sources[moves.targets == category], return_counts=True)
         source, images = int(sources[sizes.argmax()]), int(sizes.sum())
         if images == 1:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fac.compute.engines import choose_engine
 from fac.core.errors import FacError
+from fac.core.text import join_with_and
 from fac.core.types import TEST, StrPath, checked_session
 from fac.learner.corrections import apply_corrections
 from fac.learner.model import Model
@@ -50,6 +51,10 @@ class FinishedRun:
         if key <= last or table.is_removed:
             raise FacError(f"session {key} has been removed, or had no new images")
         raise FacError(f"the run {self.name} ends at session {last}; run fac discover --session {key} first")
+
+    def check_reviewed(self) -> None:
+        if not self.record.reviewed:
+            raise FacError(f"the run {self.name} leaves the review log aside; run fac discover --review first")
 
     def later_empty_sessions(self) -> list[int]:
         """List the sessions after the run's last that have nothing to sort, so that it need not reach them."""
@@ -137,5 +142,4 @@ def build_unedited_method(name: str, settings: Mapping[str, object], since: str)
 
 
 def _list_sessions(sessions: Sequence[int]) -> str:
-    *others, last = map(str, sessions)
-    return f"sessions {', '.join(others)} and {last}" if others else f"session {last}"
+    return f"{'sessions' if len(sessions) > 1 else 'session'} {join_with_and(sessions)}"

@@ -10,9 +10,13 @@ from fac.core.digests import random_stream
 from fac.core.errors import FacError, unknown
 from fac.core.groups import first_rows, item_groups
 from fac.core.text import as_name
-from fac.core.types import Item, StrPath
+from fac.core.types import TEST, Item, StrPath
+from fac.sources.folders import list_folder
 from fac.sources.protocols import shuffle_classes
 from fac.sources.tables import read_table
+
+_TEST_FOLDERS = (TEST, "val", "valid", "validation")  # the first that has images is the test set
+_SPLIT_FOLDERS = frozenset({"train", *_TEST_FOLDERS})
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,22 @@ def _read_class_order(path: Path, classes: set[str]) -> list[str]:
             raise FacError(f"{path} has {name!r} on lines {lines[name]} and {row.line}; delete one of them")
         lines[name] = row.line
     return list(lines)
+
+
+def read_class_folders(root: Path) -> Dataset:
+    """A folder with its own ``train`` and ``test`` (or ``val``) keeps that split. Any other has no test set yet."""
+    items, skipped = list_folder(root)
+    if skipped:
+        raise FacError(f"cannot open {skipped[0].path}: {skipped[0].reason}; make it readable or move it away")
+    tops = {item.label.lower() for item in items if item.label}
+    if "train" not in tops or not tops <= _SPLIT_FOLDERS:
+        return Dataset(root, [replace(item, label="", truth=item.label) for item in items if item.label], None)
+
+    def part(name: str) -> list[Item]:
+        within = (item for item in items if item.label.lower() == name and item.id.count("/") >= 2)
+        return [replace(item, label="", truth=item.id.split("/")[1]) for item in within]
+
+    for name in _TEST_FOLDERS:
+        if test := part(name):
+            return Dataset(root, part("train"), test)
+    return Dataset(root, part("train"), [])

@@ -28,6 +28,10 @@ class FeatureRows(NamedTuple):
     matrices: list[np.ndarray]  # each (n, d): the features, and then those of any augmented views
 
 
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() in FEATURE_SUFFIXES and not path.is_dir()
+
+
 def describe_source(given: Any) -> str:
     """Return what messages call the features."""
     return str(given) if isinstance(given, str | PathLike) else "the array"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fac.core.clips import CLIP_SUFFIXES
 from fac.core.errors import FacError
-from fac.core.images import IMAGE_SUFFIXES
+from fac.core.files import IMAGE_SUFFIXES
 from fac.core.own_folders import is_stores_own
 from fac.core.types import Item, Skipped
 

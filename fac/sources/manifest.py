@@ -11,7 +11,7 @@ from fac.core.clips import is_clip
 from fac.core.errors import FacError
 from fac.core.types import TEST, Item, SessionKey, Skipped
 from fac.sources.boxes import read_box
-from fac.sources.formats.megadetector_boxes import turn_box_upright
+from fac.sources.formats.megadetector import turn_box_upright
 from fac.sources.paths import locate_files
 from fac.sources.readers import COLUMNS, TABLE_SUFFIXES, read_rows
 from fac.sources.tables import TableRow

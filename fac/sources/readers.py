@@ -10,10 +10,10 @@ from fac.sources.boxes import BOX_COLUMNS
 from fac.sources.formats.camtrap_dp import read_camtrap_dp
 from fac.sources.formats.camtrap_package import Package, is_zipped_package
 from fac.sources.formats.ecotaxa import is_ecotaxa_table, read_ecotaxa, read_ecotaxa_archive
-from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import WHAT, read_megadetector
 from fac.sources.formats.speciesnet import read_speciesnet
 from fac.sources.tables import NoHeaderError, TableRow, has_column, read_table
+from fac.sources.text_files import read_json_as
 
 COLUMNS = frozenset({"path", "label", "truth", "session", "split", "group"}) | BOX_COLUMNS
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".parquet"})

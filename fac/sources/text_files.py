@@ -1,8 +1,11 @@
-"""From a user's file to its text."""
+"""From a user's file to its text, or to the JSON that it holds."""
 
 import locale
 import os
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from fac.core.errors import FacError
 from fac.core.limits import check_file_size
@@ -10,6 +13,7 @@ from fac.core.limits import check_file_size
 # What Excel saves plain CSV in. Given more code pages to choose from, chardet misreads short tables.
 CODE_PAGE = locale.getencoding() if os.name == "nt" else "cp1252"
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+T = TypeVar("T")
 
 
 def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
@@ -28,3 +32,10 @@ def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
     if "\0" in text:
         raise FacError(f"{path} is not text (it holds NUL bytes); save it as 'CSV UTF-8'")
     return text
+
+
+def read_json_as(path: Path, kind: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(read_text(path), type=kind, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise FacError(f"{path} is not {what} ({error}); check that it is whole") from error

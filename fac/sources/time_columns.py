@@ -35,7 +35,7 @@ def standardise_times(path: Path, rows: Sequence[TableRow]) -> Sequence[TableRow
                 read_time(text)
             except AmbiguousTime as cause:
                 raise FacError(f"{path}, line {row.line} has the time {text!r}, which {cause}; {ADVICE}") from None
-            except NoTime:  # the column may be about something else, and `time_doubts` tells of it
+            except NoTime:  # the column may be about something else, and `time_warnings` tells of it
                 continue
     return rows
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from fac.core.types import State, StrPath
 from fac.store.spaces import Origin
 from fac.store.standalone import StandaloneFormat
 
@@ -24,7 +22,8 @@ class ModelCard:
     empty: int | None = None  # the category of fixed cameras' empty frames
 
 
-_FILE = StandaloneFormat(
+# The parts are the model's state, the backbone's tuned parameters, and the backgrounds of fixed cameras.
+MODEL_FILE = StandaloneFormat(
     attribute="fac_model_format",
     version=MODEL_FORMAT,
     card=ModelCard,
@@ -33,13 +32,3 @@ _FILE = StandaloneFormat(
     verb="export",
     fix="give --model a file from fac export --model",
 )
-
-
-def write_model(path: StrPath, card: ModelCard, state: State, adapter: State, backgrounds: State) -> None:
-    _FILE.write(Path(path), card, [state, adapter, backgrounds], compress=True)
-
-
-def read_model(path: StrPath) -> tuple[ModelCard, State, State, State]:
-    """Return the card, the model's state, the backbone's tuned parameters, and the backgrounds of fixed cameras."""
-    card, (state, adapter, backgrounds) = _FILE.read(Path(path))
-    return card, state, adapter, backgrounds

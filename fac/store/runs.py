@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import h5py
 import numpy as np
@@ -12,9 +12,11 @@ import numpy as np
 from fac.core.types import Item, Reassignments, SessionAssignment, State, StoredCorrections
 from fac.store.codecs import read_array, read_raw, read_texts, reading_hdf5, write_array, write_texts, writing_hdf5
 
-# The datasets that hold the fields of a `SessionAssignment` and of `StoredCorrections`, in their order.
-_ASSIGNMENT = ("categories", "confidence", "status", "taught", "units")
-_CORRECTIONS = ("rows", "categories", "taught", "discarded", "opened", "joins", "keys", "homes")
+Arrays = TypeVar("Arrays", SessionAssignment, Reassignments, StoredCorrections)
+
+# A field's dataset has its name, except for these.
+_ASSIGNMENT_DATASETS = {"pseudo_labels": "taught", "groups": "units"}
+_CORRECTION_DATASETS = {"pseudo_labels": "taught", "class_categories": "homes"}
 
 
 @dataclass(frozen=True)
@@ -138,10 +140,9 @@ class ResultFiles:
             write_texts(file, "id", [item.id for item in items])
             file["hash"] = np.array([item.hash for item in items], "S64")
             write_texts(file, "given", given if any(given) else [])
-            for name, array in zip(_CORRECTIONS, vars(corrections).values(), strict=True) if corrections else ():
-                write_array(file.require_group("corrections"), name, array)
-            for name, array in zip(_ASSIGNMENT, vars(assignment).values(), strict=True):
-                write_array(file, name, array)
+            _write_fields(file, assignment, _ASSIGNMENT_DATASETS)
+            if corrections:
+                _write_fields(file.create_group("corrections"), corrections, _CORRECTION_DATASETS)
             for name, array in vars(reassignments).items():
                 if len(array):
                     write_array(file.require_group("amendment"), name, array)
@@ -163,17 +164,13 @@ class ResultFiles:
         """Read the record in one opening of the file, since a long run reads every session's."""
         with self._reading(step) as file:
             ids, labels, issued = (read_array(file, f"state/{name}/values") for name in ("ids", "labels", "issued"))
-            group = file.get("amendment", ())
-            reassignments = {
-                part.name: read_array(group, part.name) for part in fields(Reassignments) if part.name in group
-            }
             corrections = None
             if "corrections" in file:
-                corrections = StoredCorrections(*(read_array(file["corrections"], name) for name in _CORRECTIONS))
+                corrections = _read_fields(file["corrections"], StoredCorrections, _CORRECTION_DATASETS)
             return SessionRecord(
                 hashes=read_raw(file, "hash"),
-                assignment=SessionAssignment(*(read_array(file, name) for name in _ASSIGNMENT)),
-                reassignments=Reassignments(**reassignments),
+                assignment=_read_fields(file, SessionAssignment, _ASSIGNMENT_DATASETS),
+                reassignments=_read_fields(file.get("amendment", {}), Reassignments, {}),
                 labels=dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 issued=int(issued),
                 notes=read_texts(file, "notes"),
@@ -230,6 +227,18 @@ class ResultFiles:
 
     def _reading(self, step: Step) -> AbstractContextManager[h5py.File]:
         return reading_hdf5(self.path(step), "delete it if it is there, then run fac discover again")
+
+
+def _write_fields(group: h5py.Group, arrays: Arrays, datasets: Mapping[str, str]) -> None:
+    for name, array in vars(arrays).items():
+        write_array(group, datasets.get(name, name), array)
+
+
+def _read_fields(group: h5py.Group, kind: type[Arrays], datasets: Mapping[str, str]) -> Arrays:
+    """A field that the group lacks takes its default."""
+    names = {field.name: datasets.get(field.name, field.name) for field in fields(kind)}
+    present = set(group)
+    return kind(**{field: read_array(group, name) for field, name in names.items() if name in present})
 
 
 def _changed_rows(before: np.ndarray | None, after: np.ndarray) -> np.ndarray | None:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import h5py
 import msgspec
@@ -13,18 +14,17 @@ import numpy as np
 
 from fac.core.digests import digest
 from fac.core.errors import FacError
+from fac.core.files import IMAGE_SUFFIXES
 from fac.core.groups import item_groups
-from fac.core.images import IMAGE_SUFFIXES
 from fac.core.text import counted
 from fac.core.types import Item, SessionKey, Skipped, item_times, session_title
 from fac.store.codecs import read_texts, reading_hdf5, write_texts, writing_hdf5
 from fac.store.shards import Shards
 
 _REMOVED = "removed"
-# The datasets that hold the text fields of an `Item`, in their order.
+# The dataset that holds each field of an `Item`, in the order of the fields. All of them hold text.
+_DATASETS = {field.name: field.name for field in fields(Item)} | {"excluded_as": "apart"}
 _OPTIONAL_DATASETS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out where all are empty
-_DATASETS = ("id", "path", "source", "label", "truth", "group", "hash", "stamp", *_OPTIONAL_DATASETS)
-_FIELDS = dict(zip(_DATASETS, (field.name for field in fields(Item)[:-1]), strict=True))
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Session:
         if self.exists:
             added = self.summary().added
         seen = [(item.id, item.hash, item.label, group) for item, group in zip(items, item_groups(items), strict=True)]
-        seen += [(item.id, item.hash, item.subject, item.presence) for item in items if item.subject]
+        seen += [(item.id, item.hash, item.subject, _spell_presence(item.presence)) for item in items if item.subject]
         summary = Summary(
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
@@ -149,7 +149,7 @@ class Session:
             _write_items(file, items)
 
     def read_hashed(self) -> list[Item]:
-        """List the files that `note_hashed` has recorded."""
+        """List the files that `save_hashed` has recorded."""
         items = []
         for path in self.folder.glob("hashed-*.h5"):
             with reading_hdf5(path, "delete it") as file:
@@ -167,9 +167,10 @@ class Session:
 
 
 def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
-    columns = {name: [getattr(item, field) for item in items] for name, field in _FIELDS.items()}
-    columns["columns"] = [json.dumps(item.columns) if item.columns else "" for item in items]
-    for name, texts in columns.items():
+    table = {name: [getattr(item, field) for item in items] for field, name in _DATASETS.items()}
+    table["presence"] = list(map(_spell_presence, table["presence"]))
+    table["columns"] = [json.dumps(cells) if cells else "" for cells in table["columns"]]
+    for name, texts in table.items():
         if name not in _OPTIONAL_DATASETS or any(texts):
             write_texts(group, name, texts)
 
@@ -177,9 +178,17 @@ def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
 def _read_items(group: h5py.Group) -> list[Item]:
     """A field that the file lacks is empty."""
     nothing = [""] * len(group["hash"])
-    *texts, extras = (read_texts(group, name) if name in group else nothing for name in [*_DATASETS, "columns"])
-    columns: list[dict[str, str]] = [json.loads(text) if text else {} for text in extras]
-    return [Item(*row) for row in zip(*texts, columns, strict=True)]
+    table: dict[str, list[Any]] = {
+        field: read_texts(group, name) if name in group else nothing for field, name in _DATASETS.items()
+    }
+    table["presence"] = [float(text) if text else None for text in table["presence"]]
+    table["columns"] = json.loads(f"[{','.join(text or '{}' for text in table['columns'])}]")  # faster than row by row
+    return list(map(Item, *table.values()))
+
+
+def _spell_presence(presence: float | None) -> str:
+    """A session's digest holds this text, so it must not change."""
+    return "" if presence is None else f"{presence:.3f}"
 
 
 def _list_inputs(items: Sequence[Item]) -> tuple[str, ...]:

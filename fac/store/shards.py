@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, KeysView, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, KeysView, Sequence, Set
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
+from fac.core.types import Item, distinct_images
 from fac.store.codecs import read_raw, read_texts, reading_hdf5, writing_hdf5
 
 _FIX = "fac verify says how to rebuild it"
@@ -49,6 +50,10 @@ class Shards:
         """Return those of the hashes that are here, in as many steps as the smaller of the two has."""
         return self._locations.keys() & hashes
 
+    def lacking(self, items: Iterable[Item]) -> list[Item]:
+        """Return one item for each image that is not here."""
+        return distinct_images(item for item in items if item.hash not in self)
+
     def add(self, hashes: Sequence[str], rows: np.ndarray) -> None:
         rows_a_shard = max(_SHARD_BYTES // rows[0].nbytes, 1)
         for start in range(0, len(rows), rows_a_shard):
@@ -76,7 +81,7 @@ class Shards:
         self.refresh()
 
     def for_worker(self) -> "Shards":
-        """Make a copy for another process to add to. `look_again` then finds what it has added."""
+        """Make a copy for another process to add to. `refresh` then finds what it has added."""
         return Shards(self._folder.absolute(), self._dataset)
 
     def refresh(self) -> None:

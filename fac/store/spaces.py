@@ -111,8 +111,13 @@ class Space:
         found = map(self.session, keys)
         return [session for session in found if session.exists or (with_unlisted and any(session.folder.glob("*.h5")))]
 
+    def items(self) -> Iterator[Item]:
+        """Yield the embedded images of every session and of the test set."""
+        for session in self.sessions():
+            yield from session.items()
+
     def all_items(self) -> Iterator[Item]:
-        """Yield the images of every session and of the test set, excluded frames too."""
+        """Yield those, and the excluded frames too."""
         for session in self.sessions():
             yield from (*session.items(), *session.excluded())
 

@@ -1,15 +1,19 @@
 """`fac.verify`: finding a store's damaged and missing files, and the command that rebuilds each."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from shlex import quote
 
 from fac.core.errors import FacError
+from fac.core.fingerprints import is_unchanged
 from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath, session_title
+from fac.extraction.embedder import BackboneSetup, Embedder
+from fac.sources.feature_files import read_features
 from fac.store import draws
 from fac.store.codecs import is_intact
 from fac.store.root import DEFAULT_STORE, Store
@@ -73,8 +77,6 @@ def verify(
 
 
 def _repair(store: Store, progress: Progress) -> None:
-    from fac.extraction.rebuild import list_lost_items, rebuild_features
-
     for space in store.spaces():
         for session in space.sessions():
             if not is_intact(session.table_path):
@@ -83,10 +85,26 @@ def _repair(store: Store, progress: Progress) -> None:
             for path in session.shards.paths():
                 if not is_intact(path):
                     path.replace(path.with_suffix(".damaged"))
-            rebuild_features(space, session, progress)
-            if not list_lost_items(session):
+            _rebuild_features(space, session, progress)
+            if not session.shards.lacking(session.items()):
                 for path in session.folder.glob("*.damaged"):
                     path.unlink()
+
+
+def _rebuild_features(space: Space, session: Session, progress: Progress) -> None:
+    """Use only the photos and rows that still have the hash that the session records. The others stay lost."""
+    shards, items = session.shards, session.items()
+    lost = [item for item in items if item.hash not in shards]
+    if space.origin().recipe:
+        embedder = Embedder(BackboneSetup(space.folder, None, "auto", "auto"), None, progress)
+        embedder.fill(shards, shards.lacking(filter(is_unchanged, lost)), "Rebuilding", kept_tokens=None)
+        return
+    for source in dict.fromkeys(item.source for item in lost):
+        wanted = {item.hash for item in shards.lacking(lost)}
+        with suppress(FacError):
+            items, (features, *_) = read_features(Path(source))
+            if rows := {item.hash: row for row, item in enumerate(items) if item.hash in wanted}:
+                shards.add(list(rows), features[list(rows.values())])
 
 
 def _give_up(store: Store) -> None:

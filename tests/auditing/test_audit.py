@@ -10,8 +10,7 @@ from conftest import blobs, paint_classes, save_session
 from scipy.stats import binomtest
 
 import fac
-from fac.auditing.interval import effective_size, interval
-from fac.auditing.sampling import sample_systematically
+from fac.auditing.sampling import confidence_interval, effective_size, sample_systematically
 from fac.store.draws import read_draw
 
 NAMES = ["heron", "egret", "gull", "tern"]
@@ -206,7 +205,7 @@ def test_frames_that_agree_count_as_one_and_frames_that_do_not_count_in_full():
     bursts = np.arange(200) // 10
     assert effective_size(bursts < 15, bursts) == effective_size(bursts >= 0, bursts) == 20
     assert effective_size(np.random.default_rng(0).random(200) < 0.5, bursts) > 120
-    low, high = interval(np.arange(200) < 100, np.arange(200))
+    low, high = confidence_interval(np.arange(200) < 100, np.arange(200))
     assert (low, high) == pytest.approx((0.4287, 0.5713), abs=1e-4)
 
 
@@ -215,5 +214,5 @@ def test_the_interval_holds_the_truth_where_whole_bursts_are_wrong():
     bursts = np.repeat(np.arange(150), random.geometric(0.05, 150))
     is_right = (random.random(150) < 0.8)[bursts]
     samples = (sample_systematically(np.zeros(len(bursts), int), bursts, 200, random) for _ in range(300))
-    low, high = np.array([interval(is_right[sample], bursts[sample]) for sample in samples]).T
+    low, high = np.array([confidence_interval(is_right[sample], bursts[sample]) for sample in samples]).T
     assert np.mean((low <= is_right.mean()) & (is_right.mean() <= high)) >= 0.95

@@ -76,6 +76,20 @@ def test_photos_of_one_name_share_a_folder_and_missing_ones_are_listed(photos):
     assert len(set(contents("sorted")["new-2"])) == 15
 
 
+def test_each_output_is_given_its_own_count(cli, tiny):
+    cli("add", paint_classes("known", ["red", "green"]), "--no-adapt", *tiny)
+    cli("add", paint_classes("later", ["red", "blue"], seed=1))
+    printed = cli("export", "--format", "xmp", "--out", "keywords", "--folders", "sorted", "--features", "rows.npy")
+    assert "Wrote 8 images to sorted, rows.npy and rows.ids.csv:" in printed
+    assert "Wrote 4 images to keywords." in printed
+
+    cli.decide(("red", "name", "person"), ("new-2", "junk"))
+    printed = cli("export", "--folders", "shared", "--copy")
+    assert printed.startswith("Wrote no image to shared.\nNote: left out the pictures of 8 files")
+    summary = cli.json("export", "--out", "all.csv", "--folders", "again", "--copy")
+    assert summary["written"] == {"all.csv": 8, "again": 0}
+
+
 def test_folders_never_replace_anything_or_land_among_the_photos(photos):
     assert "is there already" in photos.refuses("export", "--folders", "known")
     assert "read as more photos" in photos.refuses("export", "--folders", "spring/sorted")

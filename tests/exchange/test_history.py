@@ -9,8 +9,7 @@ from field import write_package
 from fac.core.types import Item
 from fac.exchange.detection_history import make_detection_history
 from fac.exchange.records import find_independent_records
-from fac.exchange.screening import screen_sightings
-from fac.exchange.sightings import select_animals, sight_results
+from fac.exchange.sightings import screen_sightings, select_animals, sight_results
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Result
 from fac.sources.manifest import manifest_items

@@ -10,7 +10,7 @@ from fac.backbone.images import open_image, why_unreadable
 from fac.core import clips
 from fac.core.types import Item
 from fac.sources.capture_time import capture_time
-from fac.sources.class_folders import read_class_folders
+from fac.sources.dataset import read_class_folders
 from fac.sources.listing import list_all_photos
 
 STEADY = [40 * number for number in range(40)]

@@ -11,7 +11,7 @@ from conftest import snapshot
 
 import fac
 from fac.store.contents import FORMAT
-from fac.store.model_files import MODEL_FORMAT, read_model
+from fac.store.model_files import MODEL_FILE, MODEL_FORMAT
 from fac.store.root import Store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -82,7 +82,8 @@ def test_a_model_predicts_what_it_did(expected, run):
 
 
 def test_a_backbone_and_its_views_are_whole(expected):
-    space, (card, _, adapter, _) = Store("features").existing_space("photos"), read_model("photos.fac")
+    space = Store("features").existing_space("photos")
+    card, (_, adapter, _) = MODEL_FILE.read(Path("photos.fac"))
     assert card.origin == space.origin()
     assert len(adapter) == len(space.adapter()) > 10
     assert all((array == space.adapter()[name]).all() for name, array in adapter.items())

@@ -12,10 +12,9 @@ import msgspec
 from fac.core.cells import as_cell
 from fac.core.clips import is_clip
 from fac.core.errors import FacError
-from fac.core.files import staged_folder
+from fac.core.files import IMAGE_SUFFIXES, staged_folder
 from fac.core.fingerprints import is_unchanged
-from fac.core.images import IMAGE_SUFFIXES
-from fac.core.text import counted
+from fac.core.text import abridge, counted
 from fac.core.types import PERSON, Item, StrPath
 from fac.exchange.folders import link
 from fac.exchange.formats.camtrap_descriptor import (
@@ -90,7 +89,7 @@ def _check_complete(descriptor: Json, survey: Survey, items: Sequence[Item]) -> 
     unlocated = {one.site for one in survey.deployments.values() if None in (one.latitude, one.longitude)}
     needed = {*map(survey.find_site, items), *(survey.deployments[key].site for key in survey.sources.deployments)}
     if sites := sorted(site for site in needed if site and (site in unlocated or site not in survey.by_site)):
-        lacking.append(f"deployments with the latitude and longitude of {', '.join(sites[:5])}{'…' * (len(sites) > 5)}")
+        lacking.append(f"deployments with the latitude and longitude of {abridge(sites, 5)}")
     if lacking:
         raise _missing_error(lacking)
 

@@ -13,11 +13,10 @@ from fac.core.errors import FacError
 from fac.core.files import atomic_write
 from fac.core.text import counted
 from fac.exchange.table import Result, Written
-from fac.sources.formats.json_files import read_json_as
-from fac.sources.formats.megadetector import WHAT, Detection
-from fac.sources.formats.megadetector_boxes import DETECTOR_BOX
+from fac.sources.formats.megadetector import DETECTOR_BOX, WHAT, Detection
 from fac.sources.formats.speciesnet import speciesnet_detections
 from fac.sources.readers import json_format
+from fac.sources.text_files import read_json_as
 
 Json = dict[str, Any]
 

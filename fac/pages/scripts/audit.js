@@ -41,11 +41,11 @@ export function AuditTab({ isTop }) {
   const isSettled = isFresh("audit") && !pending.size;
   if (isSettled) answered.clear();
 
-  const waiting = editable ? panel.waiting.filter((row) => !answered.has(row)) : [];
-  const row = waiting.find((row) => !skipped.has(row));
+  const unanswered = editable ? panel.unanswered.filter((row) => !answered.has(row)) : [];
+  const row = unanswered.find((row) => !skipped.has(row));
   const { drawn } = panel.audits[0];
   if (row !== undefined && !isPaused) {
-    const progress = `${number(drawn - waiting.length)} of ${counted(drawn, "image")} answered.`;
+    const progress = `${number(drawn - unanswered.length)} of ${counted(drawn, "image")} answered.`;
     return h(AuditCard, { key: row, row, progress, isTop, pause: () => setPaused(true) });
   }
   if (!isSettled) return nothing("Working it out…");
@@ -55,8 +55,8 @@ export function AuditTab({ isTop }) {
     redraw();
   };
   return [
-    waiting.length > 0 &&
-      el("div.row.tools", {}, press(`Label the other ${counted(waiting.length, "image")}`, resume, { class: "main" })),
+    unanswered.length > 0 &&
+      el("div.row.tools", {}, press(`Label the other ${counted(unanswered.length, "image")}`, resume, { class: "main" })),
     panel.audits.map(result),
   ];
 }

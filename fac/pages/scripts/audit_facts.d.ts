@@ -16,7 +16,7 @@ interface Audit extends Estimate {
 }
 
 interface Facts {
-  audit: { audits: Audit[]; waiting: number[] };
+  audit: { audits: Audit[]; unanswered: number[] };
 }
 
 interface Overview {

@@ -11,12 +11,12 @@ from fac.core.groups import item_groups
 from fac.core.progress import Progress
 from fac.core.types import item_times
 from fac.learner.checks import check_room, check_session
+from fac.learner.corrections import refit_head
 from fac.learner.fit_head import SessionResult
 from fac.learner.model import Model
 from fac.learner.pipeline import run_session
 from fac.learner.schedules import InBackground
 from fac.learner.session import Batch
-from fac.learner.corrections import refit_head
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.runs.computing.learner_inputs import corrections_for_model, load_collection
@@ -87,8 +87,8 @@ def compute_sessions(
             # The default method sorts the earlier images again, unless only new classes are still to come.
             is_read_again = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
             if method.active_reviser and position and (is_reviewed or model.collection is None):
-                reached = history if is_reviewed else history.advance(steps, session)
-                model = replace(model, collection=load_collection(reached, method))
+                so_far = history if is_reviewed else history.advance(steps, session)
+                model = replace(model, collection=load_collection(so_far, method))
             if model.collection and not is_read_again:
                 model = replace(model, collection=model.collection.without_features())
             images = loader.images(items, table.features(items), step.views)

@@ -83,7 +83,7 @@ class Loader:
         return TunableOnImages(self._tunable, pixels, hashes, self._load_exemplars, queries)
 
     def _load_exemplars(self, hashes: Sequence[str]) -> "TunableOnImages":
-        items = {item.hash: item for session in self._space.sessions() for item in session.items()}
+        items = {item.hash: item for item in self._space.items()}
         if lost := set(hashes) - items.keys():
             raise FacError(f"this run keeps exemplars, and {len(lost):,} have left the store; run fac discover again")
         return self._network([items[content] for content in hashes], 1)

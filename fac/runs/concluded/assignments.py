@@ -8,7 +8,7 @@ import numpy as np
 
 from fac.core.text import fold_name
 from fac.core.types import Assignment
-from fac.learner.assignment_table import Moves
+from fac.learner.assignment_table import RESULT_COLUMNS, Moves
 from fac.learner.model import category_name
 from fac.runs.concluded.own_assignments import OwnAssignments
 from fac.runs.decided.annotations import BY_CATEGORY, Annotations
@@ -113,8 +113,8 @@ class Assignments(OwnAssignments):
         sources = np.arange(len(self.hashes))
         sources[copies] = originals
         twin = copy(self)
-        twin.categories, twin.confidence = self.categories[sources], self.confidence[sources]
-        twin.status, twin.is_judged = self.status[sources], self.is_judged[sources]
+        for name in (*RESULT_COLUMNS, "is_judged"):
+            setattr(twin, name, getattr(self, name)[sources])
         return twin
 
     def with_shown_ids(self, id_map: IdMap) -> Self:

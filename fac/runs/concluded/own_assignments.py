@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fac.core.decisions import HASH_DIGITS
-from fac.core.types import Reassignments, SessionAssignment, StoredCorrections, no_rows
+from fac.core.types import StoredCorrections, no_rows
 from fac.learner.assignment_table import AssignmentTable
 from fac.store.runs import SessionRecord
 
@@ -21,13 +21,8 @@ class OwnAssignments(AssignmentTable):
     given_labels: list[str] = field(default_factory=list)
     labels: dict[int, str] = field(default_factory=dict)  # of every category that exists now, in the model's order
     first_sessions: dict[int, int] = field(default_factory=dict)  # the session in which each category began
-    class_categories: dict[str, int] = field(
-        default_factory=dict
-    )  # the category of each annotated class, by the class's key
+    class_categories: dict[str, int] = field(default_factory=dict)  # the category of each annotated class, by its key
     left_out: np.ndarray = field(default_factory=no_rows)  # the rows that were junk when the newest session was learnt
-
-    def __post_init__(self) -> None:
-        super().__init__()
 
     def add(self, record: SessionRecord, corrections: StoredCorrections | None) -> None:
         """Append the next session, after the corrections that it was learnt with."""
@@ -41,13 +36,6 @@ class OwnAssignments(AssignmentTable):
         given = [positions.setdefault(label, len(positions)) if label else -1 for label in record.given_labels()]
         self.given, self.given_labels = np.r_[self.given, np.array(given, np.int64)], list(positions)
         vars(self).pop("order", None)
-
-    def add_gap(self) -> None:
-        """Append a session without images."""
-        none = no_rows()
-        self.add_session(
-            SessionAssignment(none, self.confidence[:0], self.status[:0], none, none), Reassignments(), self.issued
-        )
 
     @property
     def newest(self) -> int:

@@ -1,7 +1,7 @@
 """A run's newest state in one file, so that a command need not read every session and decision."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
@@ -11,9 +11,9 @@ from fac.core.decisions import Heading
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.version import __version__
-from fac.learner.assignment_table import AssignmentTable, Moves
 from fac.runs.concluded.applied_log import AppliedLog
 from fac.runs.concluded.history import History
+from fac.runs.concluded.own_assignments import OwnAssignments
 from fac.runs.decided.log import Log
 from fac.store.codecs import read_raw, reading_hdf5, writing_hdf5
 from fac.store.contents import FORMAT
@@ -29,10 +29,7 @@ class _Snapshot:
     headings: list[Heading]
     notes: list[list[str]]
     applied: AppliedLog
-    # What its own assignments hold beside their fields:
-    table: dict[str, np.ndarray]
-    moves: list[Moves]
-    order: np.ndarray
+    order: np.ndarray  # of its own assignments, which takes long to sort
 
 
 def save_index(name: str, run: Run, history: History) -> None:
@@ -42,8 +39,7 @@ def save_index(name: str, run: Run, history: History) -> None:
     with suppress(FacError), reading_hdf5(path, "") as file:
         if file.attrs["stamp"] == stamp:
             return
-    table = dict(own.to_state())
-    snapshot = _Snapshot(history.log.headings, history.session_notes, history.applied_log, table, own.moves, own.order)
+    snapshot = _Snapshot(history.log.headings, history.session_notes, history.applied_log, own.order)
     # A command that has done its work does not fail for want of room for this, nor for a name that is not Unicode.
     with suppress(OSError, UnicodeError), writing_hdf5(path) as file:
         file.attrs.update(stamp=stamp, entries=len(history.log))
@@ -61,8 +57,7 @@ def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
         return None
 
     own = snapshot.applied.own
-    vars(own).update(vars(AssignmentTable.from_state(snapshot.table)))
-    own.moves, own.order = snapshot.moves, snapshot.order
+    own.order = snapshot.order
     log = Log(store.reviews, snapshot.headings) if run.reviewed else Log()
     history = History(store, store.space(run.space), log, run.numbers)
     history.steps, history.session_notes = list(run.steps), snapshot.notes
@@ -85,7 +80,8 @@ def _apply_newer_entries(history: History, newer: list[Heading]) -> None:
 def _stamp(store: Store, run: Run, entries: int) -> str:
     results = stamp_of_files(store.results.folder, (f"{step.key}.h5" for step in run.steps))
     log = stamp_of_files(store.reviews.folder, (f"{number:06}.json" for number in range(1, entries + 1)))
-    return digest(__version__, FORMAT, run.reviewed, results, entries, log)
+    columns = [each.name for each in fields(OwnAssignments)]  # one that an index lacks would be read as empty
+    return digest(__version__, FORMAT, columns, run.reviewed, results, entries, log)
 
 
 def _encode_array(array: np.ndarray) -> tuple[Any, ...]:

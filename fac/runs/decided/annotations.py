@@ -28,7 +28,7 @@ class AnnotatedClass:
     name: str = ""
     joined: str = ""  # the key of the class that it has become part of
     is_junk: bool = False
-    is_kept: bool = False  # confirmed as it is
+    is_confirmed: bool = False
     has_images: bool = False  # whether any of the images was ever put in it
     new_id: int = 0  # the id that it had when it was split off
     sizes_when_renamed: tuple[int, ...] = ()  # of the sessions, for a labelled class
@@ -161,7 +161,7 @@ class Annotations:
             self.distinct.append((key, others[0]))
         else:
             self.classes[key].is_junk = decision.action == "junk"
-            self.classes[key].is_kept |= decision.action == "keep"
+            self.classes[key].is_confirmed |= decision.action == "keep"
 
     def _split(self, decision: Decision, sizes: tuple[int, ...], *, is_learnt: bool) -> list[Verdict]:
         part, rest = decision.target, decision.category

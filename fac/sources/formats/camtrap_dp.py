@@ -19,6 +19,7 @@ from fac.sources.formats.camtrap_tables import Cells
 from fac.sources.tables import TableRow
 
 IDENTIFIED, SEPARATOR = "identified", " | "  # the column of the names that people gave a frame, other than its label
+EVENT_TYPE = "eventObservationType"  # the column that says "human" of a frame in an event with a person
 
 
 def is_sound(medium: Cells) -> bool:
@@ -41,7 +42,7 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
         cells = {"path": copies.get(medium["mediaID"], medium["filePath"]), "site": sites[medium["deploymentID"]]}
         cells |= {name: medium[name] for name in ("deploymentID", "mediaID")} | {"time": medium.get("timestamp", "")}
         if medium["mediaID"] in with_people:
-            cells["eventObservationType"] = "human"
+            cells[EVENT_TYPE] = "human"
         if is_remote(cells["path"]):
             yield TableRow(number, cells, unread="a remote file, which is not downloaded")
         elif is_sound(medium):

@@ -10,7 +10,7 @@ import msgspec
 from fac.core.errors import FacError
 from fac.sources.archives import list_members, unpack
 from fac.sources.formats.camtrap_tables import Cells, id_column, read_cells
-from fac.sources.formats.json_files import read_json_as
+from fac.sources.text_files import read_json_as
 
 DESCRIPTOR = "datapackage.json"
 _WHAT = "a Camtrap DP"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from fac.core.errors import FacError
-from fac.core.images import IMAGE_SUFFIXES
+from fac.core.files import IMAGE_SUFFIXES
 from fac.sources.archives import list_members, unpack
 from fac.sources.tables import NoHeaderError, TableRow, has_column, read_table
 

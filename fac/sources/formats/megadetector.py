@@ -1,6 +1,7 @@
 """MegaDetector's output: a row for each animal, and one for each frame that is excluded from sorting."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -10,17 +11,19 @@ import msgspec
 
 from fac.core.clips import FRAMES_A_CLIP
 from fac.core.errors import FacError
-from fac.core.images import IMAGE_SUFFIXES
+from fac.core.files import IMAGE_SUFFIXES
 from fac.core.people import is_person_name
-from fac.core.types import EMPTY, PERSON, VEHICLE, is_empty_name
+from fac.core.types import EMPTY, PERSON, VEHICLE, Item, is_empty_name
 from fac.sources.boxes import clip_box, format_box
-from fac.sources.formats.json_files import read_json_as
 from fac.sources.tables import TableRow
+from fac.sources.text_files import read_json_as
 
 WHAT = "a MegaDetector file, SpeciesNet's predictions or a Camtrap DP's datapackage.json"
 _ANIMAL = "animal"
 # The thresholds that its makers call typical, for a file that does not give its own.
 _BEFORE_VERSION_5, TYPICAL_THRESHOLD = 0.8, 0.2
+DETECTOR_BOX = "detector_box"  # the column with the box as the detector gave it, where that differs
+_ROTATIONS = (3, 6, 8)
 
 
 class Detection(msgspec.Struct, omit_defaults=True):
@@ -115,3 +118,36 @@ def _typical_threshold(info: dict[str, Any]) -> float:
         return given
     is_old = re.search(r"(md|megadetector)_?v[234]", str(info.get("detector")), re.I)
     return _BEFORE_VERSION_5 if is_old else TYPICAL_THRESHOLD
+
+
+def turn_box_upright(item: Item) -> Item:
+    """Put the detector's box into the upright frame, which is not always the frame that it saw.
+
+    Its ``open_image`` follows an EXIF orientation only if that is a plain rotation, and the photo is in RGB.
+    """
+    orientation = _ignored_orientation(item.path) if item.box and not item.frame else 1
+    if orientation not in range(2, 9):
+        return item
+    left, top, width, height = map(float, item.box.split(","))
+    if orientation >= 5:
+        left, top, width, height = top, left, height, width
+    if orientation in (2, 3, 6, 7):
+        left = 1 - left - width
+    if orientation in (3, 4, 7, 8):
+        top = 1 - top - height
+    box = format_box(max(0, round(number, 9)) for number in (left, top, width, height))
+    return replace(item, box=box, columns={**item.columns, DETECTOR_BOX: item.box})
+
+
+def _ignored_orientation(path: str) -> int:
+    """Return the EXIF orientation that MegaDetector did not follow, or 1. Pillow turns other formats by itself."""
+    from PIL import ExifTags, Image
+
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        with Image.open(path, formats=("JPEG", "PNG", "WEBP")) as file:
+            # A PNG's own method would decode the whole picture.
+            orientation = int(Image.Image.getexif(file).get(ExifTags.Base.Orientation, 1))
+            return 1 if orientation in _ROTATIONS and file.mode not in ("L", "RGBA") else orientation
+    except Exception:  # reading its pixels will say why
+        return 1

@@ -10,7 +10,6 @@ import msgspec
 from fac.core.errors import FacError
 from fac.core.people import is_person_name
 from fac.core.types import PERSON
-from fac.sources.formats.json_files import read_json_as
 from fac.sources.formats.megadetector import (
     TYPICAL_THRESHOLD,
     DetectedImage,
@@ -19,6 +18,7 @@ from fac.sources.formats.megadetector import (
     image_rows,
 )
 from fac.sources.tables import TableRow
+from fac.sources.text_files import read_json_as
 
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
 _REMOTE = re.compile(r"(https?|gs|s3|az)://", re.IGNORECASE)
