@@ -71,8 +71,10 @@ class Item:
     @property
     def site(self) -> str:
         """The site, from a manifest's column of that name in any case."""
-        site = next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
-        return "" if site in MISSING else site
+        for name, cell in self.columns.items():
+            if name.lower() == "site":
+                return "" if cell in MISSING else cell
+        return ""
 
     @property
     def deployment(self) -> str:

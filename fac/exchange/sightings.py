@@ -30,6 +30,7 @@ from fac.sources.formats.camtrap_tables import Cells
 Basis = Literal["checked", "unreviewed", "doubtful"]
 BASES: tuple[Basis, ...] = ("checked", "unreviewed", "doubtful")  # the best first
 ANY_SPECIES = ""  # the name for a frame that is not classified, and so may show any species
+
 # Round numbers. A frame within the first of its deployment was taken while the camera was handled.
 _SET_UP, _SEASON = timedelta(days=1), timedelta(days=60)
 

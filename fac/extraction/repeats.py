@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from fac.core.text import counted
@@ -47,8 +48,8 @@ def take_new_images(
     own_rows = tables.get(key, [])
     annotated: dict[SessionKey, list[Item]] = {}
     if annotates:
-        stored = {row.hash for rows in (own_rows, *others.values()) for row in rows}
-        is_copy = drops_copies and 2 * sum(item.hash in stored for item in listed) > len(listed)
+        unknown = {item.hash for item in listed}.difference(row.hash for row in chain(own_rows, *others.values()))
+        is_copy = drops_copies and 2 * sum(item.hash in unknown for item in listed) < len(listed)
         matcher = _Matcher(listed, by_content=is_copy, is_ecotaxa=is_ecotaxa)
         listed, annotated = _match_stored_images(listed, matcher, own_rows, others)
     items, notes = _drop_repeats(listed, own_rows, others | annotated, source, drops_copies=drops_copies)
@@ -61,11 +62,14 @@ class _Matcher:
     def __init__(self, listed: Sequence[Item], *, by_content: bool, is_ecotaxa: bool) -> None:
         self._by_content = by_content
         self._is_ecotaxa = is_ecotaxa
+        self._hashes = {item.hash for item in listed}
         self._positions = {name: position for position, item in enumerate(listed) for name in self._identities(item)}
 
     def pair_up(self, rows: Sequence[Item]) -> Iterator[tuple[int, int]]:
         """Yield each such image's index among the stored ``rows``, and its position in the source."""
         for index, row in enumerate(rows):
+            if row.hash not in self._hashes and not self._is_ecotaxa:  # as most are not, in a large store
+                continue
             if found := [self._positions[name] for name in self._identities(row) if name in self._positions]:
                 yield index, found[0]
 
@@ -123,10 +127,10 @@ def _drop_repeats(
     listed: Sequence[Item], own_rows: Sequence[Item], others: Tables, source: str, *, drops_copies: bool
 ) -> tuple[list[Item], list[str]]:
     """Return the items without the very files or rows that the ``others`` have with the same label, and a note."""
-    own = {row.hash for row in own_rows}
-    earlier = [(number, row) for number, rows in others.items() for row in rows]
+    hashes = {item.hash for item in listed} - {row.hash for row in own_rows}
+    earlier = [(number, row) for number, rows in others.items() for row in rows if row.hash in hashes]
     holders = {(row.hash, label): number for number, row in reversed(earlier) for label in ("", row.label)}
-    repeats = [item for item in listed if (item.hash, item.label) in holders and item.hash not in own]
+    repeats = [item for item in listed if (item.hash, item.label) in holders]
     if not drops_copies or 2 * len(repeats) <= len(listed):
         locations = {(row.hash, _locate(row)) for _, row in earlier}
         repeats = [item for item in repeats if (item.hash, _locate(item)) in locations]

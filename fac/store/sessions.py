@@ -182,7 +182,8 @@ def _read_items(group: h5py.Group) -> list[Item]:
         field: read_texts(group, name) if name in group else nothing for field, name in _DATASETS.items()
     }
     table["presence"] = [float(text) if text else None for text in table["presence"]]
-    table["columns"] = json.loads(f"[{','.join(text or '{}' for text in table['columns'])}]")  # faster than row by row
+    cells = ",".join([text or "{}" for text in table["columns"]])
+    table["columns"] = json.loads(f"[{cells}]")  # which is faster than row by row
     return list(map(Item, *table.values()))
 
 

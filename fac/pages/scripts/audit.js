@@ -56,7 +56,11 @@ export function AuditTab({ isTop }) {
   };
   return [
     unanswered.length > 0 &&
-      el("div.row.tools", {}, press(`Label the other ${counted(unanswered.length, "image")}`, resume, { class: "main" })),
+      el(
+        "div.row.tools",
+        {},
+        press(`Label the other ${counted(unanswered.length, "image")}`, resume, { class: "main" }),
+      ),
     panel.audits.map(result),
   ];
 }

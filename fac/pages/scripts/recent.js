@@ -12,10 +12,10 @@ const slots = recalled("recent") ?? [];
 
 /** The category on each key, if it is still there. Keys that are free go to the largest that have names. */
 function recentCategories() {
-  const waiting = run.categories.filter(
+  const keyless = run.categories.filter(
     ({ id, named, junk }) => named && !junk && !slots.some((slot) => slot.id === id),
   );
-  const largest = waiting.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, KEYS - slots.length);
+  const largest = keyless.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, KEYS - slots.length);
   slots.push(...largest.map(({ id }, place) => ({ id, used: -place })));
   return slots.map(({ id }) => categories.get(id));
 }

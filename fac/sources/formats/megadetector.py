@@ -23,7 +23,7 @@ _ANIMAL = "animal"
 # The thresholds that its makers call typical, for a file that does not give its own.
 _BEFORE_VERSION_5, TYPICAL_THRESHOLD = 0.8, 0.2
 DETECTOR_BOX = "detector_box"  # the column with the box as the detector gave it, where that differs
-_ROTATIONS = (3, 6, 8)
+_ROTATIONS = (3, 6, 8)  # among EXIF's orientations
 
 
 class Detection(msgspec.Struct, omit_defaults=True):
