@@ -172,19 +172,22 @@ def plan_sessions(
 
 def _list_excluded(session: Session, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
     """Return the frames that the session is to list without features. Those of other sources stay."""
-    before, listed = session.excluded(), listing.excluded[session.key]
+    before = session.excluded()
+    listed = hash_listed(listing.excluded[session.key], before, progress)
     source = str(listing.source.resolve())
-    places = {item.place for item in listed}
+    places, frames = {item.place for item in listed}, set(map(_identify_frame, listed))
     others = [item for item in before if not replace and item.source != source and item.place not in places]
-    return others + hash_listed(listed, before, progress)
+    return [item for item in others if _identify_frame(item) not in frames] + listed
 
 
 def _not_excluded_elsewhere(excluded: list[Item], space: Space, key: SessionKey) -> list[Item]:
-    def identify(item: Item) -> tuple[str, ...]:
-        return item.hash or item.path, item.site, item.excluded_as  # a deleted frame may have no hash
+    frames = {_identify_frame(item) for other in space.sessions() if other.key != key for item in other.excluded()}
+    return [item for item in excluded if _identify_frame(item) not in frames]
 
-    listed = {identify(item) for other in space.sessions() if other.key != key for item in other.excluded()}
-    return [item for item in excluded if identify(item) not in listed]
+
+def _identify_frame(item: Item) -> tuple[str, str, str]:
+    """Know an excluded frame wherever it lies. One that has been deleted may have no hash."""
+    return item.hash or item.path, item.site, item.excluded_as
 
 
 def _still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:

@@ -11,6 +11,7 @@ from field import write_package
 import fac
 
 COLOURS = ["red", "green"] * 4
+VEHICLE = 7, {"observationType": "vehicle"}
 
 
 def sizes():
@@ -18,9 +19,9 @@ def sizes():
 
 
 def zipped(name, observations, media=8):
-    """``observations`` has the cells of each, by its medium's number."""
+    """``observations`` has the cells of each, with its medium's number, or None for an event."""
     rows = [{"mediaID": f"m{number}", "timestamp": f"2025-04-{number + 1:02}T10:00:00Z"} for number in range(media)]
-    observed = [cells | {"mediaID": f"m{number}"} for number, cells in observations]
+    observed = [cells | {"mediaID": "" if number is None else f"m{number}"} for number, cells in observations]
     write_package("package", [{"deploymentID": "d"}], rows, observed)
     for number in range(media):
         paint(f"package/media/m{number}.png", COLOURS[number % 2], number)
@@ -34,14 +35,14 @@ def identified(count):
 @pytest.fixture
 def april(cli, tiny):
     """Of a package's eight media, four are identified and the last shows a vehicle."""
-    cli("add", zipped("april", [*identified(4), (7, {"observationType": "vehicle"})]), "--no-adapt", *tiny)
+    cli("add", zipped("april", [*identified(4), VEHICLE]), "--no-adapt", *tiny)
     return cli
 
 
 @pytest.mark.parametrize("media", [8, 20], ids=["same", "grown"])
 def test_a_zipped_package_labels_its_media_where_they_are(april, media):
     observations = [*identified(6), (6, {"scientificName": "fox"}), (6, {"scientificName": "hare"})]
-    april("add", zipped("may", [*observations, (7, {"observationType": "vehicle"})], media))
+    april("add", zipped("may", [*observations, VEHICLE], media))
     assert sizes() == {0: (7, 6)} | ({1: (12, 0)} if media > 8 else {})
     rows = fac.export("all").rows
     assert len(rows) == media
@@ -49,17 +50,21 @@ def test_a_zipped_package_labels_its_media_where_they_are(april, media):
     assert april.json("add", "april.zip")["intake"]["sessions"] == []
 
 
-@pytest.mark.parametrize("level", ["medium", "event"])
-def test_a_person_whom_a_later_package_tells_of_is_withheld(april, level):
-    package = zipped("may", [*identified(6), *[(5, {"observationType": "human"})] * (level == "medium")])
-    if level == "event":
-        table = Path("package/observations.csv")
-        header, *rows = table.read_text().splitlines()
-        assert header == "deploymentID,observationType,classificationMethod,observationID,scientificName,mediaID"
-        event = "d,human,human,o99,,,2025-04-06T09:59:00Z,2025-04-06T10:01:00Z"
-        table.write_text("\n".join([f"{header},eventStart,eventEnd", *rows, event]))
-        package = shutil.make_archive("may", "zip", "package")
-    april("add", package)
+def test_a_package_that_is_extracted_into_its_own_session_lists_each_frame_once(april):
+    april("extract", zipped("may", [*identified(6), VEHICLE]), "--session", 0)
+    april("discover")
+    assert sizes() == {0: (7, 6)}
+    assert len(fac.export("all").rows) == 8
+
+
+@pytest.mark.parametrize(
+    "person",
+    [(5, {}), (None, {"eventStart": "2025-04-06T09:59:00Z", "eventEnd": "2025-04-06T10:01:00Z"})],
+    ids=["medium", "event"],
+)
+def test_a_person_whom_a_later_package_tells_of_is_withheld(april, person):
+    number, cells = person
+    april("add", zipped("may", [*identified(6), VEHICLE, (number, cells | {"observationType": "human"})]))
     fac.export(0, folders="shared", copy=True)
     copied = {path.name for path in Path("shared").rglob("*.png")}
     assert "m4.png" in copied
