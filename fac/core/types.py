@@ -65,14 +65,16 @@ class Item:
     taken: str = ""  # the time that the file itself records; empty until that has been read
     excluded_as: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
     subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
-    presence: str = ""  # the chance, by its pixels, that an animal is there
+    presence: float | None = None  # the chance, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def site(self) -> str:
         """The site, from a manifest's column of that name in any case."""
-        site = next((cell for name, cell in self.columns.items() if name.lower() == "site"), "")
-        return "" if site in MISSING else site
+        for name, cell in self.columns.items():
+            if name.lower() == "site":
+                return "" if cell in MISSING else cell
+        return ""
 
     @property
     def deployment(self) -> str:
