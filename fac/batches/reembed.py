@@ -96,9 +96,9 @@ def _complete_choice(asked: BackboneChoice, recipe: Recipe, old: Space) -> Backb
     if asked.fixed_camera is None and (recipe.fixed_camera or recipe.subjects in ("always", "never")):
         choice = replace(choice, fixed_camera=recipe.subjects != "never")
 
-    has_labels = old.session(0).exists and bool(old.session(0).summary().labelled)
+    has_classes = old.session(0).exists and old.session(0).summary().classes >= 2
     was_adapted = recipe.adaptation is not None or recipe.fixed_camera
-    adapt = bool(asked.settings) or (was_adapted and has_labels) if asked.adapt is None else asked.adapt
+    adapt = bool(asked.settings) or (was_adapted and has_classes) if asked.adapt is None else asked.adapt
     usual, used = asdict(AdaptSettings()), asdict(recipe.adaptation.settings) if recipe.adaptation and adapt else {}
     inherited = {f"adapt.{name}": value for name, value in used.items() if value != usual[name] and name != "keep"}
     return replace(

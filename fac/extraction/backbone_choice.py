@@ -35,17 +35,17 @@ class BackboneChoice:
         values = {key.removeprefix("adapt."): value for key, value in self.settings.items()}
         return configure(AdaptSettings, values, "adapt")
 
-    def will_adapt(self, *, has_session_0: bool, has_labels: bool) -> bool:
-        """Whether a new space's backbone is to be adapted. Refuses a request that cannot be met."""
+    def will_adapt(self, *, has_session_0: bool, classes: int) -> bool:
+        """Whether to adapt a new space's backbone on so many labelled classes. Refuses an impossible request."""
         if self.adapt is not False and not has_session_0:
             raise FacError(
                 "the backbone is adapted on session 0, which is not there yet; extract it first, or pass --no-adapt"
             )
         if self.adapt is False and self.settings:
             raise FacError(f"--set {min(self.settings)} has no effect with --no-adapt; leave out one of them")
-        if not has_labels and (self.adapt or self.settings):
-            raise FacError("the backbone cannot be adapted without labels in session 0; add some, or pass --no-adapt")
-        return has_labels and self.adapt is not False
+        if classes < 2 and (self.adapt or self.settings):
+            raise FacError("the backbone needs 2 labelled classes in session 0 to be adapted; pass --no-adapt")
+        return classes >= 2 and self.adapt is not False
 
     def conflict(self, recipe: Recipe) -> str | None:
         """Return the option that ``recipe`` does not meet, as it is typed, or None."""

@@ -83,7 +83,8 @@ class SpaceFiller:
         """
         space, choice = self.space, self._choice
         has_session_0 = any(plan.session.key == 0 for plan in plans)
-        adapting = choice.will_adapt(has_session_0=has_session_0, has_labels=bool(_list_labelled(plans)))
+        classes = len({item.label for item in _list_labelled(plans)})
+        adapting = choice.will_adapt(has_session_0=has_session_0, classes=classes)
         encoder = self._embedder.open_new(choice, adapt=adapting)
 
         begin_writing()

@@ -111,8 +111,13 @@ class PhotoPlan:
             labels.add(item.label)
             if len(labels) > 1:
                 break
-        check_classes(0, labels, str(listing.source))
-        if listing.needs_labels and not labels:
+        if not listing.needs_labels:
+            return
+        # A card's only folder is no class, though a photo lies beside it. A manifest's labels were typed.
+        is_partly_labelled = is_manifest(listing.source) and not all(row.label for row in self.rows())
+        if not is_partly_labelled:
+            check_classes(0, labels, str(listing.source))
+        if not labels:
             raise FacError(
                 f"{listing.source} has no labels for session 0; put each class in a sub-folder, "
                 "give a manifest with a label column, or pass --unlabelled"
@@ -166,7 +171,8 @@ def plan_sessions(
     for plan in plans:
         if plan.listed or not plan.notes:
             plan.check(listing)
-    check_classes(0, {item.label for item in edited.get(0, [])}, str(source))
+    if listing.needs_labels:
+        check_classes(0, {item.label for item in edited.get(0, [])}, str(source))
     return plans, edited
 
 

@@ -78,11 +78,9 @@ def find_reused_paths(existing: Sequence[Item], listed: Sequence[Item]) -> set[t
 
 
 def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
-    classes = labels - {""}
-    if session == 0 and len(classes) == 1:
-        raise FacError(
-            f"{origin} gives session 0 only one class, {classes.pop()!r}; it needs 2 labelled classes or more"
-        )
+    """Refuse a first session whose images all have one label, which is likely to be a slip. "" stands for no label."""
+    if session == 0 and len(labels) == 1 and "" not in labels:
+        raise FacError(f"{origin} gives session 0 only one class, {min(labels)!r}; add another, or pass --unlabelled")
 
 
 def rewrite_session(space: Space, key: SessionKey, rows: Sequence[Item]) -> SessionChange:

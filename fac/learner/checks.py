@@ -22,10 +22,11 @@ def check_batch(session: Session) -> None:
 
 def check_session(method: Method, session: int, *, classes: int, distinct: int, k: int | None) -> None:
     """Refuse a session that cannot be run, given how many labelled classes and distinct rows it has."""
-    if session == 0 and (classes == 1 or (classes == 0 and method.counter.needs_labels)):
-        otherwise = ", or use the default method, which needs none" if classes == 0 else ""
+    is_too_few = classes < 2 if method.counter.needs_labels else classes == 1 and not method.active_reviser
+    if session == 0 and is_too_few:
         raise FacError(
-            f"session 0 has {counted(classes, 'labelled class')}; give it labels for 2 classes or more{otherwise}"
+            f"session 0 has {counted(classes, 'labelled class')}; "
+            "give it labels for 2 classes or more, or use the default method, which needs none"
         )
     if k is None:
         return

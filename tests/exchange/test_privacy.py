@@ -206,7 +206,9 @@ def test_gps_tags_leave_only_when_asked_for(cards):
     assert all(path.is_file() and not path.readlink().is_absolute() for path in links)
 
 
-def test_tables_lead_to_the_photos_from_their_own_folder(cards, project):
+def test_tables_lead_to_photos_in_the_home_folder_without_naming_it(cards, project, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(project.parent))
     photos = [row.path for row in fac.export("all").rows]
     assert all(Path(photo).is_absolute() for photo in photos)
     cards("export", "--all", "--out", "out/all.tsv", "--features", "out/f.npy")

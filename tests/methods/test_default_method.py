@@ -214,13 +214,11 @@ def test_any_part_fits_either_method(method, role, part):
     assert adjusted_rand_score(truth, learner.learn(features, k=k, novel_only=False).categories) > least
 
 
-def causes_to_refuse(features, labels, groups, k, *, is_first):
+def causes_to_refuse(features, labels, groups, k):
     """The messages that a session must be refused with one of, and those that it may be."""
     must, may = [], []
     if not features.any(1).all():
         must.append("only zeros")
-    if is_first and len(set(labels) - {-1}) == 1:
-        must.append("1 labelled class")
     if k and k > len(np.unique(features, axis=0)):
         must.append("distinct image")
     # Rows that a group or a known label takes leave fewer to cluster, and in two columns so do near-identical ones.
@@ -240,7 +238,7 @@ def test_degenerate_sessions_are_answered_unless_there_is_a_cause_to_refuse():
             labels = np.where(random.random(len(truth)) < random.choice([0, 0.3, 1]), truth + random.integers(3), -1)
             groups = random.integers(3, size=len(truth)) if random.random() < 0.2 else None
             k, novel_only = random.choice([None, None, 0, 2]), random.random() < 0.3
-            must, may = causes_to_refuse(features, labels, groups, k, is_first=not learner.names)
+            must, may = causes_to_refuse(features, labels, groups, k)
             try:
                 learnt, refusal = learner.learn(features, labels, groups=groups, k=k, novel_only=novel_only), None
             except fac.FacError as error:

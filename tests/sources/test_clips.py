@@ -77,9 +77,9 @@ def test_clips_that_were_joined_end_to_end_count_on(tmp_path):
 
 
 def test_a_late_frame_is_decoded_from_its_keyframe(tmp_path, monkeypatch):
-    path, decoded, real = film(tmp_path / "a.mts", form="mpegts"), [], clips._decoded
+    path, decoded, real = film(tmp_path / "a.mts", form="mpegts"), [], clips._decode
     clips.spaced_frames(path)
-    monkeypatch.setattr(clips, "_decoded", lambda packets: (decoded.append(frame) or frame for frame in real(packets)))
+    monkeypatch.setattr(clips, "_decode", lambda packets: (decoded.append(frame) or frame for frame in real(packets)))
     assert (shown(path, 32), len(decoded)) == (32, 3)
 
 

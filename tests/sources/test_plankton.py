@@ -99,13 +99,23 @@ def test_a_first_archive_needs_nothing_validated(cli, tiny, net, zipped):
     assert sizes() == {0: (16, 0)}
 
     annotate(net, 0, "validated")
-    shutil.copy(net, "net/ecotaxa_one.tsv")
-    assert "only one class" in cli.refuses("add", "net/ecotaxa_one.tsv")
-    Path("net/ecotaxa_one.tsv").unlink()
+    cli("add", archive("easter"))
+    assert sizes() == {0: (16, 1)}
     net.write_text(validated)
     cli("add", archive("may"))
     assert sizes() == {0: (16, 10)}
     assert [row.name for row in fac.export("all").rows] == TAXA
+
+
+@pytest.mark.parametrize("rest", ["predicted", "absent"])
+def test_a_first_archive_may_have_one_validated_taxon(cli, tiny, net, rest):
+    header, types, *lines = net.read_text().replace("validated\tdetritus", "predicted\tdetritus").splitlines()
+    net.write_text("\n".join([header, types, *(line for line in lines if rest != "absent" or "validated" in line)]))
+    assert "with 1 labelled class" in cli("add", archive("april"), *tiny)
+    assert [row.name for row in fac.export().rows] == (
+        ["egg<other"] * 5 if rest == "absent" else ["egg<other", "new-1"] * 8
+    )
+    cli("report")
 
 
 def test_a_manifest_under_a_new_name_labels_its_photos_where_they_are(cli, tiny):
