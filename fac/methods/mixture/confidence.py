@@ -2,6 +2,10 @@
 
 The mixture's posterior only compares the categories with each other. So a network also weighs how typical the row
 is of its category, and how sound that category is.
+
+The search's own rows have helped to shape the space in which they are measured. A few rows of an unseen class widen
+their category in one direction, the whitening damps that direction, and they then look like any other member. So the
+confidence of those rows is discounted by measurements that no unlabelled row's whitening has touched.
 """
 
 from collections.abc import Sequence
@@ -16,12 +20,14 @@ from fac.compute.partitions import one_hot
 from fac.compute.threads import parallel_map
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.mixture import Cosines
-from fac.methods.mixture.network import as_matrix, forward, sigmoid
+from fac.methods.mixture.network import Perceptron, Predictors, as_matrix, forward, sigmoid
 
 CONFIDENT_FROM = 0.85
 UNFAMILIAR_FROM = 0.5  # the chance that a row is of no category so far
 
 _FAR, _STEEPNESS = 2.3, 15  # times the usual squared distance from the mean; of the fall in confidence there
+_LOG_FLOOR = 0.05  # is added to a relative distance before its logarithm is taken
+_LEAST_CHANCE = 1e-4  # keeps log-odds finite
 
 # What is kept of each category, for rows that come later.
 SOUNDNESS = (
@@ -86,7 +92,7 @@ def row_predictors(
     distance = (1 + cohesion - 2 * cosine * xp.sqrt(cohesion)).clip(0) / (1.02 - cohesion)
     columns = [
         *(margins, spread, cosine, xp.max(cosines.looks, axis=0), cosine / xp.sqrt(cohesion), cohesion),
-        *(xp.log(distance + 0.05), xp.log(raw_distance + 0.05)),
+        *(xp.log(distance + _LOG_FLOOR), xp.log(raw_distance + _LOG_FLOOR)),
     ]
     unknown = [xp.zeros_like(cosine)] * len(_OF_AN_OWN_ROW)
     return xp.concat([xp.stack(columns, axis=1), chosen @ of.soundness, xp.stack(unknown, axis=1)], axis=1)
@@ -114,8 +120,7 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
     posterior = evidence.posterior
     around, mixture, categories = posterior.around, posterior.mixture, posterior.partition.categories
     seen, sizes = around.seen, mixture.sizes
-    raw_means = evidence.raw.sums / sizes[:, None]
-    variances = raw_variances((sizes * (1 - np.vecdot(raw_means, raw_means))).clip(0), sizes)
+    raw_means, variances = evidence.raw.sums / sizes[:, None], raw_variances(_raw_spreads(evidence), sizes)
     yardsticks = Yardsticks(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
 
     def of_block(block: slice) -> np.ndarray:
@@ -140,6 +145,60 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
         return predictors
 
     return np.vstack([np.zeros((0, len(NAMES)), np.float32), *parallel_map(of_block, blocks(len(seen.free), 512))])
+
+
+def own_chances(evidence: Evidence, network: Perceptron, discount: Perceptron) -> tuple[np.ndarray, np.ndarray]:
+    """As `chances`, for the u unlabelled rows that the search has sorted.
+
+    The odds that a row is right are multiplied by 1 - sigmoid(discount), so its confidence can only fall.
+    """
+    predictors = own_predictors(evidence)
+    right, of_none = chances(network.arrays, predictors)
+    if not len(right):
+        return right, of_none
+    measured = discount_predictors(evidence, predictors, right)
+    return sigmoid(measured["log_odds"] - np.logaddexp(0, discount(measured)[:, 0])), of_none
+
+
+def discount_predictors(evidence: Evidence, predictors: np.ndarray, right: np.ndarray) -> Predictors:
+    """Each is (u,), from the rows' `own_predictors` and the network's chances that they are ``right``."""
+    seen, around, categories = evidence.seen, evidence.around, evidence.partition.categories
+    own, neighbours = categories[seen.free], around.nearest.indices[seen.free]
+    distances = np.zeros(len(seen), np.float32)  # a labelled row counts as typical
+    distances[seen.free] = predictors[:, NAMES.index("raw_distance")]
+
+    # Foreign rows inflate their own category's variance, but hardly that of all categories together.
+    spreads = _raw_spreads(evidence)
+    pooled = spreads.sum() / max(len(seen) - evidence.count, 1) + 1e-6
+    squares = (np.exp(distances[seen.free]) - _LOG_FLOOR).clip(0) * raw_variances(spreads, evidence.sizes)[own]
+
+    right = right.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    return {
+        "log_odds": np.log(right / (1 - right)),
+        "labelled_fit": _fit_to_labelled_rows(evidence),
+        "pooled_distance": np.log(squares / pooled + _LOG_FLOOR),
+        "neighbours_distance": (distances[neighbours] * (categories[neighbours] == own[:, None])) @ around.weights,
+        "rows_per_dimension": log(len(seen) / around.rows.shape[1]),  # the fewer, the more each one shapes the space
+    }
+
+
+def _fit_to_labelled_rows(evidence: Evidence) -> np.ndarray:
+    """(u,) how much better than the median row each fits the labelled rows of its category, in units of a cosine.
+
+    That mixture is whitened by the labelled rows alone. The value is 0 in a category that has too few of them.
+    """
+    labels, rows = evidence.posterior.labels, evidence.seen.free
+    categories, fits = evidence.partition.categories[rows], np.zeros(len(rows), np.float32)
+    if (has_labels := np.isin(categories, labels.classes)).any():
+        log_likelihoods = labels.log_likelihoods(rows[has_labels], categories[has_labels])
+        fits[has_labels] = (log_likelihoods - np.median(log_likelihoods)) / evidence.posterior.sharpness
+    return fits
+
+
+def _raw_spreads(evidence: Evidence) -> np.ndarray:
+    """(K,) Σ ‖x - mean‖² over each category's rows, before whitening."""
+    means = evidence.raw.sums / evidence.sizes[:, None]
+    return (evidence.sizes * (1 - np.vecdot(means, means))).clip(0)
 
 
 def _margins(logits: Array, chosen: Array) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""The three small networks that weigh the evidence. ``tools/fit_networks.py`` fits them."""
+"""The small networks that weigh the evidence. ``tools/fit_networks.py`` fits them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from fac.core.digests import digest
 Predictors = Mapping[str, np.ndarray | float]
 
 FILE = files(__package__) / "networks.json"
-_MOST_DEVIATIONS = 4  # a predictor beyond the range of the fitted streams counts as at its edge
+MOST_DEVIATIONS = 4  # a predictor beyond the range of the fitted streams counts as at its edge
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Perceptron:
 def forward(arrays: Sequence[Array], values: Array) -> Array:
     """On any backend."""
     means, deviations, *layers = arrays
-    values = ((values - means) / deviations).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    values = ((values - means) / deviations).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
     for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         values = (values @ weights + biases).clip(0)
     return values @ layers[-2] + layers[-1]
@@ -56,6 +56,7 @@ class Networks(NamedTuple):
     join: Perceptron  # that two categories are one class
     keep: Perceptron  # that more rows are sorted rightly with a category than without it
     confidence: Perceptron  # that a row is of its category's class; and that it is of no category's
+    discount: Perceptron  # that this confidence is overstated, for a row that has helped to shape its category
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:
