@@ -50,6 +50,11 @@ class Labels:
             own = self._of_free[rows].T.astype(np.float32) if rows.ndim == 1 else self._logits(self._projection(rows))
             logits[self.classes] = with_labels_heard(logits[self.classes], own)
 
+    def log_likelihoods(self, rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
+        """(n,) of unlabelled rows, by their numbers, each under a category that is one of `classes`."""
+        positions = np.searchsorted(self.classes, categories)
+        return self._of_free[rows, positions] - self._mixture.log_priors[positions]
+
     def _logits(self, whitened: np.ndarray) -> np.ndarray:
         return self._mixture.logits(self._mixture.cosines(whitened))
 

@@ -89,7 +89,7 @@ def conclude(
     """
     seen = evidence.seen
     right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
-    right[seen.free], of_none[seen.free] = confidence.chances(network.arrays, confidence.own_predictors(evidence))
+    right[seen.free], of_none[seen.free] = confidence.own_chances(evidence, network, fitted().discount)
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
     of_rows, is_decided = _with_outliers_placed(evidence, is_unfamiliar), seen.labels >= 0
     if recognised:
