@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import streams
+from fitting.probes import record
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -89,6 +90,7 @@ def main() -> None:
         print(f"{name}: {weight:.1f}")
     loss, right = log_loss(is_new, chances), np.mean(chances.argmax(1) == is_new)
     print(f"{len(scores)} clusters; each data set left out in turn: log loss {loss:.2f}, {right:.0%} right")
+    record("evidence")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from fitting.probes import record
 from sklearn.linear_model import LogisticRegression
 
 from fac.cameras.frames import small_frame
@@ -79,6 +80,7 @@ def main() -> None:
                 lost, emptied = is_called_empty[has_animal].mean(), is_called_empty[~has_animal].mean()
                 print(f"  {manifest.name}, fitted to {fitted_to}: called empty are {lost:.1%} of animals, ", end="")
                 print(f"and {emptied:.1%} of empty frames")
+    record("presence")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The parts of ``fit_networks.py``."""
+"""The parts of ``fit_networks.py``, and the probes that every fitting script records."""

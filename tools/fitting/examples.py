@@ -12,7 +12,7 @@ from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.mixture import confidence
 from fac.methods.mixture.assignment import Choices
 from fac.methods.mixture.evidence import Evidence
-from fac.methods.mixture.network import Networks, Predictors, as_matrix
+from fac.methods.mixture.network import Networks, Perceptron, Predictors, as_matrix
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.pairs import Pairs, join_predictors, keep_predictors
 from fac.methods.mixture.partition import cross_table
@@ -20,8 +20,9 @@ from fac.methods.mixture.reviser import looks_of
 from fac.methods.mixture.search import Search
 from fitting.simulation import Problem
 
-_MOST_EXAMPLES = {"join": 450, "keep": 250, "confidence": 350}  # of one problem
+_MOST_EXAMPLES = {"join": 450, "keep": 250, "confidence": 350, "discount": 300}  # of one problem
 _COST_OF_A_CATEGORY = 0.4  # in rows, since somebody must look at it
+_MOST_RARE = 10  # rows of a class
 
 
 class Examples(NamedTuple):
@@ -42,7 +43,7 @@ class Watched(Search):
 
     def join_odds(self, evidence: Evidence, pairs: Pairs) -> np.ndarray:
         """A join gains the source's share of the target's class, less that of its commonest other class."""
-        counts, classes = self.tally(evidence)
+        counts, classes = _tally(evidence, self.truth)
         shares = counts[pairs.sources] / counts[pairs.sources].sum(1, keepdims=True)
         rows, wanted = np.arange(len(shares)), classes[pairs.targets]
         own = shares[rows, wanted]
@@ -54,7 +55,7 @@ class Watched(Search):
 
     def keep_odds(self, evidence: Evidence, choices: Choices) -> np.ndarray:
         """A category gains the rows that are right in it, less those that would be right in their next best."""
-        counts, classes = self.tally(evidence)
+        counts, classes = _tally(evidence, self.truth)
         seen, sizes = evidence.posterior.around.seen, evidence.partition.sizes
         categories, truth = evidence.partition.categories[choices.rows], self.truth[choices.rows]
         is_main = (counts.argmax(0)[classes] == np.arange(len(classes))) & (classes >= seen.classes)
@@ -64,12 +65,6 @@ class Watched(Search):
         predictors = keep_predictors(evidence, choices)
         self._note("keep", predictors, gains, sizes[seen.classes :])
         return self.networks.keep(predictors)[:, 0] - self.offset if self.networks else self._noisy(gains)
-
-    def tally(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """(K, classes) each category's rows by their truth, and (K,) the class that it stands for."""
-        partition, given = evidence.partition, evidence.posterior.around.seen.classes
-        counts = cross_table(partition.categories, self.truth, (len(partition), self.truth.max() + 1))
-        return counts, np.r_[:given, counts[given:].argmax(1)].astype(int)
 
     def _noisy(self, gains: np.ndarray) -> np.ndarray:
         return 1 + 4 * gains + self.random.normal(0, 1.2, len(gains))
@@ -90,7 +85,7 @@ def examples_of(problem: Problem, networks: Networks | None, random: np.random.G
     )
     evidence = search(seen, random)
 
-    _, classes = search.tally(evidence)
+    _, classes = _tally(evidence, truth)
     guesses = classes[evidence.partition.categories[seen.free]]
     noted = [_judged(confidence.own_predictors(evidence), guesses, truth[seen.free], classes)]
     if not seen.absent and len(problem.later):
@@ -122,6 +117,31 @@ def examples_of(problem: Problem, networks: Networks | None, random: np.random.G
         )
     search.noted["confidence"] = noted
     return {network: _sample(noted, _MOST_EXAMPLES[network], random) for network, noted in search.noted.items()}
+
+
+def discount_examples(
+    evidence: Evidence, truth: np.ndarray, network: Perceptron, random: np.random.Generator
+) -> Examples:
+    """The first target is whether a row is right. The others only serve to report on the fit.
+
+    They say whether it is of a rare class that has no category, and whether its category is a labelled one.
+    """
+    seen, (_, classes) = evidence.seen, _tally(evidence, truth)
+    own = confidence.own_predictors(evidence)
+    predictors = confidence.discount_predictors(evidence, own, confidence.chances(network.arrays, own)[0])
+    categories, sizes = evidence.partition.categories, np.bincount(truth)[truth]
+    is_absorbed = ~np.isin(truth, classes) & (sizes > 1) & (sizes <= _MOST_RARE)
+    targets = np.c_[classes[categories] == truth, is_absorbed, categories < seen.classes][seen.free]
+    names = list(predictors)
+    examples = Examples(names, as_matrix(predictors, names), targets, np.ones(len(targets)))
+    return _sample([examples], _MOST_EXAMPLES["discount"], random)
+
+
+def _tally(evidence: Evidence, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(K, classes) each category's rows by their truth, and (K,) the class that it stands for."""
+    partition, given = evidence.partition, evidence.seen.classes
+    counts = cross_table(partition.categories, truth, (len(partition), truth.max() + 1))
+    return counts, np.r_[:given, counts[given:].argmax(1)].astype(int)
 
 
 def _of_later_rows(

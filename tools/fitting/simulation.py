@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -97,6 +98,19 @@ def draw(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
     later = np.vstack([data.features[is_later], other.features[strangers]])
     later_truth = np.r_[numbers[data.classes[is_later]], np.full(len(strangers), -1)]
     return Problem(() if is_blobs else (data.name, other.name)[: 1 + has_other], seen, truth, later, later_truth)
+
+
+def draw_with_rare_classes(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
+    """A collection of 5 to 40 classes, in which some of the new ones have only 2 to 9 rows, and so are often missed."""
+    classes = random.permutation(np.unique(data.classes))[: distortions.log_uniform(random, 5, 40)]
+    problem = draw(data.take(np.isin(data.classes, classes)), others, random)
+    seen, truth = problem.seen, problem.truth
+    new = random.permutation(np.unique(truth[truth >= seen.classes]))
+    is_kept = np.ones(len(seen), bool)
+    for label in new[: ceil(random.uniform(0.1, 0.7) * len(new))]:
+        is_kept[random.permutation(np.flatnonzero(truth == label))[random.integers(2, 10) :]] = False
+    columns = {name: getattr(seen, name)[is_kept] for name in ("features", "labels", "frames", "previous")}
+    return replace(problem, seen=replace(seen, contexts=seen.contexts[:, is_kept], **columns), truth=truth[is_kept])
 
 
 def _changed(data: DataSet, change: str, other: DataSet, random: Random) -> DataSet:

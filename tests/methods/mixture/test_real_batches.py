@@ -211,6 +211,20 @@ def test_a_lone_stranger_is_not_confident_in_its_batch_or_in_predict():
         assert np.mean(said.status[:-2] == "confident") > 0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_images_of_an_unseen_class_are_not_confident_in_the_category_that_absorbs_them(seed):
+    """With fewer rows than dimensions, the whitening damps the very direction in which they differ from it."""
+    learner = fac.Learner()
+    learner.learn(*blobs(range(6), 15, width=384, noise=0.6))
+    known, _ = blobs(range(6), 8, width=384, noise=0.6, seed=seed + 1)
+    unseen, _ = blobs([0], 4, width=384, noise=0.6, seed=seed + 9)
+    unseen += 0.9 * np.random.default_rng(seed).standard_normal(384)
+    found = learner.learn(np.vstack([known, unseen]))
+    assert found.categories[-4:].tolist() == [0] * 4
+    assert "confident" not in found.status[-4:]
+    assert set(found.status[:-4]) == {"confident"}
+
+
 def test_times_are_taken_as_dates_or_their_text_and_anything_else_is_refused():
     features, days = blobs(range(5, 15), noise=1.4, seed=1)[0], np.arange(200)
     dates = np.datetime64("2024-01-01") + days
