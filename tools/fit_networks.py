@@ -9,7 +9,8 @@ is run on each with its truth at hand, which tells what every decision should ha
 with the networks of the round before, so that they meet the states to which their own mistakes lead (DAgger; Ross,
 Gordon and Bagnell, 2011). The data sets that are left out have no part in the networks of any round but the last.
 
-The discount on confidence is fitted after the rounds, on problems of its own.
+The discount on confidence is fitted after the rounds, on problems of its own. When the package's own file is written,
+the predictors are recorded for tests/test_fitted_models.py.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from fitting.simulation import draw, draw_with_rare_classes
 from fitting.training import fit
 
 from fac.compute.engines import CpuEngine
-from fac.methods.mixture.network import Networks
+from fac.methods.mixture.network import FILE, Networks
 from fac.methods.mixture.search import Search
 
 ROUNDS = (150, 300, 700, 1500, 1400, 2400)  # problems
@@ -71,8 +72,9 @@ def main() -> None:
     if options.out_without:
         write(without, options.out_without)
     write(final._replace(discount=fit_discount(select_examples(solved, "discount", ()))), options.out)
-    for name in ["discount"] if options.only_discount else Networks._fields:
-        record(name)
+    if options.out.samefile(FILE):
+        for name in ["discount"] if options.only_discount else Networks._fields:
+            record(name)
 
 
 def fit_in_rounds(paths: tuple[Path, ...], options: argparse.Namespace) -> tuple[Networks, list[Solved]]:

@@ -45,12 +45,16 @@ def report_discount(discount: Perceptron, examples: Sequence[Examples]) -> Itera
     for name, odds in [("without the discount", before), ("with it", after)]:
         is_confident = expit(odds) >= CONFIDENT_FROM
         of_all, in_given, in_found = (
-            np.average(is_confident, weights=weights * chosen)
-            for chosen in (1, is_absorbed & is_given, is_absorbed & ~is_given)
+            _share(is_confident, weights * chosen) for chosen in (1, is_absorbed & is_given, is_absorbed & ~is_given)
         )
-        right = np.average(is_right, weights=weights * is_confident)
+        right = _share(is_right, weights * is_confident)
         yield f"{name}: {of_all:.1%} of the rows are confident, and {right:.1%} of those are right"
         yield f"  of missed rare classes, {in_given:.1%} in labelled categories and {in_found:.1%} in discovered ones"
+
+
+def _share(is_true: np.ndarray, weights: np.ndarray) -> float:
+    """NaN where a small fit has no such rows."""
+    return np.average(is_true, weights=weights) if weights.any() else np.nan
 
 
 def _concatenate(examples: Sequence[Examples]) -> Examples:
