@@ -91,7 +91,7 @@ def test_a_persons_status_is_never_overwritten(classes):
 
 def test_no_cell_of_the_predictions_is_a_formula():
     rows, notes = predicted(listed(table("sample_id", "net").replace("o0\t0.png", "-o\t-a.png")), "=1+1")
-    assert rows == [["'-o", "'-a.png", "predicted", "'=1+1", ""]]
+    assert rows == [["'-o", "./-a.png", "predicted", "'=1+1", ""]]
     assert "will not find ids such as '-o'" in notes[0]
 
 

@@ -43,7 +43,7 @@ def test_any_word_of_the_source_is_enough():
     plain = Item("weir/1.jpg", columns={"classificationMethod": "human", "site": "Hunter", "observer": "staff"})
     assert not is_listed_as_person(plain)
     assert not is_listed_as_person(replace(plain, id="human-wildlife study/1.jpg"))
-    signs = [{"apart": "person"}, {"label": "mens"}, {"truth": "hiker"}, {"id": "weir/People/1.jpg"}]
+    signs = [{"excluded_as": "person"}, {"label": "mens"}, {"truth": "hiker"}, {"id": "weir/People/1.jpg"}]
     signs += [{"columns": {name: "Human"}} for name in ("observationType", "common_name", "Species")]
     assert all(is_listed_as_person(replace(plain, **sign)) for sign in signs)
 

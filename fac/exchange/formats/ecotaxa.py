@@ -99,4 +99,5 @@ def _read_id_in_name(result: Result) -> str:
 def _name_image(item: Item, folder: Path) -> str:
     """The table is uploaded, so it names no folder outside its own, where EcoTaxa would not look anyway."""
     path = Path(item.path)
-    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
+    name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
+    return name if as_cell(name) == name else f"./{name}"  # which needs no guard against being run as a formula
