@@ -23,7 +23,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from studies import Figures
 
 import fac
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.mixture import network
 
@@ -42,10 +42,10 @@ class Survey:
 def survey(path: Path, shape: str, seed: int) -> Survey:
     """Images with times come in their order, those with sites a site at a time, and the others by whole bursts."""
     with np.load(path) as file:
-        features, truth = file["features"].astype(np.float32), renumbered(file["classes"])
+        features, truth = file["features"].astype(np.float32), renumber_groups(file["classes"])
         column = next(name for name in ("times", "sites", "groups") if name in file)
         values = file[column]
-    random, places = np.random.default_rng(seed), renumbered(values)
+    random, places = np.random.default_rng(seed), renumber_groups(values)
     ranks = np.argsort(np.argsort(-np.bincount(truth), kind="stable"))[truth]
     is_known = ranks < max((truth.max() + 1) // 3, 4) if shape == "commonest" else ranks % 2 == seed % 2
     if column == "times":
@@ -104,8 +104,8 @@ def scored(stream: Survey, guesses: np.ndarray, is_confident: np.ndarray) -> dic
 
 def peers(stream: Survey) -> dict[str, float]:
     """Logistic regression on the means of bursts: of the labelled classes, and with every label, cross-validated."""
-    groups = renumbered(stream.columns.get("groups", np.arange(len(stream.truth))))
-    rows = renumbered(2 * groups + (stream.sessions > 0))
+    groups = renumber_groups(stream.columns.get("groups", np.arange(len(stream.truth))))
+    rows = renumber_groups(2 * groups + (stream.sessions > 0))
     means, firsts = l2_normalise(group_means(stream.features, rows)), np.unique(rows, return_index=True)[1]
     truth, is_labelled, model = (
         stream.truth[firsts],

@@ -10,9 +10,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from fitting.probes import record
 from sklearn.linear_model import LogisticRegression
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED
 from fac.review.questions import Candidate, list_label_questions
@@ -26,12 +27,12 @@ def questions_about(path: Path, seed: int, share: float) -> tuple[list[Candidate
     random = np.random.default_rng(seed)
     with np.load(path) as file:
         features, classes = file["features"].astype(np.float32), file["classes"].astype(int)
-        groups = renumbered(file["groups"]) if "groups" in file else np.arange(len(classes))
+        groups = renumber_groups(file["groups"]) if "groups" in file else np.arange(len(classes))
     groups = groups * (classes.max() + 1) + classes
     drawn = random.permutation(np.unique(classes))[:CLASSES]
     bursts = np.concatenate([random.permutation(np.unique(groups[classes == each]))[:BURSTS] for each in drawn])
     rows = np.isin(groups, bursts)
-    features, truth, groups = features[rows], renumbered(classes[rows]), groups[rows]
+    features, truth, groups = features[rows], renumber_groups(classes[rows]), groups[rows]
 
     means = l2_normalise(group_means(l2_normalise(features), truth))
     most_similar = (means @ means.T - 2 * np.eye(len(means))).argmax(1)
@@ -60,6 +61,7 @@ def fit(paths: list[Path]) -> None:
             is_wrong += [wrong[question.images[0]] for question in questions]
     model = LogisticRegression(C=100, max_iter=1000).fit(predictors, is_wrong)
     print("label:", np.r_[model.coef_[0], model.intercept_].round(1).tolist())
+    record("labels")
 
 
 def measure(path: Path) -> None:

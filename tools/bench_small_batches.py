@@ -17,7 +17,7 @@ from bench_discovery import print_table
 from bench_field import Survey, discovered, exported, scored, survey
 from studies import Figures
 
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.learner.revisit import scope
 
 BATCHES = 6
@@ -27,8 +27,8 @@ def in_small_batches(stream: Survey) -> Survey:
     """Times keep their order, and bursts stay whole."""
     is_last = stream.sessions == stream.sessions.max()
     shuffled = np.random.default_rng(0).permutation(len(is_last))
-    bursts = renumbered(stream.columns.get("groups", shuffled))
-    places = renumbered(stream.columns.get("time", shuffled[bursts])[is_last])
+    bursts = renumber_groups(stream.columns.get("groups", shuffled))
+    places = renumber_groups(stream.columns.get("time", shuffled[bursts])[is_last])
     sessions = stream.sessions.clip(max=1)
     sessions[is_last] = 2 + places * BATCHES // (places.max() + 1)
     return replace(stream, sessions=sessions)

@@ -23,12 +23,12 @@ from sklearn.preprocessing import StandardScaler
 from streams import Data, Stream
 
 from fac.compute.engines import choose_engine
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.inputs.points import Points
 from fac.methods.novelty.evidence import EvidenceSplitter
-from fac.methods.novelty.reassignment import without_known_rows
-from fac.methods.novelty.scores import KnownFit, NoveltyScores, novelty_scores
+from fac.methods.novelty.reassignment import drop_known_rows
+from fac.methods.novelty.scores import KnownFit, NoveltyScores, score_novelty
 from fac.methods.presets import build_method
 from fac.methods.seeds import Seed
 from fac.methods.whitening.prototypes import Prototypes
@@ -52,15 +52,15 @@ def clusters_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     method, splitter, engine, seed = build_method("graph"), EvidenceSplitter(), choose_engine("cpu"), Seed(0, 1)
     first, second = stream.sessions[:2]
     known, features = l2_normalise(first.features), l2_normalise(second.features)
-    gaussians = method.memory.update(None, known, renumbered(first.truth))
+    gaussians = method.memory.update(None, known, renumber_groups(first.truth))
     projection = method.metric.projection(gaussians, features)
     points = Points(projection(features), engine)
     fit = KnownFit.of(points.features, Prototypes.of(gaussians, projection), splitter.sharpness)
     state = method.counter.calibrate(Points(projection(known), engine), first.truth, seed)
     k = method.counter.count(state, points, seed).k
-    clusters = without_known_rows(fit, method.clusterer.cluster(points, k, seed, print), splitter.min_size)
+    clusters = drop_known_rows(fit, method.clusterer.cluster(points, k, seed, print), splitter.min_size)
     votes = np.where(np.isin(second.truth, first.truth), -1, 1)
-    return np.column_stack(novelty_scores(fit, clusters)), np.bincount(clusters + 1, votes)[1:] > 0
+    return np.column_stack(score_novelty(fit, clusters)), np.bincount(clusters + 1, votes)[1:] > 0
 
 
 def main() -> None:

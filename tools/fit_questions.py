@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import streams
+from fitting.probes import record
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -72,6 +73,7 @@ def main() -> None:
         model.fit(predictors, is_mistake)
         weights = np.r_[model.coef_[0], model.intercept_].astype(float).round(1).tolist()
         print(f"{kind}: {weights}; {is_mistake.mean():.0%} of {len(predictors)}; AUC on data sets left out: {area:.2f}")
+    record("questions")
 
 
 if __name__ == "__main__":

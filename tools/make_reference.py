@@ -92,7 +92,11 @@ def class_source(kind: type) -> tuple[ast.ClassDef, dict[int, str]]:
     """The class as it is written, and its comments by line."""
     source = textwrap.dedent(inspect.getsource(kind))
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
-    comments = {token.start[0]: token.string.rpartition("  #")[2].lstrip("# ") for token in tokens if token.type == tokenize.COMMENT}
+    comments = {
+        token.start[0]: token.string.rpartition("  #")[2].lstrip("# ")
+        for token in tokens
+        if token.type == tokenize.COMMENT
+    }
     return ast.parse(source).body[0], comments
 
 

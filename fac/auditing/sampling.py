@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.core.errors import FacError
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.concluded.history import History
@@ -34,7 +34,7 @@ def draw_sample(history: History, size: int, random: np.random.Generator) -> Dra
         after_entry=len(history.log),
         population=len(rows),
         size=len(chosen),
-        images=tuple(map(DrawnImage, hashes, names, renumbered(bursts[chosen]).tolist())),
+        images=tuple(map(DrawnImage, hashes, names, renumber_groups(bursts[chosen]).tolist())),
     )
 
 
@@ -65,7 +65,7 @@ def sample_systematically(
     """
     count = len(categories)
     size = min(size, count)
-    keys = [random.permutation(count)[renumbered(each)] for each in (np.arange(count), bursts, categories)]
+    keys = [random.permutation(count)[renumber_groups(each)] for each in (np.arange(count), bursts, categories)]
     steps = (random.integers(count) + count * np.arange(size)) // size
     return random.permutation(np.lexsort(keys)[steps])
 
@@ -98,7 +98,7 @@ def effective_size(is_right: np.ndarray, bursts: np.ndarray) -> float:
     """
     from scipy.special import stdtrit
 
-    bursts = renumbered(bursts)
+    bursts = renumber_groups(bursts)
     frames, count, share = np.bincount(bursts), len(is_right), is_right.mean()
     least = count**2 / np.square(frames).sum()
     residuals = np.square(np.bincount(bursts, is_right) - share * frames).sum()

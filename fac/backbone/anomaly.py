@@ -31,7 +31,7 @@ class Scene:
     tokens: np.ndarray  # (n, 1 + p, d) the frame's own feature, then its patches'
     bursts: np.ndarray  # (n,) each frame's burst
 
-    def described(self, backgrounds: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def compute_features(self, backgrounds: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Compute the frames' (n, 2 d + 5) features, and the site's background to keep.
 
         The frames are compared with each other, and with the most similar of the (m, p, 64) ``backgrounds``.

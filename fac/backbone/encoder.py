@@ -74,7 +74,7 @@ class Encoder:
         model: Any = self.network.model
 
         def keep_patches(tokens: torch.Tensor) -> torch.Tensor:
-            with self.hardware.rounding():
+            with self.hardware.autocast():
                 tokens = model.norm(model.blocks[-1](tokens.float()))
                 pooled = model.forward_head(tokens, pre_logits=True)
             return torch.cat([pooled[:, None].half(), tokens[:, model.num_prefix_tokens :].half()], 1)
@@ -99,7 +99,7 @@ class Encoder:
                 pixels = pixels[len(part) :]
         return _check_finite(np.concatenate(parts))
 
-    def finish(self, tokens: np.ndarray | torch.Tensor) -> np.ndarray:
+    def embed_tokens(self, tokens: np.ndarray | torch.Tensor) -> np.ndarray:
         """Compute the (n, d) features of images from the trunk's cached output."""
         with torch.inference_mode():
             return _check_finite(self.tail(torch.as_tensor(tokens)).cpu().numpy())
@@ -109,19 +109,19 @@ class Encoder:
         tail, device = self.network.tail, self.hardware.device
         if isinstance(tail, ClassTokenTail):  # it is cheap enough to run in float32
             return tail(tokens.to(device).float())
-        with self.hardware.rounding():
+        with self.hardware.autocast():
             return tail(tokens.to(device).float()).float()
 
     def from_pixels(self, model: torch.nn.Module) -> Callable[..., torch.Tensor]:
         """Wrap a ``model`` that is on the device, so that it takes (n, size, size, 3) bytes and gives float32."""
 
         def forward(pixels: torch.Tensor, *more: torch.Tensor) -> torch.Tensor:
-            with self.hardware.rounding():
+            with self.hardware.autocast():
                 return model(self._standardise(pixels), *more).float()
 
         return forward
 
-    def all_pixels(self, items: Sequence[Item], view: int) -> Iterator[EncodedBatch]:
+    def read_pixels(self, items: Sequence[Item], view: int) -> Iterator[EncodedBatch]:
         """Yield batches of (n, size, size, 3) bytes, without running the network."""
         return self._encode_batches(items, lambda pixels: pixels, view, 0)
 
@@ -175,7 +175,7 @@ class Encoder:
         hardware = self.hardware
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(
-            hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_a_worker,)
+            hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_per_worker,)
         )
         running: deque[Future[EncodedBatch]] = deque()
         try:

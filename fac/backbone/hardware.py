@@ -27,15 +27,15 @@ class Hardware:
     dtype: torch.dtype
     batch_size: int
     workers: int  # threads that each decode a batch and run it
-    threads_a_worker: int
+    threads_per_worker: int
 
-    def held(self, array: np.ndarray) -> np.ndarray | torch.Tensor:
+    def preload(self, array: np.ndarray) -> np.ndarray | torch.Tensor:
         """Move an input that every epoch reads to the CUDA card, if it fits in a third of the free memory there."""
         if self.device.type == "cuda" and array.nbytes < torch.cuda.mem_get_info(self.device)[0] / 3:
             return torch.from_numpy(array).to(self.device)
         return array
 
-    def rounding(self) -> AbstractContextManager[object]:
+    def autocast(self) -> AbstractContextManager[object]:
         """Return a context that autocasts to bfloat16, if that is the type. In float16, gradients would vanish."""
         return torch.autocast(self.device.type, self.dtype) if self.dtype == torch.bfloat16 else nullcontext()
 
@@ -51,12 +51,12 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     dtype = _PRECISIONS.get(precision) or _choose_dtype(chosen)
     if chosen.type != "cpu":
         workers = min(max(cpu_count(), 2), _MAX_GPU_WORKERS)
-        return Hardware(chosen, dtype, batch_size=_GPU_BATCH, workers=workers, threads_a_worker=1)
+        return Hardware(chosen, dtype, batch_size=_GPU_BATCH, workers=workers, threads_per_worker=1)
     # Small batches side by side stay in each core's cache, and one decodes while another multiplies.
     cores = torch.get_num_threads()
     threads = ceil(cores / _MAX_CPU_STREAMS)
     batch_size = _IMAGES_PER_CORE * threads
-    return Hardware(chosen, dtype, batch_size=batch_size, workers=cores // threads, threads_a_worker=threads)
+    return Hardware(chosen, dtype, batch_size=batch_size, workers=cores // threads, threads_per_worker=threads)
 
 
 def has_bfloat16_instructions() -> bool:

@@ -47,7 +47,7 @@ def preprocess(item: Item, recipe: Recipe, view: int, seed: int = 0) -> np.ndarr
         return load_pixels(item, recipe.image_size, 1, stretch=True, resample=resample)
     random = random_stream(seed, "view", view, item.hash) if view else None
     if item.subject:  # its margin is in the box already
-        load = partial(load_pixels, close_up(item), recipe.image_size, 1, random, resample=resample)
+        load = partial(load_pixels, frame_subject(item), recipe.image_size, 1, random, resample=resample)
         return load(stretch=True, oversampling=_CLOSE_UP_OVERSAMPLING)
     load = partial(load_pixels, item, recipe.image_size, recipe.crop, random, resample=resample, fit=recipe.fit)
     if recipe.crop_mode == "border":
@@ -95,7 +95,7 @@ def load_pixels(
     return pixels[:, ::-1] if is_flipped else pixels
 
 
-def close_up(item: Item) -> Item:
+def frame_subject(item: Item) -> Item:
     """Give the item a box around its `subject`: a square with a margin, as far as the frame has room for one."""
     if item.hash and not is_unchanged(item):  # reading its pixels will say so
         return item
@@ -111,7 +111,7 @@ def close_up(item: Item) -> Item:
     return replace(item, box=",".join(f"{number:.4f}" for number in (*start, *shares)), hash="")
 
 
-def elongation(item: Item) -> float:
+def read_aspect_ratio(item: Item) -> float:
     """Read the ratio of the longer side to the shorter from the file's header. It is 1 for an unreadable file."""
     try:
         with _open_file(item) as file:
@@ -122,7 +122,7 @@ def elongation(item: Item) -> float:
         return 1
 
 
-def bits_in_use(item: Item) -> int:
+def read_bit_depth(item: Item) -> int:
     """Return how many bits a 16-bit image uses, or 0 for any other image, which is not decoded."""
     try:
         with _open_file(item) as file:

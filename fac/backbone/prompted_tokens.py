@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fac.backbone.adapt import Tokens
 from fac.backbone.encoder import Encoder
-from fac.backbone.prompts import likeliest_means
+from fac.backbone.prompts import select_prompts
 
 _IMAGES_AT_ONCE = 32  # a round number that bounds the activations in memory
 
@@ -61,5 +61,5 @@ class PromptedTokens:
     def _compute(self, view: int, images: np.ndarray) -> np.ndarray:
         with torch.no_grad():
             queries = self._encoder.tail(torch.as_tensor(self._plain(view, images)))
-            tokens = self._trunk(torch.as_tensor(self._pixels(view, images)), likeliest_means(queries, self._pool))
+            tokens = self._trunk(torch.as_tensor(self._pixels(view, images)), select_prompts(queries, self._pool))
         return tokens.half().cpu().numpy()

@@ -28,7 +28,7 @@ def check_takes_prompts(model: nn.Module, backbone: str) -> None:
         raise FacError(f"this method prompts a plain ViT, and {backbone} is none; use another backbone or method")
 
 
-def prompted(network: SplitNetwork, stored: State, device: torch.device) -> SplitNetwork:
+def apply_prompts(network: SplitNetwork, stored: State, device: torch.device) -> SplitNetwork:
     """Put the network under a run's ``stored`` prompts. The whole of it becomes the trunk."""
     prompts = {name.removeprefix(PROMPT_PREFIX): torch.tensor(array, device=device) for name, array in stored.items()}
     return replace(network, trunk=PromptedVit(network.model, prompts), tail=nn.Identity(), tunable=None)
@@ -53,27 +53,27 @@ class PromptedVit(nn.Module):
                 queries = self._pool(model.blocks(tokens)).float()
         if "means" in prompts:
             with torch.autocast(queries.device.type, enabled=False):
-                chosen = likeliest_means(queries, prompts).to(tokens.dtype)
+                chosen = select_prompts(queries, prompts).to(tokens.dtype)
             first = model.num_prefix_tokens
             return self._pool(model.blocks(torch.cat([tokens[:, :first], chosen, tokens[:, first:]], 1)))
 
-        prefixes = weighted_components(queries, prompts)
+        prefixes = combine_components(queries, prompts)
         for block, prefix in zip(model.blocks, prefixes, strict=False):
-            tokens = with_prefix(block, tokens, prefix)
+            tokens = run_with_prefix(block, tokens, prefix)
         return self._pool(model.blocks[len(prefixes) :](tokens))
 
     def _pool(self, tokens: Tensor) -> Tensor:
         return self.model.forward_head(self.model.norm(tokens), pre_logits=True)
 
 
-def weighted_components(queries: Tensor, prompts: dict[str, Tensor]) -> Tensor:
+def combine_components(queries: Tensor, prompts: dict[str, Tensor]) -> Tensor:
     """Compute CODA-Prompt's (L, n, length, d) prompts for (n, d) queries: Σₘ cos(q ⊙ attentionₘ, keyₘ) · componentₘ."""
     attended = functional.normalize(queries[None, :, None] * prompts["attention"][:, None], dim=-1)  # (L, n, M, d)
     weights = torch.einsum("lnmd,lmd->lnm", attended, functional.normalize(prompts["keys"], dim=-1))
     return torch.einsum("lnm,lmpd->lnpd", weights, prompts["components"])
 
 
-def likeliest_means(queries: Tensor, prompts: dict[str, Tensor]) -> Tensor:
+def select_prompts(queries: Tensor, prompts: dict[str, Tensor]) -> Tensor:
     """Choose PromptCCD's (n, top, d) prompts: the means of the most probable Gaussians for each normalised query."""
     means, variances = prompts["means"], prompts["variances"]
     offsets = functional.normalize(queries)[:, None] - means  # (n, K, d)
@@ -81,7 +81,7 @@ def likeliest_means(queries: Tensor, prompts: dict[str, Tensor]) -> Tensor:
     return means[log_joint.topk(min(int(prompts["top"]), len(means))).indices]
 
 
-def with_prefix(block: Any, tokens: Tensor, prefix: Tensor) -> Tensor:
+def run_with_prefix(block: Any, tokens: Tensor, prefix: Tensor) -> Tensor:
     """Run a block with an (n, length, d) prefix, whose first half joins the keys and whose second joins the values."""
     attention = block.attn
     count, _, width = tokens.shape

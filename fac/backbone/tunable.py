@@ -50,7 +50,7 @@ class Tunable:
         if not torch.is_grad_enabled() or self.hardware.dtype != torch.bfloat16:
             return self.encoder.tail(tokens)
         rounded = tokens.to(self.hardware.device).float().bfloat16()  # a CPU's direct cast from float16 is far slower
-        with self.hardware.rounding():
+        with self.hardware.autocast():
             return self.encoder.network.tail(rounded).float()
 
     def weights(self) -> State:
@@ -126,7 +126,7 @@ class TunableOnImages:
 
         def embed(view: int, images: np.ndarray) -> Tensor:
             tokens = torch.as_tensor(self._inputs(view, images)).to(encoder.hardware.device).float()
-            with self._tunable.hardware.rounding():
+            with self._tunable.hardware.autocast():
                 local_features = block(tokens).float()
             if local_features.ndim == 3:
                 return local_features[:, getattr(encoder.network.model, "num_prefix_tokens", 0) :]

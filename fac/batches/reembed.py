@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from fac.cameras.detection import are_of_fixed_cameras
-from fac.compute.dask_workers import connected
+from fac.compute.dask_workers import connect
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
@@ -23,7 +23,7 @@ from fac.extraction.session_changes import ImportResult
 from fac.extraction.subjects import choose_subject_mode
 from fac.runs.discover import Discovery, discover, recompute_run
 from fac.store.root import DEFAULT_STORE, Store
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.spaces import Space
 
 
@@ -57,7 +57,7 @@ def reembed(
     """
     root = Store(store)
     root.require_features()
-    with connected(scheduler) as workers, root.writing():
+    with connect(scheduler) as workers, root.writing():
         old = root.existing_space(root.space_in_use(None).name)
         recipe = old.origin().recipe
         if recipe is None:
@@ -165,7 +165,7 @@ def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     return filler.summarise(changes, notes + filler.cache_views())
 
 
-def _plan(session: Session, new: Space) -> PhotoPlan:
+def _plan(session: SessionFiles, new: Space) -> PhotoPlan:
     listed, added = list(map(_without_subject, session.items())), session.summary().added
     return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.excluded(), added=added)
 

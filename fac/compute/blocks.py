@@ -38,6 +38,6 @@ def map_rows(function: Callable[[np.ndarray], Array], rows: np.ndarray) -> np.nd
     return result
 
 
-def masked(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def select_rows(rows: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Return ``rows[mask]``, without a copy if the mask selects every row."""
     return rows if mask.all() else rows[mask]

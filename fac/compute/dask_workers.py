@@ -30,7 +30,7 @@ class DaskWorkers:
         """Submit a task and return its future. If an argument is an earlier future, its result stays on the workers."""
         return self._client.submit(function, *arguments, pure=False)
 
-    def as_they_end(self, futures: Sequence[Any]) -> Iterator[Any]:
+    def iter_completed(self, futures: Sequence[Any]) -> Iterator[Any]:
         from distributed import as_completed
 
         return as_completed(futures, loop=self._client.loop)
@@ -40,7 +40,7 @@ class DaskWorkers:
 
 
 @contextmanager
-def connected(scheduler: str | None) -> Iterator[DaskWorkers | None]:
+def connect(scheduler: str | None) -> Iterator[DaskWorkers | None]:
     """Connect to a scheduler, and turn Dask's failures into `FacError`. Without an address, this yields None."""
     if scheduler is None:
         yield None

@@ -27,7 +27,7 @@ class ArrayJob:
             raise FacError(f"the shard cannot be {text!r}; give I/N with I from 1 to N, as in 3/16")
         return cls(int(found[1]), int(found[2]))
 
-    def of(self, whole: Sequence[T]) -> Sequence[T]:
+    def take_share(self, whole: Sequence[T]) -> Sequence[T]:
         """Return this job's contiguous share of the work."""
         return whole[len(whole) * (self.number - 1) // self.count : len(whole) * self.number // self.count]
 

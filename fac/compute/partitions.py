@@ -10,7 +10,7 @@ def rows_by_group(groups: np.ndarray) -> dict[int, np.ndarray]:
     return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
 
 
-def renumbered(groups: np.ndarray) -> np.ndarray:
+def renumber_groups(groups: np.ndarray) -> np.ndarray:
     """Number the same groups from 0, in order and without gaps."""
     return np.unique(groups, return_inverse=True)[1]
 

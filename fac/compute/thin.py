@@ -64,7 +64,7 @@ class ThinMatrix:
 Matrix = np.ndarray | ThinMatrix
 
 
-def scatter_of(rows: Array) -> Matrix:
+def compute_scatter(rows: Array) -> Matrix:
     """Compute rowsᵀ rows for (n, d) rows on any backend. The result is in NumPy, and thin if the rows are few."""
     count, width = rows.shape
     if not _is_thin(count, width):

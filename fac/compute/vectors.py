@@ -65,6 +65,6 @@ def leave_one_out_cosines(features: np.ndarray, memberships: np.ndarray, sums: n
     return np.vstack(parallel_map(cosines, parts))
 
 
-def distinct_rows(features: np.ndarray) -> int:
+def count_distinct_rows(features: np.ndarray) -> int:
     """Count the rows, taking exact copies as one."""
     return len({hash(row.tobytes()) for row in features})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.compute.engines import Engine
-from fac.compute.vectors import distinct_rows, l2_normalise
+from fac.compute.vectors import count_distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.types import Item
 from fac.evaluation.scoring import score
@@ -64,7 +64,7 @@ class Prober:
 
         train_features, test_features = np.split(features, [self._first_test_row])
         train_classes, truth = np.split(self._classes, [self._first_test_row])
-        k = min(len(set(truth)), distinct_rows(test_features))
+        k = min(len(set(truth)), count_distinct_rows(test_features))
         clusters = k_means(Points(test_features, self._engine), k, Seed(0, 0).generator())
         linear = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(train_features, train_classes)
         return Probe(score([truth], [clusters], truth, clusters).last, 100 * float(linear.score(test_features, truth)))

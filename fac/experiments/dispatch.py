@@ -54,7 +54,7 @@ def run_on_dask(pending: Pending, device: str, workers: DaskWorkers) -> Finished
             job = cloudpickle.dumps(partial(run_head, head=plan.method.head))
             trials[workers.submit(_attempt_pickled, job, shared)] = plan
 
-    for future in workers.as_they_end(list(trials)):
+    for future in workers.iter_completed(list(trials)):
         error = future.exception()
         if isinstance(error, KilledWorker):
             yield trials[future], Failure("it killed several workers, perhaps for lack of memory")

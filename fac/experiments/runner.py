@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from fac.compute.dask_workers import connected
+from fac.compute.dask_workers import connect
 from fac.compute.engines import choose_engine
 from fac.compute.job_array import ArrayJob
 from fac.compute.processes import Failure
@@ -56,7 +56,7 @@ class TrialRunner:
         row_plans = [self._plan(row, matching, probe=probe) for row in rows]
         plans = {plan.key: plan for of_row in row_plans for plan in of_row.values() if isinstance(plan, Plan)}
         if shard:
-            share = set(shard.of(sorted({plan.shared_key for plan in plans.values()})))
+            share = set(shard.take_share(sorted({plan.shared_key for plan in plans.values()})))
             plans = {key: plan for key, plan in plans.items() if plan.shared_key in share}
             row_plans = [
                 {repeat: plan for repeat, plan in of_row.items() if isinstance(plan, Plan) and plan.key in plans}
@@ -108,7 +108,7 @@ class TrialRunner:
         """Each trial is saved as it ends, so that an interrupted sweep goes on from there."""
         count = sum(map(len, pending.values()))
         results = {}
-        with connected(self._scheduler) as workers, self._progress("Sweeping", count, "trials") as advance:
+        with connect(self._scheduler) as workers, self._progress("Sweeping", count, "trials") as advance:
             if workers:
                 finished = run_on_dask(pending, self._device, workers)
             else:

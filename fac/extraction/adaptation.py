@@ -43,7 +43,7 @@ def adapt_once(
     loss = proxy_anchor if settings.loss == "proxy-anchor" else partial(cosine_softmax, scale=settings.scale)
     read_tokens = cache.reader([item.hash for item in readable], settings.views)
     batches = np.array_split(np.arange(len(classes)), ceil(len(classes) / settings.batch_size))
-    untuned = l2_normalise(np.vstack([encoder.finish(read_tokens(0, batch)) for batch in batches]))
+    untuned = l2_normalise(np.vstack([encoder.embed_tokens(read_tokens(0, batch)) for batch in batches]))
     if settings.keep is None:
         settings = replace(settings, keep=share_to_keep(untuned, classes, settings.full_classes))
     directions = l2_normalise(group_sums(untuned, classes, len(names)))

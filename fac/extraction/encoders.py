@@ -10,7 +10,7 @@ from fac.backbone.encoder import Encoder
 from fac.backbone.hardware import choose_hardware
 from fac.backbone.int8_blocks import can_quantise
 from fac.backbone.loading import load_backbone
-from fac.backbone.prompts import PROMPT_PREFIX, prompted
+from fac.backbone.prompts import PROMPT_PREFIX, apply_prompts
 from fac.backbone.split import SplitNetwork
 from fac.core.errors import FacError
 from fac.core.recipe import Recipe
@@ -62,7 +62,7 @@ def reopen_encoder(
             raise FacError(f"the stored parameters do not fit {recipe.backbone} as its library now builds it")
         module.load_state_dict({name: torch.tensor(array) for name, array in parameters.items()}, strict=False)
     if prompts:
-        network = prompted(network, prompts, hardware.device)
+        network = apply_prompts(network, prompts, hardware.device)
     return Encoder(network, replace(recipe, weights_path=loaded.weights_path), hardware)
 
 

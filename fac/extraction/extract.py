@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from fac.compute.dask_workers import connected
+from fac.compute.dask_workers import connect
 from fac.compute.job_array import ArrayJob
 from fac.core.errors import FacError
 from fac.core.patch_features import check_whole_frames
@@ -78,7 +78,7 @@ def extract(
     if target.has_patch_features:
         _check_for_patch_features(listing, job, wants_views_or_tokens=bool(views or keep_tokens))
 
-    with connected(scheduler) as workers:
+    with connect(scheduler) as workers:
         filler = SpaceFiller(feature_store, target, choice, views, keep_tokens, device, workers, progress)
         if job:
             return filler.summarise([], filler.embed_shard(listing.sessions, job))

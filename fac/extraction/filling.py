@@ -177,7 +177,7 @@ class SpaceFiller:
         unread = 0
         for key, items in sessions.items():
             session = space.session(key)
-            hashed, skipped = hash_files(job.of(items), session.items() + session.read_hashed(), self.progress)
+            hashed, skipped = hash_files(job.take_share(items), session.items() + session.read_hashed(), self.progress)
             (hashed,) = finder.find([group_bursts(hashed, fixed_camera=False)])
             session.save_hashed(hashed)
 

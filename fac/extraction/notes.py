@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from fac.backbone.images import bits_in_use, elongation
+from fac.backbone.images import read_aspect_ratio, read_bit_depth
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.core.recipe import Recipe
 from fac.core.text import counted
@@ -38,7 +38,7 @@ def source_notes(listing: PhotoListing, plans: Sequence[PhotoPlan]) -> Iterator[
 def pixel_notes(recipe: Recipe, items: Sequence[Item]) -> Iterator[str]:
     """Tell, from an even sample, of images that the backbone may not have seen as the user would wish."""
     sample = items[:: len(items) // _SAMPLE_SIZE + 1]
-    if depths := [bits for bits in map(bits_in_use, sample) if 0 < bits < 16]:
+    if depths := [bits for bits in map(read_bit_depth, sample) if 0 < bits < 16]:
         yield (
             f"some 16-bit files have no value above {2 ** max(depths) - 1:,}, and were brightened as {max(depths)}-bit "
             "data; if they are dark scenes, save them with 8 bits"
@@ -48,7 +48,7 @@ def pixel_notes(recipe: Recipe, items: Sequence[Item]) -> Iterator[str]:
     if recipe.fixed_camera or are_of_fixed_cameras(distinct_images(item for item in items if not item.box)):
         yield "these photos come from fixed cameras; to have the animal found in each frame, run fac reembed"
     elif recipe.fit == "crop":
-        share = sum(elongation(item) >= 2 for item in sample) / len(sample)
+        share = sum(read_aspect_ratio(item) >= 2 for item in sample) / len(sample)
         if share >= _NOTABLE_SHARE:
             yield (
                 f"about {share:.0%} of these images are at least twice as long as they are wide, and the backbone "

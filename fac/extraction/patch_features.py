@@ -41,7 +41,7 @@ def embed_scenes(
             names = [group or item.hash for item, group in zip(read, item_groups(read), strict=True)]
             scene = Scene(np.concatenate(tokens), np.unique(names, return_inverse=True)[1])
             candidates = [backgrounds[key]] if key in backgrounds else list(backgrounds.values())
-            features, background = scene.described(candidates)
+            features, background = scene.compute_features(candidates)
             sink([item.hash for item in read], features)
             keep(key, background)
     return failures

@@ -15,7 +15,7 @@ from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map, hash_files, hash_listed
 from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
 from fac.sources.readers import TABLE_SUFFIXES, is_ecotaxa
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.spaces import Space
 
 
@@ -42,7 +42,7 @@ class PhotoListing:
 class PhotoPlan:
     """One session's part of a listing, and the rows that it joins."""
 
-    session: Session
+    session: SessionFiles
     listed: list[Item]  # hashed
     unread: list[Skipped]  # listed, but not to be opened
     kept: list[Item]  # rows from before that the listing is merged into
@@ -176,7 +176,7 @@ def plan_sessions(
     return plans, edited
 
 
-def _list_excluded(session: Session, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
+def _list_excluded(session: SessionFiles, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
     """Return the frames that the session is to list without features. Those of other sources stay."""
     before = session.excluded()
     listed = hash_listed(listing.excluded[session.key], before, progress)

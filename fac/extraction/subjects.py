@@ -15,7 +15,7 @@ from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map
 from fac.store.backgrounds import background_key
 from fac.store.root import Store
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.spaces import Space
 
 _TOO_FEW_TO_TELL = 12  # photos; a round number
@@ -90,7 +90,7 @@ def choose_subject_mode(recipe: Recipe | None, fixed_camera: bool | None) -> Sub
     return recipe.subjects if recipe else "auto"
 
 
-def list_processed(sessions: Iterable[Session]) -> dict[str, Item]:
+def list_processed(sessions: Iterable[SessionFiles]) -> dict[str, Item]:
     """Return the images that the sessions list, and those that a shard or an interrupted call has searched."""
     processed: dict[str, Item] = {}
     for session in sessions:

@@ -43,14 +43,14 @@ class TokenCache:
         shards = self.view(view)
         cached = [item.hash for item in items if item.hash in shards]
         for block in blocks(len(cached), _FINISHED_AT_ONCE):
-            sink(cached[block], self._encoder.finish(shards.read(cached[block])))
+            sink(cached[block], self._encoder.embed_tokens(shards.read(cached[block])))
         return [item for item in items if item.hash not in shards]
 
     def reader(self, hashes: Sequence[str], views: int) -> Tokens:
         """Return a reader of so many views: from memory if they fit in half of what is free, or else from disk."""
         if self._image_bytes * len(hashes) * views > psutil.virtual_memory().available / 2:
             return lambda view, images: self.view(view).read([hashes[image] for image in images])
-        loaded = [self._encoder.hardware.held(self.view(view).read(hashes)) for view in range(views)]
+        loaded = [self._encoder.hardware.preload(self.view(view).read(hashes)) for view in range(views)]
         return lambda view, images: loaded[view][images]
 
     def _check_room(self, images: int) -> None:

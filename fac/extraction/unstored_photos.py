@@ -19,7 +19,7 @@ from fac.core.types import Item, Skipped, State, StrPath, distinct_images
 from fac.extraction.subjects import SubjectFinder, list_processed
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import hash_files
-from fac.store.sessions import Session, find_features
+from fac.store.sessions import SessionFiles, find_features
 
 if TYPE_CHECKING:
     from fac.backbone.encoder import Encoder, Sink
@@ -42,7 +42,7 @@ class BackboneSpec:
 
 
 class UnstoredPhotos:
-    def __init__(self, backbone: BackboneSpec, cached: Sequence[Session], progress: Progress) -> None:
+    def __init__(self, backbone: BackboneSpec, cached: Sequence[SessionFiles], progress: Progress) -> None:
         """Photos that the ``cached`` sessions have are not embedded again."""
         self._backbone = backbone
         self._cached = cached

@@ -1,6 +1,6 @@
 """Refusing a session before any work is spent on it."""
 
-from fac.compute.vectors import distinct_rows
+from fac.compute.vectors import count_distinct_rows
 from fac.core.errors import FacError
 from fac.core.limits import MOST_CATEGORIES, MOST_NEW_CLASSES, check_images
 from fac.core.text import counted
@@ -15,7 +15,7 @@ def check_batch(session: Session) -> None:
     method, model, batch = session.method, session.model, session.batch
     features = batch.images.features
     rows, width = features.shape
-    distinct = distinct_rows(features) if batch.k else rows
+    distinct = count_distinct_rows(features) if batch.k else rows
     check_session(method, batch.session, classes=len(set(batch.labels) - {""}), distinct=distinct, k=batch.k)
     check_room(method, batch.session, rows=rows, width=width, categories=len(model.labels), k=batch.k)
 

@@ -8,7 +8,7 @@ from fac.learner.model import Model
 from fac.methods.presets import Method
 from fac.methods.protocols import Head
 
-_CONFIDENT_FROM = 0.5  # likelier right than wrong, for a head that sets no bar of its own
+_CONFIDENT_FROM = 0.5  # likelier right than wrong, for a head that sets no threshold of its own
 _DISTRUST = np.float32(0.49)  # makes any confidence doubtful
 DISSENT = 100  # a row leaves the category of its burst if another is this many times likelier. Set by hand.
 
@@ -70,8 +70,8 @@ def confidence_threshold(head: Head) -> float:
     return getattr(head, "confident_from", _CONFIDENT_FROM)
 
 
-def choose_status(confidence: np.ndarray, is_unfamiliar: np.ndarray, bar: float) -> np.ndarray:
-    return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < bar, "doubtful", "confident"))
+def choose_status(confidence: np.ndarray, is_unfamiliar: np.ndarray, threshold: float) -> np.ndarray:
+    return np.where(is_unfamiliar, "unfamiliar", np.where(confidence < threshold, "doubtful", "confident"))
 
 
 def confidence_factor(model: Model) -> np.float32:

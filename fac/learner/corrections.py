@@ -9,7 +9,7 @@ from fac.compute.vectors import l2_normalise
 from fac.core.types import State
 from fac.learner.model import Model
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Head, HeadOfLooks, Memory, RevisableHead, TrainingSet
+from fac.methods.protocols import ComponentHead, CorrectableHead, Head, Memory, TrainingSet
 from fac.methods.seeds import Seed
 from fac.methods.user_parts.trainer import BY_CATEGORY
 
@@ -40,9 +40,9 @@ def apply_corrections(memory: Memory, head: Head, model: Model, corrections: Cor
     has_same_rows = corrections.ids == model.ids and not len(corrections.features)
     if has_same_rows and corrections.labels == model.labels:
         return corrected
-    if isinstance(head, RevisableHead):
+    if isinstance(head, CorrectableHead):
         corrected = replace(
-            corrected, head=head.revise(model.head, corrections.origins, np.array(corrections.labels) != "")
+            corrected, head=head.apply_corrections(model.head, corrections.origins, np.array(corrections.labels) != "")
         )
     if has_same_rows:
         return corrected
@@ -52,16 +52,16 @@ def apply_corrections(memory: Memory, head: Head, model: Model, corrections: Cor
     if model.trainer:
         turn = l2_normalise(gaussians.means) - l2_normalise(model.gaussians.means)[corrections.origins]
         corrected = replace(corrected, trainer=_correct_trainer(model.trainer, corrections.origins, turn))
-    if isinstance(head, RevisableHead):
+    if isinstance(head, CorrectableHead):
         return corrected
-    if isinstance(head, HeadOfLooks):
+    if isinstance(head, ComponentHead):
         has_rows = (corrections.after >= 0).any()
         rows = (
             _average_bursts(corrections, corrections.after)
             if has_rows
             else (gaussians.means[:0], corrections.after[:0])
         )
-        return replace(corrected, head=head.redrawn(model.head, corrections.successors, corrections.origins, *rows))
+        return replace(corrected, head=head.recut(model.head, corrections.successors, corrections.origins, *rows))
     return refit_head(head, corrected, seed.child("review"))
 
 

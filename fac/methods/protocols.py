@@ -16,8 +16,8 @@ from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
 from fac.core.errors import FacError
 from fac.core.types import State
+from fac.methods.inputs.components import Components
 from fac.methods.inputs.images import Images
-from fac.methods.inputs.looks import Looks
 from fac.methods.inputs.points import Points
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.replay_cache import ReplayCache
@@ -65,7 +65,7 @@ class NoveltyTask:
     gaussians: Gaussians | None = None  # of the categories, in the features' own space
 
 
-class WaitingClass(NamedTuple):
+class PendingClass(NamedTuple):
     """What is left of the rows of earlier sessions that were too few for a category."""
 
     size: int
@@ -76,7 +76,7 @@ class WaitingClass(NamedTuple):
 class NoveltySplit:
     categories: np.ndarray  # (n,) a known category, a cluster numbered on from C, or -1 for a row to wait
     state: State
-    announced: Mapping[int, WaitingClass] = field(default_factory=dict)  # by the cluster that each has become
+    announced: Mapping[int, PendingClass] = field(default_factory=dict)  # by the cluster that each has become
 
 
 # Called as cluster(mask, k): the counter and the clusterer, on those rows. None has k estimated.
@@ -234,7 +234,7 @@ class TrainingSet:
     gaussians: Gaussians
     proxies: np.ndarray | None = None  # as in `NoveltyTask`
     replay_cache: ReplayCache | None = None  # where several heads learn from this same set
-    looks: Looks | None = None  # where the method has found them, for some or all of these rows' categories
+    components: Components | None = None  # where the method has found them, for some or all of these rows' categories
     soundness: Mapping[int, np.ndarray] = field(default_factory=dict)  # by their categories, as in `confidence`
 
 
@@ -258,14 +258,14 @@ class Head(Protocol):
 
 
 @runtime_checkable
-class RevisableHead(Head, Protocol):
-    def revise(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
+class CorrectableHead(Head, Protocol):
+    def apply_corrections(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
         """The state for categories that have been redrawn or named, each from the earlier one in ``origins``."""
 
 
 @runtime_checkable
-class HeadOfLooks(Head, Protocol):
-    def redrawn(
+class ComponentHead(Head, Protocol):
+    def recut(
         self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
     ) -> State:
         """The state after review, given the (n, d) rows and (n,) categories of those that lost or gained some."""

@@ -24,9 +24,9 @@ ROLES: dict[str, dict[str, str]] = {
     "splitter": {
         "evidence": "novelty.evidence:EvidenceSplitter",
         "proxy": "novelty.proxy:ProxySplitter",
-        "centroids": "novelty.told:CentroidSplitter",
-        "share": "novelty.told:ShareSplitter",
-        "relabelling": "novelty.told:RelabellingSplitter",
+        "centroids": "novelty.given_count:CentroidSplitter",
+        "share": "novelty.given_count:ShareSplitter",
+        "relabelling": "novelty.given_count:RelabellingSplitter",
     },
     "counter": {
         "none": "counting.none:NoCount",

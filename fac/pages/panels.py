@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from fac.auditing.figures import list_checks, summarise_audit
-from fac.compute.partitions import renumbered, rows_by_group
+from fac.compute.partitions import renumber_groups, rows_by_group
 from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import TEST, SessionKey, session_title
@@ -99,7 +99,7 @@ def files_panel(review: ReviewSession) -> Json:
     skipped = []
     for key in keys:
         skipped += [[session_title(key), file.path, file.reason] for file in review.run.space.session(key).skipped()]
-    contents = renumbered(assignments.hashes)
+    contents = renumber_groups(assignments.hashes)
     copies = _repeats(contents)
     bursts = [rows for rows in _repeats(assignments.groups) if not _all_equal(contents[rows])]
     # Copies that are in different categories come first: one of them must be wrong.

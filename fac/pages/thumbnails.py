@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageDraw
 
-from fac.backbone.images import UnreadableImageError, close_up, open_image
+from fac.backbone.images import UnreadableImageError, frame_subject, open_image
 from fac.core.digests import digest
 from fac.core.files import atomic_write
 from fac.core.fingerprints import is_unchanged
@@ -50,7 +50,7 @@ def picture(item: Item, size: str) -> bytes | None:
     # At a thumbnail's size, an animal cannot be made out in the whole frame.
     is_close_up = size in ("thumbnail", "closeup") and has_close_up(item)
     try:
-        image = open_image(close_up(item) if is_close_up else item, at_least=side)
+        image = open_image(frame_subject(item) if is_close_up else item, at_least=side)
     except UnreadableImageError:
         return None
     image.thumbnail((side, side))

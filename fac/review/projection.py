@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.compute.partitions import renumbered, rows_by_group
-from fac.compute.thin import scatter_of
+from fac.compute.partitions import renumber_groups, rows_by_group
+from fac.compute.thin import compute_scatter
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.mixture.search import Search
@@ -37,7 +37,7 @@ def project(rows: np.ndarray, categories: np.ndarray, fitted_on: np.ndarray) -> 
         return rows, _DEFAULT_COHESION
     step = len(fitted_on) // _MOST_FITTED_ROWS + 1
     sample = fitted_on[::step]
-    sample_categories = renumbered(categories[sample])
+    sample_categories = renumber_groups(categories[sample])
     gaussians = GaussianMemory(rank=_DIRECTIONS_A_CATEGORY).update(None, rows[sample], sample_categories)
     projection = WhitenedMetric(shrinkage=Search.shrinkage, power=Search.power).projection(
         _without_private_directions(gaussians), rows[sample]
@@ -64,4 +64,4 @@ def _without_private_directions(gaussians: Gaussians) -> Gaussians:
     scatter_along_axes = gaussians.degrees_of_freedom * (variances + variances.sum() / len(axes)) + 1e-12
     leverage = (np.square(directions @ axes) / scatter_along_axes).sum(1)
     private = directions[leverage > _MOST_LEVERAGE]
-    return replace(gaussians, scatter=gaussians.scatter - scatter_of(private))
+    return replace(gaussians, scatter=gaussians.scatter - compute_scatter(private))

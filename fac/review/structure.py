@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.review.profiles import LABELLED, CategoryProfile, Subcluster, centre_gaps
 from fac.review.projection import project
@@ -178,7 +178,7 @@ class Structure:
 
 
 def _smooth_bursts(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    groups = renumbered(groups)
+    groups = renumber_groups(groups)
     if groups.max() + 1 == len(groups):
         return rows
     return l2_normalise(_OWN_WEIGHT * rows + l2_normalise(group_means(rows, groups))[groups])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.partitions import one_hot, renumbered, rows_by_group
+from fac.compute.partitions import one_hot, renumber_groups, rows_by_group
 from fac.compute.vectors import l2_normalise, leave_one_out_cosines
 
 # These bound the sample, and so the side of its matrix of cosines.
@@ -68,7 +68,7 @@ class AnchoredKMeans:
         clusters : (n,) numbered from 0 without gaps; the new cluster is the last
         """
         fixed = np.full(len(self._sampled), -1)
-        fixed[self._is_anchor] = renumbered(self._anchors[self._sampled][self._is_anchor])
+        fixed[self._is_anchor] = renumber_groups(self._anchors[self._sampled][self._is_anchor])
         new = fixed.max() + 1
         fixed[self._sampled == start] = new
 
@@ -84,7 +84,7 @@ class AnchoredKMeans:
         clusters[self._sampled] = of_sample
         clusters[start] = new
         self._return_unlike_rows(clusters, new, start, keep_start=keep_start)
-        return renumbered(clusters)
+        return renumber_groups(clusters)
 
     def _first_members(self, fixed: np.ndarray, start: int, count: int) -> np.ndarray:
         """(m, count) of 0 and 1: each cluster's ``fixed`` rows and the few nearest to them. Clusters may overlap."""

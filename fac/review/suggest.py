@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fac.backbone.catalogue import DEFAULT_IMAGE_TEXT_MODEL
-from fac.backbone.images import UnreadableImageError, close_up, open_image
+from fac.backbone.images import UnreadableImageError, frame_subject, open_image
 from fac.compute.blocks import blocks
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
@@ -151,7 +151,7 @@ class Suggester:
                 opened = {}
                 for content, item in items[block]:
                     with suppress(UnreadableImageError):
-                        opened[content] = open_image(close_up(item) if item.subject else item, _LEAST_SIDE)
+                        opened[content] = open_image(frame_subject(item) if item.subject else item, _LEAST_SIDE)
                 if opened:
                     hashes += opened
                     photos.append(l2_normalise(self.network.embed_images(list(opened.values()))))

@@ -10,7 +10,7 @@ from pathlib import Path
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.store.codecs import read_json, write_sealed_json
-from fac.store.sessions import Session, Summary
+from fac.store.sessions import SessionFiles, Summary
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Index:
         self.folder = folder
         self._tables_path = folder / "tables.json"
 
-    def summary(self, session: Session) -> Summary:
+    def summary(self, session: SessionFiles) -> Summary:
         """Return a session's full summary, from the index unless its table has changed."""
         stamp, summary = self._tables.summaries.get(_index_key(session), ("", None))
         return summary if summary and stamp == _stamp(session.table_path) else session.full_summary()
 
-    def save_summaries(self, sessions: Iterable[Session]) -> None:
+    def save_summaries(self, sessions: Iterable[SessionFiles]) -> None:
         summaries = {}
         for session in sessions:
             with suppress(FacError):  # damage is for the command that needs that table to report
@@ -64,5 +64,5 @@ def _stamp(path: Path | str) -> str:
     return f"{info.st_size}:{info.st_mtime_ns}"
 
 
-def _index_key(session: Session) -> str:
+def _index_key(session: SessionFiles) -> str:
     return "/".join(session.folder.parts[-2:])

@@ -11,7 +11,7 @@ from fac.core.types import Item, SessionKey
 from fac.store.backgrounds import background_key
 from fac.store.contents import Contents
 from fac.store.runs import Run
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.shards import Shards
 
 
@@ -88,7 +88,7 @@ def _erase(store: Contents, removal: Removal) -> None:
         path.unlink(missing_ok=True)
 
 
-def _erase_rows(session: Session, removal: Removal) -> bool:
+def _erase_rows(session: SessionFiles, removal: Removal) -> bool:
     """Take the photos out of a session's table, and return whether it has any images left."""
     items, excluded = session.items(), session.excluded()
     erased = {item.id for item in (*items, *excluded) if removal.covers(item)}

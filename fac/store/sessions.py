@@ -45,7 +45,7 @@ class Summary:
     added: str = ""  # the day on which it was first written, from format 3 on
 
 
-class Session:
+class SessionFiles:
     """The images of one session, or of the test set, and their features in one space."""
 
     def __init__(self, folder: Path, key: SessionKey) -> None:
@@ -207,9 +207,9 @@ def times_digest(items: Sequence[Item]) -> str:
     return "" if np.isnan(times).all() else digest(list(map(str, times.tolist())))
 
 
-def find_features(sessions: Sequence[Session], items: Sequence[Item]) -> Mapping[Session, list[str]]:
+def find_features(sessions: Sequence[SessionFiles], items: Sequence[Item]) -> Mapping[SessionFiles, list[str]]:
     """Find the sessions that already hold features of the items, with the hashes to take from each."""
-    found: dict[Session, list[str]] = {}
+    found: dict[SessionFiles, list[str]] = {}
     wanted = dict.fromkeys(item.hash for item in items)
     places = {content: place for place, content in enumerate(wanted)}
     for session in sessions:

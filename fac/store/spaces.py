@@ -16,7 +16,7 @@ from fac.core.subjects import presence_of
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.backgrounds import Backgrounds
 from fac.store.codecs import read_json, reading_hdf5, write_json, write_sealed_json, writing_hdf5
-from fac.store.sessions import Session, find_features
+from fac.store.sessions import SessionFiles, find_features
 from fac.store.shards import Shards
 
 
@@ -100,10 +100,10 @@ class Space:
         with reading_hdf5(self.adapter_path, "restore it, or extract again into a new --space") as file:
             return {name: dataset[...] for name, dataset in file.items()}
 
-    def session(self, key: SessionKey) -> Session:
-        return Session(self.folder / (TEST if key == TEST else f"session-{key}"), key)
+    def session(self, key: SessionKey) -> SessionFiles:
+        return SessionFiles(self.folder / (TEST if key == TEST else f"session-{key}"), key)
 
-    def sessions(self, *, with_unlisted: bool = False) -> list[Session]:
+    def sessions(self, *, with_unlisted: bool = False) -> list[SessionFiles]:
         """List the finished sessions in order, then the test set. Unlisted ones have features but no table yet."""
         folders = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 - a Path for each is slower
         names = (name.removeprefix("session-") for name in folders if name.startswith("session-"))

@@ -95,7 +95,7 @@ def doctor(
         precision="int8" if precision == "int8" else str(hardware.dtype).removeprefix("torch."),
         clustering=_engine_title(engine),
         cores=cpu_count(),
-        threads=hardware.workers * hardware.threads_a_worker,
+        threads=hardware.workers * hardware.threads_per_worker,
         cached_backbones=[name for name in CATALOGUE if any(map(cached_path, find_blueprint(name).weights))],
         checks=checks,
         backbone=backbone or DEFAULT_BACKBONE,
@@ -142,7 +142,7 @@ def _made_up_photos(folder: Path) -> list[Item]:
 
 def _compare_features(encoder: Encoder, photos: list[Item]) -> tuple[bool, str]:
     found = np.vstack([batch.rows for batch in encoder.features(photos)])
-    pixels = np.vstack([batch.rows for batch in encoder.all_pixels(photos, 0)])
+    pixels = np.vstack([batch.rows for batch in encoder.read_pixels(photos, 0)])
     recipe = encoder.recipe
     images = torch.tensor((pixels / 255 - recipe.mean) / recipe.std, dtype=torch.float32).permute(0, 3, 1, 2)
     with torch.inference_mode():

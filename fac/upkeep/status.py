@@ -11,7 +11,7 @@ from fac.runs.decided.log import Log
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.spaces import Space
 
 
@@ -90,7 +90,7 @@ def _space_status(space: Space, current: RunStatus | None) -> SpaceStatus:
     return SpaceStatus(space.name, str(space.origin()), sessions)
 
 
-def _session_status(session: Session, *, is_sorted: bool | None) -> SessionStatus:
+def _session_status(session: SessionFiles, *, is_sorted: bool | None) -> SessionStatus:
     summary, items = session.summary(), session.items()
     days = sorted({without_zone(time).date().isoformat() for item in items if (time := item.time)})
     files = list({item.path: item for item in items if item.path}.values())

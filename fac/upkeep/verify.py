@@ -18,7 +18,7 @@ from fac.store import draws
 from fac.store.codecs import is_intact
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
-from fac.store.sessions import Session
+from fac.store.sessions import SessionFiles
 from fac.store.spaces import Space
 
 _BACKUP = "restore it from a backup"
@@ -91,7 +91,7 @@ def _repair(store: Store, progress: Progress) -> None:
                     path.unlink()
 
 
-def _rebuild_features(space: Space, session: Session, progress: Progress) -> None:
+def _rebuild_features(space: Space, session: SessionFiles, progress: Progress) -> None:
     """Use only the photos and rows that still have the hash that the session records. The others stay lost."""
     shards, items = session.shards, session.items()
     lost = [item for item in items if item.hash not in shards]
@@ -131,7 +131,7 @@ def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fa
         yield _broken(path, f"delete it, then run fac {command} as before")
 
 
-def _session_faults(store: Store, session: Session, damaged: set[Path], command: str) -> Iterator[Fault]:
+def _session_faults(store: Store, session: SessionFiles, damaged: set[Path], command: str) -> Iterator[Fault]:
     again = f"run fac {command} for {session_title(session.key)} as before, with the same labels and options"
     repair = f"run {_command(store, 'verify --repair')}"
     if session.table_path in damaged:

@@ -13,7 +13,7 @@ from fac.core.files import size_of
 
 def test_sums_products_and_powers_are_those_of_the_plain_matrix():
     rows = np.random.default_rng(0).standard_normal((40, 1100), np.float32)
-    matrix = (thin.scatter_of(rows[:25]) + thin.scatter_of(rows[25:]) - thin.scatter_of(rows[:5])) / 35
+    matrix = (thin.compute_scatter(rows[:25]) + thin.compute_scatter(rows[25:]) - thin.compute_scatter(rows[:5])) / 35
     plain = rows[5:].T @ rows[5:] / 35
     assert len(matrix.values) == 35
     np.testing.assert_allclose(np.asarray(matrix), plain, atol=1e-4)

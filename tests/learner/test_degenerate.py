@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fac
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.core.types import Item, Reassignments, SessionAssignment
 from fac.methods.memory.gaussians import STATISTICS
 from fac.methods.memory.low_rank import GaussianMemory
@@ -165,10 +165,10 @@ def test_state_comes_back_however_its_rows_changed(states):
 @seeded
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.lists(st.integers(0, 2), min_size=6, max_size=6))
 def test_merged_statistics_are_those_of_the_rows_together(classes, into):
-    classes, memory = renumbered(np.array(classes)), GaussianMemory()
+    classes, memory = renumber_groups(np.array(classes)), GaussianMemory()
     rows, into = (
         np.random.default_rng(0).standard_normal((len(classes), 5), np.float32),
-        renumbered(np.array(into)[: classes.max() + 1]),
+        renumber_groups(np.array(into)[: classes.max() + 1]),
     )
     merged, together = (
         memory.combine(memory.update(None, rows, classes), into, into.max() + 1),

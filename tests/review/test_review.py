@@ -12,7 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import fac
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.runs.finished_run import FinishedRun
@@ -416,7 +416,7 @@ def test_the_statistics_are_those_of_the_reviewed_categories(small_store, action
         np.c_[assignments.groups, assignments.pseudo_labels][is_held], axis=0, return_inverse=True
     )
     means = np.stack([rows[groups == group].mean(0) for group in range(len(pairs))])
-    expected = GaussianMemory().update(None, means, renumbered(pairs[:, 1]))
+    expected = GaussianMemory().update(None, means, renumber_groups(pairs[:, 1]))
     for name in ("counts", "means", "spreads", "scatter", "variances"):
         np.testing.assert_allclose(getattr(model.gaussians, name), getattr(expected, name), atol=1e-4)
 

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.compute.vectors import l2_normalise
 
 
@@ -32,15 +32,15 @@ class DataSet:
             classes = file["classes"]
             times, tuned = np.full(len(classes), np.nan), []
             if "times" in file or "deployment" in file:
-                times = renumbered(file["times" if "times" in file else "deployment"]).astype(float)
+                times = renumber_groups(file["times" if "times" in file else "deployment"]).astype(float)
             if path.stem.endswith("_adapted"):
                 tuned = np.array_split(file["class_order"], int(file["sessions"]))[0]
             whole = cls(
                 path.stem.partition("_")[0],
                 l2_normalise(file["features"].astype(np.float32)),
-                renumbered(classes),
-                renumbered(file.get("groups", np.arange(len(classes)))),
-                renumbered(file.get("sites", np.zeros(len(classes)))),
+                renumber_groups(classes),
+                renumber_groups(file.get("groups", np.arange(len(classes)))),
+                renumber_groups(file.get("sites", np.zeros(len(classes)))),
                 times,
                 np.isin(classes, tuned),
             )

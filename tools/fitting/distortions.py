@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fitting.data_sets import DataSet
 
@@ -48,7 +48,9 @@ def drifting(data: DataSet, random: Random) -> DataSet:
         along = along / (along.std() + 1e-9) + steadiness * random.normal(size=len(along))
         times[data.classes == label] = along + random.normal(0, 0.7)
     return replace(
-        data, times=times[np.unique(data.groups, return_index=True)[1]][renumbered(data.groups)], sites=0 * data.sites
+        data,
+        times=times[np.unique(data.groups, return_index=True)[1]][renumber_groups(data.groups)],
+        sites=0 * data.sites,
     )
 
 
@@ -86,7 +88,7 @@ def before_a_camera(data: DataSet, other: DataSet, random: Random) -> DataSet:
     The first class is that of the empty frames, in which many a burst ends.
     """
     data = data.take(np.isin(data.classes, random.permutation(np.unique(data.classes))[: random.integers(5, 15)]))
-    classes, count, frames = renumbered(data.classes), log_uniform(random, 150, 700), random.integers(2, 7)
+    classes, count, frames = renumber_groups(data.classes), log_uniform(random, 150, 700), random.integers(2, 7)
     seasons = np.sort(random.integers(0, 4, count))
     chances = random.gamma(0.7, size=(4, classes.max() + 1)) * random.gamma(1.5, size=classes.max() + 1) + 1e-3
     chances = chances[:, classes] / np.bincount(classes)[classes]
@@ -112,7 +114,7 @@ def before_a_camera(data: DataSet, other: DataSet, random: Random) -> DataSet:
 
 def as_if_tuned(data: DataSet, is_labelled: np.ndarray, random: Random) -> DataSet:
     """Tuning a backbone draws the labelled images together, and later ones of their classes less so."""
-    classes, pull = renumbered(data.classes), random.uniform(0.1, 0.5)
+    classes, pull = renumber_groups(data.classes), random.uniform(0.1, 0.5)
     means = group_means(data.features, classes)[classes]
     is_known = np.isin(data.classes, data.classes[is_labelled])
     pulls = np.where(is_labelled, pull, pull * random.uniform(0.2, 0.8) * is_known).astype(np.float32)[:, None]

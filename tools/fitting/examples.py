@@ -16,7 +16,7 @@ from fac.methods.mixture.network import Networks, Perceptron, Predictors, as_mat
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.pairs import Pairs, join_predictors, keep_predictors
 from fac.methods.mixture.partition import cross_table
-from fac.methods.mixture.reviser import looks_of
+from fac.methods.mixture.reviser import components_of
 from fac.methods.mixture.search import Search
 from fitting.simulation import Problem
 
@@ -151,7 +151,7 @@ def _of_later_rows(
         None, evidence.posterior.around.seen.features, evidence.partition.categories
     )
     logits, predictors = Scorer(
-        MixtureHead(), looks_of(evidence, is_unfamiliar), confidence.soundness(evidence), gaussians
+        MixtureHead(), components_of(evidence, is_unfamiliar), confidence.soundness(evidence), gaussians
     )(features)
     examples = _judged(predictors, classes[logits.argmax(0)], truth, classes)
     return examples._replace(weights=examples.weights / 2)

@@ -26,7 +26,7 @@ from fac.methods.mixture.network import Predictors, fitted
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.pairs import candidate_pairs, join_predictors, keep_predictors
 from fac.methods.mixture.partition import Partition
-from fac.methods.mixture.reviser import looks_of
+from fac.methods.mixture.reviser import components_of
 from fac.methods.mixture.search import Search
 from fac.methods.mixture.space import Subspace
 from fac.methods.mixture.steadiness import Steadiness
@@ -77,7 +77,7 @@ def _build_evidence() -> Evidence:
     )
     partition = Partition.of(np.where(places < 26, classes, _CLASSES + classes), places % 3)
     space = Subspace(seen, Search.shrinkage, Search.power)
-    labels = Labels(space.whitened(seen.labels), partition.looks, Search.sharpness)
+    labels = Labels(space.whitened(seen.labels), partition.components, Search.sharpness)
     around = Neighbourhood.of(space.whitened(partition.categories), CpuEngine())
     return Evidence(Posterior(around, partition, labels, Search.sharpness, Steadiness(seen, 0)))
 
@@ -97,7 +97,7 @@ def _probe_confidence() -> Predictors:
     evidence = _build_evidence()
     features = evidence.seen.features
     gaussians = GaussianMemory(rank=1).update(None, features, evidence.partition.categories)
-    subclusters = looks_of(evidence, np.zeros(len(features), bool))
+    subclusters = components_of(evidence, np.zeros(len(features), bool))
     _, predicted = Scorer(MixtureHead(), subclusters, confidence.soundness(evidence), gaussians)(features)
     return dict(zip(confidence.NAMES, np.vstack([confidence.own_predictors(evidence), predicted]).T, strict=True))
 

@@ -7,10 +7,10 @@ from math import ceil
 import numpy as np
 
 from fac.compute.engines import CpuEngine
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.methods.grouping.bursts import Bursts
 from fac.methods.memory.low_rank import GaussianMemory
-from fac.methods.mixture.bursts import Sightings, observe
+from fac.methods.mixture.bursts import ImageTable, observe
 from fac.methods.mixture.observations import Observations
 from fitting import distortions
 from fitting.data_sets import DataSet
@@ -147,13 +147,13 @@ def _observed(
     absent = None
     if is_told and (batches == 0).any():
         earlier = data.take(batches == 0)
-        absent = GaussianMemory(rank=1).update(None, earlier.features, renumbered(earlier.classes))
+        absent = GaussianMemory(rank=1).update(None, earlier.features, renumber_groups(earlier.classes))
         data, batches = data.take(batches > 0), batches[batches > 0]
 
     labelled = np.unique(data.classes[batches == 0])
     numbers = np.argsort(np.r_[labelled, np.setdiff1d(np.arange(classes), labelled)])
     truth = numbers[data.classes]
-    images = Sightings(
+    images = ImageTable(
         features=data.features,
         labels=np.where(batches == 0, truth, -1),
         groups=data.groups * (batches.max() + 1) + batches,

@@ -9,7 +9,7 @@ import numpy as np
 import streams
 
 from fac.compute.engines import choose_engine
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.clustering.kmeans import k_means as our_k_means
 from fac.methods.inputs.points import Points
@@ -48,7 +48,7 @@ def _timed(name: str, folder: Path, device: str) -> tuple[float, np.ndarray]:
         for batch in streams.disjoint(streams.Data.load(folder / f"{data}.npz", validation=False)).sessions[1:]:
             rows, k = l2_normalise(batch.features), len(np.unique(batch.truth))
             start = time.perf_counter()
-            clusters = renumbered(cluster(rows, k))
+            clusters = renumber_groups(cluster(rows, k))
             seconds += time.perf_counter() - start
             inertias[place] += np.square(rows - group_means(rows, clusters)[clusters]).sum(dtype=np.float64)
     return seconds, inertias

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.core.text import counted
 from fac.core.types import Reassignments, SessionAssignment
 from fac.learner.classification import choose_status, confidence_factor, embed_features
@@ -60,9 +60,7 @@ def _find_categories(
 ) -> tuple[Conclusion, np.ndarray]:
     """Run the search. Returns its result for the n images, and the (n,) row that stood for each in it."""
     method, model, absent = session.method, session.model, scope.absent
-    seen, row_of_image = observe(
-        gathered.sightings, method.grouper, session.engine, absent.variance if absent else None
-    )
+    seen, row_of_image = observe(gathered.images, method.grouper, session.engine, absent.variance if absent else None)
     k = _count_new_classes(session, new_labels, seen)
     labelled = np.flatnonzero(np.array(model.labels) != "") if any(model.labels) else np.arange(len(model.ids))
     seen = replace(seen, k=k, absent=absent, absent_labelled=labelled)
@@ -72,7 +70,7 @@ def _find_categories(
         recognised = recognise(session, seen, own_rows, gathered.classes)
     search = reviser.search(method.metric, method.splitter, session.engine)
     evidence = search(seen, session.seed.child("search").generator())
-    return conclude(evidence, search.networks.confidence, gathered.sightings, row_of_image, recognised), row_of_image
+    return conclude(evidence, search.networks.confidence, gathered.images, row_of_image, recognised), row_of_image
 
 
 def _add_batch(session: Session) -> tuple[Collection, list[str]]:
@@ -119,7 +117,7 @@ def _number_categories(model: Model, gathered: Gathered, found: Conclusion, star
     fixed = np.r_[np.where(gathered.classes < model.issued, gathered.classes, -1), np.full(len(sizes) - given, -1)]
     order = np.r_[:given, given + np.argsort(-sizes[given:], kind="stable")].astype(int)
     is_earlier = gathered.numbers < start
-    return renumber(fixed, order, gathered.sightings.previous[is_earlier], found.categories[is_earlier], model.issued)
+    return renumber(fixed, order, gathered.images.previous[is_earlier], found.categories[is_earlier], model.issued)
 
 
 def _update_categories(model: Model, numbering: Numbering, classes: np.ndarray, new_labels: list[str]) -> Model:
@@ -134,7 +132,7 @@ def _record_bursts(collection: Collection, gathered: Gathered, row_of_image: np.
     *earlier, batch = collection.sessions
     is_own = gathered.numbers >= start
     bursts = np.empty_like(batch.bursts)
-    bursts[gathered.numbers[is_own] - start] = renumbered(row_of_image[is_own])
+    bursts[gathered.numbers[is_own] - start] = renumber_groups(row_of_image[is_own])
     return replace(collection, sessions=(*earlier, batch.read()._replace(bursts=bursts)))
 
 
@@ -142,7 +140,7 @@ def _record_categories(
     collection: Collection, gathered: Gathered, found: Conclusion, numbering: Numbering, start: int
 ) -> tuple[Collection, Reassignments]:
     """The collection as it is now concluded, and how that differs for the images before ``start``."""
-    is_real, is_free = gathered.numbers >= 0, gathered.sightings.labels < 0
+    is_real, is_free = gathered.numbers >= 0, gathered.images.labels < 0
     categories, confidence, status = map(np.copy, (collection.categories, collection.confidence, collection.status))
     categories[gathered.numbers[is_real]] = numbering.ids[found.categories[is_real]]
     free = gathered.numbers[is_free]

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fac.compute.blocks import masked
+from fac.compute.blocks import select_rows
 from fac.compute.vectors import l2_normalise
 from fac.core.subjects import SURELY_EMPTY
 from fac.core.text import counted
@@ -14,7 +14,7 @@ from fac.learner.model import Model
 from fac.learner.revisit.scope import Scope
 from fac.learner.session import Session
 from fac.learner.stages.embed import row_order
-from fac.methods.mixture.bursts import Sightings
+from fac.methods.mixture.bursts import ImageTable
 from fac.methods.seeds import Seed
 
 _MOST_STAND_INS = 64  # of a category
@@ -24,13 +24,13 @@ _MOST_STAND_INS = 64  # of a category
 class Gathered:
     """n images, in an order that their features decide."""
 
-    sightings: Sightings
+    images: ImageTable
     numbers: np.ndarray  # (n,) in the collection, with the batch's after the earlier ones; or -1 for a stand-in
     classes: np.ndarray  # (L,) the id of each given class. Those of new labels are from `Model.issued` on.
 
     def take(self, images: np.ndarray) -> Self:
-        columns = {name: column[images] for name, column in vars(self.sightings).items() if name != "empty"}
-        return replace(self, sightings=replace(self.sightings, **columns), numbers=self.numbers[images])
+        columns = {name: column[images] for name, column in vars(self.images).items() if name != "empty"}
+        return replace(self, images=replace(self.images, **columns), numbers=self.numbers[images])
 
 
 def gather(session: Session, collection: Collection, scope: Scope, empty: int) -> Gathered:
@@ -50,7 +50,9 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
         session.note(_lost_features(sessions[is_gone]))
 
     def of_held(name: str) -> list[np.ndarray]:
-        return [masked(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in readable.items()]
+        return [
+            select_rows(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in readable.items()
+        ]
 
     (held,) = np.nonzero(is_wanted & ~is_gone)
     parts = of_held("features")
@@ -65,7 +67,7 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
     )
     given = column(np.where(scope.is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
     classes = np.unique(given[given >= 0])
-    sightings = Sightings(
+    sightings = ImageTable(
         features=features[order],
         labels=np.where(given >= 0, np.searchsorted(classes, given), -1),
         groups=column(starts[sessions[held]] + groups, starts[-1] + np.arange(len(stand_ins))),

@@ -26,14 +26,14 @@ def renumber(fixed: np.ndarray, order: np.ndarray, before: np.ndarray, after: np
     ids, total = fixed.copy(), len(fixed)
     codes, overlaps = np.unique(before * total + after, return_counts=True)
     sizes, taken = np.bincount(before), set(fixed.tolist())
-    heirs: dict[int, int] = {}
+    successors: dict[int, int] = {}
     for pair in np.argsort(-overlaps, kind="stable").tolist():
         earlier, category = divmod(int(codes[pair]), total)
-        heirs.setdefault(earlier, category)
+        successors.setdefault(earlier, category)
         if earlier not in taken and ids[category] < 0 and overlaps[pair] >= _LEAST_INHERITED * sizes[earlier]:
             ids[category] = earlier
             taken.add(earlier)
     new = order[ids[order] < 0]
     ids[new] = issued + np.arange(len(new))
-    joins = [(earlier, ids[heir]) for earlier, heir in sorted(heirs.items()) if earlier not in taken]
+    joins = [(earlier, ids[successor]) for earlier, successor in sorted(successors.items()) if earlier not in taken]
     return Numbering(ids, np.array(joins, np.int64).reshape(-1, 2))

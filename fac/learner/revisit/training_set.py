@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.learner.collection import Collection
 from fac.learner.revisit.gather import Gathered
 from fac.learner.session import Session
@@ -24,15 +24,15 @@ def make_training_set(
     """Add the images to the ``kept`` statistics. ``positions`` has the model's position for each category found."""
     features, categories, is_labelled = _average_bursts(collection, gathered, positions[found.categories])
     gaussians = session.method.memory.update(kept, features, categories, session.engine.backend)
-    looks = replace(found.looks, categories=positions[found.looks.categories])
+    components = replace(found.components, categories=positions[found.components.categories])
     soundness = {int(positions[category]): row for category, row in found.soundness.items()}
-    return TrainingSet(features, categories, is_labelled, gaussians, looks=looks, soundness=soundness)
+    return TrainingSet(features, categories, is_labelled, gaussians, components=components, soundness=soundness)
 
 
 def select_changes(
     session: Session, collection: Collection, gathered: Gathered, found: Conclusion
 ) -> tuple[Gathered, Conclusion]:
-    """Keep the batch, the earlier bursts that gave images to new categories, and the looks of those categories.
+    """Keep the batch, the earlier bursts that gave images to new categories, and the components of those categories.
 
     The search saw only a sample of the earlier categories, so nothing else is kept of those.
     """
@@ -45,7 +45,7 @@ def select_changes(
         categories=found.categories[is_kept],
         confidence=found.confidence[is_kept],
         is_unfamiliar=found.is_unfamiliar[is_kept],
-        looks=found.looks.take((found.looks.categories >= known) & ~found.looks.are_labelled),
+        components=found.components.take((found.components.categories >= known) & ~found.components.are_labelled),
         soundness={category: row for category, row in found.soundness.items() if category >= known},
     )
 
@@ -57,12 +57,12 @@ def _average_bursts(
 
     Review takes the same means out of the statistics again.
     """
-    sightings, numbers = gathered.sightings, gathered.numbers
+    sightings, numbers = gathered.images, gathered.numbers
     bursts = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.bursts[numbers])
     _, firsts, groups = np.unique(bursts * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
     if len(firsts) == len(groups):
         return sightings.features, categories, sightings.labels >= 0
-    groups, firsts = renumbered(firsts)[groups], np.sort(firsts)
+    groups, firsts = renumber_groups(firsts)[groups], np.sort(firsts)
     return group_means(sightings.features, groups), categories[firsts], sightings.labels[firsts] >= 0
 
 
@@ -70,10 +70,8 @@ def remove_earlier(session: Session, collection: Collection, gathered: Gathered)
     """Take those of the gathered images that the model's statistics hold out of them."""
     model = session.model
     assert model.gaussians is not None
-    earlier = gathered.take(gathered.sightings.previous >= 0)
+    earlier = gathered.take(gathered.images.previous >= 0)
     if not len(earlier.numbers):
         return model.gaussians
-    features, categories, _ = _average_bursts(
-        collection, earlier, np.searchsorted(model.ids, earlier.sightings.previous)
-    )
+    features, categories, _ = _average_bursts(collection, earlier, np.searchsorted(model.ids, earlier.images.previous))
     return session.method.memory.remove(model.gaussians, features, categories)

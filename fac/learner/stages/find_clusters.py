@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fac.compute.blocks import map_rows, masked
+from fac.compute.blocks import map_rows, select_rows
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.errors import FacError
@@ -123,7 +123,7 @@ class _CountAndCluster:
         """The same object for the same rows, so that their neighbours are searched once."""
         if self._last is None or not np.array_equal(mask, self._last[0]):
             views = self.projection(self.views[:, mask]) if len(self.views) > 1 else None
-            self._last = mask.copy(), Points(masked(self.projected, mask), self.session.engine, views, self.share)
+            self._last = mask.copy(), Points(select_rows(self.projected, mask), self.session.engine, views, self.share)
         return self._last[1]
 
 

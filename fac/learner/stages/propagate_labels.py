@@ -14,14 +14,14 @@ from fac.learner.session import Session
 from fac.learner.stages.find_clusters import Clusters
 from fac.learner.stages.group import Groups
 from fac.learner.stages.whiten import Whitened
-from fac.methods.protocols import WaitingClass
+from fac.methods.protocols import PendingClass
 
 
 @dataclass(frozen=True)
 class PseudoLabels:
     labels: list[str]  # of every category, old and new; empty for one that nobody has named
     categories: np.ndarray  # (g,) of each group, or -1 where it is in none
-    announced: list[tuple[np.ndarray, WaitingClass]]  # rare classes that have become categories, with their groups
+    announced: list[tuple[np.ndarray, PendingClass]]  # rare classes that have become categories, with their groups
 
 
 def propagate_labels(session: Session, groups: Groups, whitened: Whitened, clusters: Clusters) -> PseudoLabels:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fac.compute.blocks import masked
+from fac.compute.blocks import select_rows
 from fac.core.types import State
 from fac.learner.model import Model
 from fac.learner.session import Session
@@ -25,7 +25,7 @@ def remember(
     has_category = trained.categories >= 0
     if not has_category.any():
         return model, None
-    features = masked(trained.group_features, has_category)
+    features = select_rows(trained.group_features, has_category)
     categories = trained.categories[has_category]
     is_labelled = groups.is_labelled[has_category]
 
@@ -49,7 +49,7 @@ def calibrate_counter(session: Session, whitened: Whitened, trained: Representat
     if method.trains:
         projected = method.metric.projection(data.gaussians, data.features)(data.features)
     else:
-        projected = masked(whitened.projected, trained.categories >= 0)
+        projected = select_rows(whitened.projected, trained.categories >= 0)
     seed = session.seed.child("count")
     rows, share = sample_rows(len(projected), seed)
     points = Points(projected[rows], session.engine, share=share)

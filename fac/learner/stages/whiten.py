@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fac.compute.blocks import masked
-from fac.compute.partitions import renumbered
+from fac.compute.blocks import select_rows
+from fac.compute.partitions import renumber_groups
 from fac.learner.session import Session
 from fac.learner.stages.group import Groups
 from fac.methods.whitening.projection import Projection
@@ -32,7 +32,7 @@ def whiten(session: Session, groups: Groups) -> Whitened:
     method, gaussians = session.method, session.model.gaussians
     is_labelled = labels != ""
     if gaussians is None and is_labelled.any():  # the first session is whitened by its own labelled classes
-        classes = renumbered(labels[is_labelled])
-        gaussians = method.memory.update(None, masked(features, is_labelled), classes, session.engine.backend)
+        classes = renumber_groups(labels[is_labelled])
+        gaussians = method.memory.update(None, select_rows(features, is_labelled), classes, session.engine.backend)
     projection = method.metric.projection(gaussians, features)
     return Whitened(np.flatnonzero(is_open), labels, views, projection, projection(features))

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.cluster import affinity_propagation
 from sklearn.exceptions import ConvergenceWarning
 
-from fac.compute.partitions import assign_by_score, renumbered
+from fac.compute.partitions import assign_by_score, renumber_groups
 from fac.core.errors import FacError
 from fac.core.settings import Count, Positive
 from fac.methods.inputs.points import Points, check_cluster_count
@@ -37,7 +37,7 @@ class AffinityPropagation:
     def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
         candidates = self._choose_candidates(points, seed, note)
         exemplars = self._find_exemplars(candidates, self.preference, seed, note)
-        return renumbered((points.normalised @ exemplars.T).argmax(1))
+        return renumber_groups((points.normalised @ exemplars.T).argmax(1))
 
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
         """Make k clusters. If no preference gives exactly k, the smallest of a few more are dropped."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fac.compute.neighbours import Neighbours, adjacency_matrix
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.core.settings import NonNegative, Positive
 from fac.methods.inputs.points import Points
 
@@ -59,7 +59,7 @@ def _build_neighbour_graph(neighbours: Neighbours, degree: float, gap: float) ->
     return (directed + directed.T).tocsr()
 
 
-def communities(graph: "csr_array", resolution: float, random: np.random.Generator) -> np.ndarray:
+def find_communities(graph: "csr_array", resolution: float, random: np.random.Generator) -> np.ndarray:
     """Partition the graph into (n,) communities by Leiden (Traag, Waltman and van Eck, 2019), with modularity."""
     return _leiden(graph, resolution, _draw_seed(random))
 
@@ -92,4 +92,4 @@ def _leiden(graph: "csr_array", resolution: float, seed: int) -> np.ndarray:
     count = graph.shape[0]
     arrays = (graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data)
     _, community_of = leiden_csr(*arrays, count, resolution=resolution, seed=seed, max_local_moving_iterations=100)
-    return renumbered(np.array([community_of[row] for row in range(count)]))
+    return renumber_groups(np.array([community_of[row] for row in range(count)]))

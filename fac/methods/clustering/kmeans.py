@@ -6,7 +6,7 @@ import numpy as np
 
 from fac.compute.arrays import Array, namespace, to_numpy
 from fac.compute.partitions import fill_empty, group_means
-from fac.compute.vectors import distinct_rows
+from fac.compute.vectors import count_distinct_rows
 from fac.core.settings import Count
 from fac.methods.inputs.points import Points, check_cluster_count
 from fac.methods.protocols import Note
@@ -39,7 +39,7 @@ def k_means(
 ) -> np.ndarray:
     """Find (n,) clusters, none of them empty, that locally minimise the inertia Σ ‖x - its centre‖²."""
     features, engine = points.normalised, points.engine
-    check_cluster_count(k, distinct_rows(features))
+    check_cluster_count(k, count_distinct_rows(features))
     size = max(_MOST_TRIED, _TRIED_PER_CLUSTER * k)
     is_sampled = len(features) > size
     sample = features[random.choice(len(features), size, replace=False)] if is_sampled else features

@@ -8,7 +8,7 @@ import numpy as np
 from fac.compute.partitions import assign_by_score, one_hot
 from fac.compute.vectors import leave_one_out_cosines, softmax
 from fac.core.settings import CountOrZero, NonNegative, Positive
-from fac.methods.clustering.graph import GraphSettings, build_consensus_graph, communities
+from fac.methods.clustering.graph import GraphSettings, build_consensus_graph, find_communities
 from fac.methods.clustering.merging import merge_fragments, merge_linked
 from fac.methods.inputs.points import Points, check_cluster_count
 from fac.methods.protocols import Note
@@ -49,7 +49,7 @@ class Leiden(GraphSettings):
         """Find at least k communities. Their number grows about as the square root of the resolution."""
         consensus = build_consensus_graph(graph, resolution, random, self.trials)
         while True:
-            clusters = communities(consensus, resolution, random)
+            clusters = find_communities(consensus, resolution, random)
             found = clusters.max() + 1
             if found >= k:
                 return clusters

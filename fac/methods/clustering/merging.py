@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def merge_linked(
         strengths[absorbed] = strengths[:, absorbed] = 0
         strengths[kept] = strengths[:, kept] = strengths_of(np.array([kept]))[0]
         merged_into[merged_into == absorbed] = kept
-    return renumbered(merged_into[clusters])
+    return renumber_groups(merged_into[clusters])
 
 
 def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: float, min_clusters: int) -> np.ndarray:
@@ -100,7 +100,7 @@ def merge_fragments(features: np.ndarray, clusters: np.ndarray, separation: floa
         distances[absorbed] = distances[:, absorbed] = np.inf
         distances[kept] = distances[:, kept] = distances_from(np.array([kept]))[0]
         merged_into[merged_into == absorbed] = kept
-    return renumbered(merged_into[clusters])
+    return renumber_groups(merged_into[clusters])
 
 
 def _estimate_chance_product(features: np.ndarray, clusters: np.ndarray, means: np.ndarray) -> float:

@@ -56,7 +56,7 @@ class Objective(ABC):
             loss = self.loss(cosines_to(first, weights), cosines_to(second, weights), first, progress)
             descend(optimizer, loss, cosine_decay(progress))
         check_finite([weights], "clusterer")
-        return nearest_clusters(data.plain_features(), weights)
+        return assign_to_nearest(data.plain_features(), weights)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +136,7 @@ def sinkhorn(logits: Tensor, iterations: int) -> Tensor:
     return logits.exp()
 
 
-def nearest_clusters(features: Tensor, weights: Tensor) -> np.ndarray:
+def assign_to_nearest(features: Tensor, weights: Tensor) -> np.ndarray:
     """Assign each of the (n, d) features to the nearest of the (k, d) weights, leaving no cluster empty."""
     return assign_by_score(detached(cosines_to(features, weights)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from fac.compute.threads import parallel_map
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.clustering.graph import GraphSettings, communities
+from fac.methods.clustering.graph import GraphSettings, find_communities
 from fac.methods.clustering.merging import merge_fragments, merge_linked
 from fac.methods.inputs.points import Points
 from fac.methods.protocols import CountEstimate
@@ -74,7 +74,7 @@ class GraphCount(GraphSettings):
         resolution = self.resolution * assumed
 
         def count_once(random: np.random.Generator) -> int:
-            clusters = communities(graph, resolution, random)
+            clusters = find_communities(graph, resolution, random)
             clusters = merge_linked(graph, features, clusters, resolution, self.ceiling, None)
             clusters = merge_fragments(features, clusters, self.separation, 1)
             return max(int((np.bincount(clusters) >= _MIN_CLUSTER_SIZE).sum()), 1)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fac.compute.partitions import rows_by_group
-from fac.compute.vectors import distinct_rows, l2_normalise
+from fac.compute.vectors import count_distinct_rows, l2_normalise
 from fac.core.settings import Count
 from fac.core.types import State
 from fac.methods.clustering.kmeans import KMeans, k_means
@@ -112,6 +112,6 @@ def _overcluster_and_merge(
 ) -> np.ndarray:
     """Run k-means, and return the `merge_distances` of its clusters, centred on the (d,) ``origin``."""
     features = points.normalised
-    clusters = k_means(points, min(subclusters, distinct_rows(features)), seed.generator(), restarts)
+    clusters = k_means(points, min(subclusters, count_distinct_rows(features)), seed.generator(), restarts)
     sums = [features[rows].sum(0) - len(rows) * origin for rows in rows_by_group(clusters).values()]
     return merge_distances(np.stack(sums))

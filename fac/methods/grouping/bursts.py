@@ -9,11 +9,11 @@ import numpy as np
 from fac.compute.blocks import blocks, map_rows
 from fac.compute.engines import Engine
 from fac.compute.neighbours import exact_neighbours
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.core.groups import first_rows
 from fac.core.settings import Fraction
-from fac.methods.inputs.points import nearest_others
+from fac.methods.inputs.points import find_neighbours
 
 # These three bound the cost of the search.
 _LINKS_PER_ROW = 6  # a longer burst still holds together, as a chain
@@ -63,7 +63,7 @@ def _estimate_class_distance(features: np.ndarray, variance: float | None) -> fl
 
 def _link_close_rows(features: np.ndarray, limit: float, engine: Engine) -> Iterator[Links]:
     """Link each row to those of its nearest neighbours that lie within the squared distance ``limit``."""
-    nearest = nearest_others(_project_randomly(features), _LINKS_PER_ROW, engine).indices
+    nearest = find_neighbours(_project_randomly(features), _LINKS_PER_ROW, engine).indices
     for block in blocks(len(features)):
         rows = np.arange(len(features))[block]
         for neighbour in nearest.T:
@@ -95,4 +95,4 @@ def _label_components(count: int, starts: np.ndarray, ends: np.ndarray) -> np.nd
         np.minimum.at(roots, np.maximum(roots[starts], roots[ends]), np.minimum(roots[starts], roots[ends]))
         while (roots[roots] != roots).any():
             roots = roots[roots]
-    return renumbered(roots)
+    return renumber_groups(roots)

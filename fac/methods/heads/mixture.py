@@ -7,14 +7,14 @@ import numpy as np
 
 from fac.compute.arrays import Array, Backend, namespace, to_numpy
 from fac.compute.blocks import map_rows
-from fac.compute.partitions import group_means, one_hot, renumbered
+from fac.compute.partitions import group_means, one_hot, renumber_groups
 from fac.compute.vectors import l2_normalise, nearest_means, softmax
 from fac.core.settings import Positive
 from fac.core.types import State
-from fac.methods.inputs.looks import Looks
+from fac.methods.inputs.components import Components
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture import confidence
-from fac.methods.mixture.mixture import PULL, Cosines, Mixture, cohesions, log_likelihoods, with_labels_heard
+from fac.methods.mixture.mixture import PULL, Cosines, Mixture, blend_with_labels, cohesions, log_likelihoods
 from fac.methods.mixture.network import fitted
 from fac.methods.mixture.statistics import projected_variances, row_lengths
 from fac.methods.protocols import Classifier, Prediction, TrainingSet
@@ -25,60 +25,62 @@ from fac.methods.whitening.whitened import Power
 
 @dataclass(frozen=True, kw_only=True)
 class MixtureHead:
-    """Each category is a mixture of looks, and confidence allows for an image that is of no category so far.
+    """Each category is a mixture of components, and confidence allows for an image that is of no category so far.
 
-    It keeps the `Looks`, and the weights of the network for confidence, so that an exported model needs nothing else.
-    Under a method that finds no looks, a category has one.
+    It keeps the `Components` and the confidence network's weights, so that an exported model needs nothing else.
+    Under a method that finds no components, a category has one.
     """
 
     confident_from: ClassVar[float] = confidence.CONFIDENT_FROM
 
     shrinkage: Positive = 0.3  # of the whitening, as the metric's
     power: Power = 0.75  # of the whitening, as the metric's
-    ridge: Positive = PULL  # each look is drawn toward its category's mean as by so many rows
+    ridge: Positive = PULL  # each component is drawn toward its category's mean as by so many rows
     sharpness: Positive = 25.0  # the inverse temperature of the cosines
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
         network = fitted().confidence
         total, width = data.gaussians.means.shape
         usual = network.arrays[0][[network.names.index(name) for name in confidence.SOUNDNESS]]
-        looks, soundness = (data.looks or Looks.none(width)).to_state(), np.tile(usual, (total, 1))
+        components, soundness = (data.components or Components.none(width)).to_state(), np.tile(usual, (total, 1))
         if "soundness" in previous:
             earlier = previous
-            if (lacks_looks := ~np.isin(data.categories, list(data.soundness))).any():
-                rows = data.features[lacks_looks], data.categories[lacks_looks]
-                earlier = Looks.from_state(previous).with_rows(*rows).to_state()
-            looks = {name: np.concatenate([to_numpy(earlier[name]), column]) for name, column in looks.items()}
+            if (lacks_components := ~np.isin(data.categories, list(data.soundness))).any():
+                rows = data.features[lacks_components], data.categories[lacks_components]
+                earlier = Components.from_state(previous).with_rows(*rows).to_state()
+            components = {
+                name: np.concatenate([to_numpy(earlier[name]), column]) for name, column in components.items()
+            }
             soundness[: len(previous["soundness"])] = previous["soundness"]
         for category, row in data.soundness.items():
             soundness[category] = row
-        if data.looks is None:
+        if data.components is None:
             soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_given")] = 1
         layers = {f"network.{number}": array for number, array in enumerate(network.arrays)}
-        return {**looks, "soundness": soundness, **layers}
+        return {**components, "soundness": soundness, **layers}
 
-    def redrawn(
+    def recut(
         self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
     ) -> State:
-        """A category that has lost or gained rows has its looks cut anew: each row goes with the nearest old look."""
-        old = Looks.from_state(state)
+        """Cut the components of each category that has lost or gained rows anew. A row joins the nearest old one."""
+        old = Components.from_state(state)
         old = replace(old, categories=successors[old.categories])
-        looks = old.take(~np.isin(old.categories, categories))
+        components = old.take(~np.isin(old.categories, categories))
         if len(features):
             means = old.means if len(old.means) else features[:1]
             nearest = map_rows(lambda block: nearest_means(block, means), features)
             pairs, cut, sizes = np.unique(categories * len(means) + nearest, return_inverse=True, return_counts=True)
-            looks += Looks(group_means(features, cut), sizes, pairs // len(means), np.zeros(len(sizes), bool))
-        return {**state, **looks.to_state(), "soundness": state["soundness"][origins]}
+            components += Components(group_means(features, cut), sizes, pairs // len(means), np.zeros(len(sizes), bool))
+        return {**state, **components.to_state(), "soundness": state["soundness"][origins]}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         put, scorer = (
             gaussians.backend.put,
-            Scorer(self, Looks.from_state(state), to_numpy(state["soundness"]), gaussians),
+            Scorer(self, Components.from_state(state), to_numpy(state["soundness"]), gaussians),
         )
         layers = [put(to_numpy(state[name])) for name in sorted(state) if name.startswith("network.")]
 
-        def classify(features: Array, taught: np.ndarray | None) -> Prediction:
+        def classify(features: Array, pseudo_labels: np.ndarray | None) -> Prediction:
             is_numpy = isinstance(features, np.ndarray)
             logits, predictors = scorer(put(features) if is_numpy else features)
             right, of_none = confidence.chances(layers, predictors)
@@ -91,30 +93,34 @@ class MixtureHead:
 
 
 class Scorer:
-    """The mixture, put together again from its looks, in the space that the categories' Gaussians whiten."""
+    """The mixture, put together again from its components, in the space that the categories' Gaussians whiten."""
 
-    def __init__(self, head: MixtureHead, looks: Looks, soundness: np.ndarray, gaussians: Gaussians) -> None:
+    def __init__(self, head: MixtureHead, components: Components, soundness: np.ndarray, gaussians: Gaussians) -> None:
         put, count = gaussians.backend.put, len(gaussians.counts)
         whitening = whitening_matrix(gaussians, head.shrinkage, head.power)
         self._projection = Projection(gaussians.centre, whitening, gaussians.backend)
         projected = map_rows(self._projection.affine, gaussians.means)
         lengths = row_lengths(projected, projected_variances(gaussians, whitening))
 
-        def mixture_of(looks: Looks) -> _OnBackend:
-            factors = (looks.sizes / lengths[looks.categories]).astype(np.float32)
-            sums = map_rows(self._projection.affine, looks.means) * factors[:, None]
+        def mixture_of(components: Components) -> _OnBackend:
+            factors = (components.sizes / lengths[components.categories]).astype(np.float32)
+            sums = map_rows(self._projection.affine, components.means) * factors[:, None]
             mixture = Mixture(
-                sums, looks.sizes.astype(np.float32), renumbered(looks.categories), head.sharpness, head.ridge
+                sums,
+                components.sizes.astype(np.float32),
+                renumber_groups(components.categories),
+                head.sharpness,
+                head.ridge,
             )
             return _OnBackend(mixture, gaussians.backend)
 
-        labelled = looks.take(looks.are_labelled)
-        self._whole = mixture_of(_for_every_category(looks, gaussians))
+        labelled = components.take(components.are_labelled)
+        self._whole = mixture_of(_for_every_category(components, gaussians))
         self._of_labels = mixture_of(labelled) if len(labelled.sizes) else None
         classes = np.unique(labelled.categories)
         self._classes, self._to_categories = put(classes), put(one_hot(classes, count).T)
         variances = confidence.raw_variances(gaussians.spreads, gaussians.counts)
-        self._yardsticks = confidence.Yardsticks(
+        self._scales = confidence.CategoryScales(
             *map(put, (self._whole.cohesions, gaussians.means, variances, soundness))
         )
         self._centre, self._positions = put(gaussians.centre), put(np.arange(count))
@@ -127,10 +133,10 @@ class Scorer:
         if self._of_labels:
             of_classes = logits[self._classes]
             logits = logits + self._to_categories @ (
-                with_labels_heard(of_classes, self._of_labels(rows)[1]) - of_classes
+                blend_with_labels(of_classes, self._of_labels(rows)[1]) - of_classes
             )
         chosen = xp.astype(xp.argmax(logits, axis=0)[:, None] == self._positions, xp.float32)
-        return logits, confidence.row_predictors(features, cosines, logits, chosen, self._yardsticks, 1)
+        return logits, confidence.row_predictors(features, cosines, logits, chosen, self._scales, 1)
 
 
 class _OnBackend:
@@ -144,12 +150,14 @@ class _OnBackend:
 
     def __call__(self, rows: Array) -> tuple[Cosines, Array]:
         """And the (K, n) logits."""
-        cosines = Cosines(self._directions.looks @ rows.T, self._directions.means @ rows.T)
+        cosines = Cosines(self._directions.components @ rows.T, self._directions.means @ rows.T)
         return cosines, log_likelihoods(cosines, self._weights, self._sharpness) + self._log_priors[:, None]
 
 
-def _for_every_category(looks: Looks, gaussians: Gaussians) -> Looks:
-    """Those of the first mixture. A category without one has its mean as its look."""
-    looks = looks.take(~looks.are_labelled)
-    lacking = np.setdiff1d(np.arange(len(gaussians.counts)), looks.categories)
-    return looks + Looks(gaussians.means[lacking], gaussians.counts[lacking], lacking, np.zeros(len(lacking), bool))
+def _for_every_category(components: Components, gaussians: Gaussians) -> Components:
+    """Those of the first mixture. A category without one has its mean as its component."""
+    components = components.take(~components.are_labelled)
+    lacking = np.setdiff1d(np.arange(len(gaussians.counts)), components.categories)
+    return components + Components(
+        gaussians.means[lacking], gaussians.counts[lacking], lacking, np.zeros(len(lacking), bool)
+    )

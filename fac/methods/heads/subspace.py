@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.compute.arrays import Array
 from fac.compute.blocks import blocks
-from fac.compute.partitions import renumbered, rows_by_group
+from fac.compute.partitions import renumber_groups, rows_by_group
 from fac.compute.vectors import softmax
 from fac.core.settings import Fraction, NonNegative, Positive
 from fac.core.types import State
@@ -67,7 +67,7 @@ class SubspaceHead:
 
         return classify
 
-    def revise(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
+    def apply_corrections(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
         return {**state, "purity": state["purity"][origins], "labelled": is_named}
 
     def _build_scorer(self, gaussians: Gaussians) -> SubspaceScorer:
@@ -82,7 +82,7 @@ class SubspaceHead:
         rows = np.flatnonzero(data.is_labelled)
         if len(rows) > _MAX_CALIBRATED:
             rows = seed.generator().choice(rows, _MAX_CALIBRATED, replace=False)
-        features, classes = data.features[rows], renumbered(data.categories[rows])
+        features, classes = data.features[rows], renumber_groups(data.categories[rows])
 
         candidates = np.geomspace(self.most_sharpness / 8, self.most_sharpness, 24, dtype=np.float32)
         losses = np.zeros(len(candidates))

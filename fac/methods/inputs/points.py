@@ -49,18 +49,18 @@ class Points:
         """
         if smoothing not in self._neighbours:
             features = self._smooth(smoothing) if smoothing else self.normalised
-            self._neighbours[smoothing] = nearest_others(features, _MAX_NEIGHBOURS, self.engine)
+            self._neighbours[smoothing] = find_neighbours(features, _MAX_NEIGHBOURS, self.engine)
         return self._neighbours[smoothing]
 
     def _smooth(self, smoothing: float) -> np.ndarray:
         features = self.normalised
         k = min(_SMOOTHING_NEIGHBOURS, ceil(len(self) / _MIN_ROWS_PER_NEIGHBOUR))
-        nearest = nearest_others(features, k, self.engine).indices
+        nearest = find_neighbours(features, k, self.engine).indices
         weights = np.full(nearest.shape, smoothing / nearest.shape[1], features.dtype)
         return l2_normalise(features + adjacency_matrix(nearest, weights) @ features)
 
 
-def nearest_others(features: np.ndarray, k: int, engine: Engine) -> Neighbours:
+def find_neighbours(features: np.ndarray, k: int, engine: Engine) -> Neighbours:
     """Find the k nearest other rows to each of (n, d) L2-normalised rows. With n ≤ k, there are only n - 1 columns."""
     indices, cosines = engine.nearest(features, min(k + 1, len(features)))
     # Among copies, a row need not come first in its own list, or appear in it.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fac.compute.arrays import NUMPY, Backend
-from fac.compute.thin import Matrix, ThinMatrix, scatter_of
+from fac.compute.thin import Matrix, ThinMatrix, compute_scatter
 
 STATISTICS = ("counts", "means", "factors", "spreads", "scatter")  # the fields that are stored
 
@@ -26,7 +26,7 @@ class Gaussians:
     @classmethod
     def empty(cls, width: int, backend: Backend = NUMPY) -> Self:
         means, factors = np.zeros((0, width), np.float32), np.zeros((0, 1, width), np.float32)
-        return cls(np.zeros(0, np.int64), means, factors, np.zeros(0), scatter_of(means), backend)
+        return cls(np.zeros(0, np.int64), means, factors, np.zeros(0), compute_scatter(means), backend)
 
     @property
     def degrees_of_freedom(self) -> int:

@@ -17,7 +17,7 @@ import numpy as np
 from fac.compute.arrays import NUMPY, Array, Backend, namespace, to_numpy
 from fac.compute.blocks import blocks
 from fac.compute.partitions import rows_by_group
-from fac.compute.thin import Matrix, scatter_of
+from fac.compute.thin import Matrix, compute_scatter
 from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count
@@ -49,7 +49,7 @@ class GaussianMemory:
         def add_categories(chosen: np.ndarray) -> Matrix:
             """Add the rows of these categories, and return what the (d, d) pooled scatter gains."""
             gains = [_add_rows(grown, category, on_backend[rows_of[category]]) for category in chosen.tolist()]
-            return scatter_of(xp.concat(gains))
+            return compute_scatter(xp.concat(gains))
 
         job_count = max(len(features) // _ROWS_AT_ONCE + 1, 2)
         jobs = np.array_split(list(rows_of), min(job_count, len(rows_of)))
@@ -79,7 +79,9 @@ class GaussianMemory:
                 spreads[category] = factors[category] = 0
             losses.append(lost.astype(np.float32))
         stacked = np.concatenate(losses)
-        return Gaussians(counts, means, factors, spreads, gaussians.scatter - scatter_of(stacked), gaussians.backend)
+        return Gaussians(
+            counts, means, factors, spreads, gaussians.scatter - compute_scatter(stacked), gaussians.backend
+        )
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
         counts = np.bincount(into, gaussians.counts, total).astype(np.int64)
@@ -100,7 +102,7 @@ class GaussianMemory:
                 factor = _factorise(np.vstack([between, *within]), factors.shape[1])
                 factors[category] = factor / (sizes.sum() - 1) ** 0.5
                 spreads[category] += np.square(between).sum()
-                scatter = scatter + scatter_of(between)
+                scatter = scatter + compute_scatter(between)
         return Gaussians(counts, means, factors, spreads, scatter, gaussians.backend)
 
     def _copy_and_extend(self, gaussians: Gaussians | None, categories: int, width: int, backend: Backend) -> Gaussians:
@@ -112,7 +114,7 @@ class GaussianMemory:
             means=np.zeros((total, width), np.float32),
             factors=np.zeros((total, min(self.rank, width), width), np.float32),
             spreads=np.zeros(total),
-            scatter=scatter_of(np.zeros((0, width), np.float32)) if gaussians is None else gaussians.scatter,
+            scatter=compute_scatter(np.zeros((0, width), np.float32)) if gaussians is None else gaussians.scatter,
             backend=backend,
         )
         if gaussians is not None:

@@ -1,1 +1,1 @@
-"""The default method's one model: categories with several looks, and the search for them."""
+"""The default method's one model: categories with several components, and the search for them."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from fac.compute.blocks import blocks, parallel_blocks
 from fac.compute.threads import parallel_map
-from fac.methods.mixture.mixture import Cosines, Mixture, well_labelled, with_labels_heard
+from fac.methods.mixture.mixture import Cosines, Mixture, blend_with_labels, well_labelled
 from fac.methods.mixture.neighbourhood import Neighbourhood
 from fac.methods.mixture.partition import Partition, cross_table
 from fac.methods.mixture.space import WhitenedRows
@@ -24,7 +24,7 @@ class Choices(NamedTuple):
     """Each has an entry for each row that chose."""
 
     rows: np.ndarray
-    looks: np.ndarray
+    components: np.ndarray
     runners_up: np.ndarray  # the next best category
     margins: np.ndarray  # the lead over it, in logits
 
@@ -32,23 +32,23 @@ class Choices(NamedTuple):
 class Labels:
     """The mixture of the labelled rows alone, whitened by those alone. No guess has a part in it."""
 
-    def __init__(self, space: WhitenedRows, looks: np.ndarray, sharpness: float) -> None:
+    def __init__(self, space: WhitenedRows, components: np.ndarray, sharpness: float) -> None:
         seen, self._projection = space.seen, space.projection
         self.classes = well_labelled(np.bincount(seen.labels + 1)[1:])
         self.rows = np.flatnonzero(np.isin(seen.labels, self.classes))
         if not len(self.classes):
             return
-        self.partition = Partition.of(seen.labels[self.rows], looks[self.rows])
+        self.partition = Partition.of(seen.labels[self.rows], components[self.rows])
         self._mixture = Mixture.of(space.rows[self.rows], self.partition, sharpness)
         self._of_free = np.zeros((len(seen), len(self.classes)), np.float16)
         for block in blocks(len(seen.free), 512):
             self._of_free[seen.free[block]] = self._logits(space.rows[seen.free[block]]).T
 
-    def hear(self, logits: np.ndarray, rows: np.ndarray) -> None:
+    def blend(self, logits: np.ndarray, rows: np.ndarray) -> None:
         """Change the (K, n) logits in place, for unlabelled rows by their numbers or for any (n, d) features."""
         if len(self.classes):
             own = self._of_free[rows].T.astype(np.float32) if rows.ndim == 1 else self._logits(self._projection(rows))
-            logits[self.classes] = with_labels_heard(logits[self.classes], own)
+            logits[self.classes] = blend_with_labels(logits[self.classes], own)
 
     def log_likelihoods(self, rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """(n,) of unlabelled rows, by their numbers, each under a category that is one of `classes`."""
@@ -73,7 +73,7 @@ class Posterior:
         return Mixture.of(self.around.rows, self.partition, self.sharpness)
 
     def cosines(self, rows: np.ndarray) -> Cosines:
-        return self.mixture.cosines(self.around.rows[rows], self.partition.looks[rows])
+        return self.mixture.cosines(self.around.rows[rows], self.partition.components[rows])
 
     def in_context(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """The mixture's (K, n) logits of unlabelled rows, changed in place by all else that is known of those."""
@@ -84,11 +84,11 @@ class Posterior:
         for contexts, lifts, corrections in self._lifts:
             logits += lifts[:, contexts[rows]]
             logits[categories[rows], columns] += corrections[categories[rows], contexts[rows]]
-        self.labels.hear(logits, rows)
+        self.labels.blend(logits, rows)
         return logits
 
-    def choices(self, free: np.ndarray, is_barred: np.ndarray) -> Choices:
-        """Of these unlabelled rows. None may choose a category that ``is_barred``, (K,)."""
+    def choices(self, free: np.ndarray, is_excluded: np.ndarray) -> Choices:
+        """Of these unlabelled rows. None may choose a category that ``is_excluded``, (K,)."""
         bonuses = self.steadiness.of_rows(self.partition)
 
         def choose(block: slice) -> Choices:
@@ -97,24 +97,24 @@ class Posterior:
             logits = self.in_context(rows, self.mixture.logits(cosines))
             if bonuses is not None:
                 logits += bonuses[:, self.around.seen.previous[rows]]
-            logits[is_barred] = -1e4
+            logits[is_excluded] = -1e4
             logits = np.ascontiguousarray(logits.T)
             best = logits.argmax(1)
             tops = logits[columns, best]
             logits[columns, best] = -1e4
             second = logits.argmax(1)
-            return Choices(rows, self._nearest_looks(cosines, best), second, tops - logits[columns, second])
+            return Choices(rows, self._nearest_components(cosines, best), second, tops - logits[columns, second])
 
-        most = max(_COSINES_AT_ONCE // len(self.mixture.look_sizes), 256)
+        most = max(_COSINES_AT_ONCE // len(self.mixture.component_sizes), 256)
         chosen = parallel_map(choose, parallel_blocks(len(free), most))
         return Choices(*map(np.concatenate, zip(*chosen, strict=True)))
 
-    def _nearest_looks(self, cosines: Cosines, categories: np.ndarray) -> np.ndarray:
-        columns, looks = self.mixture.looks_of(categories)
-        values = cosines.looks[looks, columns]
+    def _nearest_components(self, cosines: Cosines, categories: np.ndarray) -> np.ndarray:
+        columns, components = self.mixture.components_of(categories)
+        values = cosines.components[components, columns]
         starts = np.searchsorted(columns, np.arange(len(categories)))
         (tops,) = np.nonzero(values == np.maximum.reduceat(values, starts)[columns])
-        return looks[tops[np.searchsorted(tops, starts)]]
+        return components[tops[np.searchsorted(tops, starts)]]
 
     @cached_property
     def _unlabelled_priors(self) -> np.ndarray:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.compute.engines import Engine
-from fac.compute.partitions import group_means, group_sums, renumbered
+from fac.compute.partitions import group_means, group_sums, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.mixture.observations import Observations, contexts_of
 from fac.methods.protocols import Grouper
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sightings:
+class ImageTable:
     """n images. All but the features are (n,)."""
 
     features: np.ndarray  # (n, d) L2-normalised
@@ -32,7 +32,7 @@ class Sightings:
 
 
 def observe(
-    images: Sightings, grouper: Grouper, engine: Engine, variance: float | None = None
+    images: ImageTable, grouper: Grouper, engine: Engine, variance: float | None = None
 ) -> tuple[Observations, np.ndarray]:
     """The rows, and the (n,) row of each image. ``variance`` is that within a class, where there are no labels.
 
@@ -40,7 +40,7 @@ def observe(
     """
     at_cameras = images.at_cameras
     is_empty = at_cameras & (images.labels == images.empty)  # which says nothing of the rest of its burst
-    named = _by_label(renumbered(2 * images.groups + is_empty), images.labels)
+    named = _by_label(renumber_groups(2 * images.groups + is_empty), images.labels)
     means = group_means(images.features, named) if named.max() + 1 < len(named) else images.features
     labels = _largest(images.labels, named)
     copies = grouper.group(means, [""] * len(means), _variance_within(means, labels) or variance, engine)
@@ -53,7 +53,7 @@ def observe(
         labels=_largest(images.labels, row_of_image),
         frames=np.bincount(row_of_image),
         contexts=contexts_of(images.batches[firsts], images.sites[firsts], images.times[firsts]),
-        previous=renumbered(np.r_[-1, previous])[1:] - 1,
+        previous=renumber_groups(np.r_[-1, previous])[1:] - 1,
         at_cameras=at_cameras[firsts] if at_cameras.any() else None,
     )
     return seen, row_of_image
@@ -65,7 +65,7 @@ def _by_label(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     lowest = -_largest(-np.where(labels < 0, highest[groups], labels), groups)
     parts = np.where((lowest < highest)[groups], labels + 1, 0)
     _, firsts, numbers = np.unique(groups * (labels.max() + 2) + parts, return_index=True, return_inverse=True)
-    return renumbered(firsts)[numbers]
+    return renumber_groups(firsts)[numbers]
 
 
 def _largest(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -57,8 +57,8 @@ _OF_AN_OWN_ROW = (
 NAMES = (*_OF_A_ROW, *SOUNDNESS, *_OF_AN_OWN_ROW)
 
 
-class Yardsticks(NamedTuple):
-    """What a row is held against. Each has a row for each of K categories, on any backend."""
+class CategoryScales(NamedTuple):
+    """What a row is compared with. Each has a row for each of K categories, on any backend."""
 
     cohesions: Array  # (K,) in the whitened space
     raw_means: Array  # (K, d)
@@ -73,7 +73,7 @@ def raw_variances(spreads: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def row_predictors(
-    features: Array, cosines: Cosines, logits: Array, chosen: Array, of: Yardsticks, scale: Array
+    features: Array, cosines: Cosines, logits: Array, chosen: Array, of: CategoryScales, scale: Array
 ) -> Array:
     """(n, len(NAMES)), with zeros for what is known only of the mixture's own rows.
 
@@ -91,7 +91,7 @@ def row_predictors(
     raw_distance = scale * xp.sum(offsets * offsets, axis=1) / (chosen @ of.raw_variances)
     distance = (1 + cohesion - 2 * cosine * xp.sqrt(cohesion)).clip(0) / (1.02 - cohesion)
     columns = [
-        *(margins, spread, cosine, xp.max(cosines.looks, axis=0), cosine / xp.sqrt(cohesion), cohesion),
+        *(margins, spread, cosine, xp.max(cosines.components, axis=0), cosine / xp.sqrt(cohesion), cohesion),
         *(xp.log(distance + _LOG_FLOOR), xp.log(raw_distance + _LOG_FLOOR)),
     ]
     unknown = [xp.zeros_like(cosine)] * len(_OF_AN_OWN_ROW)
@@ -121,7 +121,7 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
     around, mixture, categories = posterior.around, posterior.mixture, posterior.partition.categories
     seen, sizes = around.seen, mixture.sizes
     raw_means, variances = evidence.raw.sums / sizes[:, None], raw_variances(_raw_spreads(evidence), sizes)
-    yardsticks = Yardsticks(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
+    scales = CategoryScales(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
 
     def of_block(block: slice) -> np.ndarray:
         rows = seen.free[block]
@@ -130,8 +130,8 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
         scale = np.square(sizes[own] / (sizes[own] - 1).clip(1))
         logits = mixture.logits(cosines)
         in_context = posterior.in_context(rows, logits.copy())
-        posterior.labels.hear(logits, rows)
-        predictors = row_predictors(seen.features[rows], cosines, logits, chosen, yardsticks, scale)
+        posterior.labels.blend(logits, rows)
+        predictors = row_predictors(seen.features[rows], cosines, logits, chosen, scales, scale)
         neighbours = around.nearest.indices[rows]
         predictors[:, -len(_OF_AN_OWN_ROW) :] = np.c_[
             np.ones(len(rows)),

@@ -1,4 +1,4 @@
-"""Whether a fixed camera's frame is empty, by its pixels and by its looks."""
+"""Whether a fixed camera's frame is empty, by its pixels and by its features."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from fac.methods.mixture.network import sigmoid
 
 EMPTY_FROM = 0.6  # the chance from which a frame is called empty, which is the worse mistake if it is wrong
 
-_WEIGHT, _MOST_SAY = 0.2, 2.0  # of the mixture's lead; in log-odds
+_WEIGHT, _MOST_LOG_ODDS = 0.2, 2.0  # of the mixture's lead; in log-odds
 
 
 def chance_of_empty(presence: np.ndarray, lead: np.ndarray | float) -> np.ndarray:
@@ -15,8 +15,8 @@ def chance_of_empty(presence: np.ndarray, lead: np.ndarray | float) -> np.ndarra
 
         log-odds = log((1 - p) / p) + clip(0.2 · lead, ±2)
 
-    The looks have only so much say, since at a new camera an animal's crop is often nearest to the empty frames.
+    The features count for only so much, since at a new camera an animal's crop is often nearest to the empty frames.
     """
     bounded = presence.clip(1e-3, 1 - 1e-3)
-    say = np.clip(_WEIGHT * lead, -_MOST_SAY, _MOST_SAY) * (presence >= SURELY_EMPTY)
-    return sigmoid(np.log((1 - bounded) / bounded) + say)
+    log_odds = np.clip(_WEIGHT * lead, -_MOST_LOG_ODDS, _MOST_LOG_ODDS) * (presence >= SURELY_EMPTY)
+    return sigmoid(np.log((1 - bounded) / bounded) + log_odds)

@@ -1,6 +1,6 @@
 """What is measured of each category, and of the whole collection, for the networks to weigh.
 
-No bar on a cosine suits all data. So most predictors come with a yardstick from the same data: the labelled classes,
+No threshold on a cosine suits all data. So most predictors are relative to the same data: to the labelled classes,
 the other categories, or the next nearest one.
 """
 

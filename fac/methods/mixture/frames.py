@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fac.compute.blocks import blocks
-from fac.methods.mixture.bursts import Sightings
+from fac.methods.mixture.bursts import ImageTable
 from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.network import sigmoid
@@ -13,40 +13,40 @@ from fac.methods.mixture.network import sigmoid
 _DISSENT = 2.5  # the lead, in logits, at which a frame leaves the category of its burst
 
 
-class Verdicts(NamedTuple):
+class Guesses(NamedTuple):
     categories: np.ndarray  # (n,)
     chances: np.ndarray  # (n,) that each is right
 
-    def take(self, rows: np.ndarray) -> "Verdicts":
-        return Verdicts(self.categories[rows], self.chances[rows])
+    def take(self, rows: np.ndarray) -> "Guesses":
+        return Guesses(self.categories[rows], self.chances[rows])
 
 
-def frame_by_frame(
-    evidence: Evidence, images: Sightings, row_of_image: np.ndarray, of_bursts: Verdicts, is_decided: np.ndarray
-) -> Verdicts:
-    """Of n images, from the verdict on each one's burst. Some of the m bursts were decided by other than the search."""
+def classify_frames_of_bursts(
+    evidence: Evidence, images: ImageTable, row_of_image: np.ndarray, of_bursts: Guesses, is_decided: np.ndarray
+) -> Guesses:
+    """Of n images, from the prediction for each one's burst. ``is_decided`` marks those that bypassed the search."""
     categories, chances = of_bursts.categories.copy(), of_bursts.chances.copy()
     at_cameras = images.at_cameras
     (frames,) = np.nonzero(((evidence.seen.frames[row_of_image] > 1) | at_cameras) & (images.labels < 0))
     for block in blocks(len(frames), 512):
         chosen = frames[block]
         rows, logits = row_of_image[chosen], _logits(evidence, images.features[chosen])
-        by_looks = _by_looks(evidence, logits, rows, of_bursts.take(chosen), is_decided[rows])
-        categories[chosen], chances[chosen] = by_looks
+        by_features = _by_features(evidence, logits, rows, of_bursts.take(chosen), is_decided[rows])
+        categories[chosen], chances[chosen] = by_features
         if images.presence is not None and len(seen := np.flatnonzero(at_cameras[chosen])):
-            chosen, by_looks = chosen[seen], by_looks.take(seen)
+            chosen, by_features = chosen[seen], by_features.take(seen)
             categories[chosen], chances[chosen] = _empty_or_not(
-                logits[:, seen], images.presence[chosen], images.empty, of_bursts.take(chosen), by_looks
+                logits[:, seen], images.presence[chosen], images.empty, of_bursts.take(chosen), by_features
             )
     while len(emptied := np.setdiff1d(of_bursts.categories, categories)):  # every frame has left it
         categories = np.where(np.isin(of_bursts.categories, emptied), of_bursts.categories, categories)
-    return Verdicts(categories, chances)
+    return Guesses(categories, chances)
 
 
-def _by_looks(
-    evidence: Evidence, logits: np.ndarray, rows: np.ndarray, of_bursts: Verdicts, is_decided: np.ndarray
-) -> Verdicts:
-    """A label outweighs its burst's looks, so a frame of a decided burst is judged by how it differs from that."""
+def _by_features(
+    evidence: Evidence, logits: np.ndarray, rows: np.ndarray, of_bursts: Guesses, is_decided: np.ndarray
+) -> Guesses:
+    """A label outweighs its burst's features, so a frame of a decided burst is judged by how it differs from that."""
     own, frames = of_bursts.categories, np.arange(len(rows))
     leads = logits - logits[own, frames]
     if is_decided.any():
@@ -54,28 +54,28 @@ def _by_looks(
         leads -= (of_rows - of_rows[own, frames]).clip(0) * is_decided
     lead = np.where(evidence.seen.frames[rows] > 1, leads.max(0), 0) - _DISSENT
     agreement = np.where(lead > 0, 0.5, sigmoid(-lead) / sigmoid(np.float32(_DISSENT)))
-    return Verdicts(np.where(lead > 0, leads.argmax(0), own), of_bursts.chances * agreement)
+    return Guesses(np.where(lead > 0, leads.argmax(0), own), of_bursts.chances * agreement)
 
 
 def _empty_or_not(
-    logits: np.ndarray, presence: np.ndarray, empty: int | None, of_bursts: Verdicts, by_looks: Verdicts
-) -> Verdicts:
-    """Of fixed cameras' frames, once their pixels have been heard too."""
+    logits: np.ndarray, presence: np.ndarray, empty: int | None, of_bursts: Guesses, by_features: Guesses
+) -> Guesses:
+    """Of fixed cameras' frames, once their pixels count too."""
     if empty is None or len(logits) == 1:
-        return Verdicts(by_looks.categories, by_looks.chances * presence)
+        return Guesses(by_features.categories, by_features.chances * presence)
     of_animals = np.where(np.arange(len(logits))[:, None] == empty, -np.inf, logits)
     of_empty = chance_of_empty(presence, logits[empty] - of_animals.max(0))
 
-    cases = [by_looks.categories != empty, of_bursts.categories != empty]
-    animals = np.select(cases, [by_looks.categories, of_bursts.categories], of_animals.argmax(0))
-    right = np.select(cases, [by_looks.chances, of_bursts.chances], 0.5)
+    cases = [by_features.categories != empty, of_bursts.categories != empty]
+    animals = np.select(cases, [by_features.categories, of_bursts.categories], of_animals.argmax(0))
+    right = np.select(cases, [by_features.chances, of_bursts.chances], 0.5)
     is_empty = of_empty > EMPTY_FROM
-    return Verdicts(np.where(is_empty, empty, animals), np.where(is_empty, of_empty, right * (1 - of_empty)))
+    return Guesses(np.where(is_empty, empty, animals), np.where(is_empty, of_empty, right * (1 - of_empty)))
 
 
 def _logits(evidence: Evidence, features: np.ndarray) -> np.ndarray:
     """(K, n)"""
     posterior = evidence.posterior
     logits = posterior.mixture.logits(posterior.mixture.cosines(posterior.around.space.projection(features)))
-    posterior.labels.hear(logits, features)
+    posterior.labels.blend(logits, features)
     return logits

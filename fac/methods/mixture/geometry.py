@@ -1,4 +1,4 @@
-"""Cosines between categories, corrected for their sizes, and the labelled classes as a yardstick for them."""
+"""Cosines between categories, corrected for their sizes, and the labelled classes as a reference for them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +33,7 @@ class Geometry:
         """As `cosines`, for some pairs alone."""
         return np.minimum(np.vecdot(self._directions[these], self._directions[those]), _MOST_COSINE)
 
-    def yardsticks(self) -> tuple[float, float]:
+    def scales(self) -> tuple[float, float]:
         """The usual cohesion, and the usual cosine to the nearest other category. Zeros without two categories."""
         if len(self.sizes) < 2:
             return 0, 0
@@ -60,7 +60,7 @@ class Reference(NamedTuple):
     def of(cls, whitened: Geometry, raw: Geometry) -> Self:
         sizes = raw.sizes
         size, spread = (float(np.median(sizes)), float(np.log(sizes).std())) if len(sizes) else (1, 1)
-        return cls(len(sizes) > 1, size, spread, *whitened.yardsticks(), *raw.yardsticks())
+        return cls(len(sizes) > 1, size, spread, *whitened.scales(), *raw.scales())
 
 
 def log_gap(cosines: np.ndarray | float) -> np.ndarray:

@@ -1,13 +1,13 @@
-"""The model. A category is a mixture of looks, each a direction in the whitened space.
+"""The model. A category is a mixture of components, each a direction in the whitened space.
 
-With sⱼ the sum of a look's nⱼ rows, and μ the mean of its category's n rows, the category's logit for a row x is
+With sⱼ the sum of a component's nⱼ rows, and μ the mean of its category's n rows, the category's logit for a row x is
 
-    vⱼ    = sⱼ + κ μ                                        a look is drawn toward its category
+    vⱼ    = sⱼ + κ μ                                        a component is drawn toward its category
     logit = g log Σⱼ wⱼ exp(β cos(x, vⱼ))                   wⱼ ∝ √nⱼ, summing to 1
             + (1 - g) β cos(x, μ)
             + log n
 
-Among the labelled classes, a second such mixture of the labelled rows alone has most of the say. Without it, a class
+Among the labelled classes, a second such mixture of the labelled rows alone counts for most. Without it, a class
 that takes in a few wrong rows would draw in more of their kind.
 
 A row that helped to make a category is first taken out of its sⱼ and μ.
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 PULL = 3.0  # κ
-_SHARE_OF_LOOKS = 0.65  # g
+_SHARE_OF_COMPONENTS = 0.65  # g
 _SHARE_OF_LABELS = 0.9
 _LEAST_EXPONENT = -60  # keeps the exponentials clear of subnormal numbers, which are slow
 
@@ -36,41 +36,43 @@ _LEAST_EXPONENT = -60  # keeps the exponentials clear of subnormal numbers, whic
 class Cosines(NamedTuple):
     """Of n rows, with a column for each."""
 
-    looks: Array  # (J, n)
+    components: Array  # (J, n)
     means: Array  # (K, n)
 
 
 @dataclass(frozen=True)
 class Mixture:
-    look_sums: np.ndarray  # (J, r) of L2-normalised rows
-    look_sizes: np.ndarray  # (J,)
-    category_of_look: np.ndarray  # (J,)
+    component_sums: np.ndarray  # (J, r) of L2-normalised rows
+    component_sizes: np.ndarray  # (J,)
+    category_of_component: np.ndarray  # (J,)
     sharpness: float  # β
     pull: float = PULL
 
     @classmethod
     def of(cls, rows: np.ndarray, partition: Partition, sharpness: float) -> Self:
-        sizes = np.bincount(partition.looks).astype(np.float32)
-        return cls(group_sums(rows, partition.looks, len(sizes)), sizes, partition.category_of_look, sharpness)
+        sizes = np.bincount(partition.components).astype(np.float32)
+        return cls(
+            group_sums(rows, partition.components, len(sizes)), sizes, partition.category_of_component, sharpness
+        )
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """(K,)"""
-        return np.bincount(self.category_of_look, self.look_sizes).astype(np.float32)
+        return np.bincount(self.category_of_component, self.component_sizes).astype(np.float32)
 
     @cached_property
     def sums(self) -> np.ndarray:
         """(K, r)"""
-        return group_sums(self.look_sums, self.category_of_look, len(self.sizes))
+        return group_sums(self.component_sums, self.category_of_component, len(self.sizes))
 
     @cached_property
     def weights(self) -> "csr_array":
         """(K, J) wⱼ"""
         from scipy.sparse import csr_array
 
-        roots = np.sqrt(self.look_sizes)
-        shares = roots / np.bincount(self.category_of_look, roots)[self.category_of_look]
-        return csr_array((shares.astype(np.float32), (self.category_of_look, np.arange(len(roots)))))
+        roots = np.sqrt(self.component_sizes)
+        shares = roots / np.bincount(self.category_of_component, roots)[self.category_of_component]
+        return csr_array((shares.astype(np.float32), (self.category_of_component, np.arange(len(roots)))))
 
     @cached_property
     def directions(self) -> Cosines:
@@ -82,23 +84,25 @@ class Mixture:
         """(K,)"""
         return np.log(self.sizes)
 
-    def cosines(self, rows: np.ndarray, own_looks: np.ndarray | None = None) -> Cosines:
-        """Of (n, r) rows. ``own_looks`` has the look that holds each, if they are the mixture's own."""
-        looks, means = (directions @ rows.T for directions in self.directions)
-        if own_looks is not None:
-            own, columns = self.category_of_look[own_looks], np.arange(len(rows))
+    def cosines(self, rows: np.ndarray, own_components: np.ndarray | None = None) -> Cosines:
+        """Of (n, r) rows. ``own_components`` has the component that holds each, if they are the mixture's own."""
+        components, means = (directions @ rows.T for directions in self.directions)
+        if own_components is not None:
+            own, columns = self.category_of_component[own_components], np.arange(len(rows))
             means[own, columns] = self.own_cosines(means[own, columns], own)
-            columns, touched = self.looks_of(own)
-            shares = (touched == own_looks[columns]) + self.pull / self.sizes[own[columns]]
-            looks[touched, columns] = _without(looks[touched, columns], self._lengths.looks[touched], shares)
-        return Cosines(looks, means)
+            columns, touched = self.components_of(own)
+            shares = (touched == own_components[columns]) + self.pull / self.sizes[own[columns]]
+            components[touched, columns] = _without(
+                components[touched, columns], self._lengths.components[touched], shares
+            )
+        return Cosines(components, means)
 
     def own_cosines(self, cosines: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """Rows' cosines to the means of their own categories, corrected to what they would be without them."""
         return _without(cosines, self._lengths.means[categories], np.float32(1))
 
-    def looks_of(self, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every look of each of the categories, after the position of that category among them."""
+    def components_of(self, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every component of each of the categories, after the position of that category among them."""
         chosen = self.weights[categories]
         return np.repeat(np.arange(len(categories)), np.diff(chosen.indptr)), chosen.indices
 
@@ -108,7 +112,7 @@ class Mixture:
 
     @cached_property
     def _pulled(self) -> np.ndarray:
-        return self.look_sums + (self.pull * self.sums / self.sizes[:, None])[self.category_of_look]
+        return self.component_sums + (self.pull * self.sums / self.sizes[:, None])[self.category_of_component]
 
     @cached_property
     def _lengths(self) -> Cosines:
@@ -117,13 +121,13 @@ class Mixture:
 
 def log_likelihoods(cosines: Cosines, weights: Array, sharpness: float) -> Array:
     """(K, n) the logit's first two terms, up to a constant, on any backend."""
-    xp = namespace(cosines.looks)
-    exponents = (sharpness * cosines.looks - sharpness).clip(_LEAST_EXPONENT)
-    of_looks = xp.log(weights @ xp.exp(exponents))
-    return _SHARE_OF_LOOKS * of_looks + (1 - _SHARE_OF_LOOKS) * sharpness * cosines.means
+    xp = namespace(cosines.components)
+    exponents = (sharpness * cosines.components - sharpness).clip(_LEAST_EXPONENT)
+    of_components = xp.log(weights @ xp.exp(exponents))
+    return _SHARE_OF_COMPONENTS * of_components + (1 - _SHARE_OF_COMPONENTS) * sharpness * cosines.means
 
 
-def with_labels_heard(logits: Array, of_labels: Array) -> Array:
+def blend_with_labels(logits: Array, of_labels: Array) -> Array:
     """(L, n) the logits of the labelled classes, blended with the labels' own. The highest stays as high."""
     xp = namespace(logits)
     highest = xp.max(logits, axis=0)

@@ -9,8 +9,8 @@ import numpy as np
 
 from fac.compute.engines import Engine
 from fac.compute.neighbours import Neighbours
-from fac.methods.clustering.graph import communities
-from fac.methods.inputs.points import nearest_others
+from fac.methods.clustering.graph import find_communities
+from fac.methods.inputs.points import find_neighbours
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.space import WhitenedRows
 
@@ -29,7 +29,7 @@ class Neighbourhood:
 
     @classmethod
     def of(cls, space: WhitenedRows, engine: Engine) -> Self:
-        return cls(space, nearest_others(space.rows, min(_NEIGHBOURS, ceil(len(space.rows) ** 0.5)), engine))
+        return cls(space, find_neighbours(space.rows, min(_NEIGHBOURS, ceil(len(space.rows) ** 0.5)), engine))
 
     @property
     def seen(self) -> Observations:
@@ -80,7 +80,7 @@ class Neighbourhood:
         if seen.k:
             size = min(size, max(len(seen.free) / seen.k / 3, 1))
         resolution = len(seen) / (4 * scale * size)
-        modes = communities(graph, resolution, random)
+        modes = find_communities(graph, resolution, random)
         # Where the rows form no clumps, the same resolution cuts much finer.
         shortfall = np.quantile(np.bincount(modes)[modes], 0.6) / (scale * size)
-        return modes if shortfall > 0.75 else communities(graph, resolution * shortfall, random)
+        return modes if shortfall > 0.75 else find_communities(graph, resolution * shortfall, random)

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from fac.compute.neighbours import exact_neighbours
-from fac.compute.partitions import renumbered
+from fac.compute.partitions import renumber_groups
 from fac.methods.memory.gaussians import Gaussians
 
 CONTEXTS = ("batch", "site", "time")
@@ -64,4 +64,4 @@ def contexts_of(batches: np.ndarray, sites: np.ndarray, times: np.ndarray) -> np
     is_timed = ~np.isnan(times)
     edges = np.quantile(times[is_timed], np.arange(1, _PERIODS) / _PERIODS) if is_timed.any() else []
     periods = np.where(is_timed, np.searchsorted(edges, times), -1)
-    return np.stack([renumbered(column) for column in (batches, sites, periods)])
+    return np.stack([renumber_groups(column) for column in (batches, sites, periods)])

@@ -145,7 +145,7 @@ def _neighbours(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
 def _shifts(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
     """A change of light or site shifts many classes alike. How nearly do others differ as these two do?
 
-    Each category that was found is set against its home, the nearest given class. For each home but the pair's own,
+    Each category that was found is set against the nearest given class. For each such class but the pair's own,
     the difference that is most like the pair's counts.
     """
     given, sizes = evidence.seen.classes, evidence.sizes
@@ -153,28 +153,30 @@ def _shifts(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
         return {"parallel": np.zeros(len(a)), "parallel_third": np.zeros(len(a))}
     means = evidence.raw.sums / sizes[:, None]
     found = given + np.argsort(-sizes[given:], kind="stable")[:_MOST_SHIFTS]
-    homes = evidence.whitened.cosines[found, :given].argmax(1)
-    found, homes = found[np.argsort(homes, kind="stable")], np.sort(homes)
-    products = means @ l2_normalise(means[found] - means[homes]).T
+    nearest_classes = evidence.whitened.cosines[found, :given].argmax(1)
+    found, nearest_classes = found[np.argsort(nearest_classes, kind="stable")], np.sort(nearest_classes)
+    products = means @ l2_normalise(means[found] - means[nearest_classes]).T
     cosines = (products[a] - products[b]) / np.linalg.norm(means[a] - means[b], axis=1, keepdims=True).clip(1e-3)
-    cosines[(found == a[:, None]) | (found == b[:, None]) | (homes == b[:, None])] = 0
+    cosines[(found == a[:, None]) | (found == b[:, None]) | (nearest_classes == b[:, None])] = 0
     cosines = np.where((b < given)[:, None], cosines, np.abs(cosines))
-    by_home = np.maximum.reduceat(cosines, np.unique(homes, return_index=True)[1], axis=1)
-    best = np.sort(np.pad(by_home, ((0, 0), (2, 0))), 1)
+    by_class = np.maximum.reduceat(cosines, np.unique(nearest_classes, return_index=True)[1], axis=1)
+    best = np.sort(np.pad(by_class, ((0, 0), (2, 0))), 1)
     return {"parallel": best[:, -1], "parallel_third": best[:, -3]}
 
 
 def _links(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
-    """The mean cosine from a look of one category to the nearest look of the other, and to the next of its own."""
+    """The mean cosine from a category's component to the other's nearest one, and to the nearest of its own."""
     mixture = evidence.posterior.mixture
-    directions = l2_normalise(mixture.look_sums)
+    directions = l2_normalise(mixture.component_sums)
     cosines = directions @ directions.T
     np.fill_diagonal(cosines, -1)
-    bounds = np.searchsorted(mixture.category_of_look, np.arange(evidence.count + 1))
+    bounds = np.searchsorted(mixture.category_of_component, np.arange(evidence.count + 1))
     nearest = cosines[bounds[:-1]]
     for category in np.flatnonzero(np.diff(bounds) > 1).tolist():
         nearest[category] = cosines[bounds[category] : bounds[category + 1]].max(0)
-    totals = group_sums(np.ascontiguousarray(nearest.T), mixture.category_of_look, evidence.count, mixture.look_sizes)
+    totals = group_sums(
+        np.ascontiguousarray(nearest.T), mixture.category_of_component, evidence.count, mixture.component_sizes
+    )
     links = totals / evidence.sizes[:, None]
     return {
         "link": links[a, b],

@@ -5,23 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fac.compute.blocks import masked
+from fac.compute.blocks import select_rows
 from fac.compute.engines import Engine
 from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import NonNegative, Positive
-from fac.methods.inputs.looks import Looks
+from fac.methods.inputs.components import Components
 from fac.methods.mixture import confidence
-from fac.methods.mixture.bursts import Sightings
+from fac.methods.mixture.bursts import ImageTable
 from fac.methods.mixture.evidence import Evidence
-from fac.methods.mixture.frames import Verdicts, frame_by_frame
+from fac.methods.mixture.frames import Guesses, classify_frames_of_bursts
 from fac.methods.mixture.network import Perceptron, fitted
 from fac.methods.mixture.partition import Partition
 from fac.methods.mixture.search import Search
 from fac.methods.protocols import Metric, Splitter
 
 _RIGHT_IF_COPY = 0.97  # of the images that are in one burst with a labelled one, or a near copy of it
-_USUAL_CAUTION = -1  # the splitter's default, at which the networks' own bars hold
+_USUAL_CAUTION = -1  # the splitter's default, at which the networks' own thresholds hold
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Conclusion:
     categories: np.ndarray  # (n,)
     confidence: np.ndarray  # (n,)
     is_unfamiliar: np.ndarray  # (n,)
-    looks: Looks
+    components: Components
     soundness: dict[int, np.ndarray]  # by category
 
 
@@ -78,7 +78,7 @@ class SplitMerge:
 def conclude(
     evidence: Evidence,
     network: Perceptron,
-    images: Sightings,
+    images: ImageTable,
     row_of_image: np.ndarray,
     recognised: Recognised | None = None,
 ) -> Conclusion:
@@ -91,7 +91,7 @@ def conclude(
     right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
     right[seen.free], of_none[seen.free] = confidence.own_chances(evidence, network, fitted().discount)
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
-    of_rows, is_decided = _with_outliers_placed(evidence, is_unfamiliar), seen.labels >= 0
+    of_rows, is_decided = _assign_outliers(evidence, is_unfamiliar), seen.labels >= 0
     if recognised:
         is_known = (of_rows[recognised.rows] < recognised.classes) & (recognised.categories >= 0)
         rows, categories = recognised.rows[is_known], recognised.categories[is_known]
@@ -100,15 +100,15 @@ def conclude(
         is_unfamiliar[rows] = recognised.is_unfamiliar[is_known]
         is_decided[rows] = True
 
-    of_bursts = Verdicts(of_rows, right).take(row_of_image)
-    categories, chances = frame_by_frame(evidence, images, row_of_image, of_bursts, is_decided)
+    of_bursts = Guesses(of_rows, right).take(row_of_image)
+    categories, chances = classify_frames_of_bursts(evidence, images, row_of_image, of_bursts, is_decided)
     is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (categories == images.empty))
 
-    looks, soundness = looks_of(evidence, is_unfamiliar), dict(enumerate(confidence.soundness(evidence)))
-    return Conclusion(categories, chances, is_unfamiliar_image, looks, soundness)
+    components, soundness = components_of(evidence, is_unfamiliar), dict(enumerate(confidence.soundness(evidence)))
+    return Conclusion(categories, chances, is_unfamiliar_image, components, soundness)
 
 
-def _with_outliers_placed(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarray:
+def _assign_outliers(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarray:
     """(m,) the rows' categories. Whitening describes their members, so a row of none goes by its plain cosine."""
     categories = evidence.partition.categories.copy()
     has_members = np.bincount(categories[~is_unfamiliar], minlength=evidence.count) > 0
@@ -118,17 +118,21 @@ def _with_outliers_placed(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.n
     return categories
 
 
-def looks_of(evidence: Evidence, is_unfamiliar: np.ndarray) -> Looks:
+def components_of(evidence: Evidence, is_unfamiliar: np.ndarray) -> Components:
     """Without the rows that seem to be of no category, or their like would be taken for members."""
     partition, labels, features = evidence.partition, evidence.posterior.labels, evidence.posterior.around.seen.features
     is_kept = ~is_unfamiliar | is_unfamiliar.all()
-    kept = Partition.of(partition.categories[is_kept], partition.looks[is_kept])
-    looks = _looks(masked(features, is_kept), kept, np.unique(partition.categories[is_kept]), are_labelled=False)
+    kept = Partition.of(partition.categories[is_kept], partition.components[is_kept])
+    components = _components(
+        select_rows(features, is_kept), kept, np.unique(partition.categories[is_kept]), are_labelled=False
+    )
     if not len(labels.classes):
-        return looks
-    return looks + _looks(features[labels.rows], labels.partition, labels.classes, are_labelled=True)
+        return components
+    return components + _components(features[labels.rows], labels.partition, labels.classes, are_labelled=True)
 
 
-def _looks(features: np.ndarray, partition: Partition, categories: np.ndarray, *, are_labelled: bool) -> Looks:
-    means, sizes = group_means(features, partition.looks), np.bincount(partition.looks)
-    return Looks(means, sizes, categories[partition.category_of_look], np.full(len(sizes), are_labelled))
+def _components(
+    features: np.ndarray, partition: Partition, categories: np.ndarray, *, are_labelled: bool
+) -> Components:
+    means, sizes = group_means(features, partition.components), np.bincount(partition.components)
+    return Components(means, sizes, categories[partition.category_of_component], np.full(len(sizes), are_labelled))

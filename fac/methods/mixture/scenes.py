@@ -1,7 +1,7 @@
 """Allowing for the scene in a fixed camera's frames, which makes a known animal look new in another season or place.
 
-The yardstick is the *reach* of some rows from a given class: 1 less the cosine between their mean and that of its
-given rows, before whitening, over the median of the same between two given classes. A scene seldom moves one so far.
+The measure is the *relative distance* of some rows from a given class: 1 less the cosine between their mean and that of
+its given rows, before whitening, over the median of the same between two given classes. A scene seldom moves it so far.
 """
 
 import numpy as np
@@ -13,11 +13,11 @@ from fac.methods.mixture.observations import CONTEXTS, Observations
 from fac.methods.mixture.partition import Partition, cross_table
 
 _WEIGHT = 6.0  # log-odds
-_OUT_OF_REACH, _FEWEST_ROWS = 0.85, 6
+_MOST_DISTANCE, _FEWEST_ROWS = 0.85, 6
 
 
-def for_given_classes(evidence: Evidence) -> np.ndarray:
-    """(K, L) log-odds that each category is a given class: 6 · s · clip(1 - reach, ±1).
+def scene_log_odds(evidence: Evidence) -> np.ndarray:
+    """(K, L) log-odds that each category is a given class: 6 · s · clip(1 - distance, ±1).
 
     Scenes average out over many sites. So s is the chance that two of its rows are of one fixed camera's site.
     """
@@ -27,11 +27,11 @@ def for_given_classes(evidence: Evidence) -> np.ndarray:
     categories, sites = evidence.partition.categories, seen.contexts[CONTEXTS.index("site")]
     counts = cross_table(categories[seen.at_cameras], sites[seen.at_cameras], (evidence.count, int(sites.max()) + 1))
     shares = np.square(counts / evidence.sizes[:, None]).sum(1)
-    return _WEIGHT * shares[:, None] * (1 - _reaches(evidence.raw.sums, seen)).clip(-1, 1)
+    return _WEIGHT * shares[:, None] * (1 - _relative_distances(evidence.raw.sums, seen)).clip(-1, 1)
 
 
-def with_strangers_parted(partition: Partition, seen: Observations) -> Partition:
-    """A given class's unlabelled rows become a category of their own if, taken together, they are out of its reach.
+def split_off_distant_rows(partition: Partition, seen: Observations) -> Partition:
+    """A given class's unlabelled rows become a category of their own if, taken together, they lie far from it.
 
     A class with few labels that takes in some rows of a new species is soon made of that species, and draws in more.
     """
@@ -39,13 +39,13 @@ def with_strangers_parted(partition: Partition, seen: Observations) -> Partition
         return partition
     is_guess = seen.at_cameras & (seen.labels < 0) & (partition.categories < seen.classes)
     classes = np.where(is_guess, partition.categories, -1)
-    reaches = _reaches(group_sums(seen.features, classes, seen.classes), seen).diagonal()
+    distances = _relative_distances(group_sums(seen.features, classes, seen.classes), seen).diagonal()
     sizes = np.bincount(classes[is_guess], minlength=seen.classes)
-    is_parted = is_guess & ((reaches > _OUT_OF_REACH) & (sizes >= _FEWEST_ROWS))[classes]
-    return Partition.of(partition.categories + len(partition) * is_parted, partition.looks)
+    is_split_off = is_guess & ((distances > _MOST_DISTANCE) & (sizes >= _FEWEST_ROWS))[classes]
+    return Partition.of(partition.categories + len(partition) * is_split_off, partition.components)
 
 
-def _reaches(sums: np.ndarray, seen: Observations) -> np.ndarray:
+def _relative_distances(sums: np.ndarray, seen: Observations) -> np.ndarray:
     """(K, L) from the (K, d) sums of some rows."""
     classes = l2_normalise(group_sums(seen.features, seen.labels, seen.classes))
     usual = np.median(1 - (classes @ classes.T)[np.triu_indices(seen.classes, 1)])

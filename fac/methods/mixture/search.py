@@ -1,7 +1,7 @@
 """Finding the categories.
 
 1. Whiten by the scatter within the labelled classes and within small clusters of the rest.
-2. Cut the neighbour graph into modes. Each is a look, and each unlabelled one starts as a category.
+2. Cut the neighbour graph into modes. Each is a component, and each unlabelled one starts as a category.
 3. In rounds: let the rows choose again, join the pairs that are one class, and dissolve the categories that do more
    harm than good.
 4. Whiten by the categories found, and do 2 and 3 once more, unless earlier categories have supplied the whitening.
@@ -21,18 +21,18 @@ from fac.methods.mixture.network import Networks
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.pairs import Pairs, candidate_pairs, join_predictors, keep_predictors, nearest_pairs
 from fac.methods.mixture.partition import Partition
-from fac.methods.mixture.scenes import for_given_classes, with_strangers_parted
+from fac.methods.mixture.scenes import scene_log_odds, split_off_distant_rows
 from fac.methods.mixture.space import Subspace
 from fac.methods.mixture.steadiness import Steadiness
 
-# Bars on the networks' log-odds. The bar for a join starts high, and falls with each round to its least.
-_FIRST_JOIN_BAR, _FALL, _JOIN_BAR = 3.0, 0.5, 0.6
+# Thresholds on the networks' log-odds. That for a join starts high, and falls with each round to its least.
+_FIRST_JOIN_THRESHOLD, _FALL, _JOIN_THRESHOLD = 3.0, 0.5, 0.6
 _FOR_GIVEN = 1.0  # less is asked of a join to a given class, since losing part of one is the worse mistake
-_KEEP_BAR = -0.4
-_AGAINST_PIECES, _PIECE = 2.5, 16.0  # as in `_against_pieces`
-_COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_surplus`
+_KEEP_THRESHOLD = -0.4
+_FRAGMENT_PENALTY, _FRAGMENT = 2.5, 16.0  # as in `_fragment_penalty`
+_COUNT_PULL, _COUNT_SPREAD = 4.0, 0.5  # as in `_count_prior`
 
-# Except in the rows' first choice, where it would keep them from coming back to a given class of several looks.
+# Except in the rows' first choice, where it would keep them from coming back to a given class of several components.
 _GIVEN_WEIGHT = 0.2
 _COARSENESS = 2.5  # of the clusters for the first whitening, beside the modes
 _SHARE_JOINED = 0.6  # in a round, of the pairs that pass
@@ -58,22 +58,22 @@ class Search:
         steadiness = Steadiness(seen, self.steadiness if len(seen.free) else 0)
         space = Subspace(seen, self.shrinkage, self.power)
         around = Neighbourhood.of(space.whitened(seen.labels), self.engine)
-        partition = _starting(around, random, scale=_COARSENESS if len(seen.free) else 1)
-        labels = Labels(around.space, partition.looks, self.sharpness)
+        partition = _start_partition(around, random, scale=_COARSENESS if len(seen.free) else 1)
+        labels = Labels(around.space, partition.components, self.sharpness)
         if not len(seen.free):
             return Evidence(Posterior(around, partition, labels, self.sharpness, steadiness))
 
         for _ in range(1 if seen.absent else 2):
             around = Neighbourhood.of(space.whitened(partition.categories), self.engine)
-            start = _starting(around, random, parting=steadiness.share)
-            partition = self._agglomerated(Posterior(around, start, labels, self.sharpness, steadiness)).partition
-            partition = with_strangers_parted(partition, seen)
+            start = _start_partition(around, random, parting=steadiness.share)
+            partition = self._agglomerate(Posterior(around, start, labels, self.sharpness, steadiness)).partition
+            partition = split_off_distant_rows(partition, seen)
 
         around = Neighbourhood(space.whitened(partition.categories), around.nearest)
         posterior = Posterior(around, partition, labels, self.sharpness, steadiness, _GIVEN_WEIGHT)
-        posterior, _ = _reassigned(posterior, self._too_small(posterior), turn=0)
-        posterior, choices = _reassigned(posterior, self._too_small(posterior))
-        return Evidence(_made_up_to_k(posterior, choices))
+        posterior, _ = _reassign(posterior, self._is_too_small(posterior), turn=0)
+        posterior, choices = _reassign(posterior, self._is_too_small(posterior))
+        return Evidence(_fill_up_to_k(posterior, choices))
 
     def join_odds(self, evidence: Evidence, pairs: Pairs) -> np.ndarray:
         return self.networks.join(join_predictors(evidence, pairs))[:, 0]
@@ -81,31 +81,31 @@ class Search:
     def keep_odds(self, evidence: Evidence, choices: Choices) -> np.ndarray:
         return self.networks.keep(keep_predictors(evidence, choices))[:, 0]
 
-    def _agglomerated(self, posterior: Posterior) -> Posterior:
+    def _agglomerate(self, posterior: Posterior) -> Posterior:
         """The surest joins come first, since each one makes the evidence for the next clearer."""
-        k, caution, bar = posterior.around.seen.k, self.caution, _FIRST_JOIN_BAR
-        posterior, _ = _reassigned(posterior, posterior.partition.sizes < 2, turn=0)
+        k, caution, threshold = posterior.around.seen.k, self.caution, _FIRST_JOIN_THRESHOLD
+        posterior, _ = _reassign(posterior, posterior.partition.sizes < 2, turn=0)
         posterior = replace(posterior, given_weight=_GIVEN_WEIGHT)
         for turn in range(_MOST_ROUNDS):
-            if (spare := _spare(posterior)) <= 0:
+            if (spare := _count_spare(posterior)) <= 0:
                 break
             pairs, odds = self._pairs(posterior)
-            surplus = _surplus(posterior)
+            surplus = _count_prior(posterior)
             odds += surplus
             few = _FEW_JOINS * spare
-            while bar > _JOIN_BAR and np.count_nonzero(odds + caution > bar) <= few:
-                bar = max(bar - _FALL, _JOIN_BAR)
-            joins = _disjoint_joins(pairs, odds + caution - bar, posterior.partition.sizes, spare)
+            while threshold > _JOIN_THRESHOLD and np.count_nonzero(odds + caution > threshold) <= few:
+                threshold = max(threshold - _FALL, _JOIN_THRESHOLD)
+            joins = _disjoint_joins(pairs, odds + caution - threshold, posterior.partition.sizes, spare)
             posterior = replace(posterior, partition=posterior.partition.joined(*joins))
-            is_late = bar == _JOIN_BAR and len(joins.sources) <= few
-            bar = max(bar - _FALL, _JOIN_BAR)
+            is_late = threshold == _JOIN_THRESHOLD and len(joins.sources) <= few
+            threshold = max(threshold - _FALL, _JOIN_THRESHOLD)
             if turn % 2 or is_late:
-                posterior, choices = _reassigned(posterior, posterior.partition.sizes < 2, turn=1 + turn // 2)
-            if not is_late or _spare(posterior) <= 0:
+                posterior, choices = _reassign(posterior, posterior.partition.sizes < 2, turn=1 + turn // 2)
+            if not is_late or _count_spare(posterior) <= 0:
                 continue
 
-            is_weak = self._weak(posterior, choices, _KEEP_BAR + caution + surplus)
-            posterior = _dissolved(posterior, is_weak)
+            is_weak = self._find_weak(posterior, choices, _KEEP_THRESHOLD + caution + surplus)
+            posterior = _dissolve(posterior, is_weak)
             if k is not None:  # ever more is asked, until only k are left
                 caution += 0.5 + abs(caution) / 4
             elif not len(joins.sources) and not is_weak.any():
@@ -118,59 +118,69 @@ class Search:
         pairs = candidate_pairs(evidence)
         odds = self.join_odds(evidence, pairs) + posterior.steadiness.of_joins(partition, *pairs)
         to_given = pairs.targets < evidence.seen.classes
-        odds[to_given] += _FOR_GIVEN + for_given_classes(evidence)[pairs.sources[to_given], pairs.targets[to_given]]
+        odds[to_given] += _FOR_GIVEN + scene_log_odds(evidence)[pairs.sources[to_given], pairs.targets[to_given]]
         return pairs, odds
 
-    def _weak(self, posterior: Posterior, choices: Choices, bar: float) -> np.ndarray:
+    def _find_weak(self, posterior: Posterior, choices: Choices, threshold: float) -> np.ndarray:
         """(K,) the categories to dissolve."""
         evidence = Evidence(posterior)
         odds = np.r_[np.full(evidence.seen.classes, np.inf), self.keep_odds(evidence, choices)]
         odds += posterior.steadiness.of_categories(posterior.partition)
-        odds -= _against_pieces(posterior, choices) + for_given_classes(evidence).max(1).clip(0)
-        return _weakest(np.where(self._too_small(posterior), -np.inf, odds - bar), nearest_pairs(evidence))
+        odds -= _fragment_penalty(posterior, choices) + scene_log_odds(evidence).max(1).clip(0)
+        return _choose_weakest(
+            np.where(self._is_too_small(posterior), -np.inf, odds - threshold), nearest_pairs(evidence)
+        )
 
-    def _too_small(self, posterior: Posterior) -> np.ndarray:
+    def _is_too_small(self, posterior: Posterior) -> np.ndarray:
         partition = posterior.partition
         return (partition.sizes < self.min_size) & (np.arange(len(partition)) >= posterior.around.seen.classes)
 
 
-def _starting(around: Neighbourhood, random: np.random.Generator, *, scale: float = 1, parting: float = 0) -> Partition:
+def _start_partition(
+    around: Neighbourhood, random: np.random.Generator, *, scale: float = 1, parting: float = 0
+) -> Partition:
     seen, modes = around.seen, around.modes(random, scale=scale, parting=parting)
     return Partition.of(np.where(seen.labels >= 0, seen.labels, seen.classes + modes), modes)
 
 
-def _reassigned(posterior: Posterior, is_barred: np.ndarray, turn: int | None = None) -> tuple[Posterior, Choices]:
+def _reassign(posterior: Posterior, is_excluded: np.ndarray, turn: int | None = None) -> tuple[Posterior, Choices]:
     """After the unlabelled rows have chosen again: all of them, or those whose ``turn`` it is."""
-    partition, rows, is_barred = posterior.partition, posterior.around.seen.free, _allowed_to_go(posterior, is_barred)
+    partition, rows, is_excluded = (
+        posterior.partition,
+        posterior.around.seen.free,
+        _allowed_to_go(posterior, is_excluded),
+    )
     if turn is not None:
         step = ceil(len(rows) / _MOST_CHOOSING)
-        rows = rows[(np.arange(len(rows)) % step == turn % step) | is_barred[partition.categories[rows]]]
-    choices = posterior.choices(rows, is_barred)
-    moved = partition.moved(rows, choices.looks)
+        rows = rows[(np.arange(len(rows)) % step == turn % step) | is_excluded[partition.categories[rows]]]
+    choices = posterior.choices(rows, is_excluded)
+    moved = partition.moved(rows, choices.components)
     # A runner-up that nobody chose is no more; the one after it in number stands in.
-    left = np.unique(np.r_[np.delete(partition.categories, rows), partition.category_of_look[choices.looks]])
+    left = np.unique(np.r_[np.delete(partition.categories, rows), partition.category_of_component[choices.components]])
     runners_up = np.searchsorted(left, choices.runners_up).clip(max=len(left) - 1)
     return replace(posterior, partition=moved), choices._replace(runners_up=runners_up)
 
 
-def _dissolved(posterior: Posterior, is_weak: np.ndarray) -> Posterior:
-    is_barred = _allowed_to_go(posterior, is_weak)
-    rows = np.flatnonzero(is_barred[posterior.partition.categories])
+def _dissolve(posterior: Posterior, is_weak: np.ndarray) -> Posterior:
+    is_excluded = _allowed_to_go(posterior, is_weak)
+    rows = np.flatnonzero(is_excluded[posterior.partition.categories])
     if not len(rows):
         return posterior
-    return replace(posterior, partition=posterior.partition.moved(rows, posterior.choices(rows, is_barred).looks))
+    return replace(
+        posterior, partition=posterior.partition.moved(rows, posterior.choices(rows, is_excluded).components)
+    )
 
 
-def _allowed_to_go(posterior: Posterior, is_barred: np.ndarray) -> np.ndarray:
+def _allowed_to_go(posterior: Posterior, is_excluded: np.ndarray) -> np.ndarray:
     """Never a given class, nor so many that too few are left."""
     given, partition = posterior.around.seen.classes, posterior.partition
-    barred = given + np.flatnonzero(is_barred[given:])
-    smallest = barred[np.argsort(partition.sizes[barred], kind="stable")[: max(_spare(posterior), 0)]]
+    excluded = given + np.flatnonzero(is_excluded[given:])
+    smallest = excluded[np.argsort(partition.sizes[excluded], kind="stable")[: max(_count_spare(posterior), 0)]]
     return np.isin(np.arange(len(partition)), smallest)
 
 
-def _against_pieces(posterior: Posterior, choices: Choices) -> np.ndarray:
-    """(K,) log-odds against each category, since a few alike images are often a chance piece of a given class.
+def _fragment_penalty(posterior: Posterior, choices: Choices) -> np.ndarray:
+    """(K,) log-odds against each category, since a few alike images are often a chance fragment of a given class.
 
     2.5 · (the share of its rows whose next best is a given class) · exp(-(its images / 16)²)
     """
@@ -178,10 +188,10 @@ def _against_pieces(posterior: Posterior, choices: Choices) -> np.ndarray:
     to_given = np.bincount(categories[choices.rows], choices.runners_up < seen.classes, count)
     share = to_given / np.bincount(categories[choices.rows], minlength=count).clip(1)
     images = np.bincount(categories, seen.frames, count)
-    return _AGAINST_PIECES * share * np.exp(-((images / _PIECE) ** 2))
+    return _FRAGMENT_PENALTY * share * np.exp(-((images / _FRAGMENT) ** 2))
 
 
-def _surplus(posterior: Posterior) -> float:
+def _count_prior(posterior: Posterior) -> float:
     """In log-odds against a category, the pull of a prior on their number, for a batch that has only new classes.
 
     Those are about as large as the labelled ones, or else of any size. With r the log of the number found over the
@@ -194,7 +204,7 @@ def _surplus(posterior: Posterior) -> float:
     return _COUNT_PULL * ratio * exp(-((ratio / _COUNT_SPREAD) ** 2) / 2)
 
 
-def _spare(posterior: Posterior) -> int:
+def _count_spare(posterior: Posterior) -> int:
     """How many of the categories that were found may yet go."""
     seen = posterior.around.seen
     return len(posterior.partition) - max(seen.classes + (seen.k or 0), 1)
@@ -216,23 +226,23 @@ def _disjoint_joins(pairs: Pairs, odds: np.ndarray, sizes: np.ndarray, most: int
     return Pairs(pairs.sources[chosen], pairs.targets[chosen])
 
 
-def _weakest(odds: np.ndarray, nearest: Pairs) -> np.ndarray:
+def _choose_weakest(odds: np.ndarray, nearest: Pairs) -> np.ndarray:
     """(K,) those below 0, but of two that are each other's reason to go only the weaker."""
     partner_of = dict(zip(nearest.sources.tolist(), nearest.targets.tolist(), strict=True))
-    is_weak, is_heir = np.zeros(len(odds), bool), np.zeros(len(odds), bool)
+    is_weak, receives = np.zeros(len(odds), bool), np.zeros(len(odds), bool)
     for category in np.argsort(odds, kind="stable")[: np.count_nonzero(odds < 0)].tolist():
-        if not is_heir[category] and not is_weak[partner_of[category]]:
-            is_weak[category] = is_heir[partner_of[category]] = True
+        if not receives[category] and not is_weak[partner_of[category]]:
+            is_weak[category] = receives[partner_of[category]] = True
     return is_weak
 
 
-def _made_up_to_k(posterior: Posterior, choices: Choices) -> Posterior:
+def _fill_up_to_k(posterior: Posterior, choices: Choices) -> Posterior:
     """Where fewer categories are left than were asked for, the rows that fit theirs least start the others."""
     seen, partition = posterior.around.seen, posterior.partition
-    if _spare(posterior) >= 0:
+    if _count_spare(posterior) >= 0:
         return posterior
     misfit = np.full(len(seen), -np.inf)
     # Those of a given class come last.
     misfit[choices.rows] = -choices.margins - _LAST * (partition.categories[choices.rows] < seen.classes)
-    categories = fill_empty(partition.categories.copy(), misfit, len(partition) - _spare(posterior))
-    return replace(posterior, partition=Partition.of(categories, partition.looks))
+    categories = fill_empty(partition.categories.copy(), misfit, len(partition) - _count_spare(posterior))
+    return replace(posterior, partition=Partition.of(categories, partition.components))

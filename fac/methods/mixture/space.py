@@ -7,8 +7,8 @@ from math import ceil
 
 import numpy as np
 
-from fac.compute.blocks import blocks, map_rows, masked
-from fac.compute.partitions import group_means, group_sums, one_hot, renumbered
+from fac.compute.blocks import blocks, map_rows, select_rows
+from fac.compute.partitions import group_means, group_sums, one_hot, renumber_groups
 from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise, nearest_means
 from fac.methods.memory.gaussians import Gaussians
@@ -85,7 +85,7 @@ class Subspace:
         one would have the very direction damped that tells it apart.
         """
         shifts = _shared_shifts(self._rows, groups, self._seen.labels)
-        rows, groups = masked(self._rows, groups >= 0), renumbered(groups[groups >= 0])
+        rows, groups = select_rows(self._rows, groups >= 0), renumber_groups(groups[groups >= 0])
         within = self._absent_covariance * np.float32(self._absent_dof)
         dof = self._absent_dof + len(rows) - len(np.unique(groups))
         if len(rows):
@@ -114,11 +114,11 @@ def _shared_shifts(rows: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> 
         return rows[:0]
     means = group_sums(rows, groups, len(sizes))[found] / sizes[found, None].astype(np.float32)
     classes = group_sums(rows, labels, given) / np.bincount(labels + 1)[1:, None].astype(np.float32)
-    homes = nearest_means(means, classes)
-    offsets = means - classes[homes]
+    nearest_classes = nearest_means(means, classes)
+    offsets = means - classes[nearest_classes]
     directions = l2_normalise(offsets)
-    are_parallel = (directions @ directions.T > _PARALLEL) & (homes[:, None] != homes)
-    is_shared = np.count_nonzero(are_parallel @ one_hot(homes, given), axis=1) >= 2
+    are_parallel = (directions @ directions.T > _PARALLEL) & (nearest_classes[:, None] != nearest_classes)
+    is_shared = np.count_nonzero(are_parallel @ one_hot(nearest_classes, given), axis=1) >= 2
     shared = l2_normalise(are_parallel[is_shared] @ offsets)
     return (
         shared

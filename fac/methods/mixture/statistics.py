@@ -1,4 +1,4 @@
-"""What the categories' rows would be like once whitened, from their Gaussians, when the rows are not at hand."""
+"""What the categories' rows would be like once whitened, from their Gaussians, without reading the rows."""
 
 import numpy as np
 

@@ -9,8 +9,8 @@ import numpy as np
 from fac.core.settings import Count, NonNegative, Positive
 from fac.core.types import State
 from fac.methods.novelty.rare_classes import hold_rare_classes
-from fac.methods.novelty.reassignment import reassign_rows, without_known_rows
-from fac.methods.novelty.scores import KnownFit, NoveltyScores, novelty_scores
+from fac.methods.novelty.reassignment import drop_known_rows, reassign_rows
+from fac.methods.novelty.scores import KnownFit, NoveltyScores, score_novelty
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
 from fac.methods.seeds import Seed
 
@@ -25,7 +25,7 @@ _MIN_DISTINCTNESS = 0.1
 class EvidenceSplitter:
     """Cluster the session, keep the clusters that are new, and let each row choose between those and the known.
 
-    A cluster is new if a logistic model of its `novelty_scores` says so. A later pass clusters only the
+    A cluster is new if a logistic model of its `score_novelty` says so. A later pass clusters only the
     rows that seemed new.
     """
 
@@ -47,8 +47,8 @@ class EvidenceSplitter:
             if task.k == 0 or is_candidate.sum() < self.min_size:
                 break
             clusters[is_candidate] = cluster(is_candidate, None)
-            clusters = without_known_rows(fit, clusters, self.min_size)
-            scores = novelty_scores(fit, clusters, novelty)
+            clusters = drop_known_rows(fit, clusters, self.min_size)
+            scores = score_novelty(fit, clusters, novelty)
             clusters = reassign_rows(fit, clusters, self._is_new(scores), self.conformity, self.min_size)
             is_candidate = clusters >= 0
             novelty = scores.novelty.max(initial=0)  # reused, since a later pass sees only the rows that seemed new

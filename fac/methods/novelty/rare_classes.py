@@ -6,7 +6,7 @@ from fac.compute.blocks import blocks
 from fac.compute.partitions import group_means, one_hot, rows_by_group
 from fac.compute.vectors import leave_one_out_cosines
 from fac.core.types import State
-from fac.methods.protocols import NoveltySplit, NoveltyTask, WaitingClass
+from fac.methods.protocols import NoveltySplit, NoveltyTask, PendingClass
 from fac.methods.whitening.prototypes import Prototypes, expected_cosine
 
 # These bound the state, and the time of a session.
@@ -44,7 +44,7 @@ def hold_rare_classes(
     counts = np.pad(counts, (0, len(pairs)))
     categories = categories.copy()
     first_free = max(len(task.prototypes), categories.max() + 1)
-    announced: dict[int, WaitingClass] = {}
+    announced: dict[int, PendingClass] = {}
     for pending, positions in rows_by_group(joined).items():
         if pending < 0:
             continue
@@ -53,7 +53,7 @@ def hold_rare_classes(
         after = before + len(rows)
         if before and after >= size:
             categories[rows] = category = first_free + len(announced)
-            announced[category] = WaitingClass(before, means[pending].copy())
+            announced[category] = PendingClass(before, means[pending].copy())
             counts[pending] = 0
         else:
             categories[rows] = -1

@@ -14,7 +14,7 @@ _ALMOST_SURE = 0.97
 _EM_ROUNDS = 4
 
 
-def without_known_rows(fit: KnownFit, clusters: np.ndarray, min_size: int) -> np.ndarray:
+def drop_known_rows(fit: KnownFit, clusters: np.ndarray, min_size: int) -> np.ndarray:
     """Take out the rows that are almost surely of known categories, and then the clusters that are too small."""
     _, is_known = _run_em(fit, clusters, conformity=0)
     return _drop_small(np.where(is_known < _ALMOST_SURE, clusters, -1), min_size)

@@ -56,7 +56,7 @@ class NoveltyScores(NamedTuple):
     excess: np.ndarray  # log(its share of the session / its nearest category's share of the earlier rows)
 
 
-def novelty_scores(fit: KnownFit, clusters: np.ndarray, novelty: float | None = None) -> NoveltyScores:
+def score_novelty(fit: KnownFit, clusters: np.ndarray, novelty: float | None = None) -> NoveltyScores:
     """Score each of k clusters.
 
     Parameters

@@ -12,7 +12,7 @@ from torch.nn import functional
 from fac.compute.vectors import l2_normalise
 from fac.core.settings import Count, NonNegative, Positive, Share
 from fac.core.types import State
-from fac.methods.clustering.objectives import Objective, nearest_clusters
+from fac.methods.clustering.objectives import Objective, assign_to_nearest
 from fac.methods.descent.losses import cosines_to
 from fac.methods.descent.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 from fac.methods.memory.gaussians import Gaussians
@@ -109,7 +109,7 @@ class Continual:
 
         found, learnt = task.categories.copy(), weights.detach()
         if objective:
-            clusters = nearest_clusters(data.plain_features()[is_reclustered], cluster_weights)
+            clusters = assign_to_nearest(data.plain_features()[is_reclustered], cluster_weights)
             found[is_reclustered] = detached(reclustered)[clusters]
             if not (self._has_joint_head and len(earlier_weights)):
                 learnt[reclustered] = cluster_weights.detach()

@@ -85,7 +85,7 @@ class ProjectionHead:
     def __call__(self, features: Tensor) -> Tensor:
         """Project (n, d) features to (n, 256), of length 1."""
         first, second, third = zip(self.parameters[::2], self.parameters[1::2], strict=True)
-        with self._hardware.rounding():
+        with self._hardware.autocast():
             hidden = functional.gelu(functional.linear(features, *first))
             hidden = functional.gelu(functional.linear(hidden, *second))
             projected = functional.linear(hidden, *third)

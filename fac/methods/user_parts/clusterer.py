@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.partitions import group_means, renumbered
+from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.inputs.points import Points
 from fac.methods.protocols import Note
@@ -23,7 +23,7 @@ class UserClusterer(Adapter):
         is_clustered = found >= 0
         if not is_clustered.any():
             raise self._fault("cluster", "put no row in a cluster")
-        assigned = renumbered(found[is_clustered])
+        assigned = renumber_groups(found[is_clustered])
         centres = l2_normalise(group_means(points.features[is_clustered], assigned))
         clusters = (points.normalised @ centres.T).argmax(1)
         clusters[is_clustered] = assigned

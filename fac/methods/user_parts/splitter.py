@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fac.compute.vectors import distinct_rows
+from fac.compute.vectors import count_distinct_rows
 from fac.core.text import counted
 from fac.core.types import State
 from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask
@@ -30,7 +30,7 @@ class UserSplitter(Adapter):
         result = self._call("split", SplitterSession(task, seed))
         categories = self._whole_numbers("split", result, len(task.features), range(-1, known))
         is_new = categories < 0
-        distinct = distinct_rows(task.features[is_new]) if is_new.any() else 0
+        distinct = count_distinct_rows(task.features[is_new]) if is_new.any() else 0
         if k and distinct < k:
             note(f"k is {k}, but your splitter called only {counted(distinct, 'distinct image')} new")
             k = distinct

@@ -105,14 +105,14 @@ class Loader:
         encoder = self._tunable.encoder
 
         def decode(chosen: Sequence[Item], view: int) -> np.ndarray:
-            batches = list(encoder.all_pixels(chosen, view))
+            batches = list(encoder.read_pixels(chosen, view))
             if failure := next((failure for batch in batches for failure in batch.failures), None):
                 raise _unreadable(*failure)
             return np.concatenate([batch.rows for batch in batches])
 
         if views * len(items) * 3 * encoder.recipe.image_size**2 > psutil.virtual_memory().available / 4:
             return lambda view, numbers: decode([items[number] for number in numbers], view)
-        whole_view = cache(lambda view: encoder.hardware.held(decode(items, view)))
+        whole_view = cache(lambda view: encoder.hardware.preload(decode(items, view)))
         return lambda view, numbers: whole_view(view)[numbers]
 
 

@@ -8,7 +8,7 @@ from fac.compute.engines import CpuEngine
 from fac.compute.vectors import l2_normalise
 from fac.learner.revisit.renumber import renumber
 from fac.methods.grouping.bursts import Bursts
-from fac.methods.mixture.bursts import Sightings, observe
+from fac.methods.mixture.bursts import ImageTable, observe
 from fac.methods.mixture.geometry import Geometry
 from fac.methods.mixture.mixture import Mixture
 from fac.methods.mixture.partition import Partition
@@ -18,16 +18,18 @@ def test_a_logit_is_the_formula_with_the_row_left_out():
     features, classes = blobs(range(3), each=12, noise=1)
     rows, partition = l2_normalise(features), Partition.of(classes, np.arange(36) % 3)
     mixture = Mixture.of(rows, partition, 25)
-    found = mixture.logits(mixture.cosines(rows, partition.looks))
+    found = mixture.logits(mixture.cosines(rows, partition.components))
     for row, x in enumerate(rows):
         others = np.arange(36) != row
         for category in range(3):
             total, size = rows[others & (classes == category)].sum(0), 12
-            looks = np.unique(partition.looks[classes == category])
-            pulled = [rows[others & (partition.looks == look)].sum(0) + 3 * total / size for look in looks]
-            weights = np.sqrt(np.bincount(partition.looks)[looks])
-            of_looks = np.log(weights / weights.sum() @ np.exp(25 * (l2_normalise(np.array(pulled)) @ x - 1)))
-            expected = 0.65 * of_looks + 0.35 * 25 * l2_normalise(total) @ x + np.log(size)
+            components = np.unique(partition.components[classes == category])
+            pulled = [
+                rows[others & (partition.components == component)].sum(0) + 3 * total / size for component in components
+            ]
+            weights = np.sqrt(np.bincount(partition.components)[components])
+            of_components = np.log(weights / weights.sum() @ np.exp(25 * (l2_normalise(np.array(pulled)) @ x - 1)))
+            expected = 0.65 * of_components + 0.35 * 25 * l2_normalise(total) @ x + np.log(size)
             assert found[category, row] == pytest.approx(expected, abs=1e-3)
 
 
@@ -43,7 +45,7 @@ def test_a_burst_and_its_copies_in_other_batches_are_one_row_unless_their_labels
     features = l2_normalise(blobs(range(2), each=10)[0])
     labels = np.r_[np.arange(20) % 2, -1, -1, -1, -1]
     other = l2_normalise(blobs([7], each=2)[0])
-    images = Sightings(
+    images = ImageTable(
         features=np.vstack([features, features[5], features[6], other]),
         labels=labels,
         groups=np.r_[0, 0, 2:22, 22, 22],

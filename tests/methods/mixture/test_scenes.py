@@ -5,7 +5,7 @@ import numpy as np
 from fac.compute.vectors import l2_normalise
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.partition import Partition
-from fac.methods.mixture.scenes import with_strangers_parted
+from fac.methods.mixture.scenes import split_off_distant_rows
 
 FOX, BOAR, HARE, COW, GRASS = np.eye(16, dtype=np.float32)[:5]
 
@@ -23,7 +23,7 @@ def parted(guesses, *, at_cameras=True):
         previous=np.full(28, -1),
         at_cameras=np.full(28, at_cameras),
     )
-    return with_strangers_parted(Partition.of(categories, categories), seen).categories[[0, 4, 12, 20]].tolist()
+    return split_off_distant_rows(Partition.of(categories, categories), seen).categories[[0, 4, 12, 20]].tolist()
 
 
 def test_a_class_keeps_its_animals_of_another_season_and_gives_up_a_new_species():

@@ -7,7 +7,7 @@ from conftest import blobs, no_notes
 from fac.compute.vectors import l2_normalise
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.novelty.proxy import ProxySplitter
-from fac.methods.novelty.scores import KnownFit, novelty_scores
+from fac.methods.novelty.scores import KnownFit, score_novelty
 from fac.methods.protocols import NoveltyTask
 from fac.methods.seeds import Seed
 from fac.methods.whitening.projection import Projection
@@ -34,4 +34,4 @@ def test_a_cluster_is_not_doubted_for_being_one_of_many():
     (known, classes), (rows, clusters) = blobs(range(3), each=50), blobs(range(3, 153), each=10)
     gaussians = GaussianMemory().update(None, l2_normalise(known), classes)
     fit = KnownFit.of(l2_normalise(rows), Prototypes.of(gaussians, Projection(np.zeros(32, np.float32))), 30)
-    assert np.abs(novelty_scores(fit, clusters - 3).excess).max() < 0.1
+    assert np.abs(score_novelty(fit, clusters - 3).excess).max() < 0.1

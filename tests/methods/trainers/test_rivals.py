@@ -13,14 +13,14 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from fac.backbone.cpu_blocks import unfuse_attention
 from fac.backbone.prompted_tokens import PromptedTrunk
-from fac.backbone.prompts import PromptedVit, likeliest_means, weighted_components, with_prefix
+from fac.backbone.prompts import PromptedVit, combine_components, run_with_prefix, select_prompts
 from fac.compute.vectors import l2_normalise
 from fac.methods.descent.sgd import Minibatches
 from fac.methods.heads.variational import VariationalHead
 from fac.methods.inputs.images import Images
 from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.memory.variational import StoppedGaussians
-from fac.methods.novelty.told import CentroidSplitter
+from fac.methods.novelty.given_count import CentroidSplitter
 from fac.methods.protocols import TrainingSet, TrainingTask
 from fac.methods.trainers.coda_prompt import CodaPrompt, with_orthogonal
 from fac.methods.trainers.continual import FRoST
@@ -158,7 +158,7 @@ def test_a_trainer_may_empty_no_new_category():
 def test_coda_weighs_components_by_the_attended_query():
     prompts = {"keys": (2, 5, 3), "attention": (2, 5, 3), "components": (2, 5, 4, 3)}
     keys, attention, components = arrays = [RANDOM.normal(size=shape) for shape in prompts.values()]
-    found = weighted_components(torch.tensor(FEATURES), dict(zip(prompts, map(torch.tensor, arrays), strict=True)))
+    found = combine_components(torch.tensor(FEATURES), dict(zip(prompts, map(torch.tensor, arrays), strict=True)))
     weights = [cosine_similarity([FEATURES[4] * attention[1, m]], [keys[1, m]]).item() for m in range(5)]
     np.testing.assert_allclose(found[1, 4], sum(w * p for w, p in zip(weights, components[1], strict=True)))
 
@@ -178,13 +178,15 @@ def test_a_prefix_acts_as_tokens_with_those_keys_and_values(is_fused):
     expected = block(torch.cat([tokens, more], 1))[:, :5]
     if not is_fused:
         unfuse_attention(block)
-    torch.testing.assert_close(with_prefix(block, tokens, torch.cat([keys, values], 1)), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        run_with_prefix(block, tokens, torch.cat([keys, values], 1)), expected, atol=1e-5, rtol=0
+    )
 
 
 def test_promptccd_prompts_with_the_likeliest_means():
     means, variances, shares = RANDOM.normal(size=(5, 3)), RANDOM.uniform(0.1, 2, (5, 3)), softmax(COSINES[:5, 0], 0.3)
     pool = {"means": means, "variances": variances, "shares": shares, "top": np.array(2)}
-    found = likeliest_means(torch.tensor(FEATURES), {name: torch.tensor(array) for name, array in pool.items()})
+    found = select_prompts(torch.tensor(FEATURES), {name: torch.tensor(array) for name, array in pool.items()})
     for query, prompts in zip(l2_normalise(FEATURES), found, strict=True):
         joint = [shares[c] * multivariate_normal(means[c], variances[c]).pdf(query) for c in range(5)]
         np.testing.assert_allclose(prompts, means[np.argsort(joint)[:-3:-1]])

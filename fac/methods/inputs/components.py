@@ -1,4 +1,4 @@
-"""What is kept of the mixture between sessions: its looks, in the features' own space."""
+"""What is kept of the mixture between sessions: its components, in the features' own space."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -12,7 +12,7 @@ from fac.core.types import State
 
 
 @dataclass(frozen=True)
-class Looks:
+class Components:
     """J small clusters of rows, each within one category."""
 
     means: np.ndarray  # (J, d)
@@ -27,11 +27,11 @@ class Looks:
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def take(self, looks: np.ndarray) -> Self:
-        return type(self)(*(column[looks] for column in vars(self).values()))
+    def take(self, components: np.ndarray) -> Self:
+        return type(self)(*(column[components] for column in vars(self).values()))
 
     def with_rows(self, features: np.ndarray, categories: np.ndarray) -> Self:
-        """Each of the (n, d) rows joins the nearest look of its category, if that has any."""
+        """Each of the (n, d) rows joins the nearest component of its category, if that has any."""
         means, sizes = self.means.copy(), self.sizes.copy()
         for category, rows in rows_by_group(categories).items():
             (own,) = np.nonzero((self.categories == category) & ~self.are_labelled)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fac.compute.partitions import group_means
-from fac.compute.vectors import distinct_rows, l2_normalise
+from fac.compute.vectors import count_distinct_rows, l2_normalise
 from fac.core.errors import FacError
 from fac.core.settings import Fraction
 from fac.core.types import State
@@ -27,7 +27,7 @@ class CentroidSplitter:
         k, known, rows = _require_count(task, seed), task.prototypes.directions, task.projected
         if not k:
             return NoveltySplit((rows @ known.T).argmax(1), state)
-        clusters = cluster(np.ones(len(rows), bool), min(len(known) + k, distinct_rows(rows)))
+        clusters = cluster(np.ones(len(rows), bool), min(len(known) + k, count_distinct_rows(rows)))
         centroids = l2_normalise(group_means(rows, clusters))
         trained = known if task.proxies is None else task.projection(l2_normalise(task.proxies))
         new = np.argsort((centroids @ trained.T).max(1), kind="stable")[:k]
