@@ -28,9 +28,9 @@ KINDS = get_args(Kind)
 # w and then b, by logistic regression in tools/fit_questions.py. Above each are its predictors.
 WEIGHTS = {
     # The gap between the two; their mean gap to their neighbours; log(the smaller's size / the median size).
-    "merge": [-8.6, 6.2, -0.5, -2.0],
+    "merge": [-9.2, 6.7, -0.9, -2.2],
     # The subcluster's gap to the rest; its images' mean margin; log(its size).
-    "split": [5.9, -5.2, -0.2, -1.1],
+    "split": [6.7, -7.3, -0.2, -1.4],
     # Those of a `SuspectLabel`, fitted by tools/bench_labels.py.
     "label": [6.2, 10.0, 8.1, -4.3, -2.8],
 }
