@@ -93,14 +93,16 @@ def _bar(description: str, total: int, unit: str) -> Iterator[Advance]:
 def _lines(description: str, total: int, unit: str) -> Iterator[Advance]:
     """Print a line now and then, for a log file. There, rich would print nothing until the end."""
     start = printed = time.monotonic()
-    count = 0
+    count = untimed = 0
 
     def advance(done: int) -> None:
-        nonlocal count, printed
-        count += done
-        if time.monotonic() - printed >= _SECONDS_BETWEEN_LINES:
-            printed = time.monotonic()
-            rate = max(count, 1) / max(printed - start, 1e-6)
+        nonlocal count, untimed, start, printed
+        count, now = count + done, time.monotonic()
+        if not untimed:  # the first step may include loading a backbone
+            untimed, start = count, now
+        elif now - printed >= _SECONDS_BETWEEN_LINES:
+            printed = now
+            rate = max(count - untimed, 1) / max(now - start, 1e-6)
             left = timedelta(seconds=round((total - count) / rate))
             print(f"{description}: {count:,}/{total:,} {unit}, {rate:,.1f}/s, {left} left", file=sys.stderr, flush=True)
 

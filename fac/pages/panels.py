@@ -148,7 +148,7 @@ def _outlook(gains: list[float]) -> str:
     words = f"The next {counted(len(soon), 'answer')} should put right about {gain}"
     if len(gains) > len(soon):
         words += f", and all {len(gains):,} about {round(sum(gains)):,}"
-    return f"{words}." if sum(soon) >= len(soon) else f"{words}. That is under one an answer: a good time to stop."
+    return f"{words}." if gains[0] >= 1 else f"{words}. No answer is worth a whole image, so it is a good time to stop."
 
 
 def _repeats(groups: np.ndarray) -> list[np.ndarray]:

@@ -94,7 +94,19 @@ def list_questions(structure: Structure, assignments: Assignments, most: int) ->
 
     first = [_about_dispute(structure, assignments, dispute) for dispute in assignments.disputes]
     asked = {int(question.images[0]) for question in first}
-    return first + [question for question in found if int(question.images[0]) not in asked]
+    return first + list(_drop_repeats([question for question in found if int(question.images[0]) not in asked], named))
+
+
+def _drop_repeats(questions: list[Candidate], named: set[int]) -> Iterator[Candidate]:
+    """An image may be doubtful and also stand for a subcluster of a named category. Both ask what it is."""
+    asked: set[int] = set()
+    for question in questions:
+        image = int(question.images[0])
+        if question.kind == "doubt" or (question.kind == "split" and question.category in named):
+            if image in asked:
+                continue
+            asked.add(image)
+        yield question
 
 
 def _about_dispute(structure: Structure, assignments: Assignments, dispute: Dispute) -> Candidate:

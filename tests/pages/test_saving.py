@@ -38,6 +38,17 @@ def test_a_name_given_on_the_page_is_recognised_in_the_next_session(page, cli, p
     visit_every_tab(page)
 
 
+def test_the_key_for_undo_takes_back_a_name_that_was_just_entered(page, lumped, server):
+    page.goto(server.start())
+    field = page.get_by_label("Name of category 2")
+    field.fill("stork")
+    press(page, "Enter")
+    said(page, "Renamed new-2 to stork")
+    expect(field).not_to_be_focused()
+    press(page, "u")
+    expect(field).to_have_value("")
+
+
 def test_a_name_that_cannot_be_saved_is_marked_and_enter_tries_again(page, cli, lumped, server):
     page.goto(first_address := server.start())
     field, mark = page.get_by_label("Name of category 2"), page.get_by_role("alert")

@@ -94,6 +94,16 @@ def test_every_answer_settles_its_question_so_the_queue_ends(cli):
     assert len(asked) >= 4
 
 
+def test_no_image_is_asked_about_twice_in_one_list(cli):
+    store_of(cli, range(6, 10))
+    cli("discover", "--novel-only", "--k", 3)
+    review = fac.Review()
+    for category in (6, 7, 8):
+        review.decide("name", category, f"bird {category}")
+    asked = [question.image for question in review.questions() if question.other is None]
+    assert len(asked) == len(set(asked)) > 0
+
+
 def test_the_command_lists_questions_and_an_answer_must_fit(cli):
     store_of(cli, range(6, 9))
     cli("discover")

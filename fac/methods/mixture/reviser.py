@@ -1,4 +1,4 @@
-"""The part that concludes from the whole collection, and the one that stands for not doing so."""
+"""The parts for the role ``reviser``. `SplitMerge` sorts the whole collection again, and `NoRevision` does not."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

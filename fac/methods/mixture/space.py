@@ -1,4 +1,4 @@
-"""The space in which rows are compared: the leading directions, with those damped in which a category varies."""
+"""The default method's whitening. It keeps the leading directions, and damps those in which a category varies."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -22,6 +22,7 @@ export function NameField({ label, onName, value = "", placeholder, button, id, 
   const [draft, setDraft] = useState(/** @type {string | null} */ (null));
   const [state, setState] = useState(/** @type {"" | "saving" | "unsaved"} */ (""));
   const leave = useRef(() => {});
+  const field = useRef(/** @type {HTMLInputElement | null} */ (null));
   // Going back, or on to the next category, takes the field away without a blur.
   useLayoutEffect(() => () => leave.current(), []);
   // What was marked as not saved may turn out to have been.
@@ -41,12 +42,15 @@ export function NameField({ label, onName, value = "", placeholder, button, id, 
     if (draft.trim() === value) return cancel();
     leave.current = () => {};
     setState("saving");
-    if (await onName(draft.trim())) cancel();
-    else setState("unsaved");
+    if (!(await onName(draft.trim()))) return setState("unsaved");
+    cancel();
+    // Or the next key, such as U for undo, would be typed into the name and saved with it.
+    if (savesOnLeaving) field.current?.blur();
   }
 
   const input = el("input", {
     id,
+    ref: field,
     type: "text",
     list: "names",
     autocomplete: "off",
