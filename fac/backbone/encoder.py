@@ -173,6 +173,7 @@ class Encoder:
         self, encode: Callable[[Sequence[Item]], EncodedBatch], items: Sequence[Item]
     ) -> Iterator[EncodedBatch]:
         hardware = self.hardware
+        _keep_freed_memory()
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(
             hardware.workers, initializer=torch.set_num_threads, initargs=(hardware.threads_per_worker,)
@@ -188,6 +189,15 @@ class Encoder:
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
+
+
+def _keep_freed_memory() -> None:
+    """Spare each layer the page faults of memory that the layer before it has given back to the system.
+
+    glibc keeps up to twice the size of the largest block that has been freed, if that block had at most 32 MB.
+    So one such block is taken and freed. With other allocators, this does nothing.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def drain(batches: Iterable[EncodedBatch], sink: Sink, bar: AbstractContextManager[Callable[[int], None]]) -> Failures:

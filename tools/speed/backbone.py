@@ -123,6 +123,8 @@ def sample_photos(folder: Path, count: int) -> list:
 
 
 def _plain_loop(paths: list[str]) -> tuple[float, np.ndarray]:
+    import fac.backbone.any_torchvision  # noqa: F401  # before torchvision
+
     import torch
     from PIL import Image
     from torchvision import transforms
