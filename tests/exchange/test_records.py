@@ -42,7 +42,7 @@ def test_records_say_what_they_rest_on_and_follow_review(survey):
         ("new-2", False): 8,
     }
     doubtful = [one for one in result.records if one.basis == "doubtful"]
-    assert (result.unreviewed, result.doubtful) == (12, len(doubtful))
+    assert (result.unreviewed, result.doubtful) == (12 - len(doubtful), len(doubtful))
     assert {one.name for one in doubtful} == {row.name for row in fac.export().rows if row.status == "doubtful"}
     assert read("records.csv")[:2] == [
         ["site", "name", "start", "end", "images", "basis"],
