@@ -140,9 +140,8 @@ class Learner:
         Unlike the confidence, they ignore that a category may be impure.
         """
         self._check_learnt()
-        return predict_probabilities(self._method, self._model, self._checked(X))[
-            :, np.argsort(self._labels_by_position())
-        ]
+        probabilities = predict_probabilities(self._method, self._model, self._checked(X))
+        return probabilities[:, np.argsort(self._labels_by_position())]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the accuracy, from 0 to 1, on the rows that have a class in ``y``.

@@ -126,9 +126,8 @@ def _categories(review: ReviewSession, status: np.ndarray) -> list[Json]:
     namesakes = find_namesakes(assignments, list(suggested.values()))
     sessions = len(assignments.sizes)
     cells = assignments.categories * sessions + assignments.sessions
-    sizes = (
-        np.bincount(cells, minlength=assignments.issued * sessions).reshape(-1, sessions).tolist()
-    )  # by id and session
+    counts = np.bincount(cells, minlength=assignments.issued * sessions)
+    sizes = counts.reshape(-1, sessions).tolist()  # by id and session
     doubtful, unfamiliar = (
         np.bincount(assignments.categories[status == word], minlength=assignments.issued).tolist()
         for word in ("doubtful", "unfamiliar")

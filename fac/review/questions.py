@@ -7,7 +7,7 @@ right?", the expected gain is the images that the answer is about, times P(mista
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from math import log, tanh
 from statistics import median
 from typing import Literal, get_args
@@ -83,10 +83,8 @@ def list_questions(structure: Structure, assignments: Assignments, most: int) ->
     """Return those that are likely enough, the most useful first. At ``most`` so many are about unlabelled images."""
     named = {category for category, label in assignments.labels.items() if label}
     decided = Decided(named, assignments.junk, assignments.confirmed, assignments.distinct)
-    labels = list_label_questions(
-        structure, assignments.annotations.levels == BY_IMAGE, assignments.junk | assignments.confirmed
-    )
-    found = [question for question in chain(list_category_questions(structure, decided), labels) if question.is_likely]
+    found = [question for question in list_category_questions(structure, decided) if question.is_likely]
+    found += list_suspect_labels(structure, assignments)
     for image, rival, chance, gain in islice(Beliefs(structure, assignments).doubts(), min(most, _MOST_DOUBTS)):
         category = int(structure.categories[image])
         found.append(Candidate("doubt", category, np.array([image]), rival, gain=gain / chance, chance=chance))
@@ -95,6 +93,12 @@ def list_questions(structure: Structure, assignments: Assignments, most: int) ->
     first = [_about_dispute(structure, assignments, dispute) for dispute in assignments.disputes]
     asked = {int(question.images[0]) for question in first}
     return first + list(_drop_repeats([question for question in found if int(question.images[0]) not in asked], named))
+
+
+def list_suspect_labels(structure: Structure, assignments: Assignments) -> list[Candidate]:
+    """Return the questions about labels that are likely enough to be wrong."""
+    is_checked, closed = assignments.annotations.levels == BY_IMAGE, assignments.junk | assignments.confirmed
+    return [question for question in list_label_questions(structure, is_checked, closed) if question.is_likely]
 
 
 def _drop_repeats(questions: list[Candidate], named: set[int]) -> Iterator[Candidate]:

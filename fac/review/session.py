@@ -10,11 +10,10 @@ from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
 from fac.review.beliefs import Beliefs
 from fac.review.profiles import LABELLED, REVIEWED, UNJUDGED
-from fac.review.questions import Candidate, list_label_questions, list_questions
+from fac.review.questions import Candidate, list_questions, list_suspect_labels
 from fac.review.structure import Structure
 from fac.runs.concluded.applied_log import AppliedLog
 from fac.runs.concluded.assignments import Assignments
-from fac.runs.decided.annotations import BY_IMAGE
 from fac.runs.finished_run import FinishedRun
 
 
@@ -100,11 +99,7 @@ class ReviewSession:
 
     def suspect_labels(self) -> list[Candidate]:
         """Return the questions about labels alone."""
-        assignments = self.assignments
-        found = list_label_questions(
-            self.structure(), assignments.annotations.levels == BY_IMAGE, assignments.junk | assignments.confirmed
-        )
-        return [question for question in found if question.is_likely]
+        return list_suspect_labels(self.structure(), self.assignments)
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
         """Return the other side's images for "are these two the same?", and None for "what is this?"."""

@@ -70,7 +70,7 @@ def _find_categories(
         recognised = recognise(session, seen, own_rows, gathered.classes)
     search = reviser.search(method.metric, method.splitter, session.engine)
     evidence = search(seen, session.seed.child("search").generator())
-    return conclude(evidence, search.networks.confidence, gathered.images, row_of_image, recognised), row_of_image
+    return conclude(evidence, search.networks, gathered.images, row_of_image, recognised), row_of_image
 
 
 def _add_batch(session: Session) -> tuple[Collection, list[str]]:

@@ -44,11 +44,9 @@ def find_clusters(session: Session, whitened: Whitened) -> Clusters:
     may_return = model.gaussians is not None and not novel_only
     prototypes = Prototypes.of(model.gaussians, whitened.projection) if model.gaussians and may_return else None
     if is_labelled.all():
-        return (
-            unassigned
-            if prototypes is None
-            else Clusters(_nearest_fitting_category(projected, prototypes), model.splitter)
-        )
+        if prototypes is None:
+            return unassigned
+        return Clusters(_nearest_fitting_category(projected, prototypes), model.splitter)
     cannot_count = seed.session == 0 and method.counter.needs_labels
     told_nothing_is_new = k == 0 and novel_only and (model.gaussians is not None or is_labelled.any())
     if cannot_count or told_nothing_is_new:

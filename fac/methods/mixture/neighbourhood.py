@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from fac.compute.engines import Engine
-from fac.compute.neighbours import Neighbours
+from fac.compute.neighbours import Neighbours, adjacency_matrix
 from fac.methods.clustering.graph import find_communities
 from fac.methods.inputs.points import find_neighbours
 from fac.methods.mixture.observations import Observations
@@ -48,11 +48,8 @@ class Neighbourhood:
     @cached_property
     def graph(self) -> "csr_array":
         """(m, m) from each row to its neighbours."""
-        from scipy.sparse import csr_array
-
-        count, degree = self.nearest.indices.shape
-        edges = (np.tile(self.weights, count), self.nearest.indices.flatten(), np.arange(count + 1) * degree)
-        return csr_array(edges, shape=(count, count))
+        indices = self.nearest.indices.copy()  # which SciPy may sort in place
+        return adjacency_matrix(indices, np.tile(self.weights, (len(indices), 1)))
 
     @cached_property
     def labelled_shares(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from fac.methods.mixture import confidence
 from fac.methods.mixture.bursts import ImageTable
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.frames import Guesses, classify_frames_of_bursts
-from fac.methods.mixture.network import Perceptron, fitted
+from fac.methods.mixture.network import Networks, fitted
 from fac.methods.mixture.partition import Partition
 from fac.methods.mixture.search import Search
 from fac.methods.protocols import Metric, Splitter
@@ -77,7 +77,7 @@ class SplitMerge:
 
 def conclude(
     evidence: Evidence,
-    network: Perceptron,
+    networks: Networks,
     images: ImageTable,
     row_of_image: np.ndarray,
     recognised: Recognised | None = None,
@@ -89,7 +89,7 @@ def conclude(
     """
     seen = evidence.seen
     right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
-    right[seen.free], of_none[seen.free] = confidence.own_chances(evidence, network, fitted().discount)
+    right[seen.free], of_none[seen.free] = confidence.own_chances(evidence, networks.confidence, networks.discount)
     is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
     of_rows, is_decided = _assign_outliers(evidence, is_unfamiliar), seen.labels >= 0
     if recognised:

@@ -7,9 +7,8 @@ from math import ceil
 
 import numpy as np
 
-from fac.compute.blocks import blocks, map_rows, select_rows
+from fac.compute.blocks import map_rows, select_rows
 from fac.compute.partitions import group_means, group_sums, one_hot, renumber_groups
-from fac.compute.threads import parallel_map
 from fac.compute.vectors import l2_normalise, nearest_means
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.geometry import Geometry, Reference
@@ -19,7 +18,6 @@ from fac.methods.whitening.projection import Projection
 
 _MOST_COLUMNS = 256  # more were no more accurate on any stream
 _MOST_SPANNING_ROWS = 20_000
-_ROWS_A_PRODUCT = 384  # a multiple of BLAS's tiles, so that a block is rounded as it would be in the whole
 _LEAST_PIVOT = 1e-5  # relative; below it, columns are too nearly dependent for Cholesky's method in float64
 _PARALLEL, _MOST_SHIFTS = 0.4, 300  # the cosine between two offsets; how many groups are compared
 _MOST_RESIDUAL = 2  # times the usual squared distance from a mean, beyond which a row counts for less
@@ -134,12 +132,7 @@ def _leading_directions(rows: np.ndarray) -> np.ndarray:
     if count <= _MOST_COLUMNS:
         return np.linalg.qr(rows.T).Q
     start = rows[np.linspace(0, count - 1, _MOST_COLUMNS).astype(int)]
-    return _orthonormal(_product(rows.T, _product(rows, start.T)))
-
-
-def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """left @ right, on two threads."""
-    return np.vstack(parallel_map(lambda block: left[block] @ right, blocks(len(left), _ROWS_A_PRODUCT)))
+    return _orthonormal(rows.T @ (rows @ start.T))
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:

@@ -41,9 +41,8 @@ def reconcile(applied: AppliedLog) -> Assignments:
     successors = {category: result.successor(category) for category in own.labels}
     result.predicted = map_ids(own.categories, successors)
     moved = np.flatnonzero(annotations.subcluster_class >= 0)
-    result.predicted[moved] = np.array([classes.find(key) for key in keys], np.int64)[
-        annotations.subcluster_class[moved]
-    ]
+    category_of_class = np.array([classes.find(key) for key in keys], np.int64)
+    result.predicted[moved] = category_of_class[annotations.subcluster_class[moved]]
     _set_pseudo_labels(result, map_ids(own.pseudo_labels, successors), is_judged | (result.categories != as_wholes))
     return result
 
