@@ -36,7 +36,7 @@ def test_a_models_predictors_are_as_they_were_when_it_was_fitted(probes, model):
 
 def test_a_change_in_what_the_predictors_rest_on_is_noticed(probes, monkeypatch):
     monkeypatch.setattr("fac.methods.mixture.search.Search.shrinkage", 0.4)
-    assert "cosine" in find_changed(probes, "join")
+    assert "cosine" in find_changed(probes, "merge")
 
 
 def test_every_fitting_script_and_every_input_of_a_network_has_a_probe(probes):

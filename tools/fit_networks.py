@@ -34,7 +34,7 @@ from fac.methods.mixture.search import Search
 
 ROUNDS = (150, 300, 700, 1500, 1400, 2400)  # problems
 SETTINGS = {
-    "join": {"widths": (96, 48), "decay": 2e-4, "noise": 0.2, "global_noise": 0.6, "passes": 10},
+    "merge": {"widths": (96, 48), "decay": 2e-4, "noise": 0.2, "global_noise": 0.6, "passes": 10},
     "keep": {"widths": (48, 24), "decay": 8e-4, "noise": 0.25, "global_noise": 0.6, "passes": 16},
     "confidence": {"widths": (48, 24), "decay": 1e-4, "noise": 0.12, "global_noise": 0.4, "passes": 7},
 }
@@ -112,9 +112,9 @@ def solve_for_discount(paths: tuple[Path, ...], left_out: Collection[str], netwo
     """Every second problem has rare classes. The search runs as it does for a user."""
     random = np.random.default_rng(seed)
     problem = (draw_with_rare_classes if seed[1] % 2 else draw)(*choose_data_sets(paths, left_out, random), random)
-    if len(problem.seen.free) < 10:
+    if len(problem.observed.unlabelled) < 10:
         return (), {}
-    evidence = Search(networks=networks, engine=CpuEngine())(problem.seen, random)
+    evidence = Search(networks=networks, engine=CpuEngine())(problem.observed, random)
     examples = discount_examples(evidence, problem.truth, networks.confidence, np.random.default_rng(seed))
     return problem.sources, {"discount": examples}
 

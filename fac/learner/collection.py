@@ -11,7 +11,7 @@ from fac.core.types import State
 
 
 class SessionImages(NamedTuple):
-    """What was seen of one session's n images."""
+    """The features and context of one session's n images."""
 
     features: np.ndarray  # (n, d) from `embed_features`, or (n, 0) where they are gone or not needed
     groups: np.ndarray  # (n,) from 0 to below n, and equal within one of the user's bursts
@@ -82,12 +82,12 @@ class Collection:
         return np.concatenate([session.bursts for session in self.sessions]) + self.starts[self.session_of_image]
 
     def without_features(self) -> Self:
-        return replace(self, sessions=tuple(SessionImages.without_features(seen.bursts) for seen in self.sessions))
+        return replace(self, sessions=tuple(SessionImages.without_features(images.bursts) for images in self.sessions))
 
     def to_state(self) -> State:
         state = {column.name: getattr(self, column.name) for column in fields(self)[1:]}
-        for number, seen in enumerate(self.sessions):
-            state |= {f"{number}.{name}": array for name, array in seen.read()._asdict().items()}
+        for number, images in enumerate(self.sessions):
+            state |= {f"{number}.{name}": array for name, array in images.read()._asdict().items()}
         return state
 
     @classmethod

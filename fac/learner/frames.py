@@ -19,7 +19,7 @@ from fac.learner.classification import (
 )
 from fac.learner.model import Model
 from fac.methods.mixture.confidence import CONFIDENT_FROM
-from fac.methods.mixture.emptiness import EMPTY_FROM, chance_of_empty
+from fac.methods.mixture.emptiness import EMPTY_FROM, empty_probability
 from fac.methods.presets import Method
 
 NO_CATEGORY = -1  # of an empty frame, where the model has no class for those
@@ -61,7 +61,7 @@ def classify_frames(
         right = np.where(leaves, 0.5, (burst.probabilities * burst.purity)[rows, chosen])
 
         lead = 0 if empty is None else np.log((frame.probabilities @ (ids == empty) + 1e-12) / by_frame.max(1))
-        of_empty = chance_of_empty(presence[block], lead)
+        of_empty = empty_probability(presence[block], lead)
         is_empty = of_empty > EMPTY_FROM
         categories = np.where(is_empty, NO_CATEGORY if empty is None else empty, ids[chosen])
         confidence = (np.where(is_empty, of_empty, right * (1 - of_empty)) * confidence_factor(model)).astype(

@@ -39,17 +39,17 @@ def fit_discount(examples: Sequence[Examples]) -> Perceptron:
 def report_discount(discount: Perceptron, examples: Sequence[Examples]) -> Iterator[str]:
     """Lines that say which rows are confident, without the discount and with it."""
     names, predictors, targets, weights = _concatenate(examples)
-    is_right, is_absorbed, is_given = targets.T
+    is_right, is_absorbed, is_known = targets.T
     before = predictors[:, names.index("log_odds")]
     after = before - np.logaddexp(0, forward(discount.arrays, predictors)[:, 0])
     for name, odds in [("without the discount", before), ("with it", after)]:
         is_confident = expit(odds) >= CONFIDENT_FROM
-        of_all, in_given, in_found = (
-            _share(is_confident, weights * chosen) for chosen in (1, is_absorbed & is_given, is_absorbed & ~is_given)
+        of_all, in_known, in_found = (
+            _share(is_confident, weights * chosen) for chosen in (1, is_absorbed & is_known, is_absorbed & ~is_known)
         )
         right = _share(is_right, weights * is_confident)
         yield f"{name}: {of_all:.1%} of the rows are confident, and {right:.1%} of those are right"
-        yield f"  of missed rare classes, {in_given:.1%} in labelled categories and {in_found:.1%} in discovered ones"
+        yield f"  of missed rare classes, {in_known:.1%} in labelled categories and {in_found:.1%} in discovered ones"
 
 
 def _share(is_true: np.ndarray, weights: np.ndarray) -> float:

@@ -14,13 +14,13 @@ from fac.methods.mixture.assignment import Choices
 from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.network import Networks, Perceptron, Predictors, as_matrix
 from fac.methods.mixture.observations import Observations
-from fac.methods.mixture.pairs import Pairs, join_predictors, keep_predictors
+from fac.methods.mixture.pairs import Pairs, keep_predictors, merge_predictors
 from fac.methods.mixture.partition import cross_table
 from fac.methods.mixture.reviser import components_of
 from fac.methods.mixture.search import Search
 from fitting.simulation import Problem
 
-_MOST_EXAMPLES = {"join": 450, "keep": 250, "confidence": 350, "discount": 300}  # of one problem
+_MOST_EXAMPLES = {"merge": 450, "keep": 250, "confidence": 350, "discount": 300}  # of one problem
 _COST_OF_A_CATEGORY = 0.4  # in rows, since somebody must look at it
 _MOST_RARE = 10  # rows of a class
 
@@ -33,7 +33,7 @@ class Examples(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watched(Search):
+class RecordedSearch(Search):
     """Without networks, it decides by the truth and some noise, which gives the first networks their examples."""
 
     truth: np.ndarray
@@ -41,29 +41,29 @@ class Watched(Search):
     offset: float  # in favour of fewer categories, so that there are examples from both sides of the bar
     noted: dict[str, list[Examples]] = field(default_factory=lambda: defaultdict(list))
 
-    def join_odds(self, evidence: Evidence, pairs: Pairs) -> np.ndarray:
-        """A join gains the source's share of the target's class, less that of its commonest other class."""
+    def merge_odds(self, evidence: Evidence, pairs: Pairs) -> np.ndarray:
+        """A merge gains the source's share of the target's class, less that of its commonest other class."""
         counts, classes = _tally(evidence, self.truth)
         shares = counts[pairs.sources] / counts[pairs.sources].sum(1, keepdims=True)
         rows, wanted = np.arange(len(shares)), classes[pairs.targets]
         own = shares[rows, wanted]
         shares[rows, wanted] = 0
         gains, sizes = own - shares.max(1), evidence.partition.sizes[pairs.sources]
-        predictors = join_predictors(evidence, pairs)
-        self._note("join", predictors, gains, sizes)
-        return self.offset + (self.networks.join(predictors)[:, 0] if self.networks else self._noisy(gains))
+        predictors = merge_predictors(evidence, pairs)
+        self._note("merge", predictors, gains, sizes)
+        return self.offset + (self.networks.merge(predictors)[:, 0] if self.networks else self._noisy(gains))
 
     def keep_odds(self, evidence: Evidence, choices: Choices) -> np.ndarray:
         """A category gains the rows that are right in it, less those that would be right in their next best."""
         counts, classes = _tally(evidence, self.truth)
-        seen, sizes = evidence.posterior.around.seen, evidence.partition.sizes
+        observed, sizes = evidence.observed, evidence.partition.sizes
         categories, truth = evidence.partition.categories[choices.rows], self.truth[choices.rows]
-        is_main = (counts.argmax(0)[classes] == np.arange(len(classes))) & (classes >= seen.classes)
+        is_main = (counts.argmax(0)[classes] == np.arange(len(classes))) & (classes >= observed.classes)
         kept = np.bincount(categories, is_main[categories] & (classes[categories] == truth), len(sizes))
         dissolved = np.bincount(categories, classes[choices.runners_up] == truth, len(sizes))
-        gains = ((kept - dissolved - _COST_OF_A_CATEGORY) / sizes)[seen.classes :]
+        gains = ((kept - dissolved - _COST_OF_A_CATEGORY) / sizes)[observed.classes :]
         predictors = keep_predictors(evidence, choices)
-        self._note("keep", predictors, gains, sizes[seen.classes :])
+        self._note("keep", predictors, gains, sizes[observed.classes :])
         return self.networks.keep(predictors)[:, 0] - self.offset if self.networks else self._noisy(gains)
 
     def _noisy(self, gains: np.ndarray) -> np.ndarray:
@@ -77,46 +77,47 @@ class Watched(Search):
 
 def examples_of(problem: Problem, networks: Networks | None, random: np.random.Generator) -> dict[str, Examples]:
     """By network. Every problem has about the same say, whatever its size."""
-    seen, truth = problem.seen, problem.truth
-    if len(seen.free) < 10:
+    observed, truth = problem.observed, problem.truth
+    if len(observed.unlabelled) < 10:
         return {}
-    search = Watched(
+    search = RecordedSearch(
         networks=networks, engine=CpuEngine(), truth=truth, random=random, offset=random.uniform(-0.9, 0.6)
     )
-    evidence = search(seen, random)
+    evidence = search(observed, random)
 
     _, classes = _tally(evidence, truth)
-    guesses = classes[evidence.partition.categories[seen.free]]
-    noted = [_judged(confidence.own_predictors(evidence), guesses, truth[seen.free], classes)]
-    if not seen.absent and len(problem.later):
-        # People also run `predict` on the images that were learnt, strays included.
-        is_unfamiliar = np.zeros(len(seen), bool)
+    guesses = classes[evidence.partition.categories[observed.unlabelled]]
+    noted = [_judged(confidence.own_predictors(evidence), guesses, truth[observed.unlabelled], classes)]
+    if not observed.absent and len(problem.later):
+        is_unfamiliar = np.zeros(len(observed), bool)
         if networks:
-            is_unfamiliar[seen.free] = (
-                confidence.chances(networks.confidence.arrays, noted[0].predictors)[1] > confidence.UNFAMILIAR_FROM
-            )
-        again = seen.free[
-            (np.bincount(truth)[truth[seen.free]] < 3) | (random.random(len(seen.free)) < 20 / len(seen.free))
-        ]
-        rows, their_truth = np.vstack([problem.later, seen.features[again]]), np.r_[problem.later_truth, truth[again]]
-        noted.append(_of_later_rows(evidence, is_unfamiliar, classes, rows, their_truth))
-    if seen.classes > 1 and len(problem.later):  # as after the first session, with more or fewer new classes to come
-        is_labelled = seen.labels >= 0
-        columns = {name: getattr(seen, name)[is_labelled] for name in ("features", "labels", "frames", "previous")}
-        first = search(Observations(contexts=seen.contexts[:, is_labelled], **columns), random)
-        is_new = problem.later_truth >= seen.classes
-        is_tried = ~is_new | (random.random(len(is_new)) < random.random() ** 3)
-        noted.append(
-            _of_later_rows(
-                first,
-                np.zeros(len(first.seen), bool),
-                np.arange(seen.classes),
-                problem.later[is_tried],
-                problem.later_truth[is_tried],
-            )
-        )
+            _, p_unfamiliar = confidence.probabilities(networks.confidence.arrays, noted[0].predictors)
+            is_unfamiliar[observed.unlabelled] = p_unfamiliar > confidence.UNFAMILIAR_FROM
+        noted.append(_of_later_rows(evidence, is_unfamiliar, classes, *_draw_predicted_rows(problem, random)))
+    if observed.classes > 1 and len(problem.later):
+        noted.append(_after_first_session(search, problem))
     search.noted["confidence"] = noted
     return {network: _sample(noted, _MOST_EXAMPLES[network], random) for network, noted in search.noted.items()}
+
+
+def _draw_predicted_rows(problem: Problem, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Features and truth of the later rows. People also run `predict` on learnt images, so some of those are added."""
+    unlabelled, truth = problem.observed.unlabelled, problem.truth
+    is_outlier = np.bincount(truth)[truth[unlabelled]] < 3
+    again = unlabelled[is_outlier | (random.random(len(unlabelled)) < 20 / len(unlabelled))]
+    return np.vstack([problem.later, problem.observed.features[again]]), np.r_[problem.later_truth, truth[again]]
+
+
+def _after_first_session(search: RecordedSearch, problem: Problem) -> Examples:
+    """Predict from the labelled rows alone, with more or fewer rows of new classes among the later ones."""
+    observed, random = problem.observed, search.random
+    is_labelled = observed.labels >= 0
+    columns = {name: getattr(observed, name)[is_labelled] for name in ("features", "labels", "frames", "previous")}
+    evidence = search(Observations(contexts=observed.contexts[:, is_labelled], **columns), random)
+    is_new = problem.later_truth >= observed.classes
+    is_tried = ~is_new | (random.random(len(is_new)) < random.random() ** 3)
+    is_unfamiliar, classes = np.zeros(len(evidence.observed), bool), np.arange(observed.classes)
+    return _of_later_rows(evidence, is_unfamiliar, classes, problem.later[is_tried], problem.later_truth[is_tried])
 
 
 def discount_examples(
@@ -126,12 +127,12 @@ def discount_examples(
 
     They say whether it is of a rare class that has no category, and whether its category is a labelled one.
     """
-    seen, (_, classes) = evidence.seen, _tally(evidence, truth)
+    observed, (_, classes) = evidence.observed, _tally(evidence, truth)
     own = confidence.own_predictors(evidence)
-    predictors = confidence.discount_predictors(evidence, own, confidence.chances(network.arrays, own)[0])
+    predictors = confidence.discount_predictors(evidence, own, confidence.probabilities(network.arrays, own)[0])
     categories, sizes = evidence.partition.categories, np.bincount(truth)[truth]
     is_absorbed = ~np.isin(truth, classes) & (sizes > 1) & (sizes <= _MOST_RARE)
-    targets = np.c_[classes[categories] == truth, is_absorbed, categories < seen.classes][seen.free]
+    targets = np.c_[classes[categories] == truth, is_absorbed, categories < observed.classes][observed.unlabelled]
     names = list(predictors)
     examples = Examples(names, as_matrix(predictors, names), targets, np.ones(len(targets)))
     return _sample([examples], _MOST_EXAMPLES["discount"], random)
@@ -139,17 +140,15 @@ def discount_examples(
 
 def _tally(evidence: Evidence, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(K, classes) each category's rows by their truth, and (K,) the class that it stands for."""
-    partition, given = evidence.partition, evidence.seen.classes
+    partition, known = evidence.partition, evidence.observed.classes
     counts = cross_table(partition.categories, truth, (len(partition), truth.max() + 1))
-    return counts, np.r_[:given, counts[given:].argmax(1)].astype(int)
+    return counts, np.r_[:known, counts[known:].argmax(1)].astype(int)
 
 
 def _of_later_rows(
     evidence: Evidence, is_unfamiliar: np.ndarray, classes: np.ndarray, features: np.ndarray, truth: np.ndarray
 ) -> Examples:
-    gaussians = GaussianMemory(rank=1).update(
-        None, evidence.posterior.around.seen.features, evidence.partition.categories
-    )
+    gaussians = GaussianMemory(rank=1).update(None, evidence.observed.features, evidence.partition.categories)
     logits, predictors = Scorer(
         MixtureHead(), components_of(evidence, is_unfamiliar), confidence.soundness(evidence), gaussians
     )(features)

@@ -24,7 +24,7 @@ from fac.methods.mixture.evidence import Evidence
 from fac.methods.mixture.neighbourhood import Neighbourhood
 from fac.methods.mixture.network import Predictors, fitted
 from fac.methods.mixture.observations import Observations
-from fac.methods.mixture.pairs import candidate_pairs, join_predictors, keep_predictors
+from fac.methods.mixture.pairs import candidate_pairs, keep_predictors, merge_predictors
 from fac.methods.mixture.partition import Partition
 from fac.methods.mixture.reviser import components_of
 from fac.methods.mixture.search import Search
@@ -68,7 +68,7 @@ def _build_evidence() -> Evidence:
     """A state of the search, in which half of the classes are labelled and every class is cut in two."""
     features, classes = _draw_classes(noise=1.2)
     random, places = np.random.default_rng(1), np.arange(len(classes)) % _EACH
-    seen = Observations(
+    observed = Observations(
         features=features,
         labels=np.where((classes < _CLASSES // 2) & (places < 8 + classes), classes, -1),
         frames=random.integers(1, 4, len(classes)),
@@ -76,26 +76,28 @@ def _build_evidence() -> Evidence:
         previous=np.full(len(classes), -1),
     )
     partition = Partition.of(np.where(places < 26, classes, _CLASSES + classes), places % 3)
-    space = Subspace(seen, Search.shrinkage, Search.power)
-    labels = Labels(space.whitened(seen.labels), partition.components, Search.sharpness)
-    around = Neighbourhood.of(space.whitened(partition.categories), CpuEngine())
-    return Evidence(Posterior(around, partition, labels, Search.sharpness, Steadiness(seen, 0)))
+    space = Subspace(observed, Search.shrinkage, Search.power)
+    labels = Labels(space.whitened(observed.labels), partition.components, Search.sharpness)
+    neighbourhood = Neighbourhood.of(space.whitened(partition.categories), CpuEngine())
+    return Evidence(Posterior(neighbourhood, partition, labels, Search.sharpness, Steadiness(observed, 0)))
 
 
-def _probe_join() -> Predictors:
+def _probe_merge() -> Predictors:
     evidence = _build_evidence()
-    return join_predictors(evidence, candidate_pairs(evidence))
+    return merge_predictors(evidence, candidate_pairs(evidence))
 
 
 def _probe_keep() -> Predictors:
     evidence = _build_evidence()
-    return keep_predictors(evidence, evidence.posterior.choices(evidence.seen.free, np.zeros(evidence.count, bool)))
+    return keep_predictors(
+        evidence, evidence.posterior.choices(evidence.observed.unlabelled, np.zeros(evidence.count, bool))
+    )
 
 
 def _probe_confidence() -> Predictors:
     """Of the search's own rows, and of the same rows as the classifier sees them."""
     evidence = _build_evidence()
-    features = evidence.seen.features
+    features = evidence.observed.features
     gaussians = GaussianMemory(rank=1).update(None, features, evidence.partition.categories)
     subclusters = components_of(evidence, np.zeros(len(features), bool))
     _, predicted = Scorer(MixtureHead(), subclusters, confidence.soundness(evidence), gaussians)(features)
@@ -103,10 +105,10 @@ def _probe_confidence() -> Predictors:
 
 
 def _probe_discount() -> Predictors:
-    """The confidence network's chances are among them, so a new fit of that network changes them too."""
+    """The confidence network's probabilities are among them, so a new fit of that network changes them too."""
     evidence = _build_evidence()
     own = confidence.own_predictors(evidence)
-    return confidence.discount_predictors(evidence, own, confidence.chances(fitted().confidence.arrays, own)[0])
+    return confidence.discount_predictors(evidence, own, confidence.probabilities(fitted().confidence.arrays, own)[0])
 
 
 @contextmanager
@@ -169,7 +171,7 @@ def _probe_presence() -> Predictors:
 
 
 PROBES: dict[str, Callable[[], Predictors]] = {
-    "join": _probe_join,
+    "merge": _probe_merge,
     "keep": _probe_keep,
     "confidence": _probe_confidence,
     "discount": _probe_discount,

@@ -26,7 +26,7 @@ _SHARE_OF_BLOBS = 0.17
 @dataclass(frozen=True)
 class Problem:
     sources: tuple[str, ...]  # the data sets that it has rows of
-    seen: Observations
+    observed: Observations
     truth: np.ndarray  # (m,) the labelled classes keep their numbers
     later: np.ndarray  # (t, d) rows that are left out, for the head; some are strays
     later_truth: np.ndarray  # (t,) or -1
@@ -90,27 +90,29 @@ def draw(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
     # The head is tried on bursts that are left out, and on a few rows of the other data set.
     is_later = (random.random(data.groups.max() + 1) < min(0.12, 150 / len(np.unique(data.groups))))[data.groups]
     is_later &= (batches > 0) | (np.bincount(data.classes, batches == 0)[data.classes] > 10)
-    seen, truth, numbers = _observed(
+    observed, truth, numbers = _observed(
         data.take(~is_later), batches[~is_later], data.classes.max() + 1, random, is_told=is_told
     )
     has_other = has_strays or change not in ("none", "drift")
     strangers = random.choice(len(other), 6 * (has_other and change != "foreign"))
     later = np.vstack([data.features[is_later], other.features[strangers]])
     later_truth = np.r_[numbers[data.classes[is_later]], np.full(len(strangers), -1)]
-    return Problem(() if is_blobs else (data.name, other.name)[: 1 + has_other], seen, truth, later, later_truth)
+    return Problem(() if is_blobs else (data.name, other.name)[: 1 + has_other], observed, truth, later, later_truth)
 
 
 def draw_with_rare_classes(data: DataSet, others: Sequence[DataSet], random: Random) -> Problem:
     """A collection of 5 to 40 classes, in which some of the new ones have only 2 to 9 rows, and so are often missed."""
     classes = random.permutation(np.unique(data.classes))[: distortions.log_uniform(random, 5, 40)]
     problem = draw(data.take(np.isin(data.classes, classes)), others, random)
-    seen, truth = problem.seen, problem.truth
-    new = random.permutation(np.unique(truth[truth >= seen.classes]))
-    is_kept = np.ones(len(seen), bool)
+    observed, truth = problem.observed, problem.truth
+    new = random.permutation(np.unique(truth[truth >= observed.classes]))
+    is_kept = np.ones(len(observed), bool)
     for label in new[: ceil(random.uniform(0.1, 0.7) * len(new))]:
         is_kept[random.permutation(np.flatnonzero(truth == label))[random.integers(2, 10) :]] = False
-    columns = {name: getattr(seen, name)[is_kept] for name in ("features", "labels", "frames", "previous")}
-    return replace(problem, seen=replace(seen, contexts=seen.contexts[:, is_kept], **columns), truth=truth[is_kept])
+    columns = {name: getattr(observed, name)[is_kept] for name in ("features", "labels", "frames", "previous")}
+    return replace(
+        problem, observed=replace(observed, contexts=observed.contexts[:, is_kept], **columns), truth=truth[is_kept]
+    )
 
 
 def _changed(data: DataSet, change: str, other: DataSet, random: Random) -> DataSet:
@@ -162,11 +164,11 @@ def _observed(
         times=data.times if random.random() < 0.7 else np.full(len(truth), np.nan),
         previous=np.full(len(truth), -1),
     )
-    seen, row_of_image = observe(images, Bursts(), CpuEngine(), absent and absent.variance)
-    votes = np.zeros((len(seen), truth.max() + 1), np.int16)
+    observed, row_of_image = observe(images, Bursts(), CpuEngine(), absent and absent.variance)
+    votes = np.zeros((len(observed), truth.max() + 1), np.int16)
     np.add.at(votes, (row_of_image, truth), 1)
-    seen = replace(seen, absent=absent, absent_labelled=absent and np.arange(len(absent.counts)))
-    return seen, np.where(seen.labels >= 0, seen.labels, votes.argmax(1)), numbers
+    observed = replace(observed, absent=absent, absent_labelled=absent and np.arange(len(absent.counts)))
+    return observed, np.where(observed.labels >= 0, observed.labels, votes.argmax(1)), numbers
 
 
 def _some_classes(data: DataSet, random: Random, *, most: bool) -> DataSet:

@@ -11,7 +11,7 @@ from fac.learner.classification import choose_status, confidence_factor, embed_f
 from fac.learner.collection import Collection, SessionImages
 from fac.learner.fit_head import PseudoLabelledSession
 from fac.learner.model import Model
-from fac.learner.revisit.gather import Gathered, gather
+from fac.learner.revisit.gather import SearchImages, gather
 from fac.learner.revisit.renumber import Numbering, renumber
 from fac.learner.revisit.sample import recognise
 from fac.learner.revisit.scope import Scope, choose_scope
@@ -56,20 +56,21 @@ def conclude_session(session: Session, reviser: SplitMerge) -> PseudoLabelledSes
 
 
 def _find_categories(
-    session: Session, reviser: SplitMerge, scope: Scope, gathered: Gathered, new_labels: int
+    session: Session, reviser: SplitMerge, scope: Scope, gathered: SearchImages, new_labels: int
 ) -> tuple[Conclusion, np.ndarray]:
     """Run the search. Returns its result for the n images, and the (n,) row that stood for each in it."""
     method, model, absent = session.method, session.model, scope.absent
-    seen, row_of_image = observe(gathered.images, method.grouper, session.engine, absent.variance if absent else None)
-    k = _count_new_classes(session, new_labels, seen)
+    variance = absent.variance if absent else None
+    observed, row_of_image = observe(gathered.images, method.grouper, session.engine, variance)
+    k = _count_new_classes(session, new_labels, observed)
     labelled = np.flatnonzero(np.array(model.labels) != "") if any(model.labels) else np.arange(len(model.ids))
-    seen = replace(seen, k=k, absent=absent, absent_labelled=labelled)
+    observed = replace(observed, k=k, absent=absent, absent_labelled=labelled)
     recognised = None
     if scope.is_sampled:
         own_rows = np.unique(row_of_image[gathered.numbers >= len(model.collection or ())])
-        recognised = recognise(session, seen, own_rows, gathered.classes)
+        recognised = recognise(session, observed, own_rows, gathered.classes)
     search = reviser.search(method.metric, method.splitter, session.engine)
-    evidence = search(seen, session.seed.child("search").generator())
+    evidence = search(observed, session.seed.child("search").generator())
     return conclude(evidence, search.networks, gathered.images, row_of_image, recognised), row_of_image
 
 
@@ -83,9 +84,9 @@ def _add_batch(session: Session) -> tuple[Collection, list[str]]:
     categories = np.array([id_of[label] if label else -1 for label in labels.tolist()])
     features = embed_features(session.method, model, batch.images.features)
     times, presence = (np.full(len(labels), np.nan) if each is None else each for each in (batch.times, batch.presence))
-    seen = SessionImages.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
+    images = SessionImages.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
     collection = Collection(
-        sessions=(*earlier.sessions, seen),
+        sessions=(*earlier.sessions, images),
         categories=np.r_[earlier.categories, categories],
         is_given=np.r_[earlier.is_given, categories >= 0],
         confidence=np.r_[earlier.confidence, np.where(presumed > 0, presumed, np.float32(1))],
@@ -99,23 +100,23 @@ def _ids_of_labels(model: Model, new_labels: list[str]) -> dict[str, int]:
     return dict(zip(model.labels, model.ids, strict=True)) | new_ids
 
 
-def _count_new_classes(session: Session, new_labels: int, seen: Observations) -> int | None:
+def _count_new_classes(session: Session, new_labels: int, observed: Observations) -> int | None:
     """How many categories are to be found. A class that the batch brings a label for is one of its k."""
     k = session.batch.k
-    if k is None or not (k or seen.classes):
+    if k is None or not (k or observed.classes):
         return None
     wanted = max(k - new_labels, 0)
-    if wanted > len(seen.free):
-        images = counted(len(seen.free), "image")
+    if wanted > len(observed.unlabelled):
+        images = counted(len(observed.unlabelled), "image")
         session.note(f"k is {k}, but once bursts and copies count as one, only {images} could be new")
-    return min(wanted, len(seen.free))
+    return min(wanted, len(observed.unlabelled))
 
 
-def _number_categories(model: Model, gathered: Gathered, found: Conclusion, start: int) -> Numbering:
+def _number_categories(model: Model, gathered: SearchImages, found: Conclusion, start: int) -> Numbering:
     """New labels get their ids first, in their order, and then the other new categories, from the largest."""
-    sizes, given = np.bincount(found.categories), len(gathered.classes)
-    fixed = np.r_[np.where(gathered.classes < model.issued, gathered.classes, -1), np.full(len(sizes) - given, -1)]
-    order = np.r_[:given, given + np.argsort(-sizes[given:], kind="stable")].astype(int)
+    sizes, labelled = np.bincount(found.categories), len(gathered.classes)
+    fixed = np.r_[np.where(gathered.classes < model.issued, gathered.classes, -1), np.full(len(sizes) - labelled, -1)]
+    order = np.r_[:labelled, labelled + np.argsort(-sizes[labelled:], kind="stable")].astype(int)
     is_earlier = gathered.numbers < start
     return renumber(fixed, order, gathered.images.previous[is_earlier], found.categories[is_earlier], model.issued)
 
@@ -128,7 +129,7 @@ def _update_categories(model: Model, numbering: Numbering, classes: np.ndarray, 
     return replace(model, ids=tuple(ids), labels=labels, issued=max(model.issued, ids[-1] + 1))
 
 
-def _record_bursts(collection: Collection, gathered: Gathered, row_of_image: np.ndarray, start: int) -> Collection:
+def _record_bursts(collection: Collection, gathered: SearchImages, row_of_image: np.ndarray, start: int) -> Collection:
     *earlier, batch = collection.sessions
     is_own = gathered.numbers >= start
     bursts = np.empty_like(batch.bursts)
@@ -137,18 +138,18 @@ def _record_bursts(collection: Collection, gathered: Gathered, row_of_image: np.
 
 
 def _record_categories(
-    collection: Collection, gathered: Gathered, found: Conclusion, numbering: Numbering, start: int
+    collection: Collection, gathered: SearchImages, found: Conclusion, numbering: Numbering, start: int
 ) -> tuple[Collection, Reassignments]:
     """The collection as it is now concluded, and how that differs for the images before ``start``."""
-    is_real, is_free = gathered.numbers >= 0, gathered.images.labels < 0
+    is_real, is_unlabelled = gathered.numbers >= 0, gathered.images.labels < 0
     categories, confidence, status = map(np.copy, (collection.categories, collection.confidence, collection.status))
     categories[gathered.numbers[is_real]] = numbering.ids[found.categories[is_real]]
-    free = gathered.numbers[is_free]
-    statuses = choose_status(found.confidence[is_free], found.is_unfamiliar[is_free], CONFIDENT_FROM)
-    is_changed = (categories != collection.categories)[free] | (statuses != status[free])
-    is_changed |= np.abs(found.confidence[is_free] - confidence[free]) > _NOTABLE_CHANGE
-    changed = free[is_changed]
-    confidence[changed], status[changed] = found.confidence[is_free][is_changed], statuses[is_changed]
+    unlabelled = gathered.numbers[is_unlabelled]
+    statuses = choose_status(found.confidence[is_unlabelled], found.is_unfamiliar[is_unlabelled], CONFIDENT_FROM)
+    is_changed = (categories != collection.categories)[unlabelled] | (statuses != status[unlabelled])
+    is_changed |= np.abs(found.confidence[is_unlabelled] - confidence[unlabelled]) > _NOTABLE_CHANGE
+    changed = unlabelled[is_changed]
+    confidence[changed], status[changed] = found.confidence[is_unlabelled][is_changed], statuses[is_changed]
 
     rows = np.sort(changed[changed < start])
     reassignments = Reassignments(rows, categories[rows], confidence[rows], status[rows], numbering.joins)

@@ -21,19 +21,19 @@ _MOST_STAND_INS = 64  # of a category
 
 
 @dataclass(frozen=True)
-class Gathered:
+class SearchImages:
     """n images, in an order that their features decide."""
 
     images: ImageTable
     numbers: np.ndarray  # (n,) in the collection, with the batch's after the earlier ones; or -1 for a stand-in
-    classes: np.ndarray  # (L,) the id of each given class. Those of new labels are from `Model.issued` on.
+    classes: np.ndarray  # (L,) the id of each labelled class. Those of new labels are from `Model.issued` on.
 
     def take(self, images: np.ndarray) -> Self:
         columns = {name: column[images] for name, column in vars(self.images).items() if name != "empty"}
         return replace(self, images=replace(self.images, **columns), numbers=self.numbers[images])
 
 
-def gather(session: Session, collection: Collection, scope: Scope, empty: int) -> Gathered:
+def gather(session: Session, collection: Collection, scope: Scope, empty: int) -> SearchImages:
     """Collect the images within the ``scope``, except junk. The ``collection`` ends with the batch.
 
     Images whose features are gone are replaced by samples from their categories' Gaussians.
@@ -43,7 +43,7 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
     is_earlier = sessions < sessions[-1]
     is_wanted = scope.is_included & ((categories >= 0) | ~is_earlier)
     read = {at: collection.sessions[at].read() for at in np.unique(sessions[is_wanted]).tolist()}
-    readable = {at: seen for at, seen in read.items() if seen.has_features}
+    readable = {at: images for at, images in read.items() if images.has_features}
     is_gone = is_wanted & ~np.isin(sessions, list(readable))
     stand_ins, their_ids = _sample_stand_ins(session.model, categories[is_gone], session.seed)
     if len(stand_ins):
@@ -51,7 +51,8 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
 
     def of_held(name: str) -> list[np.ndarray]:
         return [
-            select_rows(getattr(seen, name), is_wanted[starts[at] : starts[at + 1]]) for at, seen in readable.items()
+            select_rows(getattr(images, name), is_wanted[starts[at] : starts[at + 1]])
+            for at, images in readable.items()
         ]
 
     (held,) = np.nonzero(is_wanted & ~is_gone)
@@ -65,11 +66,11 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
     groups, sites, times, presence = (
         np.concatenate(of_held(name)) for name in ("groups", "sites", "times", "presence")
     )
-    given = column(np.where(scope.is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
-    classes = np.unique(given[given >= 0])
-    sightings = ImageTable(
+    label_ids = column(np.where(scope.is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
+    classes = np.unique(label_ids[label_ids >= 0])
+    table = ImageTable(
         features=features[order],
-        labels=np.where(given >= 0, np.searchsorted(classes, given), -1),
+        labels=np.where(label_ids >= 0, np.searchsorted(classes, label_ids), -1),
         groups=column(starts[sessions[held]] + groups, starts[-1] + np.arange(len(stand_ins))),
         batches=column(sessions[held], 0),
         sites=column(sites, ""),
@@ -78,7 +79,7 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
         presence=column(presence, np.nan),
         empty=int(np.searchsorted(classes, empty)) if empty in classes else None,
     )
-    return Gathered(sightings, column(held, -1), classes)
+    return SearchImages(table, column(held, -1), classes)
 
 
 def _sample_stand_ins(model: Model, gone: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:

@@ -75,9 +75,9 @@ def _ranks_in_category(
     return ranks[np.argsort(order)][row_of_image]
 
 
-def recognise(session: Session, seen: Observations, rows: np.ndarray, classes: np.ndarray) -> Recognised:
-    """Classify the batch's ``rows`` with the head. ``classes`` has the id of each given class, in ascending order."""
-    assigned = assign(session.method.head, session.model, seen.features[rows])
+def recognise(session: Session, observed: Observations, rows: np.ndarray, classes: np.ndarray) -> Recognised:
+    """Classify the batch's ``rows`` with the head. ``classes`` has the labelled classes' ids, in ascending order."""
+    assigned = assign(session.method.head, session.model, observed.features[rows])
     categories = np.where(np.isin(assigned.categories, classes), np.searchsorted(classes, assigned.categories), -1)
     known = int(np.count_nonzero(classes < session.model.issued))
     return Recognised(known, rows, categories, assigned.confidence, assigned.status == "unfamiliar")

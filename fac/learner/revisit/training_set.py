@@ -6,7 +6,7 @@ import numpy as np
 
 from fac.compute.partitions import group_means, renumber_groups
 from fac.learner.collection import Collection
-from fac.learner.revisit.gather import Gathered
+from fac.learner.revisit.gather import SearchImages
 from fac.learner.session import Session
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.mixture.reviser import Conclusion
@@ -16,7 +16,7 @@ from fac.methods.protocols import TrainingSet
 def make_training_set(
     session: Session,
     collection: Collection,
-    gathered: Gathered,
+    gathered: SearchImages,
     found: Conclusion,
     positions: np.ndarray,
     kept: Gaussians | None,
@@ -30,8 +30,8 @@ def make_training_set(
 
 
 def select_changes(
-    session: Session, collection: Collection, gathered: Gathered, found: Conclusion
-) -> tuple[Gathered, Conclusion]:
+    session: Session, collection: Collection, gathered: SearchImages, found: Conclusion
+) -> tuple[SearchImages, Conclusion]:
     """Keep the batch, the earlier bursts that gave images to new categories, and the components of those categories.
 
     The search saw only a sample of the earlier categories, so nothing else is kept of those.
@@ -51,22 +51,22 @@ def select_changes(
 
 
 def _average_bursts(
-    collection: Collection, gathered: Gathered, categories: np.ndarray
+    collection: Collection, gathered: SearchImages, categories: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the mean of each burst's images in each category, that category, and whether it is given.
+    """Return the mean of each burst's images in each category, that category, and whether it is labelled.
 
     Review takes the same means out of the statistics again.
     """
-    sightings, numbers = gathered.images, gathered.numbers
+    images, numbers = gathered.images, gathered.numbers
     bursts = np.where(numbers < 0, len(collection) + np.arange(len(numbers)), collection.bursts[numbers])
     _, firsts, groups = np.unique(bursts * (categories.max() + 1) + categories, return_index=True, return_inverse=True)
     if len(firsts) == len(groups):
-        return sightings.features, categories, sightings.labels >= 0
+        return images.features, categories, images.labels >= 0
     groups, firsts = renumber_groups(firsts)[groups], np.sort(firsts)
-    return group_means(sightings.features, groups), categories[firsts], sightings.labels[firsts] >= 0
+    return group_means(images.features, groups), categories[firsts], images.labels[firsts] >= 0
 
 
-def remove_earlier(session: Session, collection: Collection, gathered: Gathered) -> Gaussians:
+def remove_earlier(session: Session, collection: Collection, gathered: SearchImages) -> Gaussians:
     """Take those of the gathered images that the model's statistics hold out of them."""
     model = session.model
     assert model.gaussians is not None

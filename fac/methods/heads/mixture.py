@@ -55,7 +55,7 @@ class MixtureHead:
         for category, row in data.soundness.items():
             soundness[category] = row
         if data.components is None:
-            soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_given")] = 1
+            soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_known")] = 1
         layers = {f"network.{number}": array for number, array in enumerate(network.arrays)}
         return {**components, "soundness": soundness, **layers}
 
@@ -83,10 +83,10 @@ class MixtureHead:
         def classify(features: Array, pseudo_labels: np.ndarray | None) -> Prediction:
             is_numpy = isinstance(features, np.ndarray)
             logits, predictors = scorer(put(features) if is_numpy else features)
-            right, of_none = confidence.chances(layers, predictors)
+            p_right, p_unfamiliar = confidence.probabilities(layers, predictors)
             probabilities = softmax(logits.T)
-            purity = right[:, None] / namespace(logits).max(probabilities, axis=1, keepdims=True)
-            found = probabilities, purity, of_none > confidence.UNFAMILIAR_FROM
+            purity = p_right[:, None] / namespace(logits).max(probabilities, axis=1, keepdims=True)
+            found = probabilities, purity, p_unfamiliar > confidence.UNFAMILIAR_FROM
             return Prediction(*(map(to_numpy, found) if is_numpy else found))
 
         return classify

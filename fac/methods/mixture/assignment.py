@@ -10,6 +10,7 @@ from fac.compute.blocks import blocks, parallel_blocks
 from fac.compute.threads import parallel_map
 from fac.methods.mixture.mixture import Cosines, Mixture, blend_with_labels, well_labelled
 from fac.methods.mixture.neighbourhood import Neighbourhood
+from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.partition import Partition, cross_table
 from fac.methods.mixture.space import WhitenedRows
 from fac.methods.mixture.steadiness import Steadiness
@@ -33,27 +34,32 @@ class Labels:
     """The mixture of the labelled rows alone, whitened by those alone. No guess has a part in it."""
 
     def __init__(self, space: WhitenedRows, components: np.ndarray, sharpness: float) -> None:
-        seen, self._projection = space.seen, space.projection
-        self.classes = well_labelled(np.bincount(seen.labels + 1)[1:])
-        self.rows = np.flatnonzero(np.isin(seen.labels, self.classes))
+        observed, self._projection = space.observed, space.projection
+        self.classes = well_labelled(np.bincount(observed.labels + 1)[1:])
+        self.rows = np.flatnonzero(np.isin(observed.labels, self.classes))
         if not len(self.classes):
             return
-        self.partition = Partition.of(seen.labels[self.rows], components[self.rows])
+        self.partition = Partition.of(observed.labels[self.rows], components[self.rows])
         self._mixture = Mixture.of(space.rows[self.rows], self.partition, sharpness)
-        self._of_free = np.zeros((len(seen), len(self.classes)), np.float16)
-        for block in blocks(len(seen.free), 512):
-            self._of_free[seen.free[block]] = self._logits(space.rows[seen.free[block]]).T
+        self._of_unlabelled = np.zeros((len(observed), len(self.classes)), np.float16)
+        for block in blocks(len(observed.unlabelled), 512):
+            self._of_unlabelled[observed.unlabelled[block]] = self._logits(space.rows[observed.unlabelled[block]]).T
 
     def blend(self, logits: np.ndarray, rows: np.ndarray) -> None:
-        """Change the (K, n) logits in place, for unlabelled rows by their numbers or for any (n, d) features."""
+        """Change the (K, n) logits of unlabelled rows in place. ``rows`` has their numbers."""
         if len(self.classes):
-            own = self._of_free[rows].T.astype(np.float32) if rows.ndim == 1 else self._logits(self._projection(rows))
+            own = self._of_unlabelled[rows].T.astype(np.float32)
             logits[self.classes] = blend_with_labels(logits[self.classes], own)
+
+    def blend_features(self, logits: np.ndarray, features: np.ndarray) -> None:
+        """Do the same for any (n, d) features."""
+        if len(self.classes):
+            logits[self.classes] = blend_with_labels(logits[self.classes], self._logits(self._projection(features)))
 
     def log_likelihoods(self, rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """(n,) of unlabelled rows, by their numbers, each under a category that is one of `classes`."""
         positions = np.searchsorted(self.classes, categories)
-        return self._of_free[rows, positions] - self._mixture.log_priors[positions]
+        return self._of_unlabelled[rows, positions] - self._mixture.log_priors[positions]
 
     def _logits(self, whitened: np.ndarray) -> np.ndarray:
         return self._mixture.logits(self._mixture.cosines(whitened))
@@ -61,25 +67,31 @@ class Labels:
 
 @dataclass(frozen=True)
 class Posterior:
-    around: Neighbourhood
+    neighbourhood: Neighbourhood
     partition: Partition
     labels: Labels
     sharpness: float
     steadiness: Steadiness
-    given_weight: float = 1  # what a given row counts for in its category's prior
+    labelled_weight: float = 1  # what a labelled row counts for in its category's prior
+
+    @property
+    def observed(self) -> Observations:
+        return self.neighbourhood.observed
 
     @cached_property
     def mixture(self) -> Mixture:
-        return Mixture.of(self.around.rows, self.partition, self.sharpness)
+        return Mixture.of(self.neighbourhood.rows, self.partition, self.sharpness)
 
     def cosines(self, rows: np.ndarray) -> Cosines:
-        return self.mixture.cosines(self.around.rows[rows], self.partition.components[rows])
+        return self.mixture.cosines(self.neighbourhood.rows[rows], self.partition.components[rows])
 
     def in_context(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """The mixture's (K, n) logits of unlabelled rows, changed in place by all else that is known of those."""
         categories, columns = self.partition.categories, np.arange(len(rows))
         logits += self._unlabelled_priors[:, None]
-        for neighbours, weight in zip(self.around.nearest.indices[rows].T, self.around.weights, strict=True):
+        for neighbours, weight in zip(
+            self.neighbourhood.nearest.indices[rows].T, self.neighbourhood.weights, strict=True
+        ):
             logits[categories[neighbours], columns] += _VOTE_WEIGHT * weight
         for contexts, lifts, corrections in self._lifts:
             logits += lifts[:, contexts[rows]]
@@ -87,16 +99,16 @@ class Posterior:
         self.labels.blend(logits, rows)
         return logits
 
-    def choices(self, free: np.ndarray, is_excluded: np.ndarray) -> Choices:
+    def choices(self, unlabelled: np.ndarray, is_excluded: np.ndarray) -> Choices:
         """Of these unlabelled rows. None may choose a category that ``is_excluded``, (K,)."""
         bonuses = self.steadiness.of_rows(self.partition)
 
         def choose(block: slice) -> Choices:
-            rows = free[block]
+            rows = unlabelled[block]
             cosines, columns = self.cosines(rows), np.arange(len(rows))
             logits = self.in_context(rows, self.mixture.logits(cosines))
             if bonuses is not None:
-                logits += bonuses[:, self.around.seen.previous[rows]]
+                logits += bonuses[:, self.observed.previous[rows]]
             logits[is_excluded] = -1e4
             logits = np.ascontiguousarray(logits.T)
             best = logits.argmax(1)
@@ -106,7 +118,7 @@ class Posterior:
             return Choices(rows, self._nearest_components(cosines, best), second, tops - logits[columns, second])
 
         most = max(_COSINES_AT_ONCE // len(self.mixture.component_sizes), 256)
-        chosen = parallel_map(choose, parallel_blocks(len(free), most))
+        chosen = parallel_map(choose, parallel_blocks(len(unlabelled), most))
         return Choices(*map(np.concatenate, zip(*chosen, strict=True)))
 
     def _nearest_components(self, cosines: Cosines, categories: np.ndarray) -> np.ndarray:
@@ -120,8 +132,8 @@ class Posterior:
     def _unlabelled_priors(self) -> np.ndarray:
         """(K,) the change in log n. How many were labelled says little of how often a class comes unlabelled."""
         sizes = self.mixture.sizes
-        free = np.bincount(self.partition.categories[self.around.seen.free], minlength=len(sizes))
-        return np.log((free + self.given_weight * (sizes - free)) / sizes).astype(np.float32)
+        unlabelled = np.bincount(self.partition.categories[self.observed.unlabelled], minlength=len(sizes))
+        return np.log((unlabelled + self.labelled_weight * (sizes - unlabelled)) / sizes).astype(np.float32)
 
     @cached_property
     def _lifts(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -130,12 +142,12 @@ class Posterior:
         The logit is log(P(context | category) / P(context)). Only unlabelled rows count, since what was labelled
         says more of the person than of the class.
         """
-        seen = self.around.seen
-        varying = [contexts for contexts in seen.contexts if np.ptp(contexts[seen.free])]
+        observed = self.observed
+        varying = [contexts for contexts in observed.contexts if np.ptp(contexts[observed.unlabelled])]
         lifts = []
         for contexts in varying:
             shape = len(self.partition), int(contexts.max()) + 1
-            counts = cross_table(self.partition.categories[seen.free], contexts[seen.free], shape)
+            counts = cross_table(self.partition.categories[observed.unlabelled], contexts[observed.unlabelled], shape)
             usual = (counts.sum(0) / counts.sum()).clip(1e-9)
             sizes, weight = counts.sum(1, keepdims=True), _CONTEXT_WEIGHT / len(varying)
             prior = _concentration(counts, usual)

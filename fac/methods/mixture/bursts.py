@@ -16,7 +16,7 @@ class ImageTable:
     """n images. All but the features are (n,)."""
 
     features: np.ndarray  # (n, d) L2-normalised
-    labels: np.ndarray  # from 0 to L - 1 where the class is given, and otherwise -1
+    labels: np.ndarray  # from 0 to L - 1 where it is labelled, and otherwise -1
     groups: np.ndarray  # equal for the images of one of the user's bursts
     batches: np.ndarray
     sites: np.ndarray  # anything that is equal for one site
@@ -48,7 +48,7 @@ def observe(
 
     firsts = np.unique(row_of_image, return_index=True)[1]
     previous = _largest(images.previous, row_of_image)
-    seen = Observations(
+    observed = Observations(
         features=l2_normalise(group_means(images.features, row_of_image)) if len(firsts) < len(named) else means,
         labels=_largest(images.labels, row_of_image),
         frames=np.bincount(row_of_image),
@@ -56,7 +56,7 @@ def observe(
         previous=renumber_groups(np.r_[-1, previous])[1:] - 1,
         at_cameras=at_cameras[firsts] if at_cameras.any() else None,
     )
-    return seen, row_of_image
+    return observed, row_of_image
 
 
 def _by_label(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

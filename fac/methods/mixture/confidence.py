@@ -23,15 +23,15 @@ from fac.methods.mixture.mixture import Cosines
 from fac.methods.mixture.network import Perceptron, Predictors, as_matrix, forward, sigmoid
 
 CONFIDENT_FROM = 0.85
-UNFAMILIAR_FROM = 0.5  # the chance that a row is of no category so far
+UNFAMILIAR_FROM = 0.5  # the probability that a row is of no category so far
 
 _FAR, _STEEPNESS = 2.3, 15  # times the usual squared distance from the mean; of the fall in confidence there
 _LOG_FLOOR = 0.05  # is added to a relative distance before its logarithm is taken
-_LEAST_CHANCE = 1e-4  # keeps log-odds finite
+_LEAST_PROBABILITY = 1e-4  # keeps log-odds finite
 
 # What is kept of each category, for rows that come later.
 SOUNDNESS = (
-    *("is_given", "size", "unlabelled", "size_over_reference", "cohesion_over_reference", "raw_spread_over_reference"),
+    *("is_known", "size", "unlabelled", "size_over_reference", "cohesion_over_reference", "raw_spread_over_reference"),
     *("nearest", "inner_edges", "labelled_neighbours", "labelled_quantile", "one_label", "beyond_labelled"),
     *("has_reference", "labelled_agreement", "usual_inner_edges"),
 )
@@ -39,7 +39,7 @@ _OF_A_ROW = (
     "margin",
     "spread_of_others",
     "cosine",
-    "look_cosine",
+    "component_cosine",
     "typicality",
     "cohesion",
     "distance",
@@ -98,8 +98,8 @@ def row_predictors(
     return xp.concat([xp.stack(columns, axis=1), chosen @ of.soundness, xp.stack(unknown, axis=1)], axis=1)
 
 
-def chances(layers: Sequence[Array], predictors: Array) -> tuple[Array, Array]:
-    """(n,) that each row is of its category's class, and (n,) that it is of none so far. They exclude each other.
+def probabilities(layers: Sequence[Array], predictors: Array) -> tuple[Array, Array]:
+    """(n,) p₁, that each row is of its category's class, and (n,) p₀, that it is of none so far. p₁ + p₀ ≤ 1.
 
     Whitening by few rows hides how odd one of those very rows is. So a row that lies far from its category before
     whitening is never sure, whatever the network says.
@@ -118,67 +118,74 @@ def soundness(evidence: Evidence) -> np.ndarray:
 def own_predictors(evidence: Evidence) -> np.ndarray:
     """(u, len(NAMES)) of the unlabelled rows that the search has sorted."""
     posterior = evidence.posterior
-    around, mixture, categories = posterior.around, posterior.mixture, posterior.partition.categories
-    seen, sizes = around.seen, mixture.sizes
+    neighbourhood, mixture, categories = posterior.neighbourhood, posterior.mixture, posterior.partition.categories
+    observed, sizes = neighbourhood.observed, mixture.sizes
     raw_means, variances = evidence.raw.sums / sizes[:, None], raw_variances(_raw_spreads(evidence), sizes)
     scales = CategoryScales(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
 
     def of_block(block: slice) -> np.ndarray:
-        rows = seen.free[block]
+        rows = observed.unlabelled[block]
         own, cosines = categories[rows], posterior.cosines(rows)
         chosen = one_hot(own, len(sizes))
         scale = np.square(sizes[own] / (sizes[own] - 1).clip(1))
         logits = mixture.logits(cosines)
         in_context = posterior.in_context(rows, logits.copy())
         posterior.labels.blend(logits, rows)
-        predictors = row_predictors(seen.features[rows], cosines, logits, chosen, scales, scale)
-        neighbours = around.nearest.indices[rows]
+        predictors = row_predictors(observed.features[rows], cosines, logits, chosen, scales, scale)
+        neighbours = neighbourhood.nearest.indices[rows]
         predictors[:, -len(_OF_AN_OWN_ROW) :] = np.c_[
             np.ones(len(rows)),
             _margins(in_context.T, chosen)[0],
-            (categories[neighbours] == own[:, None]) @ around.weights,
-            (seen.labels[neighbours] == own[:, None]) @ around.weights,
-            around.labelled_shares[rows],
-            around.nearest.products[rows] @ around.weights,
-            np.log(seen.frames[rows]),
+            (categories[neighbours] == own[:, None]) @ neighbourhood.weights,
+            (observed.labels[neighbours] == own[:, None]) @ neighbourhood.weights,
+            neighbourhood.labelled_shares[rows],
+            neighbourhood.nearest.products[rows] @ neighbourhood.weights,
+            np.log(observed.frames[rows]),
         ]
         return predictors
 
-    return np.vstack([np.zeros((0, len(NAMES)), np.float32), *parallel_map(of_block, blocks(len(seen.free), 512))])
+    return np.vstack(
+        [np.zeros((0, len(NAMES)), np.float32), *parallel_map(of_block, blocks(len(observed.unlabelled), 512))]
+    )
 
 
-def own_chances(evidence: Evidence, network: Perceptron, discount: Perceptron) -> tuple[np.ndarray, np.ndarray]:
-    """As `chances`, for the u unlabelled rows that the search has sorted.
+def own_confidence(evidence: Evidence, network: Perceptron, discount: Perceptron) -> tuple[np.ndarray, np.ndarray]:
+    """As `probabilities`, for the u unlabelled rows that the search has sorted.
 
     The odds that a row is right are multiplied by 1 - sigmoid(discount), so its confidence can only fall.
     """
     predictors = own_predictors(evidence)
-    right, of_none = chances(network.arrays, predictors)
-    if not len(right):
-        return right, of_none
-    measured = discount_predictors(evidence, predictors, right)
-    return sigmoid(measured["log_odds"] - np.logaddexp(0, discount(measured)[:, 0])), of_none
+    p_right, p_unfamiliar = probabilities(network.arrays, predictors)
+    if not len(p_right):
+        return p_right, p_unfamiliar
+    measured = discount_predictors(evidence, predictors, p_right)
+    return sigmoid(measured["log_odds"] - np.logaddexp(0, discount(measured)[:, 0])), p_unfamiliar
 
 
-def discount_predictors(evidence: Evidence, predictors: np.ndarray, right: np.ndarray) -> Predictors:
-    """Each is (u,), from the rows' `own_predictors` and the network's chances that they are ``right``."""
-    seen, around, categories = evidence.seen, evidence.around, evidence.partition.categories
-    own, neighbours = categories[seen.free], around.nearest.indices[seen.free]
-    distances = np.zeros(len(seen), np.float32)  # a labelled row counts as typical
-    distances[seen.free] = predictors[:, NAMES.index("raw_distance")]
+def discount_predictors(evidence: Evidence, predictors: np.ndarray, p_right: np.ndarray) -> Predictors:
+    """Each is (u,), from the rows' `own_predictors` and the network's ``p_right``."""
+    observed, neighbourhood, categories = evidence.observed, evidence.neighbourhood, evidence.partition.categories
+    own, neighbours = categories[observed.unlabelled], neighbourhood.nearest.indices[observed.unlabelled]
+    distances = np.zeros(len(observed), np.float32)  # a labelled row counts as typical
+    distances[observed.unlabelled] = predictors[:, NAMES.index("raw_distance")]
 
     # Foreign rows inflate their own category's variance, but hardly that of all categories together.
     spreads = _raw_spreads(evidence)
-    pooled = spreads.sum() / max(len(seen) - evidence.count, 1) + 1e-6
-    squares = (np.exp(distances[seen.free]) - _LOG_FLOOR).clip(0) * raw_variances(spreads, evidence.sizes)[own]
+    pooled = spreads.sum() / max(len(observed) - evidence.count, 1) + 1e-6
+    squares = (np.exp(distances[observed.unlabelled]) - _LOG_FLOOR).clip(0) * raw_variances(spreads, evidence.sizes)[
+        own
+    ]
 
-    right = right.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    p_right = p_right.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return {
-        "log_odds": np.log(right / (1 - right)),
+        "log_odds": np.log(p_right / (1 - p_right)),
         "labelled_fit": _fit_to_labelled_rows(evidence),
         "pooled_distance": np.log(squares / pooled + _LOG_FLOOR),
-        "neighbours_distance": (distances[neighbours] * (categories[neighbours] == own[:, None])) @ around.weights,
-        "rows_per_dimension": log(len(seen) / around.rows.shape[1]),  # the fewer, the more each one shapes the space
+        "neighbours_distance": (distances[neighbours] * (categories[neighbours] == own[:, None]))
+        @ neighbourhood.weights,
+        "rows_per_dimension": log(
+            len(observed) / neighbourhood.rows.shape[1]
+        ),  # the fewer, the more each one shapes the space
     }
 
 
@@ -187,7 +194,7 @@ def _fit_to_labelled_rows(evidence: Evidence) -> np.ndarray:
 
     That mixture is whitened by the labelled rows alone. The value is 0 in a category that has too few of them.
     """
-    labels, rows = evidence.posterior.labels, evidence.seen.free
+    labels, rows = evidence.posterior.labels, evidence.observed.unlabelled
     categories, fits = evidence.partition.categories[rows], np.zeros(len(rows), np.float32)
     if (has_labels := np.isin(categories, labels.classes)).any():
         log_likelihoods = labels.log_likelihoods(rows[has_labels], categories[has_labels])

@@ -10,7 +10,7 @@ EMPTY_FROM = 0.6  # the chance from which a frame is called empty, which is the 
 _WEIGHT, _MOST_LOG_ODDS = 0.2, 2.0  # of the mixture's lead; in log-odds
 
 
-def chance_of_empty(presence: np.ndarray, lead: np.ndarray | float) -> np.ndarray:
+def empty_probability(presence: np.ndarray, lead: np.ndarray | float) -> np.ndarray:
     """(n,) from the pixels' ``presence`` p, and the ``lead`` of the empty class's logit over every other's.
 
         log-odds = log((1 - p) / p) + clip(0.2 · lead, ±2)

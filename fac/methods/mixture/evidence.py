@@ -18,62 +18,67 @@ _PRIOR_PAIRS = 5  # of rows that share their context no more than by chance
 
 
 class Evidence:
-    """Of K categories, of which the first L are given."""
+    """Of K categories, of which the first L are the labelled classes."""
 
     def __init__(self, posterior: Posterior) -> None:
-        self.posterior, self.reference = posterior, posterior.around.space.reference
-        self.partition, self.around, self.seen = posterior.partition, posterior.around, posterior.around.seen
+        self.posterior, self.reference = posterior, posterior.neighbourhood.space.reference
+        self.partition, self.neighbourhood, self.observed = (
+            posterior.partition,
+            posterior.neighbourhood,
+            posterior.observed,
+        )
         self.count, self.sizes = len(self.partition), posterior.mixture.sizes
         self.whitened = Geometry(posterior.mixture.sums, self.sizes)
-        self._of_free = self.partition.categories[self.seen.free]
-        self._free_sizes = np.bincount(self._of_free, minlength=self.count)
+        self._of_unlabelled = self.partition.categories[self.observed.unlabelled]
+        self._unlabelled_sizes = np.bincount(self._of_unlabelled, minlength=self.count)
 
     @cached_property
     def raw(self) -> Geometry:
         """Before centring and whitening."""
-        return Geometry(group_sums(self.seen.features, self.partition.categories, self.count), self.sizes)
+        return Geometry(group_sums(self.observed.features, self.partition.categories, self.count), self.sizes)
 
     @cached_property
     def of_categories(self) -> dict[str, np.ndarray]:
         """Each is (K,)."""
-        around, seen, reference = self.around, self.seen, self.reference
+        neighbourhood, observed, reference = self.neighbourhood, self.observed, self.reference
         spreads, expected = log_gap(self.raw.cohesions), self.expected_returns
         return {
-            "is_given": np.arange(self.count) < seen.classes,
+            "is_known": np.arange(self.count) < observed.classes,
             "size": np.log(self.sizes),
-            "unlabelled": np.log1p(self._free_sizes),
+            "unlabelled": np.log1p(self._unlabelled_sizes),
             "size_over_reference": reference.exists * np.log(self.sizes / reference.size),
-            "frames": self._means(np.log(seen.frames)),
+            "frames": self._means(np.log(observed.frames)),
             "cohesion": self.whitened.cohesions,
             "cohesion_over_reference": reference.exists * (self.whitened.cohesions - reference.cohesion),
             "raw_spread": spreads,
             "raw_spread_over_reference": reference.exists * (spreads - log_gap(reference.raw_cohesion)),
             "nearest": self.whitened.cosines.max(1),
             "inner_edges": self.edges.diagonal(),
-            "density": self._means(around.nearest.products @ around.weights),
+            "density": self._means(neighbourhood.nearest.products @ neighbourhood.weights),
             **self._beside_labelled_rows(),
-            "returns": np.log((self._free_sizes + 2) / (expected + 2)) * (expected > 0),
+            "returns": np.log((self._unlabelled_sizes + 2) / (expected + 2)) * (expected > 0),
             **{f"own_{name}": self.shared_context(name) for name in CONTEXTS},
         }
 
     @cached_property
     def of_all(self) -> dict[str, float]:
-        seen, reference = self.seen, self.reference
-        labelled = np.flatnonzero(seen.labels >= 0)
-        neighbours = seen.labels[self.around.nearest.indices[labelled]]
-        agreeing = (neighbours == seen.labels[labelled, None]).sum()
+        observed, reference = self.observed, self.reference
+        labelled = np.flatnonzero(observed.labels >= 0)
+        neighbours = observed.labels[self.neighbourhood.nearest.indices[labelled]]
+        agreeing = (neighbours == observed.labels[labelled, None]).sum()
         return {
             "has_reference": reference.exists,
-            "all_new": seen.absent is not None,
-            "share_labelled": len(labelled) / len(seen),
-            "share_in_given": float((self._of_free < seen.classes).mean()) if len(seen.free) else 0,
+            "all_new": observed.absent is not None,
+            "share_labelled": len(labelled) / len(observed),
+            "share_in_known": float((self._of_unlabelled < observed.classes).mean()) if len(observed.unlabelled) else 0,
             "labelled_agreement": (agreeing + 1) / ((neighbours >= 0).sum() + 2),
             # Low where some labelled images are far more alike than their classes are, as a fixed camera's are.
-            "repeats": float(np.log(self._labelled_gap(0.1)) - log_gap(reference.raw_cohesion)) * (seen.classes > 1),
+            "repeats": float(np.log(self._labelled_gap(0.1)) - log_gap(reference.raw_cohesion))
+            * (observed.classes > 1),
             "reference_size_spread": reference.size_spread,
             "reference_cohesion": reference.cohesion,
             "reference_nearest": reference.nearest,
-            "usual_size": float(np.log(self.sizes[self._of_free]).mean()) if len(seen.free) else 0,
+            "usual_size": float(np.log(self.sizes[self._of_unlabelled]).mean()) if len(observed.unlabelled) else 0,
             "usual_nearest": float(np.median(self.whitened.cosines.max(1))),
             "usual_inner_edges": float(np.median(self.edges.diagonal())),
         }
@@ -82,22 +87,25 @@ class Evidence:
     def edges(self) -> np.ndarray:
         """(K, K) the share of each category's neighbours that lies in each."""
         categories = self.partition.categories
-        codes = categories[:, None] * self.count + categories[self.around.nearest.indices]
-        weights = np.broadcast_to(self.around.weights, codes.shape)
+        codes = categories[:, None] * self.count + categories[self.neighbourhood.nearest.indices]
+        weights = np.broadcast_to(self.neighbourhood.weights, codes.shape)
         totals = np.bincount(codes.ravel(), weights.ravel(), self.count**2).astype(np.float32)
         return totals.reshape(self.count, -1) / self.sizes[:, None]
 
     @cached_property
     def nearest_labels(self) -> np.ndarray:
         """(K, L + 1) the share of each category's rows whose nearest labelled row is of each class. The last is 0."""
-        labels, _ = self.around.nearest_labelled
-        return cross_table(self.partition.categories, labels, (self.count, self.seen.classes + 1)) / self.sizes[:, None]
+        labels, _ = self.neighbourhood.nearest_labelled
+        return (
+            cross_table(self.partition.categories, labels, (self.count, self.observed.classes + 1))
+            / self.sizes[:, None]
+        )
 
     @cached_property
     def expected_returns(self) -> np.ndarray:
-        """(K,) the unlabelled rows that each given class would have, if all had them in proportion to their labels."""
-        labelled = self.sizes - self._free_sizes
-        return labelled * (self._free_sizes[: self.seen.classes].sum() + 1) / labelled.sum().clip(1)
+        """(K,) each labelled class's unlabelled rows, if all classes had them in proportion to their labels."""
+        labelled = self.sizes - self._unlabelled_sizes
+        return labelled * (self._unlabelled_sizes[: self.observed.classes].sum() + 1) / labelled.sum().clip(1)
 
     def shared_context(self, name: str, pairs: tuple[np.ndarray, np.ndarray] | None = None) -> np.ndarray:
         """The log of how much likelier than by chance two rows share their batch, site or period.
@@ -114,30 +122,34 @@ class Evidence:
 
     def _beside_labelled_rows(self) -> dict[str, np.ndarray]:
         """How near each category's rows are to labelled ones, against how near those are to each other."""
-        around, seen = self.around, self.seen
-        is_labelled, (_, cosines) = seen.labels >= 0, around.nearest_labelled
-        usual_share = around.labelled_shares[is_labelled].mean() if seen.classes else 0
-        shares = np.bincount(self._of_free, around.labelled_shares[seen.free], self.count) / self._free_sizes.clip(1)
-        among_labelled = np.sort(cosines[is_labelled]) if seen.classes else np.zeros(1)
-        beyond = np.log((seen.labelled_gaps + 1e-3) / self._labelled_gap(0.95))
+        neighbourhood, observed = self.neighbourhood, self.observed
+        is_labelled, (_, cosines) = observed.labels >= 0, neighbourhood.nearest_labelled
+        usual_share = neighbourhood.labelled_shares[is_labelled].mean() if observed.classes else 0
+        shares = np.bincount(
+            self._of_unlabelled, neighbourhood.labelled_shares[observed.unlabelled], self.count
+        ) / self._unlabelled_sizes.clip(1)
+        among_labelled = np.sort(cosines[is_labelled]) if observed.classes else np.zeros(1)
+        beyond = np.log((observed.labelled_gaps + 1e-3) / self._labelled_gap(0.95))
         return {
             "labelled_neighbours": shares / (usual_share + 0.05),
             "labelled_cosine": self._means(cosines) - among_labelled.mean(),
             "labelled_quantile": self._means(np.searchsorted(among_labelled, cosines) / len(among_labelled)),
-            "beyond_labelled": self._means(beyond) * (seen.classes > 0),
-            "one_label": self.nearest_labels.max(1) * (seen.classes > 1),
+            "beyond_labelled": self._means(beyond) * (observed.classes > 0),
+            "one_label": self.nearest_labels.max(1) * (observed.classes > 1),
         }
 
     def _labelled_gap(self, quantile: float) -> float:
-        gaps = self.seen.labelled_gaps[self.seen.labels >= 0]
+        gaps = self.observed.labelled_gaps[self.observed.labels >= 0]
         return float(np.quantile(gaps, quantile)) + 1e-3 if len(gaps) else 1
 
     @cached_property
     def _context_counts(self) -> dict[str, np.ndarray]:
         """By kind, the (K, V) unlabelled rows of each category in each context."""
         return {
-            name: cross_table(self._of_free, contexts[self.seen.free], (self.count, int(contexts.max()) + 1))
-            for name, contexts in zip(CONTEXTS, self.seen.contexts, strict=True)
+            name: cross_table(
+                self._of_unlabelled, contexts[self.observed.unlabelled], (self.count, int(contexts.max()) + 1)
+            )
+            for name, contexts in zip(CONTEXTS, self.observed.contexts, strict=True)
         }
 
     def _means(self, values: np.ndarray) -> np.ndarray:

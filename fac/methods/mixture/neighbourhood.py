@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NEIGHBOURS = 10
-_MODE_SIZE = 11  # rows; fewer in a small collection, and more where there would be over `_MOST_MODES`
-_MOST_MODES = 3000
+_COMPONENT_SIZE = 11  # rows; fewer in a small collection, and more where there would be over `_MOST_COMPONENTS`
+_MOST_COMPONENTS = 3000
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Neighbourhood:
         return cls(space, find_neighbours(space.rows, min(_NEIGHBOURS, ceil(len(space.rows) ** 0.5)), engine))
 
     @property
-    def seen(self) -> Observations:
-        return self.space.seen
+    def observed(self) -> Observations:
+        return self.space.observed
 
     @property
     def rows(self) -> np.ndarray:
@@ -54,30 +54,34 @@ class Neighbourhood:
     @cached_property
     def labelled_shares(self) -> np.ndarray:
         """(m,) of each row's neighbours."""
-        return (self.seen.labels[self.nearest.indices] >= 0) @ self.weights
+        return (self.observed.labels[self.nearest.indices] >= 0) @ self.weights
 
     @cached_property
     def nearest_labelled(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.seen.nearest_labelled(self.rows)
+        return self.observed.nearest_labelled(self.rows)
 
-    def modes(self, random: np.random.Generator, *, scale: float = 1, parting: float = 0) -> np.ndarray:
+    def communities(self, random: np.random.Generator, *, scale: float = 1, cut_share: float = 0) -> np.ndarray:
         """(m,) Leiden's clusters of about a dozen rows, times ``scale``. None holds rows that differ in their labels.
 
-        An edge between two previous categories loses the share ``parting`` of its weight.
+        An edge between two previous categories loses the share ``cut_share`` of its weight.
         """
-        seen, edges = self.seen, self.graph.tocoo(copy=True)
-        starts, ends = seen.previous[edges.row], seen.previous[edges.col]
-        edges.data = edges.data.astype(np.float64) * (seen.labels[edges.row] == seen.labels[edges.col])
-        edges.data[(starts != ends) & (starts >= 0) & (ends >= 0)] *= 1 - parting
+        observed, edges = self.observed, self.graph.tocoo(copy=True)
+        starts, ends = observed.previous[edges.row], observed.previous[edges.col]
+        edges.data = edges.data.astype(np.float64) * (observed.labels[edges.row] == observed.labels[edges.col])
+        edges.data[(starts != ends) & (starts >= 0) & (ends >= 0)] *= 1 - cut_share
         graph = (edges + edges.T).tocsr()
         if not graph.nnz:
-            return np.arange(len(seen))
-        size = min(_MODE_SIZE, max(3, len(seen.free) ** 0.5 / 2.5)) if len(seen.free) else _MODE_SIZE
-        size = max(size, len(seen) / _MOST_MODES)
-        if seen.k:
-            size = min(size, max(len(seen.free) / seen.k / 3, 1))
-        resolution = len(seen) / (4 * scale * size)
-        modes = find_communities(graph, resolution, random)
+            return np.arange(len(observed))
+        size = (
+            min(_COMPONENT_SIZE, max(3, len(observed.unlabelled) ** 0.5 / 2.5))
+            if len(observed.unlabelled)
+            else _COMPONENT_SIZE
+        )
+        size = max(size, len(observed) / _MOST_COMPONENTS)
+        if observed.k:
+            size = min(size, max(len(observed.unlabelled) / observed.k / 3, 1))
+        resolution = len(observed) / (4 * scale * size)
+        communities = find_communities(graph, resolution, random)
         # Where the rows form no clumps, the same resolution cuts much finer.
-        shortfall = np.quantile(np.bincount(modes)[modes], 0.6) / (scale * size)
-        return modes if shortfall > 0.75 else find_communities(graph, resolution * shortfall, random)
+        shortfall = np.quantile(np.bincount(communities)[communities], 0.6) / (scale * size)
+        return communities if shortfall > 0.75 else find_communities(graph, resolution * shortfall, random)

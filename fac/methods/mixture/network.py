@@ -53,7 +53,7 @@ def as_matrix(predictors: Predictors, names: Sequence[str]) -> np.ndarray:
 
 
 class Networks(NamedTuple):
-    join: Perceptron  # that two categories are one class
+    merge: Perceptron  # that two categories are one class
     keep: Perceptron  # that more rows are sorted rightly with a category than without it
     confidence: Perceptron  # that a row is of its category's class; and that it is of no category's
     discount: Perceptron  # that this confidence is overstated, for a row that has helped to shape its category

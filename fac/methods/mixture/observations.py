@@ -1,4 +1,4 @@
-"""All that the model concludes from: what was seen, and what people said."""
+"""The search's input: each row's features and context, and its label if it has one."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,12 +20,12 @@ class Observations:
     """m rows, each an image or the mean of a burst."""
 
     features: np.ndarray  # (m, d) L2-normalised
-    labels: np.ndarray  # (m,) from 0 to L - 1 where the class is given, and otherwise -1
+    labels: np.ndarray  # (m,) from 0 to L - 1 where it is labelled, and otherwise -1
     frames: np.ndarray  # (m,) how many images each stands for
     contexts: np.ndarray  # (3, m) from `contexts_of`
     previous: np.ndarray  # (m,) the category that each had last time, or -1. It steadies the result, within bounds.
     at_cameras: np.ndarray | None = None  # (m,) whether it is of a fixed camera, if any is
-    k: int | None = None  # the number of categories beside the L given ones, if it is known
+    k: int | None = None  # the number of categories beside the L labelled ones, if it is known
     absent: Gaussians | None = None  # earlier categories, of which it is known that no row is
     absent_labelled: np.ndarray | None = None  # the positions of the labelled classes among those
 
@@ -38,7 +38,7 @@ class Observations:
         return int(self.labels.max()) + 1
 
     @cached_property
-    def free(self) -> np.ndarray:
+    def unlabelled(self) -> np.ndarray:
         """The rows whose category is to be found."""
         return np.flatnonzero(self.labels < 0)
 

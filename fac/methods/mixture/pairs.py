@@ -1,4 +1,4 @@
-"""Which pairs of categories may be one class, and what is measured of each. In a pair (a, b), a would join b."""
+"""Which pairs of categories may be one class, and what is measured of each. A pair (a, b) merges a into b."""
 
 from typing import NamedTuple
 
@@ -16,40 +16,40 @@ from fac.methods.mixture.observations import CONTEXTS
 from fac.methods.mixture.partition import cross_table
 
 # These bound the time that a round takes.
-_MOST_SHIFTS = 100  # categories whose offsets from the given classes are compared
+_MOST_SHIFTS = 100  # categories whose offsets from the labelled classes are compared
 _MOST_SEPARATED = 30_000  # rows
 
 Columns = dict[str, np.ndarray]
 
 
 class Pairs(NamedTuple):
-    sources: np.ndarray  # (p,) never a given class
+    sources: np.ndarray  # (p,) never a labelled class
     targets: np.ndarray
 
 
 def nearest_pairs(evidence: Evidence) -> Pairs:
     """Each category that was found, with the one that it is likeliest to be part of."""
-    found = np.arange(evidence.seen.classes, evidence.count)
+    found = np.arange(evidence.observed.classes, evidence.count)
     others = evidence.edges[found] + 0.3 * evidence.whitened.cosines[found]
     others[np.arange(len(found)), found] = -np.inf
     return Pairs(found, others.argmax(1))
 
 
 def candidate_pairs(evidence: Evidence) -> Pairs:
-    """Those, the two nearest means, and the likeliest given classes. The smaller would join the larger."""
-    given, count = evidence.seen.classes, evidence.count
+    """Those, the two nearest means, and the likeliest labelled classes. The smaller would be merged into the larger."""
+    known, count = evidence.observed.classes, evidence.count
     found, linked = nearest_pairs(evidence)
     partners = [linked, *_two_nearest(evidence)[found].T]
-    if given:
-        partners += [evidence.whitened.cosines[found, :given].argmax(1), evidence.nearest_labels[found].argmax(1)]
+    if known:
+        partners += [evidence.whitened.cosines[found, :known].argmax(1), evidence.nearest_labels[found].argmax(1)]
     these, those = np.tile(found, len(partners)), np.concatenate(partners)
-    ranks = np.argsort(np.argsort(np.where(np.arange(count) < given, np.inf, evidence.sizes), kind="stable"))
+    ranks = np.argsort(np.argsort(np.where(np.arange(count) < known, np.inf, evidence.sizes), kind="stable"))
     sources = np.where(ranks[these] < ranks[those], these, those)
     targets = these + those - sources
     return Pairs(*np.divmod(np.unique((sources * count + targets)[these != those]), count))
 
 
-def join_predictors(evidence: Evidence, pairs: Pairs) -> Predictors:
+def merge_predictors(evidence: Evidence, pairs: Pairs) -> Predictors:
     halves = parallel_map(lambda measure: measure(evidence, pairs), [_separations, _all_but_separations])
     return {**halves[0], **halves[1]}
 
@@ -67,19 +67,19 @@ def _all_but_separations(evidence: Evidence, pairs: Pairs) -> Predictors:
 
 def keep_predictors(evidence: Evidence, choices: Choices) -> Predictors:
     """Of each category that was found: its nearest pair's, and where else its rows would go."""
-    given, categories = evidence.seen.classes, evidence.partition.categories[choices.rows]
+    known, categories = evidence.observed.classes, evidence.partition.categories[choices.rows]
     runners_up = cross_table(categories, choices.runners_up, (evidence.count, evidence.count))
     sizes = runners_up.sum(1).clip(1)
 
     def means(values: np.ndarray) -> np.ndarray:
-        return (np.bincount(categories, values, evidence.count) / sizes)[given:]
+        return (np.bincount(categories, values, evidence.count) / sizes)[known:]
 
     return {
-        **join_predictors(evidence, nearest_pairs(evidence)),
+        **merge_predictors(evidence, nearest_pairs(evidence)),
         "margin": means(np.log1p(choices.margins.clip(0, 30))),
         "close_calls": means(choices.margins < 2),
-        "to_given": means(choices.runners_up < given),
-        "to_one": (runners_up.max(1) / sizes)[given:],
+        "to_known": means(choices.runners_up < known),
+        "to_one": (runners_up.max(1) / sizes)[known:],
     }
 
 
@@ -130,35 +130,35 @@ def _cosines(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
 
 def _neighbours(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
     """The edges between the two, and how alike their rows' nearest labels are."""
-    edges, labels, given = evidence.edges, evidence.nearest_labels, evidence.seen.classes
+    edges, labels, known = evidence.edges, evidence.nearest_labels, evidence.observed.classes
     return {
         "edges_a": np.sqrt(edges[a, b]),
         "edges_b": np.sqrt(edges[b, a]),
         "share_of_outward_a": edges[a, b] / (1.02 - edges[a, a]),
         "share_of_outward_b": edges[b, a] / (1.02 - edges[b, b]),
         "inward_a": np.sqrt(edges[b, a] * evidence.sizes[b] / evidence.sizes[a]).clip(max=2),
-        "nearest_label": labels[a, b.clip(max=given)] * (b < given),
-        "same_labels": np.sqrt(labels[a] * labels[b]).sum(1) * (given > 1),
+        "nearest_label": labels[a, b.clip(max=known)] * (b < known),
+        "same_labels": np.sqrt(labels[a] * labels[b]).sum(1) * (known > 1),
     }
 
 
 def _shifts(evidence: Evidence, a: np.ndarray, b: np.ndarray) -> Columns:
     """A change of light or site shifts many classes alike. How nearly do others differ as these two do?
 
-    Each category that was found is set against the nearest given class. For each such class but the pair's own,
+    Each category that was found is set against the nearest labelled class. For each such class but the pair's own,
     the difference that is most like the pair's counts.
     """
-    given, sizes = evidence.seen.classes, evidence.sizes
-    if given < 3:
+    known, sizes = evidence.observed.classes, evidence.sizes
+    if known < 3:
         return {"parallel": np.zeros(len(a)), "parallel_third": np.zeros(len(a))}
     means = evidence.raw.sums / sizes[:, None]
-    found = given + np.argsort(-sizes[given:], kind="stable")[:_MOST_SHIFTS]
-    nearest_classes = evidence.whitened.cosines[found, :given].argmax(1)
+    found = known + np.argsort(-sizes[known:], kind="stable")[:_MOST_SHIFTS]
+    nearest_classes = evidence.whitened.cosines[found, :known].argmax(1)
     found, nearest_classes = found[np.argsort(nearest_classes, kind="stable")], np.sort(nearest_classes)
     products = means @ l2_normalise(means[found] - means[nearest_classes]).T
     cosines = (products[a] - products[b]) / np.linalg.norm(means[a] - means[b], axis=1, keepdims=True).clip(1e-3)
     cosines[(found == a[:, None]) | (found == b[:, None]) | (nearest_classes == b[:, None])] = 0
-    cosines = np.where((b < given)[:, None], cosines, np.abs(cosines))
+    cosines = np.where((b < known)[:, None], cosines, np.abs(cosines))
     by_class = np.maximum.reduceat(cosines, np.unique(nearest_classes, return_index=True)[1], axis=1)
     best = np.sort(np.pad(by_class, ((0, 0), (2, 0))), 1)
     return {"parallel": best[:, -1], "parallel_third": best[:, -3]}
@@ -211,7 +211,7 @@ def _lead_moments(evidence: Evidence) -> np.ndarray:
         order = order[places % steps[categories[order]] == 0]
     moments = np.zeros((2, len(sizes), len(sizes)), np.float32)
     for block in blocks(len(order), 1024):
-        rows, own = evidence.around.rows[order[block]], categories[order[block]]
+        rows, own = evidence.neighbourhood.rows[order[block]], categories[order[block]]
         cosines = rows @ mixture.directions.means.T
         leads = mixture.own_cosines(cosines[np.arange(len(rows)), own], own)[:, None] - cosines
         first, count = own[0], own[-1] - own[0] + 1

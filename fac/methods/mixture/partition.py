@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Partition:
-    """K categories with J components, none of them empty. The L given classes come first."""
+    """K categories with J components, none of them empty. The L labelled classes come first."""
 
     components: np.ndarray  # (m,)
     category_of_component: np.ndarray  # (J,) ascending
@@ -40,7 +40,7 @@ class Partition:
         every[rows] = components
         return self.of(self.category_of_component[every], every)
 
-    def joined(self, sources: np.ndarray, targets: np.ndarray) -> Self:
+    def merged(self, sources: np.ndarray, targets: np.ndarray) -> Self:
         """With each source's components given to its target, which must not be a source itself."""
         successors = np.arange(len(self))
         successors[sources] = targets

@@ -26,7 +26,7 @@ _USUAL_CAUTION = -1  # the splitter's default, at which the networks' own thresh
 
 @dataclass(frozen=True)
 class Conclusion:
-    """Of n images. The L given classes are the first categories."""
+    """Of n images. The L labelled classes are the first categories."""
 
     categories: np.ndarray  # (n,)
     confidence: np.ndarray  # (n,)
@@ -38,7 +38,7 @@ class Conclusion:
 class Recognised(NamedTuple):
     """What the classifier, which has learnt from all earlier images, says of u of the search's rows."""
 
-    classes: int  # it knows so many of the given classes, from the first
+    classes: int  # it knows so many of the labelled classes, from the first
     rows: np.ndarray  # (u,)
     categories: np.ndarray  # (u,) among those classes, or -1
     confidence: np.ndarray  # (u,)
@@ -87,25 +87,26 @@ def conclude(
     A search that saw only a sample of the earlier images tells new from known. Which known class a row is of, and how
     surely, is then as it was ``recognised``.
     """
-    seen = evidence.seen
-    right, of_none = np.full(len(seen), _RIGHT_IF_COPY, np.float32), np.zeros(len(seen), np.float32)
-    right[seen.free], of_none[seen.free] = confidence.own_chances(evidence, networks.confidence, networks.discount)
-    is_unfamiliar = of_none > confidence.UNFAMILIAR_FROM
-    of_rows, is_decided = _assign_outliers(evidence, is_unfamiliar), seen.labels >= 0
+    observed = evidence.observed
+    p_right, p_unfamiliar = np.full(len(observed), _RIGHT_IF_COPY, np.float32), np.zeros(len(observed), np.float32)
+    own = confidence.own_confidence(evidence, networks.confidence, networks.discount)
+    p_right[observed.unlabelled], p_unfamiliar[observed.unlabelled] = own
+    is_unfamiliar = p_unfamiliar > confidence.UNFAMILIAR_FROM
+    of_rows, is_decided = _assign_outliers(evidence, is_unfamiliar), observed.labels >= 0
     if recognised:
         is_known = (of_rows[recognised.rows] < recognised.classes) & (recognised.categories >= 0)
         rows, categories = recognised.rows[is_known], recognised.categories[is_known]
         of_rows[rows] = np.where(is_decided[rows], of_rows[rows], categories)  # a near copy stays with its original
-        right[rows] = recognised.confidence[is_known] * np.where(of_rows[rows] == categories, 1, 0.5)
+        p_right[rows] = recognised.confidence[is_known] * np.where(of_rows[rows] == categories, 1, 0.5)
         is_unfamiliar[rows] = recognised.is_unfamiliar[is_known]
         is_decided[rows] = True
 
-    of_bursts = Guesses(of_rows, right).take(row_of_image)
-    categories, chances = classify_frames_of_bursts(evidence, images, row_of_image, of_bursts, is_decided)
-    is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (categories == images.empty))
+    of_bursts = Guesses(of_rows, p_right).take(row_of_image)
+    frames = classify_frames_of_bursts(evidence, images, row_of_image, of_bursts, is_decided)
+    is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (frames.categories == images.empty))
 
     components, soundness = components_of(evidence, is_unfamiliar), dict(enumerate(confidence.soundness(evidence)))
-    return Conclusion(categories, chances, is_unfamiliar_image, components, soundness)
+    return Conclusion(frames.categories, frames.confidence, is_unfamiliar_image, components, soundness)
 
 
 def _assign_outliers(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarray:
@@ -113,14 +114,14 @@ def _assign_outliers(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarra
     categories = evidence.partition.categories.copy()
     has_members = np.bincount(categories[~is_unfamiliar], minlength=evidence.count) > 0
     (rows,) = np.nonzero(is_unfamiliar & has_members[categories])
-    cosines = evidence.seen.features[rows] @ l2_normalise(evidence.raw.sums).T
+    cosines = evidence.observed.features[rows] @ l2_normalise(evidence.raw.sums).T
     categories[rows] = np.where(has_members, cosines, -np.inf).argmax(1)
     return categories
 
 
 def components_of(evidence: Evidence, is_unfamiliar: np.ndarray) -> Components:
     """Without the rows that seem to be of no category, or their like would be taken for members."""
-    partition, labels, features = evidence.partition, evidence.posterior.labels, evidence.posterior.around.seen.features
+    partition, labels, features = evidence.partition, evidence.posterior.labels, evidence.observed.features
     is_kept = ~is_unfamiliar | is_unfamiliar.all()
     kept = Partition.of(partition.categories[is_kept], partition.components[is_kept])
     components = _components(

@@ -1,7 +1,8 @@
 """Allowing for the scene in a fixed camera's frames, which makes a known animal look new in another season or place.
 
-The measure is the *relative distance* of some rows from a given class: 1 less the cosine between their mean and that of
-its given rows, before whitening, over the median of the same between two given classes. A scene seldom moves it so far.
+The measure is the *relative distance* of some rows from a labelled class: 1 less the cosine between their mean and
+that of its labelled rows, before whitening, over the median of the same between two labelled classes. A scene seldom
+moves a class so far.
 """
 
 import numpy as np
@@ -17,36 +18,38 @@ _MOST_DISTANCE, _FEWEST_ROWS = 0.85, 6
 
 
 def scene_log_odds(evidence: Evidence) -> np.ndarray:
-    """(K, L) log-odds that each category is a given class: 6 · s · clip(1 - distance, ±1).
+    """(K, L) log-odds that each category is a labelled class: 6 · s · clip(1 - distance, ±1).
 
     Scenes average out over many sites. So s is the chance that two of its rows are of one fixed camera's site.
     """
-    seen = evidence.seen
-    if seen.at_cameras is None or seen.classes < 2:
-        return np.zeros((evidence.count, max(seen.classes, 1)), np.float32)
-    categories, sites = evidence.partition.categories, seen.contexts[CONTEXTS.index("site")]
-    counts = cross_table(categories[seen.at_cameras], sites[seen.at_cameras], (evidence.count, int(sites.max()) + 1))
+    observed = evidence.observed
+    if observed.at_cameras is None or observed.classes < 2:
+        return np.zeros((evidence.count, max(observed.classes, 1)), np.float32)
+    categories, sites = evidence.partition.categories, observed.contexts[CONTEXTS.index("site")]
+    counts = cross_table(
+        categories[observed.at_cameras], sites[observed.at_cameras], (evidence.count, int(sites.max()) + 1)
+    )
     shares = np.square(counts / evidence.sizes[:, None]).sum(1)
-    return _WEIGHT * shares[:, None] * (1 - _relative_distances(evidence.raw.sums, seen)).clip(-1, 1)
+    return _WEIGHT * shares[:, None] * (1 - _relative_distances(evidence.raw.sums, observed)).clip(-1, 1)
 
 
-def split_off_distant_rows(partition: Partition, seen: Observations) -> Partition:
-    """A given class's unlabelled rows become a category of their own if, taken together, they lie far from it.
+def split_off_distant_rows(partition: Partition, observed: Observations) -> Partition:
+    """A labelled class's unlabelled rows become a category of their own if, taken together, they lie far from it.
 
     A class with few labels that takes in some rows of a new species is soon made of that species, and draws in more.
     """
-    if seen.at_cameras is None or seen.classes < 2 or seen.k is not None:
+    if observed.at_cameras is None or observed.classes < 2 or observed.k is not None:
         return partition
-    is_guess = seen.at_cameras & (seen.labels < 0) & (partition.categories < seen.classes)
+    is_guess = observed.at_cameras & (observed.labels < 0) & (partition.categories < observed.classes)
     classes = np.where(is_guess, partition.categories, -1)
-    distances = _relative_distances(group_sums(seen.features, classes, seen.classes), seen).diagonal()
-    sizes = np.bincount(classes[is_guess], minlength=seen.classes)
+    distances = _relative_distances(group_sums(observed.features, classes, observed.classes), observed).diagonal()
+    sizes = np.bincount(classes[is_guess], minlength=observed.classes)
     is_split_off = is_guess & ((distances > _MOST_DISTANCE) & (sizes >= _FEWEST_ROWS))[classes]
     return Partition.of(partition.categories + len(partition) * is_split_off, partition.components)
 
 
-def _relative_distances(sums: np.ndarray, seen: Observations) -> np.ndarray:
+def _relative_distances(sums: np.ndarray, observed: Observations) -> np.ndarray:
     """(K, L) from the (K, d) sums of some rows."""
-    classes = l2_normalise(group_sums(seen.features, seen.labels, seen.classes))
-    usual = np.median(1 - (classes @ classes.T)[np.triu_indices(seen.classes, 1)])
+    classes = l2_normalise(group_sums(observed.features, observed.labels, observed.classes))
+    usual = np.median(1 - (classes @ classes.T)[np.triu_indices(observed.classes, 1)])
     return (1 - l2_normalise(sums) @ classes.T) / (usual + 1e-6)

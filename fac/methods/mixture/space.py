@@ -32,22 +32,26 @@ _MOST_ABSENT_DOF = (
 class WhitenedRows:
     """The observations, whitened by one partition of them."""
 
-    seen: Observations
+    observed: Observations
     projection: Projection
     rows: np.ndarray  # (m, r) in that projection, L2-normalised
     absent_stretch: float  # the factor by which it multiplies the variance within the absent categories
 
     @cached_property
     def reference(self) -> Reference:
-        seen = self.seen
-        if seen.absent is None:
-            sizes = np.bincount(seen.labels + 1)[1:].astype(np.float32)
-            sums, raw_sums = (group_sums(rows, seen.labels, seen.classes) for rows in (self.rows, seen.features))
+        observed = self.observed
+        if observed.absent is None:
+            sizes = np.bincount(observed.labels + 1)[1:].astype(np.float32)
+            sums, raw_sums = (
+                group_sums(rows, observed.labels, observed.classes) for rows in (self.rows, observed.features)
+            )
         else:
-            sizes = seen.absent.counts[seen.absent_labelled].astype(np.float32)
-            means = seen.absent.means[seen.absent_labelled]
+            sizes = observed.absent.counts[observed.absent_labelled].astype(np.float32)
+            means = observed.absent.means[observed.absent_labelled]
             projected = self.projection.affine(means)
-            lengths = row_lengths(projected, self.absent_stretch * seen.absent.spreads[seen.absent_labelled] / sizes)
+            lengths = row_lengths(
+                projected, self.absent_stretch * observed.absent.spreads[observed.absent_labelled] / sizes
+            )
             sums, raw_sums = projected * (sizes / lengths)[:, None], sizes[:, None] * means
         return Reference.of(Geometry(sums, sizes), Geometry(raw_sums, sizes))
 
@@ -55,17 +59,17 @@ class WhitenedRows:
 class Subspace:
     """The centred rows in r ≤ 256 orthonormal directions, ready to be whitened by any partition of them."""
 
-    def __init__(self, seen: Observations, shrinkage: float, power: float) -> None:
-        self._seen, self._shrinkage, self._power = seen, shrinkage, power
-        features, absent = seen.features, seen.absent or Gaussians.empty(seen.features.shape[1])
+    def __init__(self, observed: Observations, shrinkage: float, power: float) -> None:
+        self._seen, self._shrinkage, self._power = observed, shrinkage, power
+        features, absent = observed.features, observed.absent or Gaussians.empty(observed.features.shape[1])
         centre = features.mean(0, dtype=np.float64).astype(np.float32)
-        if seen.absent:
-            centre += (absent.centre - centre) * np.float32(_ABSENT_WEIGHT / (_ABSENT_WEIGHT + len(seen)))
-        spanning = np.vstack([features[:: ceil(len(seen) / _MOST_SPANNING_ROWS)], absent.means[:_ABSENT_WEIGHT]])
+        if observed.absent:
+            centre += (absent.centre - centre) * np.float32(_ABSENT_WEIGHT / (_ABSENT_WEIGHT + len(observed)))
+        spanning = np.vstack([features[:: ceil(len(observed) / _MOST_SPANNING_ROWS)], absent.means[:_ABSENT_WEIGHT]])
         basis = _leading_directions(spanning - centre)
         self._centre, self._basis = centre, basis
         self._rows = map_rows(lambda block: (block - centre) @ basis, features)
-        self._absent_dof = min(absent.degrees_of_freedom, max(len(seen), _MOST_ABSENT_DOF))
+        self._absent_dof = min(absent.degrees_of_freedom, max(len(observed), _MOST_ABSENT_DOF))
         self._absent_covariance = basis.T @ absent.covariance @ basis
         self._absent_variance = max(absent.variance, 1e-12)
 
@@ -106,17 +110,17 @@ def _shared_shifts(rows: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> 
     Each unlabelled group is set against the nearest labelled class. Its offset counts as far as it is parallel to the
     offsets from at least two other classes.
     """
-    given, sizes = labels.max() + 1, np.bincount(groups + 1)[1:]
-    found = given + np.argsort(-sizes[given:], kind="stable")[:_MOST_SHIFTS]
-    if given < 3 or len(found) < 3:
+    known, sizes = labels.max() + 1, np.bincount(groups + 1)[1:]
+    found = known + np.argsort(-sizes[known:], kind="stable")[:_MOST_SHIFTS]
+    if known < 3 or len(found) < 3:
         return rows[:0]
     means = group_sums(rows, groups, len(sizes))[found] / sizes[found, None].astype(np.float32)
-    classes = group_sums(rows, labels, given) / np.bincount(labels + 1)[1:, None].astype(np.float32)
+    classes = group_sums(rows, labels, known) / np.bincount(labels + 1)[1:, None].astype(np.float32)
     nearest_classes = nearest_means(means, classes)
     offsets = means - classes[nearest_classes]
     directions = l2_normalise(offsets)
     are_parallel = (directions @ directions.T > _PARALLEL) & (nearest_classes[:, None] != nearest_classes)
-    is_shared = np.count_nonzero(are_parallel @ one_hot(nearest_classes, given), axis=1) >= 2
+    is_shared = np.count_nonzero(are_parallel @ one_hot(nearest_classes, known), axis=1) >= 2
     shared = l2_normalise(are_parallel[is_shared] @ offsets)
     return (
         shared

@@ -11,13 +11,13 @@ from fac.methods.mixture.partition import Partition, cross_table
 
 @dataclass(frozen=True)
 class Steadiness:
-    seen: Observations
+    observed: Observations
     most: float  # in log-odds, between a decision that agrees with the previous categories and one that does not
 
     @cached_property
     def share(self) -> float:
         """Near 1 after a small batch, and near 0 where most unlabelled rows are new."""
-        return float((self.seen.previous[self.seen.free] >= 0).mean() ** 2) if self.most else 0.0
+        return float((self.observed.previous[self.observed.unlabelled] >= 0).mean() ** 2) if self.most else 0.0
 
     def of_rows(self, partition: Partition) -> np.ndarray | None:
         """(K, P + 1) what each category gains for a row of each previous one. The last column is for new rows."""
@@ -26,7 +26,7 @@ class Steadiness:
         table = self._table(partition)
         return np.pad(self.most * self.share * table / table.sum(1, keepdims=True).clip(1), ((0, 0), (0, 1)))
 
-    def of_joins(self, partition: Partition, sources: np.ndarray, targets: np.ndarray) -> np.ndarray | float:
+    def of_merges(self, partition: Partition, sources: np.ndarray, targets: np.ndarray) -> np.ndarray | float:
         """Positive for two that were one category, and negative for two that were not."""
         if not self.share:
             return 0
@@ -46,6 +46,6 @@ class Steadiness:
 
     def _table(self, partition: Partition) -> np.ndarray:
         """(K, P) how many rows of each category were in each previous one."""
-        previous = self.seen.previous
+        previous = self.observed.previous
         shape = len(partition), int(previous.max()) + 1
         return cross_table(partition.categories[previous >= 0], previous[previous >= 0], shape)

@@ -54,9 +54,9 @@ def test_a_burst_and_its_copies_in_other_batches_are_one_row_unless_their_labels
         times=np.full(24, np.nan),
         previous=np.full(24, -1),
     )
-    seen, rows = observe(images, Bursts(closeness=0.001), CpuEngine())
+    observed, rows = observe(images, Bursts(closeness=0.001), CpuEngine())
     assert rows.tolist() == [*range(20), 5, 6, 20, 20]
-    assert (seen.labels[rows][20:].tolist(), seen.frames[20]) == ([1, 0, -1, -1], 2)
+    assert (observed.labels[rows][20:].tolist(), observed.frames[20]) == ([1, 0, -1, -1], 2)
 
 
 def test_an_id_stays_with_most_of_its_images_and_one_that_goes_points_at_them():

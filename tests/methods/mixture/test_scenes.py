@@ -15,7 +15,7 @@ def parted(guesses, *, at_cameras=True):
     centres = np.r_[np.repeat([FOX, BOAR, HARE], 4, 0), np.repeat(guesses, 8, 0)]
     features = l2_normalise(centres + np.random.default_rng(0).normal(0, 0.05, centres.shape).astype(np.float32))
     categories = np.r_[np.repeat([0, 1, 2], 4), np.repeat([0, 1], 8)]
-    seen = Observations(
+    observed = Observations(
         features=features,
         labels=np.where(np.arange(28) < 12, categories, -1),
         frames=np.ones(28, int),
@@ -23,7 +23,7 @@ def parted(guesses, *, at_cameras=True):
         previous=np.full(28, -1),
         at_cameras=np.full(28, at_cameras),
     )
-    return split_off_distant_rows(Partition.of(categories, categories), seen).categories[[0, 4, 12, 20]].tolist()
+    return split_off_distant_rows(Partition.of(categories, categories), observed).categories[[0, 4, 12, 20]].tolist()
 
 
 def test_a_class_keeps_its_animals_of_another_season_and_gives_up_a_new_species():
