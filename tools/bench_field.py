@@ -27,6 +27,7 @@ from fac.compute.partitions import group_means, renumber_groups
 from fac.compute.vectors import l2_normalise
 from fac.methods.mixture import network
 
+SHAPES = ("commonest", "every second")  # which classes are labelled
 LATER_SESSIONS = 5
 FINDABLE = 20  # images, from which a new class should be found
 
@@ -144,7 +145,7 @@ def measure(path: Path, shape: str, seed: int, answers: int, networks: Path | No
 
 
 def table(options: argparse.Namespace) -> Iterator[tuple[str, Figures]]:
-    streams = list(product(sorted(options.folder.glob("*.npz")), ("commonest", "every second")))
+    streams = list(product(sorted(options.folder.glob("*.npz")), SHAPES))
     jobs = (
         delayed(measure)(*each, seed, options.answers, options.networks)
         for each in streams
