@@ -99,7 +99,7 @@ class FinishedRun:
 
     def method(self, history: History | None = None) -> Method:
         """Build the method as of that history, or else now. Only a newer release makes the sessions differ in it."""
-        step = (history.steps if history else self.steps)[-1]
+        step = [step for step in (history or self).steps if not step.is_gap][-1]
         return build_unedited_method(step.method, step.settings, f"the run {self.name}; run fac discover again")
 
     def model(self, history: History, device: str) -> Model:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 from conftest import snapshot
 
@@ -73,6 +74,38 @@ def test_a_run_that_looked_back_is_whole_and_goes_on_with_its_numbers_and_names(
     cli("export", "--as-of", 2, "--model", "then.fac")
     assert_rows(fac.predict("test.npz", model="then.fac"), expected["revised"][1])
     assert not any(session.computed for session in fac.discover().sessions)
+
+
+def assert_usable(cli):
+    """Whatever reads the newest model works, and an exported copy of it predicts the same."""
+    predicted = fac.predict("test.npz").rows
+    cli("export", "--model", "now.fac")
+    assert [row.name for row in fac.predict("test.npz", model="now.fac").rows] == [row.name for row in predicted]
+    assert fac.evaluate().last > 0
+    assert not fac.verify().faults
+
+
+@pytest.mark.parametrize(("version", "run"), [(1, "reviewed"), (2, "revised"), (2, "paper")])
+def test_a_run_can_be_used_after_each_new_batch(cli, version, run):
+    copied(version)
+    cli("discover", "--run", run)
+    with np.load("3.npz") as batch:
+        for half in range(2):
+            np.savez(f"half-{half}.npz", **{name: column[half::2] for name, column in batch.items()})
+    for half in range(2):
+        cli("import", f"half-{half}.npz", "--session", 3 + half)
+        cli("discover", *(["--k", "2,2,2,2"[: 5 + 2 * half]] if run == "paper" else []))
+        assert_usable(cli)
+
+
+@pytest.mark.parametrize("removed", [1, 2])
+def test_a_run_that_looked_back_can_be_used_after_a_removal(cli, removed):
+    copied(2)
+    cli("discover", "--run", "revised")
+    cli("remove", "--session", removed)
+    assert_usable(cli)
+    cli("add", "3.npz")
+    assert_usable(cli)
 
 
 @pytest.mark.parametrize("run", RUNS[:3])

@@ -67,8 +67,9 @@ def compute_sessions(
             if position and sessions[position - 1] not in missing:
                 schedule.wait()
                 model = Model.from_state(store.results.state(steps[:session]))
-                if step.settings["head"] != steps[session - 1].settings["head"]:  # a default that has changed since
-                    model = refit_head(method.head, model, Seed(step.seed, position - 1))
+            stored = model  # a result holds only what differs from this
+            if position and step.settings["head"] != steps[sessions[position - 1]].settings["head"]:
+                model = refit_head(method.head, model, Seed(step.seed, position - 1))  # an earlier release had another
 
             # Review may have renamed this batch's labels, and corrected the sessions before it.
             items = table.items()
@@ -82,7 +83,7 @@ def compute_sessions(
                 labels, empty_label = [names[label] for label in given], names[first_label]
                 corrections = corrections_for_model(history, method, model, engine.device)
                 stored_corrections = list_corrections(reviewed, history.own)
-            unsaved[position] = partial(store.results.write, step, items, given, stored_corrections), model
+            unsaved[position] = partial(store.results.write, step, items, given, stored_corrections), stored
 
             # The default method sorts the earlier images again, unless only new classes are still to come.
             is_read_again = not all(later.is_gap or (later.novel_only and later.k != 0) for later in steps[session:])
