@@ -1,3 +1,3 @@
 """The version of fac, which results record."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

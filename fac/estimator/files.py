@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fac.compute.vectors import l2_normalise
+from fac.core.types import State
 from fac.learner.assignment_table import AssignmentTable
 from fac.learner.collection import Collection, SessionImages
 from fac.learner.model import Model
@@ -29,7 +31,7 @@ _FILE = StandaloneFormat(
     attribute="fac_learner_format",
     version=FORMAT,
     card=LearnerCard,
-    parts=("state", "collection", "placements"),
+    parts=("state", "collection", "placements", "pool"),  # the last has arrays in format 2 alone
     noun="a saved Learner",
     verb="save",
     fix="give a file from Learner.save",
@@ -38,19 +40,30 @@ _FILE = StandaloneFormat(
 
 def write_learner(path: Path, card: LearnerCard, model: Model, table: AssignmentTable) -> None:
     state = {name: np.asarray(array) for name, array in model.to_state().items()}
-    _FILE.write(path, card, [state, model.collection.to_state() if model.collection else {}, table.to_state()])
+    _FILE.write(path, card, [state, model.collection.to_state() if model.collection else {}, table.to_state(), {}])
 
 
 def read_learner(path: Path) -> tuple[LearnerCard, Model, AssignmentTable]:
-    card, (state, collection, columns) = _FILE.read(path)
-    table = AssignmentTable.from_state(columns)
-    kept = Collection.from_state(collection) if collection else _without_features(table)
-    return card, replace(Model.from_state(state), collection=kept), table
+    card, (state, collection, columns, pool) = _FILE.read(path)
+    model, table = Model.from_state(state), AssignmentTable.from_state(columns)
+    kept = Collection.from_state(collection) if collection else _rebuild_collection(model, table, pool)
+    return card, replace(model, collection=kept), table
 
 
-def _without_features(table: AssignmentTable) -> Collection:
-    """Rebuild the collection for a file of format 2, which holds the images' categories but not their features."""
-    groups = np.split(table.groups - np.repeat(table.starts[:-1], table.sizes), table.starts[1:-1])
-    sessions = tuple(map(SessionImages.without_features, groups))
-    is_given = table.status == "labelled"
-    return Collection(sessions, table.categories.copy(), is_given, table.confidence.copy(), table.status.copy())
+def _rebuild_collection(model: Model, table: AssignmentTable, pool: State) -> Collection:
+    """For a file of format 2, whose ``pool`` has the mean features of a sample of the bursts, or of none.
+
+    An image of any other burst takes its category's mean, and stays in that category.
+    """
+    bursts = np.split(table.groups - np.repeat(table.starts[:-1], table.sizes), table.starts[1:-1])
+    sessions = tuple(map(SessionImages.without_features, bursts))
+    is_fixed = table.status == "labelled"
+    if pool and pool["features"].size and model.gaussians:
+        row_of_burst = np.full(len(is_fixed), -1)
+        row_of_burst[np.array(table.starts)[pool["sessions"]] + pool["groups"]] = np.arange(len(pool["groups"]))
+        rows, means = row_of_burst[table.groups], model.gaussians.means[np.searchsorted(model.ids, table.categories)]
+        features = l2_normalise(np.where(rows[:, None] < 0, means, pool["features"][rows]))
+        parts = zip(sessions, np.split(features, table.starts[1:-1]), strict=True)
+        sessions = tuple(images._replace(features=part, groups=images.bursts) for images, part in parts)
+        is_fixed |= rows < 0
+    return Collection(sessions, table.categories.copy(), is_fixed, table.confidence.copy(), table.status.copy())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
+from fac.compute.arrays import NUMPY
 from fac.compute.engines import choose_engine
 from fac.core.arrays import as_classes, as_column, as_dates, as_features, as_views, check_width
 from fac.core.classes import check_class_names
@@ -28,7 +29,7 @@ from fac.learner.session import Batch
 from fac.methods.inputs.images import Images
 from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.methods.seeds import Seed
-from fac.methods.upgrades import to_go_on_with
+from fac.methods.upgrades import as_learnt, to_go_on_with
 
 
 class Learner:
@@ -50,6 +51,8 @@ class Learner:
         self._method = build_method(method, settings or {})
         if self._method.trainer.tune != "none":
             raise FacError(f"the method {method} tunes a backbone, which arrays lack; set trainer.tune to 'none'")
+        self._learnt_with = self._method  # which differs for a file of an earlier release, until the next session
+        self._saved_settings = self._method.settings
         self._engine = choose_engine(device)
         self._model = Model()
         self._table = AssignmentTable()
@@ -58,7 +61,7 @@ class Learner:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each category so far, by id. One that has been joined to another has that one's name."""
+        """The name of each category so far, by id. One that has been merged into another has that one's name."""
         return tuple(self._model.names[position] for position in self._positions_by_id())
 
     @property
@@ -116,9 +119,12 @@ class Learner:
             seed=self.seed,
             times=np.array([clock_seconds(parse_time(date)) for date in dates]),
         )
-        known = set(self._model.labels)
+        model, known = self._model, set(self._model.labels)
+        if self._learnt_with.settings["head"] != self._method.settings["head"]:
+            model = refit_head(self._method.head, model.on(NUMPY), Seed(self.seed, 0))
         results: list[SessionResult] = []
-        self._model = run_session(self._method, self._model, batch, self._engine, AtOnce(results.append))
+        self._model = run_session(self._method, model, batch, self._engine, AtOnce(results.append))
+        self._learnt_with, self._saved_settings = self._method, self._method.settings
         (result,) = results
         self._table.add_session(result.assignment, result.reassignments, self._model.issued)
         if labels is not None:
@@ -132,7 +138,7 @@ class Learner:
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""
         self._check_learnt()
-        return classify(self._method, self._model, self._checked(features))
+        return classify(self._learnt_with, self._model, self._checked(features))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Give the head's (n, C) probabilities, in the order of the sorted ``labels``.
@@ -140,7 +146,7 @@ class Learner:
         Unlike the confidence, they ignore that a category may be impure.
         """
         self._check_learnt()
-        probabilities = predict_probabilities(self._method, self._model, self._checked(X))
+        probabilities = predict_probabilities(self._learnt_with, self._model, self._checked(X))
         return probabilities[:, np.argsort(self._labels_by_position())]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -163,8 +169,8 @@ class Learner:
     def save(self, path: StrPath) -> None:
         """Write one HDF5 file, with no pickle. Under the default method, it holds the features of every row."""
         self._check_learnt()
-        method = self._method
-        card = LearnerCard(method.name, self.seed, dict(method.settings), self.width, self._given_labels, self._notes)
+        settings = dict(self._saved_settings)
+        card = LearnerCard(self._method.name, self.seed, settings, self.width, self._given_labels, self._notes)
         write_learner(Path(path), card, self._model, self._table)
 
     @classmethod
@@ -174,14 +180,13 @@ class Learner:
         # With the digests of the user's code, an edit to it would put the defaults in place of the saved settings.
         saved = {name: value for name, value in card.settings.items() if not name.endswith(".code")}
         learner = cls(card.method, seed=card.seed, settings=to_go_on_with(card.method, saved), device=device)
-        if learner._method.settings["head"] != card.settings["head"]:  # a default that has changed since
-            model = refit_head(learner._method.head, model, Seed(card.seed, 0))
+        learner._learnt_with, learner._saved_settings = build_method(card.method, as_learnt(saved)), card.settings
         learner._model, learner._table = model.on(learner._engine.backend), table
         learner.width, learner._given_labels, learner._notes = card.width, card.labels, card.notes
         return learner
 
     def _positions_by_id(self) -> list[int]:
-        """For each id that was ever issued, the position in the model of its category, or of the one that it joined."""
+        """For each id that was ever issued, the position in the model of its category, or of its successor."""
         position_of = {category: position for position, category in enumerate(self._model.ids)}
         return [position_of[self._table.successor(category)] for category in range(self._model.issued)]
 

@@ -30,7 +30,7 @@ def run_session(method: Method, model: Model, batch: Batch, engine: Engine, sche
         )
     session = Session(method, model.on(engine.backend), batch, engine)
     check_batch(session)
-    if method.caveat and batch.session == 0:
+    if method.caveat:
         session.note(method.caveat)
 
     with schedule.threads(is_light(session)):

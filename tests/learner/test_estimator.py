@@ -93,17 +93,23 @@ def test_a_loaded_learner_goes_on_as_the_saved_one_does(tmp_path, method, settin
     np.testing.assert_equal(*([*map(vars, each.assignments), each.predict_proba(test), each.labels] for each in both))
 
 
-def test_a_learner_saved_in_format_2_opens_and_goes_on():
+def test_a_learner_saved_in_format_2_opens_and_goes_on(tmp_path):
     learner = fac.Learner.load(Path(__file__).parents[1] / "fixtures" / "learner-format-2.fac")
-    features, classes = blobs(range(7), each=8, width=8, seed=5)
+    learner.save(tmp_path / "again.fac")
+    saved_again = fac.Learner.load(tmp_path / "again.fac")
+    for each in learner, saved_again:
+        guess = each.predict(np.eye(8)[:4])  # as the release that saved it did
+        assert guess.categories.tolist() == [4, 2, 0, 4]
+        assert guess.confidence == pytest.approx([0.979, 0.999, 0.800, 0.976], abs=0.001)
+    features, classes = blobs(range(6), each=8, width=8, seed=5)
     assert learner.score(features[classes < 5], classes[classes < 5]) == 1
-    learner.learn(features[classes >= 5], k=2, novel_only=True)
+    learner.learn(features[classes >= 5], k=1, novel_only=True)
     assert learner.score(features, classes) == 1
     names = learner.names
-    learner.learn(blobs(range(7), each=8, width=8, seed=6)[0])
+    learner.learn(blobs(range(6), each=8, width=8, seed=6)[0])
     assert learner.score(features, classes) == 1
     assert learner.names == names
-    assert "went on from their categories' statistics" in learner.notes[0]
+    assert not learner.notes  # the file's rows were used, so none are said to be gone
 
 
 def test_another_file_is_refused(imported):

@@ -76,6 +76,16 @@ def test_a_run_that_looked_back_is_whole_and_goes_on_with_its_numbers_and_names(
     assert not any(session.computed for session in fac.discover().sessions)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("current", ["paper", "photos"])
+def test_the_run_that_was_reviewed_is_whole_whichever_run_was_current(cli, version, current):
+    expected, header = copied(version), Path("features/store.json")
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"current_run": current}))
+    assert_rows(fac.export("all", run="reviewed"), expected["reviewed"][0])
+    assert not any(session.computed for session in fac.discover(run="reviewed").sessions)
+    assert_rows(fac.export("all"), expected["reviewed"][0])
+
+
 def assert_usable(cli):
     """Whatever reads the newest model works, and an exported copy of it predicts the same."""
     predicted = fac.predict("test.npz").rows

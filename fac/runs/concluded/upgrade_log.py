@@ -1,11 +1,14 @@
 """Opening the review log. An entry of format 1 or 2 has only a sample of each category that it refers to.
 
-So the current run is followed session by session, and each such entry is given the images that it meant there.
+So the run that the person was looking at is followed session by session, and each such entry is given the images that
+it meant there. The entry does not name that run, which is known by having the very categories that it refers to.
 """
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,19 +22,60 @@ from fac.runs.concluded.own_assignments import find_majority
 from fac.runs.concluded.references import reference_to, reference_to_part, reference_to_whole
 from fac.runs.decided.log import Log
 from fac.store.root import Store
+from fac.store.runs import Run
+
+
+class _Upgrade(NamedTuple):
+    log: Log
+    strangers: set[int]  # the numbers of the entries that cannot have been made in the run that was followed
 
 
 def open_log(store: Store) -> Log:
     """Read the log, and upgrade it in memory. If `Log.save` is interrupted, the rest is later upgraded alike."""
     log = Log(store.reviews)
-    if all(heading.uid for heading in log.headings):
+    old = [heading.number for heading in log.headings if not heading.uid]
+    if not old:
         return log
-    runs = sorted(store.runs().items(), key=lambda named: (named[0] != store.current_run, -len(named[1].steps)))
-    if run := next((run for _, run in runs if run.reviewed), None):
-        history = History(store, store.space(run.space), log)
-        with suppress(FacError):  # a result is lost, and it takes the log to make it again
-            for sessions in range(1, len(run.steps) + 1):
-                _upgrade_due_entries(history.advance(run.steps, sessions))
+    named_runs = sorted(store.runs().items(), key=lambda named: (named[0] != store.current_run, -len(named[1].steps)))
+    runs = [run for _, run in named_runs if run.reviewed]
+    strangers = []
+    for run in runs:
+        upgrade = _upgrade_through(store, run, log)
+        if not upgrade.strangers or len(runs) == 1:
+            return upgrade.log
+        strangers.append(upgrade.strangers)
+    if not runs:
+        return _upgrade_without_run(log)
+
+    for position, numbers in groupby(old, _find_origins(old, strangers).get):
+        upgraded = _upgrade_through(store, runs[position or 0], log).log
+        for number in numbers:
+            log.put(upgraded.entry(number))
+    return log
+
+
+def _find_origins(numbers: list[int], strangers: list[set[int]]) -> dict[int, int]:
+    """By entry, the position of the run that it was made in. In doubt, that is the run of the entry before it."""
+    likeliest = sorted(range(len(strangers)), key=lambda run: len(strangers[run]))
+    origin, origins = likeliest[0], {}
+    for number in numbers:
+        origin = next((run for run in (origin, *likeliest) if number not in strangers[run]), origin)
+        origins[number] = origin
+    return origins
+
+
+def _upgrade_through(store: Store, run: Run, log: Log) -> _Upgrade:
+    """Upgrade a copy of the log as if all its entries had been made in this run."""
+    history = History(store, store.space(run.space), log.copy())
+    strangers = {heading.number for heading in log.headings if heading.decisions and not heading.uid}
+    with suppress(FacError):  # a result is lost, and it takes the log to make it again
+        for sessions in range(1, len(run.steps) + 1):
+            strangers -= _upgrade_due_entries(history.advance(run.steps, sessions))
+    return _Upgrade(_upgrade_without_run(history.log), strangers)
+
+
+def _upgrade_without_run(log: Log) -> Log:
+    """Upgrade the entries that are left, whose samples must then stand for their categories."""
     for entry in log.entries():
         if not entry.uid:
             numbered = enumerate(entry.decisions)
@@ -40,9 +84,12 @@ def open_log(store: Store) -> Log:
     return log
 
 
-def _upgrade_due_entries(history: History) -> None:
-    """Upgrade the entries that were made, or taken over, after the history's newest session."""
-    log, applied, is_up_to_date = history.log, history.learnt, False
+def _upgrade_due_entries(history: History) -> set[int]:
+    """Upgrade the entries that were made, or taken over, after the history's newest session.
+
+    Returns the numbers of those that may have been made in this run.
+    """
+    log, applied, is_up_to_date, own = history.log, history.learnt, False, set()
     pending = (
         history.later_steps[0].reviews if history.later_steps else [each.number for each in log.pending(history.steps)]
     )
@@ -54,6 +101,8 @@ def _upgrade_due_entries(history: History) -> None:
             if not is_up_to_date:
                 history.reapply_log()
                 history.applied_log = history.apply_log(applied)
+            if _is_made_in(history.assignments, entry.decisions[0]):
+                own.add(entry.number)
             upgraded = replace(entry, uid=_uid(entry), step=history.steps[-1].key)
             log.put(replace(upgraded, decisions=tuple(_upgrade_and_apply(upgraded, history))))
             is_up_to_date = not is_undone_here
@@ -61,6 +110,17 @@ def _upgrade_due_entries(history: History) -> None:
             is_up_to_date = False
         if entry.number in pending:
             applied.add(entry.number)
+    return own
+
+
+def _is_made_in(assignments: Assignments, decision: Decision) -> bool:
+    """Whether each category that it refers to has that id here, and those images. A split refers to what remains."""
+    leaving = (*decision.images, *decision.followers) if decision.action == "split" else ()
+    for reference in decision.references:
+        members = np.setdiff1d(np.flatnonzero(assignments.categories == reference.id), assignments.rows_of(leaving))
+        if len(members) != reference.size or not np.isin(assignments.rows_of(reference.images), members).all():
+            return False
+    return True
 
 
 def _upgrade_and_apply(entry: Entry, history: History) -> Iterator[Decision]:

@@ -21,6 +21,11 @@ class Log:
     def __len__(self) -> int:
         return len(self.headings)
 
+    def copy(self) -> "Log":
+        twin = Log(self._reviews, self.headings)
+        twin._entries, twin._unsaved = dict(self._entries), list(self._unsaved)
+        return twin
+
     def entry(self, number: int) -> Entry:
         if number not in self._entries:
             assert self._reviews is not None
