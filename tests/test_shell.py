@@ -51,7 +51,7 @@ def test_no_color_is_obeyed(imported):
 
 
 def test_progress_is_plain_lines_in_a_pipe(imported, monkeypatch):
-    monkeypatch.setattr("fac.cli.terminal._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("fac.cli.terminal.SECONDS_BETWEEN_LINES", 0)
     outcome = imported.attempt("discover")
     assert [line.split(",")[0] for line in outcome.err.splitlines()] == [f"Discovering: {n}/3 sessions" for n in (2, 3)]
     assert not {"\x1b", "\r"} & set(outcome.out + outcome.err)

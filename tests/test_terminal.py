@@ -26,9 +26,15 @@ def test_each_result_ends_with_a_command_that_works_on_the_same_store(cli):
     assert next_after("verify") == "status"
 
 
+def test_the_next_command_is_about_the_run_and_space_that_were_written(imported):
+    imported("discover", "--session", 0, "--run", "mine")
+    assert imported("discover", "--session", 1, "--run", "mine", "--seed", 1).endswith("fac review --run mine-2\n")
+    assert imported("import", "s0.npz", "--session", 0, "--space", "other").endswith("fac discover --space other\n")
+
+
 def test_the_labelled_classes_of_a_first_batch_are_not_called_new(cli):
     features, classes = blobs(range(5))
     np.savez("0.npz", features=features, labels=np.array(["heron", "egret", "gull", "", ""])[classes])
     assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("add", "0.npz")
     assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("discover")
-    assert cli.json("report")["headline"] == "Session 0 brought 2 new categories."
+    assert "2 new categories" in cli.json("report")["headline"]

@@ -106,9 +106,7 @@ def news(findings: Sequence[Finding], suggested: Mapping[int, str]) -> None:
 
 def _new_categories(found: Finding, suggested: Mapping[int, str]) -> None:
     """A category that the session has created from earlier images alone is among its revisions."""
-    new = [each for each in found.new_categories if each.images]
-    if found.session == 0:  # the classes that came with labels are the known ones
-        new = [each for each in new if not each.is_labelled]
+    new = found.discovered
     sizes = [(f"perhaps {suggested[each.id]}" if each.id in suggested else each.name, each.images) for each in new]
     if sizes:
         say(f"New in session {found.session}: {list_largest(sizes)}.")

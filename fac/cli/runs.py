@@ -52,6 +52,7 @@ def discover(**arguments: Any) -> None:
     result = fac.discover(progress=progress, **arguments)
     exit_if_json(result)
     render.discovery(result)
+    click.get_current_context().params["run"] = result.run  # for the next command, as it may not be the one given
     render.next_after_sorting(result.sessions)
 
 

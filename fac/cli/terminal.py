@@ -15,7 +15,7 @@ from click.core import ParameterSource
 
 from fac.core.progress import Advance
 
-_SECONDS_BETWEEN_LINES = 10  # of progress, where stderr is no terminal; a round number
+SECONDS_BETWEEN_LINES = 10  # of progress, where stderr is no terminal; a round number
 
 
 def printable(text: str) -> str:
@@ -32,11 +32,11 @@ def say_notes(notes: Sequence[str]) -> None:
 
 
 def say_next(purpose: str, command: str) -> None:
-    """Print the last line of a result. The ``command`` gets the given --store and --run, so that it can be pasted."""
+    """Print the last line of a result. The ``command`` gets the given --store, --space and --run."""
     context = click.get_current_context()
     root = cast(click.Group, context.find_root().command)
     accepted = {option.name for option in root.commands[command.split()[1]].params}
-    for option in ("store", "run"):
+    for option in ("store", "space", "run"):
         for level in filter(None, (context, context.parent)):
             if option in accepted and level.get_parameter_source(option) == ParameterSource.COMMANDLINE:
                 command += f" --{option} {shlex.quote(str(level.params[option]))}"
@@ -100,7 +100,7 @@ def _lines(description: str, total: int, unit: str) -> Iterator[Advance]:
         count, now = count + done, time.monotonic()
         if not untimed:  # the first step may include loading a backbone
             untimed, start = count, now
-        elif now - printed >= _SECONDS_BETWEEN_LINES:
+        elif now - printed >= SECONDS_BETWEEN_LINES:
             printed = now
             rate = max(count - untimed, 1) / max(now - start, 1e-6)
             left = timedelta(seconds=round((total - count) / rate))

@@ -8,7 +8,7 @@ from fac.pages.overview import Json, pack
 from fac.review.structure import Structure
 from fac.review.subclusters import subsample
 
-_MOST_POINTS = 3500  # bounds the time that t-SNE takes
+MOST_POINTS = 3500  # bounds the time that t-SNE takes
 _MOST_STAND_INS = 200  # in a category, which bounds the time that finding them takes
 _ROWS_AT_ONCE = 10_000
 
@@ -53,7 +53,7 @@ def _balanced_sample(rows: np.ndarray, categories: np.ndarray) -> np.ndarray:
     turns = np.empty(len(shuffled), int)
     for members in rows_by_group(categories[shuffled]).values():
         turns[members] = np.arange(len(members))
-    taken = np.argsort(turns, kind="stable")[:_MOST_POINTS]
+    taken = np.argsort(turns, kind="stable")[:MOST_POINTS]
     return np.sort(shuffled[taken])
 
 

@@ -75,14 +75,13 @@ def audit_panel(review: ReviewSession) -> Json:
 def count_panel(review: ReviewSession) -> Json:
     """For each session, how its number of new categories was reached."""
     assignments = review.assignments
-    store, steps = review.run.store, review.history.steps
     sessions: list[Json] = []
-    for session, step in enumerate(steps):
+    for session, step in enumerate(review.history.steps):
         if step.is_gap:
             sessions.append({"how": "removed", "categories": 0, "spread": None})
             continue
-        found = summarise_session(store, steps[: session + 1], assignments)
-        evidence = store.results.evidence(step) if counted_by(found) == "estimated" else {}
+        found = summarise_session(review.history, session)
+        evidence = review.run.store.results.evidence(step) if counted_by(found) == "estimated" else {}
         figures = {"how": counted_by(found), "categories": len(found.new_categories), "spread": size_spread(found)}
         sessions.append(figures | {name: rows.round(4).tolist() for name, rows in evidence.items()})
     return {

@@ -28,8 +28,8 @@ from fac.store.root import DEFAULT_STORE
 
 _MOST_LISTED = 50_000  # images, beside those that a panel shows
 _MOST_BYTES = 38_000_000  # of the whole file
-_MOST_THUMBNAILS = 6000
-_BYTES_OF_ENLARGEMENTS = 10_000_000
+MOST_THUMBNAILS = 6000
+BYTES_OF_ENLARGEMENTS = 10_000_000
 _MOST_DOUBTFUL = 4  # of each category, whose pictures come with those of its typical images, before any others
 _MOST_EMPTY = 60  # the same, of the frames that are called empty, among which an animal may hide
 _PICTURES_AT_ONCE = 100  # bounds those that are made in vain once the file is full
@@ -72,7 +72,7 @@ def report(
     _shorten_paths(data, review)
     front["notes"] += note_withheld(items[row].path for row in data["withheld"])
 
-    shown = [row for row, item in public.items() if item.path or not review.has_photos][:_MOST_THUMBNAILS]
+    shown = [row for row, item in public.items() if item.path or not review.has_photos][:MOST_THUMBNAILS]
     data |= {f"lookalikes/{row}": {"rows": rows} for row, rows in lookalikes_among(review, shown).items()}
     _add_pictures(data, review, shown if review.has_photos else [], progress)
     if files := len({items[row].path for row in data["missing"]}):
@@ -120,10 +120,10 @@ def _add_pictures(data: Json, review: ReviewSession, rows: list[int], progress: 
     pictured = {row: review.items[row] for row in rows}
     missing = {row for row, item in enumerate(review.items) if item.path and not Path(item.path).is_file()}
     data["missing"] = sorted(missing)
-    room = _MOST_BYTES - _BYTES_OF_ENLARGEMENTS - len(page(data))
+    room = _MOST_BYTES - BYTES_OF_ENLARGEMENTS - len(page(data))
     small = partial(thumbnail, review.run.store.thumbnails)
     data["thumbnails"], lost = _make_pictures("Making thumbnails", small, pictured, room, progress)
-    room = min(_BYTES_OF_ENLARGEMENTS, _MOST_BYTES - len(page(data)))
+    room = min(BYTES_OF_ENLARGEMENTS, _MOST_BYTES - len(page(data)))
     there = {row: item for row, item in pictured.items() if row not in missing}
     boxed = {row: item for row, item in there.items() if has_close_up(item)}
     data["closeUps"], _ = _make_pictures(

@@ -13,22 +13,16 @@ _NAMED_IN_A_SENTENCE = 3
 def summarise(review: ReviewSession) -> dict[str, str | list[str]]:
     """Return the page's headline, and the sentences below it."""
     assignments = review.assignments
-    found = summarise_session(review.run.store, review.history.steps, assignments)
-    session, new, labelled = found.session, [category.id for category in found.new_categories], found.labelled
-    newest = assignments.select(session)
+    session = len(review.history.steps) - 1
+    found, newest = summarise_session(review.history, session), assignments.select(session)
+    new, labelled = [category.id for category in found.discovered], found.labelled
     sizes = np.bincount(newest.categories, minlength=assignments.issued)
-    if session == 0 and labelled < found.images:  # the classes that came with labels are the known ones
-        new = [category.id for category in found.new_categories if not category.is_labelled]
     known = np.setdiff1d(np.flatnonzero(sizes), new).tolist()
 
-    if not new:
-        headline = f"Session {session} brought nothing new"
-    elif labelled == found.images:
-        headline = (
-            f"Session {session} brought {counted(len(new), 'new labelled class' if session else 'labelled class')}"
-        )
+    if new:
+        brought = counted(len(new), "new labelled class" if labelled == found.images else "new category")
     else:
-        headline = f"Session {session} brought {counted(len(new), 'new category')}"
+        brought = "nothing new" if session or labelled < found.images else counted(len(known), "labelled class")
 
     with_label = f", {labelled:,} with a label" if labelled else ""
     sentences = [f"It has {counted(found.images, 'image')}{with_label}."]
@@ -44,7 +38,7 @@ def summarise(review: ReviewSession) -> dict[str, str | list[str]]:
         sentences.append(f"{counted(waiting, 'image')} may be of rare kinds that have too few yet to form a category.")
     if skipped := len(review.run.space.session(session).skipped()):
         sentences.append(f"{counted(skipped, 'file')} could not be read.")
-    return {"headline": headline, "sentences": sentences}
+    return {"headline": f"Session {session} brought {brought}", "sentences": sentences}
 
 
 def _share(assignments: Assignments, categories: list[int], sizes: np.ndarray, noun: str) -> str:

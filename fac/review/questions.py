@@ -5,7 +5,7 @@ right?", the expected gain is the images that the answer is about, times P(mista
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from math import log, tanh
@@ -56,6 +56,7 @@ class Candidate:
     gain: float = 1  # how many images the answer puts right, if there is a mistake
     chance: float | None = None  # P(mistake), where it does not follow from the predictors
     disagreement: str = ""  # in words, where two people have answered differently
+    is_comparison: bool = False  # whether it asks "are these two the same?", and not "what is this?"
 
     @cached_property
     def expected_gain(self) -> float:
@@ -92,7 +93,7 @@ def list_questions(structure: Structure, assignments: Assignments, most: int) ->
 
     first = [_about_dispute(structure, assignments, dispute) for dispute in assignments.disputes]
     asked = {int(question.images[0]) for question in first}
-    return first + list(_drop_repeats([question for question in found if int(question.images[0]) not in asked], named))
+    return first + list(_drop_repeats([question for question in found if int(question.images[0]) not in asked]))
 
 
 def list_suspect_labels(structure: Structure, assignments: Assignments) -> list[Candidate]:
@@ -101,16 +102,15 @@ def list_suspect_labels(structure: Structure, assignments: Assignments) -> list[
     return [question for question in list_label_questions(structure, is_checked, closed) if question.is_likely]
 
 
-def _drop_repeats(questions: list[Candidate], named: set[int]) -> Iterator[Candidate]:
-    """An image may be doubtful and also stand for a subcluster of a named category. Both ask what it is."""
+def _drop_repeats(questions: list[Candidate]) -> Iterator[Candidate]:
+    """Ask only once what an image is, though it may be doubtful and also stand for a subcluster."""
     asked: set[int] = set()
     for question in questions:
-        image = int(question.images[0])
-        if question.kind == "doubt" or (question.kind == "split" and question.category in named):
-            if image in asked:
-                continue
+        if question.is_comparison:
+            yield question
+        elif (image := int(question.images[0])) not in asked:
             asked.add(image)
-        yield question
+            yield question
 
 
 def _about_dispute(structure: Structure, assignments: Assignments, dispute: Dispute) -> Candidate:
@@ -126,9 +126,10 @@ def _about_dispute(structure: Structure, assignments: Assignments, dispute: Disp
         category = int(assignments.categories[rows[0]])
         rival = next((each for each in categories if each != category), category)
         return Candidate("doubt", category, rows, rival, gain=len(rows), chance=1, disagreement=words)
-    kind: Kind = "merge" if len(categories) > 1 else "name"
-    images, size = structure.display_order(categories[0], assignments), len(assignments.members(categories[0]))
-    return Candidate(kind, categories[0], images, categories[-1], gain=size, chance=1, disagreement=words)
+    category, other = categories[0], categories[-1]
+    images, size = structure.display_order(category, assignments), len(assignments.members(category))
+    question = Candidate("name", category, images, other, gain=size, chance=1, disagreement=words)
+    return replace(question, kind="merge", is_comparison=True) if len(categories) > 1 else question
 
 
 def list_category_questions(structure: Structure, decided: Decided) -> Iterator[Candidate]:
@@ -140,7 +141,7 @@ def list_category_questions(structure: Structure, decided: Decided) -> Iterator[
         if category not in decided.named:
             yield Candidate("name", category, profile.display_order, category, gain=_NAME_GAIN * profile.size, chance=1)
         if category not in decided.confirmed and not (category in decided.named and profile.is_anchored):
-            yield from _splits(category, profile, structure.margins(category))
+            yield from _splits(category, profile, structure.margins(category), is_named=category in decided.named)
 
 
 def list_label_questions(structure: Structure, is_checked: np.ndarray, closed: Collection[int]) -> Iterator[Candidate]:
@@ -155,8 +156,11 @@ def list_label_questions(structure: Structure, is_checked: np.ndarray, closed: C
         yield Candidate("label", category, burst, suspect.rival, suspect.predictors, gain)
 
 
-def _splits(category: int, profile: CategoryProfile, margins: np.ndarray) -> Iterator[Candidate]:
-    """Is the most different subcluster of another class? One image alone is left to `Beliefs`."""
+def _splits(category: int, profile: CategoryProfile, margins: np.ndarray, *, is_named: bool) -> Iterator[Candidate]:
+    """Is the most different subcluster of another class? One image alone is left to `Beliefs`.
+
+    In a named category the question is what the subcluster is, since it would otherwise leave without a name.
+    """
     if not (profile.supervision == UNJUDGED).any():
         return
     subcluster = profile.suspect_subcluster
@@ -166,7 +170,7 @@ def _splits(category: int, profile: CategoryProfile, margins: np.ndarray) -> Ite
     mean_margin = float(margins[np.isin(profile.images, subcluster.images)].mean())
     predictors = subcluster.gap, mean_margin, log(size)
     gain = _SPLIT_GAIN * size * profile.size / len(profile.images)
-    yield Candidate("split", category, subcluster.images, category, predictors, gain)
+    yield Candidate("split", category, subcluster.images, category, predictors, gain, is_comparison=not is_named)
 
 
 def _merges(structure: Structure, decided: Decided) -> Iterator[Candidate]:
@@ -181,14 +185,15 @@ def _merges(structure: Structure, decided: Decided) -> Iterator[Candidate]:
             pair_gaps[frozenset({category, neighbour})] = gap
 
     for pair, gap in pair_gaps.items():
-        # The unnamed would join the named, the unchecked the checked, and otherwise the newer the older.
-        joining, target = sorted(
+        # The unnamed is merged into the named, the unchecked into the checked, and otherwise the newer into the older.
+        source, target = sorted(
             pair, key=lambda each: (each in decided.named, structure.profiles[each].is_anchored, -each)
         )
-        is_checked = joining in decided.named and structure.profiles[joining].is_anchored
-        if is_checked or joining in decided.junk or pair in decided.distinct:
+        is_checked = source in decided.named and structure.profiles[source].is_anchored
+        if is_checked or source in decided.junk or pair in decided.distinct:
             continue
-        smaller = min(sizes[joining], sizes[target])
-        predictors = gap, (mean_gaps[joining] + mean_gaps[target]) / 2, log(smaller / median_size)
-        gain = min(structure.profiles[joining].size, structure.profiles[target].size)
-        yield Candidate("merge", joining, structure.profiles[joining].display_order, target, predictors, gain)
+        smaller = min(sizes[source], sizes[target])
+        predictors = gap, (mean_gaps[source] + mean_gaps[target]) / 2, log(smaller / median_size)
+        gain = min(structure.profiles[source].size, structure.profiles[target].size)
+        images = structure.profiles[source].display_order
+        yield Candidate("merge", source, images, target, predictors, gain, is_comparison=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.types import Item, StrPath
 from fac.review.beliefs import Beliefs
@@ -59,7 +60,7 @@ class ReviewSession:
     @property
     def version(self) -> str:
         """A text that changes whenever the meaning of an id or a row may have."""
-        return f"{self.run.steps[-1].key}-{len(self.history.log)}"
+        return digest(self.run.steps[-1].key, vars(self.history.id_map), len(self.history.log))
 
     @cached_property
     def items(self) -> list[Item]:
@@ -102,11 +103,9 @@ class ReviewSession:
         return list_suspect_labels(self.structure(), self.assignments)
 
     def compared_with(self, question: Candidate) -> np.ndarray | None:
-        """Return the other side's images for "are these two the same?", and None for "what is this?"."""
-        if question.kind == "merge" or (question.kind == "split" and not self.assignments.labels[question.category]):
-            others = self._structure.display_order(question.other, self.assignments)
-            return others[~np.isin(others, question.images)]
-        return None
+        """Return the other side's images, if the question is a comparison."""
+        others = self._structure.display_order(question.other, self.assignments) if question.is_comparison else None
+        return None if others is None else others[~np.isin(others, question.images)]
 
     def rows_with_id(self, session: int | None, image: str) -> dict[int, int]:
         """Return the row of that id in each session that has one. Only the sessions that are asked about are read."""

@@ -50,16 +50,12 @@ class _Sheet:
             with self._at(line):
                 actions[line] = reader.read_action(cells)
 
-        already_split = self._list_split() if any(action.action == "split" for action in actions.values()) else set()
         for are_grouped, stretch in groupby(actions.items(), lambda row: _can_be_grouped(row[1])):
             if are_grouped:
                 self._act_together(stretch)
                 continue
             for line, action in stretch:
                 with self._at(line):
-                    if _is_repeated_split(self._review.assignments, action, already_split):
-                        self._pass_over([line], "that has been split already")
-                        continue
                     later = (other for number, other in actions.items() if number > line)
                     _check_name_is_free(self._review.assignments, action, later)
                     self._recorder.act(action)
@@ -83,6 +79,7 @@ class _Sheet:
 
         That goes by what the rows say, whatever their file is called, for their ids and names may since have changed
         hands. But a row is meant anew if another file's row has replaced it, and this file was saved after that.
+        Nothing replaces a split, which would take yet another part off its category.
         """
         history = self._review.history
         entries: dict[str, int] = {}  # by the digest of a row
@@ -96,7 +93,8 @@ class _Sheet:
         done, new = {}, {}
         for line, (row, subject) in zip(self._rows, subjects.items(), strict=True):
             last, number = newest.get(subject, (row, 0))
-            if row in entries and (last in subjects or saved < history.store.reviews.path(number).stat().st_mtime_ns):
+            holds = last in subjects or self._rows[line]["action"].lower() == "split"
+            if row in entries and (holds or saved < history.store.reviews.path(number).stat().st_mtime_ns):
                 done[line] = entries[row]
             else:
                 new[row] = subject
@@ -114,8 +112,7 @@ class _Sheet:
         mentions: Counter[bytes] = Counter()
         for line, action in actions:
             content = self._review.history.own.hashes[action.images[0]]
-            category = action.category if action.action == "confirm" else None  # the others only show it
-            rounds[mentions[content]][replace(action, category=category, images=())][line] = action.images[0]
+            rounds[mentions[content]][replace(action, images=())][line] = action.images[0]
             mentions[content] += 1
 
         for groups in rounds.values():
@@ -132,13 +129,6 @@ class _Sheet:
             for line, action in answers:
                 with self._at(line):
                     self._recorder.act(action)
-
-    def _list_split(self) -> set[int]:
-        """Return the categories that the log has split without being given an image to start from."""
-        log = self._review.history.log
-        decisions = (decision for entry in log.in_force() for decision in log.entry(entry.number).decisions)
-        splits = [each for each in decisions if each.action == "split" and each.target and each.target.members]
-        return {split.category.id for split in splits if split.category}
 
 
 def _can_be_grouped(action: Action) -> bool:
@@ -159,16 +149,6 @@ def _digest_rows(rows: Iterable[Cells]) -> dict[str, str]:
         repeats[row] += 1
         subjects[numbered[:HASH_DIGITS]] = digest([session, image] if image != "" else category)[:8]
     return subjects
-
-
-def _is_repeated_split(assignments: Assignments, action: Action, already_split: set[int]) -> bool:
-    """A split is the only action that would change something a second time."""
-    if action.action != "split":
-        return False
-    if action.images:
-        row = action.images[0]
-        return bool(assignments.status[row] == "reviewed" and assignments.categories[row] in assignments.split_off)
-    return action.category is not None and resolve_category(assignments, action.category) in already_split
 
 
 def _check_name_is_free(assignments: Assignments, action: Action, later: Iterable[Action]) -> None:

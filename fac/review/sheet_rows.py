@@ -1,7 +1,7 @@
 """Reading a row of a review file as an action, with the checks that its numbers still mean what its writer saw."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from fac.core.cells import with_raw_bytes
@@ -24,19 +24,21 @@ class RowReader:
         self._review = review
         self._path = path
         self._draws = review.history.store.draws.read()
+        self._read_category = cache(self._check_category)  # a long file names each category many times
 
     def read_action(self, cells: Cells) -> Action:
         """An audit's row needs no action: a name alone moves that image there, and the word junk discards it."""
         action, session = cells["action"].lower(), number_or_name(cells["session"])
         if isinstance(session, str) and session:
             raise FacError(f"the session cannot be {session!r}; write a whole number")
-        category = None
-        if cell := cells["category"]:
-            category = number_or_name(cell) if cells["id"] else self._read_category(cell, cells["name"])
+        is_accepted = action == "confirm" and cells[NAME_STATUS] == SUGGESTED
+        # Beside an image, the category only shows where that was, unless it is confirmed there.
+        is_meant = cells["category"] and (not cells["id"] or (action == "confirm" and not is_accepted))
+        category = self._read_category(cells["category"], cells["name"]) if is_meant else None
         value = self._read_category(cells["value"]) if action in ("merge", "distinct", "move") else cells["value"]
         within = None if isinstance(session, str) else session
         images = (self._review.row(within, self._find_id(within, cells["id"]) or cells["id"]),) if cells["id"] else ()
-        if action == "confirm" and cells[NAME_STATUS] == SUGGESTED:  # the person has agreed to the name that they saw
+        if is_accepted:  # the person has agreed to the name that they saw
             action, value = "move" if images else "name", cells["name"]
         is_blind = self._may_answer_audit(cells) and self._audited_rows.issuperset(images)
         if not action and not is_blind:
@@ -73,7 +75,7 @@ class RowReader:
         spellings = cell, with_raw_bytes(cell), str(number_or_name(cell)).replace("\\", "/")
         return next((spelling for spelling in spellings if self._review.rows_with_id(session, spelling)), "")
 
-    def _read_category(self, cell: str, name_beside: str = "") -> int | str:
+    def _check_category(self, cell: str, name_beside: str = "") -> int | str:
         """Return an id or a name. ``id:`` or ``name:`` before a number says which it is."""
         prefixed = re.fullmatch(r"(id|name):([0-9]{1,9})", cell)
         if prefixed and prefixed[1] == "name":

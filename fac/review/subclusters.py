@@ -23,7 +23,7 @@ class AnchoredKMeans:
 
     A row that is no anchor is free. One free row starts a new cluster, which competes with the anchors'
     clusters for the others. This is done on an evenly spaced sample, in which each row x is smoothed to
-    the direction of x + the mean of x and its nearest neighbours. Other rows join the nearest cluster.
+    the direction of x + the mean of x and its nearest neighbours. Other rows go to the nearest cluster.
 
     Parameters
     ----------

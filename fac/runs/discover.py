@@ -72,14 +72,16 @@ def discover(
 
             relocate_weights(features, Path(weights))
         reviewed = (base is None or base.reviewed) if review is None else review
-        log = _open_and_save_log(root) if reviewed else Log()
+        history = _open_history(root, base_name, features, reviewed=reviewed)
         inherited = base if base and base.space == features.name else None
         earlier = inherited.all_steps if inherited else ()
         last = _last_session(session, features, earlier)
-        planned = Run(features.name, Planner(request, root, features, log).plan_steps(earlier, last), reviewed)
+        planned = Run(features.name, Planner(request, root, features, history.log).plan_steps(earlier, last), reviewed)
         name, notes = choose_run(root, planned, base_name, base, run)
-        before = base_name if inherited and has_same_options(planned, inherited) else None
-        result = _complete_run(root, name, planned, before, log, device, progress)
+        if name != base_name:
+            history = _open_history(root, name, features, reviewed=reviewed)
+        before = base_name if name != base_name and inherited and has_same_options(planned, inherited) else None
+        result = _complete_run(history, name, planned, before, device, progress)
         root.make_current(name)
     return replace(result, notes=notes + result.notes)
 
@@ -93,35 +95,37 @@ def recompute_run(
     """
     _, base = store.existing_run(name)
     features = space or store.existing_space(base.space)
-    log = _open_and_save_log(store) if base.reviewed else Log()
+    history = _open_history(store, name, features, reviewed=base.reviewed)
     earlier = base.cut_at(0).all_steps if space else base.all_steps
     last = max(space.numbers()) if space else len(earlier) - 1
-    planned = Run(features.name, Planner(Request(), store, features, log).plan_steps(earlier, last), base.reviewed)
+    steps = Planner(Request(), store, features, history.log).plan_steps(earlier, last)
+    planned = Run(features.name, steps, base.reviewed)
     new_name = choose_run(store, planned, name, base, None)[0] if space else name
-    return _complete_run(store, new_name, planned, name, log, device, progress)
+    return _complete_run(history, new_name, planned, name, device, progress)
 
 
-def _open_and_save_log(store: Store) -> Log:
-    """Upgrade the log on disk before any run changes, since an old entry is read through the current run."""
-    log = open_log(store)
-    log.save()
-    return log
+def _open_history(store: Store, name: str | None, space: Space, *, reviewed: bool) -> History:
+    """Return the run's history from its index, or else one that has reached no session yet."""
+    run = store.run(name) if name else None
+    if name and run and (run.space, run.reviewed) == (space.name, reviewed) and (found := load_index(store, name, run)):
+        return found[0]
+    log = open_log(store) if reviewed else Log()
+    log.save()  # an old entry is read through the current run, so it is upgraded on disk before that changes
+    return History(store, space, log)
 
 
 def _complete_run(
-    store: Store, name: str, planned: Run, before: str | None, log: Log, device: str, progress: Progress
+    history: History, name: str, planned: Run, before: str | None, device: str, progress: Progress
 ) -> Discovery:
     """Compute and save what the plan lacks. ``before`` is the run whose ids it keeps, unless it just continues it."""
     if not planned.computed:
         raise FacError("there is no session to sort; add one with fac add")
     last = max(number for number, step in enumerate(planned.steps) if not step.is_gap)
-    space, saved, steps = store.space(planned.space), store.run(name), planned.steps[: last + 1]
+    store, saved, steps = history.store, history.store.run(name), planned.steps[: last + 1]
     whole = _final_record(store, replace(planned, steps=steps), saved, before)
     missing = [number for number, step in enumerate(steps) if not step.is_gap and step not in store.results]
-    history = History(store, space, log)
-    done = whole.steps[: missing[0]] if missing else None
-    if saved and saved.steps == done and (indexed := load_index(store, name, saved)):
-        history.start_from(indexed[0])
+    if tuple(history.steps) != whole.steps[: len(history.steps)]:
+        history = History(store, history.space, history.log)
     with progress("Discovering", len(missing), "sessions") as advance:
 
         def save_progress(number: int) -> None:
@@ -134,21 +138,19 @@ def _complete_run(
 
         compute_sessions(history, steps, missing, save_progress, device, progress)
 
-    history.advance(whole.steps, len(whole.steps))
+    if len(history.steps) < len(whole.steps):
+        history.advance(whole.steps, len(whole.steps))
     if whole.former and not whole.dropped:
         whole = restore_ids(whole, history.model_assignments)
     history.id_map = whole.numbers
     history.forget_assignments()
     store.save_run(name, whole)
-    save_index(name, whole, history)
+    sessions = (number for number, step in enumerate(steps) if not step.is_gap)
+    findings = [summarise_session(history, number, computed=number in missing) for number in sessions]
+    save_index(name, whole, history)  # with what the findings have read
     store.index.save_summaries(table for each in store.spaces() for table in each.sessions())
 
     notes = session_notes(history.session_notes[: len(steps)]) + history.notes()
-    findings = [
-        summarise_session(store, steps[: number + 1], history.assignments, computed=number in missing)
-        for number, step in enumerate(steps)
-        if not step.is_gap
-    ]
     categories = sum(len(finding.new_categories) for finding in findings)
     return Discovery(name, planned.space, steps[-1].method, categories, findings, notes)
 

@@ -1,6 +1,5 @@
 """What a session found, in numbers and words. The command line and the pages both take their counts from here."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
 
@@ -10,11 +9,10 @@ from fac.core.text import counted
 from fac.core.types import Assignment
 from fac.learner.model import category_name
 from fac.runs.concluded.assignments import Assignments
-from fac.store.root import Store
-from fac.store.runs import Step
+from fac.runs.concluded.history import History
 
 _FEWEST_MENTIONED = 4  # images in a rare class; pairs form by chance in most sessions
-_MOST_DESCRIBED = 5  # created, divided or joined categories of a session; the others are counted
+_MOST_DESCRIBED = 5  # created, divided or merged categories of a session; the others are counted
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,11 @@ class Finding:
     moved: int = 0  # images of earlier sessions to which it gave another category
     revisions: list[str] = field(default_factory=list)  # what it changed in earlier sessions, in words
 
+    @property
+    def discovered(self) -> list[Category]:
+        """The new categories that have images in this session. Session 0's labelled classes count as known."""
+        return [each for each in self.new_categories if each.images and (self.session or not each.is_labelled)]
+
 
 def counted_by(found: Finding) -> str:
     """Say how the number of new categories was reached: "given", "labels" or "estimated"."""
@@ -52,11 +55,9 @@ def size_spread(found: Finding) -> tuple[int, int, int] | None:
     return (min(sizes), median_low(sizes), max(sizes)) if sizes else None
 
 
-def summarise_session(
-    store: Store, steps: Sequence[Step], assignments: Assignments, *, computed: bool = False
-) -> Finding:
-    """Sum up the session of the last of ``steps``."""
-    session = len(steps) - 1
+def summarise_session(history: History, session: int, *, computed: bool = False) -> Finding:
+    """Sum up one of the sessions that the history has reached."""
+    assignments = history.assignments
     assigned = assignments.select(session)
     created = _list_new_categories(assignments, session, assigned)
     return Finding(
@@ -65,10 +66,10 @@ def summarise_session(
         labelled=int((assigned.status == "labelled").sum()),
         doubtful=int((assigned.status == "doubtful").sum()),
         unfamiliar=int((assigned.status == "unfamiliar").sum()),
-        waiting=_count_in_rare_classes(store, steps),
+        waiting=_count_in_rare_classes(history, session),
         in_earlier_categories=len(assigned.categories) - sum(category.images for category in created),
         new_categories=created,
-        k=steps[-1].k,
+        k=history.steps[session].k,
         computed=computed,
         moved=_count_moved(assignments, session),
         revisions=_describe_changes(assignments, session),
@@ -86,12 +87,14 @@ def _list_new_categories(assignments: Assignments, session: int, assigned: Assig
     ]
 
 
-def _count_in_rare_classes(store: Store, steps: Sequence[Step]) -> int:
-    """Count the images so far in rare classes that may yet be announced."""
-    if not any(step.settings.get("splitter.rare") for step in steps):  # which spares opening a file for each session
-        return 0
-    state = store.results.state(steps, "splitter.counts")
-    return sum(int(counts[counts >= _FEWEST_MENTIONED].sum()) for counts in state.values())
+def _count_in_rare_classes(history: History, session: int) -> int:
+    """Count the images so far in rare classes that may yet be announced. The index keeps the count."""
+    if session not in history.waiting:
+        steps = history.steps[: session + 1]
+        has_any = any(step.settings.get("splitter.rare") for step in steps)  # or else no file need be opened
+        state = history.store.results.state(steps, "splitter.counts") if has_any else {}
+        history.waiting[session] = sum(int(counts[counts >= _FEWEST_MENTIONED].sum()) for counts in state.values())
+    return history.waiting[session]
 
 
 def _count_moved(assignments: Assignments, session: int) -> int:

@@ -29,7 +29,7 @@ def most_like(cli, image, count):
 
 
 def test_a_photo_is_found_in_a_report_and_the_keys_work_all_the_way(new_page, survey, monkeypatch):
-    monkeypatch.setattr(import_module("fac.pages.image_map"), "_MOST_POINTS", 9)
+    monkeypatch.setattr(import_module("fac.pages.image_map"), "MOST_POINTS", 9)
     page = new_page(viewport={"width": 375, "height": 500})
     open_report(page, survey, view="tab=species")
     by_hour = page.get_by_role("group", name="By hour of the day")

@@ -136,8 +136,8 @@ def test_the_report_has_close_ups_and_gives_the_reason_where_it_has_no_picture(p
     page.get_by_label("Enlarge large.png").click()
     expect(close_up(page).locator(".stage img")).to_have_js_property("naturalWidth", 640)
 
-    monkeypatch.setattr(import_module("fac.pages.report"), "_MOST_THUMBNAILS", 10)
-    monkeypatch.setattr(import_module("fac.pages.report"), "_BYTES_OF_ENLARGEMENTS", 0)
+    monkeypatch.setattr(import_module("fac.pages.report"), "MOST_THUMBNAILS", 10)
+    monkeypatch.setattr(import_module("fac.pages.report"), "BYTES_OF_ENLARGEMENTS", 0)
     open_report(page, cli)
     page.get_by_label("Open red").click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"no picture of \d more images, to keep it small"))

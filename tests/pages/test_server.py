@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from browsing import entries
+from conftest import save_session
 
 
 def fetched(address, path, body=None, **headers):
@@ -48,6 +49,22 @@ def test_only_the_page_makes_changes_and_only_the_stores_images_are_served(cli, 
     for path in ("0", "41", "-1", "../../out.csv", "%2e%2e%2fout.csv"):
         assert fetch(f"{pictures}/{path}")[0] == 404
     assert "cannot be used" in cli.refuses("review", "--port", address.port)
+
+
+def test_a_page_changes_nothing_once_its_ids_mean_other_categories(imported, server):
+    imported("discover", "--session", 1)
+    imported("import", save_session("late.npz", [20], "labels", seed=9), "--session", 0)
+    imported("discover", "--session", 1)
+    address = urlsplit(server.start())
+    version = json.loads(fetched(address, f"{address.path}overview")[1])["version"]
+    seen = imported.rows("export")
+    imported("discover", "--session", 1, "--run", "afresh")  # the same results, numbered from 0
+    assert imported.rows("export") != seen
+
+    body = {"version": version, "order": {"action": "junk", "category": 7}}
+    as_the_page = {"Origin": f"http://{address.netloc}", "Content_Type": "application/json"}
+    assert fetched(address, f"{address.path}change", body, **as_the_page)[0] == 400
+    assert entries(imported) == []
 
 
 def test_ctrl_c_waits_for_the_save_that_is_under_way(cli, lumped, server):

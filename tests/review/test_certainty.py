@@ -94,6 +94,28 @@ def test_the_name_beside_an_id_must_be_its_own(imported):
     assert "is 'class2' here, not 'class3'" in imported.refuses("review", "apply", "sheet.csv")
 
 
+def test_a_photo_is_not_confirmed_into_another_category_than_the_sheet_shows(imported):
+    imported("discover")
+    before = imported.rows("export", "--session", 1)[0]
+    Path("sheet.csv").write_text(f"id,category,name,action\n{before['id']},2,class3,confirm\n")
+    assert "not 'class3'" in imported.refuses("review", "apply", "sheet.csv")
+
+    for path in Path("features/results").iterdir():
+        os.utime(path, (1000, 1000))
+    os.utime(review_file((before["category"], "confirm", "", 1, before["id"])), (2000, 2000))
+    imported("discover", "--seed", 1)
+    assert "learnt anew" in imported.refuses("review", "apply", "review.csv")
+
+
+def test_a_category_is_split_again_by_another_row_but_never_by_the_same(imported):
+    imported("discover", "--session", 1, "--k", 1, "--novel-only")
+    imported.decide((6, "split", "egret"))
+    imported.decide((6, "name", "heron"))
+    assert "Nothing has changed" in imported.decide((6, "split", "egret"))
+    imported.decide((6, "split", "egret"), (6, "split", "stork"))
+    assert {row.name for row in fac.export(1).rows} == {"egret", "heron", "stork"}
+
+
 def test_a_name_is_never_taken_for_an_id(cli):
     features, classes = blobs(range(3))
     np.savez("s0.npz", features=features, labels=classes + 1)

@@ -177,7 +177,7 @@ def test_undoing_an_earlier_entry_takes_back_that_one_alone(cli, found):
     assert [verdicts(rows, number) for number in (6, 7, 9)] == [{"egret"}, {f"new-{found[7]}"}, {f"new-{found[9]}"}]
 
 
-def test_undoing_a_rename_joins_only_what_has_one_name_in_the_end(cli, found):
+def test_undoing_a_rename_merges_only_what_has_one_name_in_the_end(cli, found):
     review = fac.Review()
     for number, name in [(6, "heron"), (6, "egret"), (7, "heron"), (7, "stork")]:
         review.decide("name", int(found[number]), name)

@@ -18,6 +18,8 @@ def test_similar_takes_paths_and_folders_and_writes_a_table_and_links(cli, tiny)
     assert "is an image" in cli.refuses("similar", "examples", "--out", "known/red/0.png")
     assert {image["name"] for image in cli.json("similar", "known/blue", "--top", 20)} == {"red", "green"}
 
+    Path("nothing").mkdir()
+    assert "nothing" in cli.refuses("similar", "nothing")
     Path("examples/broken.jpg").write_text("not a photo")
     assert "broken.jpg cannot be read" in cli.refuses("similar", "examples")
     shutil.move("known/green", "elsewhere")

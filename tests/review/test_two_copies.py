@@ -1,4 +1,4 @@
-"""Joining a colleague's work. What both can be right about holds, and the rest becomes a question."""
+"""Merging a colleague's work. What both can be right about holds, and the rest becomes a question."""
 
 import shutil
 from pathlib import Path
@@ -122,7 +122,7 @@ def test_a_disputed_image_is_doubtful_until_one_side_is_undone_or_it_is_answered
 
 
 @pytest.mark.parametrize("direction", [1, -1])
-def test_a_name_that_one_had_for_a_moment_joins_nothing(pair, direction):
+def test_a_name_that_one_had_for_a_moment_merges_nothing(pair, direction):
     (ours, theirs), before = pair[::direction], verdicts()
     ours.decide("name", 6, "heron")
     theirs.decide("name", 7, "heron")

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -83,15 +84,28 @@ def test_running_again_is_free(imported):
     assert snapshot(Path("features")) == before
 
 
-def test_the_newest_state_is_read_from_the_index_alone_and_a_damaged_index_does_no_harm(imported, monkeypatch):
-    imported("discover", "--session", 1)
+def blank(path):
+    """Make a file unreadable, though it keeps the size and time by which the index knows it."""
+    info = path.stat()
+    path.write_bytes(bytes(info.st_size))
+    os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
+
+
+@pytest.mark.parametrize("method", ["revisit", "graph"])
+def test_a_finished_run_is_read_from_the_index_alone_and_a_damaged_index_does_no_harm(imported, method):
+    def read(store):
+        return fac.discover(store=store), fac.discover(1, store=store), fac.export(store=store).rows
+
+    imported("import", save_session("few.npz", [30], each=5, seed=4), "--session", 1)
+    imported("discover", "--session", 1, "--method", method)
     imported.decide((6, "name", "heron"), (7, "junk"))
+    earlier = [*Path("features/results").iterdir(), *Path("features/reviews").iterdir()]
     imported("discover")
-    with monkeypatch.context() as patch:
-        patch.delattr("fac.store.runs.ResultFiles.record")
-        indexed = fac.export("all")
-    Path("features/index/run-run-1.h5").write_text("damaged")
-    assert fac.export("all") == indexed
+    shutil.copytree("features", "damaged")
+    Path("damaged/index/run-run-1.h5").write_text("damaged")
+    for path in earlier:
+        blank(path)
+    assert read("features") == read("damaged")
 
 
 def test_later_sessions_inherit_all_but_k(imported):

@@ -98,7 +98,7 @@ def test_a_category_that_is_two_is_divided(cli):
     assert sorted([*names(50).items(), *names(51).items()]) == [("new-8", 30), ("new-9", 30)]
 
 
-def test_two_categories_that_are_one_are_joined_and_the_id_that_goes_is_an_alias(cli):
+def test_two_categories_that_are_one_are_merged_and_the_id_that_goes_is_an_alias(cli):
     parted()
     add(3, blobs([50], seed=3), blobs([60], seed=3))
     result = fac.discover()
@@ -133,7 +133,7 @@ def test_a_named_category_is_not_divided_but_asked_about(cli):
     assert not review.questions(kind="split")
 
 
-def test_a_category_without_a_name_joins_the_named_one_that_it_is_part_of(cli):
+def test_a_category_without_a_name_is_merged_into_the_named_one_that_it_is_part_of(cli):
     parted()
     cli.decide((9, "name", "gull"))
     add(3, blobs([50], seed=3))
@@ -141,7 +141,7 @@ def test_a_category_without_a_name_joins_the_named_one_that_it_is_part_of(cli):
     assert names(50) == {"gull": 44}
 
 
-def test_two_named_categories_are_not_joined_but_asked_about(cli):
+def test_two_named_categories_are_not_merged_but_asked_about(cli):
     parted()
     cli.decide((8, "name", "gull"), (9, "name", "tern"))
     before = names(50)

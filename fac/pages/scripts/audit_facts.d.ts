@@ -1,4 +1,4 @@
-// What fac/pages/audit.py sends. These join the interfaces of the same names in facts.d.ts.
+// What `audit_panel` in fac/pages/panels.py sends. These add to the interfaces of the same names in facts.d.ts.
 
 interface Estimate {
   checked: number;

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fac.runs.concluded.assignments import Assignments
+from fac.runs.concluded.own_assignments import find_majority
 from fac.runs.concluded.references import sample_hashes
 from fac.store.runs import FormerCategory, IdMap, ResultFiles, Run
 
@@ -39,9 +40,9 @@ def restore_ids(run: Run, assignments: Assignments) -> Run:
     table = dict(enumerate(run.numbers.table))
     offers = []
     for former in run.former:
-        votes = np.bincount(assignments.categories[assignments.rows_of(former.images)], minlength=1)
-        if 2 * votes.max() > votes.sum():
-            offers.append((former.size * votes.max() / len(former.images), int(votes.argmax()), former.id))
+        now = assignments.categories[assignments.rows_of(former.images)]
+        if (category := find_majority(now)) is not None:
+            offers.append((former.size * (now == category).sum() / len(former.images), category, former.id))
     taken = set(table.values())
     for _, category, wanted in sorted(offers, reverse=True):
         if category not in table and wanted not in taken:

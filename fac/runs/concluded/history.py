@@ -31,6 +31,7 @@ class History:
         self.steps: list[Step] = []  # those that it has reached
         self.later_steps: Sequence[Step] = ()  # the rest of the run
         self.session_notes: list[list[str]] = []  # of each step that it has reached
+        self.waiting: dict[int, int] = {}  # by session, as far as `summarise_session` has counted them
         self._items = cache(self._session_items)
 
     def advance(self, steps: Sequence[Step], sessions: int) -> Self:
@@ -47,10 +48,6 @@ class History:
         self.later_steps = steps[sessions:]
         self.reapply_log()
         return self
-
-    def start_from(self, other: "History") -> None:
-        """Take over the sessions that another history has reached, whose results then need not be read."""
-        self.own, self.steps, self.session_notes = other.own, other.steps, other.session_notes
 
     @cached_property
     def applied_log(self) -> AppliedLog:

@@ -50,21 +50,21 @@ def reconcile(applied: AppliedLog) -> Assignments:
 def list_corrections(assignments: Assignments, own: OwnAssignments) -> StoredCorrections:
     """List what review has changed. The next session's result stores it, since the log may change afterwards."""
     rows = np.flatnonzero((assignments.categories != own.categories) | (assignments.pseudo_labels != own.pseudo_labels))
-    joins = [(category, assignments.successor(category)) for category in assignments.joins.keys() - own.joins.keys()]
+    merges = [(category, assignments.successor(category)) for category in assignments.joins.keys() - own.joins.keys()]
     classes = assignments.annotations.classes
     keys = [
         key
         for key in classes
         if key in assignments.class_categories or key in own.class_categories or classes[key].has_images
     ]
-    keys.sort(key=lambda key: bool(classes[key].joined))
+    keys.sort(key=lambda key: bool(classes[key].merged_into))
     return StoredCorrections(
         rows=rows,
         categories=assignments.categories[rows],
         pseudo_labels=assignments.pseudo_labels[rows],
         discarded=np.flatnonzero(assignments.is_discarded),
         opened=np.array(sorted(assignments.first_sessions.keys() - own.first_sessions.keys()), np.int64),
-        joins=np.array(sorted(joins), np.int64).reshape(-1, 2),
+        joins=np.array(sorted(merges), np.int64).reshape(-1, 2),
         keys=np.array(keys, str),
         class_categories=np.array([assignments.class_categories.get(key, -1) for key in keys], np.int64),
     )
@@ -173,7 +173,7 @@ def _set_statuses(result: Assignments, applied: AppliedLog, is_judged: np.ndarra
 def _set_categories(
     result: Assignments, own: OwnAssignments, classes: _ClassCategories, targets: dict[int, int]
 ) -> None:
-    """List the categories that have images. One that has been emptied is joined to where most of them went."""
+    """List the categories that have images. One that has been emptied is merged into that which most went to."""
     result.issued = classes.issued
     sizes, before = (np.bincount(each.categories, minlength=classes.issued) for each in (result, own))
     result.first_sessions = own.first_sessions | dict.fromkeys(classes.opened, own.newest)

@@ -11,9 +11,11 @@ from fac.core.decisions import Heading
 from fac.core.digests import digest
 from fac.core.errors import FacError
 from fac.core.version import __version__
+from fac.learner.assignment_table import Moves
 from fac.runs.concluded.applied_log import AppliedLog
 from fac.runs.concluded.history import History
 from fac.runs.concluded.own_assignments import OwnAssignments
+from fac.runs.decided.annotations import AnnotatedClass
 from fac.runs.decided.log import Log
 from fac.store.codecs import read_raw, reading_hdf5, writing_hdf5
 from fac.store.contents import FORMAT
@@ -28,6 +30,7 @@ _STATUSES = np.array(["labelled", "confident", "doubtful", "unfamiliar"])
 class _Snapshot:
     headings: list[Heading]
     notes: list[list[str]]
+    waiting: dict[int, int]
     applied: AppliedLog
     order: np.ndarray  # of its own assignments, which takes long to sort
 
@@ -39,7 +42,7 @@ def save_index(name: str, run: Run, history: History) -> None:
     with suppress(FacError), reading_hdf5(path, "") as file:
         if file.attrs["stamp"] == stamp:
             return
-    snapshot = _Snapshot(history.log.headings, history.session_notes, history.applied_log, own.order)
+    snapshot = _Snapshot(history.log.headings, history.session_notes, history.waiting, history.applied_log, own.order)
     # A command that has done its work does not fail for want of room for this, nor for a name that is not Unicode.
     with suppress(OSError, UnicodeError), writing_hdf5(path) as file:
         file.attrs.update(stamp=stamp, entries=len(history.log))
@@ -60,7 +63,7 @@ def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
     own.order = snapshot.order
     log = Log(store.reviews, snapshot.headings) if run.reviewed else Log()
     history = History(store, store.space(run.space), log, run.numbers)
-    history.steps, history.session_notes = list(run.steps), snapshot.notes
+    history.steps, history.session_notes, history.waiting = list(run.steps), snapshot.notes, snapshot.waiting
     history.own, history.applied_log = own, snapshot.applied
     _apply_newer_entries(history, log.headings[len(snapshot.headings) :])
     return history, len(snapshot.headings)
@@ -80,8 +83,9 @@ def _apply_newer_entries(history: History, newer: list[Heading]) -> None:
 def _stamp(store: Store, run: Run, entries: int) -> str:
     results = stamp_of_files(store.results.folder, (f"{step.key}.h5" for step in run.steps))
     log = stamp_of_files(store.reviews.folder, (f"{number:06}.json" for number in range(1, entries + 1)))
-    columns = [each.name for each in fields(OwnAssignments)]  # one that an index lacks would be read as empty
-    return digest(__version__, FORMAT, columns, run.reviewed, results, entries, log)
+    # A field that an index lacks would be read as empty, or would keep it from being read at all.
+    layout = [each.name for kind in (_Snapshot, OwnAssignments, Moves, AnnotatedClass) for each in fields(kind)]
+    return digest(__version__, FORMAT, layout, run.reviewed, results, entries, log)
 
 
 def _encode_array(array: np.ndarray) -> tuple[Any, ...]:

@@ -18,18 +18,18 @@ def rebuild_corrections(record: SessionRecord, applied: AppliedLog) -> StoredCor
     kept -= {each for each in reviewed.parents if reviewed.labels[each] != record.labels.get(each, "")}
     kept -= reviewed.first_sessions.keys() - reviewed.labels.keys() - own.labels.keys()
     categories = np.where(np.isin(reviewed.categories, list(kept)), reviewed.categories, own.categories)
-    joins = {each: reviewed.successor(each) for each in reviewed.joins.keys() - own.joins.keys() - kept}
+    merges = {each: reviewed.successor(each) for each in reviewed.joins.keys() - own.joins.keys() - kept}
     for category in own.labels.keys() - kept:
         went = categories[(own.categories == category) & (categories != category)]
-        joins[category] = most_common(went) if len(went) else min(kept)
-        categories[categories == category] = joins[category]
+        merges[category] = most_common(went) if len(went) else min(kept)
+        categories[categories == category] = merges[category]
 
     is_changed = categories != reviewed.categories
     reviewed.pseudo_labels = np.where(
         np.isin(reviewed.pseudo_labels, [-1, *kept]) & ~is_changed, reviewed.pseudo_labels, categories
     )
     reviewed.categories = categories
-    reviewed.joins = own.joins | {each: target for each, target in joins.items() if target in kept}
+    reviewed.joins = own.joins | {each: target for each, target in merges.items() if target in kept}
     corrections = list_corrections(reviewed, own)
     opened = corrections.opened[np.isin(corrections.opened, [*kept, *reviewed.joins])]
     is_kept = np.isin(corrections.class_categories, list(kept))

@@ -26,7 +26,7 @@ JUNK = "junk"  # in the place of a class's key
 class AnnotatedClass:
     position: int  # in the order of first mention
     name: str = ""
-    joined: str = ""  # the key of the class that it has become part of
+    merged_into: str = ""  # the key of the class that it has become part of
     is_junk: bool = False
     is_confirmed: bool = False
     has_images: bool = False  # whether any of the images was ever put in it
@@ -74,7 +74,7 @@ class Annotations:
         """Return the key that stands for this class after all merges. Classes that share a name count as merged."""
         if key not in self.classes:  # as is a label that no decision mentions
             return self.find_by_name(label_of_key(key)) or key
-        key = self._merged_into(key)
+        key = self._follow_merges(key)
         return self._namesakes()[key][0] if self.classes[key].name else key
 
     def namesakes(self, key: str) -> list[str]:
@@ -119,7 +119,7 @@ class Annotations:
             case "restore":
                 self.is_discarded[self._rows_of(decision.images)] = False
                 if subject:
-                    self.classes[self._merged_into(self._register(subject))].is_junk = False
+                    self.classes[self._follow_merges(self._register(subject))].is_junk = False
                 return [Verdict(decision.images, BY_IMAGE, "")]
             case "carry":
                 assert subject is not None
@@ -147,14 +147,14 @@ class Annotations:
         annotated = self.classes[self._ensure_class(key)]
         if annotated.name == label_of_key(key):
             annotated.name, self._by_name = label, None
-        self._join(self._merged_into(self._ensure_class(key_of_label(label))), self._merged_into(key), ())
+        self._merge(self._follow_merges(self._ensure_class(key_of_label(label))), self._follow_merges(key), ())
 
     def _apply_to_classes(self, decision: Decision, sizes: tuple[int, ...]) -> None:
-        key, *others = (self._merged_into(reference.key) for reference in decision.references)
+        key, *others = (self._follow_merges(reference.key) for reference in decision.references)
         if decision.action == "name":
             self._rename(key, decision.name, sizes)
         elif decision.action == "merge":
-            self._join(key, others[0], sizes)
+            self._merge(key, others[0], sizes)
             if not self.name(key):
                 self._rename(others[0], decision.references[1].label or decision.references[0].label, sizes)
         elif decision.action == "distinct":
@@ -170,7 +170,7 @@ class Annotations:
             self.distinct.append((self._register(rest), part.key))
         self.classes[self._register(part)].new_id = decision.new_id
         if decision.name:
-            self._rename(self._merged_into(part.key), decision.name, sizes)
+            self._rename(self._follow_merges(part.key), decision.name, sizes)
         verdicts = self._move(decision, part.key, is_learnt=is_learnt)
         return [*verdicts, self._annotate_whole(part, BY_CATEGORY, is_learnt=is_learnt)]
 
@@ -202,7 +202,7 @@ class Annotations:
             return self._register(target)
         key = self._ensure_class(f"{target.key}/{target.label}")
         if not self.name(key):
-            self._rename(self._merged_into(key), target.label, ())
+            self._rename(self._follow_merges(key), target.label, ())
         return key
 
     def _register(self, reference: CategoryReference) -> str:
@@ -210,7 +210,7 @@ class Annotations:
         key = self._ensure_class(reference.key)
         for alias in (each for each in reference.aliases if each in self.classes or label_of_key(each)):
             if self.root(self._ensure_class(alias)) == self.root(key):
-                self._join(self._merged_into(alias), self._merged_into(key), ())
+                self._merge(self._follow_merges(alias), self._follow_merges(key), ())
         return key
 
     def _ensure_class(self, key: str) -> str:
@@ -219,15 +219,15 @@ class Annotations:
             self._by_name = None
         return key
 
-    def _merged_into(self, key: str) -> str:
-        while joined := self.classes[key].joined:
-            key = joined
+    def _follow_merges(self, key: str) -> str:
+        while target := self.classes[key].merged_into:
+            key = target
         return key
 
     def _namesakes(self) -> dict[str, list[str]]:
         """Group the named classes by name. Case does not matter, except between labels."""
         if self._by_name is None:
-            names = {key: each.name for key, each in self.classes.items() if each.name and not each.joined}
+            names = {key: each.name for key, each in self.classes.items() if each.name and not each.merged_into}
             labels = {name for key, name in names.items() if name == label_of_key(key)}
             by_name: dict[tuple[bool, str], list[str]] = {}
             self._by_name = {}
@@ -243,11 +243,11 @@ class Annotations:
             self._retire_name(key, sizes)
             self.classes[key].name = name
 
-    def _join(self, key: str, target: str, sizes: tuple[int, ...]) -> None:
+    def _merge(self, key: str, target: str, sizes: tuple[int, ...]) -> None:
         if key != target:
             self._retire_name(key, sizes)
             self.classes[target].name = self.classes[target].name or self.classes[key].name
-            self.classes[key].joined = target
+            self.classes[key].merged_into = target
 
     def _retire_name(self, key: str, sizes: tuple[int, ...]) -> None:
         self._by_name = None
