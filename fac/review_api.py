@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from pathlib import Path
 
 from fac.core.errors import FacError, unknown
@@ -52,8 +52,8 @@ class Review:
         """Carry out one row of a review file. A number is a category's id, and text is a name."""
         with recording(self._review, "python") as recorder:
             images = () if image is None else (self._review.row(*image),)
-            subject = None if category is None else _id_or_name(category)
-            recorder.act(Action(action, subject, _id_or_name(value), images))
+            subject = _id_or_name(category)
+            recorder.act(Action(action, None if subject == "" else subject, _id_or_name(value), images))
         return recorder.outcome
 
     def apply(self, file: StrPath) -> Outcome:
@@ -103,7 +103,7 @@ class Review:
         Lookalikes follow a name, but never more than half of any category. A comparison is passed over, with a note,
         if one of its images has changed category since it was asked.
         """
-        if isinstance(answer, str) != (question.other is None):
+        if not (isinstance(answer, str) if question.other is None else answer in (True, False)):
             expected = "a name" if question.other is None else "True or False"
             raise FacError(f"this question takes {expected}, not {answer!r}")
         with recording(self._review, "python") as recorder:
@@ -166,6 +166,8 @@ class Review:
         )
 
 
-def _id_or_name(given: int | str) -> int | str:
-    """Return a plain Python value, since it may be one of NumPy's."""
-    return int(given) if isinstance(given, Integral) else str(given)
+def _id_or_name(given: object) -> int | str:
+    """Return a plain Python value. A data frame has None or NaN in an empty cell, and then floats for ids."""
+    if given is None or given != given:
+        return ""
+    return int(float(given)) if isinstance(given, Real) and float(given).is_integer() else str(given)

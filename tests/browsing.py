@@ -23,6 +23,13 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Each page has a window of its own, whose toolbar and spare process would take longer than the page.
+UNSEEN = "InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI"
+SPARE = "SpareRendererForSitePerProcess"
+# Chromium heeds only the last list of features, so these repeat what Playwright turns off.
+ONLINE = "MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,LensOverlay,Translate"
+UNSTEADY = "PaintHolding,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync,HttpsUpgrades"
+FLAGS = [*OFFLINE, f"--disable-features={UNSEEN},{SPARE},{ONLINE},{UNSTEADY}"]
 TABS = ["Questions", "Map", "Class count", "Accuracy", "Files", "Decisions", "Categories"]
 expect.set_options(timeout=30_000)
 
@@ -32,7 +39,7 @@ _open = ExitStack()
 
 @cache
 def _launched():
-    return _open.enter_context(sync_playwright()).chromium.launch(executable_path=BROWSER, args=OFFLINE)
+    return _open.enter_context(sync_playwright()).chromium.launch(executable_path=BROWSER, args=FLAGS)
 
 
 @pytest.hookimpl(trylast=True)
@@ -85,9 +92,28 @@ def photos(cli, tiny):
     return {row["truth"]: int(row["category"]) for row in cli.rows("export")}
 
 
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Fills the test's folder by a function, or with a copy of what that has made before. No photo may be in it."""
+    kept = {}
+
+    def fill(make, cli):
+        if make in kept:
+            shutil.copytree(kept[make], ".", dirs_exist_ok=True)
+        else:
+            make(cli)
+            kept[make] = shutil.copytree(".", tmp_path_factory.mktemp("made") / "folder")
+
+    return fill
+
+
 @pytest.fixture
-def lumped(cli):
+def lumped(cli, made_once):
     """Heron and egret are labelled. Category 2 holds 300 bursts of two rows, every fourth burst of another class."""
+    made_once(_lump, cli)
+
+
+def _lump(cli):
     features, classes = blobs([0, 1])
     np.savez("0.npz", features=features, labels=np.array(["heron", "egret"])[classes])
     features, classes = blobs([2, 2, 2, 3], each=75, seed=1)

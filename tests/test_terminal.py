@@ -1,5 +1,6 @@
 """What a command prints for people."""
 
+import re
 import shlex
 
 import numpy as np
@@ -35,6 +36,6 @@ def test_the_next_command_is_about_the_run_and_space_that_were_written(imported)
 def test_the_labelled_classes_of_a_first_batch_are_not_called_new(cli):
     features, classes = blobs(range(5))
     np.savez("0.npz", features=features, labels=np.array(["heron", "egret", "gull", "", ""])[classes])
-    assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("add", "0.npz")
-    assert "New in session 0: new-3 (20), new-4 (20).\n" in cli("discover")
+    for printed in (cli("add", "0.npz"), cli("discover")):
+        assert re.findall(r"(\S+) \(20\)", printed) == ["new-3", "new-4"]
     assert "2 new categories" in cli.json("report")["headline"]

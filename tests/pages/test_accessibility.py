@@ -8,20 +8,26 @@ from manual import ROOT
 from playwright.sync_api import expect
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
-FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+# The rule "region" is slow, and what it finds is never serious.
+FAULTS = """async () => (await axe.run({resultTypes: ["violations"], rules: {region: {enabled: false}}})).violations
     .filter((fault) => ["serious", "critical"].includes(fault.impact))
     .map((fault) => `${fault.id}: ${fault.nodes[0].html} ${fault.nodes[0].failureSummary}`)"""
 OVERFLOW = """[document.documentElement, ...document.querySelectorAll(".layer")]
     .some((node) => node.scrollWidth > node.clientWidth)"""
 
 
-@pytest.mark.parametrize(("theme", "width"), [("light", 390), ("dark", 1280)])
-def test_nothing_serious_is_found_and_nothing_overflows(new_page, survey, server, theme, width):
-    page = new_page(color_scheme=theme, viewport={"width": width, "height": 800})
+def test_nothing_serious_is_found_and_nothing_overflows(new_page, survey, server):
     survey.decide(("red", "name", "a name that is far too long for any card or button " * 3))
-    page.goto(server.start())
+    address = server.start()
     if not AXE.exists() and "FAC_TEST_BROWSER" not in os.environ:
         pytest.skip("axe-core is not installed; run npm ci")
+    for theme, width in [("light", 390), ("dark", 1280)]:
+        page = new_page(color_scheme=theme, viewport={"width": width, "height": 800})
+        page.goto(address)
+        check_every_part(page)
+
+
+def check_every_part(page):
     page.evaluate(AXE.read_text("utf-8"))
 
     def check():

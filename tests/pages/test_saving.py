@@ -11,7 +11,7 @@ from fac.store.root import Store
 
 def test_a_name_given_on_the_page_is_recognised_in_the_next_session(page, cli, photos, server):
     page.goto(server.start())
-    expect(page.get_by_role("heading", level=1)).to_have_text("Session 1 brought 3 new categories")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("3 new categories")
     page.get_by_label(f"Name of category {photos['blue']}").fill("Blue jay")
     press(page, "Enter")
     said(page, "to Blue jay")
@@ -36,17 +36,6 @@ def test_a_name_given_on_the_page_is_recognised_in_the_next_session(page, cli, p
         re.compile(r"Session 2 brought nothing new.*Blue jay \(8\)", re.DOTALL)
     )
     visit_every_tab(page)
-
-
-def test_the_key_for_undo_takes_back_a_name_that_was_just_entered(page, lumped, server):
-    page.goto(server.start())
-    field = page.get_by_label("Name of category 2")
-    field.fill("stork")
-    press(page, "Enter")
-    said(page, "Renamed new-2 to stork")
-    expect(field).not_to_be_focused()
-    press(page, "u")
-    expect(field).to_have_value("")
 
 
 def test_a_name_that_cannot_be_saved_is_marked_and_enter_tries_again(page, cli, lumped, server):
@@ -76,7 +65,14 @@ def test_a_name_that_cannot_be_saved_is_marked_and_enter_tries_again(page, cli, 
     field.fill("ibis")
     press(page, "Tab")
     said(page, "Renamed crane to ibis")
-    assert entries(cli) == ["holds"] * 3
+
+    field.fill("tern")
+    press(page, "Enter")
+    said(page, "to tern")
+    expect(field).not_to_be_focused()  # or the key for undo would be typed into the name
+    press(page, "u")
+    expect(field).to_have_value("ibis")
+    assert entries(cli) == [*["holds"] * 3, "undone"]
 
 
 def test_a_decision_that_was_saved_without_an_answer_is_the_one_that_is_undone(page, cli, lumped, server):

@@ -126,6 +126,19 @@ def test_a_name_is_never_taken_for_an_id(cli):
     assert [row.name for row in fac.export().rows] == np.array(["ant", "2", "cat"])[classes].tolist()
 
 
+def test_an_empty_cell_of_a_data_frame_is_no_name_and_no_answer(imported):
+    imported("discover", "--session", 1, "--k", 2, "--novel-only")
+    review = fac.Review()
+    for empty in (None, np.nan):
+        with pytest.raises(fac.FacError, match="needs a value"):
+            review.decide("name", 6, empty)
+        with pytest.raises(fac.FacError, match="takes True or False"):
+            review.answer(review.questions(kind="split")[0], empty)
+    review.decide("merge", np.float64(7), 6.0)
+    review.decide("split", 6, np.nan)
+    assert {row.name for row in fac.export().rows} == {"new-6", "new-8"}
+
+
 def test_an_id_that_is_a_number_may_be_saved_with_a_point(cli):
     fac.import_features(dict(zip(["features", "labels"], blobs(range(3)), strict=True)), 0)
     cli("discover")

@@ -432,29 +432,29 @@ def test_rows_come_out_of_statistics_as_they_went_in():
     np.testing.assert_allclose(left.factors.mT @ left.factors, expected.factors.mT @ expected.factors, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("rows", "cause"),
-    [
-        ([(6, "name", "heron"), (99, "junk")], "line 3: there is no category 99"),
-        ([(6, "nmae", "heron")], "did you mean 'name'"),
-        ([(6, "name")], "needs a value"),
-        ([(6, "", "heron")], "a value but no action"),
-        ([("", "junk")], "needs a category"),
-        ([(6, "merge", "heron")], "no category is called 'heron'"),
-        ([(6, "name", "new-7")], "kept for categories without one"),
-        ([(6, "name", "two\nlines")], "line break"),
-        ([(6, "name", "x" * 201)], "1 to 200 characters"),
-        ([(6, "name", "heron", 1, "s1/0")], "about a whole category"),
-        ([(6, "move", 7)], "about an image"),
-        ([("", "move", 7, 0, "s1/0")], "session 0 has no image 's1/0'"),
-        ([("", "move", 7, "spring", "s1/0")], "whole number"),
-        ([(6, "distinct", 6)], "both are new-6"),
-        ([(0, "name", "class1"), (1, "name", "class0")], "rename that one first"),
-        ([], "no row with an action"),
-    ],
-)
-def test_a_bad_row_is_named_and_nothing_is_applied(cli, found, rows, cause):
-    assert cause in cli.refuses("review", "apply", review_file(*rows))
+BAD_ROWS = [
+    ([(6, "name", "heron"), (99, "junk")], "line 3: there is no category 99"),
+    ([(6, "nmae", "heron")], "did you mean 'name'"),
+    ([(6, "name")], "needs a value"),
+    ([(6, "", "heron")], "a value but no action"),
+    ([("", "junk")], "needs a category"),
+    ([(6, "merge", "heron")], "no category is called 'heron'"),
+    ([(6, "name", "new-7")], "kept for categories without one"),
+    ([(6, "name", "two\nlines")], "line break"),
+    ([(6, "name", "x" * 201)], "1 to 200 characters"),
+    ([(6, "name", "heron", 1, "s1/0")], "about a whole category"),
+    ([(6, "move", 7)], "about an image"),
+    ([("", "move", 7, 0, "s1/0")], "session 0 has no image 's1/0'"),
+    ([("", "move", 7, "spring", "s1/0")], "whole number"),
+    ([(6, "distinct", 6)], "both are new-6"),
+    ([(0, "name", "class1"), (1, "name", "class0")], "rename that one first"),
+    ([], "no row with an action"),
+]
+
+
+def test_a_bad_row_is_named_and_nothing_is_applied(cli, found):
+    for rows, cause in BAD_ROWS:
+        assert cause in cli.refuses("review", "apply", review_file(*rows))
 
 
 def test_an_export_that_was_edited_in_a_spreadsheet_is_a_review_file(cli, found):

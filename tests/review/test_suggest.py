@@ -164,16 +164,16 @@ def test_a_model_in_the_layout_of_transformers_gives_its_own_probabilities(cli, 
     assert "could not load the model" in cli.refuses("suggest", "--names", checklist, "--model", "few")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "cause"),
-    [
-        ("names.txt", "heron\n\nHeron\n", "2 to 20,000 names, and names.txt has 1"),
-        ("names.txt", "heron\tArdea\negret\tEgretta", "line 1 has a tab"),
-        ("names.csv", "heron\negret\n", "no 'name' column"),
-        ("names.csv", "Name;Latin\nheron;Ardea\negret;Egretta\n", "suggestions need photos"),
-    ],
-)
-def test_what_cannot_work_is_refused_before_a_model_is_loaded(imported, name, text, cause):
+UNUSABLE = [
+    ("names.txt", "heron\n\nHeron\n", "2 to 20,000 names, and names.txt has 1"),
+    ("names.txt", "heron\tArdea\negret\tEgretta", "line 1 has a tab"),
+    ("names.csv", "heron\negret\n", "no 'name' column"),
+    ("names.csv", "Name;Latin\nheron;Ardea\negret;Egretta\n", "suggestions need photos"),
+]
+
+
+def test_what_cannot_work_is_refused_before_a_model_is_loaded(imported):
     imported("discover", "--session", 1)
-    Path(name).write_text(text)
-    assert cause in imported.refuses("suggest", "--names", name, "--model", "absent")
+    for name, text, cause in UNUSABLE:
+        Path(name).write_text(text)
+        assert cause in imported.refuses("suggest", "--names", name, "--model", "absent")

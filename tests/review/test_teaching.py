@@ -17,8 +17,12 @@ def named(session="all"):
 
 
 @pytest.fixture
-def scattered(cli):
+def scattered(cli, made_once):
     """Storks lie between three labelled classes, which have shared its rows out over two sessions."""
+    made_once(scatter, cli)
+
+
+def scatter(cli):
     cli("import", save_session("0.npz", range(4), "labels"), "--session", 0)
     centres = blobs(range(3), each=1, noise=0)[0]
     random = np.random.default_rng(0)

@@ -9,12 +9,19 @@ from conftest import save_session, snapshot
 import fac
 
 
-@pytest.fixture
-def pair(imported):
-    """Ours and theirs, which share a first decision."""
-    imported("discover")
-    imported.decide((12, "name", "gull"))
+def make_two_copies(cli):
+    for session, classes in enumerate([range(6), range(6, 10), range(10, 13)]):
+        file = save_session(f"s{session}.npz", classes, "truth" if session else "labels", seed=session)
+        cli("import", file, "--session", session)
+    cli("discover")
+    cli.decide((12, "name", "gull"))
     shutil.copytree("features", "theirs")
+
+
+@pytest.fixture
+def pair(cli, made_once):
+    """Ours and theirs, which share a first decision."""
+    made_once(make_two_copies, cli)
     return fac.Review(), fac.Review(store="theirs")
 
 
@@ -193,11 +200,11 @@ def test_a_copy_with_another_run_and_more_images_is_understood(cli, pair):
     assert {row.name for row in fac.export().rows} == {"tern"}
 
 
-def test_merging_brings_back_nothing_that_was_erased(cli, pair):
-    ours, theirs = pair
-    theirs.decide("move", value="person", image=(2, "s2/7"))
+def test_merging_brings_back_nothing_that_was_erased(cli):
+    make_two_copies(cli)  # in this very folder, since a file is removed by its path
+    fac.Review(store="theirs").decide("move", value="person", image=(2, "s2/7"))
     cli("remove", "s2.npz")
-    ours.merge("theirs")
+    cli("review", "merge", "theirs")
     assert not any(b"s2/7" in content for content in snapshot(Path("features")).values() if content)
 
 

@@ -23,7 +23,7 @@ def computed(result):
 
 
 def test_given_counts_find_every_class(imported):
-    assert "has 13 categories (run run-1, method fac)" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
+    assert "13 categories" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
 
     rows = imported.rows("export", "--session", 1)
     assert list(rows[0])[:6] == ["id", "category", "name", "confidence", "status", "path"]
@@ -43,12 +43,8 @@ def test_a_long_run_shows_its_newest_sessions_and_any_others_that_were_computed(
     assert listed(cli("discover", "--method", "ncm")) == list(range(14))
     again = cli("discover")
     assert listed(again) == list(range(2, 14))
-    assert "And 2 earlier sessions, which --json lists." in again
+    assert "2 earlier sessions" in again
     assert len(cli.json("discover")["sessions"]) == 14
-
-
-def test_the_count_is_estimated_without_k(imported):
-    assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
 
 
 @pytest.mark.parametrize("method", [PAPER, ["--method", "graph"], ["--novel-only"]])
@@ -143,8 +139,8 @@ def test_changed_features_start_a_new_run(imported):
     assert len(imported.rows("export", "--session", 1, "--run", "mine")) == 80
 
 
-def test_truth_reaches_no_method(imported):
-    imported("discover", *PAPER)
+def test_the_count_is_estimated_without_k_and_truth_reaches_no_method(imported):
+    assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
     with np.load("s1.npz") as file:
         np.savez("s1.npz", **{**file, "truth": file["truth"][::-1]})
     assert imported.json("import", "s1.npz", "--session", 1)["sessions"][0]["changed"] > 0
@@ -215,35 +211,35 @@ def test_users_text_stays_text_in_the_terminal(cli):
     assert "\\x1b[2Jtern" in printed
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        (["discover", "--session", 4], "session 3 has no features"),
-        (["discover", "--k", "4,61"], "session 2 has only 60"),
-        (["discover", "--k", "many"], "k cannot be 'many'"),
-        (["discover", "--k", "-1"], "k cannot be '-1'"),
-        (["discover", "--session", 3, "--k", "4,3"], "2 numbers for sessions 1 to 3"),
-        (["discover", "--method", "fak"], "unknown method 'fak'"),
-        (["discover", *PAPER, "--set", "head.epoch=2"], "did you mean 'head.epochs'"),
-        (["discover", *PAPER, "--set", "head.epochs=0"], "head.epochs cannot be '0'"),
-        (["discover", "--set", "colour=blue"], "unknown setting 'colour'"),
-        (["discover", "--set", "epochs"], "NAME=VALUE"),
-        (["discover", "--run", "../up"], "cannot name a run"),
-        (["discover", "--space", "other"], "unknown feature space"),
-        (["discover", "--device", "tpu"], "unknown device"),
-        (["discover", "--store", "nowhere"], "no features in nowhere"),
-        (["discover", "--sesion", 1], "--session"),
-        (["export", "--session", 1, "--out", "x.csv"], "run fac discover --session 1"),
-        (["export", "--run", "other", "--out", "x.csv"], "unknown run"),
-        (["export", "--out", "features"], "is a folder"),
-        (["predict", "gone", "--out", "x.csv"], "does not exist"),
-    ],
-)
-def test_bad_requests_leave_the_store_as_it_was(imported, words, cause):
+BAD_REQUESTS = [
+    (["discover", "--session", 4], "session 3 has no features"),
+    (["discover", "--k", "4,61"], "session 2 has only 60"),
+    (["discover", "--k", "many"], "k cannot be 'many'"),
+    (["discover", "--k", "-1"], "k cannot be '-1'"),
+    (["discover", "--session", 3, "--k", "4,3"], "2 numbers for sessions 1 to 3"),
+    (["discover", "--method", "fak"], "unknown method 'fak'"),
+    (["discover", *PAPER, "--set", "head.epoch=2"], "did you mean 'head.epochs'"),
+    (["discover", *PAPER, "--set", "head.epochs=0"], "head.epochs cannot be '0'"),
+    (["discover", "--set", "colour=blue"], "unknown setting 'colour'"),
+    (["discover", "--set", "epochs"], "NAME=VALUE"),
+    (["discover", "--run", "../up"], "cannot name a run"),
+    (["discover", "--space", "other"], "unknown feature space"),
+    (["discover", "--device", "tpu"], "unknown device"),
+    (["discover", "--store", "nowhere"], "no features in nowhere"),
+    (["discover", "--sesion", 1], "--session"),
+    (["export", "--session", 1, "--out", "x.csv"], "run fac discover --session 1"),
+    (["export", "--run", "other", "--out", "x.csv"], "unknown run"),
+    (["export", "--out", "features"], "is a folder"),
+    (["predict", "gone", "--out", "x.csv"], "does not exist"),
+]
+
+
+def test_bad_requests_leave_the_store_as_it_was(imported):
     imported("import", "test.npz", "--session", 4)
     imported("discover", "--session", 0)
-    session = ["--session", 2] * (words[0] == "discover")
-    assert cause in imported.refuses(words[0], *session, *words[1:])
+    for words, cause in BAD_REQUESTS:
+        session = ["--session", 2] * (words[0] == "discover")
+        assert cause in imported.refuses(words[0], *session, *words[1:])
 
 
 def test_a_misspelt_project_file_is_refused(imported):

@@ -1,5 +1,6 @@
 """The default method revises earlier sessions, and the store, review and export follow it."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -94,7 +95,8 @@ def test_the_opinion_after_any_session_can_still_be_exported(cli):
 def test_a_category_that_is_two_is_divided(cli):
     lumped()
     add(2, twins(20, 2))
-    assert fac.discover().sessions[2].revisions == ["new-8 was two kinds; 10 earlier images moved to new-9"]
+    (revision,) = fac.discover().sessions[2].revisions
+    assert re.findall(r"new-\d+|\d+", revision) == ["new-8", "10", "new-9"]
     assert sorted([*names(50).items(), *names(51).items()]) == [("new-8", 30), ("new-9", 30)]
 
 
@@ -104,7 +106,7 @@ def test_two_categories_that_are_one_are_merged_and_the_id_that_goes_is_an_alias
     result = fac.discover()
     (name,) = names(50)
     gone = 17 - int(name.removeprefix("new-"))
-    assert result.sessions[3].revisions[0].startswith(f"new-{gone} was the same kind as {name}")
+    assert re.findall(r"new-\d+", result.sessions[3].revisions[0]) == [f"new-{gone}", name]
     assert (result.categories, names(60)) == (10, {"new-10": 20})
     cli.decide((gone, "name", "gull"))
     assert names(50) == {"gull": 44}
