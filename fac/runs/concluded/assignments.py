@@ -36,7 +36,6 @@ class Assignments(OwnAssignments):
         self.next_id = NextId(own.issued, own.issued)
         self.junk: set[int] = set()
         self.confirmed: set[int] = set()  # confirmed as they are
-        self.split_off: set[int] = set()
         self.distinct: set[frozenset[int]] = set()
         self.former_names: dict[str, int] = {}  # the category that had each name which was replaced
         self.parents: dict[int, int] = {}  # for each category that review opened, the one that it came out of
@@ -142,7 +141,6 @@ class Assignments(OwnAssignments):
         twin.class_categories, twin.former_names = values_shown(self.class_categories), values_shown(self.former_names)
         twin.joins, twin.parents = keys_shown(values_shown(self.joins)), keys_shown(values_shown(self.parents))
         twin.junk, twin.confirmed = {shown[each] for each in self.junk}, {shown[each] for each in self.confirmed}
-        twin.split_off = {shown[each] for each in self.split_off}
         twin.distinct = {frozenset(shown[each] for each in pair) for pair in self.distinct}
         twin.moves = [
             Moves(

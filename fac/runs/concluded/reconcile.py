@@ -202,7 +202,6 @@ def _set_marks(result: Assignments, applied: AppliedLog, classes: _ClassCategori
     }
     result.junk = {category for category in annotated if annotations.is_junk(result.keys[category])}
     result.confirmed = {category for category, each in annotated.items() if each.is_confirmed}
-    result.split_off = {category for category, each in annotated.items() if each.new_id}
     pairs = (frozenset(result.class_categories.get(key, -1) for key in pair) for pair in annotations.distinct)
     result.distinct = {pair for pair in pairs if len(pair) == 2 and -1 not in pair}
     result.disputes = [
