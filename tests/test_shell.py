@@ -12,7 +12,8 @@ import pytest
 import fac
 
 
-def test_the_version(cli):
+def test_the_version_and_the_help(cli):
+    assert cli() == cli("--help")
     assert cli("--version") == f"fac {fac.__version__}\n"
 
 

@@ -188,6 +188,14 @@ def test_undoing_a_rename_merges_only_what_has_one_name_in_the_end(cli, found):
     assert [verdicts(cli.rows("export"), number) for number in (6, 7)] == [{"grey heron"}] * 2
 
 
+def test_a_photo_keeps_the_name_that_it_was_moved_to_when_the_naming_is_undone(cli, found):
+    photo = first_of(cli, 9)["id"]
+    cli.decide((found[6], "name", "heron"))
+    cli.decide(("", "move", "heron", 1, photo))
+    cli("review", "undo", 1)
+    assert [row["id"] for row in cli.rows("export") if row["name"] == "heron"] == [photo]
+
+
 def test_the_id_of_an_undone_split_is_not_given_to_the_next(cli, found):
     review = fac.Review()
     review.decide("move", value="rarity", image=(1, "s1/0"))
@@ -436,6 +444,8 @@ BAD_ROWS = [
     ([(6, "name", "heron"), (99, "junk")], "line 3: there is no category 99"),
     ([(6, "nmae", "heron")], "did you mean 'name'"),
     ([(6, "name")], "needs a value"),
+    ([(6, "merge")], "needs a value"),
+    ([("", "move", "new-99", 1, "s1/0")], "no category new-99"),
     ([(6, "", "heron")], "a value but no action"),
     ([("", "junk")], "needs a category"),
     ([(6, "merge", "heron")], "no category is called 'heron'"),

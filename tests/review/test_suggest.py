@@ -1,6 +1,7 @@
 """Suggested names, from tiny models in both layouts. The OpenCLIP one is taught its colours first."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ def test_a_list_of_names_is_enough_to_begin_and_holds_for_later_batches(cli, beg
     assert "perhaps Red (8)" in begun
     assert "No listed name fits new-" in begun
     assert names_by_folder(cli) == {("red", "Red", "suggested"), ("blue", "Blue", "suggested"), ("green", "new", "")}
+    assert re.search(r"Red \(\d+%\)", cli("suggest"))
     cli("export", "--folders", "sorted")
     assert len(list(Path("sorted/Red (suggested)").iterdir())) == 8
 

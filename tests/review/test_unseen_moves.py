@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import blobs
+from conftest import blobs, review_file
 
 import fac
 
@@ -70,6 +70,17 @@ def test_only_the_photo_that_was_asked_about_merges_its_whole_category(mixed):
     assert any("use the action merge" in note for note in notes)
     review.answer(question, "heron")
     assert sizes() == {"heron": 80}
+
+
+def test_two_images_of_one_category_that_are_called_the_same_are_confirmed(mixed):
+    review = fac.Review()
+    review.answer(review.questions(kind="split")[0], True)
+    assert (sizes(), sum(row.status == "reviewed" for row in fac.export().rows)) == ({"new-2": 80}, 2)
+
+
+def test_an_id_that_two_sessions_have_needs_its_session(cli, mixed):
+    assert "give its session" in cli.refuses("review", "apply", review_file(("", "junk", "", "", 3)))
+    assert "--session" in cli.refuses("similar", 3)
 
 
 def test_an_outdated_comparison_merges_nothing(mixed):

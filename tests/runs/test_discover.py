@@ -104,6 +104,15 @@ def test_a_finished_run_is_read_from_the_index_alone_and_a_damaged_index_does_no
     assert read("features") == read("damaged")
 
 
+def test_images_of_a_rare_class_are_counted_until_they_form_a_category(cli):
+    cli("import", save_session("0.npz", range(6), "labels"), "--session", 0)
+    for session in (1, 2):
+        rows = np.r_[blobs(range(6), seed=session)[0], blobs([30], each=2, seed=session)[0]]
+        fac.import_features({"features": rows}, session)
+    assert "4 images may be of rare kinds" in cli("discover", "--method", "graph")
+    assert [finding.waiting for finding in fac.discover().sessions] == [0, 0, 4]
+
+
 def test_later_sessions_inherit_all_but_k(imported):
     imported("discover", "--session", 1, *PAPER, "--k", 2, "--seed", 5, "--set", "head.epochs=2")
     assert found(imported.json("discover", "--session", 2)) == [6, 2, 3]
