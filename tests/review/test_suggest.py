@@ -1,6 +1,7 @@
 """Suggested names, from tiny models in both layouts. The OpenCLIP one is taught its colours first."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ def test_a_list_of_names_is_enough_to_begin_and_holds_for_later_batches(cli, beg
     assert "perhaps Red (8)" in begun
     assert "No listed name fits new-" in begun
     assert names_by_folder(cli) == {("red", "Red", "suggested"), ("blue", "Blue", "suggested"), ("green", "new", "")}
+    assert re.search(r"Red \(\d+%\)", cli("suggest"))
     cli("export", "--folders", "sorted")
     assert len(list(Path("sorted/Red (suggested)").iterdir())) == 8
 
@@ -164,16 +166,16 @@ def test_a_model_in_the_layout_of_transformers_gives_its_own_probabilities(cli, 
     assert "could not load the model" in cli.refuses("suggest", "--names", checklist, "--model", "few")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "cause"),
-    [
-        ("names.txt", "heron\n\nHeron\n", "2 to 20,000 names, and names.txt has 1"),
-        ("names.txt", "heron\tArdea\negret\tEgretta", "line 1 has a tab"),
-        ("names.csv", "heron\negret\n", "no 'name' column"),
-        ("names.csv", "Name;Latin\nheron;Ardea\negret;Egretta\n", "suggestions need photos"),
-    ],
-)
-def test_what_cannot_work_is_refused_before_a_model_is_loaded(imported, name, text, cause):
+UNUSABLE = [
+    ("names.txt", "heron\n\nHeron\n", "2 to 20,000 names, and names.txt has 1"),
+    ("names.txt", "heron\tArdea\negret\tEgretta", "line 1 has a tab"),
+    ("names.csv", "heron\negret\n", "no 'name' column"),
+    ("names.csv", "Name;Latin\nheron;Ardea\negret;Egretta\n", "suggestions need photos"),
+]
+
+
+def test_what_cannot_work_is_refused_before_a_model_is_loaded(imported):
     imported("discover", "--session", 1)
-    Path(name).write_text(text)
-    assert cause in imported.refuses("suggest", "--names", name, "--model", "absent")
+    for name, text, cause in UNUSABLE:
+        Path(name).write_text(text)
+        assert cause in imported.refuses("suggest", "--names", name, "--model", "absent")

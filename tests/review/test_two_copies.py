@@ -1,4 +1,4 @@
-"""Joining a colleague's work. What both can be right about holds, and the rest becomes a question."""
+"""Merging a colleague's work. What both can be right about holds, and the rest becomes a question."""
 
 import shutil
 from pathlib import Path
@@ -9,12 +9,19 @@ from conftest import save_session, snapshot
 import fac
 
 
-@pytest.fixture
-def pair(imported):
-    """Ours and theirs, which share a first decision."""
-    imported("discover")
-    imported.decide((12, "name", "gull"))
+def make_two_copies(cli):
+    for session, classes in enumerate([range(6), range(6, 10), range(10, 13)]):
+        file = save_session(f"s{session}.npz", classes, "truth" if session else "labels", seed=session)
+        cli("import", file, "--session", session)
+    cli("discover")
+    cli.decide((12, "name", "gull"))
     shutil.copytree("features", "theirs")
+
+
+@pytest.fixture
+def pair(cli, made_once):
+    """Ours and theirs, which share a first decision."""
+    made_once(make_two_copies, cli)
     return fac.Review(), fac.Review(store="theirs")
 
 
@@ -122,7 +129,7 @@ def test_a_disputed_image_is_doubtful_until_one_side_is_undone_or_it_is_answered
 
 
 @pytest.mark.parametrize("direction", [1, -1])
-def test_a_name_that_one_had_for_a_moment_joins_nothing(pair, direction):
+def test_a_name_that_one_had_for_a_moment_merges_nothing(pair, direction):
     (ours, theirs), before = pair[::direction], verdicts()
     ours.decide("name", 6, "heron")
     theirs.decide("name", 7, "heron")
@@ -193,11 +200,11 @@ def test_a_copy_with_another_run_and_more_images_is_understood(cli, pair):
     assert {row.name for row in fac.export().rows} == {"tern"}
 
 
-def test_merging_brings_back_nothing_that_was_erased(cli, pair):
-    ours, theirs = pair
-    theirs.decide("move", value="person", image=(2, "s2/7"))
+def test_merging_brings_back_nothing_that_was_erased(cli):
+    make_two_copies(cli)  # in this very folder, since a file is removed by its path
+    fac.Review(store="theirs").decide("move", value="person", image=(2, "s2/7"))
     cli("remove", "s2.npz")
-    ours.merge("theirs")
+    cli("review", "merge", "theirs")
     assert not any(b"s2/7" in content for content in snapshot(Path("features")).values() if content)
 
 

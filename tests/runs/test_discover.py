@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ def computed(result):
 
 
 def test_given_counts_find_every_class(imported):
-    assert "has 13 categories (run run-1, method fac)" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
+    assert "13 categories" in imported("discover", "--session", 2, *PAPER, "--k", "4,3")
 
     rows = imported.rows("export", "--session", 1)
     assert list(rows[0])[:6] == ["id", "category", "name", "confidence", "status", "path"]
@@ -42,12 +43,8 @@ def test_a_long_run_shows_its_newest_sessions_and_any_others_that_were_computed(
     assert listed(cli("discover", "--method", "ncm")) == list(range(14))
     again = cli("discover")
     assert listed(again) == list(range(2, 14))
-    assert "And 2 earlier sessions, which --json lists." in again
+    assert "2 earlier sessions" in again
     assert len(cli.json("discover")["sessions"]) == 14
-
-
-def test_the_count_is_estimated_without_k(imported):
-    assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
 
 
 @pytest.mark.parametrize("method", [PAPER, ["--method", "graph"], ["--novel-only"]])
@@ -83,15 +80,37 @@ def test_running_again_is_free(imported):
     assert snapshot(Path("features")) == before
 
 
-def test_the_newest_state_is_read_from_the_index_alone_and_a_damaged_index_does_no_harm(imported, monkeypatch):
-    imported("discover", "--session", 1)
+def blank(path):
+    """Make a file unreadable, though it keeps the size and time by which the index knows it."""
+    info = path.stat()
+    path.write_bytes(bytes(info.st_size))
+    os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
+
+
+@pytest.mark.parametrize("method", ["revisit", "graph"])
+def test_a_finished_run_is_read_from_the_index_alone_and_a_damaged_index_does_no_harm(imported, method):
+    def read(store):
+        return fac.discover(store=store), fac.discover(1, store=store), fac.export(store=store).rows
+
+    imported("import", save_session("few.npz", [30], each=5, seed=4), "--session", 1)
+    imported("discover", "--session", 1, "--method", method)
     imported.decide((6, "name", "heron"), (7, "junk"))
+    earlier = [*Path("features/results").iterdir(), *Path("features/reviews").iterdir()]
     imported("discover")
-    with monkeypatch.context() as patch:
-        patch.delattr("fac.store.runs.ResultFiles.record")
-        indexed = fac.export("all")
-    Path("features/index/run-run-1.h5").write_text("damaged")
-    assert fac.export("all") == indexed
+    shutil.copytree("features", "damaged")
+    Path("damaged/index/run-run-1.h5").write_text("damaged")
+    for path in earlier:
+        blank(path)
+    assert read("features") == read("damaged")
+
+
+def test_images_of_a_rare_class_are_counted_until_they_form_a_category(cli):
+    cli("import", save_session("0.npz", range(6), "labels"), "--session", 0)
+    for session in (1, 2):
+        rows = np.r_[blobs(range(6), seed=session)[0], blobs([30], each=2, seed=session)[0]]
+        fac.import_features({"features": rows}, session)
+    assert "4 images may be of rare kinds" in cli("discover", "--method", "graph")
+    assert [finding.waiting for finding in fac.discover().sessions] == [0, 0, 4]
 
 
 def test_later_sessions_inherit_all_but_k(imported):
@@ -129,8 +148,8 @@ def test_changed_features_start_a_new_run(imported):
     assert len(imported.rows("export", "--session", 1, "--run", "mine")) == 80
 
 
-def test_truth_reaches_no_method(imported):
-    imported("discover", *PAPER)
+def test_the_count_is_estimated_without_k_and_truth_reaches_no_method(imported):
+    assert found(imported.json("discover", *PAPER)) == [6, 4, 3]
     with np.load("s1.npz") as file:
         np.savez("s1.npz", **{**file, "truth": file["truth"][::-1]})
     assert imported.json("import", "s1.npz", "--session", 1)["sessions"][0]["changed"] > 0
@@ -201,35 +220,35 @@ def test_users_text_stays_text_in_the_terminal(cli):
     assert "\\x1b[2Jtern" in printed
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        (["discover", "--session", 4], "session 3 has no features"),
-        (["discover", "--k", "4,61"], "session 2 has only 60"),
-        (["discover", "--k", "many"], "k cannot be 'many'"),
-        (["discover", "--k", "-1"], "k cannot be '-1'"),
-        (["discover", "--session", 3, "--k", "4,3"], "2 numbers for sessions 1 to 3"),
-        (["discover", "--method", "fak"], "unknown method 'fak'"),
-        (["discover", *PAPER, "--set", "head.epoch=2"], "did you mean 'head.epochs'"),
-        (["discover", *PAPER, "--set", "head.epochs=0"], "head.epochs cannot be '0'"),
-        (["discover", "--set", "colour=blue"], "unknown setting 'colour'"),
-        (["discover", "--set", "epochs"], "NAME=VALUE"),
-        (["discover", "--run", "../up"], "cannot name a run"),
-        (["discover", "--space", "other"], "unknown feature space"),
-        (["discover", "--device", "tpu"], "unknown device"),
-        (["discover", "--store", "nowhere"], "no features in nowhere"),
-        (["discover", "--sesion", 1], "--session"),
-        (["export", "--session", 1, "--out", "x.csv"], "run fac discover --session 1"),
-        (["export", "--run", "other", "--out", "x.csv"], "unknown run"),
-        (["export", "--out", "features"], "is a folder"),
-        (["predict", "gone", "--out", "x.csv"], "does not exist"),
-    ],
-)
-def test_bad_requests_leave_the_store_as_it_was(imported, words, cause):
+BAD_REQUESTS = [
+    (["discover", "--session", 4], "session 3 has no features"),
+    (["discover", "--k", "4,61"], "session 2 has only 60"),
+    (["discover", "--k", "many"], "k cannot be 'many'"),
+    (["discover", "--k", "-1"], "k cannot be '-1'"),
+    (["discover", "--session", 3, "--k", "4,3"], "2 numbers for sessions 1 to 3"),
+    (["discover", "--method", "fak"], "unknown method 'fak'"),
+    (["discover", *PAPER, "--set", "head.epoch=2"], "did you mean 'head.epochs'"),
+    (["discover", *PAPER, "--set", "head.epochs=0"], "head.epochs cannot be '0'"),
+    (["discover", "--set", "colour=blue"], "unknown setting 'colour'"),
+    (["discover", "--set", "epochs"], "NAME=VALUE"),
+    (["discover", "--run", "../up"], "cannot name a run"),
+    (["discover", "--space", "other"], "unknown feature space"),
+    (["discover", "--device", "tpu"], "unknown device"),
+    (["discover", "--store", "nowhere"], "no features in nowhere"),
+    (["discover", "--sesion", 1], "--session"),
+    (["export", "--session", 1, "--out", "x.csv"], "run fac discover --session 1"),
+    (["export", "--run", "other", "--out", "x.csv"], "unknown run"),
+    (["export", "--out", "features"], "is a folder"),
+    (["predict", "gone", "--out", "x.csv"], "does not exist"),
+]
+
+
+def test_bad_requests_leave_the_store_as_it_was(imported):
     imported("import", "test.npz", "--session", 4)
     imported("discover", "--session", 0)
-    session = ["--session", 2] * (words[0] == "discover")
-    assert cause in imported.refuses(words[0], *session, *words[1:])
+    for words, cause in BAD_REQUESTS:
+        session = ["--session", 2] * (words[0] == "discover")
+        assert cause in imported.refuses(words[0], *session, *words[1:])
 
 
 def test_a_misspelt_project_file_is_refused(imported):

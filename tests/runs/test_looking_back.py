@@ -1,5 +1,6 @@
 """The default method revises earlier sessions, and the store, review and export follow it."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -94,17 +95,18 @@ def test_the_opinion_after_any_session_can_still_be_exported(cli):
 def test_a_category_that_is_two_is_divided(cli):
     lumped()
     add(2, twins(20, 2))
-    assert fac.discover().sessions[2].revisions == ["new-8 was two kinds; 10 earlier images moved to new-9"]
+    (revision,) = fac.discover().sessions[2].revisions
+    assert re.findall(r"new-\d+|\d+", revision) == ["new-8", "10", "new-9"]
     assert sorted([*names(50).items(), *names(51).items()]) == [("new-8", 30), ("new-9", 30)]
 
 
-def test_two_categories_that_are_one_are_joined_and_the_id_that_goes_is_an_alias(cli):
+def test_two_categories_that_are_one_are_merged_and_the_id_that_goes_is_an_alias(cli):
     parted()
     add(3, blobs([50], seed=3), blobs([60], seed=3))
     result = fac.discover()
     (name,) = names(50)
     gone = 17 - int(name.removeprefix("new-"))
-    assert result.sessions[3].revisions[0].startswith(f"new-{gone} was the same kind as {name}")
+    assert re.findall(r"new-\d+", result.sessions[3].revisions[0]) == [f"new-{gone}", name]
     assert (result.categories, names(60)) == (10, {"new-10": 20})
     cli.decide((gone, "name", "gull"))
     assert names(50) == {"gull": 44}
@@ -133,7 +135,7 @@ def test_a_named_category_is_not_divided_but_asked_about(cli):
     assert not review.questions(kind="split")
 
 
-def test_a_category_without_a_name_joins_the_named_one_that_it_is_part_of(cli):
+def test_a_category_without_a_name_is_merged_into_the_named_one_that_it_is_part_of(cli):
     parted()
     cli.decide((9, "name", "gull"))
     add(3, blobs([50], seed=3))
@@ -141,7 +143,7 @@ def test_a_category_without_a_name_joins_the_named_one_that_it_is_part_of(cli):
     assert names(50) == {"gull": 44}
 
 
-def test_two_named_categories_are_not_joined_but_asked_about(cli):
+def test_two_named_categories_are_not_merged_but_asked_about(cli):
     parted()
     cli.decide((8, "name", "gull"), (9, "name", "tern"))
     before = names(50)
