@@ -31,9 +31,9 @@ endif
 demo: .venv/runnable
 	$(BIN)/fac demo
 
-# Idle threads must sleep: while they spin, two workers on two cores are slower than one.
+# The tests' arrays are small, so more threads would only get in each other's way. A test of threads asks for its own.
 test: install
-	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Node.js only checks the pages' code. Using fac needs none.
 node_modules: package-lock.json

@@ -1,12 +1,12 @@
 """Tiny backbones, painted photos and separable features: real files throughout, and no network."""
 
 import csv
+import gc
 import json
 from collections import Counter
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-
-import fac.backbone.any_torchvision  # noqa: F401  # before any test imports timm itself
 
 import numpy as np
 import pytest
@@ -18,6 +18,26 @@ from fac.methods.inputs.points import Points
 from fac.methods.seeds import Seed
 
 pytest_plugins = ["browsing", "running"]
+
+
+def pytest_collectstart():
+    """This runs before each module of tests is imported, and not in the process that only hands out the tests."""
+    gc.disable()
+    import_module("fac.backbone.any_torchvision")  # before any test imports timm itself
+
+
+def pytest_collection_finish():
+    """The libraries' objects stay for good, and each full collection of garbage would take half a second on them."""
+    gc.freeze()
+    gc.enable()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_flushing():
+    """Only a power cut could show that a file was not flushed, and the tests would wait for the disk 40,000 times."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda descriptor: None)
+        yield
 
 
 @dataclass
