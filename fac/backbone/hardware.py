@@ -69,7 +69,7 @@ def has_bfloat16_instructions() -> bool:
 
 
 def _find_best_device() -> str:
-    fault = cuda_fault()
+    fault = cuda_fault(0)
     if not fault:
         return "cuda"
     if fault != NO_CARD:

@@ -43,7 +43,7 @@ class PromptedTokens:
         self._pool = pool
         self._trunk = encoder.from_pixels(PromptedTrunk(encoder.network.model.to(encoder.hardware.device)))
         self._cache: dict[tuple[int, int], np.ndarray] = {}
-        self._free_bytes = psutil.virtual_memory().available / 4  # bytes
+        self._free_bytes = psutil.virtual_memory().available / 4
 
     def __call__(self, view: int, images: np.ndarray) -> np.ndarray:
         missing = [image for image in images if (view, image) not in self._cache]

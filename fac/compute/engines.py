@@ -61,8 +61,12 @@ class FaissGpuEngine:
 
         # faiss.Kmeans(gpu=True) would take every card, and allocate anew for each clustering.
         self._gpu = faiss.StandardGpuResources()
-        self.device = "cpu" if cuda_fault() else "cuda"
+        self.device = "cpu" if cuda_fault(0) else "cuda"
         self.backend = Backend("cuda") if self.device == "cuda" else NUMPY
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """faiss's resources cannot be pickled, so a copy of a `Learner` makes its own."""
+        return type(self), ()
 
     def lloyd(self, features: np.ndarray, centres: np.ndarray, iterations: int) -> KMeansRuns:
         with _suppress_out_of_gpu_memory():
@@ -113,7 +117,7 @@ def choose_engine(device: str = "auto") -> Engine:
     faiss_fault = faiss_gpu_fault() if is_gpu_build else None
     if is_gpu_build and not faiss_fault:
         return FaissGpuEngine()
-    fault = cuda_fault()
+    fault = cuda_fault(0)
     if fault and device == "cuda":
         raise FacError(f"{fault}; leave out --device, or use --device cpu")
     if faiss_fault:

@@ -7,8 +7,8 @@ import numpy as np
 from fac.compute.arrays import Array, namespace, to_numpy
 from fac.compute.blocks import blocks
 
-_MOST_PAIRS = 1 << 25  # distances from a row to a centre that are held at a time: 128 MB
-_PAIRS_PER_BLOCK = 1 << 22  # 16 MB
+MOST_PAIRS = 1 << 25  # distances from a row to a centre that are held at a time: 128 MB
+PAIRS_PER_BLOCK = 1 << 22  # 16 MB
 
 
 class KMeansRuns(NamedTuple):
@@ -20,12 +20,12 @@ class KMeansRuns(NamedTuple):
 
 def fits_at_once(rows: int, clusters: int) -> bool:
     """Return whether the distances from all rows to one start's centres may be held in memory together."""
-    return rows * clusters <= _MOST_PAIRS
+    return rows * clusters <= MOST_PAIRS
 
 
 def batched_lloyd(features: Array, centres: Array, iterations: int) -> KMeansRuns:
     """Run k-means on (n, d) features from (starts, k, d) centres, for many starts at once, on any device."""
-    starts_at_once = max(_MOST_PAIRS // (len(features) * centres.shape[1]), 1)
+    starts_at_once = max(MOST_PAIRS // (len(features) * centres.shape[1]), 1)
     runs = [_lloyd(features, centres[block], iterations) for block in blocks(len(centres), starts_at_once)]
     clusters = np.concatenate([run.clusters for run in runs])
     squared_distances = np.concatenate([run.squared_distances for run in runs])
@@ -36,7 +36,7 @@ def blockwise_lloyd(features: Array, centres: Array, iterations: int) -> KMeansR
     """Run k-means like `batched_lloyd`, on torch tensors, for one start and one block of rows at a time."""
     import torch
 
-    parts = features.split(max(_PAIRS_PER_BLOCK // centres.shape[1], 1))
+    parts = features.split(max(PAIRS_PER_BLOCK // centres.shape[1], 1))
 
     def nearest(means: Array) -> tuple[Array, Array]:
         """Find each row's nearest centre c, and ‖c‖² - 2 x·c for it."""

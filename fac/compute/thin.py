@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.compute.arrays import Array, to_numpy
 
-_WIDE = 1024  # columns; up to here, a plain matrix costs little
+MOST_PLAIN_COLUMNS = 1024  # up to here, a plain matrix costs little
 _NEGLIGIBLE = 1e-6  # of the largest eigenvalue: float32's rounding
 
 
@@ -73,7 +73,7 @@ def compute_scatter(rows: Array) -> Matrix:
 
 
 def _is_thin(rank: int, width: int) -> bool:
-    return width > _WIDE and 4 * rank <= width
+    return width > MOST_PLAIN_COLUMNS and 4 * rank <= width
 
 
 def _diagonalise(columns: np.ndarray, weights: np.ndarray, scale: float) -> ThinMatrix:

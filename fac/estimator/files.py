@@ -44,11 +44,11 @@ def write_learner(path: Path, card: LearnerCard, model: Model, table: Assignment
 def read_learner(path: Path) -> tuple[LearnerCard, Model, AssignmentTable]:
     card, (state, collection, columns) = _FILE.read(path)
     table = AssignmentTable.from_state(columns)
-    kept = Collection.from_state(collection) if collection else _without_features(table)
+    kept = Collection.from_state(collection) if collection else _rebuild_collection(table)
     return card, replace(Model.from_state(state), collection=kept), table
 
 
-def _without_features(table: AssignmentTable) -> Collection:
+def _rebuild_collection(table: AssignmentTable) -> Collection:
     """Rebuild the collection for a file of format 2, which holds the images' categories but not their features."""
     groups = np.split(table.groups - np.repeat(table.starts[:-1], table.sizes), table.starts[1:-1])
     sessions = tuple(map(SessionImages.without_features, groups))

@@ -98,7 +98,7 @@ class Learner:
         known class is among the rows.
         ``views`` is (n, v, d): the features of v augmented views of each image, for the methods that use them.
         """
-        features = self._checked(features)
+        features = self._check_features(features)
         empty = [""] * len(features)
         label_texts = empty if labels is None else as_classes(labels, len(features), "labels")
         group_names = empty if groups is None else as_classes(groups, len(features), "groups")
@@ -132,7 +132,7 @@ class Learner:
     def predict(self, features: ArrayLike) -> Assignment:
         """Classify (n, d) features among the categories so far. Nothing is learnt."""
         self._check_learnt()
-        return classify(self._method, self._model, self._checked(features))
+        return classify(self._method, self._model, self._check_features(features))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Give the head's (n, C) probabilities, in the order of the sorted ``labels``.
@@ -140,7 +140,7 @@ class Learner:
         Unlike the confidence, they ignore that a category may be impure.
         """
         self._check_learnt()
-        probabilities = predict_probabilities(self._method, self._model, self._checked(X))
+        probabilities = predict_probabilities(self._method, self._model, self._check_features(X))
         return probabilities[:, np.argsort(self._labels_by_position())]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -201,7 +201,7 @@ class Learner:
         if not self.width:
             raise FacError("nothing has been learnt yet; call learn() first")
 
-    def _checked(self, features: ArrayLike) -> np.ndarray:
+    def _check_features(self, features: ArrayLike) -> np.ndarray:
         checked = as_features(features, "the array")
         if self.width:
             check_width(checked, self.width, "the array", "use the same backbone throughout")

@@ -52,7 +52,7 @@ class Variant:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def axes(self) -> dict[str, object]:
-        """Its value on each axis of a grid, settings included."""
+        """Return its value on each axis of a grid, settings included."""
         return {name: getattr(self, name) for name in _AXES} | dict(self.settings)
 
 
@@ -104,16 +104,16 @@ def expand_grids(spec: SweepFile, stores: Mapping[str, Store]) -> list[PlannedRo
     for grid in flat_grids:
         if empty := [name for name, values in grid.items() if not values]:
             raise FacError(f"{empty[0]} is an empty list; give it a value, or leave it out")
-        name, *other_names = _checked(grid.pop("name", [None]), list[_Name | None], "name")
+        name, *other_names = _convert(grid.pop("name", [None]), list[_Name | None], "name")
         if other_names:
             raise FacError(f"the grid of {name!r} has several names; write a [[grid]] for each")
-        its_data = _checked(grid.pop("data"), list[str], "data")
+        its_data = _convert(grid.pop("data"), list[str], "data")
         if undefined := set(its_data) - set(stores):
             raise FacError(
                 f"a grid names the data set {min(undefined)!r}, and the sweep has no table [data.{min(undefined)}]"
             )
-        seeds = _checked(grid.pop("seed", [0]), list[int], "seed")
-        orders = _checked(grid.pop("class_order", [None]), list[int | None], "class_order")
+        seeds = _convert(grid.pop("seed", [0]), list[int], "seed")
+        orders = _convert(grid.pop("class_order", [None]), list[int | None], "class_order")
         repeats = dict.fromkeys(Repeat(seed, order) for order in orders for seed in seeds)
 
         known = {*_AXES, "name", "data", "seed", "class_order"}
@@ -138,7 +138,7 @@ def make_variant(values: Mapping[str, Any]) -> tuple[Variant, set[str]]:
         options["k"] = "true"
     if isinstance(options.get("k"), list):
         options["k"] = ",".join(map(str, options["k"]))
-    checked = _checked(options, Variant, "the grid")
+    checked = _convert(options, Variant, "the grid")
     if checked.protocol is not None:
         SplitProtocol.parse(checked.protocol)  # to refuse a bad one before any trial runs
     names = setting_names(checked.method, values)
@@ -155,7 +155,7 @@ def _flatten(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, l
             yield prefix + name, value if isinstance(value, list) else [value]
 
 
-def _checked(value: object, kind: Any, what: str) -> Any:
+def _convert(value: object, kind: Any, what: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

@@ -1,5 +1,7 @@
 """The files that results are written to."""
 
+import json
+from contextlib import suppress
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
@@ -39,9 +41,10 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
     if out is None:
         return results
     folder = Path(out)
-    for name, records in [("results.csv", tables.summary_records), ("trials.csv", tables.trial_records)]:
-        write_csv(folder / name, (map(tables.plain, row) for row in records(results)))
-    for name, text in [("results.md", tables.markdown), ("results.tex", tables.latex)]:
+    earlier = _list_earlier_files(folder)
+    for name, records in [("results.csv", tables.list_summaries), ("trials.csv", tables.list_trials)]:
+        write_csv(folder / name, (map(tables.format_value, row) for row in records(results)))
+    for name, text in [("results.md", tables.format_markdown), ("results.tex", tables.format_latex)]:
         with atomic_write(folder / name) as temporary:
             temporary.write_text(text(results), "utf-8")
     names = ["results.csv", "trials.csv", "results.md", "results.tex", "results.json"]
@@ -52,10 +55,18 @@ def write_outputs(results: Results, out: StrPath | None) -> Results:
             names += [path.name for path in paths]
         else:
             for stale in paths:
-                stale.unlink(missing_ok=True)
+                if stale.name in earlier:  # any other file of that name is the user's
+                    stale.unlink(missing_ok=True)
     results = replace(results, files=[str(folder / name) for name in names])
     write_json(folder / "results.json", results)
     return results
+
+
+def _list_earlier_files(folder: Path) -> list[str]:
+    """List the names of the files that the last sweep wrote into the folder."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return [Path(file).name for file in json.loads((folder / "results.json").read_bytes())["files"]]
+    return []
 
 
 def _plot(results: Results, curve: str, paths: list[Path]) -> None:
@@ -63,7 +74,7 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    by_name = tables.rows_by_name(results).items()
+    by_name = tables.index_rows(results).items()
     named_rows = [(name, row) for name, row_on in by_name for row in row_on.values() if curve in row.curves]
     names = list(dict.fromkeys(name for name, _ in named_rows))
     data_sets = [data for data in results.data_sets if any(row.data == data for _, row in named_rows)]
@@ -72,7 +83,7 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
     figure = Figure((2 + 4 * across, 4 * down), layout="constrained")
     panels = {data: figure.add_subplot(down, across, place) for place, data in enumerate(data_sets, 1)}
     for data, axes in panels.items():
-        axes.set(title=_as_text(data), xlabel="Session", ylabel=_PLOTS[curve])
+        axes.set(title=_escape_dollars(data), xlabel="Session", ylabel=_PLOTS[curve])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.3)
@@ -87,17 +98,17 @@ def _plot(results: Results, curve: str, paths: list[Path]) -> None:
         deviations = [spread.deviation or 0 for spread in points.values()]
         style = f"C{number % _COLOURS}{'o-' if number < _COLOURS else 's--'}"
         drawn = panels[row.data].errorbar(list(points), means, deviations, fmt=style, markersize=4, capsize=2)
-        lines[_as_text(name)] = drawn[0]
+        lines[_escape_dollars(name)] = drawn[0]
     title = f"The first {_MOST_LINES} of {len(names)}" if len(names) > _MOST_LINES else None
     figure.legend(
         lines.values(), lines, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
     )
     words = fill(results.caption, round(_CHARACTERS_AN_INCH * figure.get_figwidth()))
-    figure.text(0, -0.02, _as_text(words), verticalalignment="top", fontsize="x-small")
+    figure.text(0, -0.02, _escape_dollars(words), verticalalignment="top", fontsize="x-small")
     for path in paths:
         with atomic_write(path) as temporary:
             figure.savefig(temporary, format=path.suffix[1:], dpi=150, bbox_inches="tight")
 
 
-def _as_text(words: str) -> str:
+def _escape_dollars(words: str) -> str:
     return words.replace("$", r"\$")

@@ -30,7 +30,7 @@ class PublishedTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     probe: bool = False
     notes: list[str] = []
 
-    def figures_of(self, row: PublishedRow, dataset: str) -> dict[str, float]:
+    def list_figures(self, row: PublishedRow, dataset: str) -> dict[str, float]:
         values = zip(self.figures, row.on.get(dataset, []), strict=False)
         return {figure: value for figure, value in values if not isnan(value)}
 

@@ -9,7 +9,7 @@ import msgspec
 from fac.core.errors import FacError, check_known, unknown
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.experiments.captions import caption_of
+from fac.experiments.captions import write_caption
 from fac.experiments.grid import PlannedRow, Repeat, Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, published_tables
@@ -59,8 +59,8 @@ def reproduce(
     """
     if table not in published_tables():
         raise unknown("table", table, published_tables())
-    orders = [None] if class_orders is None else _numbers_below(class_orders, "class orders")
-    repeats = [Repeat(seed, order) for order in orders for seed in _numbers_below(seeds, "seeds")]
+    orders = [None] if class_orders is None else _list_repeats(class_orders, "class orders")
+    repeats = [Repeat(seed, order) for order in orders for seed in _list_repeats(seeds, "seeds")]
     if dataset:
         find_layout(dataset)
     check_folder(out)
@@ -86,23 +86,23 @@ def reproduce(
             rows[row.name] = VariantRow(row.name, {}, {}, {}, [], [f"not run: it needs {chosen}"])
             continue
         variant = replace(variant, space=chosen.name)
-        if not variant.protocol and not runner.stored(root, chosen.name).is_disjoint:
-            variant = replace(variant, protocol=str(_usual_disjoint(column)))
+        if not variant.protocol and not runner.read_stored(root, chosen.name).is_disjoint:
+            variant = replace(variant, protocol=str(_choose_disjoint(column)))
         planned.append(PlannedRow(row.name, root, variant, repeats, description=dataset or ""))
     check_known("setting", settings, known)
 
-    notes = [*_list_differences(paper, dataset, column, runner.stored(root, main.name)), *paper.notes]
+    notes = [*_list_differences(paper, dataset, column, runner.read_stored(root, main.name)), *paper.notes]
     notes += [f"changed: {name}={value}" for name, value in settings.items()]
-    notes += runner.leakage_notes(planned)
+    notes += runner.describe_leakage(planned)
     measured, work = runner.run(planned, paper.matching, probe=paper.probe)
     rows |= {row.name: row for row in measured}
-    compared = [replace(rows[row.name], published=paper.figures_of(row, column)) for row in table_rows]
+    compared = [replace(rows[row.name], published=paper.list_figures(row, column)) for row in table_rows]
     title = f"{paper.title}. Published figures: {column}"
-    results = Results(title, caption_of(title, compared), paper.figures, mark_best(compared), notes, work)
+    results = Results(title, write_caption(title, compared), paper.figures, mark_best(compared), notes, work)
     return write_outputs(results, out)
 
 
-def _numbers_below(count: int, what: str) -> list[int]:
+def _list_repeats(count: int, what: str) -> list[int]:
     if count not in range(1, _MOST_REPEATS + 1):
         raise FacError(f"the number of {what} cannot be {count!r}; give 1 to {_MOST_REPEATS}")
     return list(range(count))
@@ -165,7 +165,7 @@ def _choose_space(
     return main
 
 
-def _usual_disjoint(dataset: str) -> SplitProtocol:
+def _choose_disjoint(dataset: str) -> SplitProtocol:
     return SplitProtocol.choose("disjoint", None, usual=find_layout(dataset).protocol)
 
 
@@ -187,6 +187,6 @@ def _list_differences(paper: PublishedTable, dataset: str | None, column: str, s
             f"the data differ: {column} has {theirs.classes} classes, {theirs.train:,} training and "
             f"{theirs.test:,} test images, and this store has {ours.classes}, {ours.train:,} and {ours.test:,}"
         )
-    sessions = _usual_disjoint(column).sessions
+    sessions = _choose_disjoint(column).sessions
     if "protocol" not in paper.run and stream.is_disjoint and len(stream.sessions) != sessions:
         yield f"the split differs: the paper has {sessions} sessions, not {len(stream.sessions)}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from fac.core.frames import data_frame, html_table
 from fac.experiments.runner import Work
-from fac.experiments.tables import ResultTable, all_notes, cells, summary_records, trial_records
+from fac.experiments.tables import ResultTable, all_notes, cells, list_summaries, list_trials
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Results(ResultTable):
 
     def to_frame(self, *, trials: bool = False) -> Any:
         """A pandas data frame as in results.csv, a row a variant and data set; or with ``trials`` as in trials.csv."""
-        header, *rows = trial_records(self) if trials else summary_records(self)
+        header, *rows = list_trials(self) if trials else list_summaries(self)
         return data_frame(list(map(str, header)), rows)
 
     def _repr_html_(self) -> str:

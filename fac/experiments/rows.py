@@ -67,7 +67,7 @@ class VariantRow:
     best: list[str] = field(default_factory=list)  # the figures in which none of its rivals does better
 
 
-def title_of(figure: str) -> str:
+def find_title(figure: str) -> str:
     if session := re.fullmatch(r"pseudo_labels_([0-9]+)", figure):
         return f"Pseudo-labels {session[1]}"
     if figure not in TITLES:
@@ -87,13 +87,13 @@ def summarise_trials(
             trials.append(Trial(*repeat, {}, result.reason))
         else:
             assert isinstance(plan, Plan)
-            trials.append(Trial(*repeat, _scalars(result), None))
+            trials.append(Trial(*repeat, _list_figures(result), None))
             finished.append((plan, result))
     names = dict.fromkeys(name for trial in trials for name in trial.figures)
-    spreads = {name: _spread([trial.figures.get(name) for trial in trials]) for name in names}
+    spreads = {name: _summarise([trial.figures.get(name) for trial in trials]) for name in names}
     figures = {name: spread for name, spread in spreads.items() if spread}
-    curves = _curves([result for _, result in finished])
-    notes = dict.fromkeys([note for _, result in finished for note in result.notes] + _failure_notes(trials))
+    curves = _average_curves([result for _, result in finished])
+    notes = dict.fromkeys([note for _, result in finished for note in result.notes] + _describe_failures(trials))
     row = VariantRow(planned.name, planned.variant.axes(), figures, curves, trials, list(notes), data=planned.data)
     if not finished:
         return row
@@ -102,8 +102,8 @@ def summarise_trials(
     seeds = list(dict.fromkeys(trial.seed for trial in trials))
     return replace(
         row,
-        told=_what_it_was_told(planned, plan),
-        provenance=_provenance([plan for plan, _ in finished], seeds),
+        told=_list_told(planned, plan),
+        provenance=_record_provenance([plan for plan, _ in finished], seeds),
         measured_on=_describe_data(planned, plan, result.figures.matching),
         classes=list(map(len, plan.stream.classes)),
     )
@@ -113,35 +113,35 @@ def mark_best(rows: Sequence[VariantRow]) -> list[VariantRow]:
     """A row competes with those of its data set and protocol, in any class order. Means that print alike are tied."""
     costs: dict[tuple[object, str], list[float]] = {}
     for row in rows:
-        for contest, value in _contests(row).items():
+        for contest, value in _list_contests(row).items():
             costs.setdefault(contest, []).append(value)
     least = {contest: min(values) for contest, values in costs.items() if len(values) > 1}
     marked = []
     for row in rows:
-        won = [figure for (data, figure), value in _contests(row).items() if value == least.get((data, figure))]
+        won = [figure for (data, figure), value in _list_contests(row).items() if value == least.get((data, figure))]
         marked.append(replace(row, best=won))
     return marked
 
 
-def cost(row: VariantRow, figure: str) -> float:
-    """It is lowest for the best row, and infinite for a row that lacks the figure."""
+def measure_cost(row: VariantRow, figure: str) -> float:
+    """Return a cost that is lowest for the best row, and infinite for a row that lacks the figure."""
     spread = row.figures.get(figure)
     if spread is None:
         return inf
     return spread.mean if figure in _LOWER_IS_BETTER else -spread.mean
 
 
-def _contests(row: VariantRow) -> dict[tuple[object, str], float]:
-    """Its rounded cost, by what its rivals share with it and the figure. An upper bound competes in nothing."""
+def _list_contests(row: VariantRow) -> dict[tuple[object, str], float]:
+    """Map what a row shares with its rivals, and a figure, to its rounded cost. An upper bound competes in nothing."""
     if not row.provenance or EVERY_LABEL in row.told:
         return {}
     *training, test = row.provenance.sizes
     data = (row.data, sum(training), test, *row.classes)
     # Neither more nor fewer categories are better.
-    return {(data, figure): round(cost(row, figure), 1) for figure in row.figures if figure != "found"}
+    return {(data, figure): round(measure_cost(row, figure), 1) for figure in row.figures if figure != "found"}
 
 
-def _provenance(plans: Sequence[Plan], seeds: list[int]) -> Provenance:
+def _record_provenance(plans: Sequence[Plan], seeds: list[int]) -> Provenance:
     """With several class orders, its ``split`` is a digest of all their splits."""
     method = plans[0].method
     first, *others = (
@@ -166,7 +166,7 @@ def _describe_data(planned: PlannedRow, plan: Plan, matching: str) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _what_it_was_told(planned: PlannedRow, plan: Plan) -> list[str]:
+def _list_told(planned: PlannedRow, plan: Plan) -> list[str]:
     if plan.supervised:
         return [EVERY_LABEL]
     k = planned.variant.k
@@ -176,17 +176,17 @@ def _what_it_was_told(planned: PlannedRow, plan: Plan) -> list[str]:
     return counts + ["the share of new images"] * (plan.method.settings["splitter"] == "share")
 
 
-def _curves(results: Sequence[TrialResult]) -> dict[str, list[Spread | None]]:
+def _average_curves(results: Sequence[TrialResult]) -> dict[str, list[Spread | None]]:
     of_trials: dict[str, list[Sequence[float | None]]] = {
         "accuracy": [result.figures.overall for result in results],
         "pseudo_labels": [result.figures.assigned for result in results],
         "kmeans": [[probe.kmeans for probe in result.probes] for result in results],
         "linear": [[probe.linear for probe in result.probes] for result in results],
     }
-    return {name: list(map(_spread, zip(*curves, strict=True))) for name, curves in of_trials.items() if any(curves)}
+    return {name: list(map(_summarise, zip(*curves, strict=True))) for name, curves in of_trials.items() if any(curves)}
 
 
-def _failure_notes(trials: Sequence[Trial]) -> list[str]:
+def _describe_failures(trials: Sequence[Trial]) -> list[str]:
     notes = []
     for error in dict.fromkeys(trial.error for trial in trials if trial.error):
         failed = [str(Repeat(trial.seed, trial.class_order)) for trial in trials if trial.error == error]
@@ -195,12 +195,12 @@ def _failure_notes(trials: Sequence[Trial]) -> list[str]:
     return notes
 
 
-def _scalars(result: TrialResult) -> dict[str, float]:
+def _list_figures(result: TrialResult) -> dict[str, float]:
     """List the figures that a trial has, in the order of `TITLES`, and then each later session's pseudo-labels."""
     figures, probes = result.figures, result.probes
     values = {name: getattr(figures, name, None) for name in TITLES}
-    values["found"] = _mean(figures.found)
-    values["pseudo_labels"] = _mean(figures.assigned[1:])
+    values["found"] = _average(figures.found)
+    values["pseudo_labels"] = _average(figures.assigned[1:])
     values["seconds"] = result.seconds
     if probes:
         values["kmeans_change"] = probes[-1].kmeans - probes[0].kmeans
@@ -210,12 +210,12 @@ def _scalars(result: TrialResult) -> dict[str, float]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _mean(values: Sequence[float | None]) -> float | None:
-    spread = _spread(values)
+def _average(values: Sequence[float | None]) -> float | None:
+    spread = _summarise(values)
     return spread.mean if spread else None
 
 
-def _spread(values: Sequence[float | None]) -> Spread | None:
+def _summarise(values: Sequence[float | None]) -> Spread | None:
     known = [value for value in values if value is not None]
     if not known:
         return None

@@ -15,7 +15,7 @@ from fac.evaluation.scoring import Matching
 from fac.experiments.dispatch import Pending, run_on_dask, run_on_this_machine
 from fac.experiments.grid import PlannedRow, Repeat
 from fac.experiments.rows import VariantRow, summarise_trials
-from fac.experiments.streams import Stream, stored_stream
+from fac.experiments.streams import Stream, read_stream
 from fac.experiments.trial import Plan, TrialResult, plan_trial
 from fac.sources.protocols import SplitProtocol
 from fac.store.root import Store
@@ -43,9 +43,9 @@ class TrialRunner:
             jobs = 1  # more would share one card
         self._jobs, self._scheduler, self._device = jobs, scheduler, device
         self._fresh, self._progress = fresh, progress
-        self._streams = cache(self._read_stream)
+        self._streams = cache(self._read_or_cut)
 
-    def stored(self, store: Store, space: str | None) -> Stream:
+    def read_stored(self, store: Store, space: str | None) -> Stream:
         """Read a space's own sessions."""
         return self._streams(store.folder, space, None, None)
 
@@ -80,11 +80,11 @@ class TrialRunner:
             raise FacError(f"every trial failed; the first: {errors[0]}")
         return summaries, Work(len(trials), len(computed), len(pending), len(errors))
 
-    def leakage_notes(self, rows: Sequence[PlannedRow]) -> list[str]:
+    def describe_leakage(self, rows: Sequence[PlannedRow]) -> list[str]:
         notes = []
         for row in rows:
             on_data = f"on {row.data}, " if row.data else ""
-            notes += [on_data + note for note in self.stored(row.store, row.variant.space).notes]
+            notes += [on_data + note for note in self.read_stored(row.store, row.variant.space).notes]
         return list(dict.fromkeys(notes))
 
     def _plan(self, row: PlannedRow, matching: Matching, *, probe: bool) -> dict[Repeat, Plan | Failure]:
@@ -92,7 +92,7 @@ class TrialRunner:
             return self._streams(row.store.folder, row.variant.space, row.variant.protocol, class_order)
 
         # A store that cannot be scored, or not in that class order, ends the sweep. Any other error fails one row.
-        self.stored(row.store, row.variant.space)
+        self.read_stored(row.store, row.variant.space)
         for repeat in row.repeats:
             if repeat.class_order is not None:
                 stream(repeat.class_order)
@@ -121,9 +121,9 @@ class TrialRunner:
                 advance(1)
         return results
 
-    def _read_stream(self, folder: Path, space: str | None, protocol: str | None, class_order: int | None) -> Stream:
+    def _read_or_cut(self, folder: Path, space: str | None, protocol: str | None, class_order: int | None) -> Stream:
         if protocol is None and class_order is None:
             store = Store(folder if self._scheduler is None else folder.absolute())
-            return stored_stream(store, store.existing_space(space))
+            return read_stream(store, store.existing_space(space))
         stored = self._streams(folder, space, None, None)
         return stored.cut(SplitProtocol.parse(protocol) if protocol else None, class_order)

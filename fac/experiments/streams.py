@@ -79,7 +79,7 @@ class Stream:
                 )
             order = shuffle_classes(order, class_order)
         other = replace(self, sessions=protocol.cut(items, order, 0) if protocol else self._reorder(order))
-        if other._composition() == self._composition():
+        if other._count_classes() == self._count_classes():
             return self
         if self.space.adapted_within(other.sessions[0]):
             return other
@@ -117,14 +117,14 @@ class Stream:
     def _find_adapted(self) -> "Stream | None":
         """Find a space that is stored as this stream is cut, and has the same backbone and way of adapting."""
         for space in self.store.spaces():
-            if _how_adapted(space) == _how_adapted(self.space):
+            if _describe_adaptation(space) == _describe_adaptation(self.space):
                 with suppress(FacError):  # it cannot be scored
-                    if (theirs := stored_stream(self.store, space))._outline() == self._outline():
+                    if (theirs := read_stream(self.store, space))._outline() == self._outline():
                         return theirs
         return None
 
     def _outline(self) -> tuple[object, ...]:
-        """What two cuts have in common if they differ only in which images return."""
+        """List what two cuts have in common if they differ only in which images return."""
         training = {item.hash for items in self.sessions for item in items}
         return self.arrivals, self.is_disjoint, training, {item.hash for item in self.test}
 
@@ -133,15 +133,15 @@ class Stream:
             return f"this cut counts classes of that session as new, such as {' and '.join(map(repr, now_new[:2]))}"
         return "this cut labels other images"
 
-    def _composition(self) -> list[tuple[list[str], int]]:
-        """For each session, its images' classes in sorted order, and how many of them are labelled."""
+    def _count_classes(self) -> list[tuple[list[str], int]]:
+        """List, for each session, its images' classes in sorted order, and how many of them are labelled."""
         return [
             (sorted(names), sum(bool(item.label) for item in items))
             for names, items in zip(self.truth, self.sessions, strict=True)
         ]
 
 
-def _how_adapted(space: Space) -> tuple[object, ...] | None:
+def _describe_adaptation(space: Space) -> tuple[object, ...] | None:
     recipe = space.origin().recipe
     if not recipe or not recipe.adaptation:
         return None
@@ -149,7 +149,7 @@ def _how_adapted(space: Space) -> tuple[object, ...] | None:
     return recipe.unadapted_digest(), replace(recipe.adaptation.settings, keep=None)
 
 
-def stored_stream(store: Store, space: Space) -> Stream:
+def read_stream(store: Store, space: Space) -> Stream:
     numbers = space.numbers()
     expected = (number for number in range(max(numbers, default=0) + 1) if not space.session(number).is_removed)
     if missing := set(expected if numbers else [0]).difference(numbers):

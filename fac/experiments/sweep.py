@@ -11,13 +11,13 @@ from fac.compute.job_array import ArrayJob
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.types import StrPath
-from fac.experiments.captions import caption_of
+from fac.experiments.captions import write_caption
 from fac.experiments.grid import DataSource, PlannedRow, SweepFile, Variant, expand_grids, read_sweep
 from fac.experiments.outputs import check_folder, write_outputs
 from fac.experiments.results import Results
-from fac.experiments.rows import VariantRow, cost, mark_best, title_of
+from fac.experiments.rows import VariantRow, find_title, mark_best, measure_cost
 from fac.experiments.runner import TrialRunner
-from fac.experiments.tables import plain
+from fac.experiments.tables import format_value
 from fac.project.plugins import load_plugins
 from fac.sources.protocols import SplitProtocol
 from fac.store.root import DEFAULT_STORE, Store
@@ -51,7 +51,7 @@ def sweep(
     source = file if isinstance(file, Mapping) else Path(file)
     spec = read_sweep(source)
     share = ArrayJob.parse(shard, scheduler)
-    columns = _checked_columns(spec)
+    columns = _choose_columns(spec)
     check_folder(out)
     folder = source.parent if isinstance(source, Path) else Path()
     load_plugins(folder / plugin for plugin in spec.plugins)
@@ -65,17 +65,17 @@ def sweep(
         return Results("", "", columns, [], list(dict.fromkeys(notes)), work)
 
     rows = _rank(mark_best(rows), spec)
-    title = spec.title or _default_title(spec)
-    results = Results(title, caption_of(title, rows), columns, rows, runner.leakage_notes(planned), work)
+    title = spec.title or _choose_title(spec)
+    results = Results(title, write_caption(title, rows), columns, rows, runner.describe_leakage(planned), work)
     return write_outputs(results, out)
 
 
-def _checked_columns(spec: SweepFile) -> list[str]:
+def _choose_columns(spec: SweepFile) -> list[str]:
     defaults = _ACCURACY_COLUMNS + _OTHER_COLUMNS * (len(spec.data) < 2) + _PROBE_COLUMNS * spec.probe
     ranking = [] if spec.rank_by == _UNRANKED else [spec.rank_by]
     columns = list(dict.fromkeys([*ranking, *(spec.columns or defaults)]))
     for figure in columns:
-        title_of(figure)  # which refuses an unknown one
+        find_title(figure)  # which refuses an unknown one
         if figure in _PROBE_COLUMNS and not spec.probe:
             raise FacError(f"the figure {figure} needs probe = true")
     return columns
@@ -90,7 +90,7 @@ def _plan_rows(spec: SweepFile, folder: Path, store: StrPath) -> list[PlannedRow
             SplitProtocol.parse(source.protocol)  # to refuse a bad one before any trial runs
     points = expand_grids(spec, stores)
     rows = []
-    for name, point in zip(_name_rows(points), points, strict=True):
+    for name, point in zip(_name_points(points), points, strict=True):
         source = sources[point.data]
         space, protocol = point.variant.space or source.space, point.variant.protocol or source.protocol
         variant = replace(point.variant, space=space, protocol=protocol)
@@ -101,7 +101,7 @@ def _plan_rows(spec: SweepFile, folder: Path, store: StrPath) -> list[PlannedRow
     return rows
 
 
-def _name_rows(points: Sequence[PlannedRow]) -> list[str]:
+def _name_points(points: Sequence[PlannedRow]) -> list[str]:
     """Give each row its grid's name or else its method's, followed by whatever sets it apart from its namesakes.
 
     A named row may have other settings on each data set.
@@ -117,20 +117,21 @@ def _name_rows(points: Sequence[PlannedRow]) -> list[str]:
     for point, group, axes in zip(points, groups, values, strict=True):
         implied = Variant(method="" if point.name else point.variant.method).axes()
         shown = [axis for axis, value in axes.items() if axis in varying[group] and value is not implied.get(axis)]
-        names.append(" ".join([point.name or point.variant.method, *(f"{axis}={plain(axes[axis])}" for axis in shown)]))
+        differences = [f"{axis}={format_value(axes[axis])}" for axis in shown]
+        names.append(" ".join([point.name or point.variant.method, *differences]))
     return names
 
 
 def _rank(rows: Sequence[VariantRow], spec: SweepFile) -> list[VariantRow]:
     """Sort by the mean over the data sets. Names that lack the figure on one come last, in the order of the grids."""
     data_sets = [data for data in spec.data or [""] if any(row.data == data for row in rows)]
-    costs = {(row.name, row.data): cost(row, spec.rank_by) for row in rows}
+    costs = {(row.name, row.data): measure_cost(row, spec.rank_by) for row in rows}
     names = list(dict.fromkeys(row.name for row in rows))
     names.sort(key=lambda name: fmean(costs.get((name, data), inf) for data in data_sets))
     return sorted(rows, key=lambda row: (names.index(row.name), data_sets.index(row.data)))
 
 
-def _default_title(spec: SweepFile) -> str:
+def _choose_title(spec: SweepFile) -> str:
     if spec.rank_by == _UNRANKED:
         return "Results"
-    return f"Ranked by {title_of(spec.rank_by)}" + ", averaged over the data sets" * (len(spec.data) > 1)
+    return f"Ranked by {find_title(spec.rank_by)}" + ", averaged over the data sets" * (len(spec.data) > 1)

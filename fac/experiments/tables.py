@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from fac.evaluation.figures import READS_EARLIER_FEATURES
-from fac.experiments.captions import names_of, some_names
-from fac.experiments.rows import EVERY_LABEL, VariantRow, title_of
+from fac.experiments.captions import join_names, name_rows
+from fac.experiments.rows import EVERY_LABEL, VariantRow, find_title
 
 # At the start of a row, LaTeX would read [ and * as options of the line break before it.
 _LATEX = LATEX_ESCAPE_RULES | {"±": r"$\pm$", "†": r"$^\dagger$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
@@ -37,20 +37,20 @@ class _TableColumn(NamedTuple):
 
     @property
     def title(self) -> str:
-        return "Paper" if self.is_published else title_of(self.figure)
+        return "Paper" if self.is_published else find_title(self.figure)
 
 
 def cells(table: ResultTable, escape: Callable[[str], str] = str, bold: str = "%s") -> list[list[str]]:
     """List the header, and then a line for each name. ``bold`` is the format of a best mean."""
-    columns = _columns(table)
+    columns = _list_columns(table)
     lines = [["", *(escape(f"{column.data} {column.title}".strip()) for column in columns)]]
-    for name, row_on in rows_by_name(table).items():
-        figures = [_cell(row_on.get(column.data), column, escape, bold) for column in columns]
+    for name, row_on in index_rows(table).items():
+        figures = [_format_cell(row_on.get(column.data), column, escape, bold) for column in columns]
         lines.append([escape(name), *figures])
     return lines
 
 
-def rows_by_name(table: ResultTable) -> dict[str, dict[str, VariantRow]]:
+def index_rows(table: ResultTable) -> dict[str, dict[str, VariantRow]]:
     """Index the rows by the name that is shown, and then by data set."""
     marked = {row.name for row in table.rows if READS_EARLIER_FEATURES in row.notes}
     rows: dict[str, dict[str, VariantRow]] = {}
@@ -66,35 +66,33 @@ def all_notes(table: ResultTable) -> list[str]:
         for note in row.notes:
             rows_with.setdefault(note, []).append(row)
     marked = [f"† {READS_EARLIER_FEATURES}"] if rows_with.pop(READS_EARLIER_FEATURES, None) else []
-    of_rows = [f"{some_names(names_of(rows, table.rows))}: {note}" for note, rows in rows_with.items()]
+    of_rows = [f"{join_names(name_rows(rows, table.rows))}: {note}" for note, rows in rows_with.items()]
     return [*table.notes, *marked, *of_rows]
 
 
-def markdown(table: ResultTable) -> str:
-    header, *rows = cells(table, _markdown_text, "**%s**")
-    notes = "\n".join(f"- {_markdown_text(note)}" for note in all_notes(table))
-    blocks = [_markdown_text(_caption_with_bold(table)), _tabulate(header, rows, "pipe"), notes]
+def format_markdown(table: ResultTable) -> str:
+    header, *rows = cells(table, _escape_markdown, "**%s**")
+    notes = "\n".join(f"- {_escape_markdown(note)}" for note in all_notes(table))
+    blocks = [_escape_markdown(_explain_bold(table)), _tabulate(header, rows, "pipe"), notes]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def latex(table: ResultTable) -> str:
+def format_latex(table: ResultTable) -> str:
     """Write a tabular for the booktabs package. Its caption and notes are its last rows, so it fits into any float."""
-    columns = _columns(table)
-    _, *rows = cells(table, _latex_text, r"\textbf{%s}")
-    titles = ["", *(_latex_text(column.title) for column in columns)]
+    columns = _list_columns(table)
+    _, *rows = cells(table, _escape_latex, r"\textbf{%s}")
+    titles = ["", *(_escape_latex(column.title) for column in columns)]
     # tabulate's own booktabs format would escape the bold, and it cannot span columns.
     begin, header, body, end = _tabulate(titles, rows, "latex_raw").split("\n\\hline\n")
     span = rf"\multicolumn{{{len(titles)}}}{{p{{0.9\linewidth}}}}"
-    notes = [
-        rf"{span}{{\footnotesize {_latex_text(text)}}} \\" for text in [_caption_with_bold(table), *all_notes(table)]
-    ]
-    lines = [begin, r"\toprule", *_latex_data_sets(columns), header, r"\midrule", body, r"\bottomrule", *notes, end]
+    notes = [rf"{span}{{\footnotesize {_escape_latex(text)}}} \\" for text in [_explain_bold(table), *all_notes(table)]]
+    lines = [begin, r"\toprule", *_span_data_sets(columns), header, r"\midrule", body, r"\bottomrule", *notes, end]
     return "\n".join(lines) + "\n"
 
 
-def summary_records(table: ResultTable) -> Iterator[Sequence[object]]:
+def list_summaries(table: ResultTable) -> Iterator[Sequence[object]]:
     """Yield the header, and then a record for each variant on each data set."""
-    options, figures = _option_and_figure_names(table.rows)
+    options, figures = _list_names(table.rows)
     published = list(dict.fromkeys(figure for row in table.rows for figure in row.published))
     header = ["name", *options, "seeds", "failed"]
     header += [f"{figure}_{part}" for figure in figures for part in ("mean", "deviation")]
@@ -113,9 +111,9 @@ def summary_records(table: ResultTable) -> Iterator[Sequence[object]]:
         yield [*values, row.data, orders, "; ".join(row.best), row.measured_on]
 
 
-def trial_records(table: ResultTable) -> Iterator[Sequence[object]]:
+def list_trials(table: ResultTable) -> Iterator[Sequence[object]]:
     """Yield the header, and then a record for each trial."""
-    options, figures = _option_and_figure_names(table.rows)
+    options, figures = _list_names(table.rows)
     yield ["name", *options, "seed", *figures, "error", "data", "class_order"]
     for row in table.rows:
         variant = [row.name, *map(row.options.get, options)]
@@ -123,20 +121,20 @@ def trial_records(table: ResultTable) -> Iterator[Sequence[object]]:
             yield [*variant, trial.seed, *map(trial.figures.get, figures), trial.error, row.data, trial.class_order]
 
 
-def plain(value: object) -> str:
+def format_value(value: object) -> str:
     """Spell a value as a sweep's file does."""
     if value is None:
         return ""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _option_and_figure_names(rows: Sequence[VariantRow]) -> tuple[list[str], list[str]]:
+def _list_names(rows: Sequence[VariantRow]) -> tuple[list[str], list[str]]:
     options = dict.fromkeys(name for row in rows for name, value in row.options.items() if value is not None)
     figures = dict.fromkeys(name for row in rows for name in row.figures)
     return list(options), list(figures)
 
 
-def _columns(table: ResultTable) -> list[_TableColumn]:
+def _list_columns(table: ResultTable) -> list[_TableColumn]:
     """A published figure stands to the right of ours."""
     columns = []
     for data in table.data_sets:
@@ -147,7 +145,7 @@ def _columns(table: ResultTable) -> list[_TableColumn]:
     return columns
 
 
-def _cell(row: VariantRow | None, column: _TableColumn, escape: Callable[[str], str], bold: str) -> str:
+def _format_cell(row: VariantRow | None, column: _TableColumn, escape: Callable[[str], str], bold: str) -> str:
     if row is None:
         return "-"
     if column.is_published:
@@ -159,7 +157,7 @@ def _cell(row: VariantRow | None, column: _TableColumn, escape: Callable[[str], 
     return f"{bold % mean if column.figure in row.best else mean} {deviation}".strip()
 
 
-def _caption_with_bold(table: ResultTable) -> str:
+def _explain_bold(table: ResultTable) -> str:
     if not any(figure in row.best for row in table.rows for figure in table.columns):
         return table.caption
     sentence = "Bold is the best measured mean of a column, among the rows that share their data and protocol"
@@ -171,21 +169,21 @@ def _tabulate(header: list[str], rows: list[list[str]], style: str) -> str:
     return tabulate(rows, header, style, disable_numparse=True, colalign=["left"] + ["right"] * (len(header) - 1))
 
 
-def _markdown_text(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&~$#]|\b_|_\b)", r"\\\1", " ".join(text.split()))
 
 
-def _latex_text(text: str) -> str:
+def _escape_latex(text: str) -> str:
     escaped = " ".join(text.split()).translate(str.maketrans(_LATEX))
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens, as in an option, would become a dash
 
 
-def _latex_data_sets(columns: Sequence[_TableColumn]) -> list[str]:
+def _span_data_sets(columns: Sequence[_TableColumn]) -> list[str]:
     """Write the line of the data sets' names, and a rule under each."""
     spans, rules, first = [""], [], 2
     for data, its_columns in groupby(columns, lambda column: column.data):
         width = len(list(its_columns))
-        spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(data)}}}")
+        spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_escape_latex(data)}}}")
         rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
         first += width
     return [" & ".join(spans) + r" \\", " ".join(rules)] if columns[0].data else []

@@ -61,7 +61,7 @@ class Plan:
         """It is equal for the trials that differ only in their heads."""
         settings = {name: value for name, value in self.method.settings.items() if role_of(name) not in _UNSHARED}
         choices = self.seed, self.counts, self.novel_only, self.supervised, self.probe, self.views
-        return digest(__version__, _code_digest(), self.stream.digest, self.matching, settings, *choices)[:32]
+        return digest(__version__, _hash_code(), self.stream.digest, self.matching, settings, *choices)[:32]
 
     @cached_property
     def key(self) -> str:
@@ -181,7 +181,7 @@ def _check_assumptions(plan: Plan, session: int) -> list[str]:
 
 
 @cache
-def _code_digest() -> str:
+def _hash_code() -> str:
     """Hash fac's own code, so that no result outlives a change to it. A user's code is among the method's settings."""
     folders = [Path(__file__).parents[1] / folder for folder in _COMPUTING]
     paths = [path for folder in folders for kind in ("*.py", "*.json") for path in sorted(folder.rglob(kind))]

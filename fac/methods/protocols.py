@@ -34,7 +34,7 @@ Note = Callable[[str], None]
 
 class Grouper(Protocol):
     def group(self, features: np.ndarray, names: Sequence[str], variance: float | None, engine: Engine) -> np.ndarray:
-        """(n,) numbers, equal for rows that are to count as one.
+        """Return (n,) numbers, which are equal for rows that are to count as one.
 
         ``names`` are the user's groups, or empty. ``variance`` is that within a class, if any has been seen.
         """
@@ -45,7 +45,7 @@ class Grouper(Protocol):
 
 class Metric(Protocol):
     def projection(self, gaussians: Gaussians | None, features: np.ndarray) -> Projection:
-        """The space in which a session's (n, d) features are compared with each other and with the categories."""
+        """Choose the space in which a session's (n, d) features are compared with each other and the categories."""
 
 
 # novelty/
@@ -112,13 +112,13 @@ class Counter(Protocol):
 
 class Clusterer(Protocol):
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
-        """(n,) cluster numbers from 0 to k - 1, with no cluster empty. 1 ≤ k ≤ n, and n may be 1."""
+        """Return (n,) cluster numbers from 0 to k - 1, with no cluster empty. 1 ≤ k ≤ n, and n may be 1."""
 
 
 @runtime_checkable
 class CountFreeClusterer(Clusterer, Protocol):
     def find(self, points: Points, seed: Seed, note: Note) -> np.ndarray:
-        """As `cluster`, into as many clusters as the points seem to hold."""
+        """Divide the points into as many clusters as the points seem to hold."""
 
 
 # trainers/
@@ -142,18 +142,18 @@ class TrainingTask:
 
     @property
     def device(self) -> str:
-        """For torch."""
+        """The device for torch."""
         return self.engine.device
 
-    def new_means(self, features: np.ndarray, known: int) -> np.ndarray:
-        """The mean of the (n, d) features in each category after the first ``known``."""
+    def average_new_categories(self, features: np.ndarray, known: int) -> np.ndarray:
+        """Compute the mean of the (n, d) features in each category after the first ``known``."""
         is_new = self.categories >= known
         if not is_new.any():
             return features[:0]
         return group_means(features[is_new], self.categories[is_new] - known)
 
-    def clustered_again(self, features: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
-        """(n,) the categories, with this session's clusters drawn anew on the (n, d) features."""
+    def cluster_again(self, features: np.ndarray, seed: Seed, note: Note) -> np.ndarray:
+        """Return the (n,) categories, with this session's clusters drawn anew on the (n, d) features."""
         categories = self.categories.copy()
         redrawn = np.unique(categories[self.is_clustered])
         if len(redrawn):
@@ -161,8 +161,8 @@ class TrainingTask:
             categories[self.is_clustered] = redrawn[self.clusterer.cluster(points, len(redrawn), seed, note)]
         return categories
 
-    def redrawn_as(self, likeliest: np.ndarray, known: int) -> np.ndarray:
-        """(n,) the ``likeliest`` categories of the unlabelled images. A new one that would be empty keeps its own."""
+    def redraw_categories(self, likeliest: np.ndarray, known: int) -> np.ndarray:
+        """Give unlabelled images their (n,) ``likeliest`` categories. A new one that would be empty keeps its own."""
         categories = np.where(self.is_labelled, self.categories, likeliest)
         new = self.categories[self.categories >= known]
         while len(empty := np.setdiff1d(new, categories)):
@@ -176,8 +176,8 @@ class Trained:
     categories: np.ndarray  # (n,)
 
 
-def required_proxies(proxies: np.ndarray | None, role: str) -> np.ndarray:
-    """Whether a user's trainer gives any is known only once it has run."""
+def require_proxies(proxies: np.ndarray | None, role: str) -> np.ndarray:
+    """Refuse to go on without proxies. Whether a user's trainer gives any is known only once it has run."""
     if proxies is None:
         raise FacError(f"this {role} needs class_weights from your trainer; return them, or set another {role}")
     return proxies
@@ -189,7 +189,7 @@ class Trainer(Protocol):
         """How much of the backbone it trains."""
 
     def embed(self, state: State, features: np.ndarray) -> np.ndarray:
-        """What becomes of the backbone's features before any other part sees them."""
+        """Transform the backbone's features before any other part sees them."""
 
 
 @runtime_checkable
@@ -207,7 +207,7 @@ class Memory(Protocol):
         """The most directions that it keeps of a category."""
 
     def prepare(self, features: np.ndarray) -> np.ndarray:
-        """The features as the statistics describe them, and as every other part is given them."""
+        """Return the features as the statistics describe them, and as every other part is given them."""
 
     def update(
         self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray, backend: Backend = NUMPY
@@ -218,7 +218,7 @@ class Memory(Protocol):
         """Undo `update` for these rows. A category may be left with a count of 0."""
 
     def combine(self, gaussians: Gaussians, into: np.ndarray, total: int) -> Gaussians:
-        """The statistics of ``total`` categories, each made of those that go ``into`` it."""
+        """Return the statistics of ``total`` categories, each made of those that go ``into`` it."""
 
 
 # heads/
@@ -260,7 +260,7 @@ class Head(Protocol):
 @runtime_checkable
 class CorrectableHead(Head, Protocol):
     def apply_corrections(self, state: State, origins: np.ndarray, is_named: np.ndarray) -> State:
-        """The state for categories that have been redrawn or named, each from the earlier one in ``origins``."""
+        """Update the state for redrawn or named categories, each from the earlier one in ``origins``."""
 
 
 @runtime_checkable
@@ -268,4 +268,4 @@ class ComponentHead(Head, Protocol):
     def recut(
         self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
     ) -> State:
-        """The state after review, given the (n, d) rows and (n,) categories of those that lost or gained some."""
+        """Update the state after review, given the (n, d) rows and (n,) categories of those that changed."""

@@ -20,5 +20,5 @@ class Seed:
         return replace(self, path=(*self.path, name))
 
     def generator(self) -> np.random.Generator:
-        """A fresh one: each call gives the same numbers."""
+        """Make a fresh generator. Each call gives the same numbers."""
         return random_stream(self.run, self.session, *self.path)

@@ -13,7 +13,7 @@ from fac.methods.protocols import Note
 from fac.methods.seeds import Seed
 
 # These bound the time of a large session: the starts are tried on a sample, and only the best goes on to all the rows.
-_MOST_TRIED = 20_000
+MOST_TRIED = 20_000
 _TRIED_PER_CLUSTER = 20
 _FINAL_ITERATIONS = 10
 _MAX_PRODUCTS = 1 << 24  # 64 MB
@@ -40,7 +40,7 @@ def k_means(
     """Find (n,) clusters, none of them empty, that locally minimise the inertia Σ ‖x - its centre‖²."""
     features, engine = points.normalised, points.engine
     check_cluster_count(k, count_distinct_rows(features))
-    size = max(_MOST_TRIED, _TRIED_PER_CLUSTER * k)
+    size = max(MOST_TRIED, _TRIED_PER_CLUSTER * k)
     is_sampled = len(features) > size
     sample = features[random.choice(len(features), size, replace=False)] if is_sampled else features
 

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from fac.compute.partitions import assign_by_score
 from fac.core.settings import Count, NonNegative, Positive
-from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.losses import cosines_to, entropy
 from fac.methods.descent.sgd import MOMENTUM, Minibatches, check_finite, cosine_decay, descend, detached, ramp_up
 from fac.methods.inputs.images import Images
 from fac.methods.inputs.points import Points, check_cluster_count
@@ -47,10 +47,10 @@ class Objective(ABC):
     def cluster(self, points: Points, k: int, seed: Seed, note: Note) -> np.ndarray:
         check_cluster_count(k, len(points), "image")
         data = Minibatches(Images(points.views), points.engine.device, seed)
-        weights = data.random_directions(k, points.features.shape[1]).requires_grad_()
+        weights = data.draw_directions(k, points.features.shape[1]).requires_grad_()
         optimizer = torch.optim.SGD([weights], self.learning_rate, momentum=MOMENTUM)
         for progress, rows in data.batches(self.epochs, self.batch_size):
-            view = data.any_view()
+            view = data.draw_view()
             first = data.embed(view, rows)
             _, second = data.embed_other_view(view, rows, first, note)
             loss = self.loss(cosines_to(first, weights), cosines_to(second, weights), first, progress)
@@ -73,7 +73,7 @@ class Pairwise(Objective):
         log_p = (first / self.temperature).log_softmax(1)
         log_q = (second / self.temperature).log_softmax(1)
         agreement = (log_p + log_q[neighbours]).logsumexp(1)
-        return -agreement.mean() - self.entropy * _entropy(log_p.exp().mean(0))
+        return -agreement.mean() - self.entropy * entropy(log_p.exp().mean(0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class SelfDistillation(Objective):
     def loss(self, first: Tensor, second: Tensor, features: Tensor, progress: float) -> Tensor:
         logits = torch.cat([first, second]) / self.temperature
         targets = (torch.cat([second, first]).detach() / self.sharp_temperature).softmax(1)
-        return functional.cross_entropy(logits, targets) - self.entropy * _entropy(logits.softmax(1).mean(0))
+        return functional.cross_entropy(logits, targets) - self.entropy * entropy(logits.softmax(1).mean(0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +139,3 @@ def sinkhorn(logits: Tensor, iterations: int) -> Tensor:
 def assign_to_nearest(features: Tensor, weights: Tensor) -> np.ndarray:
     """Assign each of the (n, d) features to the nearest of the (k, d) weights, leaving no cluster empty."""
     return assign_by_score(detached(cosines_to(features, weights)))
-
-
-def _entropy(probabilities: Tensor) -> Tensor:
-    return -(probabilities * probabilities.clamp(min=1e-12).log()).sum()

@@ -6,12 +6,16 @@ from torch.nn import functional
 
 
 def cosines_to(embeddings: Tensor, proxies: Tensor) -> Tensor:
-    """(n, C), from (n, d) and (C, d)."""
+    """Compute the (n, C) cosines of (n, d) embeddings to (C, d) proxies."""
     return functional.normalize(embeddings) @ functional.normalize(proxies).T
 
 
+def entropy(probabilities: Tensor) -> Tensor:
+    return -(probabilities * probabilities.clamp(min=1e-12).log()).sum()
+
+
 def cosine_softmax(cosines: Tensor, classes: Tensor, scale: float) -> Tensor:
-    """The mean cross-entropy of scale · cos."""
+    """Compute the mean cross-entropy of scale · cos."""
     return functional.cross_entropy(scale * cosines, classes)
 
 
@@ -45,5 +49,5 @@ def proxy_nca(cosines: Tensor, classes: Tensor, scale: float = 9) -> Tensor:
 
 
 def feature_distillation(embeddings: Tensor, earlier: Tensor) -> Tensor:
-    """The mean distance that the (n, d) embeddings, at length 1, have moved."""
+    """Compute the mean distance that the (n, d) embeddings, at length 1, have moved."""
     return (functional.normalize(embeddings) - functional.normalize(earlier)).norm(dim=1).mean()

@@ -37,7 +37,7 @@ class Minibatches:
     def normal(self, *shape: int) -> Tensor:
         return self.tensor(self.random.standard_normal(shape, np.float32))
 
-    def random_directions(self, count: int, width: int) -> Tensor:
+    def draw_directions(self, count: int, width: int) -> Tensor:
         return functional.normalize(self.normal(count, width))
 
     def batches(self, epochs: int, size: int) -> Iterator[tuple[float, np.ndarray]]:
@@ -48,16 +48,13 @@ class Minibatches:
             for position, rows in enumerate(np.array_split(self.random.permutation(count), each_epoch)):
                 yield (epoch + position / each_epoch) / epochs, rows
 
-    def any_view(self) -> int:
+    def draw_view(self) -> int:
         return int(self.random.integers(len(self.untrained)))
 
     def embed(self, view: int, rows: np.ndarray) -> Tensor:
         """Compute the (rows, d) features of a view, with gradients for the network."""
-        network, numbers = self._images.network, self._images.numbers
-        if network is None:
-            return self.untrained[view, rows]
-        assert numbers is not None
-        return network.embed(view, numbers[rows])
+        network = self._images.network
+        return network.embed(view, self._images.numbers[rows]) if network else self.untrained[view, rows]
 
     def embed_other_view(self, view: int, rows: np.ndarray, features: Tensor, note: Note) -> tuple[int, Tensor]:
         """Draw another view, and embed the rows in it. Without one, apply dropout to this view's ``features``."""
@@ -70,18 +67,15 @@ class Minibatches:
 
     def embed_two_views(self, rows: np.ndarray, note: Note) -> tuple[Tensor, list[int]]:
         """Embed the rows in one random view and then in another, as (2 · rows, d). Also list the distinct views."""
-        view = self.any_view()
+        view = self.draw_view()
         first = self.embed(view, rows)
         other, second = self.embed_other_view(view, rows, first, note)
         return torch.cat([first, second]), [view] if other == view else [view, other]
 
     def plain_features(self) -> Tensor:
         """Compute the current (n, d) features of every image, without augmentation."""
-        network, numbers = self._images.network, self._images.numbers
-        if network is None:
-            return self.untrained[0]
-        assert numbers is not None
-        return self.tensor(network.features(0, numbers))
+        network = self._images.network
+        return self.tensor(network.features(0, self._images.numbers)) if network else self.untrained[0]
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float = 1) -> None:
@@ -98,7 +92,7 @@ def cosine_decay(progress: float) -> float:
 
 
 def ramp_up(progress: float) -> float:
-    """exp(-5 (1 - t)²), from near 0 to 1, as t runs over the first three quarters of training."""
+    """Compute exp(-5 (1 - t)²), which rises from near 0 to 1, as t runs over the first three quarters of training."""
     return exp(-5 * (1 - min(progress / 0.75, 1)) ** 2)
 
 

@@ -12,7 +12,7 @@ from fac.core.settings import Count, CountOrZero, Fraction, Positive
 from fac.core.types import State
 from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_classifier
 from fac.methods.memory.gaussians import Gaussians
-from fac.methods.protocols import Classifier, TrainingSet, required_proxies
+from fac.methods.protocols import Classifier, TrainingSet, require_proxies
 from fac.methods.seeds import Seed
 
 
@@ -44,7 +44,7 @@ class TrainedHead(_PrototypeHead):
     uses_proxies: ClassVar[bool] = True
 
     def _fit_weights(self, previous: State, data: TrainingSet, seed: Seed) -> np.ndarray:
-        return required_proxies(data.proxies, "head")
+        return require_proxies(data.proxies, "head")
 
 
 @dataclass(frozen=True, kw_only=True)

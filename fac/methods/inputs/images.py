@@ -62,20 +62,24 @@ class Network(Protocol):
 class Images:
     views: np.ndarray  # (1 + augmented views, n, d) features; view 0 is the plain image
     network: Network | None = None
-    numbers: np.ndarray | None = None  # (n,) by which the network knows the images; None for 0 to n - 1
+    taken: np.ndarray | None = None  # (n,) which of the network's images these are; None for all
 
     @property
     def features(self) -> np.ndarray:
         return self.views[0]
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """The (n,) numbers by which the network knows the images."""
+        return np.arange(len(self.features)) if self.taken is None else self.taken
+
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, views=self.views[:, rows], numbers=rows if self.numbers is None else self.numbers[rows])
+        return replace(self, views=self.views[:, rows], taken=self.numbers[rows])
 
     def with_weights(self, weights: State, *, plain_only: bool = False) -> Self:
         """Embed the same images again, with these weights in the network. Without a network, nothing changes."""
         if self.network is None:
             return self
         self.network.load(weights)
-        numbers = np.arange(len(self.features)) if self.numbers is None else self.numbers
-        views = [self.network.features(view, numbers) for view in range(1 if plain_only else len(self.views))]
-        return replace(self, views=np.stack(views), numbers=numbers)
+        views = [self.network.features(view, self.numbers) for view in range(1 if plain_only else len(self.views))]
+        return replace(self, views=np.stack(views))

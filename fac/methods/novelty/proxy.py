@@ -18,7 +18,7 @@ from fac.core.settings import Count, Fraction, Positive
 from fac.core.types import State
 from fac.methods.descent.sgd import Minibatches, descend, detached
 from fac.methods.inputs.images import Images
-from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask, required_proxies
+from fac.methods.protocols import ClusterRows, Note, NoveltySplit, NoveltyTask, require_proxies
 from fac.methods.seeds import Seed
 
 
@@ -44,7 +44,7 @@ class ProxySplitter:
 
     def split(self, state: State, task: NoveltyTask, cluster: ClusterRows, seed: Seed, note: Note) -> NoveltySplit:
         features, k = l2_normalise(task.features), task.k
-        cosines = features @ l2_normalise(required_proxies(task.proxies, "splitter")).T
+        cosines = features @ l2_normalise(require_proxies(task.proxies, "splitter")).T
         categories = cosines.argmax(1)
         if k == 0:
             return NoveltySplit(categories, state)

@@ -37,14 +37,14 @@ class CodaPrompt(Continual):
     def rate(self, progress: float) -> float:
         return cos(progress * acos(self.last_rate))
 
-    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
+    def plan_extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         if (network := task.images.network) is None:
             return ExtraTraining()
         shapes = {"keys": (data.width,), "attention": (data.width,), "components": (self.length, data.width)}
         for name, shape in shapes.items():
             old = detached(network.prompts[name]) if name in network.prompts else np.zeros((self.blocks, 0, *shape))
-            grown = data.parameter(with_orthogonal(old, self.components, data.random))
-            grown.register_hook(lambda gradient, fixed=old.shape[1]: _without_first(gradient, fixed))
+            grown = data.parameter(append_orthogonal(old, self.components, data.random))
+            grown.register_hook(lambda gradient, fixed=old.shape[1]: _zero_first(gradient, fixed))
             network.prompts[name] = grown
         return ExtraTraining(list(network.prompts.values()))
 
@@ -56,8 +56,8 @@ class CodaPrompt(Continual):
         return torch.optim.Adam(groups, self.learning_rate)
 
 
-def with_orthogonal(old: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """(L, M + count, ...) the (L, M, ...) old components, and random ones of length 1.
+def append_orthogonal(old: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Append ``count`` random components of length 1 to the (L, M, ...) old ones.
 
     In each block those are orthogonal to each other and to the old, for as long as their width has room.
     """
@@ -71,7 +71,7 @@ def with_orthogonal(old: np.ndarray, count: int, random: np.random.Generator) ->
     return np.concatenate([old, new.reshape(blocks, count, *shape)], 1)
 
 
-def _without_first(gradient: Tensor, fixed: int) -> Tensor:
+def _zero_first(gradient: Tensor, fixed: int) -> Tensor:
     gradient = gradient.clone()
     gradient[:, :fixed] = 0
     return gradient

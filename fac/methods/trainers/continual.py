@@ -74,17 +74,17 @@ class Continual:
         supervised = data.tensor(np.unique(task.categories[~is_reclustered]))
 
         earlier_weights = data.tensor(state.get("prototypes", np.zeros((0, width))))
-        new_means = task.new_means(l2_normalise(task.images.features), len(earlier_weights))
-        start = torch.cat([earlier_weights, data.tensor(new_means)])
-        start[reclustered] = data.random_directions(len(reclustered), width)
+        average_new_categories = task.average_new_categories(l2_normalise(task.images.features), len(earlier_weights))
+        start = torch.cat([earlier_weights, data.tensor(average_new_categories)])
+        start[reclustered] = data.draw_directions(len(reclustered), width)
         weights = functional.normalize(start).requires_grad_()
         cluster_weights = start[reclustered].requires_grad_()
-        extra = self.extra_training(state, task, data, note)
+        extra = self.plan_extra_training(state, task, data, note)
         backbone = [*data.network_parameters, *extra.parameters]
         optimizer = self.optimizer(backbone, [weights, cluster_weights, *extra.head_parameters])
 
-        for progress, rows in data.batches(self.session_epochs(objective is not None), self.batch_size):
-            view = data.any_view()
+        for progress, rows in data.batches(self.count_epochs(objective is not None), self.batch_size):
+            view = data.draw_view()
             features = data.embed(view, rows)
             categories = data.tensor(task.categories[rows])
             is_novel = is_reclustered[rows]
@@ -115,22 +115,22 @@ class Continual:
                 learnt[reclustered] = cluster_weights.detach()
         return Trained({"prototypes": l2_normalise(detached(learnt))}, found)
 
-    def session_epochs(self, is_clustering: bool) -> int:
+    def count_epochs(self, is_clustering: bool) -> int:
         return self.epochs
 
     def rate(self, progress: float) -> float:
-        """The share of the learning rates that is left."""
+        """Return the share of the learning rates that is left."""
         return cosine_decay(progress)
 
     def optimizer(self, backbone: list[Tensor], head: list[Tensor]) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [{"params": backbone}, {"params": head, "lr": self.head_learning_rate}]
         return torch.optim.SGD(groups, self.learning_rate, momentum=MOMENTUM, weight_decay=self.weight_decay)
 
-    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
+    def plan_extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         return ExtraTraining()
 
     def retention_losses(self, step: TrainingStep, gaussians: Gaussians | None, data: Minibatches) -> list[Tensor]:
-        """What is added to the loss against forgetting. ``gaussians`` are of the sessions before."""
+        """List what is added to the loss against forgetting. ``gaussians`` are of the sessions before."""
         return []
 
 
@@ -169,7 +169,7 @@ class RankSchedule(Continual):
     weight_decay: NonNegative = 1e-4  # of SGD
     slow_from: Share = 0.85  # the share of the training after which the learning rates are a tenth
 
-    def session_epochs(self, is_clustering: bool) -> int:
+    def count_epochs(self, is_clustering: bool) -> int:
         return self.epochs if is_clustering else self.labelled_epochs
 
     def rate(self, progress: float) -> float:

@@ -42,7 +42,7 @@ class Contrastive:
 
     def optimizer(self, backbone: Sequence[Tensor], others: Sequence[Tensor], rate: float) -> torch.optim.Optimizer:
         parameters = [*backbone, *others]
-        groups = [{"params": [each], "weight_decay": self.decay_of(each)} for each in parameters]
+        groups = [{"params": [each], "weight_decay": self.choose_decay(each)} for each in parameters]
         optimizer = torch.optim.SGD(groups, rate, momentum=MOMENTUM, fused=True)
         length = get_total_norm([each.detach() for each in backbone if each.ndim > 1]).item()
 
@@ -53,10 +53,10 @@ class Contrastive:
             optimizer.register_step_pre_hook(clip)
         return optimizer
 
-    def decay_of(self, parameter: Tensor) -> float:
+    def choose_decay(self, parameter: Tensor) -> float:
         return self.weight_decay
 
-    def annealed_batches(self, data: Minibatches, epochs: int) -> Iterator[tuple[int, float, np.ndarray]]:
+    def anneal_batches(self, data: Minibatches, epochs: int) -> Iterator[tuple[int, float, np.ndarray]]:
         """Yield each batch's epoch, share of the learning rate, and row numbers."""
         for epoch in range(epochs):
             rate = _LAST_RATE + (1 - _LAST_RATE) * cosine_decay(epoch / epochs)
@@ -96,7 +96,7 @@ class ProjectionHead:
 
 
 def contrast(pairs: Tensor, positives: Tensor, temperature: float) -> Tensor:
-    """The mean over rows i of -Σⱼ wᵢⱼ log pᵢⱼ / #{j: wᵢⱼ > 0}, where pᵢ is a softmax of cosines to the other rows.
+    """Average over the rows i -Σⱼ wᵢⱼ log pᵢⱼ / #{j: wᵢⱼ > 0}, where pᵢ is a softmax of cosines to the other rows.
 
     w is the (n, n) ``positives``, for either view of either image. Its diagonal must be positive.
     """
@@ -107,12 +107,12 @@ def contrast(pairs: Tensor, positives: Tensor, temperature: float) -> Tensor:
 
 
 def view_contrast(pairs: Tensor) -> Tensor:
-    """InfoNCE: a row's one positive is its image's other view."""
+    """Compute InfoNCE, in which a row's one positive is its image's other view."""
     return contrast(pairs, torch.eye(len(pairs) // 2, device=pairs.device), _VIEW_TEMPERATURE)
 
 
 def class_contrast(pairs: Tensor, classes: Tensor) -> Tensor:
-    """Supervised: its positives are the rows of its class, of which ``classes`` is (n,)."""
+    """Compute the supervised loss, in which a row's positives are those of its class among the (n,) ``classes``."""
     return contrast(pairs, classes[:, None] == classes, _CLASS_TEMPERATURE)
 
 

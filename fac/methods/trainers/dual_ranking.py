@@ -20,7 +20,7 @@ from fac.methods.inputs.images import Network
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.continual import ExtraTraining, RankSchedule, TrainingStep
-from fac.methods.trainers.exemplars import hashes_of, recall
+from fac.methods.trainers.exemplars import look_up_hashes, recall
 
 # These three are the authors'.
 _SHARPNESS = 15.0
@@ -48,10 +48,10 @@ class DualRanking(RankSchedule):
     def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         trained = super().train(state, task, seed, note)
         network, numbers = task.images.network, task.images.numbers
-        if network is None or numbers is None or not self.exemplars:
+        if network is None or not self.exemplars:
             return trained
 
-        hashes = hashes_of(network, numbers[task.is_labelled])
+        hashes = look_up_hashes(network, numbers[task.is_labelled])
         kept = np.zeros((len(trained.state["prototypes"]), self.exemplars, hashes.shape[1]), np.uint8)  # 0 is no image
         earlier = state.get("exemplars", kept[:0])
         kept[: len(earlier)] = earlier
@@ -60,17 +60,17 @@ class DualRanking(RankSchedule):
             kept[category, free] = hashes[seed.generator().permutation(rows)[: len(free)]]
         return replace(trained, state={**trained.state, "exemplars": kept})
 
-    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
+    def plan_extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         network, numbers, objective = task.images.network, task.images.numbers, task.clusterer
-        if network is None or numbers is None or not isinstance(objective, Objective) or not task.is_clustered.any():
+        if network is None or not isinstance(objective, Objective) or not task.is_clustered.any():
             return ExtraTraining()
         local = network.local_branch()
         with torch.no_grad():
             width = local.embed(0, numbers[:1]).shape[2]
-        weights = data.random_directions(len(np.unique(task.categories[task.is_clustered])), width).requires_grad_()
+        weights = data.draw_directions(len(np.unique(task.categories[task.is_clustered])), width).requires_grad_()
         dictionary = PartDictionary(data.normal(self.dictionary, width).relu(), data.random)
-        global_bank = Bank(data.random_directions(self.bank, data.width))
-        local_bank = Bank(data.random_directions(self.bank, width))
+        global_bank = Bank(data.draw_directions(self.bank, data.width))
+        local_bank = Bank(data.draw_directions(self.bank, width))
         labelled_losses = self.labelled_losses(state, network, data)
 
         def losses(step: TrainingStep, view: int, rows: np.ndarray) -> list[Tensor]:
@@ -92,7 +92,7 @@ class DualRanking(RankSchedule):
     def labelled_losses(
         self, state: State, network: Network, data: Minibatches
     ) -> Callable[[TrainingStep], list[Tensor]]:
-        """For each step, the cross-entropy of some earlier sessions' labelled images, over their own classes."""
+        """Make a step's loss on some earlier sessions' labelled images: the cross-entropy over their own classes."""
         if "exemplars" not in state or not state["exemplars"].any():
             return lambda _: []
         is_image = state["exemplars"].any(2)
@@ -116,7 +116,7 @@ class PartDictionary:
         self._scale = _FIRST_DISTANCE
 
     def shares(self, patches: Tensor) -> Tensor:
-        """(n, E) the mean, over each image's (n, patches, d) inner patches, of softmax(-15 ‖patch - entry‖² / scale).
+        """Average softmax(-15 ‖patch - entry‖² / scale) over each image's inner (n, patches, d) patches, to (n, E).
 
         The scale is a running mean of the squared distance to the nearest entry. The images then join the dictionary.
         """
@@ -140,7 +140,7 @@ class Bank:
         self.rows = rows
 
     def cosines(self, features: Tensor, other_view: Tensor) -> Tensor:
-        """(n, 1 + m) of the (n, d) features to their other view and to the bank, which that view then joins."""
+        """Compute the (n, 1 + m) cosines of the features to their other view and the bank, which that view joins."""
         to_own = functional.cosine_similarity(features, other_view)
         cosines = torch.column_stack([to_own, cosines_to(features, self.rows)])
         self.rows = torch.cat([other_view.detach(), self.rows])[: len(self.rows)]

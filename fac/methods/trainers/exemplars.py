@@ -7,7 +7,7 @@ from fac.core.types import State
 from fac.methods.inputs.images import Network
 
 
-def hashes_of(network: Network, numbers: np.ndarray) -> np.ndarray:
+def look_up_hashes(network: Network, numbers: np.ndarray) -> np.ndarray:
     """Look up the (..., bytes) hashes of the images with these (...) numbers."""
     joined = np.frombuffer(bytes.fromhex("".join(network.hashes)), np.uint8)
     return joined.reshape(len(network.hashes), -1)[numbers]
@@ -18,12 +18,12 @@ def recall(network: Network, hashes: np.ndarray) -> Network:
     return network.recall([content.tobytes().hex() for content in hashes.reshape(-1, hashes.shape[-1])])
 
 
-def with_exemplars(state: State, network: Network, numbers: np.ndarray) -> State:
+def add_exemplars(state: State, network: Network, numbers: np.ndarray) -> State:
     """Add the images with these (new categories, exemplars) numbers to the ``exemplars``, and renew the ``prototypes``.
 
     A prototype is the mean of a category's exemplars as the network sees them now, since training moves them.
     """
-    hashes = hashes_of(network, numbers)
+    hashes = look_up_hashes(network, numbers)
     hashes = np.vstack([state.get("exemplars", hashes[:0]), hashes])
     features = embed_exemplars(recall(network, hashes), len(hashes))
     return {"exemplars": hashes, "prototypes": l2_normalise(features.mean(1))}

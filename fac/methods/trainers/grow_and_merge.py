@@ -16,7 +16,7 @@ from fac.methods.descent.sgd import Minibatches
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.continual import ExtraTraining, RankSchedule, TrainingStep
-from fac.methods.trainers.exemplars import recall, with_exemplars
+from fac.methods.trainers.exemplars import add_exemplars, recall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class GrowAndMerge(RankSchedule):
             network.load(self.merge(static, network.weights()))
 
         known = len(state.get("prototypes", ()))
-        features = network.features(0, numbers) if network and numbers is not None else task.images.features
+        features = network.features(0, numbers) if network else task.images.features
         features = l2_normalise(features)
         chosen = []
         for category, rows in rows_by_group(categories).items():
@@ -50,12 +50,12 @@ class GrowAndMerge(RankSchedule):
                 kept = rows if task.is_labelled[rows].all() else rows[self.sift(features[rows])]
                 chosen.append(kept[herd(features[kept], self.exemplars)])
         new = np.array(chosen, int).reshape(-1, self.exemplars)
-        if network is None or numbers is None:
+        if network is None:
             old = state.get("prototypes", features[:0])
             return Trained({"prototypes": np.vstack([old, l2_normalise(features[new].mean(1))])}, categories)
-        return Trained(with_exemplars(state, network, numbers[new]), categories)
+        return Trained(add_exemplars(state, network, numbers[new]), categories)
 
-    def extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
+    def plan_extra_training(self, state: State, task: TrainingTask, data: Minibatches, note: Note) -> ExtraTraining:
         if task.images.network is None or "exemplars" not in state:
             return ExtraTraining()
         exemplars = recall(task.images.network, state["exemplars"])

@@ -12,7 +12,7 @@ from fac.compute.partitions import group_means
 from fac.compute.vectors import l2_normalise, softmax
 from fac.core.settings import Count, Fraction, NonNegative, Positive
 from fac.core.types import State
-from fac.methods.descent.losses import cosines_to
+from fac.methods.descent.losses import cosines_to, entropy
 from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
@@ -49,17 +49,17 @@ class Happy(Contrastive):
     def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         data = Minibatches(task.images, task.device, seed)
         old = state.get("prototypes", np.zeros((0, data.width)))
-        new = l2_normalise(task.new_means(l2_normalise(task.images.features), len(old)))
+        new = l2_normalise(task.average_new_categories(l2_normalise(task.images.features), len(old)))
         weights = data.parameter(np.vstack([old, _WEIGHT_LENGTH * new]))
         head = ProjectionHead({}, self.hidden, data) if data.network_parameters else None
         epochs, rate = (self.epochs, self.learning_rate) if len(old) else (self.first_epochs, self.first_learning_rate)
         optimizer = self.optimizer(data.network_parameters, [weights, *(head.parameters if head else [])], rate)
         # Where no known class returns, the session's images choose among the new categories alone.
         first = 0 if (task.categories < len(old)).any() else len(old)
-        kept = _kept_for_replay(state, task)
+        kept = _read_replay_state(state, task)
         prototypes = kept and HardPrototypes(kept["replayed"], float(kept["radius"]), self.hardness_temperature, data)
 
-        for epoch, share, rows in self.annealed_batches(data, epochs):
+        for epoch, share, rows in self.anneal_batches(data, epochs):
             both, views = data.embed_two_views(rows, note)
             categories, is_labelled = data.tensor(task.categories[rows]), task.is_labelled[rows]
             sharp = self.sharp_temperature if len(old) else np.interp(epoch, (0, _WARM_UP - 1), _FIRST_TEMPERATURES)
@@ -78,12 +78,12 @@ class Happy(Contrastive):
         check_finite([weights, *data.network_parameters], "trainer")
 
         features = functional.normalize(data.plain_features())
-        found = task.redrawn_as(first + detached(cosines_to(features, weights[first:]).argmax(1)), len(old))
-        kept = _with_new_categories(kept, detached(features)[found >= len(old)], found[found >= len(old)] - len(old))
+        found = task.redraw_categories(first + detached(cosines_to(features, weights[first:]).argmax(1)), len(old))
+        kept = _add_categories(kept, detached(features)[found >= len(old)], found[found >= len(old)] - len(old))
         # The weights keep the length that they have grown to, which makes them slower to turn later.
         return Trained({"prototypes": detached(weights), **kept}, found)
 
-    def decay_of(self, parameter: Tensor) -> float:
+    def choose_decay(self, parameter: Tensor) -> float:
         """Biases and the scales of normalisation layers do not decay."""
         return self.weight_decay if parameter.ndim > 1 else 0
 
@@ -101,18 +101,18 @@ class Happy(Contrastive):
 
 
 def group_entropy(mean: Tensor, old: int) -> Tensor:
-    """How far the (C,) mean prediction is from even: between the old and the new categories, and within each.
+    """Measure how far the (C,) mean prediction is from even: between the old and the new categories, and within each.
 
     It is the sum of log m - H(p) over those three distributions p, of m values each.
     """
     groups = [group for group in (mean[:old], mean[old:]) if len(group)]
     between = torch.stack([group.sum() for group in groups])
     distributions = [group / group.sum() for group in (between, *groups)]
-    return torch.stack([log(len(p)) + (p * p.clamp(min=1e-12).log()).sum() for p in distributions]).sum()
+    return torch.stack([log(len(p)) - entropy(p) for p in distributions]).sum()
 
 
-def _kept_for_replay(state: State, task: TrainingTask) -> State:
-    """The (C, d) mean that each category had in its first session, and session 0's radius. Empty in session 0."""
+def _read_replay_state(state: State, task: TrainingTask) -> State:
+    """Return the (C, d) mean that each category had in its first session, and session 0's radius, if any."""
     if task.gaussians is None:
         return {}
     # A state of format 2 has neither.
@@ -123,7 +123,7 @@ def _kept_for_replay(state: State, task: TrainingTask) -> State:
     return {name: np.asarray(state.get(name, otherwise)) for name, otherwise in kept.items()}
 
 
-def _with_new_categories(kept: State, features: np.ndarray, categories: np.ndarray) -> State:
+def _add_categories(kept: State, features: np.ndarray, categories: np.ndarray) -> State:
     """Add the means of new categories, given their (n, d) features of length 1 and their numbers from 0.
 
     The radius is the root of the mean, over categories and columns, of the variance within a category.

@@ -73,12 +73,12 @@ class MetaGCD(Contrastive):
             optimizer = self.optimizer(backbone, head.parameters, self.first_learning_rate)
             for _, rows in data.batches(self.first_epochs, self.first_batch_size):
                 descend(optimizer, labelled_loss(rows))
-            for rows in self.rehearsed_sessions(task, data.random):
+            for rows in self.draw_sessions(task, data.random):
                 self.meta_step([*backbone, *head.parameters], rows, data.random, unlabelled_loss, labelled_loss)
         check_finite([*backbone, *head.parameters], "trainer")
-        return Trained(head.state(), task.clustered_again(detached(data.plain_features()), seed, note))
+        return Trained(head.state(), task.cluster_again(detached(data.plain_features()), seed, note))
 
-    def rehearsed_sessions(self, task: TrainingTask, random: np.random.Generator) -> Iterator[np.ndarray]:
+    def draw_sessions(self, task: TrainingTask, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield the row numbers of each session of each episode, which are made up of the labelled images."""
         classes = np.unique(task.categories[task.is_labelled])
         for _ in range(self.episodes):

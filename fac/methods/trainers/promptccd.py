@@ -18,7 +18,7 @@ from fac.methods.descent.sgd import Minibatches, check_finite, descend, detached
 from fac.methods.protocols import Note, Trained, TrainingTask
 from fac.methods.seeds import Seed
 from fac.methods.trainers.contrastive import Contrastive, ProjectionHead, gcd_loss
-from fac.methods.trainers.exemplars import embed_exemplars, recall, with_exemplars
+from fac.methods.trainers.exemplars import add_exemplars, embed_exemplars, recall
 
 _EM_ITERATIONS = 20  # at most; the prompts need only a rough fit
 _ADDED_VARIANCE = 1e-3  # the authors'
@@ -48,21 +48,21 @@ class PromptCCD(Contrastive):
         known = len(task.gaussians.means) if task.gaussians else 0
         learnt = self._tune_network(state, task, data, known, note) if data.network_parameters else {}
         features = l2_normalise(detached(data.plain_features()))
-        categories = task.clustered_again(features, seed, note) if learnt else task.categories
+        categories = task.cluster_again(features, seed, note) if learnt else task.categories
 
         members = [rows for category, rows in rows_by_group(categories).items() if category >= known]
         network, numbers = task.images.network, task.images.numbers
-        if network is None or numbers is None or (known and "exemplars" not in state):
+        if network is None or (known and "exemplars" not in state):
             old = task.gaussians.means if task.gaussians else features[:0]
             prototypes = np.vstack([old, *(features[rows].mean(0) for rows in members)])
             return Trained({**learnt, "prototypes": prototypes}, categories)
 
         chosen = np.array([np.resize(data.random.permutation(rows), self.exemplars) for rows in members], int)
-        exemplars = with_exemplars(state, network, numbers[chosen.reshape(-1, self.exemplars)])
+        exemplars = add_exemplars(state, network, numbers[chosen.reshape(-1, self.exemplars)])
         return Trained({**learnt, **exemplars}, categories)
 
     def _tune_network(self, state: State, task: TrainingTask, data: Minibatches, known: int, note: Note) -> State:
-        """Train the network. Returns the state of the head and of the last mixture."""
+        """Train the network, and return the state of the head and of the last mixture."""
         network = task.images.network
         assert network is not None
         head = ProjectionHead(state, self.hidden, data)
@@ -71,7 +71,7 @@ class PromptCCD(Contrastive):
         exemplars = recall(network, state["exemplars"]) if self.checkpoint and "exemplars" in state else None
         pool: State = {}
         best_accuracy, best = -1.0, None
-        for epoch, batches in groupby(self.annealed_batches(data, self.epochs), itemgetter(0)):
+        for epoch, batches in groupby(self.anneal_batches(data, self.epochs), itemgetter(0)):
             if epoch % self.refit == 0:
                 network.prompt({})
                 features = np.vstack([l2_normalise(detached(data.plain_features())), replayed])

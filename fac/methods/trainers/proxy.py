@@ -55,11 +55,11 @@ class ProxyTrainer:
     def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         data = Minibatches(task.images, task.device, seed)
         known = len(state.get("prototypes", ()))
-        start = state or self._first_projection(task.images.features.shape[1], data.random)
+        start = state or self._draw_projection(task.images.features.shape[1], data.random)
         projection, bias = data.parameter(start["projection"]), data.parameter(start["bias"])
-        proxies = data.parameter(_with_new_proxies(state, task, l2_normalise(self.embed(start, task.images.features))))
+        proxies = data.parameter(_add_proxies(state, task, l2_normalise(self.embed(start, task.images.features))))
         earlier = data.tensor(self.embed(start, task.images.views))
-        exemplars = self._exemplar_gaussians(state, task.gaussians, data)
+        exemplars = self._fit_exemplars(state, task.gaussians, data)
         groups: list[dict[str, Any]] = [
             {"params": [projection, bias, *data.network_parameters]},
             {"params": [proxies], "lr": self.proxy_learning_rate},
@@ -72,7 +72,7 @@ class ProxyTrainer:
         epochs = self.later_epochs if known and self.later_epochs else self.epochs
         for progress, rows in data.batches(epochs, self.batch_size):
             epoch = int(progress * epochs + 1e-9)
-            view = data.any_view()
+            view = data.draw_view()
             embeddings = embed(data.untrained[view, rows] if epoch < self.warm_up else data.embed(view, rows))
             is_old = task.categories[rows] < known
             loss = self._loss(embeddings, proxies, data.tensor(task.categories[rows]))
@@ -94,21 +94,21 @@ class ProxyTrainer:
         }
         return Trained(learnt, task.categories)
 
-    def _first_projection(self, columns: int, random: np.random.Generator) -> State:
+    def _draw_projection(self, columns: int, random: np.random.Generator) -> State:
         deviation = np.float32(_FIRST_LENGTH / self.width**0.5)
         weights = random.standard_normal((self.width, columns), np.float32) * deviation
         return {"projection": weights, "bias": np.zeros(self.width, np.float32)}
 
-    def _exemplar_gaussians(
+    def _fit_exemplars(
         self, state: State, gaussians: Gaussians | None, data: Minibatches
     ) -> tuple[Tensor, Tensor] | None:
-        """The (known, width) centres and deviations that exemplars are drawn with (Eq. 5)."""
+        """Return the (known, width) centres and deviations that exemplars are drawn with (Eq. 5)."""
         if gaussians is None or self.exemplars == "none":
             return None
         if self.exemplars == "statistics":
             return data.tensor(gaussians.means), data.tensor(np.sqrt(gaussians.variances))
         centres = l2_normalise(state["prototypes"])
-        if self.exemplars == "proxies":  # moved to the embeddings' side; see _with_new_proxies
+        if self.exemplars == "proxies":  # moved to the embeddings' side; see _add_proxies
             radius = np.linalg.norm(gaussians.means - gaussians.centre, axis=1).mean()
             centres = gaussians.centre + radius * l2_normalise(centres - centres.mean(0))
         return data.tensor(centres), data.tensor(state["deviation"]).expand(centres.shape)
@@ -122,16 +122,16 @@ class ProxyTrainer:
         return proxy_nca(cosines, categories)
 
 
-def _with_new_proxies(state: State, task: TrainingTask, embeddings: np.ndarray) -> np.ndarray:
-    """(C, width). Each new category's proxy starts from its mean, and is made like the old ones in length and offset.
+def _add_proxies(state: State, task: TrainingTask, embeddings: np.ndarray) -> np.ndarray:
+    """Return all (C, width) proxies. A new one starts from its mean, and is made like the old in length and offset.
 
     The loss moves all embeddings one way and all proxies the other, so that most cosines are negative.
     A plain mean would lie on the embeddings' side, and at first draw every image of the old categories.
     """
     if not state:
-        return l2_normalise(task.new_means(embeddings, 0))
+        return l2_normalise(task.average_new_categories(embeddings, 0))
     old = state["prototypes"]
     offset = old.mean(0)
     radius = np.linalg.norm(old - offset, axis=1).mean()
-    directions = l2_normalise(task.new_means(embeddings, len(old)) - embeddings.mean(0))
+    directions = l2_normalise(task.average_new_categories(embeddings, len(old)) - embeddings.mean(0))
     return np.vstack([old, offset + directions * radius])

@@ -36,7 +36,7 @@ class Adapter:
     def _fault(self, method: str, what: str) -> FacError:
         return FacError(f"{type(self.part).__name__}.{method} {what}")
 
-    def _state(self, method: str, result: object) -> State:
+    def _as_state(self, method: str, result: object) -> State:
         """Check the arrays that ``method`` has returned, and give them the names that are stored."""
         if not isinstance(result, Mapping):
             raise self._fault(method, f"must return a dict of arrays, but gave {type(result).__name__}")
@@ -50,7 +50,9 @@ class Adapter:
             state[STORED_PREFIX + name] = array
         return state
 
-    def _numbers(self, method: str, result: object, shape: tuple[int, ...], what: str = "finite numbers") -> np.ndarray:
+    def _as_floats(
+        self, method: str, result: object, shape: tuple[int, ...], what: str = "finite numbers"
+    ) -> np.ndarray:
         array = as_array(result)
         if array.shape != shape or array.dtype.kind not in "fiub":
             raise self._fault(method, f"must return {what} of shape {shape}, but gave {_describe(result)}")
@@ -58,7 +60,7 @@ class Adapter:
             raise self._fault(method, f"must return {what}, but some are NaN or infinite")
         return array.astype(np.float32)
 
-    def _whole_numbers(self, method: str, result: object, rows: int, among: range | None = None) -> np.ndarray:
+    def _as_integers(self, method: str, result: object, rows: int, among: range | None = None) -> np.ndarray:
         array = as_array(result)
         wanted = "a whole number" if among is None else f"a category from {among[0]} to {among[-1]}"
         wanted = f"must return {wanted} for each of its {rows} rows"
@@ -80,15 +82,15 @@ class CategoryStatistics:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        """(d, d) pooled within the categories."""
+        """The (d, d) covariance, pooled within the categories."""
         return np.asarray(self._gaussians.covariance)
 
     def replay(self, each: int) -> np.ndarray:
-        """(C, each, d) draws from each category's Gaussian."""
+        """Draw (C, each, d) samples from each category's Gaussian."""
         return self._gaussians.sample(each, self.random)
 
 
-def users_arrays(state: State) -> dict[str, np.ndarray]:
+def copy_user_arrays(state: State) -> dict[str, np.ndarray]:
     """Copy the user's arrays out of a state, under the names that the user gave them."""
     stored = [name for name in state if name.startswith(STORED_PREFIX)]
     return {name.removeprefix(STORED_PREFIX): np.array(state[name]) for name in stored}

@@ -19,7 +19,7 @@ class UserClusterer(Adapter):
     def cluster(self, points: Points, k: int | None, seed: Seed, note: Note) -> np.ndarray:
         """It may give another number of clusters than k. Rows that it calls noise, -1, join the nearest."""
         result = self._call("cluster", points.features.copy(), k, seed.generator())
-        found = self._whole_numbers("cluster", result, len(points))
+        found = self._as_integers("cluster", result, len(points))
         is_clustered = found >= 0
         if not is_clustered.any():
             raise self._fault("cluster", "put no row in a cluster")

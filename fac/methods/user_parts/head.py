@@ -7,7 +7,7 @@ from fac.methods.heads.calibration import Scorer, calibrate_on_session, softmax_
 from fac.methods.memory.gaussians import Gaussians
 from fac.methods.protocols import Classifier, TrainingSet
 from fac.methods.seeds import Seed
-from fac.methods.user_parts.adapter import Adapter, CategoryStatistics, users_arrays
+from fac.methods.user_parts.adapter import Adapter, CategoryStatistics, copy_user_arrays
 
 
 class HeadSession(CategoryStatistics):
@@ -23,17 +23,17 @@ class UserHead(Adapter):
     needs = ("fit", "scores")
 
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
-        state = self._state("fit", self._call("fit", users_arrays(previous), HeadSession(data, seed)))
+        state = self._as_state("fit", self._call("fit", copy_user_arrays(previous), HeadSession(data, seed)))
         return {**state, "sharpness": calibrate_on_session(self._scorer(state, data.gaussians), data, seed)}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         return softmax_classifier(self._scorer(state, gaussians), state["sharpness"])
 
     def _scorer(self, state: State, gaussians: Gaussians) -> Scorer:
-        arrays = users_arrays(state)
+        arrays = copy_user_arrays(state)
 
         def scores(features: np.ndarray) -> np.ndarray:
             result = self._call("scores", arrays, np.array(features))
-            return self._numbers("scores", result, (len(features), len(gaussians.counts)))
+            return self._as_floats("scores", result, (len(features), len(gaussians.counts)))
 
         return scores

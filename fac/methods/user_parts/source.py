@@ -46,7 +46,7 @@ def code_digests(kind: type) -> dict[str, str]:
 
     # Its globals also show what it has imported through importlib.
     pending = [module.__name__, *(value.__name__ for value in vars(module).values() if inspect.ismodule(value))]
-    pending += _imported_names(source.encode(), module.__package__)
+    pending += _list_imports(source.encode(), module.__package__)
     hashes = {}
     while pending:
         name = pending.pop()
@@ -87,7 +87,7 @@ def _read_module(name: str) -> _OwnModule | None:
         return None
     content = _read_file(spec.origin)
     package = name if spec.submodule_search_locations else name.rpartition(".")[0]
-    _OWN_MODULES[name] = _OwnModule(spec.origin, content, set(_imported_names(content, package)), loaded_as)
+    _OWN_MODULES[name] = _OwnModule(spec.origin, content, set(_list_imports(content, package)), loaded_as)
     return _OWN_MODULES[name]
 
 
@@ -105,7 +105,7 @@ def _find_own_module(name: str) -> ModuleSpec | None:
     return spec if location and not re.search(r"\b(site|dist)-packages\b", location) else None
 
 
-def _imported_names(source: bytes, package: str | None) -> Iterator[str]:
+def _list_imports(source: bytes, package: str | None) -> Iterator[str]:
     """Yield whatever may be a module in the import statements, even those in functions, with its parent packages."""
     try:
         tree = ast.parse(source)

@@ -28,7 +28,7 @@ class UserSplitter(Adapter):
         """The rows that it calls new, -1, are counted and clustered."""
         known, k = len(task.prototypes), task.k
         result = self._call("split", SplitterSession(task, seed))
-        categories = self._whole_numbers("split", result, len(task.features), range(-1, known))
+        categories = self._as_integers("split", result, len(task.features), range(-1, known))
         is_new = categories < 0
         distinct = count_distinct_rows(task.features[is_new]) if is_new.any() else 0
         if k and distinct < k:

@@ -12,7 +12,7 @@ from fac.core.types import State
 from fac.methods.inputs.images import Images
 from fac.methods.protocols import Note, Trained, TrainingTask, Tune
 from fac.methods.seeds import Seed
-from fac.methods.user_parts.adapter import STORED_PREFIX, Adapter, as_array, users_arrays
+from fac.methods.user_parts.adapter import STORED_PREFIX, Adapter, as_array, copy_user_arrays
 from fac.methods.user_parts.trainer_session import TrainerSession
 
 BY_CATEGORY = f"{STORED_PREFIX}class_"  # begins the names of the arrays that have a row for each category
@@ -39,14 +39,14 @@ class UserTrainer(Adapter):
             return features
         rows, width = features.reshape(-1, features.shape[-1]), int(state["width"])
         result = self._call("transform", _arrays(state), rows.copy()) if len(rows) else np.zeros((0, width))
-        return self._numbers("transform", result, (len(rows), width)).reshape(*features.shape[:-1], width)
+        return self._as_floats("transform", result, (len(rows), width)).reshape(*features.shape[:-1], width)
 
     def train(self, state: State, task: TrainingTask, seed: Seed, note: Note) -> Trained:
         session = TrainerSession(task, seed, note)
-        known, total, before = session.known, session.total, _parameter_sums(task.images)
-        with _torch_seeded(seed.child("torch")):
-            learnt = dict(self._state("train", self._call("train", _arrays(state), session)))
-        after = _parameter_sums(task.images)
+        known, total, before = session.known, session.total, _sum_parameters(task.images)
+        with _seed_torch(seed.child("torch")):
+            learnt = dict(self._as_state("train", self._call("train", _arrays(state), session)))
+        after = _sum_parameters(task.images)
         if not np.isfinite(after).all():
             raise self._fault("train", "left NaN or infinite weights in the backbone; lower its learning rate")
         if before and before == after and not state:
@@ -55,7 +55,7 @@ class UserTrainer(Adapter):
         redrawn = learnt.pop(f"{STORED_PREFIX}categories", None)
         learnt["width"] = state["width"] if state else self._width(learnt, task.images.features)
         if (weights := learnt.pop(f"{BY_CATEGORY}weights", None)) is not None:
-            learnt["prototypes"] = self._numbers("train", weights, (total, int(learnt["width"])), "class_weights")
+            learnt["prototypes"] = self._as_floats("train", weights, (total, int(learnt["width"])), "class_weights")
         for name, array in learnt.items():
             if name.startswith(BY_CATEGORY) and array.shape[:1] != (total,):
                 name = name.removeprefix(STORED_PREFIX)
@@ -65,8 +65,8 @@ class UserTrainer(Adapter):
         if redrawn is None:
             return Trained(learnt, task.categories)
 
-        redrawn = self._whole_numbers("train", redrawn, len(task.categories), range(total))
-        categories = task.redrawn_as(redrawn, known)
+        redrawn = self._as_integers("train", redrawn, len(task.categories), range(total))
+        categories = task.redraw_categories(redrawn, known)
         if (categories != redrawn)[~task.is_labelled].any():
             note("your trainer would have left a new category empty, so that category kept its images")
         return Trained(learnt, categories)
@@ -83,16 +83,16 @@ class UserTrainer(Adapter):
 
 def _arrays(state: State) -> dict[str, np.ndarray]:
     weights = {"class_weights": np.array(state["prototypes"])} if "prototypes" in state else {}
-    return users_arrays(state) | weights
+    return copy_user_arrays(state) | weights
 
 
-def _parameter_sums(images: Images) -> list[float]:
+def _sum_parameters(images: Images) -> list[float]:
     """These are enough to show whether training has moved the backbone, or ruined it."""
     return [each.detach().abs().sum().item() for each in images.network.parameters] if images.network else []
 
 
 @contextmanager
-def _torch_seeded(seed: Seed) -> Iterator[None]:
+def _seed_torch(seed: Seed) -> Iterator[None]:
     """A user's layers and dropout draw from torch's own generator, and must follow the run's seed all the same."""
     if (torch := sys.modules.get("torch")) is None:
         yield

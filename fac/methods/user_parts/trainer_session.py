@@ -40,7 +40,7 @@ class TrainerSession(CategoryStatistics):
         return Minibatches(self._task.images, self.device, self._seed.child("batches"))
 
     def tensor(self, array: np.ndarray) -> "Tensor":
-        """A copy on the device, in float32 unless it holds whole numbers."""
+        """Copy an array to the device, in float32 unless it holds whole numbers."""
         return self._data.tensor(as_array(array))
 
     def batches(self, epochs: int, size: int) -> Iterator["Minibatch"]:
@@ -49,11 +49,11 @@ class TrainerSession(CategoryStatistics):
             yield Minibatch(self._data, self._task, rows, progress, self._note)
 
     def forward(self, rows: np.ndarray, view: int = 0) -> "Tensor":
-        """(rows, d) from the backbone as it is now, with gradients."""
+        """Compute the (rows, d) features from the backbone as it is now, with gradients."""
         return self._data.embed(view, np.arange(len(self.categories))[as_array(rows)])
 
     def current_features(self) -> "Tensor":
-        """(n, d) of the plain images, from the backbone as it is now, without gradients."""
+        """Compute the (n, d) features of the plain images, from the backbone as it is now, without gradients."""
         return self._data.plain_features().clone()
 
 
@@ -65,19 +65,19 @@ class Minibatch:
         self.progress = progress  # the share of the training that is done
         self.categories = data.tensor(task.categories[rows])
         self.is_labelled = data.tensor(task.is_labelled[rows])
-        self._data, self._view, self._note = data, data.any_view(), note
+        self._data, self._view, self._note = data, data.draw_view(), note
 
     @cached_property
     def first(self) -> "Tensor":
-        """(b, d) in one view, with gradients."""
+        """The (b, d) features in one view, with gradients."""
         return self._data.embed(self._view, self.rows)
 
     @cached_property
     def second(self) -> "Tensor":
-        """(b, d) in another."""
+        """The (b, d) features in another view."""
         return self._data.embed_other_view(self._view, self.rows, self.first, self._note)[1]
 
     @property
     def earlier(self) -> "Tensor":
-        """(b, d) in the first view, from the backbone as the session found it."""
+        """The (b, d) features in the first view, from the backbone as the session found it."""
         return self._data.untrained[self._view, self.rows]

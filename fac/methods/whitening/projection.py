@@ -62,7 +62,7 @@ def whitening_matrix(gaussians: Gaussians, shrinkage: float, power: float) -> Ma
 
     if isinstance(covariance, ThinMatrix):
         inverse_root = (covariance / mean_variance).power(-power, ridge)
-        return inverse_root if gaussians.backend is NUMPY else np.asarray(inverse_root)
+        return inverse_root if gaussians.backend == NUMPY else np.asarray(inverse_root)
     if power in (0.5, 1):  # a Cholesky factor takes a fifth of the time of eigenvectors
         shrunk = gaussians.backend.put(covariance / mean_variance + ridge * np.eye(width, dtype=np.float32))
         with suppress(namespace(shrunk).linalg.LinAlgError):  # rounding may leave it without one
