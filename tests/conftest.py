@@ -3,7 +3,9 @@
 import csv
 import gc
 import json
+import shutil
 from collections import Counter
+from contextlib import chdir
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +14,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import fac
 from fac.cli import main
 from fac.compute.engines import CpuEngine
 from fac.methods.inputs.points import Points
@@ -29,6 +32,7 @@ def pytest_collectstart():
 def pytest_collection_finish():
     """The libraries' objects stay for good, and each full collection of garbage would take half a second on them."""
     gc.freeze()
+    gc.set_threshold(20_000)  # as the command has it
     gc.enable()
 
 
@@ -142,13 +146,31 @@ def save_session(path, classes, role="truth", **options):
     return path
 
 
+def import_sessions():
+    fac.import_features(save_session("s0.npz", range(6), "labels"), 0)
+    fac.import_features(save_session("s1.npz", range(6, 10), seed=1), 1)
+    fac.import_features(save_session("s2.npz", range(10, 13), seed=2), 2)
+    fac.import_features(save_session("test.npz", range(13), each=5, seed=3), "test")
+
+
 @pytest.fixture
 def imported(cli):
     """A store of 6 labelled classes, two sessions of 4 and 3 new ones, and a test set."""
-    cli("import", save_session("s0.npz", range(6), "labels"), "--session", 0)
-    cli("import", save_session("s1.npz", range(6, 10), seed=1), "--session", 1)
-    cli("import", save_session("s2.npz", range(10, 13), seed=2), "--session", 2)
-    cli("import", save_session("test.npz", range(13), each=5, seed=3), "--test")
+    import_sessions()
+    return cli
+
+
+@pytest.fixture(scope="session")
+def imported_once(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("imported")):
+        import_sessions()
+    return folder
+
+
+@pytest.fixture
+def copied(cli, imported_once):
+    """As `imported`, but quicker. The store remembers that its rows came from the files in another folder."""
+    shutil.copytree(imported_once, Path(), dirs_exist_ok=True)
     return cli
 
 

@@ -1,6 +1,5 @@
 """What docs/architecture.md says of the code's shape, beyond the layers that import-linter holds."""
 
-import ast
 import re
 import subprocess
 import sys
@@ -15,13 +14,12 @@ import fac
 from fac.methods.registry import ROLES
 
 ROOT = Path(__file__).parents[1]
-MODULES = sorted((ROOT / "fac").rglob("*.py"))
+CODE = "".join(path.read_text("utf-8") for path in sorted((ROOT / "fac").rglob("*.py")))
 PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 
 
 def test_no_class_name_means_two_things():
-    nodes = [node for path in MODULES for node in ast.walk(ast.parse(path.read_text("utf-8")))]
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    names = Counter(re.findall(r"^ *class (\w+)[(:]", CODE, re.MULTILINE))
     assert names["Learner"] == 1
     assert [name for name, count in names.items() if count > 1] == []
 
@@ -38,8 +36,7 @@ def test_the_page_has_every_folder(folder):
 
 
 def test_every_file_that_the_page_or_the_code_names_is_there():
-    text = PAGE + "".join(path.read_text("utf-8") for path in MODULES)
-    named = set(re.findall(r"\b(?:fac|tests|tools|docs)/[\w/-]+\.(?:py|md)", text))
+    named = set(re.findall(r"\b(?:fac|tests|tools|docs)/[\w/-]+\.(?:py|md)", PAGE + CODE))
     assert "fac/learner/pipeline.py" in named
     assert [name for name in named if not (ROOT / name).exists()] == []
 

@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import timm
 import torch
 from conftest import paint_classes, random_model
 from PIL import Image
@@ -37,25 +39,17 @@ def photos_and_features(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)):
 
 # DINO's larger ViT is built as its smaller one is.
 @pytest.mark.parametrize("name", [name for name in CATALOGUE if "dinov2" not in name and name != "dino_vitb16"])
-def test_a_local_checkpoint_gives_the_features_that_timm_gives(cli, name):
+def test_a_local_checkpoint_gives_the_features_that_timm_gives(cli, monkeypatch, name):
+    if "vit" in name:  # two blocks show as much as twelve
+        monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth=2))
     model = random_model(CATALOGUE[name].timm_name, **({"img_size": 32} if "vit" in name else {}))
     # As DINO's and iBOT's training scripts save it.
     tensors = {f"module.backbone.{key}": value for key, value in model.state_dict().items()}
     torch.save(
         {"teacher": tensors | {"module.head.mlp.0.weight": torch.ones(2)}, "args": argparse.Namespace()}, "w.pth"
     )
-    options = [
-        "--backbone",
-        name,
-        "--weights",
-        "w.pth",
-        "--image-size",
-        32,
-        "--precision",
-        "float32",
-        "--device",
-        "cpu",
-    ]
+    options = ["--backbone", name, "--weights", "w.pth", "--image-size", 32]
+    options += ["--precision", "float32", "--device", "cpu"]
     cli("extract", paint_classes("known", ["red", "blue"], each=2), "--session", 0, "--no-adapt", *options)
     Path("w.pth").unlink()
 

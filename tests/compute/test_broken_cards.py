@@ -1,6 +1,7 @@
 """Cards that crash a library or are full, played by stand-ins for faiss-gpu and the driver."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -26,14 +27,14 @@ def abort():
 faiss.StandardGpuResources = abort
 """
 _SMALL = """
-import faiss
+import faiss, threading
 def knn_gpu(resources, queries, rows, k, **options):
     if len(rows) > 8:
         raise RuntimeError("StandardGpuResources: alloc fail type TemporaryMemoryOverflow (cudaMalloc error [2])")
     return faiss.knn(queries, rows, k)
 def index_cpu_to_gpu(*arguments):
     raise RuntimeError("StandardGpuResources: alloc fail type FlatData (cudaMalloc error out of memory [2])")
-faiss.StandardGpuResources, faiss.knn_gpu, faiss.index_cpu_to_gpu = object, knn_gpu, index_cpu_to_gpu
+faiss.StandardGpuResources, faiss.knn_gpu, faiss.index_cpu_to_gpu = threading.Lock, knn_gpu, index_cpu_to_gpu
 """
 
 
@@ -53,7 +54,7 @@ def machine(tmp_path, monkeypatch):
         remembered.cache_clear()
 
 
-def test_a_faiss_that_aborts_on_the_card_does_not_end_the_command(imported, machine):
+def test_a_faiss_that_aborts_on_the_card_does_not_end_the_command(copied, machine):
     (machine / "sitecustomize.py").write_text(_ABORTING)
     done = subprocess.run([sys.executable, "-m", "fac", "discover"], capture_output=True, text=True, check=False)
     assert done.returncode == 0
@@ -83,6 +84,7 @@ def test_a_full_card_hands_faiss_work_to_the_cpu_and_is_probed_once(machine, mon
     found, expected = (each.lloyd(rows, rows[None, :4], 5).clusters for each in (engine, CpuEngine()))
     np.testing.assert_array_equal(found, expected)
     assert caplog.text.count("too little free memory") == 1
+    assert pickle.loads(pickle.dumps(fac.Learner())).learn(rows).categories.max() == 3  # though a lock has no pickle
 
     (machine / "sitecustomize.py").write_text(_ABORTING)
     faiss_gpu_fault.cache_clear()

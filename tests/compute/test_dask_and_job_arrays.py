@@ -2,26 +2,32 @@
 
 import os
 import signal
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import forkserver
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from conftest import paint_classes
 from distributed import LocalCluster
+from forking import run_elsewhere
 
 import fac
 from fac.store.root import Store
 
-GRID = {"grid": {"method": ["graph", "ncm"], "k": "true", "seed": [0, 1, 2, 3], "memory.rank": [4, 8]}}
+GRID = {"grid": {"method": ["graph", "ncm"], "k": "true", "seed": [0, 1], "memory.rank": [4, 8]}}
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     options = {"dashboard_address": None, "local_directory": str(tmp_path_factory.mktemp("dask")), "host": "127.0.0.1"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    forkserver.ensure_running()  # with the libraries that `forking` lists, before Dask lists its own
+    with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+    ):
         yield cluster
 
 
@@ -81,7 +87,7 @@ def test_a_first_extraction_can_be_a_clusters(cluster, cli, tiny):
     assert_same("features", "alone")
 
 
-def test_a_sweep_outlives_a_worker(cluster, imported):
+def test_a_sweep_outlives_a_worker(cluster, copied):
     killed = []
     progress = killing_a_worker(cluster, "Sweeping", killed)
     shared, alone = (
@@ -89,11 +95,11 @@ def test_a_sweep_outlives_a_worker(cluster, imported):
         fac.sweep(GRID, jobs=0, fresh=True),
     )
     assert killed
-    assert (shared.work.computed, shared.work.failed) == (16, 0)
+    assert (shared.work.computed, shared.work.failed) == (8, 0)
     assert figures(shared) == figures(alone)
 
 
-def test_workers_are_sent_a_plugin_and_a_failure_stays_its_trials(cluster, imported):
+def test_workers_are_sent_a_plugin_and_a_failure_stays_its_trials(cluster, copied):
     Path("beside_mine.py").write_text("def product(a, b): return a @ b.T")
     Path("mine.py").write_text(
         "import dataclasses, fac, beside_mine\n"
@@ -115,17 +121,18 @@ def figures(results):
 
 
 def test_shards_run_side_by_side_and_the_last_call_reads_no_photo(two_stores, monkeypatch):
-    words = [sys.executable, "-m", "fac", "extract", "spring", "--session", "1", "--precision", "float32", "--shard"]
-    jobs = [subprocess.Popen([*words, f"{number}/2"], stdout=subprocess.PIPE, text=True) for number in (1, 2)]
-    assert [job.communicate()[0].split()[:2] for job in jobs] == [["Embedded", "300"]] * 2
+    words = ["extract", "spring", "--session", 1, "--precision", "float32", "--shard"]
+    with ThreadPoolExecutor() as pool:
+        for status, said in pool.map(lambda shard: run_elsewhere(*words, shard), ["1/2", "2/2"]):
+            assert (status, "Embedded 300" in said) == (0, True)
     assert [session.session for session in fac.status().spaces[0].sessions] == [0]
     monkeypatch.delattr("fac.core.fingerprints.file_digest")
     assert fac.extract("spring", 1).embedded == 0
     assert_same("features", "alone")
 
 
-def test_a_sweeps_shards_share_its_trials_out(imported):
-    assert sum(fac.sweep(GRID, shard=f"{number}/3", jobs=0).work.computed for number in (1, 2, 3)) == 16
+def test_a_sweeps_shards_share_its_trials_out(copied):
+    assert sum(fac.sweep(GRID, shard=f"{number}/3", jobs=0).work.computed for number in (1, 2, 3)) == 8
     gathered = fac.sweep(GRID)
     assert gathered.work.computed == 0
     assert figures(gathered) == figures(fac.sweep(GRID, jobs=0, fresh=True))

@@ -71,8 +71,8 @@ def test_all_starts_at_once_end_where_faiss_takes_each(data, iterations):
 def test_k_means_in_blocks_is_the_same(engine, data, iterations, monkeypatch):
     starts = data[0][:36].reshape(3, 12, -1)
     expected = CpuEngine().lloyd(data[0], starts, iterations)
-    monkeypatch.setattr("fac.compute.lloyd._MOST_PAIRS", 1)
-    monkeypatch.setattr("fac.compute.lloyd._PAIRS_PER_BLOCK", 12 * 50)
+    monkeypatch.setattr("fac.compute.lloyd.MOST_PAIRS", 1)
+    monkeypatch.setattr("fac.compute.lloyd.PAIRS_PER_BLOCK", 12 * 50)
     ours = engine.lloyd(data[0], starts, iterations)
     np.testing.assert_array_equal(ours.clusters, expected.clusters)
     np.testing.assert_allclose(ours.squared_distances, expected.squared_distances, atol=1e-5)
@@ -154,13 +154,30 @@ def test_a_card_that_is_really_full():
     pixels = np.random.default_rng(0).integers(256, size=(128, 224, 224, 3), dtype=np.uint8)
     expected = encoder.run(pixels, encoder.tail)
     torch.cuda.empty_cache()
+    failures = torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 80e6) / torch.cuda.mem_get_info()[1])
     try:
         found = encoder.run(pixels, encoder.tail)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert encoder._max_batch < 128
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
     assert np.vecdot(l2_normalise(found), l2_normalise(expected)).min() > 0.99
+
+
+def test_several_threads_embed_as_one_does(cli, tiny):
+    paint_classes("photos", ["red", "green", "blue"], each=25)
+    found, usual = [], torch.get_num_threads()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            options = ["--no-adapt", "--precision", "float32", "--device", "cpu", "--store", threads]
+            cli("extract", "photos", "--session", 0, *tiny, *options)
+            assert torch.get_num_threads() == threads
+            session = Store(str(threads)).existing_space(None).session(0)
+            found.append(session.features(session.items()))
+    finally:
+        torch.set_num_threads(usual)
+    np.testing.assert_allclose(*found, atol=1e-5)
 
 
 def test_other_processes_decode_as_this_one_does(cli):
@@ -174,9 +191,9 @@ def test_other_processes_decode_as_this_one_does(cli):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_a_gpu_that_is_not_there_is_an_error(imported, tiny):
-    assert "no CUDA GPU" in imported.refuses("discover", "--device", "cuda")
-    imported("discover")
+def test_a_gpu_that_is_not_there_is_an_error(copied, tiny):
+    assert "no CUDA GPU" in copied.refuses("discover", "--device", "cuda")
+    copied("discover")
     photos = "extract", paint_classes("known", ["red", "green"]), "--session", 0, "--space", "photos", *tiny
     for words in (photos, ["predict", "test.npz", "--out", "new.csv"], ["evaluate"]):
-        assert "no CUDA GPU" in imported.refuses(*words, "--device", "cuda")
+        assert "no CUDA GPU" in copied.refuses(*words, "--device", "cuda")

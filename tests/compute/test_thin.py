@@ -33,7 +33,7 @@ def test_a_run_agrees_with_one_on_plain_matrices_as_it_outgrows_thin_ones(monkey
         return [learner.learn(features) for features in later]
 
     found = run()
-    monkeypatch.setattr(thin, "_WIDE", 2000)
+    monkeypatch.setattr(thin, "MOST_PLAIN_COLUMNS", 2000)
     for ours, plain in zip(found, run(), strict=True):
         assert ours.categories.tolist() == plain.categories.tolist()
         np.testing.assert_allclose(ours.confidence, plain.confidence, atol=0.01)

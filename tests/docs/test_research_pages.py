@@ -1,5 +1,6 @@
 """The researcher's pages."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,17 @@ from fac.project.config import read_project
 EXPERIMENTS = "docs/experiments.md"
 
 
+def count_failures():
+    paths = Path("results").glob("*/results.json")
+    return {path.parent.name: json.loads(path.read_bytes())["work"]["failed"] for path in paths}
+
+
 def test_the_researchers_tutorial(manual):
     run(manual, examples(EXPERIMENTS, "a-first-comparison"))
     assert [stored.name for stored in fac.status().runs] == ["mixed", "paper", "untold"]
     assert fac.evaluate(run="paper").last == 100
     assert Path("results/heads/results.csv").read_text().count("\n") == 4
+    assert count_failures() == {"heads": 0, "fac-7": 0}
 
 
 def test_a_public_benchmark(manual):
@@ -41,7 +48,7 @@ def test_files_of_features_and_a_table_of_both(cli, monkeypatch):
 def test_the_papers_tables(manual):
     run(manual, examples(EXPERIMENTS, "the-papers-tables"))
     assert read_project(Path()).data.dataset == "cub200"
-    assert len(list(Path("results").iterdir())) == 2
+    assert count_failures() == {"fac-2": 0, "proxy-anchor-6": 0}
 
 
 def test_in_a_notebook(cli):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conftest import COLOURS, paint_classes
 from manual import ROOT, examples, read, sections
-from running import names_in, run, run_line
+from running import QUICKER, names_in, run, run_line
 
 import fac
 from fac.backbone.catalogue import CATALOGUE, CatalogueEntry
@@ -50,6 +50,8 @@ def test_the_readme(manual, monkeypatch):
     Path("data").rename("research/data")
     monkeypatch.chdir("research")
     Path("sweep.toml").write_text(SWEEP)
+    # Another page's test runs this table's other rows.
+    monkeypatch.setitem(QUICKER, "reproduce fac-2", ["--only", "ncm", "--seeds", 1])
     run(manual, [for_research])
     assert {path.parent.name for path in Path("results").glob("*/results.md")} == {"fac-2", "sweep"}
 

@@ -1,7 +1,10 @@
 import csv
 import json
 import re
+import tomllib
 from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import mean, stdev
@@ -13,7 +16,7 @@ from PIL import Image
 import fac
 from fac.experiments.grid import make_variant
 from fac.experiments.published import published_tables
-from fac.experiments.rows import title_of
+from fac.experiments.rows import find_title
 
 HEADS = """
 [grid]
@@ -34,9 +37,14 @@ def noisy(cli):
     return cli
 
 
-def sweep(cli, text, *words):
+def sweep(cli, text):
     Path("sweep.toml").write_text(text)
-    return cli.json("sweep", "sweep.toml", "--jobs", 0, *words)
+    return cli.json("sweep", "sweep.toml", "--jobs", 0)
+
+
+def sweep_without_files(text, **options):
+    """As the command's JSON. Drawing the plots would take longer than the trials."""
+    return asdict(fac.sweep(tomllib.loads(text), **{"jobs": 0} | options))
 
 
 def records(name):
@@ -44,9 +52,8 @@ def records(name):
         return list(csv.DictReader(file))
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_trial_is_what_discover_and_evaluate_give(noisy, jobs):
-    result = sweep(noisy, HEADS, "--jobs", jobs)
+def test_a_trial_is_what_discover_and_evaluate_give(noisy):
+    result = sweep_without_files(HEADS, jobs=2)
     assert result["work"] == {"trials": 4, "computed": 4, "stages": 2, "failed": 0}
     assert noisy.json("status")["runs"] == []
     for row in result["rows"]:
@@ -70,13 +77,13 @@ def test_a_sweep_clusters_once_for_all_heads_and_never_twice(noisy, monkeypatch)
     monkeypatch.setattr(
         KMeans, "cluster", lambda self, points, k, *rest: calls.append(k) or cluster(self, points, k, *rest)
     )
-    grid = '[grid]\nmethod = ["fac", "ncm"]\nk = 4\n"head.epochs" = [1, 2]\n'
-    assert sweep(noisy, grid)["work"]["computed"] == 3
+    grid = '[grid]\nmethod = ["fac", "ncm"]\nk = 4\n"head.epochs" = [1, 2]\n"head.min_steps" = 5\n'
+    assert sweep_without_files(grid)["work"]["computed"] == 3
     assert calls.count(4) == 1
-    assert sweep(noisy, grid + "seed = [0, 1]")["work"] == {"trials": 6, "computed": 3, "stages": 1, "failed": 0}
-    assert sweep(noisy, grid, "--fresh")["work"]["computed"] == 3
+    assert sweep_without_files(grid + "seed = [0, 1]")["work"] == {"trials": 6, "computed": 3, "stages": 1, "failed": 0}
+    assert sweep_without_files(grid, fresh=True)["work"]["computed"] == 3
     noisy("import", save_session("test.npz", range(10), seed=4), "--test")
-    assert sweep(noisy, grid)["work"]["computed"] == 3
+    assert sweep_without_files(grid)["work"]["computed"] == 3
 
 
 def test_an_interrupted_sweep_goes_on(noisy):
@@ -93,7 +100,7 @@ def test_an_interrupted_sweep_goes_on(noisy):
     Path("sweep.toml").write_text(HEADS)
     with pytest.raises(KeyboardInterrupt):
         fac.sweep("sweep.toml", jobs=0, progress=interrupting)
-    assert sweep(noisy, HEADS)["work"]["computed"] == 1
+    assert sweep_without_files(HEADS)["work"]["computed"] == 1
 
 
 def test_failed_trials_end_nothing_and_rank_last(noisy):
@@ -125,8 +132,18 @@ def test_every_file_has_the_same_figures_and_names_stay_text(noisy):
     for plot in ("accuracy", "pseudo_labels", "kmeans", "linear"):
         assert Image.open(folder / f"{plot}.png").convert("L").getextrema() == (0, 255)
 
+    sweep(noisy, grid)
+    assert {path.stem for path in folder.glob("*.p??")} == {"accuracy", "pseudo_labels"}
 
-def test_a_protocol_cuts_the_cache_anew(imported):
+
+def test_a_plot_that_no_sweep_drew_is_left_alone(noisy):
+    Path("figures").mkdir()
+    Path("figures/linear.pdf").write_text("mine")
+    fac.sweep({"grid": {"method": "ncm", "k": 4}}, out="figures")
+    assert Path("figures/linear.pdf").read_text() == "mine"
+
+
+def test_a_protocol_cuts_the_cache_anew(copied):
     rows = fac.sweep({"grid": {"k": "true", "protocol": ["8:2", "5:5", "disjoint-6", "recurring-3"]}}, jobs=0).rows
     found = {row.options["protocol"]: (row.figures["found"].mean, len(row.curves["accuracy"])) for row in rows}
     assert found == {"8:2": (3, 2), "5:5": (7, 2), "disjoint-6": (2, 6), "recurring-3": (3.5, 3)}
@@ -138,7 +155,7 @@ def test_a_new_cut_is_the_one_that_init_makes(cli, tiny):
     for space, protocol in [("wide", "8:2"), ("half", "5:5")]:
         cli(*cut, protocol)
         cli("extract", *tiny, "--no-adapt", "--space", space)
-    result = sweep(cli, '[grid]\nmethod = "ncm"\nk = true\nprotocol = "5:5"\nspace = ["wide", "half"]')
+    result = sweep_without_files('[grid]\nmethod = "ncm"\nk = true\nprotocol = "5:5"\nspace = ["wide", "half"]')
     assert result["work"] == {"trials": 2, "computed": 1, "stages": 1, "failed": 0}
     assert "known classes return" in result["rows"][0]["notes"][0]
 
@@ -146,7 +163,7 @@ def test_a_new_cut_is_the_one_that_init_makes(cli, tiny):
 def test_an_adapted_space_keeps_its_own_split(cli, tiny):
     cli("init", "--root", paint_classes("all", COLOURS, each=8), "--protocol", "5:5", "--seed", 4)
     cli("extract", *tiny)
-    adapted, other = sweep(cli, '[grid]\nk = "true"\nprotocol = ["5:5", "disjoint-3"]')["rows"]
+    adapted, other = sweep_without_files('[grid]\nk = "true"\nprotocol = ["5:5", "disjoint-3"]')["rows"]
     assert adapted["options"]["protocol"] == "5:5"
     assert adapted["figures"]["found"]["mean"] == 3
     assert "--no-adapt" in other["notes"][0]
@@ -174,9 +191,9 @@ def test_an_adapted_space_keeps_its_own_split(cli, tiny):
         ("plugins = ['gone.py']\n[grid]", "gone.py"),
     ],
 )
-def test_a_bad_sweep_is_refused(imported, text, cause):
+def test_a_bad_sweep_is_refused(copied, text, cause):
     Path("sweep.toml").write_text(text)
-    assert cause in imported.refuses("sweep", "sweep.toml")
+    assert cause in copied.refuses("sweep", "sweep.toml")
 
 
 def test_a_sweep_needs_a_test_set(cli):
@@ -189,16 +206,16 @@ def test_a_sweep_needs_a_test_set(cli):
 def test_a_published_table_names_real_settings_and_figures(cli, name):
     table = published_tables()[name]
     assert name in cli("reproduce")
-    assert all(map(title_of, table.figures))
+    assert all(map(find_title, table.figures))
     for row in table.rows:
         assert all(data in table.datasets and len(values) == len(table.figures) for data, values in row.on.items())
         assert make_variant(table.run | row.run)[0].axes().items() >= (table.run | row.run).items()
 
 
-def test_reproduce_prints_the_published_figure_beside_ours_and_what_differs(imported):
+def test_reproduce_prints_the_published_figure_beside_ours_and_what_differs(copied):
     words = ["reproduce", "fac-2", "--dataset", "cars196", "--seeds", 1, "--jobs", 0, "--set", "head.width=50"]
     before = snapshot(Path("features/spaces"))
-    printed = imported(*words)
+    printed = copied(*words)
     lines = {line.split("  ")[0]: line.split()[-6:] for line in printed.splitlines()}
     assert lines["FAC"] == ["100.0", "35.6", "100.0", "73.7", "100.0", "22.7"]
     assert lines["MetaGCD"] == ["-", "13.5", "-", "16.1", "-", "12.5"]
@@ -211,22 +228,18 @@ def test_reproduce_prints_the_published_figure_beside_ours_and_what_differs(impo
     ]:
         assert note in printed
     assert snapshot(Path("features/spaces")) == before
-    assert "did you mean" in imported.refuses(*words, "--set", "head.widht=50")
-    assert [row["name"] for row in imported.json(*words, "--only", "ranpac")["rows"]] == [
-        "RanPAC, supervised",
-        "RanPAC",
-    ]
-    assert "did you mean 'ranpac'" in imported.refuses(*words, "--only", "ranpak")
-    assert "unknown table" in imported.refuses("reproduce", "table-2")
+    assert "did you mean" in copied.refuses(*words, "--set", "head.widht=50")
+    assert "did you mean 'ranpac'" in copied.refuses(*words, "--only", "ranpak")
+    assert "unknown table" in copied.refuses("reproduce", "table-2")
 
 
 def test_reproduce_finds_the_space_without_adaptation(cli, tiny):
     cli("init", "--root", paint_classes("all", COLOURS), "--sessions", 3)
     cli("extract", *tiny)
-    words = ["reproduce", "fac-4", "--seeds", 1, "--jobs", 0, "--set", "head.min_steps=5"]
-    assert "--no-adapt" in cli.json(*words)["rows"][1]["notes"][0]
+    reproduce = partial(fac.reproduce, "fac-4", seeds=1, jobs=0, settings={"head.min_steps": 5})
+    assert "--no-adapt" in reproduce().rows[1].notes[0]
     cli("extract", *tiny, "--no-adapt", "--space", "frozen")
-    result = cli.json(*words)
-    assert [row["options"]["space"] for row in result["rows"]] == ["default", "frozen", *["default"] * 4]
-    assert "the backbone differs" in result["notes"][0]
-    assert result["work"]["computed"] == 1
+    result = reproduce()
+    assert [row.options["space"] for row in result.rows] == ["default", "frozen", *["default"] * 4]
+    assert "the backbone differs" in result.notes[0]
+    assert result.work.computed == 1

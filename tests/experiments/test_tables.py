@@ -12,7 +12,6 @@ from conftest import COLOURS, blobs, paint_classes, save_session
 
 import fac
 from fac.experiments.published import published_tables
-from fac.methods import presets, registry
 
 TWO = """
 rank_by = "none"
@@ -102,7 +101,7 @@ def test_an_adapted_space_needs_a_twin_for_each_class_order(cli, tiny):
     cli("extract", *tiny, "--space", "order-1")
     (row,) = cli.json(*words)["rows"]
     assert [(trial["class_order"], trial["figures"]["last"]) for trial in row["trials"]] == [(0, 100), (1, 100)]
-    assert cli.json("reproduce", "fac-2", "--only", "NCM", "--seeds", 1, "--space", "order-1")["work"]["computed"] == 0
+    assert fac.reproduce("fac-2", only="NCM", seeds=1, space="order-1").work.computed == 0
 
 
 def test_one_table_spans_two_stores(cli):
@@ -148,9 +147,7 @@ def test_one_table_spans_two_stores(cli):
     assert frame["best"].str.contains("last").tolist() == [False, False, True, True, False, False]
 
 
-def test_a_method_with_its_own_trainer_gets_a_row_on_two_data_sets_and_in_a_papers_table(cli, monkeypatch):
-    monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
-    monkeypatch.setattr(presets, "_USERS_METHODS", {})
+def test_a_method_with_its_own_trainer_gets_a_row_on_two_data_sets_and_in_a_papers_table(cli):
     (_, code), _ = manual.examples("docs/own-method.md", "transforming-the-features")
     Path("mine.py").write_text(code)
     project("birds", range(12), noise=0.25, sessions=3)
@@ -188,9 +185,9 @@ def test_rows_compete_across_class_orders_but_not_across_protocols(imported):
         ("[grid]\nclass_order = 'random'", "class_order has a wrong value"),
     ],
 )
-def test_a_bad_table_is_refused(imported, text, cause):
+def test_a_bad_table_is_refused(copied, text, cause):
     Path("sweep.toml").write_text(text)
-    assert cause in imported.refuses("sweep", "sweep.toml")
+    assert cause in copied.refuses("sweep", "sweep.toml")
 
 
 def test_every_table_has_the_default_method(cli):
@@ -204,14 +201,13 @@ def test_every_table_has_the_default_method(cli):
         assert all(row.figures for row in rows)
 
 
-def test_reproduce_adds_a_method_and_picks_rows_by_name(imported):
-    def names(*words):
-        quickly = ["--seeds", 1, "--jobs", 0, "--set", "head.width=50"]
-        return [row["name"] for row in imported.json("reproduce", "fac-2", *quickly, *words)["rows"]]
+def test_reproduce_adds_a_method_and_picks_rows_by_name(copied):
+    def names(**choice):
+        return [row.name for row in fac.reproduce("fac-2", seeds=1, jobs=0, settings={"head.width": 50}, **choice).rows]
 
-    assert names("--only", "ranpac", "--without", "RanPAC, supervised") == names("--only", "RanPAC") == ["RanPAC"]
-    added = ["--only", "RanPAC", "--method", "ncm"]
-    assert names(*added, "--without", "NCM") == ["RanPAC", "ncm, true counts", "ncm, estimated counts"]
-    assert names(*added, "--only", "ncm, true counts") == ["RanPAC", "ncm, true counts"]
-    assert "unknown method 'mine'" in imported.refuses("reproduce", "fac-2", "--method", "mine")
-    assert "no row" in imported.refuses("reproduce", "fac-2", "--only", "ncm", "--without", "ncm")
+    assert names(only="ranpac") == ["RanPAC, supervised", "RanPAC"]
+    assert names(only="ranpac", without="RanPAC, supervised") == names(only="RanPAC") == ["RanPAC"]
+    assert names(only="RanPAC", methods="ncm", without="NCM") == ["RanPAC", "ncm, true counts", "ncm, estimated counts"]
+    assert names(only=["RanPAC", "ncm, true counts"], methods="ncm") == ["RanPAC", "ncm, true counts"]
+    assert "unknown method 'absent'" in copied.refuses("reproduce", "fac-2", "--method", "absent")
+    assert "no row" in copied.refuses("reproduce", "fac-2", "--only", "ncm", "--without", "ncm")

@@ -69,7 +69,6 @@ def test_bursts_numbered_anew_at_each_site_are_not_joined():
 
 def test_overlapping_threads_leave_the_blas_thread_count_as_it_was():
     blas = ThreadpoolController().select(user_api="blas")
-    before = [library["num_threads"] for library in blas.info()]
     first_in, second_in, first_out = Event(), Event(), Event()
 
     def first():
@@ -84,7 +83,8 @@ def test_overlapping_threads_leave_the_blas_thread_count_as_it_was():
             second_in.set()
             first_out.wait()
 
-    with ThreadPoolExecutor(2) as pool:
+    with blas.limit(limits=2), ThreadPoolExecutor(2) as pool:
+        before = [library["num_threads"] for library in blas.info()]
         for job in [pool.submit(first), pool.submit(second)]:
             job.result()
-    assert [library["num_threads"] for library in blas.info()] == before
+        assert [library["num_threads"] for library in blas.info()] == before

@@ -106,9 +106,9 @@ def test_a_learner_saved_in_format_2_opens_and_goes_on():
     assert "went on from their categories' statistics" in learner.notes[0]
 
 
-def test_another_file_is_refused(imported):
-    imported("discover", "--session", 0)
-    imported("export", "--model", "model.fac")
+def test_another_file_is_refused(copied):
+    copied("discover", "--session", 0)
+    copied("export", "--model", "model.fac")
     for path, cause in [("model.fac", "not a saved Learner"), ("s0.npz", "missing or damaged")]:
         with pytest.raises(fac.FacError, match=cause):
             fac.Learner.load(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import blobs
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fac
 from fac.learner import pipeline
@@ -26,7 +26,7 @@ def learn_from_arrays():
 @pytest.mark.parametrize(
     "driver", [learn_from_arrays, fac.discover, lambda: fac.sweep({"grid": {"head": ["subspace", "ncm"]}}, jobs=0)]
 )
-def test_a_stage_of_the_pipeline_is_run_once_a_session_by_every_driver(imported, monkeypatch, driver):
+def test_a_stage_of_the_pipeline_is_run_once_a_session_by_every_driver(copied, monkeypatch, driver):
     sizes, conclude = [], pipeline.conclude_session
 
     def recording(session, reviser):
@@ -51,15 +51,17 @@ def test_a_preset_behaves_the_same_under_any_name(monkeypatch, preset, returning
     assert (found[0] < 6).sum() == returning
 
 
-def test_a_copy_of_a_learner_goes_on_as_the_original_does():
+@pytest.mark.parametrize("width", [32, 1100])
+def test_a_copy_of_a_learner_goes_on_as_the_original_does(width):
     learner = fac.Learner()
-    learner.learn(*blobs(range(6)))
-    copy, features = pickle.loads(pickle.dumps(learner)), blobs(range(4, 10), seed=1)[0]
+    learner.learn(*blobs(range(6), width=width, noise=2))
+    copy, features = pickle.loads(pickle.dumps(learner)), blobs(range(4, 10), seed=1, width=width, noise=2)[0]
+    np.testing.assert_array_equal(copy.predict_proba(features), learner.predict_proba(features))
     np.testing.assert_equal(vars(copy.learn(features)), vars(learner.learn(features)))
 
 
 @pytest.mark.parametrize("method", ["revisit", "graph", "fac"])
-def test_sessions_in_the_background_end_as_they_do_one_by_one(imported, method):
+def test_sessions_in_the_background_end_as_they_do_one_by_one(copied, method):
     options = {"method": method, "settings": {"head.min_steps": 40} if method == "fac" else {}}
     shutil.copytree("features", "singly")
     fac.discover(**options)
@@ -74,7 +76,7 @@ def test_sessions_in_the_background_end_as_they_do_one_by_one(imported, method):
     ("stage", "session_of"),
     [("check_batch", lambda session: session.batch.session), ("fit_head", lambda head, session: session.number)],
 )
-def test_a_session_that_fails_in_the_background_costs_none_before_it(imported, monkeypatch, stage, session_of):
+def test_a_session_that_fails_in_the_background_costs_none_before_it(copied, monkeypatch, stage, session_of):
     real = getattr(pipeline, stage)
 
     def failing(*arguments):
@@ -82,8 +84,9 @@ def test_a_session_that_fails_in_the_background_costs_none_before_it(imported, m
             raise fac.FacError("no")
         return real(*arguments)
 
-    threads = threadpool_info()
     monkeypatch.setattr(pipeline, stage, failing)
-    assert imported.attempt("discover").status == 1
+    with threadpool_limits(2, "blas"):
+        threads = threadpool_info()
+        assert copied.attempt("discover").status == 1
+        assert all(library in threadpool_info() for library in threads)
     assert (fac.status().runs[0].last_session, len(list(Path("features/results").iterdir()))) == (0, 1)
-    assert all(library in threadpool_info() for library in threads)

@@ -10,8 +10,8 @@ from fac.methods.clustering.kmeans import KMeans
 
 
 def test_k_means_tries_its_starts_on_a_sample(monkeypatch):
-    monkeypatch.setattr("fac.methods.clustering.kmeans._MOST_TRIED", 100)
-    monkeypatch.setattr("fac.compute.lloyd._MOST_PAIRS", 3000)
+    monkeypatch.setattr("fac.methods.clustering.kmeans.MOST_TRIED", 100)
+    monkeypatch.setattr("fac.compute.lloyd.MOST_PAIRS", 3000)
     rows, classes = blobs(range(8), each=100)
     clusters = KMeans().cluster(as_points(rows), 8, SEED, no_notes)
     assert len(set(zip(clusters, classes, strict=True))) == 8
@@ -42,18 +42,18 @@ def test_prediction_in_parts_gives_the_same_table(cli, tiny, monkeypatch):
     assert in_parts == whole
 
 
-def test_input_past_a_limit_is_refused(imported, tiny, monkeypatch):
+def test_input_past_a_limit_is_refused(copied, tiny, monkeypatch):
     np.save("wide.npy", np.ones((2, 8193)))
-    assert "the limit is 8,192" in imported.refuses("import", "wide.npy", "--session", 0, "--space", "wide")
+    assert "the limit is 8,192" in copied.refuses("import", "wide.npy", "--session", 0, "--space", "wide")
     np.save("long.npy", np.ones((1_000_001, 2), np.float16))
-    assert "the limit is 1,000,000" in imported.refuses("import", "long.npy", "--session", 0, "--space", "long")
-    assert "the limit for one session is 5,000" in imported.refuses("discover", "--k", 5001)
+    assert "the limit is 1,000,000" in copied.refuses("import", "long.npy", "--session", 0, "--space", "long")
+    assert "the limit for one session is 5,000" in copied.refuses("discover", "--k", 5001)
     monkeypatch.setattr("fac.learner.checks.MOST_CATEGORIES", 5)
-    assert "limit of 5 categories" in imported.refuses("discover")
+    assert "limit of 5 categories" in copied.refuses("discover")
     monkeypatch.setattr("fac.core.limits.MOST_IMAGES", 90)
-    assert "100 images" in imported.refuses("import", save_session("more.npz", [6], seed=5), "--session", 1)
+    assert "100 images" in copied.refuses("import", save_session("more.npz", [6], seed=5), "--session", 1)
     photos = paint_classes("known", ["red", "green"], each=46)
-    assert "92 images" in imported.refuses("extract", photos, "--session", 0, "--space", "photos", *tiny)
+    assert "92 images" in copied.refuses("extract", photos, "--session", 0, "--space", "photos", *tiny)
 
 
 def test_a_session_that_cannot_fit_in_memory_is_refused(monkeypatch):

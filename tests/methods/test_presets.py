@@ -1,5 +1,7 @@
 """One suite over every method, on cached features and on photos."""
 
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +22,8 @@ from fac.runs.computing.loader import Loader
 from fac.runs.finished_run import FinishedRun
 from fac.store.root import Store
 
-CACHED = {name: (name, {}) for name in ["revisit", "graph", "fac", "proxy-anchor", "ncm", "fecam", "ranpac", "ktrfr"]}
-CACHED |= {"vb-cgcd": ("vb-cgcd", {})}
+CACHED = {name: (name, {}) for name in ["revisit", "graph", "fac", "proxy-anchor", "ncm", "fecam", "ktrfr"]}
+CACHED |= {"vb-cgcd": ("vb-cgcd", {}), "ranpac": ("ranpac", {"head.width": 200})}
 TUNING = ["frost", "lwf", "slca", "coda-prompt", "drncd", "gm", "happy", "metagcd", "promptccd"]
 CACHED |= {name: (name, {"trainer.tune": "none"}) for name in TUNING}
 CACHED |= {name: (name, {"trainer.tune": "none", "trainer.epochs": 30}) for name in ["frost", "drncd", "gm"]}
@@ -29,9 +31,18 @@ CACHED |= {loss: ("ncm", {"clusterer": loss}) for loss in ["pairwise", "self-dis
 CACHED |= {loss: ("proxy-anchor", {"trainer.loss": loss}) for loss in ["arcface", "proxy-nca++"]}
 
 
-def quick(method, settings):
+# Enough to move a backbone's weights. A trainer that tunes one makes the clusters anew.
+BRIEF = {"head.min_steps": 40, "clusterer.epochs": 2, "trainer.hidden": 16, "trainer.episodes": 1}
+BRIEF |= {f"trainer.{name}": 2 for name in ["epochs", "first_epochs", "labelled_epochs", "inner_steps", "outer_steps"]}
+
+
+def quick(method, settings, shorter=QUICK):
     names = build_method(method, settings).settings
-    return {name: value for name, value in QUICK.items() if name in names} | settings
+    return {name: value for name, value in shorter.items() if name in names} | settings
+
+
+def discover_briefly(method, settings):
+    return ["discover", "--method", method, "--k", 2, "--novel-only", *settings_flags(quick(method, settings, BRIEF))]
 
 
 @pytest.fixture(params=CACHED)
@@ -45,31 +56,20 @@ def test_the_suite_and_the_help_have_every_method(cli):
     assert all(name in "".join(cli("discover", "--help").split()) for name in PRESETS)
 
 
-def test_a_saved_and_resumed_run_is_the_unbroken_one(imported, choice):
+def test_a_saved_and_resumed_run_is_the_unbroken_one(copied, choice):
     method, settings = choice
     learner = fac.Learner(method, seed=3, settings=settings)
+    options = ["--method", method, "--seed", 3, "--k", "true", "--novel-only", *settings_flags(settings)]
     for session, k in enumerate([None, 4, 3]):
         file = np.load(f"s{session}.npz")
         expected = learner.learn(file["features"], file.get("labels"), k=k, novel_only=True)
-        imported(
-            "discover",
-            "--session",
-            session,
-            "--method",
-            method,
-            "--seed",
-            3,
-            "--k",
-            "true",
-            "--novel-only",
-            *settings_flags(settings),
-        )
-        assert [int(row["category"]) for row in imported.rows("export")] == expected.categories.tolist()
-    expected, rows = learner.predict(np.load("test.npz")["features"]), imported.rows("predict", "test.npz")
+        copied("discover", "--session", session, *options)
+        assert [int(row["category"]) for row in copied.rows("export")] == expected.categories.tolist()
+    expected, rows = learner.predict(np.load("test.npz")["features"]), copied.rows("predict", "test.npz")
     assert [int(row["category"]) for row in rows] == expected.categories.tolist()
     assert [float(row["confidence"]) for row in rows] == pytest.approx(expected.confidence, abs=1e-4)
-    assert len(imported.json("status")["runs"]) == 1
-    assert imported.json("evaluate")["last"] > 70
+    assert len(copied.json("status")["runs"]) == 1
+    assert copied.json("evaluate")["last"] > 70
 
 
 @pytest.mark.parametrize("case", ["one row a class", "n < d", "duplicates", "all negative", "one image"])
@@ -101,7 +101,9 @@ def test_the_seed_decides_a_trained_method():
 
 
 def proxy_stream(settings):
-    learner = fac.Learner("proxy-anchor", settings={"trainer.batch_size": 32, "trainer.width": 64, **settings})
+    learner = fac.Learner(
+        "proxy-anchor", settings={"trainer.batch_size": 32, "trainer.width": 64, "trainer.epochs": 15, **settings}
+    )
     learner.learn(*blobs(range(24), width=64))
     return learner
 
@@ -142,19 +144,19 @@ def test_exemplars_and_distillation_guard_the_old_classes():
     assert min(kept("proxies"), kept("statistics"), kept("none", 10)) > kept("none")
 
 
-def test_supervised_runs_take_truth_as_labels(imported):
-    imported("discover", "--method", "ncm", "--supervised")
-    assert {(row["status"], row["name"] == row["truth"]) for row in imported.rows("export")} == {("labelled", True)}
-    assert "--supervised True, not False" in imported.json("discover", "--unsupervised")["notes"][0]
-    assert "labelled" not in {row["status"] for row in imported.rows("export")}
-    imported("discover", "--supervised")
-    assert "is supervised" in imported("evaluate")
-    imported("discover", "--method", "fecam")
-    assert "is supervised" not in imported("evaluate")
+def test_supervised_runs_take_truth_as_labels(copied):
+    copied("discover", "--method", "ncm", "--supervised")
+    assert {(row["status"], row["name"] == row["truth"]) for row in copied.rows("export")} == {("labelled", True)}
+    assert "--supervised True, not False" in copied.json("discover", "--unsupervised")["notes"][0]
+    assert "labelled" not in {row["status"] for row in copied.rows("export")}
+    copied("discover", "--supervised")
+    assert "is supervised" in copied("evaluate")
+    copied("discover", "--method", "fecam")
+    assert "is supervised" not in copied("evaluate")
 
 
 def test_a_stand_in_for_views_is_reported_until_there_are_some(imported):
-    words = ["discover", "--method", "ktrfr", "--k", "true"]
+    words = ["discover", "--method", "ktrfr", "--k", "true", "--set", "clusterer.epochs=5"]
     for _ in range(2):
         assert "in sessions 1, 2, there are no augmented views" in imported(*words)
     for session in (1, 2):
@@ -178,12 +180,12 @@ def test_a_stand_in_for_views_is_reported_until_there_are_some(imported):
         (["--method", "ranpac", "--set", "head.width=100000"], "head.width cannot be"),
     ],
 )
-def test_methods_that_cannot_run_are_refused(imported, words, cause):
-    assert cause in imported.refuses("discover", *words)
+def test_methods_that_cannot_run_are_refused(copied, words, cause):
+    assert cause in copied.refuses("discover", *words)
 
 
-def test_a_method_that_must_be_told_the_count_says_so(imported):
-    assert "give --k" in imported.attempt("discover", "--method", "vb-cgcd").err
+def test_a_method_that_must_be_told_the_count_says_so(copied):
+    assert "give --k" in copied.attempt("discover", "--method", "vb-cgcd").err
 
 
 def test_true_counts_and_supervision_need_truth(imported):
@@ -194,10 +196,25 @@ def test_true_counts_and_supervision_need_truth(imported):
         assert "session 3 has no true classes" in imported.refuses("discover", *words)
 
 
+def extract_photos(weights):
+    setup = fac.init(paint_classes("all", COLOURS, each=8), sessions=3)
+    fac.extract(
+        setup.manifest, root=setup.root, backbone="test_vit", weights=weights, image_size=32, adapt=False, views=1
+    )
+
+
+@pytest.fixture(scope="module")
+def extracted_once(tmp_path_factory, tiny):
+    with chdir(folder := tmp_path_factory.mktemp("photos")):
+        extract_photos(tiny[3])
+    return folder
+
+
 @pytest.fixture
-def photos(cli, tiny):
-    cli("init", "--root", paint_classes("all", COLOURS, each=8), "--sessions", 3)
-    cli("extract", *tiny, "--no-adapt", "--views", 1)
+def photos(cli, extracted_once):
+    """A store of its own, on photos that the tests share."""
+    shutil.copytree(extracted_once / "features", "features")
+    Path("all").symlink_to(extracted_once / "all")
     return cli
 
 
@@ -214,33 +231,16 @@ def tuned():
         ("slca", {"clusterer": "self-labelling", "trainer.tune": "all"}),
         ("slca", {"clusterer": "kmeans"}),
         ("frost", {}),
-        ("proxy-anchor", {"trainer.tune": "last-block"}),
-        ("drncd", {"trainer.epochs": 3}),
-        ("gm", {"trainer.epochs": 3}),
-        ("happy", {"trainer.epochs": 3, "trainer.first_epochs": 3, "trainer.hidden": 16}),
-        (
-            "metagcd",
-            {
-                "trainer.epochs": 3,
-                "trainer.first_epochs": 3,
-                "trainer.episodes": 1,
-                "trainer.inner_steps": 1,
-                "trainer.hidden": 16,
-            },
-        ),
-        ("promptccd", {"trainer.epochs": 2, "trainer.refit": 1, "trainer.learning_rate": 1e-3, "trainer.hidden": 16}),
+        ("proxy-anchor", {"trainer.tune": "last-block", "trainer.epochs": 12}),
+        ("drncd", {}),
+        ("gm", {}),
+        ("happy", {}),
+        ("metagcd", {}),
+        ("promptccd", {"trainer.refit": 1, "trainer.learning_rate": 1e-3}),
     ],
 )
 def test_tuning_belongs_to_the_run(photos, tiny, method, settings):
-    words = [
-        "discover",
-        "--method",
-        method,
-        "--k",
-        2,
-        "--novel-only",
-        *settings_flags({"trainer.epochs": 12, **settings}),
-    ]
+    words = discover_briefly(method, settings)
     space = {path: path.read_bytes() for path in Path("features/spaces").rglob("*.h5")}
     photos(*words, "--session", 1)
     photos(*words, "--session", 2)
@@ -269,14 +269,7 @@ def test_proxy_anchor_leaves_the_backbone_alone_while_it_warms_up(photos, tiny):
 
 
 def test_coda_prompt_adds_components_and_changes_nothing_else(photos):
-    words = [
-        "discover",
-        "--method",
-        "coda-prompt",
-        "--k",
-        2,
-        *settings_flags({"trainer.components": 3, "trainer.epochs": 2}),
-    ]
+    words = discover_briefly("coda-prompt", {"trainer.components": 3})
     photos(*words, "--session", 1)
     earlier = tuned()
     photos(*words, "--session", 2)
@@ -314,7 +307,7 @@ def test_promptccd_prompts_in_training_alone_and_keeps_its_best_checkpoint(photo
 
 
 def test_exemplars_follow_a_review(photos):
-    words = ["discover", "--method", "gm", "--k", 2, "--novel-only", "--set", "trainer.epochs=2"]
+    words = discover_briefly("gm", {})
     photos(*words, "--session", 1)
     photos.decide((3, "merge", 2))
     photos(*words, "--session", 2)
@@ -329,8 +322,7 @@ def test_exemplars_follow_a_review(photos):
 
 def test_drncd_goes_on_learning_the_labelled_images_alone(photos):
     def learnt(exemplars):
-        settings = {"trainer.epochs": 2, "trainer.labelled_epochs": 1, "trainer.exemplars": exemplars}
-        photos("discover", "--method", "drncd", "--k", 2, *settings_flags(settings))
+        photos(*discover_briefly("drncd", {"trainer.exemplars": exemplars}))
         run = FinishedRun("features", None)
         return run, run.model(run.history(), "cpu")
 
@@ -349,18 +341,19 @@ def test_drncd_goes_on_learning_the_labelled_images_alone(photos):
         (
             "promptccd",
             {
-                "trainer.hidden": 16,
                 "trainer.learning_rate": 1e-3,
                 "trainer.refit": 1,
                 "trainer.checkpoint": 0,
                 "trainer.tune": "prompted-block",
+                "trainer.epochs": 2,
+                "trainer.exemplars": 4,
             },
         ),
     ],
 )
 def test_predict_and_the_probe_use_the_runs_own_backbone(photos, method, settings):
     settings = {"trainer.learning_rate": 0.03, "trainer.epochs": 5} | settings
-    photos("discover", "--method", method, "--k", 2, *settings_flags(settings))
+    photos(*discover_briefly(method, settings))
     run = FinishedRun("features", None)
     method, model, items = run.method(), run.model(run.history(), "cpu"), run.space.session("test").items()
     images = Loader(run.store, run.space, method.trainer.tune, "cpu", silent).images(items, run.space.features(items))
@@ -375,22 +368,22 @@ def test_predict_and_the_probe_use_the_runs_own_backbone(photos, method, setting
     assert "needs photos" in photos.refuses("predict", "x.npy", "--out", "x.csv")
 
 
-def test_tokens_spare_the_photos(photos):
-    words = ["discover", "--method", "slca", "--k", 2, "--set", "trainer.epochs=1"]
+def test_tokens_spare_the_photos(cli, tiny):
+    extract_photos(tiny[3])
+    words = discover_briefly("slca", {})
     Path("all").rename("away")
-    assert "put it back" in photos.attempt(*words).err
+    assert "put it back" in cli.attempt(*words).err
     Path("away").rename("all")
-    photos("extract", "--keep-tokens")
+    cli("extract", "--keep-tokens")
     Path("all").rename("away")
-    photos(*words)
-    assert photos.json("evaluate")["test_images"] == 12
+    cli(*words)
+    assert cli.json("evaluate")["test_images"] == 12
 
 
 def test_discover_and_evaluate_can_be_told_where_the_checkpoint_has_moved(cli, tiny):
     Path("a.safetensors").write_bytes(tiny[3].read_bytes())
-    cli("init", "--root", paint_classes("all", COLOURS, each=8), "--sessions", 3)
-    cli("extract", *tiny, "--weights", "a.safetensors", "--no-adapt", "--views", 1)
-    words = ["discover", "--method", "frost", "--k", 2, "--novel-only", "--set", "trainer.epochs=1"]
+    extract_photos("a.safetensors")
+    words = discover_briefly("frost", {})
     for command, old, new in [(words, "a", "b"), (["evaluate"], "b", "c")]:
         Path(f"{old}.safetensors").rename(f"{new}.safetensors")
         assert f"{old}.safetensors" in cli.attempt(*command).err

@@ -11,6 +11,7 @@ import manual
 import numpy as np
 import pytest
 from conftest import COLOURS, blobs, paint_classes, review_file, save_session
+from forking import run_elsewhere
 
 import fac
 from fac.methods import presets, registry
@@ -21,9 +22,7 @@ PAGE = "docs/own-method.md"
 
 
 @pytest.fixture(autouse=True)
-def examples(imported, monkeypatch):
-    monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
-    monkeypatch.setattr(presets, "_USERS_METHODS", {})
+def examples(copied, monkeypatch):
     for kind, text in [block for blocks in manual.sections(PAGE).values() for block in blocks]:
         if kind:
             Path("sweep.toml" if kind == "toml" else text.split()[1]).write_text(text)
@@ -44,6 +43,11 @@ def commands(section):
     return [shlex.split(line)[1:] for line in lines.splitlines()]
 
 
+def sweep(jobs=0):
+    """Unlike the command, this draws no plots."""
+    return fac.sweep("sweep.toml", jobs=jobs)
+
+
 def stored(prefix, sessions=None):
     store = Store("features")
     return store.results.state(store.existing_run(None)[1].steps[:sessions], prefix)
@@ -56,9 +60,8 @@ def test_the_pages_commands_find_every_class(cli):
     assert cli.json("status")["runs"][0]["settings"]["head.shrinkage"] == 0.5
 
 
-def test_the_pages_sweep_runs_on_other_processes(cli):
-    rows = cli.json("sweep", "sweep.toml", "--jobs", 2)["rows"]
-    assert {row["name"]: row["figures"]["last"]["mean"] for row in rows} == {
+def test_the_pages_sweep_sets_each_head_its_own_settings():
+    assert {row.name: row.figures["last"].mean for row in sweep().rows} == {
         "fac head=linear": 100,
         "fac head=lda head.shrinkage=0.1": 100,
         "fac head=lda head.shrinkage=1.0": 100,
@@ -71,25 +74,27 @@ def test_the_pages_clusterer_takes_or_finds_the_count(cli, count):
     assert cli.json("evaluate")["found"] == [4, 3]
 
 
-def test_a_store_runs_no_code_that_the_user_does_not_name(cli, monkeypatch):
+def test_a_store_runs_no_code_that_the_user_does_not_name(cli):
     cli("discover", "--plugin", "my_head.py", "--set", "head=lda")
-    registry._USERS_PARTS["head"].clear()
-    assert "--plugin" in cli.refuses("predict", "test.npz", "--out", "out.csv")
-    assert len(cli.rows("export")) == 60
-    monkeypatch.setenv("FAC_PLUGIN", "my_head.py")
-    assert len(cli.rows("predict", "test.npz")) == 65
+    predict, out = ["predict", "test.npz", "--out", "out.csv"], Path("out.csv")
+    assert "--plugin" in run_elsewhere(*predict)[1]
+    assert not out.exists()
+    assert run_elsewhere("export", "--out", out)[0] == 0
+    assert out.read_text("utf-8").count("\n") == 1 + 60
+    assert run_elsewhere(*predict, FAC_PLUGIN="my_head.py")[0] == 0
+    assert out.read_text("utf-8").count("\n") == 1 + 65
 
 
 def test_results_follow_an_edit(cli):
     plugin = ["--plugin", "my_head.py"]
     cli("discover", *plugin, "--set", "head=lda")
-    cli("sweep", "sweep.toml", "--jobs", 0)
+    sweep()
     edit("my_head.py", "return features @", "return -features @")
 
     assert "edited" in cli.refuses("evaluate", *plugin)
     assert "head.code" in cli.json("discover", *plugin)["notes"][0]
     assert cli.json("evaluate", *plugin)["last"] < 10
-    assert cli.json("sweep", "sweep.toml", "--jobs", 0)["work"]["computed"] == 2
+    assert sweep().work.computed == 2
 
 
 def import_a_sign(at_the_top, in_scores):
@@ -115,18 +120,17 @@ def test_results_follow_an_edit_to_an_imported_module(cli, at_the_top, in_scores
     plugin = ["--plugin", "my_head.py"]
     import_a_sign(at_the_top, in_scores)
     cli("discover", *plugin, "--method", "ncm", "--set", "head=lda")
-    cli("sweep", "sweep.toml", "--jobs", 0)
+    sweep()
 
     edit("my_lab/unused.py", "1", "-1")
     assert cli.json("evaluate", *plugin)["last"] == 100
-    assert cli.json("sweep", "sweep.toml", "--jobs", 0)["work"]["computed"] == 0
+    assert sweep().work.computed == 0
 
     edit("my_lab/deep/sign.py", "1", "-1")
     assert "edited" in cli.refuses("evaluate", *plugin)
     cli("discover", *plugin)
     assert cli.json("evaluate", *plugin)["last"] < 10
-    rows = cli.json("sweep", "sweep.toml", "--jobs", 0)["rows"]
-    assert [row["figures"]["last"]["mean"] < 10 for row in rows] == [False, True, True]
+    assert [row.figures["last"].mean < 10 for row in sweep().rows] == [False, True, True]
 
 
 def test_a_module_that_was_edited_but_not_imported_anew_counts_as_it_runs(cli):
@@ -208,9 +212,9 @@ def test_a_part_that_kills_its_process_fails_its_own_trial(cli, jobs):
         "        covariance = s",
         "        self.shrinkage == 1 and __import__('os')._exit(9)\n        covariance = s",
     )
-    result = cli.json("sweep", "sweep.toml", "--jobs", jobs)
-    assert [row["trials"][0]["error"] is None for row in result["rows"]] == [True, True, False]
-    assert "process died" in result["rows"][2]["notes"][0]
+    rows = sweep(jobs).rows
+    assert [row.trials[0].error is None for row in rows] == [True, True, False]
+    assert "process died" in rows[2].notes[0]
 
 
 def test_a_part_defined_in_python_may_call_rows_noise():
@@ -236,15 +240,14 @@ def test_a_named_method_runs_and_follows_an_edit(cli):
     cli("discover", "--plugin", "my_method.py")
     step = Store("features").existing_run(None)[1].steps[-1]
     assert (step.method, step.settings["memory.rank"], step.novel_only) == ("mine", 8, False)
-    presets._USERS_METHODS.clear()
-    assert "--plugin" in cli.refuses("evaluate")
+    assert "--plugin" in run_elsewhere("evaluate")[1]
 
 
 def test_named_methods_share_their_stages_in_a_sweep(cli):
     Path("sweep.toml").write_text('plugins = ["my_method.py"]\n[grid]\nmethod = ["mine", "mine-ncm"]\nk = "true"')
-    result = cli.json("sweep", "sweep.toml", "--jobs", 0)
-    assert {row["provenance"]["settings"]["head"] for row in result["rows"]} == {"fecam", "ncm"}
-    assert result["work"]["stages"] == 1
+    result = sweep()
+    assert {row.provenance.settings["head"] for row in result.rows} == {"fecam", "ncm"}
+    assert result.work.stages == 1
 
 
 def test_a_method_on_the_default_one_heeds_its_clusterer(cli):
@@ -315,8 +318,7 @@ def test_a_trainers_rows_follow_review(cli):
     assert len(after) == 12
     assert np.array_equal(after[7:9], before[8:])
 
-    presets._USERS_METHODS.clear()
-    cli("review", "undo", 1, "--plugin", "my_whitening.py")
+    assert run_elsewhere("review", "undo", 1, "--plugin", "my_whitening.py")[0] == 0
     assert len(stored("trainer")["trainer.own.class_means"]) == 13
 
 

@@ -22,7 +22,7 @@ from fac.methods.memory.low_rank import GaussianMemory
 from fac.methods.memory.variational import StoppedGaussians
 from fac.methods.novelty.given_count import CentroidSplitter
 from fac.methods.protocols import TrainingSet, TrainingTask
-from fac.methods.trainers.coda_prompt import CodaPrompt, with_orthogonal
+from fac.methods.trainers.coda_prompt import CodaPrompt, append_orthogonal
 from fac.methods.trainers.continual import FRoST
 from fac.methods.trainers.contrastive import gcd_loss, neighbour_loss
 from fac.methods.trainers.dual_ranking import Bank, DualRanking, PartDictionary, mutual_distillation
@@ -70,9 +70,7 @@ def test_metagcd_weighs_neighbours_by_their_cosine():
 def test_metagcd_rehearses_a_quarter_of_the_classes_in_four_sessions():
     categories = np.arange(16).repeat(400)
     task = TrainingTask(None, categories, None, np.ones(len(categories), bool), None, None, None)
-    counts = [
-        np.bincount(categories[rows], minlength=16) for rows in MetaGCD(episodes=1).rehearsed_sessions(task, RANDOM)
-    ]
+    counts = [np.bincount(categories[rows], minlength=16) for rows in MetaGCD(episodes=1).draw_sessions(task, RANDOM)]
     assert [(each > 100).sum() for each in counts] == [1, 2, 3, 4]
     assert [(each == 0).sum() for each in counts] == [3, 2, 1, 0]
 
@@ -136,7 +134,7 @@ def test_happy_ends_where_its_authors_code_does():
         gaussians = GaussianMemory().update(gaussians, l2_normalise(views[0]), classes)
     np.testing.assert_allclose(state["prototypes"][:, 0], [0.14681, -0.1735, -0.27556, -0.51356, -0.33629], atol=2e-5)
     assert state["radius"] == pytest.approx(0.191219, abs=1e-6)
-    assert method.decay_of(torch.zeros(3)) == 0
+    assert method.choose_decay(torch.zeros(3)) == 0
 
 
 def test_happys_new_centroids_are_those_least_like_the_classifiers_weights():
@@ -152,7 +150,7 @@ def test_happys_new_centroids_are_those_least_like_the_classifiers_weights():
 def test_a_trainer_may_empty_no_new_category():
     categories, is_labelled = np.array([0, 1, 1, 2, 3, 3]), np.arange(6) == 0
     task = TrainingTask(None, categories, categories > 0, is_labelled, None, None, None)
-    assert task.redrawn_as(np.array([3, 2, 0, 1, 1, 0]), 1).tolist() == [0, 2, 0, 1, 3, 3]
+    assert task.redraw_categories(np.array([3, 2, 0, 1, 1, 0]), 1).tolist() == [0, 2, 0, 1, 3, 3]
 
 
 def test_coda_weighs_components_by_the_attended_query():
@@ -165,7 +163,7 @@ def test_coda_weighs_components_by_the_attended_query():
 
 def test_codas_new_components_are_orthogonal_to_all_others():
     old = RANDOM.normal(size=(2, 3, 4, 5))
-    grown = with_orthogonal(old, 4, RANDOM).reshape(2, 7, 20)
+    grown = append_orthogonal(old, 4, RANDOM).reshape(2, 7, 20)
     np.testing.assert_array_equal(grown[:, :3], old.reshape(2, 3, 20))
     np.testing.assert_allclose(grown[:, 3:] @ grown.mT, np.tile(np.eye(7)[3:], (2, 1, 1)), atol=1e-9)
 
