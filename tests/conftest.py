@@ -3,6 +3,7 @@
 import csv
 import gc
 import json
+import os
 import shutil
 from collections import Counter
 from contextlib import chdir
@@ -22,6 +23,10 @@ from fac.methods.seeds import Seed
 
 pytest_plugins = ["browsing", "running"]
 
+# Only a power cut could show that a file was not flushed, and the tests would wait for the disk some 40,000 times.
+# This is no fixture, so that it also holds in the processes that tests fork.
+os.fsync = lambda descriptor: None
+
 
 def pytest_collectstart():
     """This runs before each module of tests is imported, and not in the process that only hands out the tests."""
@@ -34,14 +39,6 @@ def pytest_collection_finish():
     gc.freeze()
     gc.set_threshold(20_000)  # as the command has it
     gc.enable()
-
-
-@pytest.fixture(autouse=True, scope="session")
-def without_flushing():
-    """Only a power cut could show that a file was not flushed, and the tests would wait for the disk 40,000 times."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("os.fsync", lambda descriptor: None)
-        yield
 
 
 @dataclass

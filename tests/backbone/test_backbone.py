@@ -232,6 +232,20 @@ def test_a_checkpoint_with_a_tensor_missing_is_refused(cli, tiny):
     assert "missing, such as blocks.2.mlp.fc1.weight" in cli.refuses(*words)
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--backbone", "dino_vits61"], "did you mean 'dino_vits16'"),
+        (["--backbone", "?"], "choose from"),
+        (["--image-size", 8], "image size cannot be 8"),
+        (["--image-size", 40], "--image-size 32"),
+        (["--precision", "float8"], "precision"),
+    ],
+)
+def test_a_backbone_that_cannot_be_built_is_refused(cli, tiny, words, cause):
+    assert cause in cli.refuses("extract", paint_classes("known", ["red", "blue"]), "--session", 0, *tiny, *words)
+
+
 def test_a_failed_download_says_what_to_do(cli):
     class Refusing(BaseHTTPRequestHandler):
         def do_HEAD(self):

@@ -183,6 +183,8 @@ def test_an_adapted_space_keeps_its_own_split(cli, tiny):
         ("[grid]\nspace = 'other'", "unknown feature space"),
         ("[grid]\nprotocol = '8-2'", "unknown protocol"),
         ("[grid]\nseed = []", "0 trials"),
+        ("[[grid]]\n[[grid]]\nseed = []", "seed is an empty list"),
+        ("[grid]\nk = [[4, 3, 9]]", "the last session is 2"),
         (f"[grid]\nseed = {list(range(200))}\nk = {list(range(200))}", "40,000 trials"),
         ("[grid]\nk = '4,3,9'", "the last session is 2"),
         ("[grid]\nk = 999", "every trial failed"),
@@ -194,6 +196,19 @@ def test_an_adapted_space_keeps_its_own_split(cli, tiny):
 def test_a_bad_sweep_is_refused(copied, text, cause):
     Path("sweep.toml").write_text(text)
     assert cause in copied.refuses("sweep", "sweep.toml")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--jobs", -1], "number of jobs"),
+        (["--jobs", 1, "--scheduler", "x"], "leave out --jobs"),
+        (["--out", "s0.npz/table"], "is a file"),
+        (["--seeds", 0], "number of seeds"),
+    ],
+)
+def test_bad_options_are_refused(copied, words, cause):
+    assert cause in copied.refuses("reproduce", "fac-2", *words)
 
 
 def test_a_sweep_needs_a_test_set(cli):

@@ -91,6 +91,33 @@ def test_degenerate_sessions(choice, case):
         assert np.mean(predicted.categories[: len(truth)] == truth) >= 0.75
 
 
+@pytest.mark.parametrize("name", ["proxy-anchor", "happy", "gm", "vb-cgcd"])
+def test_a_splitter_that_is_told_of_no_new_class_finds_none(name):
+    method, settings = CACHED[name]
+    learner, (features, truth) = fac.Learner(method, settings=quick(method, settings)), blobs(range(4), seed=1)
+    learner.learn(*blobs(range(4)))
+    assert learner.learn(features, k=0).categories.tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("fac", {"head.learning_rate": 1e6, "head.weight_decay": 1e6}),
+        ("lwf", {"trainer.tune": "none", "trainer.head_learning_rate": 1e6, "trainer.weight_decay": 1e6}),
+    ],
+)
+def test_training_that_diverges_is_an_error(method, settings):
+    with pytest.raises(fac.FacError, match="diverged"):
+        fac.Learner(method, settings=quick(method, settings)).learn(*blobs(range(4)))
+
+
+def test_slcas_own_schedule_for_the_linear_head_learns_the_classes():
+    head = {"samples": 256, "min_steps": 0, "centre": False, "bias": True, "start": "random", "ridge": 1e-4}
+    learner = fac.Learner("fac", settings={f"head.{name}": value for name, value in head.items()})
+    learner.learn(*blobs(range(12)))
+    assert learner.score(*blobs(range(12), seed=1)) == 1
+
+
 def test_the_seed_decides_a_trained_method():
     def confidence(seed):
         learner = fac.Learner("proxy-anchor", seed=seed, settings={"trainer.epochs": 2})

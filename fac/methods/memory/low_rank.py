@@ -41,7 +41,7 @@ class GaussianMemory:
     def update(
         self, gaussians: Gaussians | None, features: np.ndarray, categories: np.ndarray, backend: Backend = NUMPY
     ) -> Gaussians:
-        grown = self._copy_and_extend(gaussians, categories.max() + 1, features.shape[1], backend)
+        grown = self._copy_and_extend(gaussians or Gaussians.empty(features.shape[1]), categories.max() + 1, backend)
         on_backend = backend.put(features)
         xp = namespace(on_backend)
         rows_of = rows_by_group(categories)
@@ -105,26 +105,25 @@ class GaussianMemory:
                 scatter = scatter + compute_scatter(between)
         return Gaussians(counts, means, factors, spreads, scatter, gaussians.backend)
 
-    def _copy_and_extend(self, gaussians: Gaussians | None, categories: int, width: int, backend: Backend) -> Gaussians:
+    def _copy_and_extend(self, gaussians: Gaussians, categories: int, backend: Backend) -> Gaussians:
         """Make a copy to write into, with empty categories added to make up that number."""
-        known = 0 if gaussians is None else len(gaussians.counts)
+        known, width = gaussians.means.shape
         total = max(known, categories)
         grown = Gaussians(
             counts=np.zeros(total, np.int64),
             means=np.zeros((total, width), np.float32),
             factors=np.zeros((total, min(self.rank, width), width), np.float32),
             spreads=np.zeros(total),
-            scatter=compute_scatter(np.zeros((0, width), np.float32)) if gaussians is None else gaussians.scatter,
+            scatter=gaussians.scatter,
             backend=backend,
         )
-        if gaussians is not None:
-            grown.counts[:known] = gaussians.counts
-            grown.means[:known] = gaussians.means
-            grown.spreads[:known] = gaussians.spreads
-            parallel_map(
-                lambda block: np.copyto(grown.factors[:known][block], gaussians.factors[block]),
-                blocks(known, _CATEGORIES_AT_ONCE),
-            )
+        grown.counts[:known] = gaussians.counts
+        grown.means[:known] = gaussians.means
+        grown.spreads[:known] = gaussians.spreads
+        parallel_map(
+            lambda block: np.copyto(grown.factors[:known][block], gaussians.factors[block]),
+            blocks(known, _CATEGORIES_AT_ONCE),
+        )
         return grown
 
 
