@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import timm
 import torch
 from conftest import paint_classes, random_model
 from PIL import Image
@@ -37,25 +39,17 @@ def photos_and_features(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)):
 
 # DINO's larger ViT is built as its smaller one is.
 @pytest.mark.parametrize("name", [name for name in CATALOGUE if "dinov2" not in name and name != "dino_vitb16"])
-def test_a_local_checkpoint_gives_the_features_that_timm_gives(cli, name):
+def test_a_local_checkpoint_gives_the_features_that_timm_gives(cli, monkeypatch, name):
+    if "vit" in name:  # two blocks show as much as twelve
+        monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth=2))
     model = random_model(CATALOGUE[name].timm_name, **({"img_size": 32} if "vit" in name else {}))
     # As DINO's and iBOT's training scripts save it.
     tensors = {f"module.backbone.{key}": value for key, value in model.state_dict().items()}
     torch.save(
         {"teacher": tensors | {"module.head.mlp.0.weight": torch.ones(2)}, "args": argparse.Namespace()}, "w.pth"
     )
-    options = [
-        "--backbone",
-        name,
-        "--weights",
-        "w.pth",
-        "--image-size",
-        32,
-        "--precision",
-        "float32",
-        "--device",
-        "cpu",
-    ]
+    options = ["--backbone", name, "--weights", "w.pth", "--image-size", 32]
+    options += ["--precision", "float32", "--device", "cpu"]
     cli("extract", paint_classes("known", ["red", "blue"], each=2), "--session", 0, "--no-adapt", *options)
     Path("w.pth").unlink()
 
@@ -236,6 +230,20 @@ def test_a_checkpoint_with_a_tensor_missing_is_refused(cli, tiny):
     save_file(tensors, "w.safetensors")
     words = ["extract", paint_classes("known", ["red", "blue"]), "--session", 0, *tiny, "--weights", "w.safetensors"]
     assert "missing, such as blocks.2.mlp.fc1.weight" in cli.refuses(*words)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--backbone", "dino_vits61"], "did you mean 'dino_vits16'"),
+        (["--backbone", "?"], "choose from"),
+        (["--image-size", 8], "image size cannot be 8"),
+        (["--image-size", 40], "--image-size 32"),
+        (["--precision", "float8"], "precision"),
+    ],
+)
+def test_a_backbone_that_cannot_be_built_is_refused(cli, tiny, words, cause):
+    assert cause in cli.refuses("extract", paint_classes("known", ["red", "blue"]), "--session", 0, *tiny, *words)
 
 
 def test_a_failed_download_says_what_to_do(cli):
