@@ -14,13 +14,18 @@ from fac.cli import commands
 
 # Those that wait for a browser or for a cluster have tests of their own. Here they are only parsed.
 WAITING = re.compile(r"^fac review$|--scheduler")
-# The papers' larger tables run at one seed, and train for less long.
-BRIEFLY = ["--seeds", 1, "--jobs", 0, *settings_flags({"trainer.epochs": 1})]
-QUICKER = {
-    "fac-2": BRIEFLY + settings_flags({"clusterer.epochs": 2, "head.min_steps": 5, "head.width": 50}),
-    "proxy-anchor-6": [*BRIEFLY, "--without", "revisit"],
-    "ncm": ["--jobs", 0],
-    "paper.toml": ["--jobs", 0],
+# The papers' tables run at one seed, and train for less long. One sweep, that of heads.toml, starts other processes.
+_BRIEFLY = ["--seeds", 1, "--jobs", 0, "--set", "trainer.epochs=1"]
+_CONTRASTIVE = {"trainer.hidden": 16, "head.min_steps": 5}
+_RIVALS = dict.fromkeys(["trainer.first_epochs", "trainer.labelled_epochs", "trainer.episodes", "clusterer.epochs"], 1)
+_RIVALS |= {"trainer.inner_steps": 1, "trainer.outer_steps": 1, "head.width": 50}
+QUICKER = {  # by command
+    "reproduce fac-2": _BRIEFLY + settings_flags(_CONTRASTIVE | _RIVALS),
+    "reproduce fac-7 --seeds 1": _BRIEFLY + settings_flags(_CONTRASTIVE),
+    "reproduce proxy-anchor-6": [*_BRIEFLY, "--without", "revisit"],
+    "reproduce fac-2 --only ncm": ["--jobs", 0],
+    "sweep paper.toml": ["--jobs", 0],
+    "sweep sweep.toml": ["--jobs", 0],
 }
 
 
@@ -37,7 +42,7 @@ def run_line(cli, line):
             for job in range(1, 1 + int(re.search(r"_ID/(\d+)", command)[1])):
                 cli(*(word.replace("$SLURM_ARRAY_TASK_ID", str(job)) for word in words[1:]))
         else:
-            cli(*words[1:], *QUICKER.get(words[-1], []))
+            cli(*words[1:], *QUICKER.get(shlex.join(words[1:]), []))
 
 
 def run(cli, blocks):

@@ -24,7 +24,7 @@ from fac.store.sessions import SessionFiles, find_features
 if TYPE_CHECKING:
     from fac.backbone.encoder import Encoder, Sink
 
-_PHOTOS_AT_ONCE = 16_384  # a round number that bounds the features in memory
+PHOTOS_AT_ONCE = 16_384  # a round number that bounds the features in memory
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class UnstoredPhotos:
             finder = SubjectFinder(recipe.subjects, self._backbone.backgrounds, processed, self._progress)
             (hashed,) = finder.find([hashed])
         with self._progress("Embedding", len(hashed), "images") as advance:
-            for block in blocks(len(hashed), _PHOTOS_AT_ONCE):
+            for block in blocks(len(hashed), PHOTOS_AT_ONCE):
                 part = hashed[block]
                 rows = self._features_by_hash(part, advance)
                 if items := [item for item in part if item.hash in rows]:

@@ -24,6 +24,7 @@ def test_the_researchers_tutorial(manual):
     assert [stored.name for stored in fac.status().runs] == ["mixed", "paper", "untold"]
     assert fac.evaluate(run="paper").last == 100
     assert Path("results/heads/results.csv").read_text().count("\n") == 4
+    assert count_failures() == {"heads": 0, "fac-7": 0}
 
 
 def test_a_public_benchmark(manual):

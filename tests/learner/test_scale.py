@@ -35,7 +35,7 @@ def test_prediction_in_parts_gives_the_same_table(cli, tiny, monkeypatch):
     cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, "--no-adapt", *tiny)
     cli("discover")
     whole = cli.rows("predict", paint_classes("later", ["red", "green"], each=6, seed=1))
-    monkeypatch.setattr("fac.extraction.unstored_photos._PHOTOS_AT_ONCE", 4)
+    monkeypatch.setattr("fac.extraction.unstored_photos.PHOTOS_AT_ONCE", 4)
     in_parts = cli.rows("predict", "later")
     confidences = [[float(row.pop("confidence")) for row in rows] for rows in (in_parts, whole)]
     np.testing.assert_allclose(*confidences, atol=2e-4)  # a table has four decimals

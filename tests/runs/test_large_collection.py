@@ -13,7 +13,7 @@ KNOWN = range(10)
 @pytest.fixture(autouse=True)
 def large_from_1000_images(cli, monkeypatch):
     """The next powers of 1.25 are 1,010, 1,262 and 1,578."""
-    monkeypatch.setattr("fac.learner.revisit.sample._FEWEST_EARLIER", 1000)
+    monkeypatch.setattr("fac.learner.revisit.sample.FEWEST_EARLIER", 1000)
 
 
 def add(session, *parts):

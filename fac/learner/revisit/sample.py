@@ -15,7 +15,7 @@ from fac.learner.session import Session
 from fac.methods.mixture.observations import Observations
 from fac.methods.mixture.reviser import Recognised
 
-_FEWEST_EARLIER = 5000  # images; fewer are all sorted again in a second or two
+FEWEST_EARLIER = 5000  # images; fewer are all sorted again in a second or two
 _LARGEST_BATCH = 0.05  # as a share of the earlier images
 # A category gives so many rows, and so many more for each image of the batch that the classifier puts into it.
 _ROWS_A_CATEGORY, _ROWS_AN_IMAGE = 10, 2
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 
 def is_small_batch(earlier: int, added: int, growth: float) -> bool:
     """Whether so many images can be added without a new power of 1 + ``growth`` being reached."""
-    if earlier < _FEWEST_EARLIER or added > min(_LARGEST_BATCH, growth) * earlier:
+    if earlier < FEWEST_EARLIER or added > min(_LARGEST_BATCH, growth) * earlier:
         return False
     return floor(log(earlier, 1 + growth)) == floor(log(earlier + added, 1 + growth))
 
