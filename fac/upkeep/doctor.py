@@ -31,10 +31,11 @@ from fac.estimator.learner import Learner
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.encoders import open_new_encoder
 
+TIMED_SECONDS = 2  # that the backbone runs for at least, to measure its speed
+
 # Round numbers. A wrong kernel gives far less, and rounding, even to int8, far more.
 _LEAST_COSINE = 0.97
 _LEAST_AGREEMENT = 0.97
-_TIMED_SECONDS = 2
 _PHOTOS = 8
 _CLASSES = 20
 
@@ -78,11 +79,11 @@ def doctor(
     encoder = cache(partial(open_new_encoder, choice, adapt=False, device=device))
 
     with TemporaryDirectory() as folder:
-        photos = _made_up_photos(Path(folder))
+        photos = _make_up_photos(Path(folder))
         features = _check("Features of photos", lambda: _compare_features(encoder(), photos))
-        rate = _images_a_second(encoder(), photos) if features.passed else None
+        rate = _measure_speed(encoder(), photos) if features.passed else None
     checks = [
-        *([] if device in ("cpu", "mps") else _unusable_cards(hardware.device.index or 0)),
+        *([] if device in ("cpu", "mps") else _list_unusable_cards(hardware.device.index or 0)),
         features,
         _check("k-means", partial(_compare_k_means, engine)),
         _check("Neighbour search", partial(_compare_neighbours, engine)),
@@ -90,10 +91,10 @@ def doctor(
     ]
     card = f" ({torch.cuda.get_device_name(hardware.device)})" if hardware.device.type == "cuda" else ""
     return Diagnosis(
-        versions=_versions(),
+        versions=_list_versions(),
         device=f"{hardware.device}{card}",
         precision="int8" if precision == "int8" else str(hardware.dtype).removeprefix("torch."),
-        clustering=_engine_title(engine),
+        clustering=_describe_engine(engine),
         cores=cpu_count(),
         threads=hardware.workers * hardware.threads_per_worker,
         cached_backbones=[name for name in CATALOGUE if any(map(cached_path, find_blueprint(name).weights))],
@@ -109,27 +110,27 @@ def _check(name: str, compare: Callable[[], tuple[bool, str]]) -> MachineCheck:
     return MachineCheck(name, False, outcome.reason) if isinstance(outcome, Failure) else MachineCheck(name, *outcome)
 
 
-def _unusable_cards(index: int) -> list[MachineCheck]:
+def _list_unusable_cards(index: int) -> list[MachineCheck]:
     faults = {"torch": cuda_fault(index), "faiss": faiss_gpu_fault() if faiss_build() == "GPU" else None}
     return [
         MachineCheck(f"{name} on the GPU", False, fault) for name, fault in faults.items() if fault and fault != NO_CARD
     ]
 
 
-def _versions() -> dict[str, str]:
+def _list_versions() -> dict[str, str]:
     versions = {name: str(import_module(name).__version__) for name in ("fac", "numpy", "torch", "timm")}
     if build := faiss_build():
         versions["faiss"] = f"{import_module('faiss').__version__} ({build} build)"
     return {"Python": platform.python_version(), **versions}
 
 
-def _engine_title(engine: Engine) -> str:
+def _describe_engine(engine: Engine) -> str:
     if isinstance(engine, CpuEngine):
         return "NumPy and faiss, on cpu"
     return "faiss, on cuda" if isinstance(engine, FaissGpuEngine) else f"torch, on {engine.device}"
 
 
-def _made_up_photos(folder: Path) -> list[Item]:
+def _make_up_photos(folder: Path) -> list[Item]:
     """Write patches of colour with some grain, which take about as long to decode as a photo does."""
     random = np.random.default_rng(0)
     photos = [Item(str(number), str(folder / f"{number}.jpg")) for number in range(_PHOTOS)]
@@ -151,19 +152,19 @@ def _compare_features(encoder: Encoder, photos: list[Item]) -> tuple[bool, str]:
     return cosine >= _LEAST_COSINE, f"their cosine to timm's own in float32 is at least {cosine:.4f}"
 
 
-def _images_a_second(encoder: Encoder, photos: list[Item]) -> float:
+def _measure_speed(encoder: Encoder, photos: list[Item]) -> float:
     """Embed twice as many photos each time, until that takes long enough to time."""
     count = encoder.hardware.batch_size * encoder.hardware.workers
     while True:
         start = time.perf_counter()
         done = sum(len(batch.items) for batch in encoder.features((photos * count)[:count]))
         seconds = time.perf_counter() - start
-        if seconds >= _TIMED_SECONDS:
+        if seconds >= TIMED_SECONDS:
             return done / seconds
         count *= 2
 
 
-def _made_up_classes() -> tuple[np.ndarray, np.ndarray]:
+def _make_up_classes() -> tuple[np.ndarray, np.ndarray]:
     """(1,000, 64) rows of length 1, and the class of each."""
     random = np.random.default_rng(0)
     classes = np.arange(1000) % _CLASSES
@@ -172,7 +173,7 @@ def _made_up_classes() -> tuple[np.ndarray, np.ndarray]:
 
 
 def _compare_k_means(engine: Engine) -> tuple[bool, str]:
-    rows, _ = _made_up_classes()
+    rows, _ = _make_up_classes()
     centres = rows[None, : 2 * _CLASSES]
     lloyd = faiss_lloyd if isinstance(engine, CpuEngine) else engine.lloyd  # which would take NumPy for so few rows
     agreement = np.mean(lloyd(rows, centres, 5).clusters == batched_lloyd(rows, centres, 5).clusters)
@@ -180,13 +181,13 @@ def _compare_k_means(engine: Engine) -> tuple[bool, str]:
 
 
 def _compare_neighbours(engine: Engine) -> tuple[bool, str]:
-    rows, _ = _made_up_classes()
+    rows, _ = _make_up_classes()
     agreement = np.mean(engine.nearest(rows, 10).indices == np.argsort(-rows @ rows.T, axis=1)[:, :10])
     return bool(agreement >= _LEAST_AGREEMENT), f"{agreement:.0%} of the neighbours are those of a full sort"
 
 
 def _sort_made_up_classes(device: str) -> tuple[bool, str]:
-    rows, classes = _made_up_classes()
+    rows, classes = _make_up_classes()
     is_known = classes < _CLASSES // 2
     learner = Learner(device=device)
     learner.learn(rows[is_known], classes[is_known])

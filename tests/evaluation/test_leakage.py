@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import paint, paint_classes
+from reuse import built_once
 
 import fac
 from fac.store.root import Store
@@ -14,12 +15,12 @@ SWEEP = {"grid": {"method": "ncm", "k": "true"}}
 
 
 @pytest.fixture
+@built_once
 def adapted(cli, tiny):
     """On red, green and blue. Yellow is new."""
     cli("extract", paint_classes("known", ["red", "green", "blue"]), "--session", 0, *tiny, "--set", "adapt.epochs=1")
     cli("extract", paint_classes("later", ["yellow"]), "--session", 1, "--truth")
     cli("extract", paint_classes("test", ["red", "green", "blue", "yellow"], seed=1), "--test")
-    return cli
 
 
 def extract_again(cli):

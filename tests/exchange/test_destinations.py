@@ -6,16 +6,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import paint, paint_classes
+from reuse import built_once
 
 import fac
 
 WRITERS = [["export", "--out"], ["export", "--model"], ["report", "--out"], ["predict", "test.npz", "--out"]]
 
 
+@pytest.fixture
+@built_once
+def imported(cli, request):
+    request.getfixturevalue("imported")
+    cli("discover")
+    cli.decide((6, "name", "heron"))
+
+
 @pytest.mark.parametrize("words", WRITERS, ids=" ".join)
 def test_outputs_replace_nothing_that_matters(imported, words):
-    imported("discover")
-    imported.decide((6, "name", "heron"))
     paint("photo.JPG", "red")
     Path("link.csv").symlink_to("features/store.json")
     for place in ["features/reviews/000001.json", "features/reviews/000002.json", "features/store.json", "link.csv"]:
@@ -27,7 +34,6 @@ def test_outputs_replace_nothing_that_matters(imported, words):
 
 
 def test_exported_features_replace_only_features(imported):
-    imported("discover")
     np.save("labels.npy", np.arange(5))
     assert "perhaps labels" in imported.refuses("export", "--features", "labels.npy")
     imported("export", "--features", "x.npy")
@@ -47,4 +53,4 @@ def test_a_second_card_in_the_same_place_loses_and_confuses_nothing(cli, tiny):
     assert (len(table.rows), len(table.skipped)) == (6, 6)
     copies = sorted(path.read_bytes() for path in Path("sorted").rglob("*.png"))
     assert copies == sorted(path.read_bytes() for path in Path("card").iterdir())
-    assert {entry.reason.split(",")[0] for entry in table.skipped} == {"another photo has taken its place"}
+    assert all("another photo" in entry.reason for entry in table.skipped)

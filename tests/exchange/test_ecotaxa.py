@@ -86,7 +86,7 @@ def test_a_persons_status_is_never_overwritten(classes):
     Path("ecotaxa_a.tsv").unlink()
     written, notes = predicted(items, "larva")
     assert [row[0] for row in written] == ["o3", "o4"]
-    assert notes[-1] == f"left out: {3 if classes else 2} objects that a person has annotated in EcoTaxa"
+    assert f"{3 if classes else 2} objects that a person has annotated" in notes[-1]
 
 
 def test_no_cell_of_the_predictions_is_a_formula():

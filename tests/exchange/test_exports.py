@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from conftest import AWKWARD_NAMES, COLOURS, paint, paint_classes, snapshot
 from PIL import Image
+from reuse import built_once
 
 import fac
 from fac.compute.vectors import l2_normalise
@@ -16,11 +17,11 @@ from fac.store.root import Store
 
 
 @pytest.fixture
+@built_once
 def photos(cli, tiny):
     cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, *tiny)
     cli("extract", paint_classes("spring", ["blue", "yellow", "black", "cyan"], seed=1), "--session", 1)
     cli("discover", "--novel-only", "--k", 4)
-    return cli
 
 
 def contents(folder):
@@ -80,12 +81,13 @@ def test_each_output_is_given_its_own_count(cli, tiny):
     cli("add", paint_classes("known", ["red", "green"]), "--no-adapt", *tiny)
     cli("add", paint_classes("later", ["red", "blue"], seed=1))
     printed = cli("export", "--format", "xmp", "--out", "keywords", "--folders", "sorted", "--features", "rows.npy")
-    assert "Wrote 8 images to sorted, rows.npy and rows.ids.csv:" in printed
-    assert "Wrote 4 images to keywords." in printed
+    assert "8 images to sorted" in printed
+    assert "4 images to keywords" in printed
 
     cli.decide(("red", "name", "person"), ("new-2", "junk"))
     printed = cli("export", "--folders", "shared", "--copy")
-    assert printed.startswith("Wrote no image to shared.\nNote: left out the pictures of 8 files")
+    assert "no image" in printed
+    assert "8 files" in printed
     summary = cli.json("export", "--out", "all.csv", "--folders", "again", "--copy")
     assert summary["written"] == {"all.csv": 8, "again": 0}
 

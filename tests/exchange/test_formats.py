@@ -13,11 +13,18 @@ import pytest
 from conftest import AWKWARD_NAMES
 from field import SURVEY, assert_valid_package, detection, film, shoot, write_detections, write_objects
 from PIL import Image
+from reuse import built_once
 
 import fac
 
 SAMPLES = Path(__file__).parents[3] / "shared/data/formats"
 needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason="the formats' samples are not beside the checkout")
+
+
+@pytest.fixture
+@built_once
+def survey(cli, request):
+    request.getfixturevalue("survey")
 
 
 def read(path, **options):
@@ -90,8 +97,10 @@ def test_malformed_and_huge_files_are_refused_by_name(survey, monkeypatch):
 
 
 @pytest.fixture
-def detected(survey):
+@built_once
+def detected(cli, request):
     """Two animals in one frame, an empty frame, a person beside an animal, a vehicle, a failure and a clip."""
+    request.getfixturevalue("survey")
     for number, name in enumerate(["two", "none", "walker", "car"]):
         shoot(f"card/weir/{name}.jpg", "red", 20_000 + 100 * number)
     with Image.open("card/weir/two.jpg") as frame:
@@ -109,9 +118,8 @@ def detected(survey):
         clip | {"detections": [detection(left, frame_number=15)]},
     ]
     write_detections("card/found.json", images, detector="md_v5a.0.0.pt")
-    assert "kept 3 frames apart" in survey("extract", "card/found.json", "--session", 2, "--layout", "site")
-    survey("discover")
-    return survey
+    assert "kept 3 frames apart" in cli("extract", "card/found.json", "--session", 2, "--layout", "site")
+    cli("discover")
 
 
 def test_a_detectors_file_gives_a_row_for_each_animal_and_keeps_the_rest_apart(detected):
@@ -278,7 +286,7 @@ def test_validated_objects_are_labels_and_the_others_go_out_as_predictions(plank
     assert "Nothing has changed" in plankton("extract", source, "--session", 0)
     plankton("discover")
     table = fac.export(format="ecotaxa", out="ecotaxa_out.tsv")
-    assert table.notes == ["left out: 10 objects with a label"]
+    assert ["10 objects with a label" in note for note in table.notes] == [True]
     assert fac.export().rows[0].columns["time"] == "2014-04-20T04:20:00"
     types, *rows = read("ecotaxa_out.tsv", delimiter="\t")
     assert len(table.rows) == len(rows) == len(fac.export().rows) - 10

@@ -2,15 +2,18 @@
 
 import json
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
 import pytest
+import timm
 import torch
-from conftest import COLOURS, blobs, paint, paint_classes, save_session, settings_flags
+from conftest import COLOURS, blobs, paint, paint_classes, random_model, save_session, settings_flags
 from manual import ROOT, examples
+from safetensors.torch import save_file
 
 import fac
 from fac.backbone.images import load_pixels
@@ -19,7 +22,6 @@ from fac.core.types import Item
 from fac.exchange.formats.onnx_model import TRACEABLE
 from fac.exchange.predictor import Predictor
 from fac.learner.classification import predict_probabilities
-from fac.methods import registry
 from fac.runs.finished_run import FinishedRun
 
 # A method, and settings that keep it quick, for each head. Photos try the default one, and the prototype heads
@@ -78,15 +80,23 @@ def test_each_head_alone_agrees_with_predict(overlapping, head):
     assert facts["recipe"] is None
 
 
+@pytest.fixture
+def shallow(cli, tiny, monkeypatch):
+    """The options for the small ViT with only two blocks, since each block takes a second to trace."""
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth=2))
+    save_file(random_model("test_vit", img_size=32).state_dict(), "vit.safetensors")
+    return [*tiny, "--weights", "vit.safetensors"]
+
+
 def tune_backbone(monkeypatch, parameters):
     """As a trainer would have, in a fraction of its time."""
     learnt = FinishedRun.model
     monkeypatch.setattr(FinishedRun, "model", lambda *arguments: replace(learnt(*arguments), backbone=parameters))
 
 
-def test_the_manuals_program_sorts_photos_as_predict_does(cli, tiny, capsys, monkeypatch):
+def test_the_manuals_program_sorts_photos_as_predict_does(cli, shallow, capsys, monkeypatch):
     exact = ["--precision", "float32"]
-    cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, *tiny, *exact)
+    cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, *shallow, *exact)
     cli("extract", paint_classes("spring", ["blue", "yellow"], seed=1), "--session", 1, *exact)
     cli("discover", "--novel-only", "--k", 2)
     tune_backbone(monkeypatch, {"norm.bias": np.linspace(-0.2, 0.2, 64, dtype=np.float32)})
@@ -113,8 +123,17 @@ def test_the_manuals_program_sorts_photos_as_predict_does(cli, tiny, capsys, mon
     assert "is for onnxruntime" in cli.refuses("predict", "photos", "--model", "birds.onnx", "--out", "new.csv")
 
 
-def test_a_run_in_int8_is_written_with_its_backbone_in_float32(cli, tiny):
-    cli("extract", paint_classes("known", ["red", "green"]), "--session", 0, *tiny, "--no-adapt", "--precision", "int8")
+def test_a_run_in_int8_is_written_with_its_backbone_in_float32(cli, shallow):
+    cli(
+        "extract",
+        paint_classes("known", ["red", "green"]),
+        "--session",
+        0,
+        *shallow,
+        "--no-adapt",
+        "--precision",
+        "int8",
+    )
     cli("discover")
     cli("export", "--model", "birds.onnx")
     rows = cli.rows("predict", "known")
@@ -142,10 +161,8 @@ def test_moved_weights_name_the_command_that_takes_them(cli, tiny):
     assert "--weights to fac discover" in refusal(cli)
 
 
-def test_a_head_of_ones_own_is_refused(overlapping, monkeypatch):
-    monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
-
-    @fac.register("head", "mine")
+def test_a_head_of_ones_own_is_refused(overlapping):
+    @fac.register("head", "untraceable")
     @dataclass
     class Mine:
         def fit(self, previous, session):
@@ -154,21 +171,20 @@ def test_a_head_of_ones_own_is_refused(overlapping, monkeypatch):
         def scores(self, state, features):
             return features @ state["means"].T
 
-    overlapping("discover", "--method", "ncm", "--set", "head=mine")
-    assert "the head 'mine'" in refusal(overlapping)
+    overlapping("discover", "--method", "ncm", "--set", "head=untraceable")
+    assert "the head 'untraceable'" in refusal(overlapping)
 
 
-def test_a_trainer_of_ones_own_without_a_transform_is_written(overlapping, monkeypatch):
-    monkeypatch.setattr(registry, "_USERS_PARTS", {role: {} for role in registry.ROLES})
+def test_a_trainer_of_ones_own_without_a_transform_is_written(overlapping):
     weights = blobs(range(4), each=1)[0]
 
-    @fac.register("trainer", "mine")
+    @fac.register("trainer", "weights-only")
     @dataclass
     class Mine:
         def train(self, previous, session):
             return {"class_weights": weights, "is_first": True}
 
-    overlapping("discover", "--session", 0, "--method", "ncm", "--set", "trainer=mine", "--set", "head=trained")
+    overlapping("discover", "--session", 0, "--method", "ncm", "--set", "trainer=weights-only", "--set", "head=trained")
     overlapping("export", "--model", "mine.onnx")
     assert opened("mine.onnx")[0].run(["category"], {"features": weights})[0].tolist() == [0, 1, 2, 3]
 

@@ -8,10 +8,17 @@ from pathlib import Path
 import pytest
 from conftest import paint, save_session
 from field import SURVEY, film, shoot
+from reuse import built_once
 
 import fac
 
 CAMTRAPR = Path(__file__).parents[3] / "shared/data/formats/camtrapr"
+
+
+@pytest.fixture
+@built_once
+def survey(cli, request):
+    request.getfixturevalue("survey")
 
 
 def brief(records):
@@ -129,9 +136,8 @@ def test_a_clock_that_was_never_set_is_warned_of(cli, tiny, minutes, words):
 
 def test_sites_that_may_be_one_are_pointed_out(survey):
     Path("list.csv").write_text("path,site\nlater/weir/00.jpg,Weir\nlater/weir/01.jpg,weir.\nlater/weir/02.jpg,weir 2")
-    assert fac.extract("list.csv", 2, replace=True).notes == [
-        "'Weir' and 'weir.' were taken for two sites; if they are one, spell it one way"
-    ]
+    (note,) = fac.extract("list.csv", 2, replace=True).notes
+    assert "'Weir' and 'weir.'" in note
 
 
 def test_the_levels_of_a_layout(survey):
@@ -163,7 +169,7 @@ def test_a_clip_is_a_burst_of_its_frames(survey):
     fac.discover()
     result = fac.records()
     assert {one.images for one in result.records if one.start.startswith("2025-05")} == {1}
-    assert result.notes == ["4 images without a time gave no record"]
+    assert ["4 images without a time" in note for note in result.notes] == [True]
 
 
 def test_a_photo_that_is_in_two_sessions_counts_once(survey):

@@ -10,8 +10,16 @@ import h5py
 import numpy as np
 import pytest
 from conftest import blobs, paint, paint_classes
+from reuse import built_once
 
 import fac
+
+
+@pytest.fixture
+@built_once
+def discovered(cli, request):
+    request.getfixturevalue("imported")
+    cli("discover")
 
 
 def follow(cli, fix):
@@ -29,47 +37,43 @@ def flip_a_bit(path, dataset):
 @pytest.mark.parametrize(
     ("pattern", "dataset"), [("results/*.h5", "categories"), ("spaces/*/session-1/features-*.h5", "features")]
 )
-def test_a_file_with_one_wrong_bit_is_not_used(imported, pattern, dataset):
-    imported("discover")
+def test_a_file_with_one_wrong_bit_is_not_used(discovered, pattern, dataset):
     path = next(Path("features").glob(pattern))
     flip_a_bit(path, dataset)
-    assert f"{path} is damaged" in imported.refuses("export", "--all", "--features", "all.npy")
+    assert f"{path} is damaged" in discovered.refuses("export", "--all", "--features", "all.npy")
 
 
 @pytest.mark.parametrize(("name", "old", "new"), [("reviews/000001", "heron", "herod"), ("runs/run-1", "0,", "1,")])
-def test_an_altered_record_is_not_used(imported, name, old, new):
-    imported("discover")
-    imported.decide((6, "name", "heron"))
+def test_an_altered_record_is_not_used(discovered, name, old, new):
+    discovered.decide((6, "name", "heron"))
     path = Path(f"features/{name}.json")
     path.write_text(path.read_text().replace(old, new))
-    assert "checksum is wrong" in imported.refuses("export", "--out", "new.csv")
+    assert "checksum is wrong" in discovered.refuses("export", "--out", "new.csv")
 
 
-@pytest.mark.parametrize("lost", ["reviews/000002.json", "runs/run-1.json", "runs/run-2.json", "store.json"])
-def test_verify_notices_the_loss_of_any_record(imported, lost):
-    imported("discover")
-    imported("discover", "--seed", 1)
-    imported.decide((6, "name", "heron"))
-    imported.decide((7, "name", "egret"))
-    Path("features", lost).unlink()
-    assert [(fault.path, fault.problem) for fault in fac.verify().faults] == [(f"features/{lost}", "missing")]
+def test_verify_notices_the_loss_of_any_record(discovered):
+    discovered("discover", "--seed", 1)
+    discovered.decide((6, "name", "heron"))
+    discovered.decide((7, "name", "egret"))
+    for lost in ["reviews/000002.json", "runs/run-1.json", "runs/run-2.json", "store.json"]:
+        Path("features", lost).rename("aside")
+        assert [(fault.path, fault.problem) for fault in fac.verify().faults] == [(f"features/{lost}", "missing")]
+        Path("aside").rename(f"features/{lost}")
 
 
-def test_a_run_that_was_cleaned_away_is_no_loss(imported):
-    imported("discover")
-    imported("discover", "--seed", 1)
-    imported("clean", "--old-runs")
+def test_a_run_that_was_cleaned_away_is_no_loss(discovered):
+    discovered("discover", "--seed", 1)
+    discovered("clean", "--old-runs")
     assert not fac.verify().faults
 
 
-def test_giving_up_a_lost_entry_keeps_the_others(imported):
-    imported("discover")
-    imported.decide((6, "name", "heron"))
-    imported.decide((7, "name", "egret"))
+def test_giving_up_a_lost_entry_keeps_the_others(discovered):
+    discovered.decide((6, "name", "heron"))
+    discovered.decide((7, "name", "egret"))
     Path("features/reviews/000001.json").write_text("{")
-    assert follow(imported, fac.verify().faults[0].fix).status == 0
+    assert follow(discovered, fac.verify().faults[0].fix).status == 0
     assert {"heron", "egret"} & {row.name for row in fac.export("all").rows} == {"egret"}
-    assert "egret" in imported("review", "log")
+    assert "egret" in discovered("review", "log")
     assert Path("features/reviews/000001.damaged").read_text() == "{"
 
 

@@ -9,7 +9,7 @@ from fac.backbone.encoder import Encoder
 
 @pytest.fixture(autouse=True)
 def _briefly(monkeypatch):
-    monkeypatch.setattr("fac.upkeep.doctor._TIMED_SECONDS", 0.05)
+    monkeypatch.setattr("fac.upkeep.doctor.TIMED_SECONDS", 0.05)
 
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])

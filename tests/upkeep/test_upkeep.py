@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import paint_classes, snapshot
+from reuse import built_once
 
 import fac
 
@@ -25,14 +26,14 @@ def cut_short(path):
 
 
 @pytest.fixture(params=["photos", "features"])
-def store(request, cli, tiny):
+@built_once
+def store(cli, request, tiny):
     if request.param == "photos":
         cli("extract", paint_classes("known birds", ["red", "green"]), "--session", 0, "--no-adapt", *tiny)
         cli("extract", paint_classes("spring", ["blue", "cyan"]), "--session", 1, "--truth")
     else:
         request.getfixturevalue("imported")
     cli("discover", "--novel-only", "--k", 2)
-    return cli
 
 
 @pytest.mark.parametrize("harm", [flip_a_bit, cut_short, Path.unlink])
