@@ -13,7 +13,8 @@ from fac.core.errors import FacError
 from fac.core.text import counted
 from fac.core.types import StrPath
 from fac.exchange.destinations import check_output
-from fac.exchange.table_files import Cell, write_table
+from fac.exchange.shared_paths import Cell
+from fac.exchange.table_files import write_table
 from fac.runs.concluded.history import History
 from fac.runs.finished_run import FinishedRun
 from fac.sources.tables import read_table

@@ -62,7 +62,7 @@ def score(
     if not classes or class_shapes != category_shapes:
         raise FacError("truth and categories differ in length; give one of each for every row of every session")
 
-    new_classes = _first_appearances(classes)
+    new_classes = _find_first_appearances(classes)
     brought_by = [_is_among(test_classes, names) for names in new_classes]  # for each session, a mask of test rows
     is_scored = np.any(brought_by, 0)
     if not is_scored.any():
@@ -82,7 +82,7 @@ def score(
 
     right = _is_right(match, test_classes, test_categories)
     is_old = brought_by[0]
-    found = [len(born) for born in _first_appearances(categories)[1:]]
+    found = [len(born) for born in _find_first_appearances(categories)[1:]]
     true = [len(names) for names in new_classes[1:]]
     return Score(
         last=100 * float(right[is_scored].mean()),
@@ -101,7 +101,9 @@ def choose_matching(classes: Sequence[np.ndarray], matching: Matching) -> Matchi
     """Decide what ``"auto"`` means for sessions of these true classes."""
     if matching != "auto":
         return matching
-    a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(map(len, _first_appearances(classes)))
+    a_class_returns = sum(len(np.unique(session)) for session in classes) > sum(
+        map(len, _find_first_appearances(classes))
+    )
     return "pooled" if a_class_returns else "session"
 
 
@@ -126,7 +128,7 @@ def forgetting(matrix: Sequence[Sequence[float | None]]) -> float | None:
     return sum(falls) / len(falls) if falls else None
 
 
-def _first_appearances(sessions: Sequence[np.ndarray]) -> list[set[Hashable]]:
+def _find_first_appearances(sessions: Sequence[np.ndarray]) -> list[set[Hashable]]:
     """For each session, the values that no earlier one has."""
     appearances: list[set[Hashable]] = []
     for values in sessions:

@@ -10,9 +10,9 @@ from fac.core.errors import FacError
 from fac.core.text import abridge, counted
 from fac.core.times import LONGEST_PAUSE, nearest_time, without_zone
 from fac.core.types import Item
-from fac.exchange.sightings import ANY_SPECIES, BASES, Screened, Sighting, best_basis
+from fac.exchange.shared_paths import Cell
+from fac.exchange.sightings import ANY_SPECIES, BASES, Screened, Sighting, choose_basis
 from fac.exchange.survey import NOTHING_DEPLOYED, Deployment, Survey
-from fac.exchange.table_files import Cell
 
 _Period = tuple[date, date]  # with its first and last day
 _Frame = tuple[Item, str, datetime]  # with its site and time
@@ -61,7 +61,7 @@ def make_detection_history(
             cells = dict.fromkeys(numbers, _ABSENT)
             for span in unsure[name, site] | unsure[ANY_SPECIES, site]:
                 cells |= dict.fromkeys(numbers.intersection(span), _UNKNOWN)
-            cells |= {each: best_basis(found) for each in numbers if (found := detected.get((name, site, each)))}
+            cells |= {each: choose_basis(found) for each in numbers if (found := detected.get((name, site, each)))}
             bases.append([name, site, *(cells.get(number, _NO_CAMERA) for number in effort.occasions)])
     header = ["name", "site", *(str(effort.first_day(number)) for number in effort.occasions)]
     return DetectionHistory(header, bases, [*_make_notes(effort.undated, bases), *site_notes])

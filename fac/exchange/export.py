@@ -47,8 +47,8 @@ def export(
     ``format`` of another tool. For a Camtrap DP it is a folder, and ``survey`` a TOML file of what photos cannot tell.
     For ``"xmp"`` it is a folder, which gets a sidecar ``PHOTO.EXT.xmp`` for each named photo.
 
-    A table's paths start at its own folder, and the returned rows have full paths. If a ``format``, or ``folders``
-    alone, leaves some images out, only the rows that were written are returned.
+    No path or id in a table names the user's account, but the returned rows have them in full. If a ``format``, or
+    ``folders`` alone, leaves some images out, only the rows that were written are returned.
 
     Where `add` was given a list of names, a table has each suggested name as ``name``, with ``suggested`` in the column
     ``name_status``, until a person accepts it.
@@ -83,7 +83,6 @@ def export(
         results += list_excluded(finished.space.session(number).excluded(), number if is_all else None)
     results, notes = _add_suggested_names(results, finished, assignments, format)
     skipped = [entry for number in numbers for entry in finished.space.session(number).skipped()]
-    table = Table(finished.name, [result.to_row() for result in results], skipped, caveats + history.notes() + notes)
 
     # These are made first, so that lost features, or a model that ONNX cannot hold, leave nothing else written.
     matrix = None if features is None else finished.space.features(embedded)
@@ -96,19 +95,21 @@ def export(
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:
         gate = gate.for_run(finished)
-    exported = output.write(table, results, gate, finished.space.all_items())
+    table = output.write(finished.name, results, gate, finished.space.all_items())
+    table = replace(table, skipped=skipped + table.skipped, notes=caveats + history.notes() + notes + table.notes)
     if onnx and model is not None:
         with atomic_write(Path(model)) as temporary:
             temporary.write_bytes(onnx)
     elif predictor and model is not None:
         predictor.save(model)
     if features is None or matrix is None:
-        return exported
+        return table
     with atomic_write(Path(features)) as temporary, temporary.open("wb") as file:
         np.save(file, matrix)
-    replace(table, rows=table.rows[: len(matrix)]).write_csv(ids_file(features))
+    rows = table.rows if len(table.rows) == len(results) else [result.to_row() for result in results]
+    replace(table, rows=rows[: len(matrix)]).write_csv(ids_file(features))
     counts = dict.fromkeys(map(str, (features, ids_file(features))), len(matrix))
-    return replace(exported, rows=table.rows, written=exported.written | counts)
+    return replace(table, rows=rows, written=table.written | counts)
 
 
 def _add_suggested_names(

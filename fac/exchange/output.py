@@ -49,28 +49,27 @@ class Output:
         check_outputs(files, store, inputs)
         check_folder(self.folders, inputs)
 
-    def write(self, table: Table, results: Sequence[Result], gate: Gate, stored: Iterable[Item] = ()) -> Table:
+    def write(self, run: str, results: Sequence[Result], gate: Gate, stored: Iterable[Item] = ()) -> Table:
         """Return the table of what was written: the rows that went into ``out``, or else into the folders.
 
-        The ``table`` has a row for each of the ``results``. ``stored`` are all the images of their store.
+        ``stored`` are all the images of the store that the ``results`` are from.
         """
         outputs: dict[StrPath, Written] = {}
         if self.folders is not None:
             folder = Path(self.folders)
             outputs[self.folders] = write_folders(folder, results, gate, copy=self.copy, progress=self.progress)
-        if self.out is not None and self.format is None:
-            write_table(Path(self.out), *tabulate(table.rows))
-            outputs[self.out] = Written(results, [])
-        elif self.out is not None:
+        if self.out is not None and self.format:
             outputs[self.out] = self._write_format(Path(self.out), results, gate, stored)
-
-        last = [*outputs.values()][-1].results if outputs else results
-        kept = set(map(id, last))
+        elif self.out is not None:
+            outputs[self.out] = Written(results, [])
+        rows = [result.to_row() for result in ([*outputs.values()][-1].results if outputs else results)]
+        if self.out is not None and not self.format:
+            write_table(Path(self.out), *tabulate(rows))
         return Table(
-            run=table.run,
-            rows=[row for row, result in zip(table.rows, results, strict=True) if id(result) in kept],
-            skipped=table.skipped + [entry for output in outputs.values() for entry in output.skipped],
-            notes=table.notes + [note for output in outputs.values() for note in output.notes],
+            run=run,
+            rows=rows,
+            skipped=[entry for output in outputs.values() for entry in output.skipped],
+            notes=[note for output in outputs.values() for note in output.notes],
             written={str(path): len(output.results) for path, output in outputs.items()},
         )
 

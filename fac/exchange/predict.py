@@ -1,5 +1,6 @@
 """`fac.predict`: sorting new photos or features into the categories so far, learning nothing."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fac.core.arrays import check_width
@@ -79,8 +80,8 @@ def predict(
         results += list_excluded(hash_listed([item for item in listed if item.excluded_as], [], progress))
         skipped = unread + photos.skipped
     notes = (finished.caveats() if finished else []) + time_warnings([result.item for result in results])
-    table = Table(predictor.run, [result.to_row() for result in results], skipped, notes)
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:
         gate = gate.for_prediction(results, predictor.people, finished)
-    return output.write(table, results, gate)
+    table = output.write(predictor.run, results, gate)
+    return replace(table, skipped=skipped + table.skipped, notes=notes + table.notes)

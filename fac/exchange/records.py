@@ -18,12 +18,12 @@ from fac.exchange.sightings import (
     Dated,
     Screened,
     Sighting,
-    best_basis,
+    choose_basis,
+    list_image_sightings,
+    list_package_sightings,
+    make_sighting,
     screen_sightings,
     select_animals,
-    sight_image,
-    sight_packages,
-    sight_results,
 )
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import list_excluded, list_results
@@ -100,7 +100,7 @@ def records(
     whole_survey, skipped = read_survey(survey, listed), [entry for table in tables for entry in table.skipped()]
 
     sightings = list_sightings(past, whole_survey, listed, skipped)
-    sightings += [sight_image(item, whole_survey) for items in unsorted for item in items]
+    sightings += [make_sighting(item, whole_survey) for items in unsorted for item in items]
     ignored = {as_name(name) for name in ([exclude] if isinstance(exclude, str) else exclude)}
     names = {*past.assignments.names.values(), *(one.name for one in sightings if one.name)}
     check_known("name", ignored, names)
@@ -124,7 +124,7 @@ def records(
 def list_sightings(past: History, survey: Survey, listed: Sequence[Item], skipped: Sequence[Skipped]) -> list[Sighting]:
     """List all that a run and its packages say was seen. ``listed`` and ``skipped`` are the sessions' files."""
     results = list_results(past.items(), past.assignments.select(), past.assignments.names) + list_excluded(listed)
-    sightings = [*sight_results(results, survey), *sight_packages(survey, listed, skipped)]
+    sightings = [*list_image_sightings(results, survey), *list_package_sightings(survey, listed, skipped)]
     present_name = cache(partial(_present_name, past.assignments))
     return [one if one.name == (name := present_name(one.name)) else replace(one, name=name) for one in sightings]
 
@@ -152,7 +152,7 @@ def find_independent_records(seen: Screened, gap: timedelta, since: Since) -> li
             sightings = [frame.sighting for frame in part]
             start, end = part[0].time.isoformat(), part[-1].time.isoformat()
             found.append(
-                Record(site, name, start, end, len({one.file for one in sightings} - {""}), best_basis(sightings))
+                Record(site, name, start, end, len({one.file for one in sightings} - {""}), choose_basis(sightings))
             )
     return found
 

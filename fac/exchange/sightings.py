@@ -55,11 +55,11 @@ class Sighting:
     row: int | None = None  # its place among the results
 
 
-def best_basis(sightings: Iterable[Sighting]) -> Basis:
+def choose_basis(sightings: Iterable[Sighting]) -> Basis:
     return min((sighting.basis for sighting in sightings), key=BASES.index)
 
 
-def sight_results(results: Sequence[Result], survey: Survey) -> Iterator[Sighting]:
+def list_image_sightings(results: Sequence[Result], survey: Survey) -> Iterator[Sighting]:
     """A guess is not counted where people have named what is in the frame."""
     for row, result in enumerate(results):
         columns = result.item.columns
@@ -71,10 +71,10 @@ def sight_results(results: Sequence[Result], survey: Survey) -> Iterator[Sightin
             elif not names:
                 names[result.name] = "unreviewed" if result.status == "confident" else "doubtful"
         for name, basis in names.items():
-            yield sight_image(result.item, survey, name, basis, row)
+            yield make_sighting(result.item, survey, name, basis, row)
 
 
-def sight_image(
+def make_sighting(
     item: Item, survey: Survey, name: str = ANY_SPECIES, basis: Basis = "doubtful", row: int | None = None
 ) -> Sighting:
     """The defaults are for an image that has not been sorted yet."""
@@ -82,7 +82,7 @@ def sight_image(
     return Sighting(site, name, item.time, basis, item.path or item.id, item.hash, deployment, row)
 
 
-def sight_packages(survey: Survey, items: Sequence[Item], skipped: Sequence[Skipped]) -> Iterator[Sighting]:
+def list_package_sightings(survey: Survey, items: Sequence[Item], skipped: Sequence[Skipped]) -> Iterator[Sighting]:
     """Yield what the packages say of media that the store could not read, and of events that no medium stands for."""
     sources = survey.sources
     held = {medium["mediaID"] for medium in map(sources.find_medium, items) if medium}
@@ -97,9 +97,9 @@ def sight_packages(survey: Survey, items: Sequence[Item], skipped: Sequence[Skip
         is_skipped = any(each.endswith(path.as_posix()) for each in skipped_paths[path.name])
         if is_remote(medium["filePath"]) or is_sound(medium) or is_skipped:  # any other has been erased from the store
             for name, basis in _list_names(observations[key], is_sound=is_sound(medium)):
-                yield _sight_row(survey, medium, "timestamp", name, basis, f"mediaID {key}")
+                yield _read_sighting(survey, medium, "timestamp", name, basis, f"mediaID {key}")
     for event in _find_events_without_media(survey, observations):
-        yield _sight_row(survey, event, "eventStart", name_of(event), "checked", "")
+        yield _read_sighting(survey, event, "eventStart", name_of(event), "checked", "")
 
 
 def _list_names(observations: Sequence[Cells], *, is_sound: bool) -> list[tuple[str, Basis]]:
@@ -121,7 +121,7 @@ def _find_events_without_media(survey: Survey, observations: dict[str, list[Cell
     return (row for row in events if row["observationID"] not in shown and row["deploymentID"] in survey.sources.sites)
 
 
-def _sight_row(survey: Survey, row: Cells, column: str, name: str, basis: Basis, file: str) -> Sighting:
+def _read_sighting(survey: Survey, row: Cells, column: str, name: str, basis: Basis, file: str) -> Sighting:
     deployment = survey.deployments[row["deploymentID"]]
     time = datetime.fromisoformat(row[column]) if column in row else None
     return Sighting(deployment.site, name, time, basis, file, deployment=deployment)
@@ -191,7 +191,7 @@ def _drop_copies(sightings: Iterable[Sighting]) -> tuple[list[Sighting], list[Si
     originals, elsewhere = [], []
     for copies in alike.values():
         kept = min(reversed(copies), key=lambda one: (not one.time, not one.site))
-        originals.append(replace(kept, basis=best_basis(copies)) if len(copies) > 1 else kept)
+        originals.append(replace(kept, basis=choose_basis(copies)) if len(copies) > 1 else kept)
         elsewhere += [one for one in copies if one.site not in ("", kept.site) or _is_at_another_time(one, kept)]
     return originals, elsewhere
 

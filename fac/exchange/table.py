@@ -11,7 +11,8 @@ from fac.core.frames import ROWS_SHOWN, data_frame, html_table
 from fac.core.subjects import SUBJECT_COLUMN, shown_box
 from fac.core.text import counted
 from fac.core.types import Assignment, Item, Skipped, StrPath
-from fac.exchange.table_files import Cell, write_table
+from fac.exchange.shared_paths import Cell
+from fac.exchange.table_files import write_table
 
 EXCLUDED = "apart"  # the status of a frame that was not embedded
 NAME_STATUS, SUGGESTED = "name_status", "suggested"  # a column, and its cell where nobody has accepted the name

@@ -1,9 +1,7 @@
 """Writes a table in the format that its file's suffix names. Text stays text in all of them."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,50 +9,17 @@ import msgspec
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
 from fac.core.files import atomic_write, write_csv
+from fac.exchange.shared_paths import Cell, PathSpeller
 
-Cell = str | int | float | None
 Records = Sequence[Sequence[Cell]]
 
-_PATH_COLUMNS = ("path", "file")  # the second is the path as a detector's file spells it
 _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_576, 16_384  # Excel's limits
 
 
-class RelativePaths:
-    """Spells the paths of photos in the home folder without naming it, as that would name the user's account.
-
-    They start at the ``folder`` if that is in the home folder too, and otherwise at ``~/``. Other paths stay whole.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
-        self._home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - never raises
-        self._prefix = cache(self._spell_folder)
-
-    def spell(self, path: str) -> str:
-        """With ``./`` before it, a name needs no guard against being run as a formula."""
-        if not path.startswith(f"{self._home}{os.sep}"):
-            return path
-        folder, name = os.path.split(path)
-        spelt = self._prefix(folder) + name
-        return f"./{spelt}" if spelt[0] in "=+-@'" else spelt
-
-    def enters_home(self, path: Path) -> bool:
-        """Whether the way from the folder to the ``path`` would name the home folder."""
-        return path.is_relative_to(self._home) and not self._folder.is_relative_to(self._home)
-
-    def _spell_folder(self, text: str) -> str:
-        folder = Path(text)
-        if self.enters_home(folder):
-            folder = "~" / folder.relative_to(self._home)
-        else:
-            folder = Path(os.path.relpath(folder, self._folder))
-        return folder.as_posix().rstrip("/") + "/" if folder.parts else ""
-
-
 def write_table(path: Path, header: Sequence[str], records: Records, suffix: str | None = None) -> None:
-    """A suffix other than .tsv, .xlsx, .parquet and .json gives CSV. No photo's path names the home folder."""
+    """A suffix other than .tsv, .xlsx, .parquet and .json gives CSV. No path in it names the user's account."""
     suffix = suffix or path.suffix.lower()
-    rows = [header, *_with_relative_paths(path.parent, header, records)]
+    rows = [header, *PathSpeller(path.parent).spell_records(header, records)]
     write = {".xlsx": _write_workbook, ".parquet": _write_parquet, ".json": _write_json}.get(suffix)
     if write is None:
         write_csv(path, (map(_as_text, row) for row in rows), "\t" if suffix == ".tsv" else ",")
@@ -63,17 +28,10 @@ def write_table(path: Path, header: Sequence[str], records: Records, suffix: str
         write(temporary, [list(map(_as_value, row)) for row in rows])
 
 
-def _with_relative_paths(folder: Path, header: Sequence[str], records: Records) -> Iterator[list[Cell]]:
-    paths = RelativePaths(folder)
-    positions = [position for position, name in enumerate(header) if name in _PATH_COLUMNS]
-    for record in map(list, records):
-        for position in positions:
-            record[position] = paths.spell(str(record[position]))
-        yield record
-
-
 def _as_text(cell: Cell) -> str:
     """R reads ``NA`` as a missing value."""
+    if isinstance(cell, str):
+        return cell
     return "NA" if cell is None else f"{cell:.4f}" if isinstance(cell, float) else str(cell)
 
 

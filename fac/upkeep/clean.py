@@ -47,11 +47,11 @@ def clean(
     caches = [caches] if isinstance(caches, str) else list(caches)
     spaces = [spaces] if isinstance(spaces, str) else list(spaces)
     if not (runs or old_runs or caches or leftovers or spaces):
-        return Cleaning([], 0, _usage(root))
+        return Cleaning([], 0, _measure_usage(root))
     check_known("cache", caches, CACHES)
     with root.writing():
         before = root.size()
-        gone = _runs_to_remove(root, runs, old_runs=old_runs)
+        gone = _choose_runs(root, runs, old_runs=old_runs)
         for name in spaces:
             if root.existing_space(name).name == root.space_in_use(None).name:
                 raise FacError(f"{name} is the space in use; first move to another with fac reembed or fac discover")
@@ -60,14 +60,14 @@ def clean(
         # A run goes before its results, so that an interruption leaves none that lacks them.
         for name in gone:
             root.remove_run(name)
-        for path in _leftovers(root):
+        for path in _list_leftovers(root):
             path.unlink(missing_ok=True)
         for name in caches:
             root.empty_cache(name)
-        return Cleaning([*spaces, *gone, *caches], before - root.size(), _usage(root))
+        return Cleaning([*spaces, *gone, *caches], before - root.size(), _measure_usage(root))
 
 
-def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
+def _choose_runs(store: Store, named: Sequence[str], *, old_runs: bool) -> list[str]:
     known = store.runs()
     check_known("run", named, known)
     current = store.current_run
@@ -78,7 +78,7 @@ def _runs_to_remove(store: Store, named: Sequence[str], *, old_runs: bool) -> li
     return [name for name in known if name in named or (old_runs and name != current)]
 
 
-def _usage(store: Store) -> list[Usage]:
+def _measure_usage(store: Store) -> list[Usage]:
     users: dict[Path, list[str]] = {}  # the runs that point at each result
     for name, run in store.runs().items():
         for step in run.computed:
@@ -94,10 +94,10 @@ def _usage(store: Store) -> list[Usage]:
         Usage("shared", "", size_of(*(path for path, names in users.items() if len(names) > 1)), False),
         Usage("reviews", "", size_of(store.reviews.folder), False),
         *(Usage("cache", name, size_of(store.folder / name), True) for name in CACHES),
-        Usage("leftovers", "", size_of(*_leftovers(store)), True),
+        Usage("leftovers", "", size_of(*_list_leftovers(store)), True),
     ]
     return usage + [other for other in others if other.bytes]
 
 
-def _leftovers(store: Store) -> list[Path]:
+def _list_leftovers(store: Store) -> list[Path]:
     return [*store.unused_results(), *store.abandoned_files()]

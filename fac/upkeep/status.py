@@ -68,29 +68,29 @@ class Status:
 def status(*, store: StrPath = DEFAULT_STORE) -> Status:
     """What a store holds. One that does not exist yet holds nothing."""
     root = Store(store)
-    runs = [_run_status(root, name, run) for name, run in root.runs().items()]
+    runs = [_describe_run(root, name, run) for name, run in root.runs().items()]
     current = next((run for run in runs if run.name == root.current_run), None)
     return Status(
         str(root.folder),
         root.size(),
-        [_space_status(space, current) for space in root.spaces()],
+        [_describe_space(space, current) for space in root.spaces()],
         runs,
         root.current_run,
         sum(entry.decisions for entry in Log(root.reviews).in_force()),
     )
 
 
-def _space_status(space: Space, current: RunStatus | None) -> SpaceStatus:
+def _describe_space(space: Space, current: RunStatus | None) -> SpaceStatus:
     def is_sorted(key: SessionKey) -> bool | None:
         if key == TEST or (current and current.space != space.name):
             return None
         return bool(current and int(key) <= current.last_session and key not in current.changed_sessions)
 
-    sessions = [_session_status(session, is_sorted=is_sorted(session.key)) for session in space.sessions()]
+    sessions = [_describe_session(session, is_sorted=is_sorted(session.key)) for session in space.sessions()]
     return SpaceStatus(space.name, str(space.origin()), sessions)
 
 
-def _session_status(session: SessionFiles, *, is_sorted: bool | None) -> SessionStatus:
+def _describe_session(session: SessionFiles, *, is_sorted: bool | None) -> SessionStatus:
     summary, items = session.summary(), session.items()
     days = sorted({without_zone(time).date().isoformat() for item in items if (time := item.time)})
     files = list({item.path: item for item in items if item.path}.values())
@@ -101,7 +101,7 @@ def _session_status(session: SessionFiles, *, is_sorted: bool | None) -> Session
         summary.classes,
         summary.with_truth,
         session.skipped(),
-        sources=_sources(items or session.excluded()),
+        sources=_list_sources(items or session.excluded()),
         added=summary.added or None,
         first=days[0] if days else None,
         last=days[-1] if days else None,
@@ -111,13 +111,13 @@ def _session_status(session: SessionFiles, *, is_sorted: bool | None) -> Session
     )
 
 
-def _sources(items: Sequence[Item]) -> list[str]:
+def _list_sources(items: Sequence[Item]) -> list[str]:
     """A photo that was added by itself stands for its folder."""
     places = (str(Path(item.path).parent) if item.path == item.source else item.source for item in items)
     return list(dict.fromkeys(places))
 
 
-def _run_status(store: Store, name: str, run: Run) -> RunStatus:
+def _describe_run(store: Store, name: str, run: Run) -> RunStatus:
     steps = run.all_steps
     finished = FinishedRun(store.folder, name) if run.computed else None
     return RunStatus(

@@ -63,14 +63,14 @@ def verify(
             advance(1)
     faults: list[Fault] = []
     if not root.header_path.exists():
-        fix = f"pick the current run with {_command(root, 'discover --run NAME')}"
-        faults.append(_broken(root.header_path, f"{_BACKUP}, or {fix}"))
+        fix = f"pick the current run with {_spell_command(root, 'discover --run NAME')}"
+        faults.append(_make_fault(root.header_path, f"{_BACKUP}, or {fix}"))
     if root.removal_path.exists():
         fix = "run that fac remove again, or any other command that changes the store"
         faults.append(Fault(str(root.removal_path), "a removal was interrupted", fix))
     for space in root.spaces(with_lost=True):
-        faults += _space_faults(root, space, damaged)
-    faults += _run_and_review_faults(root, damaged)
+        faults += _check_space(root, space, damaged)
+    faults += _check_runs_and_review(root, damaged)
     reported = {fault.path for fault in faults}
     faults += [Fault(str(path), "damaged", "delete it") for path in sorted(damaged) if str(path) not in reported]
     return Verification(len(paths), faults)
@@ -109,77 +109,77 @@ def _rebuild_features(space: Space, session: SessionFiles, progress: Progress) -
 
 def _give_up(store: Store) -> None:
     for name in store.expected_runs():
-        if _readable_run(store, name) is None:
+        if _try_reading_run(store, name) is None:
             store.remove_run(name)
-    for number in _lost_entries(store):
+    for number in _list_lost_entries(store):
         store.reviews.give_up(number)
 
 
-def _space_faults(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]:
+def _check_space(store: Store, space: Space, damaged: set[Path]) -> Iterator[Fault]:
     anew = f"{_BACKUP}, or extract again into another --space"
     if _fails(space.origin):
-        yield _broken(space.origin_path, anew)
+        yield _make_fault(space.origin_path, anew)
         return
     if space.adaptation() and (space.adapter_path in damaged or not space.adapter_path.exists()):
-        yield _broken(space.adapter_path, anew)
+        yield _make_fault(space.adapter_path, anew)
     if space.adapted_on_path.exists() and _fails(space.adapted_on):
-        yield _broken(space.adapted_on_path, f"{_BACKUP}, or delete it")
+        yield _make_fault(space.adapted_on_path, f"{_BACKUP}, or delete it")
     command = "extract" if space.origin().recipe else "import"
     for session in space.sessions(with_unlisted=True):
-        yield from _session_faults(store, session, damaged, command)
+        yield from _check_session(store, session, damaged, command)
     for path in sorted(path for path in damaged if path.parent.match(f"{space.name}/view-*")):
-        yield _broken(path, f"delete it, then run fac {command} as before")
+        yield _make_fault(path, f"delete it, then run fac {command} as before")
 
 
-def _session_faults(store: Store, session: SessionFiles, damaged: set[Path], command: str) -> Iterator[Fault]:
+def _check_session(store: Store, session: SessionFiles, damaged: set[Path], command: str) -> Iterator[Fault]:
     again = f"run fac {command} for {session_title(session.key)} as before, with the same labels and options"
-    repair = f"run {_command(store, 'verify --repair')}"
+    repair = f"run {_spell_command(store, 'verify --repair')}"
     if session.table_path in damaged:
-        yield _broken(session.table_path, f"delete it, then {again}")
+        yield _make_fault(session.table_path, f"delete it, then {again}")
     elif not session.exists:
         yield Fault(str(session.table_path), "missing, or still being extracted", again)
     elif broken := [path for path in session.shards.paths() if path in damaged]:
-        yield from (_broken(path, repair) for path in broken)
+        yield from (_make_fault(path, repair) for path in broken)
     elif lost := [item for item in session.items() if item.hash not in session.shards]:
         problem = f"lacks the features of {counted(len(lost), 'image')}"
         yield Fault(str(session.folder), problem, f"with {lost[0].source} as it was, {repair}")
 
 
-def _run_and_review_faults(store: Store, damaged: set[Path]) -> Iterator[Fault]:
-    give_up = f"{_BACKUP}, or do without it by {_command(store, 'verify --give-up')}"
+def _check_runs_and_review(store: Store, damaged: set[Path]) -> Iterator[Fault]:
+    give_up = f"{_BACKUP}, or do without it by {_spell_command(store, 'verify --give-up')}"
     spaces = {space.name for space in store.spaces(with_lost=True)}
     reported: set[Path] = set()  # runs share results
     for name in store.expected_runs():
-        run = _readable_run(store, name)
+        run = _try_reading_run(store, name)
         if run is None:
-            yield _broken(store.run_path(name), give_up)
+            yield _make_fault(store.run_path(name), give_up)
             continue
         if run.space not in spaces:
-            fix = f"{_BACKUP}, or remove the run with {_command(store, f'clean --run {name}')}"
-            yield _broken(store.space(run.space).folder, fix)
+            fix = f"{_BACKUP}, or remove the run with {_spell_command(store, f'clean --run {name}')}"
+            yield _make_fault(store.space(run.space).folder, fix)
             continue
         for path in map(store.results.path, run.computed):
             if path not in reported and (path in damaged or not path.exists()):
                 reported.add(path)
-                fix = f"run {_command(store, f'discover --run {name}')}"
-                yield _broken(path, f"delete it, then {fix}" if path.exists() else fix)
-    for number in _lost_entries(store):
-        yield _broken(store.reviews.path(number), give_up)
-    yield from (_broken(path, draws.FIX) for path in store.draws.paths() if _fails(partial(draws.read_draw, path)))
+                fix = f"run {_spell_command(store, f'discover --run {name}')}"
+                yield _make_fault(path, f"delete it, then {fix}" if path.exists() else fix)
+    for number in _list_lost_entries(store):
+        yield _make_fault(store.reviews.path(number), give_up)
+    yield from (_make_fault(path, draws.FIX) for path in store.draws.paths() if _fails(partial(draws.read_draw, path)))
 
 
-def _readable_run(store: Store, name: str) -> Run | None:
+def _try_reading_run(store: Store, name: str) -> Run | None:
     return None if _fails(partial(store.run, name)) else store.run(name)
 
 
-def _lost_entries(store: Store) -> list[int]:
-    runs = [run for name in store.run_names() if (run := _readable_run(store, name))]
+def _list_lost_entries(store: Store) -> list[int]:
+    runs = [run for name in store.run_names() if (run := _try_reading_run(store, name))]
     applied = [number for run in runs for step in run.steps for number in step.reviews]
     numbers = range(1, max([store.reviews.last(), *applied]) + 1)
     return [number for number in numbers if _fails(partial(store.reviews.entry, number))]
 
 
-def _command(store: Store, words: str) -> str:
+def _spell_command(store: Store, words: str) -> str:
     """Spell a command as it is to be typed for this store."""
     is_default = store.folder == Path(DEFAULT_STORE)
     return f"fac {words}" if is_default else f"fac {words} --store {quote(str(store.folder))}"
@@ -193,5 +193,5 @@ def _fails(read: Callable[[], object]) -> bool:
     return False
 
 
-def _broken(path: Path, fix: str) -> Fault:
+def _make_fault(path: Path, fix: str) -> Fault:
     return Fault(str(path), "damaged" if path.exists() else "missing", fix)

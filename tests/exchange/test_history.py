@@ -9,7 +9,7 @@ from field import write_package
 from fac.core.types import Item
 from fac.exchange.detection_history import make_detection_history
 from fac.exchange.records import find_independent_records
-from fac.exchange.sightings import screen_sightings, select_animals, sight_results
+from fac.exchange.sightings import list_image_sightings, screen_sightings, select_animals
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Result
 from fac.sources.manifest import manifest_items
@@ -34,7 +34,7 @@ def surveyed(*sessions, sites=(), more=""):
     items = [item for session in sessions for item in session]
     results = [Result(item, item.label, status=item.columns.get("status", "labelled")) for item in items]
     survey = read_survey("survey.toml", items)
-    seen = screen_sightings(select_animals(sight_results(results, survey)), survey)
+    seen = screen_sightings(select_animals(list_image_sightings(results, survey)), survey)
     return find_independent_records(seen, timedelta(hours=1), "record"), make_detection_history(
         seen, sessions, survey, 7
     )

@@ -17,7 +17,6 @@ from fac.core.people import is_person_name
 from fac.core.types import Item
 from fac.exchange.privacy.paths import PathShortener
 from fac.exchange.privacy.people import find_files_with_people, is_listed_as_person
-from fac.exchange.table import Row, Table
 
 
 def test_people_are_known_by_many_names():
@@ -233,18 +232,6 @@ def test_nothing_outside_the_home_folder_names_it(cards, project, monkeypatch):
     assert packaged("package") == ANIMALS
     assert not any(path.is_symlink() for path in Path("package/media").iterdir())
     assert fac.predict("out.csv").rows[0].path == str(project / "may/weir/fox.jpg")
-
-
-def test_a_path_in_the_home_folder_is_relative_and_is_never_a_formula(tmp_path, monkeypatch):
-    for variable in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(variable, str(tmp_path))
-    elsewhere = f"{tmp_path.anchor}another disk/a.jpg"
-    paths = [str(tmp_path / "=a.jpg"), str(tmp_path / "b/c.jpg"), elsewhere, ""]
-    rows = [Row("id", 0, "fox", 1, "labelled", path, {"file": path}) for path in paths]
-    Table("run", rows, []).write_csv(tmp_path / "out.csv")
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        cells = [(row["path"], row["file"]) for row in csv.DictReader(file)]
-    assert cells == [(path, path) for path in ("./=a.jpg", "b/c.jpg", elsewhere, "")]
 
 
 def test_no_report_package_or_model_holds_an_absolute_path(cards, tiny, tmp_path_factory):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from fac.core.account import Account
 from fac.core.cells import as_cell
 from fac.core.clips import is_clip
 from fac.core.errors import FacError
@@ -29,9 +30,9 @@ from fac.exchange.formats.camtrap_media import Medium, list_deployments, list_me
 from fac.exchange.formats.camtrap_observations import list_observations
 from fac.exchange.privacy.gate import Gate, note_withheld
 from fac.exchange.privacy.media_cells import redact_cells
+from fac.exchange.shared_paths import hide_account
 from fac.exchange.survey import Survey, read_survey
 from fac.exchange.table import Result, Written
-from fac.exchange.table_files import RelativePaths
 from fac.sources.formats.camtrap_dp import is_sound
 from fac.sources.formats.camtrap_observations import excluded_kind, observations_by_medium
 from fac.sources.formats.camtrap_package import DESCRIPTOR, files_of, is_remote, is_within
@@ -51,7 +52,8 @@ def write_camtrap_dp(
     survey = read_survey(survey_file, items)
     descriptor, differing = merge_descriptors(survey)
     _check_complete(descriptor, survey, items)
-    media, notes = list_media(results, survey)
+    media, written = list_media(results, survey)
+    notes = [*written.notes]
     for medium in media:
         medium.cells = redact_cells(medium.cells, with_gps=gate.with_gps)
     deployments, remarks = list_deployments(media, survey, stored)
@@ -73,7 +75,7 @@ def write_camtrap_dp(
         notes.append(f"the packages differ in their {', '.join(differing)}; this one has those of the last")
     if renamed := survey.sources.renamed:
         notes.append(f"{counted(renamed, 'row')} of the packages had the id of another, and got a suffix such as ~2")
-    return Written([result for medium in media for result in medium.results], notes)
+    return Written(written.results, notes)
 
 
 def _check_complete(descriptor: Json, survey: Survey, items: Sequence[Item]) -> None:
@@ -108,8 +110,9 @@ def _add_offsets(tables: Tables, survey: Survey) -> None:
 
 
 def _write(path: Path, header: Sequence[str], rows: Iterable[Cells]) -> None:
+    account = Account()
     with path.open("w", encoding="utf-8", newline="") as file:
-        lines = ([as_cell(row.get(name, "")) for name in header] for row in rows)
+        lines = ([as_cell(hide_account(row.get(name, ""), account)) for name in header] for row in rows)
         csv.writer(file).writerows([list(map(as_cell, header)), *lines])
 
 
@@ -117,7 +120,7 @@ def _place_media(
     media: Sequence[Medium], tables: Tables, gate: Gate, staged: Path, folder: Path, *, copy: bool
 ) -> list[str]:
     """A picture that the store does not have is only listed, since nothing is known of what it shows."""
-    observations, paths = observations_by_medium(tables["media"], tables["observations"]), RelativePaths(folder)
+    observations, account = observations_by_medium(tables["media"], tables["observations"]), Account()
     withheld, missing = [], 0
     for medium in (medium for medium in media if not is_remote(medium.cells["filePath"])):
         parts = [result.item for result in medium.results if is_unchanged(result.item)]
@@ -131,20 +134,23 @@ def _place_media(
         is_person = not gate.with_people and PERSON in map(excluded_kind, observations[medium.cells["mediaID"]])
         if is_person or not gate.may_publish(*parts):
             withheld.append(parts[0].path)
-        elif copy or paths.enters_home(photo) or gate.find_patches(photo):
-            # Zipping a package either keeps a link's path, or follows it to the original with its GPS tags.
+        elif (
+            not copy and (target := _find_link_target(photo, folder / place, account)) and not gate.find_patches(photo)
+        ):
+            link(target, staged / place)
+        else:  # Zipping a package either keeps a link's path, or follows it to the original with its GPS tags.
             gate.copy(photo, staged / place)
-        else:
-            link(_find_link_target(photo, folder / place), staged / place)
     note = f"the package lists {counted(missing, 'file')} that it does not hold"
     return note_withheld(withheld) + [f"{note}, being moved, changed or not in the store"] * bool(missing)
 
 
-def _find_link_target(photo: Path, place: Path) -> Path:
+def _find_link_target(photo: Path, place: Path, account: Account) -> Path | None:
+    """There is none if the way to the photo would name the account, or lead to another drive."""
     try:
-        return Path(os.path.relpath(photo, place.parent.resolve()))
-    except ValueError as error:
-        raise FacError(f"{photo} is on another drive, so a link would give away its path; pass --copy") from error
+        target = Path(os.path.relpath(photo, place.parent.resolve()))
+    except ValueError:
+        return None
+    return None if account.is_named_in(str(target.parent)) else target
 
 
 def _copy_resources(survey: Survey, staged: Path, notes: list[str]) -> list[Json]:

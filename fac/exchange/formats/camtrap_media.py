@@ -15,7 +15,7 @@ from fac.core.types import Item
 from fac.exchange.folders import claim_name
 from fac.exchange.source_packages import make_unique_id
 from fac.exchange.survey import NOTHING_DEPLOYED, Deployment, Survey
-from fac.exchange.table import Result
+from fac.exchange.table import Result, Written
 from fac.sources.formats.camtrap_package import is_remote, is_within
 from fac.sources.formats.camtrap_tables import Cells
 
@@ -29,40 +29,40 @@ class Medium:
     file: Path | None = None  # where a source package has it
 
 
-def list_media(results: Sequence[Result], survey: Survey) -> tuple[list[Medium], list[str]]:
-    """Also return notes. Copies of a photo at one site and time are one medium."""
+def list_media(results: Sequence[Result], survey: Survey) -> tuple[list[Medium], Written]:
+    """Also say which results they hold. Copies of a photo at one site and time are one medium."""
     sources = survey.sources
     media = {
         key: Medium(dict(row), file=sources.folders[key] / row["filePath"] if is_within(row["filePath"]) else None)
         for key, row in sources.media.items()
     }
     known: dict[tuple[str, str, datetime | None], Medium] = {}  # by path or hash, site and time
-    others: list[Result] = []
-    for result in results:
+    others: dict[int, Item] = {}  # by their place among the results
+    for row, result in enumerate(results):
         item = result.item
         if packaged := sources.find_medium(item):
             medium = known[item.hash or item.path, survey.find_site(item), item.time] = media[packaged["mediaID"]]
             medium.results.append(result)
         else:
-            others.append(result)
+            others[row] = item
 
-    left_out = 0
-    for result, deployment in zip(others, _choose_deployments([each.item for each in others], survey), strict=True):
+    left_out = set()
+    for (row, item), deployment in zip(others.items(), _choose_deployments([*others.values()], survey), strict=True):
         if deployment is None:
-            left_out += 1
+            left_out.add(row)
             continue
-        item = result.item
         keys = [(content, deployment.site, item.time) for content in (item.path, item.hash) if content]
         if not (found := next(filter(None, map(known.get, keys)), None)):
             key = make_unique_id(f"m{len(media) + 1}", media)
             found = media[key] = Medium({"mediaID": key, "deploymentID": deployment.id})
         known |= dict.fromkeys(keys, found)
-        found.results.append(result)
+        found.results.append(results[row])
     if not media:
         raise FacError(NOTHING_DEPLOYED)
     _complete(list(media.values()))
     why = "without a site or time, or taken outside the deployments"
-    return list(media.values()), [f"left out: {counted(left_out, 'image')} {why}"] if left_out else []
+    notes = [f"left out: {counted(len(left_out), 'image')} {why}"] if left_out else []
+    return list(media.values()), Written([result for row, result in enumerate(results) if row not in left_out], notes)
 
 
 def _choose_deployments(items: Sequence[Item], survey: Survey) -> list[Deployment | None]:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from fac.core.account import Account
 from fac.core.cells import as_cell
 from fac.core.errors import FacError
 from fac.core.files import write_csv
 from fac.core.text import counted
 from fac.core.types import Item
+from fac.exchange.shared_paths import guard_file_name
 from fac.exchange.table import EXCLUDED, Result, Written
 from fac.sources.formats.ecotaxa import CATEGORY, CATEGORY_ID, LABEL_WITH_ID, PERSONS_STATUSES, SEPARATOR, STATUS
 from fac.sources.listing import is_manifest
@@ -46,12 +48,14 @@ def write_ecotaxa(path: Path, results: Sequence[Result]) -> Written:
         raise FacError(f"several images have the object id {repeated[0]!r}; give the manifest an object_id column")
 
     now, taxon_ids, folder = datetime.now(UTC), _find_taxon_ids(items), path.parent.resolve()
+    account = Account()
     records = [_HEADER, ["[t]"] * len(_HEADER)]
     for result in predictions:
         # EcoTaxa goes by the id where there is one, but refuses an empty name even then.
         taxon_id = taxon_ids.get(result.name) or _read_id_in_name(result)
         annotation = ["predicted", result.name, taxon_id, f"{now:%Y%m%d}", f"{now:%H%M%S}"]
-        records += [[one, _name_image(result.item, folder), *annotation] for one in _list_object_ids(result.item)]
+        image = _name_image(Path(result.item.path), folder, account)
+        records += [[one, image, *annotation] for one in _list_object_ids(result.item)]
     write_csv(path, records, "\t")
 
     notes = [f"left out: {counted(number, 'object')} {reason}" for reason, number in left_out.items()]
@@ -96,8 +100,8 @@ def _read_id_in_name(result: Result) -> str:
     return found[1] if found and "object_id" in result.item.columns else ""
 
 
-def _name_image(item: Item, folder: Path) -> str:
-    """The table is uploaded, so it names no folder outside its own, where EcoTaxa would not look anyway."""
-    path = Path(item.path)
-    name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
-    return name if as_cell(name) == name else f"./{name}"  # which needs no guard against being run as a formula
+def _name_image(photo: Path, folder: Path, account: Account) -> str:
+    """The table is uploaded, so it names no account, and no folder outside its own, where EcoTaxa never looks."""
+    name = photo.relative_to(folder).as_posix() if photo.is_relative_to(folder) else photo.name
+    names_account = account.is_named_in(name) and not account.find_folder(folder)
+    return guard_file_name(photo.name if names_account else name)

@@ -9,9 +9,11 @@ from typing import Any
 
 import msgspec
 
+from fac.core.account import Account
 from fac.core.errors import FacError
 from fac.core.files import atomic_write
 from fac.core.text import counted
+from fac.exchange.shared_paths import PathSpeller
 from fac.exchange.table import Result, Written
 from fac.sources.formats.megadetector import DETECTOR_BOX, WHAT, Detection
 from fac.sources.formats.speciesnet import speciesnet_detections
@@ -36,7 +38,10 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
     numbers = {name: str(number) for number, name in enumerate(names)}
     root = os.path.commonpath([Path(source).parent for source in sources])
     images, replaced, unmatched = [], 0, set(by_detection)
+    account, paths = Account(), PathSpeller(Path(root) if len(sources) > 1 else path.parent)
     for source, file in files.items():
+        folder = Path(source).parent.relative_to(root)
+        folder = folder if account.find_folder(Path(root)) else Path(account.hide(str(folder)))
         for image in file["images"]:
             for entry in image.setdefault("detections", None) or []:  # a failure must have a null
                 detection = msgspec.convert(entry, Detection, strict=False)
@@ -47,8 +52,7 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
                 if result := _choose_result(by_detection.get(key, {}), detection.frame(image["file"])):
                     entry["classifications"] = [[numbers[_name(result)], round(result.confidence, 4)]]
                     unmatched.discard(key)
-            if (folder := Path(source).parent.relative_to(root)).parts:
-                image["file"] = (folder / image["file"]).as_posix()
+            image["file"] = paths.spell_path((folder / image["file"]).as_posix() if folder.parts else image["file"])
             images.append(image)
     if unmatched:
         source, name, *_ = min(unmatched)

@@ -49,23 +49,27 @@ def write_sidecars(folder: Path, results: Sequence[Result], stored: Iterable[Ite
     items = [*stored, *(result.item for result in results)]
     places = _locate_sidecars(folder.resolve(), [item for item in items if item.path])
 
-    contents, written, skipped, unnamed = {}, [], [], 0
+    contents, skipped, unnamed = {}, [], 0
     for path, parts in photos.items():
         photo, place = Path(path), places[path]
-        named = [part for part in parts if part.has_name and part.status != "junk"]
+        named = list(filter(_has_keyword, parts))
         unnamed += not named
         if photo.exists() and not is_unchanged(parts[0].item):
             skipped.append(Skipped(path, "another photo has taken its place, so it gets no sidecar"))
         elif named or place.exists():  # one that has lost its name loses its keyword
             contents[place] = _make_sidecar(place, photo, named)
-            written += named
     if unnamed == len(photos) and not contents:
         raise FacError("none of these photos has a name; name their categories in fac review first")
 
     for place, content in contents.items():
         _write(place, content)
     notes = [f"no keyword for {counted(unnamed, 'photo')} of junk or of a category without a name"] if unnamed else []
-    return Written(written, notes, skipped)
+    with_sidecar = photos.keys() - {entry.path for entry in skipped}
+    return Written([each for each in results if _has_keyword(each) and each.item.path in with_sidecar], notes, skipped)
+
+
+def _has_keyword(result: Result) -> bool:
+    return result.has_name and result.status != "junk"
 
 
 def _locate_sidecars(folder: Path, items: Sequence[Item]) -> dict[str, Path]:
