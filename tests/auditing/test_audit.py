@@ -142,6 +142,12 @@ def test_another_draw_loses_neither_an_audit_nor_a_file_that_was_filled_in(named
     assert (tally(named), tally(named, "--number", 1)) == ((0, 0), (20, 30))
 
 
+def test_a_file_that_is_no_review_file_is_not_replaced(named):
+    Path("audit.csv").write_text("my notes")
+    draw(named)
+    assert Path("audit-1.csv").read_text() == "my notes"
+
+
 def test_an_audit_comes_over_from_another_copy(named):
     shutil.copytree("features", "theirs")
     answer(named, draw(named, 30, "--store", "theirs"), "", truth, "--store", "theirs")

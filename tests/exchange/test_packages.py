@@ -333,3 +333,24 @@ def test_every_medium_of_an_event_of_people_may_show_them():
     items = listed(write_package("in", ONE, media, observations))
     assert list(map(is_listed_as_person, items)) == [True, False, True]
     assert items[0].label == "Canis familiaris"
+
+
+def test_a_survey_file_corrects_a_packages_deployment_and_a_new_one_takes_the_sites_coordinates():
+    items = listed(write_package("in", ONE, [medium("m", 2)], [FOX | {"mediaID": "m"}]))
+    dates = ["start = 2025-04-02, end = 2025-04-20", "start = 2025-06-01, end = 2025-06-20"]
+    deployments = ", ".join(f'{{ site = "d", {each} }}' for each in dates)
+    Path("survey.toml").write_text(f'utc_offset = "+02:00"\ndeployments = [{deployments}]')
+    written(items, survey="survey.toml", stored=items)
+    found = [(row["deploymentID"], row["deploymentEnd"][:10], row["latitude"]) for row in read("out/deployments.csv")]
+    assert found == [("d", "2025-04-20", "51.1"), ("d2", "2025-06-20", "51.1")]
+
+
+def test_a_sound_is_kept_and_junk_leaves_its_event_as_it_was():
+    media = [medium("m", 1), medium("call", 2, filePath="media/call.wav", fileMediatype="audio/wav")]
+    package = write_package("in", ONE, media, [event(1) | FOX])
+    Path("in/media").mkdir()
+    Path("in/media/call.wav").write_bytes(b"RIFF")
+    written(listed(package), {"m": ("Vulpes vulpes", "junk")})
+    said = [(row.get("scientificName"), row.get("observationTags")) for row in read("out/observations.csv")]
+    assert said == [("Vulpes vulpes", None), (None, "junk")]
+    assert Path("out/media/call.wav").read_bytes() == b"RIFF"

@@ -115,3 +115,9 @@ def test_sidecars_follow_the_review_and_never_spoil_an_earlier_one(cli, tiny):
     cli("export", "--format", "xmp", "--out", "both")
     cli("predict", "later", "--format", "xmp", "--out", "later")
     assert sidecars("both/later") == sidecars("later") == {f"red/{number}.png.xmp": ["fox"] for number in range(4)}
+
+
+def test_photos_that_a_manifest_lists_from_elsewhere_get_sidecars_within_the_folder(tmp_path):
+    photos = [str(tmp_path / card / "1.jpg") for card in ("a", "b")]
+    write_sidecars(tmp_path / "out", [Result(Item(photo, photo), "fox", status="confident") for photo in photos], [])
+    assert sidecars(tmp_path / "out") == {"a/1.jpg.xmp": ["fox"], "b/1.jpg.xmp": ["fox"]}

@@ -103,3 +103,14 @@ def test_repair_takes_no_other_photo_for_a_lost_one(cli, tiny):
     assert not fac.verify(repair=True).faults
     cli("export", "--features", "after.npy")
     np.testing.assert_allclose(np.load("after.npy"), np.load("before.npy"), atol=0.05)
+
+
+@pytest.mark.parametrize("lost", ["runs/run-1.json", "spaces/default"])
+def test_the_advice_for_a_lost_run_or_space_leaves_a_sound_store(discovered, lost):
+    discovered("import", "s0.npz", "--session", 0, "--space", "other")
+    discovered("discover", "--space", "other")
+    Path("features", lost).rename("aside")
+    (fault,) = fac.verify().faults
+    discovered(*shlex.split(re.search("fac (.*)", fault.fix)[1]))
+    assert not fac.verify().faults
+    assert [run.space for run in fac.status().runs] == ["other"]
