@@ -1,12 +1,14 @@
 """Reading a row of a review file as an action, with the checks that its numbers still mean what its writer saw."""
 
 import re
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
+from fac.core.account import USER
 from fac.core.cells import with_raw_bytes
 from fac.core.errors import FacError
 from fac.core.text import fold_name
+from fac.exchange.shared_paths import HiddenIds
 from fac.exchange.table import NAME_STATUS, SUGGESTED
 from fac.review.actions import Action
 from fac.review.category_actions import resolve_category
@@ -65,6 +67,10 @@ class RowReader:
         hashes = (image.hash for draw in self._draws for image in draw.images)
         return set(self._review.history.own.rows_of(hashes).tolist())
 
+    @cached_property
+    def _hidden_ids(self) -> HiddenIds:
+        return HiddenIds(item.id for item in self._review.items)
+
     def _may_answer_audit(self, cells: Cells) -> bool:
         """A row that shows the image's category, as one from an export does, was not filled in blind."""
         is_blind = not (cells["category"] or cells["name"])
@@ -72,8 +78,11 @@ class RowReader:
 
     def _find_id(self, session: int | None, cell: str) -> str:
         """Return the id that a spreadsheet may have saved as this cell, or "" if the run has none."""
-        spellings = cell, with_raw_bytes(cell), str(number_or_name(cell)).replace("\\", "/")
-        return next((spelling for spelling in spellings if self._review.rows_with_id(session, spelling)), "")
+        spellings = [cell, with_raw_bytes(cell), str(number_or_name(cell)).replace("\\", "/")]
+        find_rows = partial(self._review.rows_with_id, session)
+        if USER in cell:
+            spellings += [self._hidden_ids.find(spelling, find_rows) for spelling in spellings]
+        return next(filter(find_rows, spellings), "")
 
     def _check_category(self, cell: str, name_beside: str = "") -> int | str:
         """Return an id or a name. ``id:`` or ``name:`` before a number says which it is."""

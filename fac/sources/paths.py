@@ -11,6 +11,7 @@ from os.path import lexists
 from pathlib import Path
 from unicodedata import normalize
 
+from fac.core.account import USER, Account
 from fac.core.cells import with_raw_bytes
 
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]+/")  # a drive, or a server
@@ -24,6 +25,8 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
     Windows paths are looked for below ``base``, and so are other absolute ones if the table ``has_moved``.
     """
     typed = [os.path.expanduser(text) if text.startswith("~/") else text for text in typed]  # noqa: PTH111
+    finder, account = _Finder(), Account()
+    typed = [_restore_account(account.list_spellings(text), base, finder) if USER in text else text for text in typed]
     paths = [_restore_bytes(text, base).replace("\\", "/") for text in typed]
     by_root: dict[str, list[int]] = defaultdict(list)
     for row, path in enumerate(paths):
@@ -31,7 +34,6 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
             by_root[drive[0].lower()].append(row)
         elif has_moved and path.startswith("/"):
             by_root["/"].append(row)
-    finder = _Finder()
     for rows in by_root.values():
         for row, path in zip(rows, _reroot([paths[row] for row in rows], base, finder), strict=True):
             paths[row] = path
@@ -39,6 +41,12 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
     start = str(base).rstrip(os.sep) + os.sep
     files = [os.path.normpath(os.path.join(base, path)) for path in paths]  # noqa: PTH118 - Path is 20 times slower
     return [(file.removeprefix(start).replace(os.sep, "/"), finder.on_disk(file)) for file in files]
+
+
+def _restore_account(spellings: list[str], base: Path, finder: "_Finder") -> str:
+    """An export has ``$USER`` in place of the account's name, and an account may have several."""
+    found = (text for text in spellings if lexists(finder.on_disk(str(base / _restore_bytes(text, base)))))
+    return next(found, spellings[0])
 
 
 def _restore_bytes(text: str, base: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import blobs, paint_classes
+from conftest import blobs, paint_classes, review_file
 from field import SURVEY, detection, shoot, write_detections
 from reuse import built_once
 
@@ -120,3 +120,19 @@ def test_a_path_starts_at_the_table_where_it_can_and_is_never_a_formula(
     Table("run", rows, []).write_csv(top / table / "out.csv")
     cells = [(row["path"].replace("\\", "/"), row["file"].replace("\\", "/")) for row in read(top / table / "out.csv")]
     assert cells == [(spelt.format(top=top.as_posix()),) * 2, ("", "")]
+
+
+def test_a_table_comes_back_as_a_manifest(annlee):
+    photos = [row.path for row in fac.export("all", out="out/all.csv").rows]
+    assert [row.path for row in fac.predict("out/all.csv").rows] == photos
+    fac.export(1, format="megadetector", out="out/found.json")
+    assert [row.path for row in fac.predict("out/found.json").rows] == photos[6:9]
+
+
+@pytest.mark.parametrize("reader", ["annlee", "bo"])
+def test_a_table_comes_back_as_a_review_file_in_any_account(annlee, monkeypatch, reader):
+    rows = annlee.rows("export", "--all")[::3]
+    log_in(monkeypatch, reader, Path("home", reader).resolve())
+    annlee.decide(*(("", "junk", "", row["session"], row["id"]) for row in rows))
+    assert [row.status == "junk" for row in fac.export("all").rows] == [True, False, False] * 4
+    assert "has no image" in annlee.refuses("review", "apply", review_file(("", "junk", "", 2, "$USER/other/1.jpg")))
