@@ -50,6 +50,8 @@ class Review:
         self, action: str, category: int | str | None = None, value: int | str = "", *, image: Image | None = None
     ) -> Outcome:
         """Carry out one row of a review file. A number is a category's id, and text is a name."""
+        if image is not None and not (isinstance(image, tuple | list) and len(image) == 2):
+            raise FacError(f"image cannot be {image!r}; give its session and its id, as in (1, 'may/IMG_0001.JPG')")
         with recording(self._review, "python") as recorder:
             images = () if image is None else (self._review.row(*image),)
             subject = _id_or_name(category)

@@ -156,7 +156,9 @@ class Learner:
         """
         positions = np.searchsorted(self._model.ids, self.predict(X).categories)
         truth = np.array(as_classes(y, len(positions), "y"))
-        weights = (truth != "") * np.asarray(1.0 if sample_weight is None else sample_weight, float)
+        weights = (truth != "").astype(float)
+        if sample_weight is not None:
+            weights *= as_column(sample_weight, len(truth), "sample_weight").astype(float)
         if not weights.any():
             raise FacError("no row of y has a class, so there is nothing to score")
         classes, class_of_row = np.unique(truth, return_inverse=True)

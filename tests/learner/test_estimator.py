@@ -93,6 +93,15 @@ def test_a_loaded_learner_goes_on_as_the_saved_one_does(tmp_path, method, settin
     np.testing.assert_equal(*([*map(vars, each.assignments), each.predict_proba(test), each.labels] for each in both))
 
 
+def test_a_score_weighs_each_row():
+    features, classes = blobs(range(3))
+    learner = fac.Learner()
+    learner.learn(features, classes)
+    assert learner.score(features, classes.clip(max=1), 1 + (classes == 2)) == pytest.approx(0.5)
+    with pytest.raises(fac.FacError, match="sample_weight"):
+        learner.score(features, classes, [1, 2])
+
+
 def test_a_learner_saved_in_format_2_opens_and_goes_on(tmp_path):
     learner = fac.Learner.load(Path(__file__).parents[1] / "fixtures" / "learner-format-2.fac")
     learner.save(tmp_path / "again.fac")

@@ -134,6 +134,8 @@ def test_an_empty_cell_of_a_data_frame_is_no_name_and_no_answer(imported):
             review.decide("name", 6, empty)
         with pytest.raises(fac.FacError, match="takes True or False"):
             review.answer(review.questions(kind="split")[0], empty)
+    with pytest.raises(fac.FacError, match="its session and its id"):
+        review.decide("junk", image="12")
     review.decide("merge", np.float64(7), 6.0)
     review.decide("split", 6, np.nan)
     assert {row.name for row in fac.export().rows} == {"new-6", "new-8"}

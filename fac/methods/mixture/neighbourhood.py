@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NEIGHBOURS = 10
-_COMPONENT_SIZE = 11  # rows; fewer in a small collection, and more where there would be over `_MOST_COMPONENTS`
-_MOST_COMPONENTS = 3000
+_COMPONENT_SIZE = 11  # rows; fewer in a small collection, and more where there would be over `MOST_COMPONENTS`
+MOST_COMPONENTS = 3000
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Neighbourhood:
             if len(observed.unlabelled)
             else _COMPONENT_SIZE
         )
-        size = max(size, len(observed) / _MOST_COMPONENTS)
+        size = max(size, len(observed) / MOST_COMPONENTS)
         if observed.k:
             size = min(size, max(len(observed.unlabelled) / observed.k / 3, 1))
         resolution = len(observed) / (4 * scale * size)

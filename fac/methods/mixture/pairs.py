@@ -17,7 +17,7 @@ from fac.methods.mixture.partition import cross_table
 
 # These bound the time that a round takes.
 _MOST_SHIFTS = 100  # categories whose offsets from the labelled classes are compared
-_MOST_SEPARATED = 30_000  # rows
+MOST_SEPARATED = 30_000  # rows
 
 Columns = dict[str, np.ndarray]
 
@@ -205,9 +205,9 @@ def _lead_moments(evidence: Evidence) -> np.ndarray:
     """(2, K, K) over a category's rows, the mean and mean square of cos(x, own mean without x) - cos(x, another's)."""
     mixture, categories, sizes = evidence.posterior.mixture, evidence.partition.categories, evidence.partition.sizes
     order = np.argsort(categories, kind="stable")
-    if len(order) > _MOST_SEPARATED:
+    if len(order) > MOST_SEPARATED:
         places = np.arange(len(order)) - (sizes.cumsum() - sizes)[categories[order]]
-        steps = np.ceil(sizes / max(_MOST_SEPARATED // len(sizes), 16))
+        steps = np.ceil(sizes / max(MOST_SEPARATED // len(sizes), 16))
         order = order[places % steps[categories[order]] == 0]
     moments = np.zeros((2, len(sizes), len(sizes)), np.float32)
     for block in blocks(len(order), 1024):

@@ -39,7 +39,7 @@ _SHARE_MERGED = 0.6  # in a round, of the pairs that pass
 _FEW_MERGES = 0.1  # of the categories; with fewer in a round, those that are left are judged one by one
 _MOST_ROUNDS = 40
 _LAST = 1e5  # more than any margin
-_MOST_CHOOSING = 30_000  # rows in a round. In a larger collection they take turns, and all choose at the end.
+MOST_CHOOSING = 30_000  # rows in a round. In a larger collection they take turns, and all choose at the end.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +148,7 @@ def _reassign(posterior: Posterior, is_excluded: np.ndarray, turn: int | None = 
     partition, rows = posterior.partition, posterior.observed.unlabelled
     is_excluded = _allowed_to_go(posterior, is_excluded)
     if turn is not None:
-        step = ceil(len(rows) / _MOST_CHOOSING)
+        step = ceil(len(rows) / MOST_CHOOSING)
         rows = rows[(np.arange(len(rows)) % step == turn % step) | is_excluded[partition.categories[rows]]]
     choices = posterior.choices(rows, is_excluded)
     moved = partition.moved(rows, choices.components)

@@ -97,6 +97,6 @@ def _seed_torch(seed: Seed) -> Iterator[None]:
     if (torch := sys.modules.get("torch")) is None:
         yield
         return
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
         torch.manual_seed(int(seed.generator().integers(2**63)))
         yield

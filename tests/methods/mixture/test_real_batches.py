@@ -248,9 +248,9 @@ def test_a_setting_of_the_stages_that_the_search_replaces_has_those_run_and_says
 
 
 def test_a_collection_too_large_for_all_its_rows_to_choose_in_every_round_is_sorted_as_well(monkeypatch):
-    monkeypatch.setattr("fac.methods.mixture.search._MOST_CHOOSING", 500)
-    monkeypatch.setattr("fac.methods.mixture.pairs._MOST_SEPARATED", 600)
-    monkeypatch.setattr("fac.methods.mixture.neighbourhood._MOST_MODES", 60)
+    monkeypatch.setattr("fac.methods.mixture.search.MOST_CHOOSING", 500)
+    monkeypatch.setattr("fac.methods.mixture.pairs.MOST_SEPARATED", 600)
+    monkeypatch.setattr("fac.methods.mixture.neighbourhood.MOST_COMPONENTS", 60)
     monkeypatch.setattr("fac.compute.engines.MOST_SEARCHED_EXACTLY", 300)
     features, truth = blobs(range(6, 20), 200, width=WIDTH, noise=0.6, seed=1)
     assert adjusted_rand_score(truth, labelled_learner().learn(features).categories) == 1
