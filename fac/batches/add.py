@@ -10,7 +10,7 @@ from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.progress import Progress, silent
 from fac.core.recipe import Fit
-from fac.core.types import Item, StrPath
+from fac.core.types import StrPath
 from fac.extraction.extract import extract
 from fac.extraction.import_features import import_rows
 from fac.extraction.session_changes import ImportResult
@@ -19,8 +19,7 @@ from fac.review.suggest import Suggester, choose_name_list
 from fac.runs.discover import Discovery, discover
 from fac.runs.suggestions import Suggestion
 from fac.sources.feature_files import is_feature_file
-from fac.sources.hashing import hash_files
-from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
+from fac.sources.listing import ClassRole, SourceOptions, has_session_column, list_photos
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.spaces import Space
 
@@ -63,7 +62,8 @@ def add(
     """Take photos, or a file of features, as the next session, and sort them. The options are those of `extract`.
 
     In the first batch, each sub-folder is a class. Photos that an earlier batch has are passed over, so a folder that
-    has grown can be added again. A labelled folder, or a manifest with new labels, goes back to its own session.
+    has grown can be added again. A labelled folder goes back to its own session, and a manifest's new labels
+    go to the sessions that have those photos.
 
     ``names`` is a checklist, as for `suggest`, whose ``model`` is ``names_model`` here. Each unnamed category then gets
     the name that fits it as a suggestion, in this batch and in later ones. With ``names``, sub-folders are classes only
@@ -139,36 +139,20 @@ def _next_session(store: Store, space: Space) -> int:
 
 
 def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
-    """Find the session whose labels this source corrects or completes, if it was added before."""
+    """Find the labelled session that this source made, if it still lists half of those photos with the same labels."""
     place = str(source.resolve())
     for number in space.numbers():
-        summary = store.index.summary(space.session(number))
-        is_labelled = 0 < summary.labelled == summary.images
-        if place not in (summary.inputs or ()) or not (is_labelled or is_manifest(source)):
+        session = space.session(number)
+        summary = store.index.summary(session)
+        if place not in (summary.inputs or ()) or not 0 < summary.labelled == summary.images:
             continue
-        stored = [item for item in space.session(number).items() if item.source == place]
+        stored = [(item.place, item.label) for item in session.items() if item.source == place]
         with suppress(FacError):  # it may be another card in the same place
             listed = list_photos(source, number, classes="label", options=options)[0][number]
-            if is_labelled and _has_same_labels(stored, listed):
-                return number
-            if is_manifest(source) and _brings_labels(stored, listed):
+            labelled = {(item.place, item.label) for item in listed}
+            if stored and 2 * sum(pair in labelled for pair in stored) >= len(stored):
                 return number
     return None
-
-
-def _has_same_labels(stored: list[Item], listed: list[Item]) -> bool:
-    """Whether at least half of the stored photos are listed again with the same label."""
-    labelled = {(item.place, item.label) for item in listed}
-    return 2 * sum((item.place, item.label) in labelled for item in stored) >= len(stored)
-
-
-def _brings_labels(stored: list[Item], listed: list[Item]) -> bool:
-    """Whether at least half of the stored photos are still listed, and one of those very photos has a new label."""
-    before = {item.id: item for item in stored}
-    again = [item for item in listed if item.id in before]
-    relabelled = [item for item in again if item.label not in ("", before[item.id].label)]
-    hashed, _ = hash_files(relabelled[:1], [], silent)
-    return 2 * len(again) >= len(stored) and any(item.hash == before[item.id].hash for item in hashed)
 
 
 def _role_of_subfolders(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.compute.dask_workers import connect
+from fac.core.classes import FEWEST_CLASSES
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
@@ -96,7 +97,7 @@ def _complete_choice(asked: BackboneChoice, recipe: Recipe, old: Space) -> Backb
     if asked.fixed_camera is None and (recipe.fixed_camera or recipe.subjects in ("always", "never")):
         choice = replace(choice, fixed_camera=recipe.subjects != "never")
 
-    has_classes = old.session(0).exists and old.session(0).summary().classes >= 2
+    has_classes = old.session(0).exists and old.session(0).summary().classes >= FEWEST_CLASSES
     was_adapted = recipe.adaptation is not None or recipe.fixed_camera
     adapt = bool(asked.settings) or (was_adapted and has_classes) if asked.adapt is None else asked.adapt
     usual, used = asdict(AdaptSettings()), asdict(recipe.adaptation.settings) if recipe.adaptation and adapt else {}
@@ -166,8 +167,9 @@ def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
 
 
 def _plan(session: SessionFiles, new: Space) -> PhotoPlan:
-    listed, added = list(map(_without_subject, session.items())), session.summary().added
-    return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.excluded(), added=added)
+    listed, table = list(map(_without_subject, session.items())), new.session(session.key)
+    added = session.summary().added
+    return PhotoPlan(table, listed, session.skipped(), [], session.excluded(), session.listings(), added=added)
 
 
 def _without_subject(item: Item) -> Item:

@@ -48,7 +48,11 @@ def relink(old: StrPath, new: StrPath, *, store: StrPath = DEFAULT_STORE, progre
             raise FacError(f"none of the photos that were under {old} is under {new} ({example})")
         for session, embedded, excluded in tables:
             skipped = [replace(entry, path=move.of(entry.path)) for entry in session.skipped()]
-            session.write(_update_paths(embedded, found, move), skipped, _update_paths(excluded, found, move))
+            listings = {
+                image: {move.of(source): cells for source, cells in by_source.items()}
+                for image, by_source in session.listings().items()
+            }
+            session.write(_update_paths(embedded, found, move), skipped, _update_paths(excluded, found, move), listings)
     notes = [f"{counted(len(left), 'photo')} could not be followed, and the store keeps the old paths"] if left else []
     return Relinking(len({item.path for item in found.values()}), left, notes)
 

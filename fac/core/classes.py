@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 
 from fac.core.errors import FacError
-from fac.core.text import MISSING, as_name
+from fac.core.text import MISSING, as_name, counted
 from fac.core.types import Item
+
+FEWEST_CLASSES = 2  # that anything can be learnt from, since it takes two to have a difference
 
 
 def true_classes(session: int, items: Sequence[Item]) -> list[str]:
@@ -22,6 +24,20 @@ def true_classes(session: int, items: Sequence[Item]) -> list[str]:
 def given_labels(items: Sequence[Item], *, supervised: bool) -> list[str]:
     """Return the labels that a method is given. This is the one place where truth can stand in for a label."""
     return [item.label or (item.truth if supervised else "") for item in items]
+
+
+def require_classes(count: int, needed_by: str, advice: str) -> None:
+    """Refuse a first session with so many labelled classes, if those are too few for what is to learn from them."""
+    if count < FEWEST_CLASSES:
+        raise FacError(
+            f"session 0 has {counted(count, 'labelled class')}, and {needed_by} needs {FEWEST_CLASSES}; {advice}"
+        )
+
+
+def check_first_labels(labels: Set[str], source: str) -> None:
+    """Refuse a first session whose images all have one label, which is likely to be a slip. "" stands for no label."""
+    if 0 < len(labels) < FEWEST_CLASSES and "" not in labels:
+        raise FacError(f"{source} gives session 0 only one class, {min(labels)!r}; add another, or pass --unlabelled")
 
 
 def check_class_names(names: Set[str], earlier: Set[str]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_args
 
+from fac.core.classes import FEWEST_CLASSES, require_classes
 from fac.core.errors import FacError, check_known, unknown
 from fac.core.files import file_digest
 from fac.core.recipe import AdaptSettings, Fit, Recipe
@@ -43,9 +44,9 @@ class BackboneChoice:
             )
         if self.adapt is False and self.settings:
             raise FacError(f"--set {min(self.settings)} has no effect with --no-adapt; leave out one of them")
-        if classes < 2 and (self.adapt or self.settings):
-            raise FacError("the backbone needs 2 labelled classes in session 0 to be adapted; pass --no-adapt")
-        return classes >= 2 and self.adapt is not False
+        if self.adapt or self.settings:
+            require_classes(classes, "adapting the backbone", "pass --no-adapt")
+        return classes >= FEWEST_CLASSES and self.adapt is not False
 
     def conflict(self, recipe: Recipe) -> str | None:
         """Return the option that ``recipe`` does not meet, as it is typed, or None."""

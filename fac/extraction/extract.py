@@ -15,7 +15,7 @@ from fac.extraction.filling import SpaceFiller, check_views
 from fac.extraction.input_warnings import preview_warnings, session_warnings, site_warnings, time_warnings
 from fac.extraction.notes import adaptation_notes, pixel_notes, source_notes
 from fac.extraction.plan import PhotoListing, plan_sessions
-from fac.extraction.session_changes import ImportResult, leave_gap, rewrite_session
+from fac.extraction.session_changes import ImportResult, leave_gap, write_drafts
 from fac.sources.listing import ClassRole, SourceOptions
 from fac.store.root import DEFAULT_STORE, Store
 
@@ -102,7 +102,7 @@ def _add_listing(
     # Open or adapt the backbone, embed the photos, and write each session's table.
     notes += filler.create(plans, begin_writing) if is_new else filler.resume(plans, begin_writing)
     changes = filler.write_sessions(plans, forget_skipped=replace)
-    changes += [rewrite_session(space, number, rows) for number, rows in edited.items()]
+    changes += write_drafts(edited)
 
     written = [change.session for change in changes if change.images]
     listed = [item for plan in plans for item in plan.listed]

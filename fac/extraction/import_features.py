@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fac.core.arrays import check_width
+from fac.core.classes import check_first_labels
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.text import counted
-from fac.core.types import Item, SessionKey, StrPath, checked_session
+from fac.core.types import TEST, SessionKey, StrPath, checked_session
 from fac.extraction.input_warnings import session_warnings
 from fac.extraction.repeats import take_new_images
-from fac.extraction.session_changes import ImportResult, check_classes, leave_gap, merge_items, rewrite_session
+from fac.extraction.session_changes import Draft, ImportResult, leave_gap, merge_items, write_drafts
 from fac.sources.feature_files import FeatureRows, describe_source, read_features
 from fac.sources.feature_split import read_split
 from fac.sources.listing import ClassRole, apply_role
@@ -69,57 +70,70 @@ def import_rows(
     replace: bool = False,
     adding: bool = False,
 ) -> ImportResult:
-    """Import into one session. When ``adding`` a batch, a file that mostly copies earlier rows adds only its others."""
+    """Import into one session the rows that no other has.
+
+    A file that copies most of another session adds only its other rows. When ``adding`` a batch, so does any file that
+    is mostly copies.
+    """
     name = describe_source(file)
     items, matrices = read_features(file, labels, key)
     items = apply_role(items, key, classes)
     with feature_store.writing_once_there() as begin_writing:
         origin = _check_origin(target, matrices[0], name)
-        before = target.session(key).items()
-        tables = {key: before}
-        for other in [] if replace else target.sessions():
-            if adding or items[0].source in (feature_store.index.summary(other).inputs or ()):
-                tables[other.key] = other.items()
-        fresh, annotated, notes = take_new_images(items, key, tables, name, annotates=not replace, drops_copies=adding)
-        for number, rows in annotated.items():
-            _check_session(number, rows, name)
-        if not fresh:
+        own, others, drops_copies = Draft(target, key), [], adding
+        if replace:
+            own.clear()
+        hashes = {item.hash for item in items}
+        for other in [] if replace or key == TEST else target.numbers():
+            if other != key and (copies := hashes & (theirs := target.session(other).hashes())):
+                others.append(Draft(target, other))
+                drops_copies |= 2 * len(copies) > len(theirs)
+        intake = take_new_images(items, own, others, name, annotates=True, drops_copies=drops_copies)
+        if not intake.items:
+            _check_sessions(others, name)
             leave_gap(target, key)
-            return _write_sessions(target, origin, {}, annotated, notes)
-        after = merge_items([] if replace else before, fresh)
-        _check_session(key, after, name)
-        if not replace and (lost := {item.hash for item in before} - {item.hash for item in after}):
+            notes = [f"nothing was added, since {intake.repeats}", *intake.notes]
+            return _write_sessions(target, origin, {}, [], others, notes)
+
+        notes = [intake.repeats] * bool(intake.repeats) + intake.notes
+        before, own.items = {item.hash for item in own.items}, merge_items(own.items, intake.items)
+        if lost := before - {item.hash for item in own.items}:
             notes.append(
                 f"{name} had other features under these ids before, and {counted(len(lost), 'row')} gave way to the "
                 "new ones; to keep both, give each batch its own file name or ids"
             )
+        _check_sessions([own, *others], name)
         begin_writing()
-        return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, {key: after} | annotated, notes)
+        return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, [own], others, notes)
 
 
 def _import_split(split: Path, store: Store, space: Space, *, replace: bool) -> ImportResult:
     """The space comes to hold the split and nothing else, so rows of other files are dropped only with ``replace``."""
     sessions = read_split(split)
-    tables = {key: merge_items([], rows.items) for key, rows in sessions.items()}
-    for key, items in tables.items():
-        _check_session(key, items, str(split))
     with store.writing_once_there() as begin_writing:
-        origin = _check_origin(space, sessions[0].matrices[0], tables[0][0].source)
-        listed_sources = {item.source for items in tables.values() for item in items}
-        unlisted = {item.source for item in space.items()} - listed_sources
+        origin = _check_origin(space, sessions[0].matrices[0], sessions[0].items[0].source)
+        keys = dict.fromkeys([*sessions, *(session.key for session in space.sessions())])
+        drafts = [Draft(space, key) for key in keys]
+        listed_sources = {item.source for rows in sessions.values() for item in rows.items}
+        unlisted = {item.source for draft in drafts for item in draft.items} - listed_sources
         if unlisted and not replace:
             raise FacError(
                 f"the space {space.name!r} has rows of {min(unlisted)}, which {split} does not list; "
                 "pass --replace to drop them, or import into another --space"
             )
-        tables |= {session.key: [] for session in space.sessions() if session.key not in tables}
+        for key, draft in zip(keys, drafts, strict=True):
+            draft.clear()
+            draft.items = merge_items([], sessions[key].items) if key in sessions else []
+        _check_sessions(drafts, str(split))
         begin_writing()
-        return _write_sessions(space, origin, sessions, tables, [])
+        return _write_sessions(space, origin, sessions, drafts, [], [])
 
 
-def _check_session(key: SessionKey, items: Sequence[Item], name: str) -> None:
-    check_images(key, len(items))
-    check_classes(key, {item.label for item in items}, name)
+def _check_sessions(drafts: Sequence[Draft], name: str) -> None:
+    for draft in drafts:
+        check_images(draft.session.key, len(draft.items))
+        if draft.session.key == 0:
+            check_first_labels({item.label for item in draft.items}, name)
 
 
 def _check_origin(space: Space, features: np.ndarray, name: str) -> Origin:
@@ -135,7 +149,8 @@ def _write_sessions(
     space: Space,
     origin: Origin,
     features: Mapping[SessionKey, FeatureRows],
-    tables: Mapping[SessionKey, list[Item]],
+    filled: Sequence[Draft],
+    others: Sequence[Draft],
     notes: list[str],
 ) -> ImportResult:
     """Write the features that the space lacks, and then the sessions' new tables."""
@@ -146,6 +161,6 @@ def _write_sessions(
             rows = {item.hash: row for row, item in enumerate(items) if item.hash not in shards}
             if rows:  # where all are new, the matrix is not copied
                 shards.add(list(rows), matrix if len(rows) == len(matrix) else matrix[list(rows.values())])
-    changes = [rewrite_session(space, key, items) for key, items in tables.items()]
+    changes = [draft.write() for draft in filled] + write_drafts(others)
     written = [change.session for change in changes if change.images]
     return ImportResult(space.name, str(origin), changes, notes + session_warnings(space, written))

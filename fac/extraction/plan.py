@@ -1,21 +1,22 @@
 """What each session is to take from a source of photos, worked out before anything is written."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fac.backbone.images import why_unreadable
+from fac.core.classes import FEWEST_CLASSES, check_first_labels
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.progress import Progress
-from fac.core.types import PERSON, TEST, Item, SessionKey, Skipped, session_title
-from fac.extraction.repeats import take_new_images
-from fac.extraction.session_changes import SessionChange, check_classes, describe_change, merge_items
+from fac.core.types import TEST, Item, SessionKey, Skipped, session_title
+from fac.extraction.repeats import identify_frame, take_new_excluded, take_new_images
+from fac.extraction.session_changes import Draft, SessionChange, describe_change, merge_items
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map, hash_files, hash_listed
 from fac.sources.listing import ClassRole, SourceOptions, has_session_column, is_manifest, list_photos
 from fac.sources.readers import TABLE_SUFFIXES, is_ecotaxa
-from fac.store.sessions import SessionFiles
+from fac.store.sessions import Listings, SessionFiles
 from fac.store.spaces import Space
 
 
@@ -47,14 +48,11 @@ class PhotoPlan:
     unread: list[Skipped]  # listed, but not to be opened
     kept: list[Item]  # rows from before that the listing is merged into
     excluded: list[Item]  # all the frames that the session is to list without features
+    listings: Listings
     failures: dict[str, str] = field(default_factory=dict)  # why an image would not decode, by hash
     notes: list[str] = field(default_factory=list)  # on what other sessions have
     added: str | None = None  # the day on which the session was added, if that was in another space
-
-    @property
-    def has_nothing_new(self) -> bool:
-        """Whether other sessions have all that was listed. A person who is newly found in a frame is news."""
-        return bool(self.notes) and not self.listed and not any(item.excluded_as == PERSON for item in self.excluded)
+    has_nothing_new: bool = False  # whether other sessions have all that was listed
 
     def lacking(self) -> list[Item]:
         """Return one item for each image that still needs features."""
@@ -77,8 +75,8 @@ class PhotoPlan:
         skipped = self.skipped()
         seen = {entry.path for entry in self.unread} | {item.path for item in self.listed}
         others = [entry for entry in self.session.skipped() if entry.path not in seen and Path(entry.path).exists()]
-        all_skipped = skipped if forget_skipped else skipped + others
-        self.session.write(after, sorted(all_skipped, key=lambda entry: entry.path), self.excluded, self.added)
+        all_skipped = sorted(skipped if forget_skipped else skipped + others, key=lambda entry: entry.path)
+        self.session.write(after, all_skipped, self.excluded, self.listings, self.added)
         self.session.forget_hashed()
         return describe_change(self.session.key, before, after, skipped)
 
@@ -109,14 +107,14 @@ class PhotoPlan:
         # The generator sees `labels` grow, so only one readable photo of a class is opened.
         for item in self._readable(row for row in self.rows() if row.label and row.label not in labels):
             labels.add(item.label)
-            if len(labels) > 1:
+            if len(labels) == FEWEST_CLASSES:
                 break
         if not listing.needs_labels:
             return
         # A card's only folder is no class, though a photo lies beside it. A manifest's labels were typed.
         is_partly_labelled = is_manifest(listing.source) and not all(row.label for row in self.rows())
         if not is_partly_labelled:
-            check_classes(0, labels, str(listing.source))
+            check_first_labels(labels, str(listing.source))
         if not labels:
             raise FacError(
                 f"{listing.source} has no labels for session 0; put each class in a sub-folder, "
@@ -134,66 +132,75 @@ class PhotoPlan:
 
 def plan_sessions(
     space: Space, listing: PhotoListing, spread: Map | None, *, replace: bool, progress: Progress
-) -> tuple[list[PhotoPlan], Mapping[SessionKey, list[Item]]]:
+) -> tuple[list[PhotoPlan], list[Draft]]:
     """Hash the listed photos, and make a checked plan for each listed session, in order, with the test set last.
 
-    Also returns the new rows of the other sessions that a manifest changes, by labelling or by dropping their images.
+    Also returns the other sessions that a manifest changes, by annotating or by dropping their images.
     """
     source = listing.source
-    tables = {session.key: session.items() for session in space.sessions()}
-    stored = [item for items in tables.values() for item in items]
-    may_repeat = bool(tables) and not replace and not has_session_column(source)  # such a manifest moves its rows about
-    plans = []
-    edited = _drop_from_unlisted_sessions(tables, listing) if listing.key is None else {}
-    for key in sorted(listing.sessions, key=lambda key: (key == TEST, key)):
-        session = space.session(key)
-        listed = listing.sessions[key]
-        rows = tables.get(key, [])
-        # Of several records of one file the last counts, so the session's own go after the others.
-        hashed, unread = hash_files(listed, stored + rows + session.read_hashed(), progress, spread)
-        kept = [] if replace else rows
-        excluded = _list_excluded(session, listing, progress, replace=replace)
-        notes: list[str] = []
-        if is_manifest(source):
-            kept = _still_listed(kept, source, listed)
-        if may_repeat:
-            hashed, annotated, notes = take_new_images(
-                hashed, key, tables | edited, str(source), annotates=is_manifest(source), is_ecotaxa=listing.is_ecotaxa
-            )
-            edited |= annotated
-            if notes or not listed:
-                excluded = _not_excluded_elsewhere(excluded, space, key)
-            if not (listed or excluded):
-                notes = [f"nothing was added, since another session has the frames of {source} already"]
-        hashed = group_bursts(hashed, fixed_camera=space.has_patch_features)
-        plans.append(PhotoPlan(session, hashed, listing.unlisted + unread, kept, excluded, notes=notes))
+    drafts = {session.key: Draft(space, session.key) for session in space.sessions()}
+    stored = [item for draft in drafts.values() for item in draft.items]
+    unlisted = [draft for key, draft in drafts.items() if key not in listing.sessions]
+    for draft in unlisted if listing.key is None else ():  # the manifest may once have filled them
+        if (left := _still_listed(draft.items, source, [])) != draft.items:
+            draft.items, draft.is_touched = left, True
+    may_repeat = bool(drafts) and not replace and not has_session_column(source)  # such a manifest moves its rows about
 
-    for plan in plans:
-        if plan.listed or not plan.notes:
-            plan.check(listing)
-    if listing.needs_labels:
-        check_classes(0, {item.label for item in edited.get(0, [])}, str(source))
+    plans = []
+    for key in sorted(listing.sessions, key=lambda key: (key == TEST, key)):
+        own = drafts.get(key) or Draft(space, key)
+        others = [draft for draft in unlisted if may_repeat and TEST not in (key, draft.session.key)]
+        # Of several records of one file the last counts, so the session's own go after the others.
+        seen = stored + own.items + own.session.read_hashed()
+        hashed, unread = hash_files(listing.sessions[key], seen, progress, spread)
+        seen = [row for draft in (*others, own) for row in draft.excluded] if listing.excluded[key] else []
+        excluded = hash_listed(listing.excluded[key], seen, progress)
+        if replace:
+            own.clear()
+        plan = _plan_session(listing, own, others, hashed, excluded, listing.unlisted + unread)
+        plan.listed = group_bursts(plan.listed, fixed_camera=space.has_patch_features)
+        plans.append(plan)
+
+    edited = [draft for draft in unlisted if draft.is_touched]
+    if listing.needs_labels and drafts.get(0) in edited:
+        check_first_labels({item.label for item in drafts[0].items}, str(source))
     return plans, edited
 
 
-def _list_excluded(session: SessionFiles, listing: PhotoListing, progress: Progress, *, replace: bool) -> list[Item]:
-    """Return the frames that the session is to list without features. Those of other sources stay."""
-    before = session.excluded()
-    listed = hash_listed(listing.excluded[session.key], before, progress)
-    source = str(listing.source.resolve())
-    places, frames = {item.place for item in listed}, set(map(_identify_frame, listed))
-    others = [item for item in before if not replace and item.source != source and item.place not in places]
-    return [item for item in others if _identify_frame(item) not in frames] + listed
+def _plan_session(
+    listing: PhotoListing,
+    own: Draft,
+    others: Sequence[Draft],
+    hashed: list[Item],
+    excluded: list[Item],
+    unread: list[Skipped],
+) -> PhotoPlan:
+    """Plan to give the session those of its ``hashed`` images and ``excluded`` frames that the ``others`` lack."""
+    source, listed = listing.source, listing.sessions[own.session.key]
+    annotates = is_manifest(source)
+    intake = take_new_images(hashed, own, others, str(source), annotates=annotates, is_ecotaxa=listing.is_ecotaxa)
+    if annotates:
+        own.items = _still_listed(own.items, source, [*listed, *intake.items])
+        excluded = take_new_excluded(excluded, intake, own, others)
+    all_excluded = _join_excluded(own.excluded, excluded, source)
+    plan = PhotoPlan(own.session, intake.items, unread, own.items, all_excluded, own.listings, notes=intake.notes)
+
+    if not (intake.items or excluded) and (intake.repeats or not listed):
+        reason = intake.repeats or f"the store has the frames of {source} already"
+        plan.notes.insert(0, f"nothing was added, since {reason}")
+        plan.has_nothing_new = True
+    elif intake.repeats:
+        plan.notes.insert(0, intake.repeats)
+    if intake.items or not (intake.repeats or plan.has_nothing_new):
+        plan.check(listing)
+    return plan
 
 
-def _not_excluded_elsewhere(excluded: list[Item], space: Space, key: SessionKey) -> list[Item]:
-    frames = {_identify_frame(item) for other in space.sessions() if other.key != key for item in other.excluded()}
-    return [item for item in excluded if _identify_frame(item) not in frames]
-
-
-def _identify_frame(item: Item) -> tuple[str, str, str]:
-    """Know an excluded frame wherever it lies. One that has been deleted may have no hash."""
-    return item.hash or item.path, item.site, item.excluded_as
+def _join_excluded(before: Sequence[Item], listed: list[Item], source: Path) -> list[Item]:
+    """Return the frames that a session is to list without features. Those of other sources stay."""
+    own, places, frames = str(source.resolve()), {item.place for item in listed}, set(map(identify_frame, listed))
+    others = [item for item in before if item.source != own and item.place not in places]
+    return [item for item in others if identify_frame(item) not in frames] + listed
 
 
 def _still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:
@@ -202,11 +209,3 @@ def _still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) 
     ids = {item.id for item in listed}
     places = {item.place for item in listed}
     return [row for row in rows if row.source != source or row.id in ids or row.place in places]
-
-
-def _drop_from_unlisted_sessions(
-    tables: Mapping[SessionKey, list[Item]], listing: PhotoListing
-) -> dict[SessionKey, list[Item]]:
-    """Return the rows that are left to the sessions which the manifest once filled, and no longer names."""
-    left = {key: _still_listed(rows, listing.source, []) for key, rows in tables.items() if key not in listing.sessions}
-    return {key: rows for key, rows in left.items() if rows != tables[key]}

@@ -1,150 +1,138 @@
 """An image counts once, so a batch does not take what a session has already. It may bring new labels for it."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 from fac.core.text import counted
-from fac.core.types import TEST, Item, SessionKey
-from fac.sources.formats.camtrap_dp import EVENT_TYPE, IDENTIFIED
-from fac.sources.formats.ecotaxa import CATEGORY_ID, SEPARATOR, STATUS
-
-Tables = Mapping[SessionKey, Sequence[Item]]  # each session's rows
-
-_ANNOTATION_COLUMNS = (STATUS, CATEGORY_ID, IDENTIFIED)  # which belong with the label
+from fac.core.types import EMPTY, Item, advise_replace, session_title
+from fac.extraction.matching import locate, match_boxes, match_files, match_images
+from fac.extraction.row_updates import rank_source, update_row
+from fac.extraction.session_changes import Draft
 
 
 class Intake(NamedTuple):
-    """What a source brings to a store."""
+    """What a source brings to its own session."""
 
-    items: list[Item]  # for its own session
-    annotated: dict[SessionKey, list[Item]]  # the new rows of the other sessions whose images it annotates
-    notes: list[str]  # on the images that those have
+    items: list[Item]
+    repeats: str  # says which images were passed over, if any were
+    notes: list[str]
+    is_outdated: bool  # whether the store knows all the images that it lists again from a later source
 
 
 def take_new_images(
     listed: Sequence[Item],
-    key: SessionKey,
-    tables: Tables,
+    own: Draft,
+    others: Sequence[Draft],
     source: str,
     *,
     annotates: bool,
     drops_copies: bool = True,
     is_ecotaxa: bool = False,
 ) -> Intake:
-    """Separate the images for session ``key`` from those that another session has.
+    """Separate the images for the session ``own`` from those that the ``others`` have, and update the rows of those.
 
     Parameters
     ----------
     listed : the source's hashed images
-    annotates : whether it is a manifest or a file of features, whose labels go to the sessions that have the images.
+    annotates : whether it is a manifest or a file of features, whose cells go to the sessions that have the images.
         In a folder, a copy with a new label gets a row of its own.
     drops_copies : whether to drop all copies if they make up most of the source, as those of a card that was copied
         twice do. A single copy keeps its row.
     """
-    others = {number: rows for number, rows in tables.items() if number != key and TEST not in (number, key)}
-    own_rows = tables.get(key, [])
-    annotated: dict[SessionKey, list[Item]] = {}
-    if annotates:
-        unknown = {item.hash for item in listed}.difference(row.hash for row in chain(own_rows, *others.values()))
-        is_copy = drops_copies and 2 * sum(item.hash in unknown for item in listed) < len(listed)
-        matcher = _Matcher(listed, by_content=is_copy, is_ecotaxa=is_ecotaxa)
-        listed, annotated = _match_stored_images(listed, matcher, own_rows, others)
-    items, notes = _drop_repeats(listed, own_rows, others | annotated, source, drops_copies=drops_copies)
-    return Intake(items, annotated, notes)
+    drafts = [*others, own]  # of two matches, the last counts
+    rows = [row for draft in drafts for row in draft.items]
+    holders = [(draft, index) for draft in drafts for index in range(len(draft.items))]
+    unknown = {item.hash for item in listed}.difference(row.hash for row in rows)
+    is_copy = annotates and drops_copies and 2 * sum(item.hash in unknown for item in listed) < len(listed)
+    matches = match_images(listed, rows, by_content=is_copy, is_ecotaxa=is_ecotaxa) | match_boxes(listed, rows)
 
-
-class _Matcher:
-    """Recognises the stored images that a source lists again, whatever it is called now and wherever it lies."""
-
-    def __init__(self, listed: Sequence[Item], *, by_content: bool, is_ecotaxa: bool) -> None:
-        self._by_content = by_content
-        self._is_ecotaxa = is_ecotaxa
-        self._hashes = {item.hash for item in listed}
-        self._positions = {name: position for position, item in enumerate(listed) for name in self._identities(item)}
-
-    def pair_up(self, rows: Sequence[Item]) -> Iterator[tuple[int, int]]:
-        """Yield each such image's index among the stored ``rows``, and its position in the source."""
-        for index, row in enumerate(rows):
-            if row.hash not in self._hashes and not self._is_ecotaxa:  # as most are not, in a large store
+    items = list(listed)  # as the store knows them, so that none gets a second row
+    own_hashes, own_locations = {row.hash for row in own.items}, set(map(locate, own.items))
+    matched_locations = {locate(rows[number]) for number in matches}
+    updated = []
+    for number, position in sorted(matches.items()):
+        (draft, index), row, item = holders[number], rows[number], listed[position]
+        is_own, is_same_source = draft is own, row.source == item.source
+        if locate(item) != locate(row) and locate(item) in (own_locations if is_own else matched_locations):
+            if is_own or is_same_source:
                 continue
-            if found := [self._positions[name] for name in self._identities(row) if name in self._positions]:
-                yield index, found[0]
+            item = replace(item, columns={})  # the row is of a copy, which has a site and a time of its own
+        if is_own and is_same_source and row.box != item.box and not rank_source(item):
+            continue  # a box that someone has redrawn in their table replaces the earlier one
+        if is_own or annotates:
+            row = draft.items[index] = update_row(row, item, draft.listings, is_own_session=is_own)
+            draft.is_touched = True
+            updated.append((draft, row, item))
+        elif row.hash == item.hash or item.label not in ("", row.label):
+            continue  # a folder's copy, which `_drop_repeats` judges
+        if is_own or row.hash not in own_hashes:
+            items[position] = row
 
-    def _identities(self, item: Item) -> Iterator[tuple[str, ...]]:
-        """Yield the names that an image is known by, the surest first."""
-        yield "location", item.hash, *_locate(item)
-        yield "id", item.hash, re.sub(r"~[0-9]+$", "", item.id)  # as it was before `merge_items` made it distinct
-        if self._is_ecotaxa and "object_id" in item.columns:
-            # That id is unique only within a project, so the image, or the sample and its time, must agree too.
-            for object_id in item.columns["object_id"].split(SEPARATOR):
-                yield "object", item.hash, object_id
-                if item.site:
-                    yield "sample", object_id, item.site, item.columns.get("time", "")
-        if self._by_content:
-            yield "content", item.hash
-
-
-def _match_stored_images(
-    listed: Sequence[Item], matcher: _Matcher, own_rows: Sequence[Item], others: Tables
-) -> tuple[list[Item], dict[SessionKey, list[Item]]]:
-    """Return the items as the store knows them, so that none gets a second row, and the tables that they annotate."""
-    matched = list(listed)
-    own_hashes = {row.hash for row in own_rows}
-    annotated = {}
-    for number, before in others.items():
-        rows = list(before)
-        for index, position in matcher.pair_up(before):
-            rows[index] = _copy_annotation(listed[position], rows[index])
-            if rows[index].hash not in own_hashes:
-                matched[position] = rows[index]
-        if rows != before:
-            annotated[number] = rows
-
-    own_locations = set(map(_locate, own_rows))
-    for index, position in matcher.pair_up(own_rows):
-        row, item = own_rows[index], listed[position]
-        if _locate(item) not in own_locations:  # the row follows its image to the new place, or else keeps its own
-            matched[position] = replace(item, id=row.id) if row.hash == item.hash else _copy_annotation(item, row)
-    return matched, annotated
+    items, repeats = _drop_repeats(items, own, others, source, drops_copies=drops_copies)
+    is_outdated = bool(updated) and not any(row.source == item.source for _, row, item in updated)
+    return Intake(items, repeats, _note_unused_cells(updated), is_outdated)
 
 
-def _copy_annotation(listed: Item, row: Item) -> Item:
-    """A blank undoes nothing, as it may come from an older copy. A person's new status or list of species does."""
-    if EVENT_TYPE in listed.columns:  # which keeps a person's picture from being shared
-        row = replace(row, columns={**row.columns, EVENT_TYPE: listed.columns[EVENT_TYPE]})
-    has_new_cell = any(listed.columns.get(name, "") not in ("", row.columns.get(name)) for name in (STATUS, IDENTIFIED))
-    if listed.label in ("", row.label) and not has_new_cell:
-        return row
-    columns = {name: cell for name, cell in row.columns.items() if name not in _ANNOTATION_COLUMNS}
-    columns |= {name: cell for name, cell in listed.columns.items() if name in _ANNOTATION_COLUMNS}
-    return replace(row, label=listed.label, columns=columns)
+def take_new_excluded(listed: Sequence[Item], intake: Intake, own: Draft, others: Sequence[Draft]) -> list[Item]:
+    """Return the ``listed`` excluded frames that no other session has. Those follow the source, as their images do.
+
+    A frame in which any source has found an animal is not empty, in any session.
+    """
+    images = [*intake.items, *(row for draft in (own, *others) for row in draft.items)]
+    frames = {identify_frame(item): item for item in listed}
+    elsewhere = {identify_frame(row) for draft in others for row in draft.excluded}
+    for draft in (own, *others):
+        rows = _without_animals(draft.excluded, intake.items)
+        if intake.is_outdated:
+            frames |= {identify_frame(row): row for row in rows}
+        rows = [frames.get(identify_frame(row), row) for row in rows] if draft is not own else rows
+        if rows != draft.excluded:
+            draft.excluded, draft.is_touched = rows, True
+    new = [item for item in listed if identify_frame(item) not in elsewhere]
+    return _without_animals([frames[identify_frame(item)] if intake.is_outdated else item for item in new], images)
+
+
+def identify_frame(item: Item) -> tuple[str, str, str]:
+    """Know an excluded frame wherever it lies. One that has been deleted may have no hash."""
+    return item.hash or item.path, item.site, item.excluded_as
+
+
+def _without_animals(excluded: Sequence[Item], images: Sequence[Item]) -> list[Item]:
+    shown = {position for _, position in match_files(excluded, images)}
+    return [item for position, item in enumerate(excluded) if item.excluded_as != EMPTY or position not in shown]
 
 
 def _drop_repeats(
-    listed: Sequence[Item], own_rows: Sequence[Item], others: Tables, source: str, *, drops_copies: bool
-) -> tuple[list[Item], list[str]]:
-    """Return the items without the very files or rows that the ``others`` have with the same label, and a note."""
-    hashes = {item.hash for item in listed} - {row.hash for row in own_rows}
-    earlier = [(number, row) for number, rows in others.items() for row in rows if row.hash in hashes]
+    listed: Sequence[Item], own: Draft, others: Sequence[Draft], source: str, *, drops_copies: bool
+) -> tuple[list[Item], str]:
+    """Return the items without the very files or rows that the ``others`` have with the same label, and say which."""
+    hashes = {item.hash for item in listed} - {row.hash for row in own.items}
+    earlier = [(draft.session.key, row) for draft in others for row in draft.items if row.hash in hashes]
     holders = {(row.hash, label): number for number, row in reversed(earlier) for label in ("", row.label)}
     repeats = [item for item in listed if (item.hash, item.label) in holders]
     if not drops_copies or 2 * len(repeats) <= len(listed):
-        locations = {(row.hash, _locate(row)) for _, row in earlier}
-        repeats = [item for item in repeats if (item.hash, _locate(item)) in locations]
+        locations = {(row.hash, locate(row)) for _, row in earlier}
+        repeats = [item for item in repeats if (item.hash, locate(item)) in locations]
     if not repeats:
-        return list(listed), []
+        return list(listed), ""
 
     holder = holders[repeats[0].hash, repeats[0].label]
     if len(repeats) == len(listed):
-        return [], [f"nothing was added, since the images of {source} are in session {holder} already"]
+        return [], f"the images of {source} are in session {holder} already"
     dropped = set(map(id, repeats))
     note = f"passed over {counted(len(repeats), 'image')} that session {holder} or another has already"
-    return [item for item in listed if id(item) not in dropped], [note]
+    return [item for item in listed if id(item) not in dropped], note
 
 
-def _locate(item: Item) -> tuple[str, str]:
-    """Return a photo's file and its part of that, or the file and id of a row of features."""
-    return item.place if item.path else (item.source, item.id)
+def _note_unused_cells(updated: Sequence[tuple[Draft, Item, Item]]) -> list[str]:
+    """Tell of the listed labels and boxes that the updated rows did not take."""
+    relabelled = [draft.session.key for draft, row, item in updated if item.label not in ("", row.label)]
+    boxed = [draft.session.key for draft, row, item in updated if item.box not in ("", row.box)]
+    kinds = [(relabelled, "the labels that a later source gave to"), (boxed, "the earlier crops of")]
+    return [
+        f"{session_title(keys[0])} keeps {what} {counted(keys.count(keys[0]), 'image')}; "
+        f"to take this source's, {advise_replace(keys[0])}"
+        for keys, what in kinds
+        if keys
+    ]

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from fac.core.errors import FacError
 from fac.core.text import numbered_names
 from fac.core.types import Item, SessionKey, Skipped
+from fac.store.sessions import Listings
 from fac.store.spaces import Space
 
 
@@ -30,6 +31,43 @@ class ImportResult:
     notes: list[str]
     embedded: int = 0  # images that went through the backbone
     hardware: str | None = None
+
+
+class Draft:
+    """A session's table, as a source is changing it. Nothing is written until `write` is called."""
+
+    def __init__(self, space: Space, key: SessionKey) -> None:
+        self._space = space
+        self.session = space.session(key)
+        self.items = self.session.items()
+        self.is_touched = False
+
+    @cached_property
+    def excluded(self) -> list[Item]:
+        return self.session.excluded()
+
+    @cached_property
+    def listings(self) -> Listings:
+        return self.session.listings()
+
+    def clear(self) -> None:
+        self.items, self.excluded, self.listings, self.is_touched = [], [], {}, True
+
+    def write(self) -> SessionChange:
+        """The session must have the features of its rows. One that has no row left is removed."""
+        session = self.session
+        change = describe_change(session.key, session.items(), self.items, [])
+        if self.items or self.excluded:
+            session.write(self.items, session.skipped(), self.excluded, self.listings)
+        else:
+            self._space.remove_session(session.key)
+        return change
+
+
+def write_drafts(drafts: Sequence[Draft]) -> list[SessionChange]:
+    """Write the other sessions that a source has touched, and return the changes to their images."""
+    changes = [draft.write() for draft in drafts if draft.is_touched]
+    return [change for change in changes if change.changed or change.removed]
 
 
 def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
@@ -75,23 +113,6 @@ def find_reused_paths(existing: Sequence[Item], listed: Sequence[Item]) -> set[t
     earlier = {item.path for item in existing if item.path and item.source in sources} | {path for path, _ in changed}
     lost = earlier - unchanged
     return changed if len(lost) > 1 and len(lost) > len(unchanged) else set()
-
-
-def check_classes(session: SessionKey, labels: set[str], origin: str) -> None:
-    """Refuse a first session whose images all have one label, which is likely to be a slip. "" stands for no label."""
-    if session == 0 and len(labels) == 1 and "" not in labels:
-        raise FacError(f"{origin} gives session 0 only one class, {min(labels)!r}; add another, or pass --unlabelled")
-
-
-def rewrite_session(space: Space, key: SessionKey, rows: Sequence[Item]) -> SessionChange:
-    """Make these the rows of a session that has their features. A session without rows is removed."""
-    session = space.session(key)
-    change = describe_change(key, session.items(), rows, [])
-    if rows:
-        session.write(rows, session.skipped(), session.excluded())
-    else:
-        space.remove_session(key)
-    return change
 
 
 def leave_gap(space: Space, key: SessionKey) -> None:

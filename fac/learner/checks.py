@@ -1,6 +1,7 @@
 """Refusing a session before any work is spent on it."""
 
 from fac.compute.vectors import count_distinct_rows
+from fac.core.classes import require_classes
 from fac.core.errors import FacError
 from fac.core.limits import MOST_CATEGORIES, MOST_NEW_CLASSES, check_images
 from fac.core.text import counted
@@ -22,12 +23,8 @@ def check_batch(session: Session) -> None:
 
 def check_session(method: Method, session: int, *, classes: int, distinct: int, k: int | None) -> None:
     """Refuse a session that cannot be run, given how many labelled classes and distinct rows it has."""
-    is_too_few = classes < 2 if method.counter.needs_labels else classes == 1 and not method.active_reviser
-    if session == 0 and is_too_few:
-        raise FacError(
-            f"session 0 has {counted(classes, 'labelled class')}; "
-            "give it labels for 2 classes or more, or use the default method, which needs none"
-        )
+    if session == 0 and (method.counter.needs_labels or (classes and not method.active_reviser)):
+        require_classes(classes, "this method", "label more classes, or use the default method, which needs none")
     if k is None:
         return
     if k < 0:

@@ -2,6 +2,7 @@
 
 import locale
 import os
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,11 +14,12 @@ from fac.core.limits import check_file_size
 # What Excel saves plain CSV in. Given more code pages to choose from, chardet misreads short tables.
 CODE_PAGE = locale.getencoding() if os.name == "nt" else "cp1252"
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_FENCE = re.compile(r"^[ \t]*`{3,}\w*[ \t,;]*(?=\r?$)", re.MULTILINE)
 T = TypeVar("T")
 
 
 def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
-    """Decode a file that is in Unicode, or else in the ``code_page``."""
+    """Decode a file that is in Unicode, or else in the ``code_page``. A Markdown fence leaves an empty line."""
     from chardet import detect
 
     check_file_size(path, path.stat().st_size)
@@ -31,7 +33,7 @@ def read_text(path: Path, code_page: str = CODE_PAGE) -> str:
         raise FacError(f"{path} is not text (byte {error.start}); save it as 'CSV UTF-8'") from error
     if "\0" in text:
         raise FacError(f"{path} is not text (it holds NUL bytes); save it as 'CSV UTF-8'")
-    return text
+    return _FENCE.sub("", text) if "```" in text else text
 
 
 def read_json_as(path: Path, kind: type[T], what: str) -> T:

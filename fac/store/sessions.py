@@ -26,6 +26,10 @@ _REMOVED = "removed"
 _DATASETS = {field.name: field.name for field in fields(Item)} | {"excluded_as": "apart"}
 _OPTIONAL_DATASETS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out where all are empty
 
+Cells = dict[str, str]  # a row's label, truth and other columns
+# For the rows that several sources have listed, by id and source: the cells in which that source differs from the row.
+Listings = dict[str, dict[str, Cells]]
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -81,13 +85,23 @@ class SessionFiles:
         if summary.inputs is not None:
             return summary
         items = self.items()
-        return replace(summary, times=times_digest(items), inputs=_list_inputs(items))
+        return replace(summary, times=times_digest(items), inputs=_list_inputs(items, {}))
 
     def items(self) -> list[Item]:
         if not self.exists:
             return []
         with self._reading() as file:
             return _read_items(file)
+
+    def hashes(self) -> set[str]:
+        with self._reading() as file:
+            return set(read_texts(file, "hash"))
+
+    def listings(self) -> Listings:
+        if not self.exists:
+            return {}
+        with self._reading() as file:
+            return json.loads(file["listings"][()]) if "listings" in file else {}
 
     def excluded(self) -> list[Item]:
         """List the excluded frames, which have no features: those marked as empty, or as people or vehicles."""
@@ -112,10 +126,19 @@ class SessionFiles:
         return self.shards.read([item.hash for item in items])
 
     def write(
-        self, items: Sequence[Item], skipped: Sequence[Skipped], excluded: Sequence[Item] = (), added: str | None = None
+        self,
+        items: Sequence[Item],
+        skipped: Sequence[Skipped],
+        excluded: Sequence[Item] = (),
+        listings: Listings | None = None,
+        added: str | None = None,
     ) -> None:
-        """Make these the session's images. Their features must be in its shards already."""
-        if list(items) == self.items() and list(skipped) == self.skipped() and list(excluded) == self.excluded():
+        """Make these the session's images, whose features must be in its shards. Listings stay unless given."""
+        earlier = self.listings()
+        listings = earlier if listings is None else listings
+        listings = {item.id: listings[item.id] for item in items if item.id in listings}
+        has_same_rows = listings == earlier and list(items) == self.items()
+        if has_same_rows and list(skipped) == self.skipped() and list(excluded) == self.excluded():
             return
         if self.exists:
             added = self.summary().added
@@ -131,7 +154,7 @@ class SessionFiles:
             digest=digest(seen) if items else "",
             sites=sites_digest(items),
             times=times_digest(items),
-            inputs=_list_inputs([*items, *excluded]),
+            inputs=_list_inputs([*items, *excluded], listings),
             added=date.today().isoformat() if added is None else added,
         )
         with writing_hdf5(self.table_path) as file:
@@ -139,6 +162,8 @@ class SessionFiles:
             _write_items(file, items)
             if excluded:
                 _write_items(file.create_group("kept_apart"), excluded)
+            if listings:
+                file["listings"] = json.dumps(listings)
             write_texts(file, "skipped/path", [entry.path for entry in skipped])
             write_texts(file, "skipped/reason", [entry.reason for entry in skipped])
         (self.folder / _REMOVED).unlink(missing_ok=True)
@@ -192,9 +217,9 @@ def _spell_presence(presence: float | None) -> str:
     return "" if presence is None else f"{presence:.3f}"
 
 
-def _list_inputs(items: Sequence[Item]) -> tuple[str, ...]:
+def _list_inputs(items: Sequence[Item], listings: Listings) -> tuple[str, ...]:
     others = {item.path for item in items if f".{item.path.rpartition('.')[2].lower()}" not in IMAGE_SUFFIXES}
-    return tuple(sorted(({item.source for item in items} | others) - {""}))
+    return tuple(sorted(others.union((item.source for item in items), *listings.values()) - {""}))
 
 
 def sites_digest(items: Sequence[Item]) -> str:

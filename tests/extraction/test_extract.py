@@ -268,7 +268,7 @@ def test_the_format_can_be_read_with_h5py_alone(known):
         (["two", "--session", 0, "--test"], "not both"),
         (["two", "--session", 0, "--set", "adapt.epoch=3"], "adapt.epochs"),
         (["two", "--session", 0, "--set", "adapt.epochs=none"], "cannot be 'none'"),
-        (["two", "--session", 0, "--unlabelled", "--adapt"], "needs 2 labelled classes"),
+        (["two", "--session", 0, "--unlabelled", "--adapt"], "0 labelled classes"),
         (["two", "--session", 0, "--backbone", "dinov2_vits16"], "did you mean"),
         (["two", "--session", 0, "--backbone", "resnet18"], "does not fit resnet18"),
         (["two", "--session", 0, "--weights", "gone.pth"], "gone.pth"),

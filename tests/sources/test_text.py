@@ -77,6 +77,15 @@ def test_a_quotation_mark_that_is_never_closed_loses_no_rows(tmp_path):
         labels(tmp_path / "m.csv")
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_fences_of_a_table_or_list_that_was_copied_from_markdown_are_no_rows(tmp_path, end):
+    path = tmp_path / "copied.txt"
+    path.write_bytes(end.join(["```csv", "path,label", "a.jpg,fox", "```", ""]).encode())
+    assert [item.id for item in list_all_photos(path)[0]] == ["a.jpg"]
+    path.write_bytes(end.join(["```text", "fox", "hare", "```"]).encode())
+    assert read_checklist(path) == ["fox", "hare"]
+
+
 def test_a_spreadsheets_curly_apostrophe_makes_no_other_name():
     assert (
         fold_name("Cetti\u2019s warbler \u2013 male")
