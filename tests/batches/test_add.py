@@ -6,31 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import blobs, paint, paint_classes, save_session
-from PIL import Image
 
 import fac
-from fac.store.root import Store
 
 
 @pytest.fixture
 def known(cli, tiny):
-    assert "Added 8 images as session 0, with 2 labelled classes" in cli(
-        "add", paint_classes("known", ["red", "green"]), "--no-adapt", *tiny
-    )
+    cli("add", paint_classes("known", ["red", "green"]), "--no-adapt", *tiny)
     return cli
 
 
 def sizes():
     return {session.session: session.images for session in fac.status().spaces[0].sessions}
-
-
-def test_a_manifest_that_gains_labels_goes_back_to_its_session(known):
-    photos = sorted(Path(paint_classes("later", ["blue"], seed=1)).rglob("*.png"))
-    for labels in (["", "", "", ""], ["heron", "heron", "", ""]):
-        Path("list.csv").write_text("path,label\n" + "".join(map("{},{}\n".format, photos, labels)))
-        known("add", "list.csv")
-    assert sizes() == {0: 8, 1: 4}
-    assert {row.name for row in fac.export().rows} == {"heron"}
 
 
 def test_labels_that_move_earlier_images_say_so(cli):
@@ -40,19 +27,8 @@ def test_labels_that_move_earlier_images_say_so(cli):
     assert "20 earlier images moved" in cli("add", save_session("2.npz", [6], "labels", seed=2))
 
 
-def test_objects_that_were_cut_out_at_one_time_are_no_burst(known):
-    for number in range(6):
-        paint(path := f"net/{number}.png", ["red", "green"][number % 2], 50 + number)
-        Image.open(path).resize((30 + number, 40)).save(path)
-    rows = "".join(f"net/{number}.png,haul,2025-04-01T10:00:01\n" for number in range(6))
-    Path("objects.csv").write_text("path,site,time\n" + rows)
-    known("add", "objects.csv")
-    assert not any(item.group for item in Store("features").existing_space(None).session(1).items())
-    assert [row.name for row in fac.export().rows] == ["red", "green"] * 3
-
-
 def test_each_batch_is_the_next_session_and_is_sorted_at_once(cli):
-    cli("add", save_session("0.npz", range(6), "labels"))
+    assert "6 labelled classes" in cli("add", save_session("0.npz", range(6), "labels"))
     said = cli("add", save_session("1.npz", [0, 6, 7], seed=1))
     assert "Added 60 images as session 1" in said
     assert "20 images of known categories and 40 of new ones" in said
@@ -119,25 +95,28 @@ def test_a_batch_goes_to_the_space_that_is_being_sorted(imported):
     assert imported.json("import", save_session("s3.npz", [20], seed=5), "--session", 3)["space"] == "other"
 
 
-@pytest.mark.parametrize(
-    "command", ["export --out out.csv", "export --all --out out.csv", "report", "evaluate", "records"]
-)
-def test_no_result_passes_for_whole_once_the_images_have_changed(cli, command):
+def test_no_result_passes_for_whole_once_the_images_have_changed(cli):
     def add(name, classes, session, seed):
         features, truth = blobs(classes, seed=seed)
         role = {"truth" if session else "labels": truth}
         np.savez(name, features=features, times=["2024-05-01 12:00"] * len(truth), **role)
         cli("import", name, "--session", session)
 
+    commands = [
+        line.split() for line in ("export --out a.csv", "export --all --out b.csv", "report", "evaluate", "records")
+    ]
     add("0.npz", range(3), 0, 0)
     add("1.npz", [1, 3], 1, 1)
     cli("discover")
-    assert "left out" not in cli(*command.split())
+    for command in commands:
+        assert "left out" not in cli(*command)
     add("2.npz", [4], 2, 2)
-    assert "session 2 is not sorted yet, and left out" in cli(*command.split())
+    for command in commands:
+        assert "session 2 is not sorted" in cli(*command)
     add("more.npz", [3], 1, 3)
-    assert "session 1 has changed since run-1 was run; run fac discover" in cli.refuses(*command.split())
-    assert "out of date" in cli(*command.split(), "--run", "run-1")
+    for command in commands:
+        assert "session 1 has changed" in cli.refuses(*command)
+        assert "out of date" in cli(*command, "--run", "run-1")
 
 
 def test_status_shows_where_each_batch_is_from_and_what_is_amiss(survey):

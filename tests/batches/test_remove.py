@@ -23,9 +23,17 @@ def by_truth(column="name"):
     return found
 
 
+@pytest.fixture(scope="module")
+def saved_batches(tmp_path_factory):
+    return tmp_path_factory.mktemp("batches") / "project"
+
+
 @pytest.fixture
-def batches(cli):
+def batches(cli, saved_batches):
     """Classes 4 to 7 come in session 1, where three are spoken of. All but 7 come again, and 8 and 9 come later."""
+    if saved_batches.exists():
+        shutil.copytree(saved_batches, ".", dirs_exist_ok=True)
+        return cli
     cli("add", save_session("0.npz", range(4), "labels"))
     cli("add", save_session("1.npz", [0, 4, 5, 6, 7], seed=1))
     ids = {number: category for number, (category,) in by_truth("category").items()}
@@ -33,6 +41,7 @@ def batches(cli):
     cli("add", save_session("2.npz", [1, 4, 5, 6, 8], seed=2))
     cli("add", save_session("3.npz", [2, 6, 9], seed=3))
     cli.decide(("", "move", "rarity", 3, "3/0"), ("", "junk", "", 2, "2/0"))
+    shutil.copytree(".", saved_batches)
     return cli
 
 
@@ -113,12 +122,13 @@ def test_it_asks_on_a_terminal_and_refuses_what_it_cannot_do(batches, monkeypatc
     assert Counter(row.columns["session"] for row in fac.export("all").rows).keys() == {"0", "1", "3"}
 
 
-def test_an_empty_path_does_not_erase_all_that_lies_in_the_working_folder(batches):
+def test_an_empty_path_does_not_erase_all_that_lies_in_the_working_folder(cli):
+    cli("import", save_session("1.npz", range(2), "labels"), "--session", 0)
     before = snapshot(Path("features"))
     for paths in ("", ["1.npz", ""]):
         with pytest.raises(fac.FacError, match="is empty"):
             fac.remove(paths)
-    assert "is empty" in batches.refuses("remove", "", "--yes")
+    assert "is empty" in cli.refuses("remove", "", "--yes")
     assert snapshot(Path("features")) == before
 
 

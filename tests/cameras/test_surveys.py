@@ -92,7 +92,7 @@ def test_a_single_frame_is_sorted_by_the_background_that_a_model_holds(watched, 
 
 
 def test_without_any_label_the_empty_frames_are_one_category(cli, tiny, monkeypatch):
-    monkeypatch.setattr("fac.cameras.stretches._LENGTH", 20)
+    monkeypatch.setattr("fac.cameras.stretches.STRETCH_LENGTH", 20)
     card("card", 0, [RED, "blue blue empty empty"] * 5)
     Path("card/broken.jpg").write_text("not a photo")
     cli("add", "card", *tiny)

@@ -79,19 +79,12 @@ def test_init_keeps_a_folders_own_split(cli):
     assert [(part["images"], part["classes"]) for part in parts] == [(9, 3), (9, 3), (12, 6)]
 
 
-@pytest.mark.parametrize(
-    ("where", "labelled", "with_truth"),
-    [
-        (["--session", 1], 0, 0),
-        (["--session", 1, "--labelled"], 8, 0),
-        (["--session", 1, "--truth"], 0, 8),
-        (["--test"], 0, 8),
-    ],
-)
-def test_what_sub_folders_mean_after_session_0(known, where, labelled, with_truth):
-    known("extract", paint_classes("later", ["yellow", "cyan"]), *where)
-    session = known.json("status")["spaces"][0]["sessions"][1]
-    assert (session["labelled"], session["with_truth"]) == (labelled, with_truth)
+def test_what_sub_folders_mean_after_session_0(known):
+    roles = [["--session", 1], ["--session", 2, "--labelled"], ["--session", 3, "--truth"], ["--test"]]
+    for seed, words in enumerate(roles):
+        known("extract", paint_classes(f"later-{seed}", ["yellow", "cyan"], seed=seed), *words)
+    sessions = known.json("status")["spaces"][0]["sessions"][1:]
+    assert [(each["labelled"], each["with_truth"]) for each in sessions] == [(0, 0), (8, 0), (0, 8), (0, 8)]
 
 
 def test_nothing_new_writes_nothing_and_loads_no_backbone(known):
@@ -287,11 +280,9 @@ def test_bad_input_makes_no_store(cli, tiny, words, cause):
     assert cause in cli.refuses("extract", *tiny, *words)
 
 
-@pytest.mark.parametrize(
-    "change", [["--backbone", "resnet18"], ["--image-size", 64], ["--no-adapt"], ["--set", "adapt.epochs=2"]]
-)
-def test_feature_spaces_are_not_mixed(known, change):
-    assert "--space" in known.refuses("extract", "known", "--session", 1, *change)
+def test_feature_spaces_are_not_mixed(known):
+    for change in (["--backbone", "resnet18"], ["--image-size", 64], ["--no-adapt"], ["--set", "adapt.epochs=2"]):
+        assert "--space" in known.refuses("extract", "known", "--session", 1, *change)
 
 
 def test_weights_that_changed_or_moved(cli, tiny):

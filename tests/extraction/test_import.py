@@ -53,9 +53,10 @@ def _with(value):
         ({"features": np.ones((2, 32)), "labels": np.array(["a", None])}, "pickled"),
     ],
 )
-def test_bad_features_leave_the_store_as_it_was(imported, arrays, cause):
+def test_bad_features_leave_the_store_as_it_was(cli, arrays, cause):
+    cli("import", save_session("good.npz", range(2), "labels", each=2), "--session", 0)
     np.savez("bad.npz", **arrays)
-    assert cause in imported.refuses("import", "bad.npz", "--session", 3)
+    assert cause in cli.refuses("import", "bad.npz", "--session", 1)
 
 
 def test_bad_files_make_no_store(cli):

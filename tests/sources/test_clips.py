@@ -1,6 +1,8 @@
 """A frame's number counts decoded frames, in any container."""
 
+from contextlib import contextmanager
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -77,9 +79,22 @@ def test_clips_that_were_joined_end_to_end_count_on(tmp_path):
 
 
 def test_a_late_frame_is_decoded_from_its_keyframe(tmp_path, monkeypatch):
-    path, decoded, real = film(tmp_path / "a.mts", form="mpegts"), [], clips._decode
+    path, decoded, real_open = film(tmp_path / "a.mts", form="mpegts"), [], av.open
+
+    def watch(packet):
+        def decode():
+            decoded.extend(frames := packet.decode())
+            return frames
+
+        return SimpleNamespace(size=packet.size, dts=packet.dts, pts=packet.pts, decode=decode)
+
+    @contextmanager
+    def open_watched(*arguments, **options):
+        with real_open(*arguments, **options) as clip:
+            yield SimpleNamespace(streams=clip.streams, demux=lambda video: map(watch, clip.demux(video=video)))
+
     clips.spaced_frames(path)
-    monkeypatch.setattr(clips, "_decode", lambda packets: (decoded.append(frame) or frame for frame in real(packets)))
+    monkeypatch.setattr(av, "open", open_watched)
     assert (shown(path, 32), len(decoded)) == (32, 3)
 
 

@@ -47,7 +47,7 @@ def test_a_file_keeps_its_own_test_rows(cli, arrays, file):
     assert rows_for_testing() == np.flatnonzero(~IS_TRAIN).tolist()
     cli("import")
     assert sizes() == [(20, 20), (20, 0), (20, 0), (36, 0)]
-    assert cli.json("reproduce", "fac-2", "--only", "ncm", "--seeds", 1)["rows"][0]["figures"]["last"]["mean"] == 100
+    assert all(row["truth"].split()[-1] == str(CLASSES[int(row["row"])]) for row in split())
 
 
 def test_four_plain_arrays_and_a_project_that_moves(cli, monkeypatch):
@@ -61,6 +61,7 @@ def test_four_plain_arrays_and_a_project_that_moves(cli, monkeypatch):
     assert {row["label"] for row in split()} == {"0", "1", "2", ""}
     assert "fac import" in cli.refuses("extract")
     cli("import")
+    assert cli.json("reproduce", "fac-2", "--only", "ncm", "--seeds", 1)["rows"][0]["figures"]["last"]["mean"] == 100
     cli("discover", "--method", "ncm", "--k", "true")
     assert (fac.evaluate().last, fac.evaluate().test_images) == (100, 36)
 

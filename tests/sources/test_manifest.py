@@ -4,7 +4,7 @@ import pytest
 from conftest import paint_classes
 
 from fac import FacError
-from fac.sources.listing import list_all_photos
+from fac.sources.listing import list_all_photos, list_photos
 
 CLEAN = """path,label,truth,session,split,group,Site name
 p/red/0.png,007,,0,train,a,Río Claro
@@ -31,7 +31,6 @@ def extract(cli, tiny):
 @pytest.mark.parametrize(
     "text",
     [
-        CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace("north; ", "north, "),
         CLEAN.replace("path,label", " Path , LABEL "),
@@ -39,10 +38,17 @@ def extract(cli, tiny):
         CLEAN.replace("/", "\\"),
         CLEAN.replace(",0,", ",0.0,"),
     ],
-    ids=["clean", "excel", "semicolons", "header", "title", "windows-paths", "float-sessions"],
+    ids=["excel", "semicolons", "header", "title", "windows-paths", "float-sessions"],
 )
-def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract, text):
-    extract(text)
+def test_a_manifest_lists_the_same_photos_however_it_was_saved(tmp_path, text):
+    (manifest := tmp_path / "m.csv").write_bytes(CLEAN.encode())
+    expected = list_photos(manifest, None)
+    manifest.write_bytes(text.encode())
+    assert list_photos(manifest, None) == expected
+
+
+def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract):
+    extract(CLEAN)
     cli("discover", "--method", "fac", "--k", 1)
 
     assert [(row["id"], row["name"], row["group"], row["Site name"]) for row in cli.rows("export", "--session", 0)] == [

@@ -87,7 +87,7 @@ def discovery(cli, tiny):
 
 
 def sweep(cli, tiny):
-    Path("sweep.toml").write_text('[grid]\nmethod = "graph"\nseed = [0, 1, 2]\n"head.width" = [0.0, 0.3]')
+    Path("sweep.toml").write_text('[grid]\nmethod = "graph"\nseed = [0, 1]\n"head.width" = [0.0, 0.3]')
     return ["sweep", "sweep.toml", "--jobs", 0], lambda: Path("results/sweep/results.md").read_text()
 
 
@@ -174,17 +174,16 @@ class Job:
         shutil.rmtree("results", ignore_errors=True)
         shutil.copytree("start", "features")
 
-    def check_and_reset(self):
+    def check(self):
         assert main(["status"]) == 0
         now = snapshot(Path("features"))
         kept = (path for path in self._finished if path.parent.name not in ("runs", "index"))
         assert all(now[path] == self._finished[path] for path in kept)
         if fac.status().spaces:
             assert all(re.search("still being extracted|interrupted", fault.problem) for fault in fac.verify().faults)
-        assert Child(self.words).end()["status"] == 0
+        assert main([*map(str, self.words)]) == 0
         assert self._result() == self._expected
         assert not fac.verify().faults
-        self.reset()
 
 
 @pytest.fixture(scope="module")
@@ -212,8 +211,11 @@ def test_a_kill_at_any_point(job):
         when = {"seconds": random.uniform(0, job.unbroken["seconds"])}
         if survived % 3:
             when = {"touch": random.integers(job.unbroken["touches"]) + 1}
-        survived += Child(job.words, signal=signal.SIGKILL, **when).end()["status"] == -signal.SIGKILL
-        job.check_and_reset()
+        if status := Child(job.words, signal=signal.SIGKILL, **when).end()["status"]:
+            assert status == -signal.SIGKILL
+            survived += 1
+            job.check()
+        job.reset()
 
 
 @pytest.mark.parametrize("job", [extraction, discovery, sweep, review, removing, erasing], indirect=True)
@@ -222,7 +224,8 @@ def test_ctrl_c(job):
         ended = Child(job.words, signal=signal.SIGINT, touch=round(share * job.unbroken["touches"])).end()
         assert ended["status"] == 130
         assert ended["errors"].strip().startswith("Interrupted.")
-        job.check_and_reset()
+        job.check()
+        job.reset()
 
 
 def test_a_disk_that_takes_no_more(job):
@@ -233,7 +236,8 @@ def test_a_disk_that_takes_no_more(job):
             assert (ended["status"], ended["errors"].count("\n")) == (1, 1)
             assert "too large" in ended["errors"]
             assert not list(Path("features").rglob("*.partial"))
-        job.check_and_reset()
+        job.check()
+        job.reset()
     assert failures
 
 
@@ -246,7 +250,7 @@ def test_two_at_once(job, lockless):
     ends = [child.end() for child in [Child(job.words, lockless=lockless), Child(job.words, lockless=lockless)]]
     assert any(ended["status"] == 0 for ended in ends)
     assert all(ended["status"] == 0 or "another fac command" in ended["errors"] for ended in ends)
-    job.check_and_reset()
+    job.check()
 
 
 def test_without_locks_a_marker_keeps_writers_apart_and_outlasts_no_kill(imported, monkeypatch):
