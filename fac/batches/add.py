@@ -90,8 +90,8 @@ def add(
         session = None
         if not has_session_column(path):
             if not is_features and classes in (None, "label"):
-                session = _labelled_session(path, feature_store, target, SourceOptions(root, layout, threshold))
-            session = _next_session(feature_store, target) if session is None else session
+                session = _find_labelled_session(path, feature_store, target, SourceOptions(root, layout, threshold))
+            session = _number_next_session(feature_store, target) if session is None else session
         if names and not classes and not layout and session == 0 and path.is_dir() and not target.session(0).exists:
             classes = "ignore"
             if any(entry.is_dir() for entry in path.iterdir()):
@@ -99,7 +99,7 @@ def add(
         if is_features and session is not None:
             intake = import_rows(path, session, feature_store, target, classes=classes or "label", adding=True)
         else:
-            classes = classes or _role_of_subfolders(path, session, target, layout)
+            classes = classes or _choose_class_role(path, session, target, layout)
             common: dict[str, Any] = {"store": store, "space": target.name, "device": device, "precision": precision}
             intake = extract(path, session, classes=classes, progress=progress, **common, **for_photos)
         found = discover(store=store, space=target.name, device=device_of_loop(device), progress=progress)
@@ -132,13 +132,13 @@ def _suggest_names(suggester: Suggester, store: Store) -> tuple[list[Suggestion]
     return result.suggestions, result.notes
 
 
-def _next_session(store: Store, space: Space) -> int:
+def _number_next_session(store: Store, space: Space) -> int:
     """Number the next session. A finished one counts even if its folder has been deleted."""
     finished = (len(run.steps) for run in store.runs().values() if run.space == space.name)
     return max([0, *finished, *(number + 1 for number in space.numbers())])
 
 
-def _labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
+def _find_labelled_session(source: Path, store: Store, space: Space, options: SourceOptions) -> int | None:
     """Find the labelled session that this source made, if it still lists half of those photos with the same labels."""
     place = str(source.resolve())
     for number in space.numbers():
@@ -155,7 +155,7 @@ def _labelled_session(source: Path, store: Store, space: Space, options: SourceO
     return None
 
 
-def _role_of_subfolders(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
+def _choose_class_role(source: Path, session: int | None, space: Space, layout: str | None) -> ClassRole | None:
     if layout or session is None or not source.is_dir():
         return None
     if space.session(session).exists:

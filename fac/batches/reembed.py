@@ -74,7 +74,7 @@ def reembed(
             return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
 
         _check_photos(root, old)
-        new = _new_space(root, choice)
+        new = _choose_new_space(root, choice)
         intake = _copy_sessions(old, SpaceFiller(root, new, choice, views, keep_tokens, device, workers, progress))
 
         if current := root.current_run:
@@ -138,7 +138,7 @@ def _check_photos(store: Store, space: Space) -> None:
         )
 
 
-def _new_space(store: Store, choice: BackboneChoice) -> Space:
+def _choose_new_space(store: Store, choice: BackboneChoice) -> Space:
     """Return the space of an interrupted move, if there was one, and otherwise one named after the backbone."""
     if store.moving_to and _matches_choice(store.space(store.moving_to), choice):
         return store.space(store.moving_to)
@@ -151,7 +151,7 @@ def _new_space(store: Store, choice: BackboneChoice) -> Space:
 def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     """Give the new space the old one's sessions, row for row."""
     new = filler.space
-    plans = [_plan(session, new) for session in old.sessions()]
+    plans = [_plan_copy(session, new) for session in old.sessions()]
     begin_writing = partial(filler.store.record_move, old.name, new.name)
     notes = filler.resume(plans, begin_writing) if new.exists else filler.create(plans, begin_writing)
     changes = filler.write_sessions(plans, forget_skipped=True)
@@ -166,13 +166,13 @@ def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     return filler.summarise(changes, notes + filler.cache_views())
 
 
-def _plan(session: SessionFiles, new: Space) -> PhotoPlan:
-    listed, table = list(map(_without_subject, session.items())), new.session(session.key)
+def _plan_copy(session: SessionFiles, new: Space) -> PhotoPlan:
+    listed, table = list(map(_forget_subject, session.items())), new.session(session.key)
     added = session.summary().added
     return PhotoPlan(table, listed, session.skipped(), [], session.excluded(), session.listings(), added=added)
 
 
-def _without_subject(item: Item) -> Item:
+def _forget_subject(item: Item) -> Item:
     """Forget the subject that was found in a frame, so that the new space looks for it in its own way."""
     columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
     return replace(item, subject="", presence=None, columns=columns)

@@ -35,7 +35,7 @@ def relink(old: StrPath, new: StrPath, *, store: StrPath = DEFAULT_STORE, progre
         sessions = [session for space in root.spaces() for session in space.sessions()]
         tables = [(session, session.items(), session.excluded()) for session in sessions]
         items = [item for _, embedded, excluded in tables for item in (*embedded, *excluded)]
-        move = _Move(_stored_spelling(old, items), str(Path(new).resolve()))
+        move = _Move(_spell_as_stored(old, items), str(Path(new).resolve()))
         wanted = [item for item in items if is_under(item.path, [move.old])]
         if not wanted and not any(is_under(item.source, [move.old]) for item in items):
             if any(is_under(item.path or item.source, [move.new]) for item in items):
@@ -69,7 +69,7 @@ class _Move:
         return str(Path(self.new, *rest.split(rest[:1]))) if rest else self.new
 
 
-def _stored_spelling(old: StrPath, items: list[Item]) -> str:
+def _spell_as_stored(old: StrPath, items: list[Item]) -> str:
     """Spell the old place as the store does. It may be a link to the new one by now, or lie on another system."""
     path = Path(old)
     spellings = [str(path.parent.resolve() / path.name), str(path.resolve()), str(old).rstrip("/\\")]

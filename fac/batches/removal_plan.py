@@ -112,12 +112,12 @@ def plan_erasure(store: Store, places: Sequence[StrPath], progress: Progress, *,
         if item.hash in plan.hashes or is_under(item.path, paths):
             plan.items[key, item.id] = item
             plan.sites |= {item.site} if item.subject or space.has_patch_features else set()
-    plan.hashes |= _earlier_versions(store, plan) - {item.hash for _, _, item in listed}
+    plan.hashes |= _find_earlier_versions(store, plan) - {item.hash for _, _, item in listed}
     plan.copies = sum(not is_under(item.path or item.source, paths) for item in plan.items.values())
     return plan
 
 
-def _earlier_versions(store: Store, plan: RemovalPlan) -> set[str]:
+def _find_earlier_versions(store: Store, plan: RemovalPlan) -> set[str]:
     """Find the hashes that runs have under the same ids, as they do of a photo that has since been edited."""
     sessions, hashes = {key for key, _ in plan.items}, set()
     for run in store.runs().values():

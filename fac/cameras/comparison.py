@@ -41,12 +41,12 @@ def compare(frame: np.ndarray, burst: np.ndarray, site: np.ndarray, rows: slice)
     """
     maps, noise = difference_maps(frame[rows], np.concatenate([burst, site])[:, rows])
     parts = slice(len(burst)), slice(len(burst), None)
-    in_burst, at_site = (_peaks(maps[part]) for part in parts)
-    salience = _low_quantile(maps)
+    in_burst, at_site = (_find_peaks(maps[part]) for part in parts)
+    salience = _take_low_quantile(maps)
     if in_burst and at_site:  # what stands still has only the site to be seen against
         salience = salience + 0.25 * maps[parts[1]].min(0)
     is_covered = noise.min() > (_NOISIEST_BURST if in_burst else _NOISIEST_SITE)
-    return Comparison((0, 0, 1, 1) if is_covered else _box(salience, rows.start), in_burst, at_site, is_covered)
+    return Comparison((0, 0, 1, 1) if is_covered else _draw_box(salience, rows.start), in_burst, at_site, is_covered)
 
 
 def difference_maps(frame: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,9 +58,9 @@ def difference_maps(frame: np.ndarray, references: np.ndarray) -> tuple[np.ndarr
     """
     logs, others = log_grey(frame), log_grey(references)
     residuals = _remove_exposure(logs - others, others)
-    bound = 3 * _median_size(residuals)
+    bound = 3 * _measure_noise(residuals)
     residuals -= ndimage.uniform_filter(residuals.clip(-bound, bound), _LIGHT, axes=(1, 2))
-    noise = _median_size(residuals)
+    noise = _measure_noise(residuals)
     slopes = blur(np.hypot(*np.gradient(logs)), 1).clip(max=_STEEPEST)
     allowed = noise + _LEAST_NOISE + _SHAKE * slopes
     return blur(np.abs(residuals) / allowed, _BLUR), noise.ravel()
@@ -81,24 +81,24 @@ def _remove_exposure(residuals: np.ndarray, others: np.ndarray) -> np.ndarray:
     return residuals - a[:, None] - b[:, None] * others
 
 
-def _median_size(residuals: np.ndarray) -> np.ndarray:
+def _measure_noise(residuals: np.ndarray) -> np.ndarray:
     """Return the (m, 1, 1) median absolute residuals."""
     return np.median(np.abs(residuals[:, ::4, ::4]).reshape(len(residuals), -1), 1)[:, None, None]
 
 
-def _peaks(maps: np.ndarray) -> Peaks | None:
+def _find_peaks(maps: np.ndarray) -> Peaks | None:
     if not len(maps):
         return None
-    heights = np.clip([maps.min(0).max(), _low_quantile(maps).max()], 0.5, 30)
+    heights = np.clip([maps.min(0).max(), _take_low_quantile(maps).max()], 0.5, 30)
     return Peaks(*np.log([*heights, len(maps)]).tolist())
 
 
-def _low_quantile(maps: np.ndarray) -> np.ndarray:
+def _take_low_quantile(maps: np.ndarray) -> np.ndarray:
     rank = round(_QUANTILE * (len(maps) - 1))
     return np.sort(maps, 0)[rank]
 
 
-def _box(salience: np.ndarray, top: int) -> tuple[float, float, float, float]:
+def _draw_box(salience: np.ndarray, top: int) -> tuple[float, float, float, float]:
     """Return the box around the blob that holds the peak, and the strong ones that nearly touch it."""
     ground = np.median(salience)
     is_inside = salience >= ground + _OUTLINE * (salience.max() - ground)

@@ -33,8 +33,8 @@ def are_of_fixed_cameras(items: Sequence[Item]) -> bool:
     if len(frames) < _RUN:
         return False
     textures = texture(frames)
-    tiles = _tiles(textures)
-    when_shifted = np.max([tiles @ _tiles(np.roll(textures, shift, (1, 2))).mT for shift in _SHIFTS], 0)
+    tiles = _cut_tiles(textures)
+    when_shifted = np.max([tiles @ _cut_tiles(np.roll(textures, shift, (1, 2))).mT for shift in _SHIFTS], 0)
     matches = (tiles @ tiles.mT - when_shifted.clip(0) > _SAME_TILE).mean(0)  # (n, n)
     np.fill_diagonal(matches, 0)
     partners = [frames[np.flatnonzero(shares > _SAME_TILES)[:4]] for shares in matches]
@@ -45,7 +45,7 @@ def are_of_fixed_cameras(items: Sequence[Item]) -> bool:
     return bool(np.count_nonzero(changed) / len(sample) > _SHARE)
 
 
-def _tiles(textures: np.ndarray) -> np.ndarray:
+def _cut_tiles(textures: np.ndarray) -> np.ndarray:
     """Return (tiles, n, pixels) vectors of length 1, or less where a tile is nearly flat."""
     count, height, width = len(textures), textures.shape[1] // _TILES, textures.shape[2] // _TILES
     grid = textures[:, : _TILES * height, : _TILES * width].reshape(count, _TILES, height, _TILES, width)

@@ -19,14 +19,14 @@ _COVERED = 0.6  # the least, where the whole frame has changed, as it does when 
 
 def animal_probabilities(comparisons: Sequence[Comparison]) -> np.ndarray:
     """Return the (n,) probabilities for the frames of one burst, or for a single frame."""
-    by_site = np.array([_chance(each.at_site, AT_SITE) for each in comparisons])
+    by_site = np.array([_estimate_probability(each.at_site, AT_SITE) for each in comparisons])
     by_cover = np.array([_COVERED * each.is_covered for each in comparisons])
     if len(comparisons) == 1:
         return np.maximum(by_site, by_cover)
-    by_burst = np.array([_chance(each.in_burst, IN_BURST) for each in comparisons])
+    by_burst = np.array([_estimate_probability(each.in_burst, IN_BURST) for each in comparisons])
     unseen = _UNSEEN if by_burst.max() < 0.5 else 0
     return np.max([by_burst, by_cover, np.where(np.isnan(by_site), unseen, _STILL * by_site**4)], 0)
 
 
-def _chance(peaks: Peaks | None, weights: Sequence[float]) -> float:
+def _estimate_probability(peaks: Peaks | None, weights: Sequence[float]) -> float:
     return float("nan") if peaks is None else float(expit(np.dot([*peaks, 1], weights)))

@@ -38,7 +38,7 @@ def find_subjects(
 ) -> Found:
     """Search items that all differ in content, in any order. ``spread`` stands in for ``map``, on other machines."""
     parts = list(stretches(items))
-    earlier = {site: _known_scenes(site, backgrounds) for site in {part[0].site for part in parts}}
+    earlier = {site: _list_known_scenes(site, backgrounds) for site in {part[0].site for part in parts}}
     found = Found([], {})
     with ThreadPoolExecutor(cpu_count()) as pool, progress("Finding animals", len(items), "images") as advance:
         for searched, scenes in (spread or pool.map)(_search, [(part, earlier[part[0].site]) for part in parts]):
@@ -50,7 +50,7 @@ def find_subjects(
     return found
 
 
-def _known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarray:
+def _list_known_scenes(site: str, backgrounds: Mapping[str, np.ndarray]) -> np.ndarray:
     """A frame without a site may be of any, and a site may have had frames without one."""
     keys = [background_key(site), background_key("")] if site else list(backgrounds)
     return np.concatenate([NO_SCENES, *(backgrounds.get(key, NO_SCENES) for key in keys)])
@@ -96,7 +96,7 @@ class Stretch:
 
     def comparisons(self, burst: np.ndarray) -> list[Comparison]:
         """Compare each frame of the burst. A single frame with nothing to be compared with gives an empty list."""
-        at_site = [self._nearest_at_site(frame) for frame in burst]
+        at_site = [self._find_nearest_at_site(frame) for frame in burst]
         if len(burst) == 1 and not len(at_site[0]):
             return []
         rows = scene_rows(self._frames[[*burst[:_FROM_BURST], *at_site[0]]])
@@ -114,14 +114,14 @@ class Stretch:
             if chances[emptiest] < SURELY_EMPTY / 2:
                 scenes.append([emptiest])
             else:
-                others = {self._bursts[frame]: frame for frame in self._nearest_at_site(emptiest)[::-1]}
+                others = {self._bursts[frame]: frame for frame in self._find_nearest_at_site(emptiest)[::-1]}
                 scenes += [[emptiest, *others.values()]] if len(others) >= 2 else []
         scenes = [frames for frames in scenes if not np.isin(frames, self._people).any()]
         chosen = _space_evenly(np.arange(len(scenes)), _KEPT_SCENES // 2)[::-1]
         medians = [np.median(self._frames[scenes[each]], 0) for each in chosen]
         return np.array(medians, np.uint8).reshape(-1, HEIGHT, WIDTH)
 
-    def _nearest_at_site(self, frame: int) -> np.ndarray:
+    def _find_nearest_at_site(self, frame: int) -> np.ndarray:
         """Return the most similar frames of other bursts, so that night is compared with night."""
         order = np.argsort(-self._similarity[frame], kind="stable")
         order = order[(self._similarity[frame, order] > _SAME_SCENE) & (self._bursts[order] != self._bursts[frame])]

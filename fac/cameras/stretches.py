@@ -9,12 +9,12 @@ from fac.core.groups import item_groups
 from fac.core.times import clock_seconds
 from fac.core.types import Item
 
-_LENGTH = 160  # frames; a round number that is short enough to follow the seasons
+STRETCH_LENGTH = 160  # frames; a round number that is short enough to follow the seasons
 
 
 def sort_frames(items: Sequence[Item]) -> list[Item]:
     """Sort by site, or else by folder, and there by time, or else by name. The frames of a burst stay together."""
-    keys = [_key(item) for item in items]
+    keys = [_make_sort_key(item) for item in items]
     bursts = [group or row for row, group in enumerate(item_groups(items))]
     firsts: dict[str | int, tuple[str, str, float, str]] = {}
     for key, burst in zip(keys, bursts, strict=True):
@@ -26,7 +26,7 @@ def stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
     """Yield runs of consecutive frames of one site. A burst is cut only where it is longer than a stretch."""
     for _, of_site in groupby(sort_frames(items), lambda item: item.site):
         frames = list(of_site)
-        length = ceil(len(frames) / ceil(len(frames) / _LENGTH))
+        length = ceil(len(frames) / ceil(len(frames) / STRETCH_LENGTH))
         stretch: list[Item] = []
         for frame in frames:
             goes_on = bool(stretch and frame.group) and frame.group == stretch[-1].group
@@ -37,7 +37,7 @@ def stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
         yield stretch
 
 
-def _key(item: Item) -> tuple[str, str, float, str]:
+def _make_sort_key(item: Item) -> tuple[str, str, float, str]:
     time = clock_seconds(item.time)
     folder = "" if item.site else str(PurePath(item.path).parent)
     return item.site, folder, inf if isnan(time) else time, f"{PurePath(item.path).name}/{item.frame:>9}"

@@ -27,7 +27,7 @@ def session_warnings(space: Space, keys: Iterable[SessionKey]) -> list[str]:
     elsewhere = {name for session in with_classes for item in session.items() for name in (item.label, item.truth)}
     notes = check_class_names(names, elsewhere)
     for key, items in tables.items():
-        warnings = (*_conflicting_copies(key, items), *_reused_groups(items))
+        warnings = (*_warn_of_conflicting_copies(key, items), *_warn_of_reused_groups(items))
         notes += [f"in {session_title(key)}, {note}" for note in warnings]
     return notes
 
@@ -53,12 +53,14 @@ def site_warnings(items: Sequence[Item]) -> list[str]:
 
 def time_warnings(items: Sequence[Item]) -> list[str]:
     """Check for times that cannot be read, for photos that have none, and for cameras' clocks that are wrong."""
-    notes = [*_unread_times(items), *_missing_times(items)]
+    notes = [*_warn_of_unread_times(items), *_warn_of_missing_times(items)]
     clocks: dict[str, dict[str, datetime]] = defaultdict(dict)
     for item in items:
         if item.site and (time := item.time) and "object_id" not in item.columns:  # a plankton sample has one time
             clocks[item.site][item.path] = without_zone(time)
-    faults = [f"{site} ({fault})" for site, times in clocks.items() if (fault := _clock_fault(sorted(times.values())))]
+    faults = [
+        f"{site} ({fault})" for site, times in clocks.items() if (fault := _find_clock_fault(sorted(times.values())))
+    ]
     if faults:
         notes.append(
             f"the clock seems not to have been set at {counted(len(faults), 'site')}: {', '.join(faults[:3])}; "
@@ -67,7 +69,7 @@ def time_warnings(items: Sequence[Item]) -> list[str]:
     return notes
 
 
-def _unread_times(items: Sequence[Item]) -> Iterator[str]:
+def _warn_of_unread_times(items: Sequence[Item]) -> Iterator[str]:
     for text in (text for item in items for text in time_texts(item.columns) if text not in MISSING):
         try:
             read_time(text)
@@ -76,7 +78,7 @@ def _unread_times(items: Sequence[Item]) -> Iterator[str]:
             return
 
 
-def _missing_times(items: Sequence[Item]) -> Iterator[str]:
+def _warn_of_missing_times(items: Sequence[Item]) -> Iterator[str]:
     """Times are expected where photos have sites, or most have times. A plankton sample gives no records."""
     photos = {item.path: item for item in items if "object_id" not in item.columns}
     timeless = [item for item in photos.values() if not item.time]
@@ -91,7 +93,7 @@ def _missing_times(items: Sequence[Item]) -> Iterator[str]:
         )
 
 
-def _clock_fault(times: list[datetime]) -> str | None:
+def _find_clock_fault(times: list[datetime]) -> str | None:
     """A clock that is reset starts on 1 January, at midnight or at noon."""
     first, last = times[0], times[-1]
     if first.year <= EARLIEST_YEAR or ((first.month, first.day) == (1, 1) and first.hour in (0, 12)):
@@ -103,7 +105,7 @@ def _clock_fault(times: list[datetime]) -> str | None:
     return f"it stands at {first}" if first == last and len(times) >= _MANY_FRAMES else None
 
 
-def _conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]:
+def _warn_of_conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]:
     first_copies: dict[str, Item] = {}
     conflicts = {}
     for item in items:
@@ -119,7 +121,7 @@ def _conflicting_copies(key: SessionKey, items: Sequence[Item]) -> Iterator[str]
         )
 
 
-def _reused_groups(items: Sequence[Item]) -> Iterator[str]:
+def _warn_of_reused_groups(items: Sequence[Item]) -> Iterator[str]:
     groups = item_groups(items)
     if missing := sorted({item.group for item in items} & MISSING):
         yield f"the group {missing[0]!r} was taken to mean that there is none"

@@ -85,7 +85,7 @@ class PhotoPlan:
         key, source = self.session.key, listing.source
         # Files that failed before are tried now, so that they alone do not load the backbone.
         failed_before = {entry.path for entry in self.session.skipped()}
-        list(self._readable(item for item in self.lacking() if item.path in failed_before))
+        list(self._filter_readable(item for item in self.lacking() if item.path in failed_before))
 
         check_images(key, len(self.rows()))
         kept_paths = {item.path for item in self.kept}
@@ -93,7 +93,7 @@ class PhotoPlan:
         if not listing.sessions[key]:  # a camera was at work, and saw nothing
             if not self.kept and key in (0, TEST):
                 raise FacError(f"{source} has no animal, so there is nothing to sort; add it after another batch")
-        elif not has_archived_photos and not any(self._readable(self.listed)):
+        elif not has_archived_photos and not any(self._filter_readable(self.listed)):
             first = self.skipped()[0]
             raise FacError(
                 f"no image of {source} for {session_title(key)} can be read "
@@ -105,7 +105,7 @@ class PhotoPlan:
     def _check_labels(self, listing: PhotoListing) -> None:
         labels: set[str] = set()
         # The generator sees `labels` grow, so only one readable photo of a class is opened.
-        for item in self._readable(row for row in self.rows() if row.label and row.label not in labels):
+        for item in self._filter_readable(row for row in self.rows() if row.label and row.label not in labels):
             labels.add(item.label)
             if len(labels) == FEWEST_CLASSES:
                 break
@@ -121,7 +121,7 @@ class PhotoPlan:
                 "give a manifest with a label column, or pass --unlabelled"
             )
 
-    def _readable(self, items: Iterable[Item]) -> Iterator[Item]:
+    def _filter_readable(self, items: Iterable[Item]) -> Iterator[Item]:
         """Yield the items that have features or decode, and add the others to `failures`."""
         for item in items:
             if item.hash not in self.session.shards and (reason := why_unreadable(item)):
@@ -142,7 +142,7 @@ def plan_sessions(
     stored = [item for draft in drafts.values() for item in draft.items]
     unlisted = [draft for key, draft in drafts.items() if key not in listing.sessions]
     for draft in unlisted if listing.key is None else ():  # the manifest may once have filled them
-        if (left := _still_listed(draft.items, source, [])) != draft.items:
+        if (left := _drop_unlisted(draft.items, source, [])) != draft.items:
             draft.items, draft.is_touched = left, True
     may_repeat = bool(drafts) and not replace and not has_session_column(source)  # such a manifest moves its rows about
 
@@ -180,7 +180,7 @@ def _plan_session(
     annotates = is_manifest(source)
     intake = take_new_images(hashed, own, others, str(source), annotates=annotates, is_ecotaxa=listing.is_ecotaxa)
     if annotates:
-        own.items = _still_listed(own.items, source, [*listed, *intake.items])
+        own.items = _drop_unlisted(own.items, source, [*listed, *intake.items])
         excluded = take_new_excluded(excluded, intake, own, others)
     all_excluded = _join_excluded(own.excluded, excluded, source)
     plan = PhotoPlan(own.session, intake.items, unread, own.items, all_excluded, own.listings, notes=intake.notes)
@@ -203,7 +203,7 @@ def _join_excluded(before: Sequence[Item], listed: list[Item], source: Path) -> 
     return [item for item in others if identify_frame(item) not in frames] + listed
 
 
-def _still_listed(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:
+def _drop_unlisted(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:
     """Return the rows, without those that came from the manifest and have been taken out of it."""
     source = str(manifest.resolve())
     ids = {item.id for item in listed}

@@ -79,7 +79,7 @@ def init(
         raise FacError(f"{source} is not a file of features; leave out --labels, --test and --test-labels")
     if not force:
         _check_nothing_is_replaced(project, source, class_order)
-    store_path = None if store is None else _as_seen_from(project, Path(store))
+    store_path = None if store is None else _spell_from(project, Path(store))
     if is_manifest(source):
         if any(option is not None for option in (protocol, sessions, class_order, test_fraction, per_class, seed)):
             raise FacError(f"{source} sets its own sessions; leave out the options that cut them, such as --sessions")
@@ -107,7 +107,7 @@ def init(
     images = data.root
     if has_features:
         files = {Path(file).resolve(): Path(file) for file in (source, test) if file}
-        write_csv(project / _SPLIT_FILE, split_records(cut, lambda path: _as_seen_from(project, files[path])))
+        write_csv(project / _SPLIT_FILE, split_records(cut, lambda path: _spell_from(project, files[path])))
         described = Data(_SPLIT_FILE, None, dataset, features=True)
     else:
         if layout and layout.unpack:
@@ -117,14 +117,14 @@ def init(
             lacks = f"{images} lacks {counted(len(absent), 'image')}"
             notes.append(f"{lacks}, such as {absent[0]}; add them before fac extract")
         _write_split(project / _SPLIT_FILE, cut)
-        described = Data(_SPLIT_FILE, _as_seen_from(project, images), dataset)
+        described = Data(_SPLIT_FILE, _spell_from(project, images), dataset)
 
     if not _is_class_order(project / _CLASSES_FILE, class_order):
         write_csv(project / _CLASSES_FILE, [["class"], *([name] for name in order)])
     thinning = f" --per-class {per_class}" if per_class else ""
     comment = f"{_SPLIT_FILE} was cut with --protocol {rule}{thinning} --seed {seed}, in the order of {_CLASSES_FILE}."
     write_project(project, Project(store_path, described), comment)
-    sizes = _session_sizes(cut)
+    sizes = _measure_sessions(cut)
     return Setup(str(project / PROJECT_FILE), str(project / _SPLIT_FILE), str(images), sizes, notes, has_features)
 
 
@@ -155,9 +155,9 @@ def _is_class_order(path: Path, class_order: StrPath | int | None) -> bool:
 
 def _init_from_manifest(project: Path, manifest: Path, store_path: str | None) -> Setup:
     listed, _ = list_photos(manifest, None)
-    data = Data(_as_seen_from(project, manifest))
+    data = Data(_spell_from(project, manifest))
     write_project(project, Project(store_path, data), "fac extract, with no source, reads this manifest.")
-    return Setup(str(project / PROJECT_FILE), str(manifest), str(manifest.parent), _session_sizes(listed), [])
+    return Setup(str(project / PROJECT_FILE), str(manifest), str(manifest.parent), _measure_sessions(listed), [])
 
 
 def _cut(data: Dataset, rule: SplitProtocol, order: list[str], seed: int) -> dict[SessionKey, list[Item]]:
@@ -180,7 +180,7 @@ def _with_test_set(data: Dataset, name: str | None, fraction: float | None, seed
     return data.hold_out(_USUAL_TEST_FRACTION, seed) if data.test is None else data
 
 
-def _session_sizes(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:
+def _measure_sessions(cut: Mapping[SessionKey, list[Item]]) -> list[SessionSize]:
     sizes = []
     met: set[str] = set()
     for key in sorted(cut, key=lambda key: (key == TEST, key)):
@@ -199,6 +199,6 @@ def _write_split(path: Path, cut: Mapping[SessionKey, list[Item]]) -> None:
     write_csv(path, rows)
 
 
-def _as_seen_from(folder: Path, path: Path) -> str:
+def _spell_from(folder: Path, path: Path) -> str:
     """A path that was given as relative stays so, and the project can move together with it."""
     return path.as_posix() if path.is_absolute() else Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()

@@ -19,13 +19,13 @@ _MOST_MEMBERS = 2_000_000
 def list_members(path: Path) -> list[PurePosixPath]:
     """Return the names of its files, except for hidden ones."""
     with _open(path) as archive:
-        return [PurePosixPath(member.filename) for member in _members(path, archive)]
+        return [PurePosixPath(member.filename) for member in _check_members(path, archive)]
 
 
 def unpack(path: Path, is_wanted: Callable[[PurePosixPath], bool]) -> Path:
     """Put the wanted files into a folder beside the archive, which is named by their content and made only once."""
     with _open(path) as archive:
-        members = [member for member in _members(path, archive) if is_wanted(PurePosixPath(member.filename))]
+        members = [member for member in _check_members(path, archive) if is_wanted(PurePosixPath(member.filename))]
         content = digest([(member.filename, member.CRC) for member in members])[:8]
         folder = path.resolve().with_name(f"{path.stem}-{content}")
         if not folder.exists():
@@ -44,7 +44,7 @@ def _open(path: Path) -> Iterator[zipfile.ZipFile]:
         raise FacError(f"{path} cannot be unpacked ({error}); download it again, or unpack it yourself") from error
 
 
-def _members(path: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+def _check_members(path: Path, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     if len(archive.infolist()) > _MOST_MEMBERS:
         raise FacError(f"{path} holds more than the limit of {_MOST_MEMBERS:,} files; export it in parts")
     members = []

@@ -44,23 +44,23 @@ def open_arrays(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
 @contextmanager
 def _open_npy(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     with path.open("rb") as stream:
-        yield {names[0]: UnreadArray(_npy_shape(stream), partial(np.load, path))}
+        yield {names[0]: UnreadArray(_read_npy_shape(stream), partial(np.load, path))}
 
 
 @contextmanager
 def _open_npz(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file, zipfile.ZipFile(path) as archive:
         if names[0] not in file:
-            raise _lacking(path, names[0], file.files)
+            raise _missing_array_error(path, names[0], file.files)
         members = {member.removesuffix(".npy"): member for member in archive.namelist()}
         yield {
-            name: UnreadArray(_npy_shape(archive.open(members[name])), partial(file.__getitem__, name))
+            name: UnreadArray(_read_npy_shape(archive.open(members[name])), partial(file.__getitem__, name))
             for name in names
             if name in file
         }
 
 
-def _npy_shape(stream: IO[bytes]) -> tuple[int, ...]:
+def _read_npy_shape(stream: IO[bytes]) -> tuple[int, ...]:
     is_first_version = np.lib.format.read_magic(stream) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
     return read(stream)[0]
@@ -71,7 +71,7 @@ def _open_hdf5(path: Path, names: Sequence[str]) -> Iterator[Arrays]:
     # By name, since HDF5 finds linked files from there.
     with h5py.File(path, "r", locking=False) as file:
         if names[0] not in list(file):
-            raise _lacking(path, names[0], list(file))
+            raise _missing_array_error(path, names[0], list(file))
         yield {name: _open_dataset(path, file, name) for name in names if name in list(file)}
 
 
@@ -111,7 +111,7 @@ def _holds(path: Path, name: str) -> bool:
         return name in file
 
 
-def _lacking(path: Path, name: str, held: Sequence[str]) -> FacError:
+def _missing_array_error(path: Path, name: str, held: Sequence[str]) -> FacError:
     return FacError(f"{path} holds {', '.join(held) or 'nothing'}; it needs an array named {name!r}")
 
 

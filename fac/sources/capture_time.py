@@ -13,13 +13,13 @@ _WITH_EXIF = ("JPEG", "TIFF", "PNG", "WEBP", "AVIF", "HEIF")
 def capture_time(path: str) -> str:
     """Return it in ISO 8601, with an offset if the file has one, or else `NO_TIME`."""
     try:
-        time = clip_time(path) if is_clip(path) else _exif_time(path)
+        time = clip_time(path) if is_clip(path) else _read_exif_time(path)
     except Exception:  # damaged metadata is no reason to lose the picture, and decoding it will tell of other faults
         time = None
     return time.isoformat() if time else NO_TIME
 
 
-def _exif_time(path: str) -> datetime | None:
+def _read_exif_time(path: str) -> datetime | None:
     """The tag DateTime is not used, as editors set it to when they saved the file."""
     from pi_heif import register_heif_opener
     from PIL import ExifTags, Image
@@ -33,17 +33,17 @@ def _exif_time(path: str) -> datetime | None:
     names = ExifTags.Base
     pairs = [(names.DateTimeOriginal, names.OffsetTimeOriginal), (names.DateTimeDigitized, names.OffsetTimeDigitized)]
     for pair in pairs:
-        text, offset = (_text(tags.get(tag, "")) for tag in pair)
+        text, offset = (_decode_tag(tags.get(tag, "")) for tag in pair)
         if text and (time := parse_time(text + offset) or parse_time(text)):
             return time
-    return _reconyx_time(tags.get(names.MakerNote, b""))
+    return _read_reconyx_time(tags.get(names.MakerNote, b""))
 
 
-def _text(value: str | bytes) -> str:
+def _decode_tag(value: str | bytes) -> str:
     return (value.decode("latin-1") if isinstance(value, bytes) else value).strip("\0 ")
 
 
-def _reconyx_time(note: bytes) -> datetime | None:
+def _read_reconyx_time(note: bytes) -> datetime | None:
     """The HyperFire and the UltraFire keep it in their maker note. The layouts are those that ExifTool documents."""
     if note.startswith(b"\x01\xf1"):
         second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 0x16)

@@ -61,7 +61,7 @@ def _read_cub(root: Path, seed: int) -> Dataset:
 
     def part(flag: str) -> list[Item]:
         numbers = [number for number in paths if is_train[number] == flag]
-        return _items((f"images/{paths[number]}", names[classes[number]]) for number in numbers)
+        return _make_items((f"images/{paths[number]}", names[classes[number]]) for number in numbers)
 
     return Dataset(root, part("1"), part("0"), list(names.values()))
 
@@ -71,7 +71,7 @@ def _read_cars(root: Path, seed: int) -> Dataset:
 
     def part(folder: str, annotations: Path) -> list[Item]:
         rows = _read_mat(annotations)["annotations"]
-        return _items((f"{folder}/{row['fname']}", names[row["class"] - 1]) for row in rows)
+        return _make_items((f"{folder}/{row['fname']}", names[row["class"] - 1]) for row in rows)
 
     # The first download left the test labels out, and later copies put them in either place.
     labels = (folder / "cars_test_annos_withlabels.mat" for folder in (root, root / "devkit"))
@@ -82,9 +82,9 @@ def _read_cars(root: Path, seed: int) -> Dataset:
 def _read_tiny_imagenet(root: Path, seed: int) -> Dataset:
     classes = _read_lines(root / "wnids.txt")
     files = (path for name in classes for path in sorted((root / "train" / name / "images").iterdir()))
-    train = _items((path.relative_to(root).as_posix(), path.parts[-3]) for path in files if path.name[0] != ".")
+    train = _make_items((path.relative_to(root).as_posix(), path.parts[-3]) for path in files if path.name[0] != ".")
     rows = (line.split() for line in _read_lines(root / "val/val_annotations.txt"))
-    return Dataset(root, train, _items((f"val/images/{row[0]}", row[1]) for row in rows), classes)
+    return Dataset(root, train, _make_items((f"val/images/{row[0]}", row[1]) for row in rows), classes)
 
 
 class _Species(msgspec.Struct):
@@ -127,7 +127,7 @@ def _read_inat550(root: Path, seed: int) -> Dataset:
 
     def part(coco: _Coco) -> list[Item]:
         paths = {photo.id: photo.file_name for photo in coco.images}
-        return _items(
+        return _make_items(
             (paths[row.image_id], drawn[row.category_id]) for row in coco.annotations if row.category_id in drawn
         )
 
@@ -135,25 +135,25 @@ def _read_inat550(root: Path, seed: int) -> Dataset:
 
 
 def _read_mit67(root: Path, seed: int) -> Dataset:
-    train = _in_class_folders(_read_lines(root / "TrainImages.txt"))
-    test = _in_class_folders(_read_lines(root / "TestImages.txt"))
+    train = _list_in_class_folders(_read_lines(root / "TrainImages.txt"))
+    test = _list_in_class_folders(_read_lines(root / "TestImages.txt"))
     return Dataset(root, train, test)
 
 
 def _read_dogs(root: Path, seed: int) -> Dataset:
-    train = _in_class_folders(_read_mat(root / "train_list.mat")["file_list"])
-    test = _in_class_folders(_read_mat(root / "test_list.mat")["file_list"])
+    train = _list_in_class_folders(_read_mat(root / "train_list.mat")["file_list"])
+    test = _list_in_class_folders(_read_mat(root / "test_list.mat")["file_list"])
     return Dataset(root, train, test, list(dict.fromkeys(item.truth for item in train)))
 
 
-def _in_class_folders(paths: Iterable[str]) -> list[Item]:
-    return _items((f"Images/{path}", path.split("/")[0]) for path in paths)
+def _list_in_class_folders(paths: Iterable[str]) -> list[Item]:
+    return _make_items((f"Images/{path}", path.split("/")[0]) for path in paths)
 
 
 def _read_aircraft(root: Path, seed: int) -> Dataset:
     def part(name: str) -> list[Item]:
         rows = (line.split(maxsplit=1) for line in _read_lines(root / f"data/images_variant_{name}.txt"))
-        return _items((f"data/images/{number}.jpg", variant) for number, variant in rows)
+        return _make_items((f"data/images/{number}.jpg", variant) for number, variant in rows)
 
     return Dataset(root, part("trainval"), part("test"), _read_lines(root / "data/variants.txt"))
 
@@ -205,7 +205,7 @@ def _read_pickle(path: Path) -> dict[str, Any]:
             raise FacError(f"{path} is not a file of CIFAR-100 ({error}); download it again") from error
 
 
-def _items(pairs: Iterable[tuple[str, str]]) -> list[Item]:
+def _make_items(pairs: Iterable[tuple[str, str]]) -> list[Item]:
     return [Item(path, truth=truth) for path, truth in pairs]
 
 

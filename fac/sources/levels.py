@@ -48,7 +48,7 @@ def find_classes(items: Sequence[Item], folder: Path) -> list[Item]:
     if splits and len(splits) == len(inner):
         if not any(inner.values()):
             raise FacError(
-                f"{folder} has the folders {_some(splits)}, with no folders of classes in them; "
+                f"{folder} has the folders {_quote(splits)}, with no folders of classes in them; "
                 "add those, pass --unlabelled, or pass --layout label if these are the classes"
             )
         return [replace(item, label="".join(item.id.split("/")[1:-1][:1])) for item in items]
@@ -59,8 +59,8 @@ def find_classes(items: Sequence[Item], folder: Path) -> list[Item]:
     if len(shared) > 1 or (nested_splits and (len(splits) > 1 or candidates[nested_splits[0]] & inner.keys())):
         within = shared if len(shared) > 1 else candidates[nested_splits[0]]
         raise FacError(
-            f"the classes in {folder} may be the top folders, such as {_some(inner)}, or those within them, such as "
-            f"{_some(within)}; pass --layout label for the first, and --layout site/label or '*/label' for the second"
+            f"the classes in {folder} may be the top folders, such as {_quote(inner)}, or those within them, such as "
+            f"{_quote(within)}; pass --layout label for the first, and --layout site/label or '*/label' for the second"
         )
     return list(items)
 
@@ -69,5 +69,5 @@ def _may_be_a_class(name: str) -> bool:
     return not (_SPLIT.fullmatch(name) or _NO_CLASS.fullmatch(name))
 
 
-def _some(names: Collection[str]) -> str:
+def _quote(names: Collection[str]) -> str:
     return " and ".join(map(repr, sorted(names)[:2]))

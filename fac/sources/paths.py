@@ -58,12 +58,12 @@ def _reroot(paths: list[str], base: Path, finder: "_Finder") -> list[str]:
     levels = zip(*{tuple(posixpath.dirname(path).split("/")) for path in paths}, strict=False)
     shared = list(takewhile(lambda names: len(set(names)) == 1, levels))
     for dropped in range(1, max(len(shared), 1) + 1):
-        if any(lexists(finder.on_disk(str(base / _tail(path, dropped)))) for path in probes):
-            return [_tail(path, dropped) for path in paths]
+        if any(lexists(finder.on_disk(str(base / _drop_folders(path, dropped)))) for path in probes):
+            return [_drop_folders(path, dropped) for path in paths]
     return paths
 
 
-def _tail(path: str, dropped: int) -> str:
+def _drop_folders(path: str, dropped: int) -> str:
     return path.split("/", dropped)[-1].lstrip("/")
 
 
@@ -71,7 +71,7 @@ class _Finder:
     """macOS and Windows find a name in any case, and macOS with its accents composed or not."""
 
     def __init__(self) -> None:
-        self._entries = cache(_entries_by_key)
+        self._entries = cache(_list_entries)
         self._folder = cache(self.on_disk)
 
     def on_disk(self, path: str) -> str:
@@ -80,22 +80,22 @@ class _Finder:
         if not name or lexists(path):
             return path
         folder = self._folder(folder)
-        alike = self._entries(folder).get(_key(name), [])
+        alike = self._entries(folder).get(_fold_name(name), [])
         if len(alike) > 1:
             alike = [entry for entry in alike if normalize("NFC", entry) == normalize("NFC", name)]
         return os.path.join(folder, alike[0]) if len(alike) == 1 else path  # noqa: PTH118
 
 
-def _entries_by_key(folder: str) -> dict[str, list[str]]:
+def _list_entries(folder: str) -> dict[str, list[str]]:
     entries = defaultdict(list)
     try:
         names = os.listdir(folder)  # noqa: PTH208
     except (OSError, ValueError):  # reading the photo will say why
         names = []
     for name in names:
-        entries[_key(name)].append(name)
+        entries[_fold_name(name)].append(name)
     return entries
 
 
-def _key(name: str) -> str:
+def _fold_name(name: str) -> str:
     return normalize("NFC", name.translate(_LATIN_1)).casefold()

@@ -55,10 +55,10 @@ def read_rows(path: Path, threshold: float | None, root: Path | None = None) -> 
         return read_camtrap_dp(package, root), package.folder
     if suffix == ".zip":
         return read_ecotaxa_archive(path)
-    return _table_rows(path), path.parent
+    return _read_table_rows(path), path.parent
 
 
-def _table_rows(path: Path) -> Iterator[TableRow]:
+def _read_table_rows(path: Path) -> Iterator[TableRow]:
     try:
         yield from read_table(path, required="path", known=COLUMNS)
     except NoHeaderError:

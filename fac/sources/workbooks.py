@@ -25,7 +25,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
             for sheet in workbook.worksheets:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # some programs record them wrongly
-                    found[sheet.title] = [[unescape(_text(value)) for value in row] for row in sheet.values]
+                    found[sheet.title] = [[unescape(_format_cell(value)) for value in row] for row in sheet.values]
             return found
     except (FacError, OSError):
         raise
@@ -46,12 +46,12 @@ def read_parquet(path: Path) -> Iterator[list[str]]:
             yield ["" if name.startswith("__index_level_") else name for name in file.schema_arrow.names]
             for batch in file.iter_batches():
                 for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                    yield [_text(value) for value in row]
+                    yield [_format_cell(value) for value in row]
     except (pyarrow.ArrowException, UnicodeDecodeError) as error:
         raise FacError(f"{path} is not a Parquet file ({str(error).splitlines()[0]}); write it again") from error
 
 
-def _text(value: object) -> str:
+def _format_cell(value: object) -> str:
     """Whole numbers lose their point, since both formats keep them as floats."""
     match value:
         case None:

@@ -48,7 +48,7 @@ def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
         elif is_sound(medium):
             yield TableRow(number, cells, unread="a sound file")
         else:
-            yield from _rows(number, cells, observations[medium["mediaID"]])
+            yield from _list_rows(number, cells, observations[medium["mediaID"]])
 
 
 def _find_copies(media: Sequence[Cells], root: Path) -> dict[str, str]:
@@ -74,7 +74,7 @@ def _find_copies(media: Sequence[Cells], root: Path) -> dict[str, str]:
     return found
 
 
-def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[TableRow]:
+def _list_rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[TableRow]:
     """Yield a row for each box, or else one for the frame, which is excluded if a person or vehicle is in it."""
     kinds = set(map(excluded_kind, observations)) - {""}
     by_box: dict[str, list[Cells]] = defaultdict(list)
@@ -84,20 +84,20 @@ def _rows(number: int, cells: Cells, observations: list[Cells]) -> Iterator[Tabl
     of_frame = by_box.pop("", [])
     unboxed = human_labels(of_frame) - human_labels(row for rows in by_box.values() for row in rows)
     if kinds:
-        yield TableRow(number, cells | _identified_cell(unboxed), excluded=min(kinds))
+        yield TableRow(number, cells | _make_identified_cell(unboxed), excluded=min(kinds))
     for box, of_box in by_box.items():
-        yield TableRow(number, cells | {"box": box} | _label_cells(of_box, unboxed))
+        yield TableRow(number, cells | {"box": box} | _make_label_cells(of_box, unboxed))
     if not by_box and not kinds:
-        yield TableRow(number, cells | _label_cells(of_frame, set()))
+        yield TableRow(number, cells | _make_label_cells(of_frame, set()))
 
 
-def _label_cells(observations: list[Cells], others: set[str]) -> Cells:
+def _make_label_cells(observations: list[Cells], others: set[str]) -> Cells:
     """Return the cells for what people have identified. There is a label only if all of them gave the same name."""
     names = human_labels(observations)
     if len(names) == 1 and all(human_labels([row]) for row in observations if is_by_a_person(row)):
-        return {"label": min(names)} | _identified_cell(others)
-    return _identified_cell(names | others)
+        return {"label": min(names)} | _make_identified_cell(others)
+    return _make_identified_cell(names | others)
 
 
-def _identified_cell(names: set[str]) -> Cells:
+def _make_identified_cell(names: set[str]) -> Cells:
     return {IDENTIFIED: SEPARATOR.join(sorted(names))} if names else {}

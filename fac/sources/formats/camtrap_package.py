@@ -28,10 +28,10 @@ class _Descriptor(msgspec.Struct):
 
 
 def is_zipped_package(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and bool(_descriptors(path))
+    return path.suffix.lower() == ".zip" and bool(_list_descriptors(path))
 
 
-def _descriptors(archive: Path) -> list[PurePosixPath]:
+def _list_descriptors(archive: Path) -> list[PurePosixPath]:
     return [name for name in list_members(archive) if name.name == DESCRIPTOR]
 
 
@@ -56,7 +56,7 @@ class Package:
     def __init__(self, source: Path) -> None:
         self.source = path = source
         if source.suffix.lower() == ".zip":
-            name, *others = _descriptors(source)
+            name, *others = _list_descriptors(source)
             if others:
                 raise FacError(f"{source} holds several packages; unpack it, and give one {DESCRIPTOR} at a time")
             path = unpack(source, lambda name: True) / name

@@ -24,25 +24,25 @@ def site_names(packages: Sequence[Sequence[Cells]]) -> list[list[str]]:
         for row in deployments:
             number = by_id.get(row.get("locationID", ""))
             if number is None:
-                alike = [*namesakes[_key(row)], *namesakes[_name(row)]]
+                alike = [*namesakes[_identify_place(row)], *namesakes[_name_place(row)]]
                 number = next((each for each in alike if _may_be_at(row, places[each])), len(places))
             if number == len(places):
                 places.append([])
             places[number].append(row)
-            for key in {_key(row), _name(row)}:
+            for key in {_identify_place(row), _name_place(row)}:
                 namesakes[key] += [] if number in namesakes[key] else [number]
             if "locationID" in row:
                 by_id[row["locationID"]] = number
             numbers[-1].append(number)
-    names = _distinct_names(places)
+    names = _name_distinctly(places)
     return [[names[number] for number in of_package] for of_package in numbers]
 
 
-def _key(row: Cells) -> str:
-    return as_name(row.get("locationID") or _name(row))
+def _identify_place(row: Cells) -> str:
+    return as_name(row.get("locationID") or _name_place(row))
 
 
-def _name(row: Cells) -> str:
+def _name_place(row: Cells) -> str:
     return as_name(row.get("locationName") or row.get("locationID") or row["deploymentID"])
 
 
@@ -51,7 +51,7 @@ def _may_be_at(row: Cells, place: Sequence[Cells]) -> bool:
     if "locationID" in row and ids:
         is_namesake = row["locationID"] in ids
     else:
-        is_namesake = any(_name(each) == _name(row) for each in place)
+        is_namesake = any(_name_place(each) == _name_place(row) for each in place)
     return is_namesake and not _degrees_between(row, place[0]) > _SAME_PLACE
 
 
@@ -63,8 +63,8 @@ def _degrees_between(one: Cells, other: Cells) -> float:
     return math.hypot(north - other_north, (east - other_east) * math.cos(math.radians(north % 360)))
 
 
-def _distinct_names(places: Sequence[Sequence[Cells]]) -> list[str]:
-    names = [_name(next((row for row in place if "locationName" in row), place[0])) for place in places]
+def _name_distinctly(places: Sequence[Sequence[Cells]]) -> list[str]:
+    names = [_name_place(next((row for row in place if "locationName" in row), place[0])) for place in places]
     counts, taken = Counter(names), Counter[str]()
     distinct = []
     for name, (first, *_) in zip(names, places, strict=True):

@@ -101,18 +101,20 @@ def read_cells(file: Path, table: str) -> Iterator[Cells]:
 
 def _standardise(column: str, cell: str) -> str:
     if column in TIMES:
-        return _time(column, cell)
+        return _standardise_time(column, cell)
     if column in _NUMBERS:
-        return _number(cell.replace(",", "."), r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", *_NUMBERS[column])
+        return _standardise_number(
+            cell.replace(",", "."), r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", *_NUMBERS[column]
+        )
     if column in _INTEGERS:
-        return _number(re.sub(r"[.,]0{1,2}$", "", cell), r"[-+]?[0-9]+", *_INTEGERS[column])
+        return _standardise_number(re.sub(r"[.,]0{1,2}$", "", cell), r"[-+]?[0-9]+", *_INTEGERS[column])
     choices = _TRUTHS if column in _BOOLEANS else {choice.lower(): choice for choice in _CHOICES[column].split()}
     if cell.lower() not in choices:
         raise ValueError(f"the standard lacks; write one of {', '.join(dict.fromkeys(choices.values()))}")
     return choices[cell.lower()]
 
 
-def _number(cell: str, form: str, least: float, most: float) -> str:
+def _standardise_number(cell: str, form: str, least: float, most: float) -> str:
     number = cell.replace("\N{MINUS SIGN}", "-")
     if not re.fullmatch(form, number):
         raise ValueError("is not a plain number; write one such as 0.5")
@@ -121,7 +123,7 @@ def _number(cell: str, form: str, least: float, most: float) -> str:
     return number
 
 
-def _time(column: str, cell: str) -> str:
+def _standardise_time(column: str, cell: str) -> str:
     try:
         time = read_time(cell)
     except NoTime as cause:

@@ -69,7 +69,7 @@ def read_ecotaxa(tables: Sequence[Path], root: Path) -> Iterator[TableRow]:
         folder = "".join(f"{name}/" for name in table.relative_to(root).parts[:-1])
         for one in _read_objects(table):
             by_image[folder + one.image].append(one)
-    labels = _labels([one for shown in by_image.values() for one in shown])
+    labels = _label_taxa([one for shown in by_image.values() for one in shown])
 
     for image, shown in by_image.items():
         first = shown[0]
@@ -102,10 +102,10 @@ def _read_objects(path: Path) -> Iterator[_Object]:
         raise FacError(f"{path} has no {_IMAGE!r} column; export it from EcoTaxa with its images") from error
 
     # 42000 is no time to EcoTaxa. It shows that a spreadsheet has dropped the zeros before each HHMMSS.
-    times = {_whole(rows[0].get("object_time")) for rows in by_id.values()}
+    times = {_drop_decimals(rows[0].get("object_time")) for rows in by_id.values()}
     digits = 6 if any(re.fullmatch("(2[4-9]|[3-9][0-9])[0-9]{3}", time) for time in times) else 4
     for name, rows in by_id.items():
-        ranks = [_rank(path, row, position) for position, row in enumerate(rows)]
+        ranks = [_read_rank(path, row, position) for position, row in enumerate(rows)]
         shown = rows[ranks.index(min(ranks))]
         annotated = next((row for row in rows if row.get(STATUS)), shown)
         yield _Object(
@@ -113,14 +113,14 @@ def _read_objects(path: Path) -> Iterator[_Object]:
             id=name,
             image=shown.cells[_IMAGE],
             sample=shown.cells.get("sample_id", ""),
-            time=_time(rows[0], digits),
+            time=_join_time(rows[0], digits),
             status=annotated.get(STATUS).lower(),
             taxon=annotated.cells.get(CATEGORY, ""),
-            taxon_id=_whole(annotated.get(CATEGORY_ID)),
+            taxon_id=_drop_decimals(annotated.get(CATEGORY_ID)),
         )
 
 
-def _labels(objects: Sequence[_Object]) -> dict[str, str]:
+def _label_taxa(objects: Sequence[_Object]) -> dict[str, str]:
     """Return a label for each taxon's id, which counts for more than its name. Namesakes get their ids added."""
     names: dict[str, str] = {}
     for one in objects:
@@ -130,21 +130,21 @@ def _labels(objects: Sequence[_Object]) -> dict[str, str]:
     return {id: f"{name} #{id}" if name and bearers[name] > 1 else name or id for id, name in names.items()}
 
 
-def _whole(cell: str) -> str:
+def _drop_decimals(cell: str) -> str:
     """Drop the zeros after a whole number's point, since EcoTaxa's numbers are all floats."""
     return re.sub(r"(?<=[0-9])[.,]0{1,2}$", "", cell)
 
 
-def _rank(path: Path, row: TableRow, position: int) -> float:
+def _read_rank(path: Path, row: TableRow, position: int) -> float:
     try:
         return float(row.get("img_rank").replace(",", ".") or position)
     except ValueError:
         raise FacError(f"{path}, line {row.line} has the img_rank {row.cells['img_rank']!r}; write a number") from None
 
 
-def _time(row: TableRow, digits: int) -> str:
+def _join_time(row: TableRow, digits: int) -> str:
     """Join YYYYMMDD and HHMM[SS]. Other spellings are left as they are, to be read as any manifest's times."""
-    date, time = (_whole(row.get(column)) for column in ("object_date", "object_time"))
+    date, time = (_drop_decimals(row.get(column)) for column in ("object_date", "object_time"))
     if not (date and time):
         return ""
     date = re.sub("^([0-9]{4})-?([0-9]{2})-?([0-9]{2})(?:[T ]00:00:00)?$", r"\1-\2-\3", date)

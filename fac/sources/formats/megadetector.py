@@ -62,7 +62,7 @@ class DetectorResults(msgspec.Struct, omit_defaults=True):
 def read_megadetector(path: Path, threshold: float | None) -> Iterator[TableRow]:
     """Detections below the ``threshold`` are passed over. A row's line is its image's place in the file, from 1."""
     results = read_json_as(path, DetectorResults, WHAT)
-    least = _typical_threshold(results.info) if threshold is None else threshold
+    least = _read_typical_threshold(results.info) if threshold is None else threshold
     for number, image in enumerate(results.images, 1):
         for row in image_rows(path, number, image, results, least):
             yield replace(row, is_from_megadetector=True)
@@ -78,13 +78,13 @@ def image_rows(
     animals: dict[tuple[str, str], Detection] = {}
     others = set()
     for detection in sorted(image.detections, key=lambda detection: -detection.conf):
-        kind = _kind(detection, results)
+        kind = _classify_detection(detection, results)
         if kind != EMPTY and max(detection.bbox) > 2:
             raise FacError(
                 f"{path} gives {image.file} a box in pixels; write fractions of the frame, as MegaDetector does"
             )
         # A threshold that was raised to get fewer false animals must not let people into what is shared.
-        least = min(threshold, _typical_threshold(results.info)) if kind == PERSON else threshold
+        least = min(threshold, _read_typical_threshold(results.info)) if kind == PERSON else threshold
         if kind == EMPTY or detection.conf < least or not detection.box:
             continue
         if kind == _ANIMAL:
@@ -100,7 +100,7 @@ def image_rows(
         yield TableRow(number, cells, excluded=min(others, default=EMPTY))
 
 
-def _kind(detection: Detection, results: DetectorResults) -> str:
+def _classify_detection(detection: Detection, results: DetectorResults) -> str:
     """A category that is not listed is no detection. An animal that a classifier takes for a person is one."""
     name = results.detection_categories.get(str(detection.category), EMPTY)
     if is_empty_name(name):
@@ -112,7 +112,7 @@ def _kind(detection: Detection, results: DetectorResults) -> str:
     return VEHICLE if name.casefold() in (VEHICLE, "vehicles") else _ANIMAL
 
 
-def _typical_threshold(info: dict[str, Any]) -> float:
+def _read_typical_threshold(info: dict[str, Any]) -> float:
     metadata = info.get("detector_metadata")
     if isinstance(metadata, dict) and isinstance(given := metadata.get("typical_detection_threshold"), int | float):
         return given
@@ -125,7 +125,7 @@ def turn_box_upright(item: Item) -> Item:
 
     Its ``open_image`` follows an EXIF orientation only if that is a plain rotation, and the photo is in RGB.
     """
-    orientation = _ignored_orientation(item.path) if item.box and not item.frame else 1
+    orientation = _read_ignored_orientation(item.path) if item.box and not item.frame else 1
     if orientation not in range(2, 9):
         return item
     left, top, width, height = map(float, item.box.split(","))
@@ -139,7 +139,7 @@ def turn_box_upright(item: Item) -> Item:
     return replace(item, box=box, columns={**item.columns, DETECTOR_BOX: item.box})
 
 
-def _ignored_orientation(path: str) -> int:
+def _read_ignored_orientation(path: str) -> int:
     """Return the EXIF orientation that MegaDetector did not follow, or 1. Pillow turns other formats by itself."""
     from PIL import ExifTags, Image
 
