@@ -1,5 +1,6 @@
 """`fac.import_features`: features made elsewhere join a session."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from fac.core.classes import check_first_labels
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.text import counted
-from fac.core.types import TEST, SessionKey, StrPath, checked_session
+from fac.core.types import TEST, Item, SessionKey, StrPath, checked_session
 from fac.extraction.input_warnings import session_warnings
 from fac.extraction.repeats import take_new_images
 from fac.extraction.session_changes import Draft, ImportResult, leave_gap, merge_items, write_drafts
@@ -70,25 +71,17 @@ def import_rows(
     replace: bool = False,
     adding: bool = False,
 ) -> ImportResult:
-    """Import into one session the rows that no other has.
-
-    A file that copies most of another session adds only its other rows. When ``adding`` a batch, so does any file that
-    is mostly copies.
-    """
+    """Import into one session the rows that no other has. Only when ``adding`` a batch does an excerpt add nothing."""
     name = describe_source(file)
     items, matrices = read_features(file, labels, key)
     items = apply_role(items, key, classes)
     with feature_store.writing_once_there() as begin_writing:
         origin = _check_origin(target, matrices[0], name)
-        own, others, drops_copies = Draft(target, key), [], adding
+        own = Draft(target, key)
         if replace:
             own.clear()
-        hashes = {item.hash for item in items}
-        for other in [] if replace or key == TEST else target.numbers():
-            if other != key and (copies := hashes & (theirs := target.session(other).hashes())):
-                others.append(Draft(target, other))
-                drops_copies |= 2 * len(copies) > len(theirs)
-        intake = take_new_images(items, own, others, name, annotates=True, drops_copies=drops_copies)
+        others = [] if replace or key == TEST else _find_holders(target, key, items, of_any_row=adding)
+        intake = take_new_images(items, own, others, name, annotates=True)
         if not intake.items:
             _check_sessions(others, name)
             leave_gap(target, key)
@@ -105,6 +98,19 @@ def import_rows(
         _check_sessions([own, *others], name)
         begin_writing()
         return _write_sessions(target, origin, {key: FeatureRows(items, matrices)}, [own], others, notes)
+
+
+def _find_holders(space: Space, key: SessionKey, items: Sequence[Item], *, of_any_row: bool) -> list[Draft]:
+    """Find the other sessions that have rows of this file, or of an earlier file that it copies most of."""
+    hashes, holders = {item.hash for item in items}, []
+    for number in space.numbers():
+        if number != key and space.session(number).shards.has_any(hashes):
+            draft = Draft(space, number)
+            sizes = Counter(row.source for row in draft.items)
+            copied = Counter(row.source for row in draft.items if row.hash in hashes)
+            if of_any_row or items[0].source in sizes or any(2 * copied[file] > sizes[file] for file in copied):
+                holders.append(draft)
+    return holders
 
 
 def _import_split(split: Path, store: Store, space: Space, *, replace: bool) -> ImportResult:

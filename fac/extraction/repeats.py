@@ -27,24 +27,21 @@ def take_new_images(
     source: str,
     *,
     annotates: bool,
-    drops_copies: bool = True,
     is_ecotaxa: bool = False,
 ) -> Intake:
     """Separate the images for the session ``own`` from those that the ``others`` have, and update the rows of those.
 
-    Parameters
-    ----------
-    listed : the source's hashed images
-    annotates : whether it is a manifest or a file of features, whose cells go to the sessions that have the images.
-        In a folder, a copy with a new label gets a row of its own.
-    drops_copies : whether to drop all copies if they make up most of the source, as those of a card that was copied
-        twice do. A single copy keeps its row.
+    ``listed`` are the source's hashed images. A manifest or a file of features ``annotates``: its cells go to the
+    sessions that have the images. In a folder, a copy with a new label gets a row of its own.
+
+    Copies are passed over if they make up most of the source, as those of a card that was copied twice do. A single
+    copy keeps its row.
     """
     drafts = [*others, own]  # of two matches, the last counts
     rows = [row for draft in drafts for row in draft.items]
     holders = [(draft, index) for draft in drafts for index in range(len(draft.items))]
     unknown = {item.hash for item in listed}.difference(row.hash for row in rows)
-    is_copy = annotates and drops_copies and 2 * sum(item.hash in unknown for item in listed) < len(listed)
+    is_copy = annotates and 2 * sum(item.hash in unknown for item in listed) < len(listed)
     matches = match_images(listed, rows, by_content=is_copy, is_ecotaxa=is_ecotaxa) | match_boxes(listed, rows)
 
     items = list(listed)  # as the store knows them, so that none gets a second row
@@ -69,7 +66,7 @@ def take_new_images(
         if is_own or row.hash not in own_hashes:
             items[position] = row
 
-    items, repeats = _drop_repeats(items, own, others, source, drops_copies=drops_copies)
+    items, repeats = _drop_repeats(items, own, others, source)
     is_outdated = bool(updated) and not any(row.source == item.source for _, row, item in updated)
     return Intake(items, repeats, _note_unused_cells(updated), is_outdated)
 
@@ -103,15 +100,13 @@ def _without_animals(excluded: Sequence[Item], images: Sequence[Item]) -> list[I
     return [item for position, item in enumerate(excluded) if item.excluded_as != EMPTY or position not in shown]
 
 
-def _drop_repeats(
-    listed: Sequence[Item], own: Draft, others: Sequence[Draft], source: str, *, drops_copies: bool
-) -> tuple[list[Item], str]:
+def _drop_repeats(listed: Sequence[Item], own: Draft, others: Sequence[Draft], source: str) -> tuple[list[Item], str]:
     """Return the items without the very files or rows that the ``others`` have with the same label, and say which."""
     hashes = {item.hash for item in listed} - {row.hash for row in own.items}
     earlier = [(draft.session.key, row) for draft in others for row in draft.items if row.hash in hashes]
     holders = {(row.hash, label): number for number, row in reversed(earlier) for label in ("", row.label)}
     repeats = [item for item in listed if (item.hash, item.label) in holders]
-    if not drops_copies or 2 * len(repeats) <= len(listed):
+    if 2 * len(repeats) <= len(listed):
         locations = {(row.hash, locate(row)) for _, row in earlier}
         repeats = [item for item in repeats if (item.hash, locate(item)) in locations]
     if not repeats:

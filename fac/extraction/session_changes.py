@@ -93,7 +93,7 @@ def merge_items(existing: Sequence[Item], listed: Sequence[Item]) -> list[Item]:
 
     for item, own_id in zip(listed, own_ids, strict=True):
         name = own_id or next(name for name in numbered_names(item.id, "~") if is_free_for(item, name))
-        rows[name] = replace(item, id=name)
+        rows[name] = item if item.id == name else replace(item, id=name)
         claimed.add(name)
     # A file that was renamed, or moved to another class folder, leaves no row behind.
     appended = {(item.source, item.hash) for item in list(rows.values())[len(existing) :]}

@@ -93,10 +93,6 @@ class SessionFiles:
         with self._reading() as file:
             return _read_items(file)
 
-    def hashes(self) -> set[str]:
-        with self._reading() as file:
-            return set(read_texts(file, "hash"))
-
     def listings(self) -> Listings:
         if not self.exists:
             return {}

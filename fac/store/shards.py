@@ -50,6 +50,14 @@ class Shards:
         """Return those of the hashes that are here, in as many steps as the smaller of the two has."""
         return self._locations.keys() & hashes
 
+    def has_any(self, hashes: Set[str]) -> bool:
+        """Whether a readable file has one of the hashes. This is quicker than `among`, as it notes no locations."""
+        for path in self.paths():
+            with suppress(FacError), reading_hdf5(path, _FIX, checked=False) as file:
+                if not hashes.isdisjoint(map(bytes.decode, read_raw(file, "hashes").tolist())):
+                    return True
+        return False
+
     def lacking(self, items: Iterable[Item]) -> list[Item]:
         """Return one item for each image that is not here."""
         return distinct_images(item for item in items if item.hash not in self)
