@@ -55,8 +55,9 @@ def take_new_images(
             if is_own or is_same_source:
                 continue
             item = replace(item, columns={})  # the row is of a copy, which has a site and a time of its own
-        if is_own and is_same_source and row.box != item.box and not rank_source(item):
-            continue  # a box that someone has redrawn in their table replaces the earlier one
+        is_redrawn = row.box != item.box and not rank_source(item)  # by a person, in their own table
+        if is_own and is_same_source and (is_redrawn or (row.hash == item.hash and row.id not in own.listings)):
+            continue  # the item replaces the row, in `merge_items`
         if is_own or annotates:
             row = draft.items[index] = update_row(row, item, draft.listings, is_own_session=is_own)
             draft.is_touched = True
@@ -83,11 +84,12 @@ def take_new_excluded(listed: Sequence[Item], intake: Intake, own: Draft, others
         rows = _without_animals(draft.excluded, intake.items)
         if intake.is_outdated:
             frames |= {identify_frame(row): row for row in rows}
-        rows = [frames.get(identify_frame(row), row) for row in rows] if draft is not own else rows
+        elif draft is not own:
+            rows = [frames.get(identify_frame(row), row) for row in rows]
         if rows != draft.excluded:
             draft.excluded, draft.is_touched = rows, True
     new = [item for item in listed if identify_frame(item) not in elsewhere]
-    return _without_animals([frames[identify_frame(item)] if intake.is_outdated else item for item in new], images)
+    return _without_animals([frames[identify_frame(item)] for item in new] if intake.is_outdated else new, images)
 
 
 def identify_frame(item: Item) -> tuple[str, str, str]:

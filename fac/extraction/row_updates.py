@@ -21,9 +21,6 @@ def update_row(row: Item, item: Item, listings: Listings, *, is_own_session: boo
 
     A cell that has been cleared is cleared in the row only where the source is given to the row's own session.
     """
-    if is_own_session and (row.source, row.hash) == (item.source, item.hash) and row.id not in listings:
-        return item if item.id == row.id else replace(item, id=row.id)
-
     stored, listed = _list_cells(row), _list_cells(item)
     said = {row.source: stored} | {source: stored | cells for source, cells in listings.get(row.id, {}).items()}
     is_new_source = item.source not in said

@@ -33,6 +33,13 @@ def test_importing_again_changes_nothing_and_another_file_adds(cli):
     assert cli.json("import", "b.npy", "--session", 1, "--replace")["sessions"][0]["images"] == 2
 
 
+def test_a_file_whose_ids_have_been_corrected_renames_its_rows(cli):
+    for ids in (["a", "b"], ["c", "d"]):
+        np.savez("rows.npz", features=np.eye(2), ids=ids)
+        cli("import", "rows.npz", "--session", 1)
+    assert [item.id for item in Store("features").space(None).session(1).items()] == ["c", "d"]
+
+
 def _with(value):
     features = blobs([0])[0]
     features[7] = value
