@@ -146,6 +146,13 @@ def test_the_flags_and_a_detectors_boxes_overrule_what_fac_sees(watched):
     assert not any(item.subject for item in items(0))
 
 
+def test_erasing_a_frame_erases_the_pictures_of_its_site(watched):
+    backgrounds = Store("features").space(None).backgrounds
+    assert all(len(scenes) for scenes in backgrounds.values())
+    watched("remove", min(Path("april").rglob("*.jpg")))
+    assert [len(scenes) for scenes in backgrounds.values()] == [0]
+
+
 def test_no_close_up_is_cut_from_a_photo_that_has_taken_anothers_place(watched):
     first, *_, last = sorted(Path("april").rglob("*.jpg"))
     shutil.copyfile(last, first)

@@ -61,6 +61,15 @@ def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract
     assert cli.json("evaluate")["test_images"] == 1
 
 
+def test_a_project_of_a_manifest_needs_no_path_after_init(cli, tiny):
+    paint_classes("p", ["red", "blue", "cyan"], each=3)
+    Path("m.csv").write_bytes(CLEAN.encode())
+    assert "--sessions" in cli.refuses("init", "--root", "m.csv", "--sessions", 2)
+    for command in (["init", "--root", "m.csv"], ["extract", "--no-adapt", *tiny]):
+        sizes = [(each["session"], each["images"]) for each in cli.json(*command)["sessions"]]
+        assert sizes == [(0, 4), (1, 2), ("test", 1)]
+
+
 def test_a_column_named_like_one_of_ours_is_kept_apart(cli, extract):
     extract(CLEAN.replace("Site name", "name"), "--session", 0)
     cli("discover")
