@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fac.cameras.detection import are_of_fixed_cameras
 from fac.compute.dask_workers import connect
+from fac.core.classes import FEWEST_CLASSES
 from fac.core.devices import device_of_loop
 from fac.core.errors import FacError
 from fac.core.fingerprints import is_unchanged
@@ -73,7 +74,7 @@ def reembed(
             return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
 
         _check_photos(root, old)
-        new = _new_space(root, choice)
+        new = _choose_new_space(root, choice)
         intake = _copy_sessions(old, SpaceFiller(root, new, choice, views, keep_tokens, device, workers, progress))
 
         if current := root.current_run:
@@ -96,7 +97,7 @@ def _complete_choice(asked: BackboneChoice, recipe: Recipe, old: Space) -> Backb
     if asked.fixed_camera is None and (recipe.fixed_camera or recipe.subjects in ("always", "never")):
         choice = replace(choice, fixed_camera=recipe.subjects != "never")
 
-    has_classes = old.session(0).exists and old.session(0).summary().classes >= 2
+    has_classes = old.session(0).exists and old.session(0).summary().classes >= FEWEST_CLASSES
     was_adapted = recipe.adaptation is not None or recipe.fixed_camera
     adapt = bool(asked.settings) or (was_adapted and has_classes) if asked.adapt is None else asked.adapt
     usual, used = asdict(AdaptSettings()), asdict(recipe.adaptation.settings) if recipe.adaptation and adapt else {}
@@ -137,7 +138,7 @@ def _check_photos(store: Store, space: Space) -> None:
         )
 
 
-def _new_space(store: Store, choice: BackboneChoice) -> Space:
+def _choose_new_space(store: Store, choice: BackboneChoice) -> Space:
     """Return the space of an interrupted move, if there was one, and otherwise one named after the backbone."""
     if store.moving_to and _matches_choice(store.space(store.moving_to), choice):
         return store.space(store.moving_to)
@@ -150,7 +151,7 @@ def _new_space(store: Store, choice: BackboneChoice) -> Space:
 def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     """Give the new space the old one's sessions, row for row."""
     new = filler.space
-    plans = [_plan(session, new) for session in old.sessions()]
+    plans = [_plan_copy(session, new) for session in old.sessions()]
     begin_writing = partial(filler.store.record_move, old.name, new.name)
     notes = filler.resume(plans, begin_writing) if new.exists else filler.create(plans, begin_writing)
     changes = filler.write_sessions(plans, forget_skipped=True)
@@ -165,12 +166,13 @@ def _copy_sessions(old: Space, filler: SpaceFiller) -> ImportResult:
     return filler.summarise(changes, notes + filler.cache_views())
 
 
-def _plan(session: SessionFiles, new: Space) -> PhotoPlan:
-    listed, added = list(map(_without_subject, session.items())), session.summary().added
-    return PhotoPlan(new.session(session.key), listed, session.skipped(), [], session.excluded(), added=added)
+def _plan_copy(session: SessionFiles, new: Space) -> PhotoPlan:
+    listed, table = list(map(_forget_subject, session.items())), new.session(session.key)
+    added = session.summary().added
+    return PhotoPlan(table, listed, session.skipped(), [], session.excluded(), session.listings(), added=added)
 
 
-def _without_subject(item: Item) -> Item:
+def _forget_subject(item: Item) -> Item:
     """Forget the subject that was found in a frame, so that the new space looks for it in its own way."""
     columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
     return replace(item, subject="", presence=None, columns=columns)

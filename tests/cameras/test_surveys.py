@@ -92,7 +92,7 @@ def test_a_single_frame_is_sorted_by_the_background_that_a_model_holds(watched, 
 
 
 def test_without_any_label_the_empty_frames_are_one_category(cli, tiny, monkeypatch):
-    monkeypatch.setattr("fac.cameras.stretches._LENGTH", 20)
+    monkeypatch.setattr("fac.cameras.stretches.STRETCH_LENGTH", 20)
     card("card", 0, [RED, "blue blue empty empty"] * 5)
     Path("card/broken.jpg").write_text("not a photo")
     cli("add", "card", *tiny)
@@ -144,6 +144,13 @@ def test_the_flags_and_a_detectors_boxes_overrule_what_fac_sees(watched):
     assert [any(item.subject for item in items(session)) for session in (0, 3)] == [True, False]
     watched("reembed", "--no-fixed-camera")
     assert not any(item.subject for item in items(0))
+
+
+def test_erasing_a_frame_erases_the_pictures_of_its_site(watched):
+    backgrounds = Store("features").space(None).backgrounds
+    assert all(len(scenes) for scenes in backgrounds.values())
+    watched("remove", min(Path("april").rglob("*.jpg")))
+    assert [len(scenes) for scenes in backgrounds.values()] == [0]
 
 
 def test_no_close_up_is_cut_from_a_photo_that_has_taken_anothers_place(watched):

@@ -33,6 +33,13 @@ def test_importing_again_changes_nothing_and_another_file_adds(cli):
     assert cli.json("import", "b.npy", "--session", 1, "--replace")["sessions"][0]["images"] == 2
 
 
+def test_a_file_whose_ids_have_been_corrected_renames_its_rows(cli):
+    for ids in (["a", "b"], ["c", "d"]):
+        np.savez("rows.npz", features=np.eye(2), ids=ids)
+        cli("import", "rows.npz", "--session", 1)
+    assert [item.id for item in Store("features").space(None).session(1).items()] == ["c", "d"]
+
+
 def _with(value):
     features = blobs([0])[0]
     features[7] = value
@@ -53,9 +60,10 @@ def _with(value):
         ({"features": np.ones((2, 32)), "labels": np.array(["a", None])}, "pickled"),
     ],
 )
-def test_bad_features_leave_the_store_as_it_was(imported, arrays, cause):
+def test_bad_features_leave_the_store_as_it_was(cli, arrays, cause):
+    cli("import", save_session("good.npz", range(2), "labels", each=2), "--session", 0)
     np.savez("bad.npz", **arrays)
-    assert cause in imported.refuses("import", "bad.npz", "--session", 3)
+    assert cause in cli.refuses("import", "bad.npz", "--session", 1)
 
 
 def test_bad_files_make_no_store(cli):

@@ -4,7 +4,7 @@ import pytest
 from conftest import paint_classes
 
 from fac import FacError
-from fac.sources.listing import list_all_photos
+from fac.sources.listing import list_all_photos, list_photos
 
 CLEAN = """path,label,truth,session,split,group,Site name
 p/red/0.png,007,,0,train,a,Río Claro
@@ -31,7 +31,6 @@ def extract(cli, tiny):
 @pytest.mark.parametrize(
     "text",
     [
-        CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace("north; ", "north, "),
         CLEAN.replace("path,label", " Path , LABEL "),
@@ -39,10 +38,17 @@ def extract(cli, tiny):
         CLEAN.replace("/", "\\"),
         CLEAN.replace(",0,", ",0.0,"),
     ],
-    ids=["clean", "excel", "semicolons", "header", "title", "windows-paths", "float-sessions"],
+    ids=["excel", "semicolons", "header", "title", "windows-paths", "float-sessions"],
 )
-def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract, text):
-    extract(text)
+def test_a_manifest_lists_the_same_photos_however_it_was_saved(tmp_path, text):
+    (manifest := tmp_path / "m.csv").write_bytes(CLEAN.encode())
+    expected = list_photos(manifest, None)
+    manifest.write_bytes(text.encode())
+    assert list_photos(manifest, None) == expected
+
+
+def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract):
+    extract(CLEAN)
     cli("discover", "--method", "fac", "--k", 1)
 
     assert [(row["id"], row["name"], row["group"], row["Site name"]) for row in cli.rows("export", "--session", 0)] == [
@@ -53,6 +59,15 @@ def test_a_manifest_fills_sessions_and_its_columns_reach_the_export(cli, extract
     ]
     assert [(row["truth"], row["Site name"]) for row in cli.rows("export")] == [("cyan", "-12.5"), ("cyan", "")]
     assert cli.json("evaluate")["test_images"] == 1
+
+
+def test_a_project_of_a_manifest_needs_no_path_after_init(cli, tiny):
+    paint_classes("p", ["red", "blue", "cyan"], each=3)
+    Path("m.csv").write_bytes(CLEAN.encode())
+    assert "--sessions" in cli.refuses("init", "--root", "m.csv", "--sessions", 2)
+    for command in (["init", "--root", "m.csv"], ["extract", "--no-adapt", *tiny]):
+        sizes = [(each["session"], each["images"]) for each in cli.json(*command)["sessions"]]
+        assert sizes == [(0, 4), (1, 2), ("test", 1)]
 
 
 def test_a_column_named_like_one_of_ours_is_kept_apart(cli, extract):
