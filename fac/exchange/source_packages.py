@@ -37,6 +37,8 @@ class SourcePackages:
                 joined.lost += [str(source)] if is_json or source.suffix.lower() == ".zip" else []
             elif is_zipped_package(source) or (is_json and json_format(source) == "camtrap-dp"):
                 joined.packages.append(Package(source))
+        # A later download takes over the rows of its media, which may stand before those that it has left out.
+        joined.packages.sort(key=lambda package: str(package.descriptor.get("created", "")))
         sites = site_names([package.deployments for package in joined.packages])
         for package, its_sites in zip(joined.packages, sites, strict=True):
             joined._join(package, its_sites)

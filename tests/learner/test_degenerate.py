@@ -74,7 +74,7 @@ def test_every_command_copes(cli, case):
     known, labels, later = SESSIONS[case]
     np.savez("0.npz", features=known, labels=labels)
     np.savez("1.npz", features=later, truth=np.arange(len(later)) % 2 + 4)
-    for words in (["0.npz", "--session", 0], ["1.npz", "--session", 1], ["0.npz", "--test"]):
+    for words in (["0.npz", "--session", 0], ["1.npz", "--session", 1, "--replace"], ["0.npz", "--test"]):
         cli("import", *words)
     for words in (["discover"], ["evaluate"], ["review", "questions"], ["similar", "0", "--session", 1]):
         assert "NaN" not in cli(*words, "--json")

@@ -20,6 +20,7 @@ from fac.sources.formats.camtrap_observations import (
     observations_by_medium,
 )
 from fac.sources.formats.camtrap_tables import BOX, Cells
+from fac.sources.formats.megadetector import DETECTOR_BOX
 
 _JUNK = {"observationType": "unknown", "observationTags": "junk"}
 _BY_A_PERSON = {"classificationMethod": "human"}
@@ -63,7 +64,10 @@ class _ObservationTable:
         for result in results:
             item = result.item
             if result.status != EXCLUDED:
-                by_box[item.box if "mediaID" in item.columns or not item.frame else ""].append(result)
+                if "mediaID" in item.columns:  # a later package may have drawn its box otherwise
+                    by_box[item.columns.get(DETECTOR_BOX, item.box)].append(result)
+                else:
+                    by_box["" if item.frame else item.box].append(result)
             elif not observed:  # only a detector has classified it
                 self._add(medium, "", self._subject(result) | {"classificationMethod": "machine"})
         for box, in_box in by_box.items():
