@@ -10,7 +10,7 @@ from fac.methods.mixture.network import Networks, fitted
 # By model, the script that fits it and records its predictors.
 SCRIPTS = dict.fromkeys(Networks._fields, "fit_networks.py") | {
     "evidence": "fit_evidence.py",
-    "presence": "fit_presence.py",
+    "animal": "fit_animal_detector.py",
     "questions": "fit_questions.py",
     "labels": "bench_labels.py --fit",
 }

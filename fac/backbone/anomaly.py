@@ -13,7 +13,7 @@ from fac.core.patch_features import subject_features
 
 # These were chosen with one real camera trap and a simulated one in view, on DINOv2's tokens.
 _COMPARED_SHARE = 0.25  # of the other frames, the nearest first. Fewer would let a common animal pass for the scene.
-_EMPTY_CONTRAST, _OCCUPIED_CONTRAST = 0.24, 0.39  # between them, presence rises from 0 to 1
+_EMPTY_CONTRAST, _OCCUPIED_CONTRAST = 0.24, 0.39  # between them, the probability of an animal rises from 0 to 1
 _MAX_BASELINE = 0.25  # with a higher anomaly score the whole scene is unusual, and no frame is empty
 _TEMPERATURE = 0.07  # of the patches' weights
 _BOX_THRESHOLD = 0.6  # the share of the peak's anomaly score that a region of the box needs
@@ -47,7 +47,7 @@ class Scene:
         squares = functional.avg_pool2d(scores.view(-1, 1, side, side), 2, 1)
         baseline = scores.quantile(0.25, 1)
         contrast = squares.flatten(1).amax(1) - baseline.clamp(max=_MAX_BASELINE)
-        presence = ((contrast - _EMPTY_CONTRAST) / (_OCCUPIED_CONTRAST - _EMPTY_CONTRAST)).clamp(0, 1)
+        p_animal = ((contrast - _EMPTY_CONTRAST) / (_OCCUPIED_CONTRAST - _EMPTY_CONTRAST)).clamp(0, 1)
         in_best_square = functional.max_pool2d(functional.pad(squares, (1, 1, 1, 1)), 2, 1).flatten(1)
         weights = ((scores + in_best_square) / (2 * _TEMPERATURE)).softmax(1)
 
@@ -56,7 +56,7 @@ class Scene:
             subjects.append((part_weights[:, None] @ _normalise(part[:, 1:].float()))[:, 0])
         frames = _normalise(torch.from_numpy(self.tokens[:, 0]).float())
         boxes = np.array([_find_box(grid) for grid in (squares[:, 0] - baseline[:, None, None]).numpy()])
-        features = subject_features(frames.numpy(), _normalise(torch.cat(subjects)).numpy(), presence.numpy(), boxes)
+        features = subject_features(frames.numpy(), _normalise(torch.cat(subjects)).numpy(), p_animal.numpy(), boxes)
         kept = torch.cat([patches[_select_background(contrast.numpy(), self.bursts)], earlier])[:_KEPT_FRAMES]
         return features, kept.half().numpy()
 

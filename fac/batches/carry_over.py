@@ -37,12 +37,16 @@ def carry_names_over(store: Store, plan: RemovalPlan, affected: Collection[str])
 def _carry_decisions(assignments: Assignments, is_leaving: np.ndarray) -> list[Decision]:
     """Make a decision for each class that loses most of its annotated images. A label goes with its images."""
     marked, decisions = assignments.junk | assignments.disputed_categories, []
-    is_given = assignments.is_given | (assignments.annotations.levels > FREE)
+    is_supervised = assignments.is_supervised | (assignments.annotations.levels > FREE)
     for category in np.unique(assignments.categories[is_leaving]).tolist():
         name, key, rows = assignments.labels[category], assignments.keys[category], assignments.members(category)
         is_annotated = category in marked or name not in ("", label_of_key(key))
         remaining = rows[~is_leaving[rows] & ~assignments.is_judged[rows] & (assignments.given[rows] < 0)]
-        if is_annotated and len(remaining) and 2 * (is_given & is_leaving)[rows].sum() >= is_given[rows].sum():
+        if (
+            is_annotated
+            and len(remaining)
+            and 2 * (is_supervised & is_leaving)[rows].sum() >= is_supervised[rows].sum()
+        ):
             reference = reference_to(assignments, category, without=np.flatnonzero(is_leaving))
             text = f"Kept {counted(len(remaining), 'image')} as {assignments.name(category)}, when others were removed"
             decisions.append(Decision("carry", text, replace(reference, members=assignments.hashes_of(remaining))))

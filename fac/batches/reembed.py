@@ -68,7 +68,7 @@ def reembed(
         choice = _complete_choice(asked, recipe, old)
         loop_device = device_of_loop(device)
         views = max(check_views(views), old.view_count)
-        if _matches_choice(old, choice) and old.adapted_within(old.session(0).items()):
+        if _matches_choice(old, choice) and old.is_adapted_within(old.session(0).items()):
             root.record_move(old.name, None)
             intake = ImportResult(old.name, str(old.origin()), [], ["the project has these features already"])
             return Reembedding(intake, discover(store=store, space=old.name, device=loop_device, progress=progress))
@@ -175,4 +175,4 @@ def _plan_copy(session: SessionFiles, new: Space) -> PhotoPlan:
 def _forget_subject(item: Item) -> Item:
     """Forget the subject that was found in a frame, so that the new space looks for it in its own way."""
     columns = {name: cell for name, cell in item.columns.items() if name != SUBJECT_COLUMN}
-    return replace(item, subject="", presence=None, columns=columns)
+    return replace(item, subject="", p_animal=None, columns=columns)

@@ -12,7 +12,7 @@ from fac.core.progress import Progress, silent
 from fac.core.text import counted
 from fac.core.types import StrPath, checked_session
 from fac.methods.presets import build_method
-from fac.methods.upgrades import to_go_on_with
+from fac.methods.upgrades import upgrade_settings
 from fac.runs.computing.renumbering import inherit_ids
 from fac.runs.concluded.upgrade_log import open_log
 from fac.runs.discover import Discovery, recompute_run
@@ -120,7 +120,7 @@ def _check_can_be_sorted_again(store: Store, run: Run, first: int, plan: Removal
     left = [number for number in space.numbers() if number != plan.session]
     is_first = plan.session is not None and bool(left) and left[0] > first
     loses_labels = is_first and not space.session(left[0]).summary().labelled and not step.truth
-    if loses_labels and build_method(step.method, to_go_on_with(step.method, step.settings)).counter.needs_labels:
+    if loses_labels and build_method(step.method, upgrade_settings(step.method, step.settings)).counter.needs_labels:
         raise FacError(
             f"the method {step.method} needs labels in its first session, and session {left[0]} has none; "
             "first run fac discover --method revisit, which needs none"

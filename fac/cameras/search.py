@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from loky import cpu_count
 
+from fac.cameras.animal_detector import animal_probabilities
 from fac.cameras.comparison import Comparison, compare
 from fac.cameras.frames import HEIGHT, WIDTH, read_small_frame, scene_rows, texture
-from fac.cameras.presence import animal_probabilities
-from fac.cameras.stretches import stretches
+from fac.cameras.stretches import cut_stretches
 from fac.core.groups import first_rows, item_groups
 from fac.core.people import is_person_name
 from fac.core.progress import Progress
@@ -29,7 +29,7 @@ NO_SCENES = np.zeros((0, HEIGHT, WIDTH), np.uint8)
 
 
 class Found(NamedTuple):
-    items: list[Item]  # with `subject` and `presence`, where they could be read
+    items: list[Item]  # with `subject` and `p_animal`, where they could be read
     backgrounds: dict[str, np.ndarray]  # the renewed ones, by `background_key`
 
 
@@ -37,7 +37,7 @@ def find_subjects(
     items: Sequence[Item], backgrounds: Mapping[str, np.ndarray], progress: Progress, spread: Map | None = None
 ) -> Found:
     """Search items that all differ in content, in any order. ``spread`` stands in for ``map``, on other machines."""
-    parts = list(stretches(items))
+    parts = list(cut_stretches(items))
     earlier = {site: _list_known_scenes(site, backgrounds) for site in {part[0].site for part in parts}}
     found = Found([], {})
     with ThreadPoolExecutor(cpu_count()) as pool, progress("Finding animals", len(items), "images") as advance:
@@ -74,7 +74,7 @@ def _search(task: tuple[list[Item], np.ndarray]) -> tuple[list[Item], np.ndarray
         chances[burst] = animal_probabilities(comparisons)
         for frame, seen in zip(burst, comparisons, strict=True):
             box = ",".join(f"{round(side, 3):g}" for side in seen.box)
-            items[rows[frame]] = replace(items[rows[frame]], subject=box, presence=round(float(chances[frame]), 3))
+            items[rows[frame]] = replace(items[rows[frame]], subject=box, p_animal=round(float(chances[frame]), 3))
     return items, stretch.scenes(chances)
 
 

@@ -22,7 +22,7 @@ def sort_frames(items: Sequence[Item]) -> list[Item]:
     return [items[row] for row in sorted(range(len(items)), key=lambda row: (firsts[bursts[row]], keys[row]))]
 
 
-def stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
+def cut_stretches(items: Sequence[Item]) -> Iterator[list[Item]]:
     """Yield runs of consecutive frames of one site. A burst is cut only where it is longer than a stretch."""
     for _, of_site in groupby(sort_frames(items), lambda item: item.site):
         frames = list(of_site)

@@ -86,11 +86,11 @@ def reproduce(table: str | None, dataset: str | None, out: Path | None, **argume
 
     Without TABLE, list them. --dataset picks the published figures; by default it is fac.toml's.
     """
-    from fac.experiments.published import published_tables
+    from fac.experiments.published import read_published_tables
     from fac.project.config import read_project
 
     if table is None:
-        titles = {name: paper.title for name, paper in published_tables().items()}
+        titles = {name: paper.title for name, paper in read_published_tables().items()}
         exit_if_json(titles)
         say_table(["Table", "Content"], titles.items(), text_columns=2)
         return
@@ -101,7 +101,7 @@ def reproduce(table: str | None, dataset: str | None, out: Path | None, **argume
 
 
 def _show(results: Results) -> None:
-    from fac.experiments.tables import all_notes, cells
+    from fac.experiments.tables import cells, list_notes
 
     exit_if_json(results)
     if results.rows:
@@ -110,7 +110,7 @@ def _show(results: Results) -> None:
         say()
         say_table(header, rows)
         say()
-    say_notes(all_notes(results))
+    say_notes(list_notes(results))
     work = results.work
     failed = f", {work.failed:,} failed" if work.failed else ""
     shared = f" from {counted(work.stages, 'clustering')}" if work.stages < work.computed else ""

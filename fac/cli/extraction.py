@@ -79,11 +79,11 @@ def extract(source: Path | None, root: Path | None, **arguments: Any) -> None:
     Sub-folders are labels in session 0, truth in the test set, and otherwise ignored. The first call
     fixes the backbone. Only new and changed files are embedded.
     """
-    if source is None:
-        from fac.project.config import read_project
-        from fac.store.root import Store
+    from fac.project.config import read_project
+    from fac.store.root import Store
 
-        data = read_project(Path()).data
+    data = read_project(Path()).data
+    if source is None:
         if data is None:
             raise click.UsageError("Give a folder or a manifest, or run fac init first.")
         if data.features:
@@ -91,8 +91,9 @@ def extract(source: Path | None, root: Path | None, **arguments: Any) -> None:
         source = Path(data.manifest).expanduser()
         if root is None and data.root:
             root = Path(data.root).expanduser()
-        if data.dataset and not Store(arguments["store"]).space_in_use(arguments["space"]).exists:
-            arguments["fit"] = arguments["fit"] or "crop"  # as the published figures were measured
+    is_benchmark = data and data.dataset and source.resolve() == Path(data.manifest).expanduser().resolve()
+    if is_benchmark and not Store(arguments["store"]).space_in_use(arguments["space"]).exists:
+        arguments["fit"] = arguments["fit"] or "crop"  # as the published figures were measured
     result = fac.extract(source, root=root, progress=progress, **arguments)
     exit_if_json(result)
     render.intake(result)

@@ -70,14 +70,14 @@ def discover(**arguments: Any) -> None:
 @options.store
 def export(session: int | None, every: bool, **arguments: Any) -> None:
     """Write out a session's categories, folders or features, or the model."""
-    from fac.exchange.export import ids_file
+    from fac.exchange.export import name_ids_file
     from fac.exchange.table import is_suggested
 
     if every and session is not None:
         raise click.UsageError("Give --session or --all, not both.")
     out, folders, features, model = _outputs(arguments, "out", "folders", "features", "model")
     exported = fac.export("all" if every else session, progress=progress, **arguments)
-    files = [out, folders, features, ids_file(features) if features else None]
+    files = [out, folders, features, name_ids_file(features) if features else None]
     _show_written(exported, files, model)
     if model and model.suffix.lower() != ".onnx":
         say(f"Next: sort photos on any machine with fac predict PHOTOS --out FILE --model {shlex.quote(str(model))}")

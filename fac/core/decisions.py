@@ -43,7 +43,7 @@ class Decision:
     """One action, and the fields that it uses:
 
     name      ``category`` is called ``name``, or has no name if that is empty
-    merge     ``category`` joins ``target``
+    merge     ``category`` is merged into ``target``
     distinct  ``category`` and ``target`` differ
     junk      ``category`` is junk
     keep      ``category`` is right as it is

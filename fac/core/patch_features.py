@@ -23,15 +23,15 @@ def check_whole_frames(items: Iterable[Item]) -> None:
         raise FacError(f"{boxed.id} has a box, and this space takes whole frames; run fac reembed first")
 
 
-def subject_features(frames: np.ndarray, subjects: np.ndarray, presence: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def subject_features(frames: np.ndarray, subjects: np.ndarray, p_animal: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Join (n, d) and (n, d) L2-normalised rows, (n,) s, and (n, 4) boxes as fractions of the frame."""
-    sure = presence[:, None]
+    sure = p_animal[:, None]
     parts = [_CLASS_TOKEN * frames, sure * subjects, _ABSENCE * (1 - sure), _BOX * boxes]
     return np.hstack(parts, dtype=np.float32)
 
 
-def patch_presence(features: np.ndarray) -> np.ndarray:
-    """(n,) the chance of an animal: just low enough to count as empty where s is 0, and otherwise NaN."""
+def read_patch_p_animal(features: np.ndarray) -> np.ndarray:
+    """(n,) the probability of an animal: just low enough to count as empty where s is 0, and otherwise NaN."""
     return np.where(features[:, -5] >= _ABSENCE, np.float32(0.099), np.float32("nan"))
 
 
@@ -40,5 +40,5 @@ def with_subjects(items: Sequence[Item], features: np.ndarray) -> list[Item]:
     boxes = (",".join(f"{side:.3g}" for side in box) for box in (features[:, -4:] / _BOX).round(3).tolist())
     return [
         replace(item, columns={**item.columns, SUBJECT_COLUMN: box}) if has_subject else item
-        for item, box, has_subject in zip(items, boxes, np.isnan(patch_presence(features)), strict=True)
+        for item, box, has_subject in zip(items, boxes, np.isnan(read_patch_p_animal(features)), strict=True)
     ]

@@ -9,17 +9,17 @@ from fac.core.types import Item
 
 SUBJECT_COLUMN = "subject_box"  # of an exported table
 WHOLE_FRAME = "0,0,1,1"  # the subject of a frame that had nothing to be compared with
-SURELY_EMPTY = 0.1  # below this presence, a frame is taken for empty without asking the backbone
+SURELY_EMPTY = 0.1  # below this probability of an animal, a frame is taken for empty without asking the backbone
 
 
-def presence_of(items: Iterable[Item]) -> np.ndarray:
-    """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
-    return np.array([np.nan if item.presence is None else item.presence for item in items], np.float32)
+def read_p_animal(items: Iterable[Item]) -> np.ndarray:
+    """(n,) the probability that each frame shows an animal, or NaN where it is not known."""
+    return np.array([np.nan if item.p_animal is None else item.p_animal for item in items], np.float32)
 
 
 def shown_box(item: Item) -> str:
     """Return the subject's ``left,top,width,height`` in fractions of the frame, or nothing if it is surely empty."""
-    if item.presence is not None:
-        return item.subject if item.presence >= SURELY_EMPTY else ""
+    if item.p_animal is not None:
+        return item.subject if item.p_animal >= SURELY_EMPTY else ""
     box = item.columns.get(SUBJECT_COLUMN, "")  # where format 2 has it. A user's column may have the same name.
     return box if re.fullmatch(r"([01](\.[0-9]+)?,){4}", f"{box},") else ""

@@ -65,7 +65,7 @@ class Item:
     taken: str = ""  # the time that the file itself records; empty until that has been read
     excluded_as: str = ""  # `EMPTY`, `PERSON` or `VEHICLE`, for an excluded frame: listed but not embedded
     subject: str = ""  # for a fixed camera's frame without a `box`: where it differs from its scene, as fractions
-    presence: float | None = None  # the chance, by its pixels, that an animal is there
+    p_animal: float | None = None  # the probability, by its pixels, that an animal is there
     columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -138,14 +138,14 @@ def no_rows(*shape: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Reassignments:
-    """What a session changed in the sessions before it. Categories are ids. Result files use the fields' names."""
+    """What a session changed in the sessions before it. Categories are ids."""
 
     rows: np.ndarray = field(default_factory=no_rows)  # (m,) images, numbered through all the sessions
     categories: np.ndarray = field(default_factory=no_rows)  # (m,) where each is now
     confidence: np.ndarray = field(default_factory=no_rows)  # (m,)
     status: np.ndarray = field(default_factory=no_rows)  # (m,)
     # (j, 2) a category that is no more, and the one that takes the rest of its rows
-    joins: np.ndarray = field(default_factory=lambda: no_rows(2))
+    merges: np.ndarray = field(default_factory=lambda: no_rows(2))
     groups: np.ndarray = field(default_factory=lambda: no_rows(2))  # (m, 2) format 2's rows: a session and a group
 
 
@@ -158,6 +158,6 @@ class StoredCorrections:
     pseudo_labels: np.ndarray  # (m,) the category whose statistics hold the row, or -1
     discarded: np.ndarray  # every row that was junk in a category that was not
     opened: np.ndarray  # the categories that review had made
-    joins: np.ndarray  # (j, 2) as in `Reassignments`
+    merges: np.ndarray  # (j, 2) as in `Reassignments`
     keys: np.ndarray  # (c,) of the classes that decisions had mentioned
     class_categories: np.ndarray  # (c,) the category of each, or -1 where it had none any more

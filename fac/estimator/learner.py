@@ -29,7 +29,7 @@ from fac.learner.session import Batch
 from fac.methods.inputs.images import Images
 from fac.methods.presets import DEFAULT_METHOD, build_method
 from fac.methods.seeds import Seed
-from fac.methods.upgrades import as_learnt, to_go_on_with
+from fac.methods.upgrades import drop_retired_settings, upgrade_settings
 
 
 class Learner:
@@ -181,8 +181,11 @@ class Learner:
         card, model, table = read_learner(Path(path))
         # With the digests of the user's code, an edit to it would put the defaults in place of the saved settings.
         saved = {name: value for name, value in card.settings.items() if not name.endswith(".code")}
-        learner = cls(card.method, seed=card.seed, settings=to_go_on_with(card.method, saved), device=device)
-        learner._learnt_with, learner._saved_settings = build_method(card.method, as_learnt(saved)), card.settings
+        learner = cls(card.method, seed=card.seed, settings=upgrade_settings(card.method, saved), device=device)
+        learner._learnt_with, learner._saved_settings = (
+            build_method(card.method, drop_retired_settings(saved)),
+            card.settings,
+        )
         learner._model, learner._table = model.on(learner._engine.backend), table
         learner.width, learner._given_labels, learner._notes = card.width, card.labels, card.notes
         return learner

@@ -69,7 +69,7 @@ def export(
     history = finished.history(last + 1)
     output = Output(out, format, survey, folders, copy, progress)
     sources = list_inputs(finished.store, finished.space) if folders or format == "camtrap-dp" else set()
-    output.check(store, sources, [features, None if features is None else ids_file(features), model])
+    output.check(store, sources, [features, None if features is None else name_ids_file(features), model])
     if features is not None:
         _check_not_labels(Path(features))
 
@@ -107,8 +107,8 @@ def export(
     with atomic_write(Path(features)) as temporary, temporary.open("wb") as file:
         np.save(file, matrix)
     rows = table.rows if len(table.rows) == len(results) else [result.to_row() for result in results]
-    replace(table, rows=rows[: len(matrix)]).write_csv(ids_file(features))
-    counts = dict.fromkeys(map(str, (features, ids_file(features))), len(matrix))
+    replace(table, rows=rows[: len(matrix)]).write_csv(name_ids_file(features))
+    counts = dict.fromkeys(map(str, (features, name_ids_file(features))), len(matrix))
     return replace(table, rows=rows, written=table.written | counts)
 
 
@@ -145,7 +145,7 @@ def _check_not_labels(path: Path) -> None:
         raise FacError(f"{path} holds something other than features, perhaps labels; give another file name")
 
 
-def ids_file(features: StrPath) -> Path:
+def name_ids_file(features: StrPath) -> Path:
     """Name the table that lists the rows of a feature file."""
     path = Path(features)
     if path.suffix.lower() != ".npy":

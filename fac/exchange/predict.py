@@ -11,7 +11,7 @@ from fac.exchange.output import Format, Output
 from fac.exchange.predictor import Predictor
 from fac.exchange.privacy.gate import Gate
 from fac.exchange.table import Table, list_excluded
-from fac.extraction.input_warnings import time_warnings
+from fac.extraction.input_warnings import warn_of_times
 from fac.extraction.unstored_photos import BackboneSpec, UnstoredPhotos
 from fac.runs.finished_run import FinishedRun
 from fac.sources.feature_files import is_feature_file, read_features
@@ -79,7 +79,7 @@ def predict(
             results += predictor.classify(batch, features)
         results += list_excluded(hash_listed([item for item in listed if item.excluded_as], [], progress))
         skipped = unread + photos.skipped
-    notes = (finished.caveats() if finished else []) + time_warnings([result.item for result in results])
+    notes = (finished.caveats() if finished else []) + warn_of_times([result.item for result in results])
     gate = Gate(with_people, with_gps)
     if output.holds_pictures:
         gate = gate.for_prediction(results, predictor.people, finished)

@@ -9,9 +9,9 @@ from fac.core.errors import FacError
 from fac.core.text import fold_name, numbered_names
 from fac.core.types import Item
 from fac.sources.formats.camtrap_package import Package, is_remote, is_zipped_package
-from fac.sources.formats.camtrap_sites import site_names
+from fac.sources.formats.camtrap_sites import name_sites
 from fac.sources.formats.camtrap_tables import Cells
-from fac.sources.readers import json_format
+from fac.sources.readers import detect_json_format
 
 
 @dataclass
@@ -35,11 +35,11 @@ class SourcePackages:
             is_json = source.suffix.lower() == ".json"
             if not source.is_file():
                 joined.lost += [str(source)] if is_json or source.suffix.lower() == ".zip" else []
-            elif is_zipped_package(source) or (is_json and json_format(source) == "camtrap-dp"):
+            elif is_zipped_package(source) or (is_json and detect_json_format(source) == "camtrap-dp"):
                 joined.packages.append(Package(source))
         # A later download takes over the rows of its media, which may stand before those that it has left out.
         joined.packages.sort(key=lambda package: str(package.descriptor.get("created", "")))
-        sites = site_names([package.deployments for package in joined.packages])
+        sites = name_sites([package.deployments for package in joined.packages])
         for package, its_sites in zip(joined.packages, sites, strict=True):
             joined._join(package, its_sites)
         media = {(str(package.source), row["mediaID"]): row for package in joined.packages for row in package.media}

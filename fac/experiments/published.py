@@ -56,7 +56,7 @@ SIZES = {
 
 
 @cache
-def published_tables() -> dict[str, PublishedTable]:
+def read_published_tables() -> dict[str, PublishedTable]:
     tables: dict[str, PublishedTable] = {}
     for paper in ("freeze_and_cluster", "proxy_anchor", "happy"):
         text = files(__package__).joinpath(f"{paper}.toml").read_bytes()

@@ -8,11 +8,12 @@ import msgspec
 
 from fac.core.errors import FacError, check_known, unknown
 from fac.core.progress import Progress, silent
+from fac.core.recipe import Subjects
 from fac.core.types import StrPath
 from fac.experiments.captions import write_caption
 from fac.experiments.grid import PlannedRow, Repeat, Variant, make_variant
 from fac.experiments.outputs import check_folder, write_outputs
-from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, published_tables
+from fac.experiments.published import SIZES, PublishedRow, PublishedTable, Size, read_published_tables
 from fac.experiments.results import Results
 from fac.experiments.rows import VariantRow, mark_best
 from fac.experiments.runner import TrialRunner
@@ -57,14 +58,14 @@ def reproduce(
     ``settings`` apply to every row that has them. Rows that need a backbone without adaptation run on
     ``unadapted_space``, or else on any such space of the same backbone. The rest is as in `sweep`.
     """
-    if table not in published_tables():
-        raise unknown("table", table, published_tables())
+    if table not in read_published_tables():
+        raise unknown("table", table, read_published_tables())
     orders = [None] if class_orders is None else _list_repeats(class_orders, "class orders")
     repeats = [Repeat(seed, order) for order in orders for seed in _list_repeats(seeds, "seeds")]
     if dataset:
         find_layout(dataset)
     check_folder(out)
-    paper = published_tables()[table]
+    paper = read_published_tables()[table]
     table_rows = _select_rows(_list_rows(paper, _as_list(methods)), *map(_as_list, (methods, only, without)))
     root = Store(store)
     settings = settings or {}
@@ -144,8 +145,10 @@ def _find_unadapted(store: Store, main: Space) -> Space | None:
     """Find a space that was made as ``main`` was, but without adaptation."""
     if (recipe := main.origin().recipe) is None:
         return None
-    wanted = recipe.unadapted_digest()
-    return next((space for space in [main, *store.spaces()] if space.origin().digest() == wanted), None)
+    # A space of format 2 looked for no animals, and a new one finds none outside fixed cameras' frames.
+    modes: list[Subjects | None] = [recipe.subjects] if recipe.subjects else [None, "auto", "never"]
+    wanted = {replace(recipe, subjects=mode).unadapted_digest() for mode in modes}
+    return next((space for space in [main, *store.spaces()] if space.origin().digest() in wanted), None)
 
 
 def _choose_space(

@@ -5,7 +5,7 @@ from typing import Any
 
 from fac.core.frames import data_frame, html_table
 from fac.experiments.runner import Work
-from fac.experiments.tables import ResultTable, all_notes, cells, list_summaries, list_trials
+from fac.experiments.tables import ResultTable, cells, list_notes, list_summaries, list_trials
 
 
 @dataclass(frozen=True)
@@ -20,4 +20,4 @@ class Results(ResultTable):
 
     def _repr_html_(self) -> str:
         header, *rows = cells(self)
-        return html_table(self.caption, header, rows, all_notes(self))
+        return html_table(self.caption, header, rows, list_notes(self))

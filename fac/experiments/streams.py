@@ -81,7 +81,7 @@ class Stream:
         other = replace(self, sessions=protocol.cut(items, order, 0) if protocol else self._reorder(order))
         if other._count_classes() == self._count_classes():
             return self
-        if self.space.adapted_within(other.sessions[0]):
+        if self.space.is_adapted_within(other.sessions[0]):
             return other
         if adapted := other._find_adapted():
             return adapted

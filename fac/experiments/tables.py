@@ -59,7 +59,7 @@ def index_rows(table: ResultTable) -> dict[str, dict[str, VariantRow]]:
     return rows
 
 
-def all_notes(table: ResultTable) -> list[str]:
+def list_notes(table: ResultTable) -> list[str]:
     """List the notes of the table and of its rows. One that several rows share comes once."""
     rows_with: dict[str, list[VariantRow]] = {}
     for row in table.rows:
@@ -72,7 +72,7 @@ def all_notes(table: ResultTable) -> list[str]:
 
 def format_markdown(table: ResultTable) -> str:
     header, *rows = cells(table, _escape_markdown, "**%s**")
-    notes = "\n".join(f"- {_escape_markdown(note)}" for note in all_notes(table))
+    notes = "\n".join(f"- {_escape_markdown(note)}" for note in list_notes(table))
     blocks = [_escape_markdown(_explain_bold(table)), _tabulate(header, rows, "pipe"), notes]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -85,7 +85,9 @@ def format_latex(table: ResultTable) -> str:
     # tabulate's own booktabs format would escape the bold, and it cannot span columns.
     begin, header, body, end = _tabulate(titles, rows, "latex_raw").split("\n\\hline\n")
     span = rf"\multicolumn{{{len(titles)}}}{{p{{0.9\linewidth}}}}"
-    notes = [rf"{span}{{\footnotesize {_escape_latex(text)}}} \\" for text in [_explain_bold(table), *all_notes(table)]]
+    notes = [
+        rf"{span}{{\footnotesize {_escape_latex(text)}}} \\" for text in [_explain_bold(table), *list_notes(table)]
+    ]
     lines = [begin, r"\toprule", *_span_data_sets(columns), header, r"\midrule", body, r"\bottomrule", *notes, end]
     return "\n".join(lines) + "\n"
 

@@ -127,7 +127,7 @@ def run_shared_stages(plan: Plan, device: str) -> SharedStages:
             novel_only=plan.novel_only,
             seed=plan.seed,
             times=item_times(items),
-            presence=space.presence(items, images.features),
+            p_animal=space.p_animal(items, images.features),
         )
         model = run_session(method, model, batch, engine, schedule)
         if session and not method.trains:

@@ -45,7 +45,7 @@ def adapt_once(
     batches = np.array_split(np.arange(len(classes)), ceil(len(classes) / settings.batch_size))
     untuned = l2_normalise(np.vstack([encoder.embed_tokens(read_tokens(0, batch)) for batch in batches]))
     if settings.keep is None:
-        settings = replace(settings, keep=share_to_keep(untuned, classes, settings.full_classes))
+        settings = replace(settings, keep=choose_share_to_keep(untuned, classes, settings.full_classes))
     directions = l2_normalise(group_sums(untuned, classes, len(names)))
     tune_last_block(encoder, read_tokens, classes, directions, settings, loss, progress)
 
@@ -55,7 +55,7 @@ def adapt_once(
     space.write_origin(Origin(encoder.network.width, replace(encoder.recipe, adaptation=adaptation)), tuned)
 
 
-def share_to_keep(features: np.ndarray, classes: np.ndarray, full_classes: int) -> float:
+def choose_share_to_keep(features: np.ndarray, classes: np.ndarray, full_classes: int) -> float:
     """Return the share of the tuning that helps later classes: min(1, (C / full_classes)², (0.5 + 1.5 e) · damping).
 
     Tuning flattens the directions that the labelled classes do not need, on which new classes depend. That costs

@@ -1,6 +1,7 @@
 """`fac.extract`: the steps that take photos into a store."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fac.compute.dask_workers import connect
@@ -12,7 +13,7 @@ from fac.core.recipe import Fit
 from fac.core.types import SessionKey, StrPath, checked_session
 from fac.extraction.backbone_choice import BackboneChoice
 from fac.extraction.filling import SpaceFiller, check_views
-from fac.extraction.input_warnings import preview_warnings, session_warnings, site_warnings, time_warnings
+from fac.extraction.input_warnings import preview_warnings, session_warnings, site_warnings, warn_of_times
 from fac.extraction.notes import adaptation_notes, pixel_notes, source_notes
 from fac.extraction.plan import PhotoListing, plan_sessions
 from fac.extraction.session_changes import ImportResult, leave_gap, write_drafts
@@ -71,8 +72,10 @@ def extract(
     key = None if session is None else checked_session(session)
     job = ArrayJob.parse(shard, scheduler)
     checkpoint = None if weights is None else Path(weights)
-    choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
     target = feature_store.space_in_use(space)
+    if fit is None and not target.exists:
+        fit = _find_earlier_fit(feature_store, Path(source))
+    choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
     views = check_views(views)
     listing = PhotoListing(Path(source), key, classes, SourceOptions(root, layout, threshold))
     if target.has_patch_features:
@@ -84,6 +87,17 @@ def extract(
             return filler.summarise([], filler.embed_shard(listing.sessions, job))
         with feature_store.writing_once_there() as begin_writing:
             return _add_listing(listing, filler, begin_writing, replace=replace)
+
+
+def _find_earlier_fit(store: Store, source: Path) -> Fit | None:
+    """Find how another space framed this source's photos. Two spaces can be compared only if they frame them alike."""
+    for space in store.spaces():
+        with suppress(FacError):  # the new space may be meant to replace a damaged one
+            recipe, first = space.origin().recipe, space.session(0)
+            has_source = first.exists and str(source.resolve()) in (first.summary().inputs or ())
+            if has_source and recipe and not recipe.fixed_camera:
+                return recipe.fit
+    return None
 
 
 def _add_listing(
@@ -111,7 +125,7 @@ def _add_listing(
     notes += filler.cache_views()
     if listing.is_of_class_folders and plans:
         notes += preview_warnings(plans[0].session.key, listed)
-    notes += site_warnings(listed) + time_warnings(listed)
+    notes += site_warnings(listed) + warn_of_times(listed)
     if filler.embedded:
         notes += pixel_notes(space.recipe(), listed)
     notes += adaptation_notes(space, written)

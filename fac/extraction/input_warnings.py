@@ -51,7 +51,7 @@ def site_warnings(items: Sequence[Item]) -> list[str]:
     return [f"{alike[0]!r} and {alike[1]!r} were taken for two sites; if they are one, spell it one way"]
 
 
-def time_warnings(items: Sequence[Item]) -> list[str]:
+def warn_of_times(items: Sequence[Item]) -> list[str]:
     """Check for times that cannot be read, for photos that have none, and for cameras' clocks that are wrong."""
     notes = [*_warn_of_unread_times(items), *_warn_of_missing_times(items)]
     clocks: dict[str, dict[str, datetime]] = defaultdict(dict)

@@ -58,5 +58,5 @@ def pixel_notes(recipe: Recipe, items: Sequence[Item]) -> Iterator[str]:
 
 def adaptation_notes(space: Space, keys: Collection[SessionKey]) -> Iterator[str]:
     """Tell of a session 0 that is no longer the one that the backbone was adapted on."""
-    if 0 in keys and not space.adapted_within(space.session(0).items()):
+    if 0 in keys and not space.is_adapted_within(space.session(0).items()):
         yield "the backbone stays as it was adapted, on an earlier session 0; to adapt it on this one, run fac reembed"

@@ -78,7 +78,7 @@ class SubjectFinder:
 
     def _copy_subject(self, item: Item) -> Item:
         earlier = self.processed.get(item.hash, item)
-        return replace(item, subject=earlier.subject, presence=earlier.presence) if earlier.subject else item
+        return replace(item, subject=earlier.subject, p_animal=earlier.p_animal) if earlier.subject else item
 
 
 def choose_subject_mode(recipe: Recipe | None, fixed_camera: bool | None) -> Subjects | None:

@@ -19,7 +19,7 @@ class Moves:
 
     sources: np.ndarray  # (m,) the category that each was in
     targets: np.ndarray  # (m,)
-    joins: list[tuple[int, int, int]]  # the category that is no more, its successor, and the images that went there
+    merges: list[tuple[int, int, int]]  # the category that is no more, its successor, and the images that went there
     created: np.ndarray  # the categories that it created
 
 
@@ -38,7 +38,7 @@ class AssignmentTable:
     starts: list[int] = field(default_factory=lambda: [0])  # each session's first row, and then the number of rows
     issued: int = 0  # the lowest id that has never been used
     moves: list[Moves] = field(default_factory=list)  # by session
-    joins: dict[int, int] = field(default_factory=dict)  # the successor of each category that is no more
+    merges: dict[int, int] = field(default_factory=dict)  # the successor of each category that is no more
 
     def add_session(self, assignment: SessionAssignment, reassignments: Reassignments, issued: int) -> None:
         """Take in the next session, and what it changed in the earlier ones."""
@@ -67,8 +67,8 @@ class AssignmentTable:
 
     def successor(self, category: int) -> int:
         """The category that has taken this one's place, or itself while it exists."""
-        while category in self.joins:
-            category = self.joins[category]
+        while category in self.merges:
+            category = self.merges[category]
         return category
 
     def successors(self, categories: np.ndarray) -> np.ndarray:
@@ -83,12 +83,12 @@ class AssignmentTable:
     def merge(self, category: int, target: int) -> None:
         self.categories[self.categories == category] = target
         self.pseudo_labels[self.pseudo_labels == category] = target
-        self.joins[category] = target
+        self.merges[category] = target
 
     def to_state(self) -> State:
         """All but `moves`, which only tell of what each session did."""
-        joins = np.array(list(self.joins.items()), np.int64).reshape(-1, 2)
-        numbers = {"starts": np.array(self.starts), "issued": np.array(self.issued), "joins": joins}
+        merges = np.array(list(self.merges.items()), np.int64).reshape(-1, 2)
+        numbers = {"starts": np.array(self.starts), "issued": np.array(self.issued), "joins": merges}
         return {_STORED_AS.get(name, name): getattr(self, name) for name in _COLUMNS} | numbers
 
     @classmethod
@@ -97,7 +97,7 @@ class AssignmentTable:
         for name in _COLUMNS:
             setattr(table, name, state[_STORED_AS.get(name, name)].astype(getattr(table, name).dtype))
         table.starts, table.issued = state["starts"].tolist(), int(state["issued"])
-        table.joins = dict(state["joins"].tolist())
+        table.merges = dict(state["joins"].tolist())
         return table
 
     def _reassign(self, reassignments: Reassignments, issued: int) -> Moves:
@@ -109,13 +109,13 @@ class AssignmentTable:
             getattr(self, name)[rows] = getattr(reassignments, name)[entries]
         self.pseudo_labels[rows] = targets
 
-        is_move, joins = sources != targets, []
-        for category, target in reassignments.joins.tolist():
+        is_move, merges = sources != targets, []
+        for category, target in reassignments.merges.tolist():
             went_along = (sources == category) & (targets == target)
-            joins.append((category, target, int(went_along.sum() + (self.categories == category).sum())))
+            merges.append((category, target, int(went_along.sum() + (self.categories == category).sum())))
             is_move &= ~went_along
             self.merge(category, target)
-        return Moves(sources[is_move], targets[is_move], joins, np.arange(self.issued, issued))
+        return Moves(sources[is_move], targets[is_move], merges, np.arange(self.issued, issued))
 
     def _rows_of_groups(self, reassignments: Reassignments) -> tuple[np.ndarray, np.ndarray]:
         """The rows that format 2's reassignments move, and the entry for each. A frame that left its burst stays."""

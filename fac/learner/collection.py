@@ -18,7 +18,7 @@ class SessionImages(NamedTuple):
     sites: np.ndarray  # (n,) text
     times: np.ndarray  # (n,) in seconds, or NaN
     bursts: np.ndarray  # (n,) from 0, and equal for the images that count as one row
-    presence: np.ndarray  # (n,) as in `Batch`
+    p_animal: np.ndarray  # (n,) as in `Batch`
 
     @classmethod
     def of(
@@ -28,9 +28,9 @@ class SessionImages(NamedTuple):
         sites: list[str],
         times: np.ndarray,
         bursts: np.ndarray,
-        presence: np.ndarray,
+        p_animal: np.ndarray,
     ) -> Self:
-        return cls(features, np.array(first_rows(groups)), np.array(sites), times, bursts, presence)
+        return cls(features, np.array(first_rows(groups)), np.array(sites), times, bursts, p_animal)
 
     @classmethod
     def without_features(cls, bursts: np.ndarray) -> Self:
@@ -59,7 +59,7 @@ class Collection:
 
     sessions: tuple[SessionImages | StoredSession, ...] = ()
     categories: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) ids, or -1 for a junk image
-    is_given: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # (N,) by a label, or a person's word
+    is_supervised: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # (N,) by a label, or a person's word
     confidence: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (N,)
     status: np.ndarray = field(default_factory=lambda: np.zeros(0, "U10"))  # (N,)
 
@@ -96,4 +96,6 @@ class Collection:
         sessions = tuple(
             SessionImages(*(state[f"{number}.{name}"] for name in SessionImages._fields)) for number in range(count)
         )
-        return cls(sessions, state["categories"], state["is_given"], state["confidence"], state["status"].astype("U10"))
+        return cls(
+            sessions, state["categories"], state["is_supervised"], state["confidence"], state["status"].astype("U10")
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from fac.compute.blocks import blocks
 from fac.compute.partitions import group_sums
 from fac.core.groups import item_groups
-from fac.core.subjects import presence_of
+from fac.core.subjects import read_p_animal
 from fac.core.types import Assignment, Item
 from fac.learner.classification import (
     DISSENT,
@@ -29,23 +29,23 @@ def classify_images(
     method: Method, model: Model, items: Sequence[Item], features: np.ndarray, empty: int | None
 ) -> Assignment:
     """As `classify`, but for the frames of fixed cameras as `classify_frames`."""
-    guess, presence = classify(method, model, features), presence_of(items)
+    guess, p_animal = classify(method, model, features), read_p_animal(items)
     categories, confidence, status = guess.categories, guess.confidence, guess.status.astype("U10")
-    if frames := np.flatnonzero(~np.isnan(presence)).tolist():
+    if frames := np.flatnonzero(~np.isnan(p_animal)).tolist():
         groups = item_groups([items[row] for row in frames])
-        found = classify_frames(method, model, features[frames], groups, presence[frames], empty)
+        found = classify_frames(method, model, features[frames], groups, p_animal[frames], empty)
         categories[frames], confidence[frames], status[frames] = found.categories, found.confidence, found.status
     return Assignment(categories, confidence, status)
 
 
 def classify_frames(
-    method: Method, model: Model, features: np.ndarray, groups: Sequence[str], presence: np.ndarray, empty: int | None
+    method: Method, model: Model, features: np.ndarray, groups: Sequence[str], p_animal: np.ndarray, empty: int | None
 ) -> Assignment:
-    """For n frames with their (n,) ``groups`` and ``presence``. ``empty`` is the id of the empty frames' class."""
+    """For n frames with their (n,) ``groups`` and ``p_animal``. ``empty`` is the id of the empty frames' class."""
     assert model.gaussians is not None
     classifier = method.head.classifier(model.head, model.gaussians)
     _, bursts = np.unique([group or f"\n{row}" for row, group in enumerate(groups)], return_inverse=True)
-    weights = (presence + np.float32(0.01)) / np.bincount(bursts, presence + 0.01)[bursts].astype(np.float32)
+    weights = (p_animal + np.float32(0.01)) / np.bincount(bursts, p_animal + 0.01)[bursts].astype(np.float32)
     of_frames = embed_features(method, model, features)
     of_bursts = method.memory.prepare(group_sums(of_frames, bursts, bursts.max() + 1, weights))
     ids = np.array(model.ids)
@@ -61,7 +61,7 @@ def classify_frames(
         right = np.where(leaves, 0.5, (burst.probabilities * burst.purity)[rows, chosen])
 
         lead = 0 if empty is None else np.log((frame.probabilities @ (ids == empty) + 1e-12) / by_frame.max(1))
-        of_empty = empty_probability(presence[block], lead)
+        of_empty = empty_probability(p_animal[block], lead)
         is_empty = of_empty > EMPTY_FROM
         categories = np.where(is_empty, NO_CATEGORY if empty is None else empty, ids[chosen])
         confidence = (np.where(is_empty, of_empty, right * (1 - of_empty)) * confidence_factor(model)).astype(

@@ -26,7 +26,7 @@ class Batch:
     seed: int
     times: np.ndarray | None = None  # (n,) in seconds, or NaN
     corrections: Corrections | None = None  # what review has changed since the session before
-    presence: np.ndarray | None = None  # (n,) the chance that a fixed camera's frame shows an animal, or NaN
+    p_animal: np.ndarray | None = None  # (n,) the probability that a fixed camera's frame shows an animal, or NaN
     empty_label: str = EMPTY  # for those that do not, unless a class has a name that means the same
 
 

@@ -235,7 +235,7 @@ class TrainingSet:
     proxies: np.ndarray | None = None  # as in `NoveltyTask`
     replay_cache: ReplayCache | None = None  # where several heads learn from this same set
     components: Components | None = None  # where the method has found them, for some or all of these rows' categories
-    soundness: Mapping[int, np.ndarray] = field(default_factory=dict)  # by their categories, as in `confidence`
+    predictors: Mapping[int, np.ndarray] = field(default_factory=dict)  # by their categories, as in `confidence`
 
 
 @dataclass(frozen=True)

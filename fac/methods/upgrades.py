@@ -17,12 +17,12 @@ _FORMER_DEFAULTS = {
 _FORMER_HEAD = "lenient-subspace"
 
 
-def as_learnt(settings: Mapping[str, object]) -> dict[str, object]:
+def drop_retired_settings(settings: Mapping[str, object]) -> dict[str, object]:
     """Drop the retired settings. The rest read a stored model as the release that wrote it did."""
     return {name: value for name, value in settings.items() if name not in _RETIRED}
 
 
-def with_added_settings(settings: Mapping[str, object]) -> dict[str, object]:
+def add_new_settings(settings: Mapping[str, object]) -> dict[str, object]:
     """Add the default of each setting that one of fac's own parts has gained since these were stored."""
     parts = {role: str(settings[role]) for role, names in ROLES.items() if settings.get(role) in names}
     defaults = {
@@ -33,11 +33,13 @@ def with_added_settings(settings: Mapping[str, object]) -> dict[str, object]:
     return defaults | dict(settings)
 
 
-def to_go_on_with(method: str, settings: Mapping[str, object]) -> dict[str, object]:
+def upgrade_settings(method: str, settings: Mapping[str, object]) -> dict[str, object]:
     """Upgrade the settings for the next session. What the user chose stays, and the rest take today's defaults."""
     if method != "revisit" or settings.keys().isdisjoint(_RETIRED):
-        return as_learnt(settings)
-    kept = {name: value for name, value in as_learnt(settings).items() if _FORMER_DEFAULTS.get(name) != value}
+        return drop_retired_settings(settings)
+    kept = {
+        name: value for name, value in drop_retired_settings(settings).items() if _FORMER_DEFAULTS.get(name) != value
+    }
     if kept["head"] == _FORMER_HEAD:
         return {name: value for name, value in kept.items() if name.partition(".")[0] != "head"}
     return kept

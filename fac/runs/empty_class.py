@@ -29,11 +29,11 @@ def first_empty_label(space: Space) -> str:
 
 def _labels_without_animals(items: Sequence[Item]) -> list[str]:
     """List the labels in most of whose bursts no frame seems to show an animal, the commonest first."""
-    highest_presence: dict[str, dict[str, float]] = defaultdict(dict)
+    highest: dict[str, dict[str, float]] = defaultdict(dict)
     for item, group in zip(items, item_groups(items), strict=True):
-        if item.label and item.presence is not None:
-            of_bursts, burst = highest_presence[item.label], group or item.hash
-            of_bursts[burst] = max(of_bursts.get(burst, 0), item.presence)
-    are_empty = {label: np.array(list(of_bursts.values())) < 0.5 for label, of_bursts in highest_presence.items()}
+        if item.label and item.p_animal is not None:
+            of_bursts, burst = highest[item.label], group or item.hash
+            of_bursts[burst] = max(of_bursts.get(burst, 0), item.p_animal)
+    are_empty = {label: np.array(list(of_bursts.values())) < 0.5 for label, of_bursts in highest.items()}
     found = [label for label, each in are_empty.items() if len(each) >= _FEWEST_BURSTS and each.mean() > _EMPTY_SHARE]
     return sorted(found, key=lambda label: -len(are_empty[label]))

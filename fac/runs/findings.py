@@ -99,7 +99,7 @@ def _count_in_rare_classes(history: History, session: int) -> int:
 
 def _count_moved(assignments: Assignments, session: int) -> int:
     moves = assignments.moves[session]
-    return len(moves.sources) + sum(images for _, _, images in moves.joins)
+    return len(moves.sources) + sum(images for _, _, images in moves.merges)
 
 
 def _describe_changes(assignments: Assignments, session: int) -> list[str]:
@@ -115,7 +115,7 @@ def _describe_changes(assignments: Assignments, session: int) -> list[str]:
 
     changes = [
         (images, f"{name(category)} was the same kind as {name(target)}; {moved(images)} there")
-        for category, target, images in moves.joins
+        for category, target, images in moves.merges
     ]
     is_to_new = np.isin(moves.targets, moves.created)
     for category in np.unique(moves.targets[is_to_new]).tolist():

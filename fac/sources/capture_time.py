@@ -10,7 +10,7 @@ from fac.core.times import NO_TIME, parse_time
 _WITH_EXIF = ("JPEG", "TIFF", "PNG", "WEBP", "AVIF", "HEIF")
 
 
-def capture_time(path: str) -> str:
+def read_capture_time(path: str) -> str:
     """Return it in ISO 8601, with an offset if the file has one, or else `NO_TIME`."""
     try:
         time = clip_time(path) if is_clip(path) else _read_exif_time(path)

@@ -10,7 +10,7 @@ from typing import Any
 from fac.core.fingerprints import content_hash, stamp_of
 from fac.core.progress import Progress
 from fac.core.types import Item, Skipped
-from fac.sources.capture_time import capture_time
+from fac.sources.capture_time import read_capture_time
 
 # All three are round numbers.
 _FILES_A_TASK = 64
@@ -65,7 +65,7 @@ def _hash_task(items: Sequence[Item]) -> tuple[list[Item], list[Skipped]]:
                 raise OSError("not a regular file")
             if item.stamp != (stamp := stamp_of(info)):
                 item = replace(item, stamp=stamp, hash=content_hash(item), taken="")
-            hashed.append(item if item.taken else replace(item, taken=capture_time(item.path)))
+            hashed.append(item if item.taken else replace(item, taken=read_capture_time(item.path)))
         except OSError as error:
             skipped.append(Skipped(item.path, error.strerror or str(error)))
     return hashed, skipped

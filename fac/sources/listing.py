@@ -12,7 +12,7 @@ from fac.core.text import as_name
 from fac.core.types import TEST, Item, SessionKey, Skipped, StrPath
 from fac.sources.folders import PHOTO_SUFFIXES, list_folder
 from fac.sources.levels import apply_layout, find_classes
-from fac.sources.manifest import manifest_items, read_manifest
+from fac.sources.manifest import list_manifest_items, read_manifest
 from fac.sources.readers import MANIFEST_SUFFIXES, TABLE_SUFFIXES, check_no_threshold, read_rows
 
 ClassRole = Literal["label", "truth", "ignore"]
@@ -53,7 +53,7 @@ def has_session_column(source: Path) -> bool:
 def list_all_photos(source: Path, options: SourceOptions = _NO_OPTIONS) -> tuple[list[Item], list[Skipped]]:
     """Return the photos of a source whatever their sessions, and what could not be listed."""
     if is_manifest(source):
-        items, skipped = manifest_items(source, options.folder, options.threshold)
+        items, skipped = list_manifest_items(source, options.folder, options.threshold)
         return _complete(items, options, skipped), skipped
     listed, skipped = list_photos(source, 0, classes=None if options.layout else "ignore", options=options)
     return listed[0], skipped

@@ -58,7 +58,7 @@ def read_manifest(
     return sessions, unread
 
 
-def manifest_items(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[Item], list[Skipped]]:
+def list_manifest_items(manifest: Path, root: Path | None, threshold: float | None) -> tuple[list[Item], list[Skipped]]:
     entries, unread = _read_entries(manifest, root, threshold)
     return [entry.item for entry in entries], unread
 

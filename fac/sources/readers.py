@@ -26,7 +26,7 @@ class _Outline(msgspec.Struct):
     predictions: msgspec.Raw = msgspec.Raw()
 
 
-def json_format(path: Path) -> str:
+def detect_json_format(path: Path) -> str:
     outline = read_json_as(path, _Outline, WHAT)
     return "camtrap-dp" if outline.resources else "speciesnet" if outline.predictions else "megadetector"
 
@@ -47,7 +47,7 @@ def read_rows(path: Path, threshold: float | None, root: Path | None = None) -> 
     A package's remote media are looked for under ``root``.
     """
     suffix = path.suffix.lower()
-    if suffix == ".json" and (read_detections := _DETECTORS.get(json_format(path))):
+    if suffix == ".json" and (read_detections := _DETECTORS.get(detect_json_format(path))):
         return read_detections(path, threshold), path.parent
     check_no_threshold(path, threshold)
     if suffix == ".json" or is_zipped_package(path):

@@ -1,5 +1,6 @@
 """Reading and writing a store's JSON and HDF5 files. Each is written whole under another name, then renamed."""
 
+import errno
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -74,9 +75,16 @@ def is_intact(path: Path) -> bool:
             checksum = 0
             while part := file.read(_BYTES_A_READ):
                 checksum = crc32(part, checksum)
-    except OSError:
-        return False
+    except OSError as error:
+        if is_lost(error):
+            return False
+        raise
     return block.startswith(_seal(checksum))
+
+
+def is_lost(error: OSError) -> bool:
+    """Whether the file is gone or beyond reading. A lack of rights or a network's failure says nothing of it."""
+    return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EIO)
 
 
 @lru_cache(_FILES_REMEMBERED)
@@ -97,6 +105,8 @@ def reading_hdf5(path: Path, fix: str, *, checked: bool = True) -> Iterator[h5py
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
+        if is_intact(path):  # the fix may be to delete it
+            raise FacError(f"{path} is as it was written, but cannot be read: {error}") from error
         raise FacError(f"{path} is missing or damaged; {fix}") from error
 
 

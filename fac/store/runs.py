@@ -16,7 +16,8 @@ Arrays = TypeVar("Arrays", SessionAssignment, Reassignments, StoredCorrections)
 
 # A field's dataset has its name, except for these.
 _ASSIGNMENT_DATASETS = {"pseudo_labels": "taught", "groups": "units"}
-_CORRECTION_DATASETS = {"pseudo_labels": "taught", "class_categories": "homes"}
+_CORRECTION_DATASETS = {"pseudo_labels": "taught", "class_categories": "homes", "merges": "joins"}
+_REASSIGNMENT_DATASETS = {"merges": "joins"}
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class ResultFiles:
                 _write_fields(file.create_group("corrections"), corrections, _CORRECTION_DATASETS)
             for name, array in vars(reassignments).items():
                 if len(array):
-                    write_array(file.require_group("amendment"), name, array)
+                    write_array(file.require_group("amendment"), _REASSIGNMENT_DATASETS.get(name, name), array)
             file.create_group("evidence").update(evidence)
             for name, array in after.items():
                 group = file.create_group(f"state/{name}")
@@ -170,7 +171,7 @@ class ResultFiles:
             return SessionRecord(
                 hashes=read_raw(file, "hash"),
                 assignment=_read_fields(file, SessionAssignment, _ASSIGNMENT_DATASETS),
-                reassignments=_read_fields(file.get("amendment", {}), Reassignments, {}),
+                reassignments=_read_fields(file.get("amendment", {}), Reassignments, _REASSIGNMENT_DATASETS),
                 labels=dict(zip(ids.tolist(), labels.tolist(), strict=True)),
                 issued=int(issued),
                 notes=read_texts(file, "notes"),

@@ -24,7 +24,7 @@ from fac.store.shards import Shards
 _REMOVED = "removed"
 # The dataset that holds each field of an `Item`, in the order of the fields. All of them hold text.
 _DATASETS = {field.name: field.name for field in fields(Item)} | {"excluded_as": "apart"}
-_OPTIONAL_DATASETS = ("box", "frame", "taken", "apart", "subject", "presence")  # left out where all are empty
+_OPTIONAL_DATASETS = ("box", "frame", "taken", "apart", "subject", "p_animal")  # left out where all are empty
 
 Cells = dict[str, str]  # a row's label, truth and other columns
 # For the rows that several sources have listed, by id and source: the cells in which that source differs from the row.
@@ -139,7 +139,9 @@ class SessionFiles:
         if self.exists:
             added = self.summary().added
         seen = [(item.id, item.hash, item.label, group) for item, group in zip(items, item_groups(items), strict=True)]
-        seen += [(item.id, item.hash, item.subject, _spell_presence(item.presence)) for item in items if item.subject]
+        seen += [
+            (item.id, item.hash, item.subject, _spell_probability(item.p_animal)) for item in items if item.subject
+        ]
         summary = Summary(
             images=len(items),
             labelled=sum(bool(item.label) for item in items),
@@ -189,7 +191,7 @@ class SessionFiles:
 
 def _write_items(group: h5py.Group, items: Sequence[Item]) -> None:
     table = {name: [getattr(item, field) for item in items] for field, name in _DATASETS.items()}
-    table["presence"] = list(map(_spell_presence, table["presence"]))
+    table["p_animal"] = list(map(_spell_probability, table["p_animal"]))
     table["columns"] = [json.dumps(cells) if cells else "" for cells in table["columns"]]
     for name, texts in table.items():
         if name not in _OPTIONAL_DATASETS or any(texts):
@@ -202,15 +204,15 @@ def _read_items(group: h5py.Group) -> list[Item]:
     table: dict[str, list[Any]] = {
         field: read_texts(group, name) if name in group else nothing for field, name in _DATASETS.items()
     }
-    table["presence"] = [float(text) if text else None for text in table["presence"]]
+    table["p_animal"] = [float(text) if text else None for text in table["p_animal"]]
     cells = ",".join([text or "{}" for text in table["columns"]])
     table["columns"] = json.loads(f"[{cells}]")  # which is faster than row by row
     return list(map(Item, *table.values()))
 
 
-def _spell_presence(presence: float | None) -> str:
+def _spell_probability(p_animal: float | None) -> str:
     """A session's digest holds this text, so it must not change."""
-    return "" if presence is None else f"{presence:.3f}"
+    return "" if p_animal is None else f"{p_animal:.3f}"
 
 
 def _list_inputs(items: Sequence[Item], listings: Listings) -> tuple[str, ...]:

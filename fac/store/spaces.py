@@ -10,9 +10,9 @@ import numpy as np
 
 from fac.core.digests import labels_digest
 from fac.core.errors import FacError
-from fac.core.patch_features import patch_presence
+from fac.core.patch_features import read_patch_p_animal
 from fac.core.recipe import Adaptation, Recipe
-from fac.core.subjects import presence_of
+from fac.core.subjects import read_p_animal
 from fac.core.types import TEST, Item, SessionKey, State
 from fac.store.backgrounds import Backgrounds
 from fac.store.codecs import read_json, reading_hdf5, write_json, write_sealed_json, writing_hdf5
@@ -73,9 +73,9 @@ class Space:
         recipe = self.origin().recipe
         return recipe.adaptation if recipe else None
 
-    def presence(self, items: Sequence[Item], features: np.ndarray) -> np.ndarray:
-        """(n,) the chance that each frame shows an animal, or NaN where it is not known."""
-        return patch_presence(features) if self.has_patch_features else presence_of(items)
+    def p_animal(self, items: Sequence[Item], features: np.ndarray) -> np.ndarray:
+        """(n,) the probability that each frame shows an animal, or NaN where it is not known."""
+        return read_patch_p_animal(features) if self.has_patch_features else read_p_animal(items)
 
     def write_origin(self, origin: Origin, adapter: State | None = None) -> None:
         """Record what makes the features, with the tuned parameters if there are any."""
@@ -143,7 +143,7 @@ class Space:
         """List the numbers of the finished sessions, in order."""
         return [session.key for session in self.sessions() if isinstance(session.key, int)]
 
-    def adapted_within(self, items: Sequence[Item]) -> bool:
+    def is_adapted_within(self, items: Sequence[Item]) -> bool:
         """Whether the backbone has learnt from no labels, or from just those of the items."""
         adaptation = self.adaptation()
         return not adaptation or adaptation.labels_digest == labels_digest(item for item in items if item.label)
@@ -156,7 +156,7 @@ class Space:
             return read_json(self.adapted_on_path, _AdaptedOn, "restore it from a backup, or delete it").hashes
         # Formats 1 and 2 have only a digest. Images that joined session 0 later stand after those that it is of.
         first = [item for item in self.session(0).items() if item.label][: adaptation.images]
-        return hashes_by_label(first) if self.adapted_within(first) else None
+        return hashes_by_label(first) if self.is_adapted_within(first) else None
 
     def record_adapted_on(self, hashes: dict[str, list[str]] | None) -> None:
         if hashes:

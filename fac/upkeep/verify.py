@@ -15,7 +15,7 @@ from fac.core.types import StrPath, session_title
 from fac.extraction.embedder import BackboneSetup, Embedder
 from fac.sources.feature_files import read_features
 from fac.store import draws
-from fac.store.codecs import is_intact
+from fac.store.codecs import is_intact, is_lost
 from fac.store.root import DEFAULT_STORE, Store
 from fac.store.runs import Run
 from fac.store.sessions import SessionFiles
@@ -188,8 +188,12 @@ def _spell_command(store: Store, words: str) -> str:
 def _fails(read: Callable[[], object]) -> bool:
     try:
         read()
-    except (FacError, OSError):
+    except FacError:
         return True
+    except OSError as error:
+        if is_lost(error):
+            return True
+        raise
     return False
 
 

@@ -25,7 +25,7 @@ from fac.backbone.hardware import choose_hardware, has_bfloat16_instructions
 from fac.backbone.images import load_pixels
 from fac.backbone.split import ClassTokenTail, split
 from fac.core.types import Item
-from fac.extraction.adaptation import share_to_keep
+from fac.extraction.adaptation import choose_share_to_keep
 from fac.store.root import Store
 
 
@@ -101,7 +101,7 @@ def test_adapting_can_use_the_proxy_anchor_loss(cli, tiny):
 def test_less_tuning_is_kept_for_easy_classes_few_classes_and_many_images(count, each, mislabelled, share):
     classes = np.tile(np.arange(count), each)
     looks_like = np.where(np.arange(len(classes)) < mislabelled * len(classes), (classes + 1) % count, classes)
-    assert share_to_keep(np.eye(count, dtype=np.float32)[looks_like], classes, 20) == pytest.approx(share)
+    assert choose_share_to_keep(np.eye(count, dtype=np.float32)[looks_like], classes, 20) == pytest.approx(share)
 
 
 def test_few_classes_keep_a_small_part_of_the_tuning(cli, tiny):

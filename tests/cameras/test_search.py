@@ -27,7 +27,7 @@ def searched(folder, backgrounds=None):
 
 def assert_all_found(items):
     for item in items:
-        assert (item.presence > 0.5) == (shown(item) != "empty"), item
+        assert (item.p_animal > 0.5) == (shown(item) != "empty"), item
         assert shown(item) == "empty" or is_boxed(item.id, item.subject), item
 
 
@@ -47,7 +47,7 @@ def test_an_animal_that_stands_still_is_seen_against_the_background_that_was_kep
     card(tmp_path / "april", 0, ["red red empty empty"] * 4)
     card(tmp_path / "may", 0, ["red red red"], day=30, still=True)
     assert_all_found(searched(tmp_path / "may", searched(tmp_path / "april").backgrounds).items)
-    assert all(item.presence > SURELY_EMPTY for item in searched(tmp_path / "may").items)
+    assert all(item.p_animal > SURELY_EMPTY for item in searched(tmp_path / "may").items)
 
 
 def test_a_background_shows_nobody(tmp_path):
@@ -75,13 +75,13 @@ def test_an_animal_that_fills_the_frame_is_not_taken_for_noise(tmp_path, size):
     card(tmp_path, 0, ["empty empty empty"])
     path = min(tmp_path.iterdir())
     frame(1, "empty", None, random).resize(size).resize((WIDTH, HEIGHT)).save(path, exif=Image.open(path).getexif())
-    assert [item.presence > 0.5 for item in searched(tmp_path).items] == [True, False, False]
+    assert [item.p_animal > 0.5 for item in searched(tmp_path).items] == [True, False, False]
 
 
 def test_a_frame_with_nothing_to_be_compared_with_is_taken_whole(tmp_path):
     card(tmp_path, 0, ["red"])
     (item,) = searched(tmp_path).items
-    assert (item.subject, item.presence) == (WHOLE_FRAME, None)
+    assert (item.subject, item.p_animal) == (WHOLE_FRAME, None)
 
 
 def test_the_frames_of_a_clip_are_a_burst(tmp_path):
@@ -94,7 +94,7 @@ def test_the_frames_of_a_clip_are_a_burst(tmp_path):
             image = frame(0, "red" if number < 8 else "empty", (20 * number, 60), random)
             clip.mux(stream.encode(av.VideoFrame.from_image(image)))
         clip.mux(stream.encode())
-    assert [item.presence > 0.5 for item in searched(tmp_path).items] == [True, True, False, False]
+    assert [item.p_animal > 0.5 for item in searched(tmp_path).items] == [True, True, False, False]
 
 
 def test_many_cameras_with_one_short_burst_each_are_recognised(tmp_path):

@@ -12,7 +12,7 @@ from fac.exchange.records import find_independent_records
 from fac.exchange.sightings import list_image_sightings, screen_sightings, select_animals
 from fac.exchange.survey import read_survey
 from fac.exchange.table import Result
-from fac.sources.manifest import manifest_items
+from fac.sources.manifest import list_manifest_items
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +104,6 @@ def test_a_copy_counts_once_and_adds_no_days_of_work():
 def test_a_packages_days_are_those_at_the_camera_if_its_clock_can_be_trusted(start, end, time, issues, cells):
     dates = {"deploymentStart": f"2025-{start}", "deploymentEnd": f"2025-{end}", "timestampIssues": issues}
     media, seen = [{"mediaID": "m", "timestamp": f"2025-{time}"}], [{"mediaID": "m", "scientificName": "fox"}]
-    items, _ = manifest_items(write_package("in", [{"deploymentID": "d"} | dates], media, seen), None, None)
+    items, _ = list_manifest_items(write_package("in", [{"deploymentID": "d"} | dates], media, seen), None, None)
     assert foxes(items) == {"d": cells}
     assert surveyed(items)[1].header[2] == "2025-04-01"

@@ -18,8 +18,8 @@ from fac.exchange.privacy.people import is_listed_as_person
 from fac.exchange.table import Result
 from fac.pages.species import species_panel
 from fac.review.session import ReviewSession
-from fac.sources.formats.camtrap_sites import site_names
-from fac.sources.manifest import manifest_items
+from fac.sources.formats.camtrap_sites import name_sites
+from fac.sources.manifest import list_manifest_items
 
 needs_standard = pytest.mark.skipif(not CAMTRAP_DP.exists(), reason="the standard's files are not beside the checkout")
 ONE = [{"deploymentID": "d"}]
@@ -51,7 +51,7 @@ def read(path):
 
 
 def listed(package, root=None):
-    return manifest_items(Path(package), root and Path(root), None)[0]
+    return list_manifest_items(Path(package), root and Path(root), None)[0]
 
 
 def written(items, verdicts=(), survey=None, out="out", stored=()):
@@ -76,11 +76,11 @@ def test_a_site_is_a_location_and_not_its_name():
         return {column: cell for column, cell in cells.items() if cell} | {"longitude": "5"}
 
     forests = [place("a", "L1", "Forest", "50"), place("b", "L2", "Forest", "50"), place("c", "L1", "Wood", "50.1")]
-    assert site_names([forests]) == [["Forest (L1)", "Forest (L2)", "Forest (L1)"]]
+    assert name_sites([forests]) == [["Forest (L1)", "Forest (L2)", "Forest (L1)"]]
     weirs = [place("a", "", "Weir", "50"), place("b", "", "Weir", "50.0001"), place("c", "", "Weir", "51")]
-    assert site_names([weirs]) == [["Weir (a)", "Weir (a)", "Weir (c)"]]
+    assert name_sites([weirs]) == [["Weir (a)", "Weir (a)", "Weir (c)"]]
     years = [[place("a", "1", "Weir", "50")], [place("a", "1", "", "50"), place("b", "", "Weir", "50")]]
-    assert site_names([*years, [place("a", "1", "Heath", "52")]]) == [["Weir"], ["Weir", "Weir"], ["Heath"]]
+    assert name_sites([*years, [place("a", "1", "Heath", "52")]]) == [["Weir"], ["Weir", "Weir"], ["Heath"]]
 
 
 def test_what_people_said_is_a_label_or_is_listed_beside_it():

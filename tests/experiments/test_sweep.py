@@ -15,7 +15,7 @@ from PIL import Image
 
 import fac
 from fac.experiments.grid import make_variant
-from fac.experiments.published import published_tables
+from fac.experiments.published import read_published_tables
 from fac.experiments.rows import find_title
 
 HEADS = """
@@ -217,9 +217,9 @@ def test_a_sweep_needs_a_test_set(cli):
     assert "no test set" in cli.refuses("sweep", "sweep.toml")
 
 
-@pytest.mark.parametrize("name", published_tables())
+@pytest.mark.parametrize("name", read_published_tables())
 def test_a_published_table_names_real_settings_and_figures(cli, name):
-    table = published_tables()[name]
+    table = read_published_tables()[name]
     assert name in cli("reproduce")
     assert all(map(find_title, table.figures))
     for row in table.rows:

@@ -11,7 +11,7 @@ import pytest
 from conftest import COLOURS, blobs, paint_classes, save_session
 
 import fac
-from fac.experiments.published import published_tables
+from fac.experiments.published import read_published_tables
 
 TWO = """
 rank_by = "none"
@@ -192,7 +192,7 @@ def test_a_bad_table_is_refused(copied, text, cause):
 
 def test_every_table_has_the_default_method(cli):
     project(".", range(12), noise=0.25, sessions=3)
-    for name, table in published_tables().items():
+    for name, table in read_published_tables().items():
         rows = fac.reproduce(name, only="revisit", seeds=1, jobs=0).rows
         assert {row.options["protocol"] for row in rows} == {
             (table.run | row.run).get("protocol") for row in table.rows

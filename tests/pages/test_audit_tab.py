@@ -44,8 +44,8 @@ def test_a_sample_is_labelled_blind_and_the_report_has_the_commands_figures(cli,
 
 def test_an_audits_picture_does_not_show_whether_an_animal_was_seen(tmp_path):
     paint(tmp_path / "frame.png", "black")
-    empty = Item("frame", str(tmp_path / "frame.png"), subject="0.2,0.2,0.5,0.5", presence=0)
+    empty = Item("frame", str(tmp_path / "frame.png"), subject="0.2,0.2,0.5,0.5", p_animal=0)
     empty = replace(empty, hash=content_hash(empty))
-    animal = replace(empty, presence=1)
+    animal = replace(empty, p_animal=1)
     assert picture(animal, "whole") != picture(empty, "whole")
     assert picture(animal, "unmarked") == picture(empty, "unmarked")

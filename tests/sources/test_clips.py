@@ -11,7 +11,7 @@ import pytest
 from fac.backbone.images import open_image, why_unreadable
 from fac.core import clips
 from fac.core.types import Item
-from fac.sources.capture_time import capture_time
+from fac.sources.capture_time import read_capture_time
 from fac.sources.dataset import read_class_folders
 from fac.sources.listing import list_all_photos
 
@@ -109,7 +109,7 @@ def test_a_late_frame_is_decoded_from_its_keyframe(tmp_path, monkeypatch):
 )
 def test_a_phone_gives_an_instant_and_a_camera_trap_its_clock(tmp_path, tags, time):
     path = film(tmp_path / "a.mov", times=STEADY[:2], tags={"creation_time": "2025-06-11T02:30:00Z"} | tags)
-    assert capture_time(path) == time
+    assert read_capture_time(path) == time
 
 
 def test_a_data_set_of_class_folders_has_its_clips(tmp_path):

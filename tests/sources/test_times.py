@@ -9,10 +9,10 @@ from PIL import ExifTags, Image
 import fac
 from fac.core.times import AmbiguousTime, NoTime, as_instants, elapsed, read_time
 from fac.core.types import Item
-from fac.extraction.input_warnings import time_warnings
+from fac.extraction.input_warnings import warn_of_times
 from fac.sources.bursts import group_bursts
-from fac.sources.capture_time import capture_time
-from fac.sources.manifest import manifest_items
+from fac.sources.capture_time import read_capture_time
+from fac.sources.manifest import list_manifest_items
 
 TWO_PM = [
     "2025-04-02T14:00:00.250",
@@ -72,7 +72,7 @@ def test_any_other_is_refused_with_the_cause(text, kind, cause):
 def test_a_column_settles_whether_the_day_comes_first(tmp_path):
     def times(header, *cells):
         (tmp_path / "list.csv").write_text("\n".join([header, *(f"{n}.jpg,{cell}" for n, cell in enumerate(cells))]))
-        return [str(item.time) for item in manifest_items(tmp_path / "list.csv", None, None)[0]]
+        return [str(item.time) for item in list_manifest_items(tmp_path / "list.csv", None, None)[0]]
 
     right = ["2025-04-02 14:00:00", "2025-04-13 09:00:00"]
     assert times("path,time", "02.04.2025 14:00", "13.04.2025 09:00") == right
@@ -129,17 +129,17 @@ def test_a_cameras_time_is_found_wherever_it_keeps_it(tmp_path, tags):
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: value for name, value in tags.items()})
     Image.new("RGB", (8, 8)).save(tmp_path / "photo.jpg", exif=exif)
-    assert capture_time(str(tmp_path / "photo.jpg")) == "2025-04-02T08:15:30"
+    assert read_capture_time(str(tmp_path / "photo.jpg")) == "2025-04-02T08:15:30"
 
 
 @pytest.mark.parametrize("wrong", ["2020-01-01 00:03", "2150-04-02 14:00"])
 def test_a_clock_that_was_never_set_is_named(wrong):
-    (note,) = time_warnings([at(wrong, site="ford"), at("2025-04-02 14:00", name="b")])
+    (note,) = warn_of_times([at(wrong, site="ford"), at("2025-04-02 14:00", name="b")])
     assert "ford" in note
     assert "weir" not in note
 
 
 def test_a_surveys_photos_without_a_time_are_counted_and_named():
-    (note,) = time_warnings([at("2025-04-02 14:00"), at("", name="b", site="ford"), at("NA", name="c", site="ford")])
+    (note,) = warn_of_times([at("2025-04-02 14:00"), at("", name="b", site="ford"), at("NA", name="c", site="ford")])
     assert "2 at ford" in note
-    assert time_warnings([at("", site=""), at("", name="b", site="")]) == []
+    assert warn_of_times([at("", site=""), at("", name="b", site="")]) == []

@@ -1,5 +1,6 @@
 """What is read is checked, what is missing is noticed, and advice restores what was there."""
 
+import errno
 import json
 import re
 import shlex
@@ -9,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import blobs, paint, paint_classes
+from conftest import blobs, paint, paint_classes, snapshot
 from reuse import built_once
 
 import fac
@@ -32,6 +33,31 @@ def flip_a_bit(path, dataset):
     content = bytearray(path.read_bytes())
     content[offset] ^= 1
     path.write_bytes(content)
+
+
+@pytest.mark.parametrize("pattern", ["results/*.h5", "runs/*.json", "reviews/*.json", "spaces/*/*-1/features-*.h5"])
+def test_a_file_that_one_may_not_read_is_neither_called_damaged_nor_given_up(discovered, monkeypatch, pattern):
+    fac.Review().decide("name", 6, "heron")
+    forbidden, open_path = next(Path("features").glob(pattern)).resolve(), Path.open
+
+    def open_as_a_colleague(path, *arguments, **options):  # chmod would not stop root
+        if path.resolve() == forbidden:
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return open_path(path, *arguments, **options)
+
+    before = snapshot(Path("features"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", open_as_a_colleague)
+        for options in ([], ["--repair"], ["--give-up"]):
+            assert f"{forbidden.name}: Permission denied" in discovered.refuses("verify", *options)
+    assert snapshot(Path("features")) == before
+
+
+def test_a_sound_file_that_is_open_elsewhere_is_not_to_be_deleted(discovered):
+    with h5py.File(next(Path("features").glob("spaces/*/session-1/features-*.h5"))):
+        message = discovered.refuses("export", "--all", "--features", "all.npy")
+    assert "as it was written" in message
+    assert "delete" not in message
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def _of_later_rows(
 ) -> Examples:
     gaussians = GaussianMemory(rank=1).update(None, evidence.observed.features, evidence.partition.categories)
     logits, predictors = Scorer(
-        MixtureHead(), components_of(evidence, is_unfamiliar), confidence.soundness(evidence), gaussians
+        MixtureHead(), components_of(evidence, is_unfamiliar), confidence.category_predictors(evidence), gaussians
     )(features)
     examples = _judged(predictors, classes[logits.argmax(0)], truth, classes)
     return examples._replace(weights=examples.weights / 2)

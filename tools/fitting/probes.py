@@ -100,7 +100,7 @@ def _probe_confidence() -> Predictors:
     features = evidence.observed.features
     gaussians = GaussianMemory(rank=1).update(None, features, evidence.partition.categories)
     subclusters = components_of(evidence, np.zeros(len(features), bool))
-    _, predicted = Scorer(MixtureHead(), subclusters, confidence.soundness(evidence), gaussians)(features)
+    _, predicted = Scorer(MixtureHead(), subclusters, confidence.category_predictors(evidence), gaussians)(features)
     return dict(zip(confidence.NAMES, np.vstack([confidence.own_predictors(evidence), predicted]).T, strict=True))
 
 
@@ -150,9 +150,9 @@ def _probe_labels() -> Predictors:
     return _number_columns("label", [question.predictors for question in questions])
 
 
-def _probe_presence() -> Predictors:
+def _probe_animal() -> Predictors:
     """Six bursts of one camera. In every second one, a dark square crosses the scene."""
-    from fit_presence import examples
+    from fit_animal_detector import examples
 
     random = np.random.default_rng(0)
     scene = random.integers(100, 230, (24, 32)).repeat(8, 0).repeat(8, 1)
@@ -178,5 +178,5 @@ PROBES: dict[str, Callable[[], Predictors]] = {
     "evidence": _probe_evidence,
     "questions": _probe_questions,
     "labels": _probe_labels,
-    "presence": _probe_presence,
+    "animal": _probe_animal,
 }

@@ -16,8 +16,8 @@ from fac.core.text import counted
 from fac.exchange.shared_paths import PathSpeller
 from fac.exchange.table import Result, Written
 from fac.sources.formats.megadetector import DETECTOR_BOX, WHAT, Detection
-from fac.sources.formats.speciesnet import speciesnet_detections
-from fac.sources.readers import json_format
+from fac.sources.formats.speciesnet import read_speciesnet_detections
+from fac.sources.readers import detect_json_format
 from fac.sources.text_files import read_json_as
 
 Json = dict[str, Any]
@@ -94,8 +94,8 @@ def _choose_result(by_frame: Mapping[str, Result], frame: str) -> Result | None:
 def _read_detections(path: Path) -> Json:
     if not path.is_file():
         raise FacError(f"{path} is gone, and its detections with it; run fac extract on where it is now")
-    if json_format(path) == "speciesnet":
-        return msgspec.to_builtins(speciesnet_detections(path))
+    if detect_json_format(path) == "speciesnet":
+        return msgspec.to_builtins(read_speciesnet_detections(path))
     return read_json_as(path, dict[str, Any], WHAT)
 
 

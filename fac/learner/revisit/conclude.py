@@ -83,12 +83,12 @@ def _add_batch(session: Session) -> tuple[Collection, list[str]]:
     id_of = _ids_of_labels(model, new_labels)
     categories = np.array([id_of[label] if label else -1 for label in labels.tolist()])
     features = embed_features(session.method, model, batch.images.features)
-    times, presence = (np.full(len(labels), np.nan) if each is None else each for each in (batch.times, batch.presence))
-    images = SessionImages.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), presence)
+    times, p_animal = (np.full(len(labels), np.nan) if each is None else each for each in (batch.times, batch.p_animal))
+    images = SessionImages.of(features, list(batch.groups), list(batch.sites), times, np.arange(len(labels)), p_animal)
     collection = Collection(
         sessions=(*earlier.sessions, images),
         categories=np.r_[earlier.categories, categories],
-        is_given=np.r_[earlier.is_given, categories >= 0],
+        is_supervised=np.r_[earlier.is_supervised, categories >= 0],
         confidence=np.r_[earlier.confidence, np.where(presumed > 0, presumed, np.float32(1))],
         status=np.r_[earlier.status, np.where(presumed > 0, "confident", "labelled")],
     )
@@ -124,7 +124,7 @@ def _number_categories(model: Model, gathered: SearchImages, found: Conclusion, 
 def _update_categories(model: Model, numbering: Numbering, classes: np.ndarray, new_labels: list[str]) -> Model:
     label_of = dict.fromkeys(numbering.ids.tolist(), "") | dict(zip(model.ids, model.labels, strict=True))
     label_of |= zip(numbering.ids[: len(classes)][classes >= model.issued].tolist(), new_labels, strict=True)
-    ids = sorted(label_of.keys() - set(numbering.joins[:, 0].tolist()))
+    ids = sorted(label_of.keys() - set(numbering.merges[:, 0].tolist()))
     labels = tuple(label_of[category] for category in ids)
     return replace(model, ids=tuple(ids), labels=labels, issued=max(model.issued, ids[-1] + 1))
 
@@ -152,5 +152,5 @@ def _record_categories(
     confidence[changed], status[changed] = found.confidence[is_unlabelled][is_changed], statuses[is_changed]
 
     rows = np.sort(changed[changed < start])
-    reassignments = Reassignments(rows, categories[rows], confidence[rows], status[rows], numbering.joins)
+    reassignments = Reassignments(rows, categories[rows], confidence[rows], status[rows], numbering.merges)
     return replace(collection, categories=categories, confidence=confidence, status=status), reassignments

@@ -63,10 +63,10 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
     def column(of_images: np.ndarray, of_stand_ins: np.ndarray | float | str) -> np.ndarray:
         return np.r_[of_images, np.broadcast_to(of_stand_ins, len(stand_ins))][order]
 
-    groups, sites, times, presence = (
-        np.concatenate(of_held(name)) for name in ("groups", "sites", "times", "presence")
+    groups, sites, times, p_animal = (
+        np.concatenate(of_held(name)) for name in ("groups", "sites", "times", "p_animal")
     )
-    label_ids = column(np.where(scope.is_given[held] | (presence < SURELY_EMPTY), categories[held], -1), their_ids)
+    label_ids = column(np.where(scope.is_supervised[held] | (p_animal < SURELY_EMPTY), categories[held], -1), their_ids)
     classes = np.unique(label_ids[label_ids >= 0])
     table = ImageTable(
         features=features[order],
@@ -76,7 +76,7 @@ def gather(session: Session, collection: Collection, scope: Scope, empty: int) -
         sites=column(sites, ""),
         times=column(times, np.nan),
         previous=column(np.where(is_earlier, categories, -1)[held], their_ids),
-        presence=column(presence, np.nan),
+        p_animal=column(p_animal, np.nan),
         empty=int(np.searchsorted(classes, empty)) if empty in classes else None,
     )
     return SearchImages(table, column(held, -1), classes)

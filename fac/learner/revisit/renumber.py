@@ -10,7 +10,7 @@ _LEAST_INHERITED = 1 / 3
 
 class Numbering(NamedTuple):
     ids: np.ndarray  # (K,) of each category
-    joins: np.ndarray  # (j, 2) an earlier id that is no more, and the id of the category with most of its images
+    merges: np.ndarray  # (j, 2) an earlier id that is no more, and the id of the category with most of its images
 
 
 def renumber(fixed: np.ndarray, order: np.ndarray, before: np.ndarray, after: np.ndarray, issued: int) -> Numbering:
@@ -35,5 +35,5 @@ def renumber(fixed: np.ndarray, order: np.ndarray, before: np.ndarray, after: np
             taken.add(earlier)
     new = order[ids[order] < 0]
     ids[new] = issued + np.arange(len(new))
-    joins = [(earlier, ids[successor]) for earlier, successor in sorted(successors.items()) if earlier not in taken]
-    return Numbering(ids, np.array(joins, np.int64).reshape(-1, 2))
+    merges = [(earlier, ids[successor]) for earlier, successor in sorted(successors.items()) if earlier not in taken]
+    return Numbering(ids, np.array(merges, np.int64).reshape(-1, 2))

@@ -47,7 +47,7 @@ def sample_earlier(session: Session, collection: Collection) -> Sample:
     is_earlier = (sessions < batch) & (categories >= 0)
 
     # A class that comes a few images at a time is found among these.
-    is_guess = is_earlier & ~collection.is_given & (age == 0)
+    is_guess = is_earlier & ~collection.is_supervised & (age == 0)
     is_unsure = _of_last_bursts(is_guess, bursts, _MOST_RECENT)
     is_unsure |= _of_last_bursts(is_guess & (collection.status == "unfamiliar"), bursts, _MOST_UNFAMILIAR)
 

@@ -25,8 +25,8 @@ def make_training_set(
     features, categories, is_labelled = _average_bursts(collection, gathered, positions[found.categories])
     gaussians = session.method.memory.update(kept, features, categories, session.engine.backend)
     components = replace(found.components, categories=positions[found.components.categories])
-    soundness = {int(positions[category]): row for category, row in found.soundness.items()}
-    return TrainingSet(features, categories, is_labelled, gaussians, components=components, soundness=soundness)
+    predictors = {int(positions[category]): row for category, row in found.predictors.items()}
+    return TrainingSet(features, categories, is_labelled, gaussians, components=components, predictors=predictors)
 
 
 def select_changes(
@@ -46,7 +46,7 @@ def select_changes(
         confidence=found.confidence[is_kept],
         is_unfamiliar=found.is_unfamiliar[is_kept],
         components=found.components.take((found.components.categories >= known) & ~found.components.are_labelled),
-        soundness={category: row for category, row in found.soundness.items() if category >= known},
+        predictors={category: row for category, row in found.predictors.items() if category >= known},
     )
 
 

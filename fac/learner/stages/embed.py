@@ -41,10 +41,10 @@ def labels_with_empty(session: Session) -> tuple[np.ndarray, np.ndarray]:
     """(n,) the labels, with one for the frames that show only their scene; and (n,) how sure that is, or else 0."""
     batch = session.batch
     labels = np.array(batch.labels)
-    if batch.presence is None:
+    if batch.p_animal is None:
         return labels, np.zeros(len(labels), np.float32)
-    is_presumed = (batch.presence < SURELY_EMPTY) & (labels == "")
-    return np.where(is_presumed, empty_label(session), labels), np.where(is_presumed, 1 - batch.presence, 0)
+    is_presumed = (batch.p_animal < SURELY_EMPTY) & (labels == "")
+    return np.where(is_presumed, empty_label(session), labels), np.where(is_presumed, 1 - batch.p_animal, 0)
 
 
 def empty_label(session: Session) -> str:

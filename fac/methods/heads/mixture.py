@@ -41,23 +41,23 @@ class MixtureHead:
     def fit(self, previous: State, data: TrainingSet, seed: Seed) -> State:
         network = fitted().confidence
         total, width = data.gaussians.means.shape
-        usual = network.arrays[0][[network.names.index(name) for name in confidence.SOUNDNESS]]
-        components, soundness = (data.components or Components.none(width)).to_state(), np.tile(usual, (total, 1))
-        if "soundness" in previous:
+        usual = network.arrays[0][[network.names.index(name) for name in confidence.OF_A_CATEGORY]]
+        components, predictors = (data.components or Components.none(width)).to_state(), np.tile(usual, (total, 1))
+        if "predictors" in previous:
             earlier = previous
-            if (lacks_components := ~np.isin(data.categories, list(data.soundness))).any():
+            if (lacks_components := ~np.isin(data.categories, list(data.predictors))).any():
                 rows = data.features[lacks_components], data.categories[lacks_components]
                 earlier = Components.from_state(previous).with_rows(*rows).to_state()
             components = {
                 name: np.concatenate([to_numpy(earlier[name]), column]) for name, column in components.items()
             }
-            soundness[: len(previous["soundness"])] = previous["soundness"]
-        for category, row in data.soundness.items():
-            soundness[category] = row
+            predictors[: len(previous["predictors"])] = previous["predictors"]
+        for category, row in data.predictors.items():
+            predictors[category] = row
         if data.components is None:
-            soundness[data.categories[data.is_labelled], confidence.SOUNDNESS.index("is_known")] = 1
+            predictors[data.categories[data.is_labelled], confidence.OF_A_CATEGORY.index("is_known")] = 1
         layers = {f"network.{number}": array for number, array in enumerate(network.arrays)}
-        return {**components, "soundness": soundness, **layers}
+        return {**components, "predictors": predictors, **layers}
 
     def recut(
         self, state: State, successors: np.ndarray, origins: np.ndarray, features: np.ndarray, categories: np.ndarray
@@ -71,12 +71,12 @@ class MixtureHead:
             nearest = map_rows(lambda block: nearest_means(block, means), features)
             pairs, cut, sizes = np.unique(categories * len(means) + nearest, return_inverse=True, return_counts=True)
             components += Components(group_means(features, cut), sizes, pairs // len(means), np.zeros(len(sizes), bool))
-        return {**state, **components.to_state(), "soundness": state["soundness"][origins]}
+        return {**state, **components.to_state(), "predictors": state["predictors"][origins]}
 
     def classifier(self, state: State, gaussians: Gaussians) -> Classifier:
         put, scorer = (
             gaussians.backend.put,
-            Scorer(self, Components.from_state(state), to_numpy(state["soundness"]), gaussians),
+            Scorer(self, Components.from_state(state), to_numpy(state["predictors"]), gaussians),
         )
         layers = [put(to_numpy(state[name])) for name in sorted(state) if name.startswith("network.")]
 
@@ -95,7 +95,7 @@ class MixtureHead:
 class Scorer:
     """The mixture, put together again from its components, in the space that the categories' Gaussians whiten."""
 
-    def __init__(self, head: MixtureHead, components: Components, soundness: np.ndarray, gaussians: Gaussians) -> None:
+    def __init__(self, head: MixtureHead, components: Components, predictors: np.ndarray, gaussians: Gaussians) -> None:
         put, count = gaussians.backend.put, len(gaussians.counts)
         whitening = whitening_matrix(gaussians, head.shrinkage, head.power)
         self._projection = Projection(gaussians.centre, whitening, gaussians.backend)
@@ -121,7 +121,7 @@ class Scorer:
         self._classes, self._to_categories = put(classes), put(one_hot(classes, count).T)
         variances = confidence.raw_variances(gaussians.spreads, gaussians.counts)
         self._scales = confidence.CategoryScales(
-            *map(put, (self._whole.cohesions, gaussians.means, variances, soundness))
+            *map(put, (self._whole.cohesions, gaussians.means, variances, predictors))
         )
         self._centre, self._positions = put(gaussians.centre), put(np.arange(count))
 

@@ -44,9 +44,9 @@ class Components:
     def to_state(self) -> State:
         """Half precision halves the largest array of a result. It does not suit features of any scale."""
         means = self.means.astype(np.float16) if np.abs(self.means).max(initial=0) <= 1 else self.means
-        return {f"look_{name}": column for name, column in (vars(self) | {"means": means}).items()}
+        return {f"component_{name}": column for name, column in (vars(self) | {"means": means}).items()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        means, *others = (to_numpy(state[f"look_{column.name}"]) for column in fields(cls))
+        means, *others = (to_numpy(state[f"component_{column.name}"]) for column in fields(cls))
         return cls(means.astype(np.float32), *others)

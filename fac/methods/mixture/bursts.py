@@ -22,13 +22,13 @@ class ImageTable:
     sites: np.ndarray  # anything that is equal for one site
     times: np.ndarray  # in seconds, or NaN
     previous: np.ndarray  # the category that each had last time, or -1
-    presence: np.ndarray | None = None  # the chance that a fixed camera's frame shows an animal, or NaN
+    p_animal: np.ndarray | None = None  # the probability that a fixed camera's frame shows an animal, or NaN
     empty: int | None = None  # the label of the frames that do not
 
     @property
     def at_cameras(self) -> np.ndarray:
-        """(n,) whether each is a fixed camera's frame whose presence is known."""
-        return np.zeros(len(self.labels), bool) if self.presence is None else ~np.isnan(self.presence)
+        """(n,) whether each is a fixed camera's frame whose `p_animal` is known."""
+        return np.zeros(len(self.labels), bool) if self.p_animal is None else ~np.isnan(self.p_animal)
 
 
 def observe(

@@ -1,7 +1,7 @@
 """How likely a row is to be of its category's class, and how likely of none so far.
 
 The mixture's posterior only compares the categories with each other. So a network also weighs how typical the row
-is of its category, and how sound that category is.
+is of its category, and how compact that category is.
 
 The search's own rows have helped to shape the space in which they are measured. A few rows of an unseen class widen
 their category in one direction, the whitening damps that direction, and they then look like any other member. So the
@@ -30,7 +30,7 @@ _LOG_FLOOR = 0.05  # is added to a relative distance before its logarithm is tak
 _LEAST_PROBABILITY = 1e-4  # keeps log-odds finite
 
 # What is kept of each category, for rows that come later.
-SOUNDNESS = (
+OF_A_CATEGORY = (
     *("is_known", "size", "unlabelled", "size_over_reference", "cohesion_over_reference", "raw_spread_over_reference"),
     *("nearest", "inner_edges", "labelled_neighbours", "labelled_quantile", "one_label", "beyond_labelled"),
     *("has_reference", "labelled_agreement", "usual_inner_edges"),
@@ -54,7 +54,7 @@ _OF_AN_OWN_ROW = (
     "density",
     "frames",
 )
-NAMES = (*_OF_A_ROW, *SOUNDNESS, *_OF_AN_OWN_ROW)
+NAMES = (*_OF_A_ROW, *OF_A_CATEGORY, *_OF_AN_OWN_ROW)
 
 
 class CategoryScales(NamedTuple):
@@ -63,7 +63,7 @@ class CategoryScales(NamedTuple):
     cohesions: Array  # (K,) in the whitened space
     raw_means: Array  # (K, d)
     raw_variances: Array  # (K,) the usual squared distance of a row from that mean
-    soundness: Array  # (K, len(SOUNDNESS))
+    predictors: Array  # (K, len(OF_A_CATEGORY))
 
 
 def raw_variances(spreads: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ def row_predictors(
         *(xp.log(distance + _LOG_FLOOR), xp.log(raw_distance + _LOG_FLOOR)),
     ]
     unknown = [xp.zeros_like(cosine)] * len(_OF_AN_OWN_ROW)
-    return xp.concat([xp.stack(columns, axis=1), chosen @ of.soundness, xp.stack(unknown, axis=1)], axis=1)
+    return xp.concat([xp.stack(columns, axis=1), chosen @ of.predictors, xp.stack(unknown, axis=1)], axis=1)
 
 
 def probabilities(layers: Sequence[Array], predictors: Array) -> tuple[Array, Array]:
@@ -110,9 +110,9 @@ def probabilities(layers: Sequence[Array], predictors: Array) -> tuple[Array, Ar
     return xp.minimum(xp.minimum(both[:, 0], 1 - both[:, 1]), (1 + is_near) / 2), both[:, 1]
 
 
-def soundness(evidence: Evidence) -> np.ndarray:
-    """(K, len(SOUNDNESS))"""
-    return as_matrix({**evidence.of_categories, **evidence.of_all}, SOUNDNESS)
+def category_predictors(evidence: Evidence) -> np.ndarray:
+    """(K, len(OF_A_CATEGORY))"""
+    return as_matrix({**evidence.of_categories, **evidence.of_all}, OF_A_CATEGORY)
 
 
 def own_predictors(evidence: Evidence) -> np.ndarray:
@@ -121,7 +121,7 @@ def own_predictors(evidence: Evidence) -> np.ndarray:
     neighbourhood, mixture, categories = posterior.neighbourhood, posterior.mixture, posterior.partition.categories
     observed, sizes = neighbourhood.observed, mixture.sizes
     raw_means, variances = evidence.raw.sums / sizes[:, None], raw_variances(_raw_spreads(evidence), sizes)
-    scales = CategoryScales(evidence.whitened.cohesions, raw_means, variances, soundness(evidence))
+    scales = CategoryScales(evidence.whitened.cohesions, raw_means, variances, category_predictors(evidence))
 
     def of_block(block: slice) -> np.ndarray:
         rows = observed.unlabelled[block]

@@ -33,10 +33,10 @@ def classify_frames_of_bursts(
         rows, logits = row_of_image[chosen], _logits(evidence, images.features[chosen])
         by_features = _by_features(evidence, logits, rows, of_bursts.take(chosen), is_decided[rows])
         categories[chosen], confidence[chosen] = by_features
-        if images.presence is not None and len(at := np.flatnonzero(at_cameras[chosen])):
+        if images.p_animal is not None and len(at := np.flatnonzero(at_cameras[chosen])):
             chosen, by_features = chosen[at], by_features.take(at)
             categories[chosen], confidence[chosen] = _empty_or_not(
-                logits[:, at], images.presence[chosen], images.empty, of_bursts.take(chosen), by_features
+                logits[:, at], images.p_animal[chosen], images.empty, of_bursts.take(chosen), by_features
             )
     while len(emptied := np.setdiff1d(of_bursts.categories, categories)):  # every frame has left it
         categories = np.where(np.isin(of_bursts.categories, emptied), of_bursts.categories, categories)
@@ -58,13 +58,13 @@ def _by_features(
 
 
 def _empty_or_not(
-    logits: np.ndarray, presence: np.ndarray, empty: int | None, of_bursts: Guesses, by_features: Guesses
+    logits: np.ndarray, p_animal: np.ndarray, empty: int | None, of_bursts: Guesses, by_features: Guesses
 ) -> Guesses:
     """Of fixed cameras' frames, once their pixels count too."""
     if empty is None or len(logits) == 1:
-        return Guesses(by_features.categories, by_features.confidence * presence)
+        return Guesses(by_features.categories, by_features.confidence * p_animal)
     of_animals = np.where(np.arange(len(logits))[:, None] == empty, -np.inf, logits)
-    of_empty = empty_probability(presence, logits[empty] - of_animals.max(0))
+    of_empty = empty_probability(p_animal, logits[empty] - of_animals.max(0))
 
     cases = [by_features.categories != empty, of_bursts.categories != empty]
     animals = np.select(cases, [by_features.categories, of_bursts.categories], of_animals.argmax(0))

@@ -32,7 +32,7 @@ class Conclusion:
     confidence: np.ndarray  # (n,)
     is_unfamiliar: np.ndarray  # (n,)
     components: Components
-    soundness: dict[int, np.ndarray]  # by category
+    predictors: dict[int, np.ndarray]  # by category
 
 
 class Recognised(NamedTuple):
@@ -105,8 +105,9 @@ def conclude(
     frames = classify_frames_of_bursts(evidence, images, row_of_image, of_bursts, is_decided)
     is_unfamiliar_image = is_unfamiliar[row_of_image] & ~(images.at_cameras & (frames.categories == images.empty))
 
-    components, soundness = components_of(evidence, is_unfamiliar), dict(enumerate(confidence.soundness(evidence)))
-    return Conclusion(frames.categories, frames.confidence, is_unfamiliar_image, components, soundness)
+    components = components_of(evidence, is_unfamiliar)
+    predictors = dict(enumerate(confidence.category_predictors(evidence)))
+    return Conclusion(frames.categories, frames.confidence, is_unfamiliar_image, components, predictors)
 
 
 def _assign_outliers(evidence: Evidence, is_unfamiliar: np.ndarray) -> np.ndarray:

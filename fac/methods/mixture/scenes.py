@@ -20,7 +20,7 @@ _MOST_DISTANCE, _FEWEST_ROWS = 0.85, 6
 def scene_log_odds(evidence: Evidence) -> np.ndarray:
     """(K, L) log-odds that each category is a labelled class: 6 · s · clip(1 - distance, ±1).
 
-    Scenes average out over many sites. So s is the chance that two of its rows are of one fixed camera's site.
+    Scenes average out over many sites. So s is the probability that two of its rows are of one fixed camera's site.
     """
     observed = evidence.observed
     if observed.at_cameras is None or observed.classes < 2:

@@ -104,7 +104,7 @@ def compute_sessions(
                 seed=step.seed,
                 corrections=corrections,
                 times=item_times(items) if step.times else None,
-                presence=space.presence(items, images.features),
+                p_animal=space.p_animal(items, images.features),
                 empty_label=empty_label,
             )
             model = run_session(method, model, batch, engine, schedule)

@@ -81,9 +81,9 @@ def load_collection(history: History, method: Method) -> Collection:
         if not all(item.hash in table.shards for item in items):
             return SessionImages.without_features(bursts)
         features = table.features(items)
-        sites, presence = [item.site for item in items], space.presence(items, features)
+        sites, p_animal = [item.site for item in items], space.p_animal(items, features)
         return SessionImages.of(
-            method.memory.prepare(features), item_groups(items), sites, item_times(items), bursts, presence
+            method.memory.prepare(features), item_groups(items), sites, item_times(items), bursts, p_animal
         )
 
     sessions = []
@@ -92,4 +92,4 @@ def load_collection(history: History, method: Method) -> Collection:
             bursts = assignments.groups[start:stop] - start
             sessions.append(StoredSession(bursts, cache(partial(read, session, bursts))))
     categories = np.where(assignments.is_discarded, -1, assignments.categories)
-    return Collection(tuple(sessions), categories, assignments.is_given, own.confidence.copy(), own.status.copy())
+    return Collection(tuple(sessions), categories, assignments.is_supervised, own.confidence.copy(), own.status.copy())

@@ -16,7 +16,7 @@ from fac.core.text import counted
 from fac.core.types import Item
 from fac.methods.mixture.network import fitted_digest
 from fac.methods.presets import DEFAULT_METHOD, DEFINITION, Method, Settings, build_method, is_users
-from fac.methods.upgrades import to_go_on_with, with_added_settings
+from fac.methods.upgrades import add_new_settings, upgrade_settings
 from fac.runs.decided.log import Log
 from fac.store.root import Store
 from fac.store.runs import Step
@@ -138,7 +138,7 @@ class Planner:
     def _build_method(self, name: str, inherited: Settings) -> Method:
         key = repr((name, inherited))
         if key not in self._methods:
-            self._methods[key] = build_method(name, to_go_on_with(name, inherited), self._request.settings)
+            self._methods[key] = build_method(name, upgrade_settings(name, inherited), self._request.settings)
         return self._methods[key]
 
 
@@ -152,8 +152,8 @@ def _as_it_was_run(step: Step, done: Step) -> Step:
 
 
 def upgraded_settings(step: Step) -> Settings:
-    upgraded = to_go_on_with(step.method, step.settings)
-    return with_added_settings(upgraded) if upgraded == step.settings else build_method(step.method, upgraded).settings
+    upgraded = upgrade_settings(step.method, step.settings)
+    return add_new_settings(upgraded) if upgraded == step.settings else build_method(step.method, upgraded).settings
 
 
 def _inherited_novel_only(step: Step | None, method: Method) -> bool:

@@ -48,12 +48,12 @@ class Assignments(OwnAssignments):
         self.predicted = own.categories
 
     @property
-    def is_given(self) -> np.ndarray:
+    def is_supervised(self) -> np.ndarray:
         """(N,) whether each image's category comes from a label or a decision. An annotated category has some."""
-        is_given = ((self.annotations.levels >= BY_CATEGORY) | (self.given >= 0)) & ~self.is_discarded
+        is_supervised = ((self.annotations.levels >= BY_CATEGORY) | (self.given >= 0)) & ~self.is_discarded
         named = (category for category, label in self.labels.items() if label)
         annotated = self.junk.union(self.confirmed, *self.distinct, named)
-        return is_given | np.isin(self.categories, list(annotated - set(self.categories[is_given].tolist())))
+        return is_supervised | np.isin(self.categories, list(annotated - set(self.categories[is_supervised].tolist())))
 
     @property
     def is_discarded(self) -> np.ndarray:
@@ -139,14 +139,14 @@ class Assignments(OwnAssignments):
             keys_shown(self.keys),
         )
         twin.class_categories, twin.former_names = values_shown(self.class_categories), values_shown(self.former_names)
-        twin.joins, twin.parents = keys_shown(values_shown(self.joins)), keys_shown(values_shown(self.parents))
+        twin.merges, twin.parents = keys_shown(values_shown(self.merges)), keys_shown(values_shown(self.parents))
         twin.junk, twin.confirmed = {shown[each] for each in self.junk}, {shown[each] for each in self.confirmed}
         twin.distinct = {frozenset(shown[each] for each in pair) for pair in self.distinct}
         twin.moves = [
             Moves(
                 table[moves.sources],
                 table[moves.targets],
-                [(shown[category], shown[target], images) for category, target, images in moves.joins],
+                [(shown[category], shown[target], images) for category, target, images in moves.merges],
                 table[moves.created],
             )
             for moves in self.moves

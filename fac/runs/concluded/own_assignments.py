@@ -75,9 +75,9 @@ class OwnAssignments(AssignmentTable):
         self.left_out = corrections.discarded
         self.first_sessions |= dict.fromkeys(corrections.opened.tolist(), self.newest)
         self.issued = max([self.issued, *(corrections.opened + 1).tolist()])
-        for category, target in corrections.joins.tolist():
+        for category, target in corrections.merges.tolist():
             self.first_sessions[target] = min(self.first_sessions[target], self.first_sessions[category])
-            self.joins[category] = target
+            self.merges[category] = target
         self.class_categories = dict(zip(corrections.keys.tolist(), corrections.class_categories.tolist(), strict=True))
 
 

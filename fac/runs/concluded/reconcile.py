@@ -50,7 +50,7 @@ def reconcile(applied: AppliedLog) -> Assignments:
 def list_corrections(assignments: Assignments, own: OwnAssignments) -> StoredCorrections:
     """List what review has changed. The next session's result stores it, since the log may change afterwards."""
     rows = np.flatnonzero((assignments.categories != own.categories) | (assignments.pseudo_labels != own.pseudo_labels))
-    merges = [(category, assignments.successor(category)) for category in assignments.joins.keys() - own.joins.keys()]
+    merges = [(category, assignments.successor(category)) for category in assignments.merges.keys() - own.merges.keys()]
     classes = assignments.annotations.classes
     keys = [
         key
@@ -64,7 +64,7 @@ def list_corrections(assignments: Assignments, own: OwnAssignments) -> StoredCor
         pseudo_labels=assignments.pseudo_labels[rows],
         discarded=np.flatnonzero(assignments.is_discarded),
         opened=np.array(sorted(assignments.first_sessions.keys() - own.first_sessions.keys()), np.int64),
-        joins=np.array(sorted(merges), np.int64).reshape(-1, 2),
+        merges=np.array(sorted(merges), np.int64).reshape(-1, 2),
         keys=np.array(keys, str),
         class_categories=np.array([assignments.class_categories.get(key, -1) for key in keys], np.int64),
     )
@@ -177,16 +177,16 @@ def _set_categories(
     result.issued = classes.issued
     sizes, before = (np.bincount(each.categories, minlength=classes.issued) for each in (result, own))
     result.first_sessions = own.first_sessions | dict.fromkeys(classes.opened, own.newest)
-    result.joins, result.labels = dict(own.joins), {}
+    result.merges, result.labels = dict(own.merges), {}
     for category, key in classes.keys.items():
         target = classes.find_or_open(key)
         if sizes[category] or (targets.get(category) == category and not before[category]):
             result.labels[category], result.keys[category] = result.annotations.name(key), classes.root(key)
         elif sizes[target] or (category in targets and not before[category]):
-            result.joins[category] = target
+            result.merges[category] = target
             result.first_sessions[target] = min(result.first_sessions[target], result.first_sessions[category])
         elif before[category]:
-            result.joins[category] = most_common(result.categories[own.categories == category])
+            result.merges[category] = most_common(result.categories[own.categories == category])
     for category in result.labels.keys() & set(classes.opened):
         result.parents[category] = most_common(own.categories[result.categories == category])
 

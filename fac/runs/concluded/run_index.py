@@ -39,7 +39,7 @@ def save_index(name: str, run: Run, history: History) -> None:
     """Save the ``history``, which must be at the end of the run, unless the index is up to date."""
     own, path = history.own, history.store.index.run_path(name)
     stamp = _stamp(history.store, run, len(history.log))
-    with suppress(FacError), reading_hdf5(path, "") as file:
+    with suppress(FacError, OSError), reading_hdf5(path, "") as file:
         if file.attrs["stamp"] == stamp:
             return
     snapshot = _Snapshot(history.log.headings, history.session_notes, history.waiting, history.applied_log, own.order)

@@ -14,11 +14,11 @@ from fac.store.runs import SessionRecord
 def rebuild_corrections(record: SessionRecord, applied: AppliedLog) -> StoredCorrections:
     """Those releases could fail to take a decision over, so only the categories that the result has are used."""
     own, reviewed = applied.own, reconcile(applied)
-    kept = {*record.labels, *record.reassignments.joins[:, 0].tolist()}
+    kept = {*record.labels, *record.reassignments.merges[:, 0].tolist()}
     kept -= {each for each in reviewed.parents if reviewed.labels[each] != record.labels.get(each, "")}
     kept -= reviewed.first_sessions.keys() - reviewed.labels.keys() - own.labels.keys()
     categories = np.where(np.isin(reviewed.categories, list(kept)), reviewed.categories, own.categories)
-    merges = {each: reviewed.successor(each) for each in reviewed.joins.keys() - own.joins.keys() - kept}
+    merges = {each: reviewed.successor(each) for each in reviewed.merges.keys() - own.merges.keys() - kept}
     for category in own.labels.keys() - kept:
         went = categories[(own.categories == category) & (categories != category)]
         merges[category] = most_common(went) if len(went) else min(kept)
@@ -29,8 +29,8 @@ def rebuild_corrections(record: SessionRecord, applied: AppliedLog) -> StoredCor
         np.isin(reviewed.pseudo_labels, [-1, *kept]) & ~is_changed, reviewed.pseudo_labels, categories
     )
     reviewed.categories = categories
-    reviewed.joins = own.joins | {each: target for each, target in merges.items() if target in kept}
+    reviewed.merges = own.merges | {each: target for each, target in merges.items() if target in kept}
     corrections = list_corrections(reviewed, own)
-    opened = corrections.opened[np.isin(corrections.opened, [*kept, *reviewed.joins])]
+    opened = corrections.opened[np.isin(corrections.opened, [*kept, *reviewed.merges])]
     is_kept = np.isin(corrections.class_categories, list(kept))
     return replace(corrections, opened=opened, class_categories=np.where(is_kept, corrections.class_categories, -1))

@@ -14,7 +14,7 @@ from fac.sources.formats.camtrap_observations import (
     observations_by_medium,
 )
 from fac.sources.formats.camtrap_package import Package, is_remote
-from fac.sources.formats.camtrap_sites import site_names
+from fac.sources.formats.camtrap_sites import name_sites
 from fac.sources.formats.camtrap_tables import Cells
 from fac.sources.tables import TableRow
 
@@ -29,7 +29,7 @@ def is_sound(medium: Cells) -> bool:
 def read_camtrap_dp(package: Package, root: Path | None) -> Iterator[TableRow]:
     """Remote media are looked for under ``root``. A row's line is its medium's place, from 1."""
     ids = (deployment["deploymentID"] for deployment in package.deployments)
-    sites = dict(zip(ids, site_names([package.deployments])[0], strict=True))
+    sites = dict(zip(ids, name_sites([package.deployments])[0], strict=True))
     observations = observations_by_medium(package.media, package.observations)
     with_people = in_events_of_people(package.media, package.observations)
     copies = _find_copies(package.media, root) if root else {}

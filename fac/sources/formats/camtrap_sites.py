@@ -10,7 +10,7 @@ from fac.sources.formats.camtrap_tables import Cells
 _SAME_PLACE = 0.01  # degrees, or about a kilometre: more than a GPS is ever out by. A round number.
 
 
-def site_names(packages: Sequence[Sequence[Cells]]) -> list[list[str]]:
+def name_sites(packages: Sequence[Sequence[Cells]]) -> list[list[str]]:
     """Return the site of each package's deployments. Places that share a name are told apart by an id after it.
 
     Within a package, a ``locationID`` is one place. Otherwise an id or a name holds only near its coordinates.

@@ -63,7 +63,7 @@ def read_speciesnet(path: Path, threshold: float | None) -> Iterator[TableRow]:
         yield from (replace(row, cells=row.cells | columns) for row in rows)
 
 
-def speciesnet_detections(path: Path) -> DetectorResults:
+def read_speciesnet_detections(path: Path) -> DetectorResults:
     """Return its detections as MegaDetector would have written them."""
     return _as_results(_read(path))
 

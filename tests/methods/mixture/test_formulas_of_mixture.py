@@ -62,5 +62,5 @@ def test_a_burst_and_its_copies_in_other_batches_are_one_row_unless_their_labels
 def test_an_id_stays_with_most_of_its_images_and_one_that_goes_points_at_them():
     before = np.repeat([3, 3, 5, 6, 8], [10, 4, 6, 2, 9])
     after = np.repeat([2, 1, 3, 3, 0], [10, 4, 6, 2, 9])
-    ids, joins = renumber(np.array([0, -1, -1, -1]), np.arange(4), before, after, issued=9)
-    assert (ids.tolist(), joins.tolist()) == ([0, 9, 3, 5], [[6, 5], [8, 0]])
+    ids, merges = renumber(np.array([0, -1, -1, -1]), np.arange(4), before, after, issued=9)
+    assert (ids.tolist(), merges.tolist()) == ([0, 9, 3, 5], [[6, 5], [8, 0]])

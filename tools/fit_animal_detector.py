@@ -1,6 +1,6 @@
-"""Fit the weights in fac/cameras/presence.py, and say how they do on a survey that they were not fitted to.
+"""Fit the weights in fac/cameras/animal_detector.py, and say how they do on a survey that they were not fitted to.
 
-python tools/fit_presence.py MANIFEST...
+python tools/fit_animal_detector.py MANIFEST...
 
 Each manifest is a survey, with the columns ``path``, ``truth``, ``group`` and ``site``. Its empty frames are "empty".
 Cameras are set to bursts of any length, so each survey is also met with its bursts cut short, and without its sites.
@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fac.cameras.frames import read_small_frame
 from fac.cameras.search import NO_SCENES, Stretch
-from fac.cameras.stretches import stretches
+from fac.cameras.stretches import cut_stretches
 from fac.core.types import EMPTY, Item
 
 LENGTHS = (1, 1, 2, 3, 10)  # of the bursts
@@ -50,7 +50,7 @@ def examples(manifest: Path) -> dict[str, Examples]:
     for length in LENGTHS:
         survey = list(cut_short(items, length, random))
         alone = [replace(item, columns={"site": item.group}) for item in survey]
-        for part in [*stretches(survey), *(stretches(alone) if length > 1 else ())]:
+        for part in [*cut_stretches(survey), *(cut_stretches(alone) if length > 1 else ())]:
             stretch = Stretch(part, np.array([frames[item.id] for item in part]), NO_SCENES)
             for burst in stretch.bursts():
                 for frame, seen in zip(burst, stretch.comparisons(burst), strict=False):
@@ -80,7 +80,7 @@ def main() -> None:
                 lost, emptied = is_called_empty[has_animal].mean(), is_called_empty[~has_animal].mean()
                 print(f"  {manifest.name}, fitted to {fitted_to}: called empty are {lost:.1%} of animals, ", end="")
                 print(f"and {emptied:.1%} of empty frames")
-    record("presence")
+    record("animal")
 
 
 if __name__ == "__main__":

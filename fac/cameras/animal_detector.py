@@ -1,4 +1,4 @@
-"""The chance that a frame shows an animal, from its pixels alone. `tools/fit_presence.py` fits the weights."""
+"""The probability that a frame shows an animal, from its pixels. `tools/fit_animal_detector.py` fits the weights."""
 
 from collections.abc import Sequence
 
