@@ -94,7 +94,7 @@ def _find_earlier_fit(store: Store, source: Path) -> Fit | None:
     for space in store.spaces():
         with suppress(FacError):  # the new space may be meant to replace a damaged one
             recipe, first = space.origin().recipe, space.session(0)
-            has_source = first.exists and str(source.resolve()) in (first.summary().inputs or ())
+            has_source = first.exists and str(source.resolve()) in (store.index.summary(first).inputs or ())
             if has_source and recipe and not recipe.fixed_camera:
                 return recipe.fit
     return None

@@ -56,7 +56,7 @@ def load_index(store: Store, name: str, run: Run) -> tuple[History, int] | None:
             if file.attrs["stamp"] != _stamp(store, run, int(file.attrs["entries"])):
                 return None
             snapshot = msgspec.msgpack.decode(read_raw(file, "snapshot").data, type=_Snapshot, dec_hook=_decode_array)
-    except (FacError, msgspec.DecodeError):
+    except (FacError, OSError, msgspec.DecodeError):
         return None
 
     own = snapshot.applied.own
