@@ -162,6 +162,8 @@ def _choose_space(
                 return space
         return f"a space made with --backbone {row.backbone} --no-adapt"
     if row.unadapted:
+        if recipe := main.origin().recipe:
+            return unadapted or f"a space made like {main.name!r}, but with --no-adapt --fit {recipe.fit}"
         return unadapted or "a space made with --no-adapt; name one of imported features with --unadapted-space"
     if build_method(variant.method, variant.settings).trainer.tune != "none" and not main.origin().recipe:
         return "photos, since it tunes the backbone"

@@ -1,7 +1,6 @@
 """`fac.extract`: the steps that take photos into a store."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from fac.compute.dask_workers import connect
@@ -73,8 +72,6 @@ def extract(
     job = ArrayJob.parse(shard, scheduler)
     checkpoint = None if weights is None else Path(weights)
     target = feature_store.space_in_use(space)
-    if fit is None and not target.exists:
-        fit = _find_earlier_fit(feature_store, Path(source))
     choice = BackboneChoice(backbone, checkpoint, image_size, fit, adapt, settings or {}, fixed_camera, precision)
     views = check_views(views)
     listing = PhotoListing(Path(source), key, classes, SourceOptions(root, layout, threshold))
@@ -87,17 +84,6 @@ def extract(
             return filler.summarise([], filler.embed_shard(listing.sessions, job))
         with feature_store.writing_once_there() as begin_writing:
             return _add_listing(listing, filler, begin_writing, replace=replace)
-
-
-def _find_earlier_fit(store: Store, source: Path) -> Fit | None:
-    """Find how another space framed this source's photos. Two spaces can be compared only if they frame them alike."""
-    for space in store.spaces():
-        with suppress(FacError):  # the new space may be meant to replace a damaged one
-            recipe, first = space.origin().recipe, space.session(0)
-            has_source = first.exists and str(source.resolve()) in (store.index.summary(first).inputs or ())
-            if has_source and recipe and not recipe.fixed_camera:
-                return recipe.fit
-    return None
 
 
 def _add_listing(

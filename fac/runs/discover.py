@@ -110,7 +110,7 @@ def _open_history(store: Store, name: str | None, space: Space, *, reviewed: boo
     if name and run and (run.space, run.reviewed) == (space.name, reviewed) and (found := load_index(store, name, run)):
         return found[0]
     log = open_log(store) if reviewed else Log()
-    log.save()  # an old entry is read through the run that it was made in, so it is upgraded on disk before that changes
+    log.save()  # an old entry is read through a run, so it is upgraded on disk before any run changes
     return History(store, space, log)
 
 

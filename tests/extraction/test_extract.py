@@ -235,15 +235,6 @@ def test_tokens_that_do_not_fit_in_memory_give_the_same_backbone(cli, tiny, monk
     assert_same(stored(0), stored(0, "roomy"))
 
 
-def test_a_second_space_frames_the_same_photos_as_the_first_did(cli, tiny):
-    options = ["--session", 0, "--no-adapt", *tiny]
-    cli("extract", paint_classes("known", ["red", "green"]), "--fit", "crop", *options)
-    cli("extract", "known", "--space", "again", *options)
-    cli("extract", paint_classes("others", ["red", "green"], seed=1), "--space", "others", *options)
-    fits = {space.name: space.recipe().fit for space in Store("features").spaces()}
-    assert fits == {"default": "crop", "again": "crop", "others": "auto"}
-
-
 def test_the_format_can_be_read_with_h5py_alone(known):
     folder = Path("features/spaces/default/session-0")
     rows = {}

@@ -49,7 +49,7 @@ def test_a_file_that_one_may_not_read_is_neither_called_damaged_nor_given_up(dis
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", open_as_a_colleague)
         for options in ([], ["--repair"], ["--give-up"]):
-            assert f"{forbidden.name}: Permission denied" in discovered.refuses("verify", *options)
+            assert f"{forbidden.name}: Permission denied" in discovered.attempt("verify", *options).err
     assert snapshot(Path("features")) == before
 
 
