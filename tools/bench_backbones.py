@@ -47,12 +47,13 @@ def main() -> None:
     parser.add_argument("backbones", nargs="+")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--image-size", type=int)
+    parser.add_argument("--no-adapt", nargs="+", default=[], metavar="BACKBONE", help="those to leave as they are")
     options = parser.parse_args()
     names = []
     for name, _, weights in (text.partition("=") for text in options.backbones):
         where = {"root": options.photos, "store": options.store, "space": name}
         how = {"weights": weights or None, "precision": options.precision, "image_size": options.image_size}
-        fac.extract(options.manifest, backbone=name, **how, **where)
+        fac.extract(options.manifest, backbone=name, adapt=name not in options.no_adapt, **how, **where)
         names.append(name)
     for space in [*names, *(side_by_side(options.store, pair) for pair in combinations(names, 2))]:
         print(f"| {space} | {np.mean([accuracy(options.store, space, seed) for seed in range(3)]):.1f} |", flush=True)
