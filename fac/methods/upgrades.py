@@ -22,6 +22,11 @@ def drop_retired_settings(settings: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in settings.items() if name not in _RETIRED}
 
 
+def has_retired_settings(settings: Mapping[str, object]) -> bool:
+    """Whether these are the settings of a method that had a reviser in format 2."""
+    return not settings.keys().isdisjoint(_RETIRED)
+
+
 def add_new_settings(settings: Mapping[str, object]) -> dict[str, object]:
     """Add the default of each setting that one of fac's own parts has gained since these were stored."""
     parts = {role: str(settings[role]) for role, names in ROLES.items() if settings.get(role) in names}
@@ -35,7 +40,7 @@ def add_new_settings(settings: Mapping[str, object]) -> dict[str, object]:
 
 def upgrade_settings(method: str, settings: Mapping[str, object]) -> dict[str, object]:
     """Upgrade the settings for the next session. What the user chose stays, and the rest take today's defaults."""
-    if method != "revisit" or settings.keys().isdisjoint(_RETIRED):
+    if method != "revisit" or not has_retired_settings(settings):
         return drop_retired_settings(settings)
     kept = {
         name: value for name, value in drop_retired_settings(settings).items() if _FORMER_DEFAULTS.get(name) != value

@@ -13,7 +13,7 @@ from fac.learner.corrections import apply_corrections
 from fac.learner.model import Model
 from fac.methods.presets import Method, build_method
 from fac.methods.seeds import Seed
-from fac.methods.upgrades import drop_retired_settings
+from fac.methods.upgrades import drop_retired_settings, has_retired_settings
 from fac.runs.computing.learner_inputs import corrections_for_model
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.concluded.history import History
@@ -138,6 +138,8 @@ def build_unedited_method(name: str, settings: Mapping[str, object], since: str)
     method = build_method(name, drop_retired_settings(settings))
     if any(method.settings.get(setting) != value for setting, value in settings.items() if setting.endswith(".code")):
         raise FacError(f"a part or method of your own has been edited since {since}")
+    if has_retired_settings(settings):  # in format 2, no setting turned the reviser off
+        return replace(method, overruled_by="")
     return method
 
 

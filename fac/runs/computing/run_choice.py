@@ -48,21 +48,28 @@ def _first_difference(planned: Sequence[Step], finished: Sequence[Step]) -> int 
 
 def _explain_difference(session: int, planned: Sequence[Step], finished: Sequence[Step]) -> str:
     new, old = planned[session], finished[session]
-    for name, value in _options(old).items():
-        if _options(new).get(name) != value and (session or name != "--novel-only"):
-            cause = f"session {session} was run with {name} {value}, not {_options(new).get(name)}"
+    before, now = _options(old), _options(new)
+    for name, wanted in now.items():
+        is_new_digest = name.endswith(".code") and name not in before
+        if wanted != before.get(name) and not is_new_digest and (session or name != "--novel-only"):
+            # The old step may lack the setting, or have had this value as a default that an upgrade has replaced.
+            if name in new.settings and old.settings.get(name, wanted) == wanted:
+                return f"session {session} was run without --set {name}={wanted}"
+            cause = f"session {session} was run with {name} {old.settings.get(name, before.get(name))}, not {wanted}"
             if name == "--k" and len(planned) > len(finished):
                 kept = ",".join(_k_text(step.k) for step in [*finished[1:], *planned[len(finished) :]])
                 return f"{cause} (--k {kept} keeps it)"
             return cause
+    if dropped := [name for name in before if name not in now]:
+        return f"session {session} was run with {dropped[0]} {before[dropped[0]]}"
     if new.images == old.images and (set(old.reviews) - set(new.reviews) or old.without != new.without):
         return f"session {session} was run with a review decision that no longer holds"
     if new.images == old.images and new.sites != old.sites:
         return f"the sites of session {session} have changed"
     if new.images == old.images and old.weights and new.times != old.times:
         return f"the times of session {session} have changed"
-    if new.images == old.images and new.weights != old.weights:
-        return f"session {session} was run by an earlier release, and its result is gone"
+    if new.images == old.images and (new.weights, new.settings) != (old.weights, old.settings):
+        return f"session {session} was run by an earlier release, and has to be computed again"
     changed = "images or labels" if (new.images, new.truth) != (old.images, old.truth) else "features"
     return f"the {changed} of session {session} have changed"
 
