@@ -64,6 +64,7 @@ class Decision:
     name: str = ""
     images: tuple[str, ...] = ()  # those that the person judged one by one
     followers: tuple[str, ...] = ()
+    relabelled: tuple[str, ...] = ()  # the followers that had a label, which a move or split outweighs
     new_id: int = 0  # for a split's target, as the run's results number the categories
     is_inferred: bool = False  # for a name or a merge that only follows from an answer about one image
     is_blind: bool = False  # for an audit's answer: a move, split or discard made without seeing the images' names
@@ -92,7 +93,9 @@ class Decision:
         if images != self.images and not _OF_MANY_IMAGES.match(text):
             text = "Judged a photo that is not in this store"
         scrubbed = self.with_references(lambda old: replace(old, images=kept(old.images), members=kept(old.members)))
-        return replace(scrubbed, text=text, images=images, followers=kept(self.followers))
+        return replace(
+            scrubbed, text=text, images=images, followers=kept(self.followers), relabelled=kept(self.relabelled)
+        )
 
 
 @dataclass(frozen=True)

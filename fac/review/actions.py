@@ -234,9 +234,13 @@ class Actions:
         what = self._describe(rows) if len(rows) else counted(len(followers), "image")
         if len(rows) and len(followers):
             what += f" and {counted(len(followers), 'lookalike')}"
-        # Only a verdict on the image itself outweighs its label.
-        judged = assignments.hashes_of(np.r_[rows, followers[assignments.status[followers] == "labelled"]])
-        decision = partial(Decision, images=judged, followers=assignments.hashes_of(followers))
+        is_relabelled = (assignments.status[followers] == "labelled") & (assignments.categories[followers] != target)
+        decision = partial(
+            Decision,
+            images=assignments.hashes_of(rows),
+            followers=assignments.hashes_of(followers),
+            relabelled=assignments.hashes_of(followers[is_relabelled]),
+        )
         if target is None:
             name = check_name(action.value) if action.value else ""
             if is_automatic(name):

@@ -1,5 +1,6 @@
 """Python and spreadsheets have no preview, so there a word about one photo cannot carry off most of a category."""
 
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -90,3 +91,41 @@ def test_an_outdated_comparison_merges_nothing(mixed):
     outcome = review.answer(question, True)
     assert (outcome.entry, sizes()) == (None, {"new-2": 79, "heron": 1})
     assert "out of date" in outcome.notes[0]
+
+
+@pytest.fixture
+def two_under_one_label(cli):
+    """The first 20 of the 60 rows that are labelled heron are of another class."""
+    parts = [blobs([0])[0], blobs([1], each=40)[0], blobs([2])[0]]
+    fac.import_features({"features": np.vstack(parts), "labels": ["heron"] * 60 + ["egret"] * 20}, 0)
+    fac.discover()
+
+
+def verdicts(store="features"):
+    return Counter((row.name, row.status) for row in fac.export(0, store=store).rows if row.name != "egret")
+
+
+def test_labelled_lookalikes_leave_their_class_for_good_but_are_not_called_reviewed(cli, two_under_one_label):
+    review = fac.Review()
+    review.decide("split", value="stork", image=(0, "0"))
+    moved = {("heron", "labelled"): 40, ("stork", "reviewed"): 1, ("stork", "confident"): 19}
+    assert verdicts() == moved
+    review.undo()
+    assert verdicts() == {("heron", "labelled"): 60}
+    review.redo()
+    fac.import_features({"features": blobs([1, 3], seed=1)[0]}, 1)
+    fac.discover()
+    assert verdicts() == moved
+    fac.Review().decide("confirm", image=(0, "1"))
+    assert verdicts()["stork", "reviewed"] == 2
+
+
+def test_a_colleagues_check_of_a_label_outweighs_its_being_a_lookalike(two_under_one_label):
+    ours, theirs = fac.Review(), fac.Review(store=shutil.copytree("features", "theirs"))
+    ours.decide("split", value="stork", image=(0, "0"))
+    theirs.decide("confirm", image=(0, "1"))
+    ours.merge("theirs")
+    theirs.merge("features")
+    expected = {("heron", "labelled"): 41, ("stork", "reviewed"): 1, ("stork", "confident"): 18}
+    assert verdicts() == verdicts("theirs") == expected
+    assert not any(question.disagreement for question in ours.questions(50))

@@ -144,6 +144,84 @@ def test_review_holds_and_the_run_goes_on(cli, expected):
     cli("report")
 
 
+def edit_json(path, change):
+    content = json.loads(Path(path).read_text())
+    change(content)
+    Path(path).write_text(json.dumps(content))
+
+
+def hashes_of(session):
+    return [item.hash[:16] for item in Store("features").existing_space("default").session(session).items()]
+
+
+def test_a_run_that_looked_back_is_scored_as_such_whatever_was_set(cli):
+    """In format 2, no setting of the clusterer turned the reviser off."""
+
+    def set_clusterer(run):
+        for step in run["steps"]:
+            step["settings"]["clusterer.gap"] = 0.5
+
+    copied(2)
+    notes = fac.evaluate(run="revised").notes
+    edit_json("features/runs/revised.json", set_clusterer)
+    assert fac.evaluate(run="revised").notes == notes
+
+
+@pytest.mark.parametrize(
+    ("run", "setting", "value", "never_used"),
+    [
+        ("revised", "splitter.min_size", 4, "3"),
+        ("revised", "head", "lenient-subspace", "mixture"),
+        ("reviewed", "reviser", "split-merge", "release"),
+    ],
+)
+def test_a_new_run_is_explained_by_the_setting_that_was_given(cli, run, setting, value, never_used):
+    copied(2)
+    (note,) = (note for note in fac.discover(1, run=run, settings={setting: value}).notes if f"{run}-2" in note)
+    assert setting in note
+    assert never_used not in note
+
+
+def test_a_lost_result_of_an_earlier_release_is_not_blamed_on_the_features(cli):
+    copied(2)
+    store = Store("features")
+    store.results.path(store.existing_run("proxies")[1].steps[2]).unlink()
+    (note,) = (note for note in fac.discover(run="proxies").notes if "proxies-2" in note)
+    assert "release" in note
+    assert "features" not in note
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("action", ["move", "split"])
+def test_labelled_lookalikes_of_an_old_decision_went_along_unchecked(cli, version, action):
+    copied(version)
+    labelled = hashes_of(0)
+    decision = {"action": action, "text": "Moved", "images": labelled[:1], "followers": labelled[1:4]}
+    if action == "move":
+        decision["target"] = {"id": 1, "label": "1", "size": 10, "images": labelled[10:20]}
+    else:
+        decision |= {"name": "tern", "new_id": 11}
+    shutil.copy("features/reviews/000006.json", "features/reviews/000011.json")
+    edit_json("features/reviews/000011.json", lambda entry: entry.update(number=11, decisions=[decision]))
+    name = "1" if action == "move" else "tern"
+    for _ in ("before the log is upgraded on disk", "after"):
+        found = [(row.name, row.status) for row in fac.export(0).rows[:5]]
+        assert found == [(name, "reviewed"), *[(name, "confident")] * 3, ("0", "labelled")]
+        cli("discover")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_split_that_was_lost_does_not_join_the_category_that_took_its_id(cli, version):
+    """Its images were in no one category of the run, so the next session gave the id 8 to one that it discovered."""
+    rows = copied(version)["reviewed"][0]
+    followers = hashes_of(1)[10:40:3]
+    split = {"action": "split", "text": "Split", "followers": followers, "new_id": 8}
+    edit_json("features/reviews/000005.json", lambda entry: entry["decisions"].append(split))
+    now = fac.export("all", run="reviewed").rows
+    assert [row.category == 8 for row in now] == [row[1] == 8 for row in rows]
+    assert_usable(cli)
+
+
 @pytest.mark.parametrize("version", range(3, FORMAT + 1))
 def test_a_store_with_a_removed_session_and_a_dispute_is_whole(cli, version):
     rows, states = copied(version)["changed"]

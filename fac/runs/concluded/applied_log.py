@@ -13,7 +13,7 @@ import numpy as np
 
 from fac.core.decisions import CategoryReference, Decision, Entry, key_of_label, label_of_key
 from fac.runs.concluded.own_assignments import OwnAssignments, find_majority
-from fac.runs.decided.annotations import BY_IMAGE, FREE, Annotations, Verdict
+from fac.runs.decided.annotations import FREE, OVER_LABEL, Annotations, Verdict
 from fac.runs.decided.disputes import ClassDisputes, DecisionId, Dispute, ImageDisputes
 
 _LEAST_PART = 0.25  # of a reference's images, which a category must have if most of its own came later
@@ -108,7 +108,7 @@ class AppliedLog:
         if not label or label in own.given_labels:
             return ""
         rows = own.rows_of(reference.images)
-        given = own.given[rows[annotations.levels[rows] < BY_IMAGE]]
+        given = own.given[rows[annotations.levels[rows] < OVER_LABEL]]
         if (position := find_majority(given[given >= 0])) is None:
             return ""
         instead = own.given_labels[position]

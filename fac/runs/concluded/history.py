@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 from fac.core.decisions import Decision, Entry
@@ -149,7 +149,10 @@ class History:
 
     def _rebuild_corrections(self, step: Step, record: SessionRecord) -> StoredCorrections | None:
         numbers = self.learnt.union(step.reviews)
-        return rebuild_corrections(record, self.apply_log(numbers)) if numbers and record.given is None else None
+        if not numbers or record.given is not None:
+            return None
+        read_state = partial(self.store.results.state, [*self.steps, step])
+        return rebuild_corrections(record, self.apply_log(numbers), read_state)
 
     def _session_items(self, session: int) -> list[Item]:
         if self.steps[session].is_gap:

@@ -10,7 +10,7 @@ from fac.core.types import StoredCorrections
 from fac.runs.concluded.applied_log import AppliedLog
 from fac.runs.concluded.assignments import Assignments
 from fac.runs.concluded.own_assignments import OwnAssignments, map_ids, most_common
-from fac.runs.decided.annotations import BY_IMAGE, FREE, Annotations
+from fac.runs.decided.annotations import BY_IMAGE, FREE, OVER_LABEL, Annotations
 
 _DISPUTED_CONFIDENCE = 0.5
 
@@ -27,14 +27,15 @@ def reconcile(applied: AppliedLog) -> Assignments:
     keys, annotated = list(annotations.classes), np.flatnonzero(annotations.levels > FREE)
     result.categories[annotated] = classes.categories_of(annotations.class_of[annotated], keys)
     labelled, label_keys, positions = _find_labelled(own, annotations)
-    label_holds = annotations.levels[labelled] < BY_IMAGE
+    label_holds = annotations.levels[labelled] < OVER_LABEL
     result.categories[labelled[label_holds]] = classes.categories_of(positions[label_holds], label_keys)
 
     # An image whose label a person has only confirmed keeps the status "labelled".
     is_judged = annotations.levels == BY_IMAGE
     of_labels = np.array([classes.find(key) for key in label_keys], np.int64)[positions]
-    is_judged[labelled[result.categories[labelled] == of_labels]] = False
-    _set_statuses(result, applied, is_judged)
+    is_with_label = result.categories[labelled] == of_labels
+    is_judged[labelled[is_with_label]] = False
+    _set_statuses(result, applied, is_judged, labelled[~is_with_label])
     _set_categories(result, own, classes, targets)
     _set_marks(result, applied, classes)
 
@@ -159,11 +160,12 @@ def _find_labelled(own: OwnAssignments, annotations: Annotations) -> tuple[np.nd
     return rows, keys, positions
 
 
-def _set_statuses(result: Assignments, applied: AppliedLog, is_judged: np.ndarray) -> None:
+def _set_statuses(result: Assignments, applied: AppliedLog, is_judged: np.ndarray, relabelled: np.ndarray) -> None:
+    """``relabelled`` are the labelled rows that are no longer in their label's class."""
     disputed = result.rows_of(image for dispute in applied.disputes for image in dispute.images)
     disputed = disputed[result.given[disputed] < 0]
     result.status, result.confidence = result.status.copy(), result.confidence.copy()
-    result.status[disputed] = "doubtful"
+    result.status[relabelled], result.status[disputed] = "confident", "doubtful"
     result.confidence[disputed] = result.confidence[disputed].clip(max=_DISPUTED_CONFIDENCE)
     result.status[is_judged], result.confidence[is_judged] = "reviewed", 1
     result.status[applied.annotations.is_discarded] = "junk"

@@ -7,7 +7,7 @@ import numpy as np
 
 from fac.core.decisions import CategoryReference, key_of_label
 from fac.runs.concluded.assignments import Assignments
-from fac.runs.decided.annotations import BY_IMAGE, FREE
+from fac.runs.decided.annotations import FREE, OVER_LABEL
 
 _SAMPLE_SIZE = 64  # bounds the hashes that are kept of a category that is only mentioned
 _LABELLED_IN_A_SAMPLE = 5
@@ -20,7 +20,7 @@ def reference_to(assignments: Assignments, category: int, without: np.ndarray | 
         rows = np.setdiff1d(rows, without)
     key = assignments.keys[category]
     annotations, labelled = assignments.annotations, rows[assignments.given[rows] >= 0]
-    labelled = labelled[annotations.levels[labelled] < BY_IMAGE]
+    labelled = labelled[annotations.levels[labelled] < OVER_LABEL]
     labels = (key_of_label(assignments.given_labels[each]) for each in np.unique(assignments.given[labelled]).tolist())
     aliases = {*annotations.namesakes(key), *(label for label in labels if label not in annotations.classes)} - {key}
     # A few labelled images show what has become of a label that is spelt otherwise later.
@@ -46,7 +46,7 @@ def reference_to_whole(assignments: Assignments, category: int, *, unless_labell
     annotations, rows = assignments.annotations, rows[~is_labelled]
     annotated = annotations.classes.get(reference.key)
     is_own = annotations.class_of[rows] == (annotated.position if annotated else -1)
-    members = rows[(annotations.levels[rows] == FREE) | (is_own & (annotations.levels[rows] < BY_IMAGE))]
+    members = rows[(annotations.levels[rows] == FREE) | (is_own & (annotations.levels[rows] < OVER_LABEL))]
     members = members if len(members) or is_labelled.any() else rows
     return replace(reference, members=assignments.hashes_of(members))
 

@@ -152,6 +152,8 @@ def _upgrade_decision(decision: Decision, entry: Entry, position: int, history: 
         return reference_to_whole(history.assignments, category, unless_labelled=unless_labelled)
 
     upgraded = decision.with_references(complete)
+    if decision.action in ("move", "split") and history:
+        upgraded = replace(upgraded, relabelled=_find_relabelled(history.assignments, decision))
     if is_inferred:
         return replace(upgraded, images=(), is_inferred=True)
     if decision.action == "restore" and not decision.category and history:
@@ -178,15 +180,23 @@ def _upgrade_split(split: Decision, key: str, assignments: Assignments | None) -
     if assignments is None:
         part = CategoryReference(split.new_id, split.name, len(leaving), tuple(sorted(leaving)[:64]), key)
         return replace(split, target=replace(part, members=leaving if is_vouched else ()))
-    rows, followers = assignments.rows_of(leaving), assignments.rows_of(split.followers)
+    rows = assignments.rows_of(leaving)
     part = replace(reference_to_part(assignments, rows, split.name, is_vouched=is_vouched), key=key)
     sources = np.unique(assignments.categories[rows]).tolist()
     is_most = len(sources) == 1 and 2 * len(rows) > len(assignments.members(sources[0]))
     rest = split.category.key if split.category else ""
     if is_most and not assignments.labels[sources[0]] and rest not in ("", assignments.keys[sources[0]]):
         part = replace(part, key=assignments.keys[sources[0]])  # this run has told the two apart by itself
-    labelled = assignments.hashes_of(followers[assignments.given[followers] >= 0])
-    return replace(split, target=part, images=(*split.images, *labelled))
+    return replace(split, target=part)
+
+
+def _find_relabelled(assignments: Assignments, decision: Decision) -> tuple[str, ...]:
+    """Followers came from one category. A labelled image elsewhere is listed only because a copy of it was there."""
+    rows = assignments.rows_of((*decision.images, *decision.followers))
+    source = find_majority(assignments.categories[rows])
+    followers = assignments.rows_of(decision.followers)
+    followers = followers[assignments.categories[followers] == source]
+    return assignments.hashes_of(followers[assignments.status[followers] == "labelled"])
 
 
 def _find_junk_category(assignments: Assignments, restoring: Decision) -> CategoryReference | None:

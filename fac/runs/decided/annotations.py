@@ -13,11 +13,12 @@ import numpy as np
 from fac.core.decisions import CategoryReference, Decision, key_of_label, label_of_key
 from fac.core.text import fold_name
 
-# The levels of an image's annotation, from the weakest. A label ranks between the last two.
+# The levels of an image's annotation, from the weakest. A label ranks just above `BY_CATEGORY`.
 FREE = 0  # it has none
 INFERRED = 1  # it resembles an image that was judged. That holds until the next session has been learnt.
 BY_CATEGORY = 2  # it was in a category when a person decided on that as a whole
-BY_IMAGE = 3  # a person decided on this very image
+OVER_LABEL = 3  # it has a label, but was taken along as a lookalike, and so has left its label's class
+BY_IMAGE = 4  # a person decided on this very image
 
 JUNK = "junk"  # in the place of a class's key
 
@@ -177,7 +178,9 @@ class Annotations:
     def _move(self, decision: Decision, key: str, *, is_learnt: bool) -> list[Verdict]:
         followers, rows = self._rows_of(decision.followers), self._rows_of(decision.images)
         followers = followers[(self.levels[followers] < BY_IMAGE) & ~self.is_discarded[followers]]
-        self._assign(followers, key, FREE if is_learnt else INFERRED)
+        is_relabelled = np.isin(followers, self._rows_of(decision.relabelled)) | (self.levels[followers] == OVER_LABEL)
+        self._assign(followers[~is_relabelled], key, FREE if is_learnt else INFERRED)
+        self._assign(followers[is_relabelled], key, OVER_LABEL)
         self._assign(rows, key, BY_IMAGE)
         self.is_discarded[rows] = False
         if len(followers) and decision.action != "follow" and not is_learnt:
