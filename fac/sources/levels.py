@@ -11,6 +11,7 @@ from fac.core.text import as_name
 from fac.core.types import Item
 
 _MEANINGS = ("site", "label", "group", "*")
+_FULL_PATH = re.compile(r"/|[A-Za-z]:/")  # the id of a photo that lies outside its manifest's folder
 _SPLIT = re.compile(r"(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([ _-]?(set|data|images))?", re.IGNORECASE)
 # A camera's own folders, and dates.
 _NO_CLASS = re.compile(r"DCIM|[0-9]{3}[0-9A-Z_]{5}|(19|20)[0-9]{2}([-_.]?[0-9]{2}){0,2}")
@@ -24,6 +25,12 @@ def apply_layout(items: Sequence[Item], layout: str) -> list[Item]:
             raise unknown("level of --layout", meaning, _MEANINGS)
     if meanings.count("label") > 1:
         raise FacError(f"--layout {layout} has two levels of labels; write * for one of them")
+
+    if outside := [item.id for item in items if _FULL_PATH.match(item.id)]:
+        raise FacError(
+            f"--layout needs to know where its levels start in a full path such as {outside[0]}; "
+            "give --root the folder that holds the first level"
+        )
 
     described = []
     for item in items:

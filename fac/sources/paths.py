@@ -40,6 +40,12 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
 
     start = str(base).rstrip(os.sep) + os.sep
     files = [os.path.normpath(os.path.join(base, path)) for path in paths]  # noqa: PTH118 - Path is 20 times slower
+    if has_moved:  # a full path may lead to ``base`` through a link
+        resolve = cache(os.path.realpath)
+        for row, file in enumerate(files):
+            folder, name = os.path.split(file)
+            if not file.startswith(start) and (real := resolve(folder) + os.sep + name).startswith(start):
+                files[row] = real
     return [(file.removeprefix(start).replace(os.sep, "/"), finder.on_disk(file)) for file in files]
 
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import paint_classes
+from conftest import paint, paint_classes
 
 from fac import FacError
 from fac.sources.listing import list_all_photos, list_photos
@@ -119,3 +119,16 @@ def test_a_box_may_have_exponents_but_no_points_for_thousands(tmp_path):
     assert box("1.05e+01 2.0E+01 1.3e+03 12.125") == "10.5,20,1300,12.125"
     with pytest.raises(FacError, match="thousands"):
         box("10 20 1.300 200")
+
+
+@pytest.mark.parametrize("folder", ["cards", "link"])
+def test_a_layout_of_full_paths_needs_the_folder_where_its_levels_start(cli, tiny, folder):
+    for number, site in enumerate(["ford", "weir"]):
+        paint(f"cards/{site}/0.png", "red", number)
+    Path("link").symlink_to("cards", target_is_directory=True)
+    Path("lists").mkdir()
+    Path("lists/all.csv").write_text(f"path\n{Path.cwd()}/{folder}/ford/0.png\n{Path.cwd()}/{folder}/weir/0.png\n")
+    command = ["add", "lists/all.csv", "--layout", "site", "--unlabelled", *tiny]
+    assert "--root" in cli.refuses(*command)
+    cli(*command, "--root", folder)
+    assert [row["site"] for row in cli.rows("export")] == ["ford", "weir"]
