@@ -9,7 +9,7 @@ import msgspec
 from fac.core.cells import as_unicode
 from fac.core.errors import FacError
 from fac.core.files import atomic_write, write_csv
-from fac.exchange.shared_paths import Cell, PathSpeller
+from fac.exchange.shared_paths import Cell, spell_records
 
 Records = Sequence[Sequence[Cell]]
 
@@ -19,7 +19,7 @@ _MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 1_048_576, 16_384  # Excel's limits
 def write_table(path: Path, header: Sequence[str], records: Records, suffix: str | None = None) -> None:
     """A suffix other than .tsv, .xlsx, .parquet and .json gives CSV. No path in it names the user's account."""
     suffix = suffix or path.suffix.lower()
-    rows = [header, *PathSpeller(path.parent).spell_records(header, records)]
+    rows = [header, *spell_records(path.parent, header, records)]
     write = {".xlsx": _write_workbook, ".parquet": _write_parquet, ".json": _write_json}.get(suffix)
     if write is None:
         write_csv(path, (map(_as_text, row) for row in rows), "\t" if suffix == ".tsv" else ",")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def scattered(cli, tiny):
     lines = ["path,label,site,original"]
     for place, (colour, folder) in enumerate({"red": "home/annlee/old", "green": "mnt/c/Users/AnnLee"}.items()):
         for number in range(3):
-            shoot(photo := Path(folder, f"{number}.jpg").resolve(), colour, 100 * place + 10 * number)
+            shoot(photo := Path(folder, f"{number}.jpg").resolve(), colour, 100 * place + number / 60)
             lines.append(f"{photo},{colour},weir,{photo.with_suffix('.raw')}")
     images = []
     for number in range(3):
@@ -44,7 +45,7 @@ def scattered(cli, tiny):
     Path("lists/known.csv").write_text("\n".join(lines))
     Path("survey.toml").write_text(SURVEY.replace('"ford"', '"card"'))
     cli("extract", "lists/known.csv", "--session", 0, "--no-adapt", *tiny)
-    cli("extract", write_detections("lists/found.json", images), "--session", 1, "--layout", "site/site")
+    cli("extract", write_detections("lists/found.json", images), "--session", 1)
     cli("extract", "run/media", "--session", 2, "--layout", "*/site")
     cli("discover")
 
@@ -76,7 +77,7 @@ def test_no_output_names_the_account_wherever_the_photos_are(annlee):
         (f"{here}/scratch/$USER_phd/0.jpg#0,0,1,1", f"{here}/scratch/$USER_phd/0.jpg"),
         ("$USER/card/0.jpg", f"{here}/run/media/$USER/card/0.jpg"),
     ]
-    assert [row["group"] for row in rows[6:]] == [rows[6]["id"]] * 3 + [rows[9]["id"]] * 3
+    assert [row["group"] for row in rows[:3] + rows[9:]] == [rows[0]["id"]] * 3 + [rows[9]["id"]] * 3
     assert json.loads(Path("out/found.json").read_text())["images"][0]["file"] == rows[6]["file"]
 
 
@@ -96,6 +97,45 @@ def test_a_class_that_has_the_accounts_name_keeps_it(cli, tiny, monkeypatch):
     cli.decide(("red", "name", "red / grey / black"))
     row = cli.rows("export")[-1]
     assert (row["id"], row["path"], row["name"]) == ("red/1.png", "known/red/1.png", "red / grey / black")
+
+
+@pytest.mark.parametrize(
+    ("account", "photo", "image_id", "spelt", "spelt_id"),
+    [
+        ("data", "/mnt/data/may/1.jpg", "data/may/1.jpg", None, None),
+        ("data", "/mnt/raw_data/1.jpg", None, None, None),
+        ("data", "/media/data/card/1.jpg", "card/1.jpg", "/media/$USER/card/1.jpg", None),
+        ("data", "/accounts/data/raw_data/1.jpg", "1.jpg", "~/raw_data/1.jpg", None),
+        ("fox", "/mnt/known/fox/1.jpg", "fox/1.jpg", None, None),
+        ("fox", "/mnt/known/fox/1.jpg", None, None, None),
+        ("fox", "/accounts/fox/known/fox/1.jpg", None, "~/known/fox/1.jpg", "/accounts/$USER/known/fox/1.jpg"),
+        ("fox", "/accounts/fox/1.jpg", "fox/1.jpg", "~/1.jpg", "$USER/1.jpg"),
+        ("fox", "/media/fox/1.jpg", "fox/1.jpg", "/media/$USER/1.jpg", "$USER/1.jpg"),
+        ("fox", "/mnt/fox/hare/1.jpg", "hare/1.jpg", "/mnt/$USER/hare/1.jpg", None),
+        ("fox", "/mnt/fox/hare/1.jpg", "fox/hare/1.jpg", "/mnt/$USER/hare/1.jpg", "$USER/hare/1.jpg"),
+        ("fox", "/mnt/fox/fox/1.jpg", "fox/fox/1.jpg", "/mnt/$USER/fox/1.jpg", "$USER/fox/1.jpg"),
+        ("ann", "/mnt/known/ann/1.jpg", "ann/1.jpg", "/mnt/known/$USER/1.jpg", "$USER/1.jpg"),
+    ],
+)
+@pytest.mark.skipif(os.name == "nt", reason="these full paths have no drive")
+def test_a_generic_name_or_a_class_is_hidden_only_where_it_stands_for_the_account(
+    cli, monkeypatch, account, photo, image_id, spelt, spelt_id
+):
+    """None stands for the full path as an id, and for a cell that stays as it is."""
+    log_in(monkeypatch, account, f"/accounts/{account}")
+    Table("run", [Row(image_id or photo, 0, "fox", 1, "labelled", photo, {})], []).write_csv("out.csv")
+    (row,) = read("out.csv")
+    assert (row["path"], row["id"]) == (spelt or photo, spelt_id or image_id or photo)
+
+
+def test_a_detectors_file_keeps_a_class_folder_that_has_the_accounts_name(cli, tiny, monkeypatch):
+    log_in(monkeypatch, "red", "nowhere")
+    photos = sorted(Path(paint_classes("known", ["red", "green"], each=2)).resolve().rglob("*.png"))
+    cli("add", "known", "--no-adapt", *tiny)
+    images = [{"file": str(photo), "detections": [detection([0, 0, 1, 1])]} for photo in photos]
+    cli("add", write_detections("found.json", images))
+    fac.export(0, format="megadetector", out="out/found.json")
+    assert [Path(image["file"]) for image in json.loads(Path("out/found.json").read_text())["images"]] == photos
 
 
 @pytest.mark.parametrize(
