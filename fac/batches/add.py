@@ -146,7 +146,9 @@ def _find_labelled_session(source: Path, store: Store, space: Space, options: So
         summary = store.index.summary(session)
         if place not in (summary.inputs or ()) or not 0 < summary.labelled == summary.images:
             continue
-        stored = [(item.place, item.label) for item in session.items() if item.source == place]
+        listings = session.listings()  # a detector's file or a manifest may have become the source of some rows
+        rows = [item for item in session.items() if place in (item.source, *listings.get(item.id, ()))]
+        stored = [(item.place, item.label) for item in rows]
         with suppress(FacError):  # it may be another card in the same place
             listed = list_photos(source, number, classes="label", options=options)[0][number]
             labelled = {(item.place, item.label) for item in listed}

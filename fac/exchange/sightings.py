@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from fac.core.text import counted
 from fac.core.times import EARLIEST_YEAR, as_instants, without_zone
-from fac.core.types import Item, Skipped, is_empty_name
+from fac.core.types import PERSON, VEHICLE, Item, Skipped, is_empty_name
 from fac.exchange.survey import Deployment, Survey
 from fac.exchange.table import EXCLUDED, Result
 from fac.sources.formats.camtrap_dp import IDENTIFIED, SEPARATOR, is_sound
@@ -26,6 +26,7 @@ from fac.sources.formats.camtrap_observations import (
 )
 from fac.sources.formats.camtrap_package import is_remote
 from fac.sources.formats.camtrap_tables import Cells
+from fac.sources.formats.megadetector import DETECTOR_BOX
 
 Basis = Literal["checked", "unreviewed", "doubtful"]
 BASES: tuple[Basis, ...] = ("checked", "unreviewed", "doubtful")  # the best first
@@ -60,18 +61,26 @@ def choose_basis(sightings: Iterable[Sighting]) -> Basis:
 
 
 def list_image_sightings(results: Sequence[Result], survey: Survey) -> Iterator[Sighting]:
-    """A guess is not counted where people have named what is in the frame."""
+    """A guess is not counted where people have named what is in the frame.
+
+    Nor is a guess at a whole frame in which a detector or a package has since found only a person or a vehicle.
+    """
+    excluded = [result.item for result in results if result.item.excluded_as in (PERSON, VEHICLE)]
+    without_animal = {mark for item in excluded for mark in (item.hash, (item.path, item.stamp))}
     for row, result in enumerate(results):
-        columns = result.item.columns
+        item, columns = result.item, result.item.columns
+        has_box = item.box or DETECTOR_BOX in columns
+        is_ruled_out = not (has_box or without_animal.isdisjoint([item.hash, (item.path, item.stamp)]))
         identified = columns.get(IDENTIFIED, "") if "mediaID" in columns else ""
         names: dict[str, Basis] = dict.fromkeys(identified.split(SEPARATOR) if identified else (), "checked")
         if result.status not in ("junk", EXCLUDED):
             if result.is_checked:
                 names[result.name] = "checked"
-            elif not names:
+            elif not (names or is_ruled_out):
                 names[result.name] = "unreviewed" if result.status == "confident" else "doubtful"
         for name, basis in names.items():
-            yield make_sighting(result.item, survey, name, basis, row)
+            if name not in (PERSON, VEHICLE) or name != identified:  # which is what a later package saw in the frame
+                yield make_sighting(item, survey, name, basis, row)
 
 
 def make_sighting(

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from os.path import basename
+from os.path import basename, lexists
 
 from fac.core.fingerprints import content_hash
+from fac.core.times import NO_TIME
 from fac.core.types import Item
 from fac.sources.formats.ecotaxa import SEPARATOR
 from fac.sources.formats.megadetector import DETECTOR_BOX
@@ -16,8 +17,13 @@ _SAME_ANIMAL = 0.3  # the least intersection over union of two boxes; a round nu
 Matches = dict[int, int]  # from a stored row's index to the position of the listed item that is the same image
 
 
-def match_images(listed: Sequence[Item], rows: Sequence[Item], *, by_content: bool, is_ecotaxa: bool) -> Matches:
-    """Match by content and place, by content and id, by EcoTaxa's id of an object, or else ``by_content`` alone."""
+def match_images(
+    listed: Sequence[Item], rows: Sequence[Item], *, by_content: Callable[[int], bool], is_ecotaxa: bool
+) -> Matches:
+    """Match by content and place, by content and id, by EcoTaxa's id of an object, or else by content alone.
+
+    The last holds only for the rows, by index, that ``by_content`` allows.
+    """
 
     def list_identities(item: Item) -> Iterator[tuple[str, ...]]:
         yield "location", item.hash, *locate(item)
@@ -28,8 +34,7 @@ def match_images(listed: Sequence[Item], rows: Sequence[Item], *, by_content: bo
                 yield "object", item.hash, object_id
                 if item.site:
                     yield "sample", object_id, item.site, item.columns.get("time", "")
-        if by_content:
-            yield "content", item.hash
+        yield "content", item.hash
 
     hashes = {item.hash for item in listed}
     candidates = [index for index, row in enumerate(rows) if is_ecotaxa or row.hash in hashes]  # few, in a large store
@@ -38,7 +43,8 @@ def match_images(listed: Sequence[Item], rows: Sequence[Item], *, by_content: bo
     positions = {name: position for position, item in enumerate(listed) for name in list_identities(item)}
     matches = {}
     for index in candidates:
-        if name := next(filter(positions.__contains__, list_identities(rows[index])), None):
+        name = next(filter(positions.__contains__, list_identities(rows[index])), None)
+        if name and (name[0] != "content" or by_content(index)):
             matches[index] = positions[name]
     return matches
 
@@ -75,21 +81,23 @@ def match_boxes(listed: Sequence[Item], rows: Sequence[Item]) -> Matches:
 def match_files(listed: Sequence[Item], rows: Sequence[Item]) -> Iterator[tuple[int, int]]:
     """Yield the index of each row and the position of each listed item that are of one photo, whatever their boxes.
 
-    A box's hash does not show which file it is of. So a file with the row's name and size is read, unless it is the
-    very file that the row was read from.
+    A box's hash does not show which file it is of. So a file with the row's size, and its name or time, is read,
+    unless it is the very file that the row was read from.
     """
 
-    def describe_file(item: Item) -> tuple[str, str]:
-        return basename(item.path), item.stamp.partition(":")[0]  # noqa: PTH119 - making a Path is slower
+    def describe_file(item: Item) -> list[tuple[str, str]]:
+        size, name = item.stamp.partition(":")[0], basename(item.path)  # noqa: PTH119 - making a Path is slower
+        return [(size, mark) for mark in (name, item.taken) if size and mark not in ("", NO_TIME)]
 
     positions = defaultdict(list)
     for position, item in enumerate(listed if rows else ()):
-        if item.stamp:
-            positions[describe_file(item)].append(position)
+        for key in describe_file(item):
+            positions[key].append(position)
+    sizes = {size for size, _ in positions}
     for index, row in enumerate(rows if positions else ()):
-        for position in positions.get(describe_file(row), ()):
-            if _shows(listed[position], row):
-                yield index, position
+        if row.stamp.partition(":")[0] in sizes:  # which few rows of a large store pass
+            alike = dict.fromkeys(position for key in describe_file(row) for position in positions.get(key, ()))
+            yield from ((index, position) for position in alike if _shows(listed[position], row))
 
 
 def locate(item: Item) -> tuple[str, str]:
@@ -97,10 +105,16 @@ def locate(item: Item) -> tuple[str, str]:
     return item.place if item.path else (item.source, item.id)
 
 
+def is_gone(row: Item) -> bool:
+    return bool(row.path) and not lexists(row.path)
+
+
 def _shows(item: Item, row: Item) -> bool:
     """Whether the item's file holds the row's image."""
     if (item.path, item.stamp) == (row.path, row.stamp):
         return True
+    if item.part == row.part:
+        return item.hash == row.hash
     try:
         return content_hash(replace(row, path=item.path)) == row.hash
     except OSError:  # an empty frame may have been deleted

@@ -1,6 +1,5 @@
 """What an extraction that went well still has to tell the user."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from fac.backbone.images import read_aspect_ratio, read_bit_depth
@@ -18,11 +17,11 @@ _NOTABLE_SHARE = 0.25  # of long frames among them
 
 
 def source_notes(listing: PhotoListing, plans: Sequence[PhotoPlan]) -> Iterator[str]:
-    """Tell of rows whose files are gone, of file names that a second card has used again, and of excluded frames."""
+    """Tell of rows whose files are gone, and of file names that a second card has used again."""
     source = str(listing.source.resolve())
     for plan in plans:
         title, advice = session_title(plan.session.key), advise_replace(plan.session.key)
-        present = {item.path for item in plan.listed}
+        present = {item.path for item in (*plan.listed, *listing.excluded[plan.session.key])}
         if gone := sum(item.source == source and item.path not in present for item in plan.rows()):
             yield f"{title} keeps {counted(gone, 'image')} that can no longer be read; to drop them, {advice}"
         if reused := find_reused_paths(plan.kept, plan.listed):
@@ -30,9 +29,6 @@ def source_notes(listing: PhotoListing, plans: Sequence[PhotoPlan]) -> Iterator[
                 f"{title} had other photos under {counted(len(reused), 'path')} of these, as from an "
                 f"earlier memory card, so it keeps both; if they are edits, {advice}"
             )
-    if kinds := Counter(item.excluded_as for items in listing.excluded.values() for item in items):
-        tally = ", ".join(f"{number:,} {kind}" for kind, number in sorted(kinds.items()))
-        yield f"kept {counted(kinds.total(), 'frame')} apart ({tally}); only exports list them"
 
 
 def pixel_notes(recipe: Recipe, items: Sequence[Item]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What each session is to take from a source of photos, worked out before anything is written."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +10,11 @@ from fac.core.classes import FEWEST_CLASSES, check_first_labels
 from fac.core.errors import FacError
 from fac.core.limits import check_images
 from fac.core.progress import Progress
+from fac.core.text import counted
 from fac.core.types import TEST, Item, SessionKey, Skipped, session_title
-from fac.extraction.repeats import identify_frame, take_new_excluded, take_new_images
+from fac.extraction.frames import drop_excluded, take_new_excluded, update_other_rows
+from fac.extraction.repeats import take_new_images
+from fac.extraction.row_updates import rank_source
 from fac.extraction.session_changes import Draft, SessionChange, describe_change, merge_items
 from fac.sources.bursts import group_bursts
 from fac.sources.hashing import Map, hash_files, hash_listed
@@ -160,6 +164,8 @@ def plan_sessions(
         plan = _plan_session(listing, own, others, hashed, excluded, listing.unlisted + unread)
         plan.listed = group_bursts(plan.listed, fixed_camera=space.has_patch_features)
         plans.append(plan)
+        if plan.has_nothing_new and listing.key in drafts:  # so it is written only if its rows have changed
+            unlisted.append(own)
 
     edited = [draft for draft in unlisted if draft.is_touched]
     if listing.needs_labels and drafts.get(0) in edited:
@@ -177,30 +183,37 @@ def _plan_session(
 ) -> PhotoPlan:
     """Plan to give the session those of its ``hashed`` images and ``excluded`` frames that the ``others`` lack."""
     source, listed = listing.source, listing.sessions[own.session.key]
-    annotates = is_manifest(source)
-    intake = take_new_images(hashed, own, others, str(source), annotates=annotates, is_ecotaxa=listing.is_ecotaxa)
+    annotates, frames = is_manifest(source), [*hashed, *excluded]
+    images = drop_excluded(hashed, [own, *others])
+    intake = take_new_images(images, own, others, str(source), annotates=annotates, is_ecotaxa=listing.is_ecotaxa)
     if annotates:
-        own.items = _drop_unlisted(own.items, source, [*listed, *intake.items])
-        excluded = take_new_excluded(excluded, intake, own, others)
-    all_excluded = _join_excluded(own.excluded, excluded, source)
-    plan = PhotoPlan(own.session, intake.items, unread, own.items, all_excluded, own.listings, notes=intake.notes)
+        # An animal that other sources have listed too does not go because a detector misses it once.
+        paths = {item.path for item in frames}
+        shared = [row for row in own.items if row.id in own.listings and rank_source(row) and row.path in paths]
+        own.items = _drop_unlisted(own.items, source, [*listed, *intake.items, *shared])
+    update_other_rows(frames, intake, own, others if annotates else [])
+    excluded = take_new_excluded(excluded, intake, own, others, str(source.resolve()))
+    notes = [*intake.notes, *_note_excluded(excluded, passed_over=len(hashed) - len(images))]
+    plan = PhotoPlan(own.session, intake.items, unread, own.items, own.excluded + excluded, own.listings, notes=notes)
 
-    if not (intake.items or excluded) and (intake.repeats or not listed):
+    has_repeats = bool(intake.repeats) or len(images) < len(hashed)
+    if not (intake.items or excluded) and (has_repeats or not listed):
         reason = intake.repeats or f"the store has the frames of {source} already"
         plan.notes.insert(0, f"nothing was added, since {reason}")
         plan.has_nothing_new = True
     elif intake.repeats:
         plan.notes.insert(0, intake.repeats)
-    if intake.items or not (intake.repeats or plan.has_nothing_new):
+    if intake.items or not (has_repeats or plan.has_nothing_new):
         plan.check(listing)
     return plan
 
 
-def _join_excluded(before: Sequence[Item], listed: list[Item], source: Path) -> list[Item]:
-    """Return the frames that a session is to list without features. Those of other sources stay."""
-    own, places, frames = str(source.resolve()), {item.place for item in listed}, set(map(identify_frame, listed))
-    others = [item for item in before if item.source != own and item.place not in places]
-    return [item for item in others if identify_frame(item) not in frames] + listed
+def _note_excluded(excluded: Sequence[Item], passed_over: int) -> Iterator[str]:
+    if passed_over:
+        yield f"passed over {counted(passed_over, 'frame')} that a detector or a package has kept apart"
+    if kinds := Counter(item.excluded_as for item in excluded):
+        tally = ", ".join(f"{number:,} {kind}" for kind, number in sorted(kinds.items()))
+        yield f"kept {counted(kinds.total(), 'frame')} apart ({tally}); only exports list them"
 
 
 def _drop_unlisted(rows: Sequence[Item], manifest: Path, listed: Sequence[Item]) -> list[Item]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fac.core.text import counted
-from fac.core.types import EMPTY, Item, advise_replace, session_title
-from fac.extraction.matching import locate, match_boxes, match_files, match_images
-from fac.extraction.row_updates import rank_source, update_row
+from fac.core.types import Item, SessionKey, advise_replace, session_title
+from fac.extraction.matching import is_gone, locate, match_boxes, match_images
+from fac.extraction.row_updates import list_unused_columns, rank_source, update_row
 from fac.extraction.session_changes import Draft
 
 
@@ -18,6 +18,8 @@ class Intake(NamedTuple):
     repeats: str  # says which images were passed over, if any were
     notes: list[str]
     is_outdated: bool  # whether the store knows all the images that it lists again from a later source
+    matched: set[tuple[SessionKey, str]]  # the session and id of each row that it lists again
+    corrected: set[str]  # the columns in which those rows keep what a later source said
 
 
 def take_new_images(
@@ -32,7 +34,8 @@ def take_new_images(
     """Separate the images for the session ``own`` from those that the ``others`` have, and update the rows of those.
 
     ``listed`` are the source's hashed images. A manifest or a file of features ``annotates``: its cells go to the
-    sessions that have the images. In a folder, a copy with a new label gets a row of its own.
+    sessions that have the images. In a folder, a copy with a new label gets a row of its own, unless the store has
+    it as a box, which takes the label.
 
     Copies are passed over if they make up most of the source, as those of a card that was copied twice do. A single
     copy keeps its row.
@@ -42,7 +45,11 @@ def take_new_images(
     holders = [(draft, index) for draft in drafts for index in range(len(draft.items))]
     unknown = {item.hash for item in listed}.difference(row.hash for row in rows)
     is_copy = annotates and 2 * sum(item.hash in unknown for item in listed) < len(listed)
-    matches = match_images(listed, rows, by_content=is_copy, is_ecotaxa=is_ecotaxa) | match_boxes(listed, rows)
+
+    def may_have_moved(number: int) -> bool:
+        return is_copy or (holders[number][0] is own and is_gone(rows[number]))
+
+    matches = match_images(listed, rows, by_content=may_have_moved, is_ecotaxa=is_ecotaxa) | match_boxes(listed, rows)
 
     items = list(listed)  # as the store knows them, so that none gets a second row
     own_hashes, own_locations = {row.hash for row in own.items}, set(map(locate, own.items))
@@ -58,48 +65,20 @@ def take_new_images(
         is_redrawn = row.box != item.box and not rank_source(item)  # by a person, in their own table
         if is_own and is_same_source and (is_redrawn or (row.hash == item.hash and row.id not in own.listings)):
             continue  # the item replaces the row, in `merge_items`
-        if is_own or annotates:
+        if is_own or annotates or (row.hash != item.hash and item.label not in ("", row.label)):
             row = draft.items[index] = update_row(row, item, draft.listings, is_own_session=is_own)
             draft.is_touched = True
             updated.append((draft, row, item))
-        elif row.hash == item.hash or item.label not in ("", row.label):
+        elif row.hash == item.hash:
             continue  # a folder's copy, which `_drop_repeats` judges
         if is_own or row.hash not in own_hashes:
             items[position] = row
 
     items, repeats = _drop_repeats(items, own, others, source)
     is_outdated = bool(updated) and not any(row.source == item.source for _, row, item in updated)
-    return Intake(items, repeats, _note_unused_cells(updated), is_outdated)
-
-
-def take_new_excluded(listed: Sequence[Item], intake: Intake, own: Draft, others: Sequence[Draft]) -> list[Item]:
-    """Return the ``listed`` excluded frames that no other session has. Those follow the source, as their images do.
-
-    A frame in which any source has found an animal is not empty, in any session.
-    """
-    images = [*intake.items, *(row for draft in (own, *others) for row in draft.items)]
-    frames = {identify_frame(item): item for item in listed}
-    elsewhere = {identify_frame(row) for draft in others for row in draft.excluded}
-    for draft in (own, *others):
-        rows = _without_animals(draft.excluded, intake.items)
-        if intake.is_outdated:
-            frames |= {identify_frame(row): row for row in rows}
-        elif draft is not own:
-            rows = [frames.get(identify_frame(row), row) for row in rows]
-        if rows != draft.excluded:
-            draft.excluded, draft.is_touched = rows, True
-    new = [item for item in listed if identify_frame(item) not in elsewhere]
-    return _without_animals([frames[identify_frame(item)] for item in new] if intake.is_outdated else new, images)
-
-
-def identify_frame(item: Item) -> tuple[str, str, str]:
-    """Know an excluded frame wherever it lies. One that has been deleted may have no hash."""
-    return item.hash or item.path, item.site, item.excluded_as
-
-
-def _without_animals(excluded: Sequence[Item], images: Sequence[Item]) -> list[Item]:
-    shown = {position for _, position in match_files(excluded, images)}
-    return [item for position, item in enumerate(excluded) if item.excluded_as != EMPTY or position not in shown]
+    matched = {(holders[number][0].session.key, rows[number].id) for number in matches}
+    corrected = {name for _, row, item in updated for name in list_unused_columns(row, item)}
+    return Intake(items, repeats, _note_unused_cells(updated), is_outdated, matched, corrected)
 
 
 def _drop_repeats(listed: Sequence[Item], own: Draft, others: Sequence[Draft], source: str) -> tuple[list[Item], str]:

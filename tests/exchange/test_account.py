@@ -1,5 +1,6 @@
 """Nothing that is passed on names the user's account, and a table still leads to its photos."""
 
+import cProfile
 import csv
 import json
 import os
@@ -160,6 +161,20 @@ def test_a_path_starts_at_the_table_where_it_can_and_is_never_a_formula(
     Table("run", rows, []).write_csv(top / table / "out.csv")
     cells = [(row["path"].replace("\\", "/"), row["file"].replace("\\", "/")) for row in read(top / table / "out.csv")]
     assert cells == [(spelt.format(top=top.as_posix()),) * 2, ("", "")]
+
+
+def test_a_table_takes_little_more_work_inside_the_home_folder(cli, monkeypatch):
+    """Calls are counted, since a time would depend on what else the machine is doing."""
+
+    def count_calls(top):
+        ids = [f"site-{number % 5}/{number}.jpg" for number in range(5000)]
+        rows = [Row(each, 0, "fox", 1, "labelled", str(top / each), {"site": "weir", "session": "1"}) for each in ids]
+        with cProfile.Profile() as profile:
+            Table("run", rows, []).write_csv(top / "out.csv")
+        return sum(entry.callcount for entry in profile.getstats())
+
+    log_in(monkeypatch, "annlee", home := Path("annlee").resolve())
+    assert count_calls(home) < 1.14 * count_calls(home.with_name("shared"))
 
 
 def test_a_table_comes_back_as_a_manifest(annlee):

@@ -13,9 +13,10 @@ from fac.core.account import Account
 from fac.core.errors import FacError
 from fac.core.files import atomic_write
 from fac.core.text import counted
+from fac.core.types import Item
 from fac.exchange.shared_paths import PathSpeller
 from fac.exchange.table import Result, Written
-from fac.sources.formats.megadetector import DETECTOR_BOX, WHAT, Detection
+from fac.sources.formats.megadetector import DETECTOR_BOX, DETECTOR_MISSED, WHAT, Detection
 from fac.sources.formats.speciesnet import read_speciesnet_detections
 from fac.sources.readers import detect_json_format
 from fac.sources.text_files import read_json_as
@@ -36,9 +37,17 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
 
     names = sorted({_name(result) for by_frame in by_detection.values() for result in by_frame.values()})
     numbers = {name: str(number) for number, name in enumerate(names)}
+
+    def classify(result: Result) -> Json:
+        return {"classifications": [[numbers[_name(result)], round(result.confidence, 4)]]}
+
+    by_file = defaultdict(list)
+    for key in by_detection:
+        by_file[key[:2]].append(key)
     root = os.path.commonpath([Path(source).parent for source in sources])
     images, replaced, unmatched = [], 0, set(by_detection)
-    account, paths = Account(), PathSpeller(Path(root) if len(sources) > 1 else path.parent)
+    account = Account(classes=names)
+    paths = PathSpeller(Path(root) if len(sources) > 1 else path.parent, account)
     for source, file in files.items():
         folder = Path(source).parent.relative_to(root)
         folder = folder if account.find_folder(Path(root)) else Path(account.hide(str(folder)))
@@ -50,7 +59,13 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
                 entry["category"], entry["conf"] = str(detection.category), detection.conf
                 key = source, image["file"], detection.box
                 if result := _choose_result(by_detection.get(key, {}), detection.frame(image["file"])):
-                    entry["classifications"] = [[numbers[_name(result)], round(result.confidence, 4)]]
+                    entry |= classify(result)
+                    unmatched.discard(key)
+            for key in [key for key in by_file[source, image["file"]] if key in unmatched]:
+                result = _choose_result(by_detection[key], "")
+                if result and DETECTOR_MISSED in result.item.columns:
+                    entry = _restore_detection(result.item, key[2], file["detection_categories"])
+                    image["detections"] = [*(image["detections"] or []), entry | classify(result)]
                     unmatched.discard(key)
             image["file"] = paths.spell_path((folder / image["file"]).as_posix() if folder.parts else image["file"])
             images.append(image)
@@ -62,7 +77,8 @@ def write_megadetector(path: Path, results: Sequence[Result]) -> Written:
     first.pop("classification_category_descriptions", None)
     first["info"] = {"format_version": "1.3"} | first.get("info", {}) | made
     first["info"].pop("classifier_metadata", None)
-    first |= {"images": images, "classification_categories": {number: name for name, number in numbers.items()}}
+    first |= {"images": _drop_repeated(images) if len(sources) > 1 else images}
+    first |= {"classification_categories": {number: name for name, number in numbers.items()}}
     with atomic_write(path) as temporary:
         temporary.write_bytes(msgspec.json.format(msgspec.json.encode(first), indent=1))
     notes = [f"the classifications that {counted(replaced, 'detection')} had before are left out"] if replaced else []
@@ -79,6 +95,26 @@ def _group_by_detection(results: Sequence[Result]) -> dict[tuple[str, str, str],
         if "detector_confidence" in item.columns and item.source.lower().endswith(".json"):
             groups[item.source, item.columns["file"], item.columns.get(DETECTOR_BOX, item.box)][item.frame] = result
     return groups
+
+
+def _restore_detection(item: Item, box: str, categories: Mapping[str, str]) -> Json:
+    """Make the entry of a sorted animal that an earlier run of the detector found, and its latest run missed."""
+    category = next((number for number, name in categories.items() if name == "animal"), "1")
+    bbox = [float(number) for number in box.split(",")]
+    entry = {"category": category, "conf": float(item.columns["detector_confidence"]), "bbox": bbox}
+    return entry | ({"frame_number": int(item.frame)} if item.frame else {})
+
+
+def _drop_repeated(images: Sequence[Json]) -> list[Json]:
+    """Of a photo that several files list, keep the entries that have a name, or else the fullest."""
+    by_name = defaultdict(list)
+    for image in images:
+        by_name[image["file"]].append(image)
+    kept = []
+    for alike in by_name.values():
+        named = [image for image in alike if any("classifications" in entry for entry in image["detections"] or ())]
+        kept += named or [max(alike, key=lambda image: len(image["detections"] or ()))]
+    return kept
 
 
 def _choose_result(by_frame: Mapping[str, Result], frame: str) -> Result | None:

@@ -23,6 +23,7 @@ _ANIMAL = "animal"
 # The thresholds that its makers call typical, for a file that does not give its own.
 _BEFORE_VERSION_5, TYPICAL_THRESHOLD = 0.8, 0.2
 DETECTOR_BOX = "detector_box"  # the column with the box as the detector gave it, where that differs
+DETECTOR_MISSED = "detector_missed"  # the column that marks an animal which only an earlier run of it found
 _ROTATIONS = (3, 6, 8)  # among EXIF's orientations
 
 
