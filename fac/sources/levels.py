@@ -9,9 +9,9 @@ from pathlib import Path
 from fac.core.errors import FacError, unknown
 from fac.core.text import as_name
 from fac.core.types import Item
+from fac.sources.paths import WINDOWS_ROOT
 
 _MEANINGS = ("site", "label", "group", "*")
-_FULL_PATH = re.compile(r"/|[A-Za-z]:/")  # the id of a photo that lies outside its manifest's folder
 _SPLIT = re.compile(r"(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([ _-]?(set|data|images))?", re.IGNORECASE)
 # A camera's own folders, and dates.
 _NO_CLASS = re.compile(r"DCIM|[0-9]{3}[0-9A-Z_]{5}|(19|20)[0-9]{2}([-_.]?[0-9]{2}){0,2}")
@@ -26,7 +26,8 @@ def apply_layout(items: Sequence[Item], layout: str) -> list[Item]:
     if meanings.count("label") > 1:
         raise FacError(f"--layout {layout} has two levels of labels; write * for one of them")
 
-    if outside := [item.id for item in items if _FULL_PATH.match(item.id)]:
+    # A photo that lies outside its manifest's folder has its full path as its id.
+    if outside := [item.id for item in items if item.id.startswith("/") or WINDOWS_ROOT.match(item.id)]:
         raise FacError(
             f"--layout needs to know where its levels start in a full path such as {outside[0]}; "
             "give --root the folder that holds the first level"

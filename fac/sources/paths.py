@@ -14,7 +14,7 @@ from unicodedata import normalize
 from fac.core.account import USER, Account
 from fac.core.cells import with_raw_bytes
 
-_WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]+/")  # a drive, or a server
+WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//[^/]+/")  # a drive, or a server
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(0xA0, 0x100)}  # the accents in the names of an old archive
 _PROBES = 50  # paths that are looked for, to tell where a drive's folders now lie; a round number
 
@@ -30,7 +30,7 @@ def locate_files(typed: Sequence[str], base: Path, *, has_moved: bool) -> list[t
     paths = [_restore_bytes(text, base).replace("\\", "/") for text in typed]
     by_root: dict[str, list[int]] = defaultdict(list)
     for row, path in enumerate(paths):
-        if drive := _WINDOWS_ROOT.match(path):
+        if drive := WINDOWS_ROOT.match(path):
             by_root[drive[0].lower()].append(row)
         elif has_moved and path.startswith("/"):
             by_root["/"].append(row)
