@@ -86,6 +86,17 @@ def test_an_animal_that_a_second_run_misses_is_still_exported_once(known, comman
     assert not any(row.columns.get("detector_missed") for row in rows())
 
 
+def test_a_missed_animal_is_exported_as_one_whatever_its_file_calls_animals(known):
+    mammal, categories = LEFT | {"category": "2"}, {"0": "vehicle", "1": "person", "2": "mammal"}
+    for name, second in {"first.json": [mammal], "second.json": []}.items():
+        content = json.loads(Path(detections(name, [mammal], second)).read_text())
+        Path(name).write_text(json.dumps(content | {"detection_categories": categories}))
+        known("add", name)
+    fac.export("all", format="megadetector", out="named.json")
+    images = json.loads(Path("named.json").read_text())["images"]
+    assert [[each["category"] for each in image["detections"]] for image in images] == [["2"], ["2"]]
+
+
 def test_two_detectors_files_that_overlap_are_exported_with_each_photo_once(known):
     known("add", detections("first.json", [LEFT], [LEFT], []))
     images = [{"file": f"card/{n}.jpg", "detections": own} for n, own in [(1, [LEFT]), (2, []), (3, [LEFT])]]

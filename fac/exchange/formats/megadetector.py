@@ -16,7 +16,7 @@ from fac.core.text import counted
 from fac.core.types import Item
 from fac.exchange.shared_paths import PathSpeller
 from fac.exchange.table import Result, Written
-from fac.sources.formats.megadetector import DETECTOR_BOX, DETECTOR_MISSED, WHAT, Detection
+from fac.sources.formats.megadetector import ANIMAL, DETECTOR_BOX, DETECTOR_MISSED, WHAT, Detection, classify_category
 from fac.sources.formats.speciesnet import read_speciesnet_detections
 from fac.sources.readers import detect_json_format
 from fac.sources.text_files import read_json_as
@@ -99,7 +99,8 @@ def _group_by_detection(results: Sequence[Result]) -> dict[tuple[str, str, str],
 
 def _restore_detection(item: Item, box: str, categories: Mapping[str, str]) -> Json:
     """Make the entry of a sorted animal that an earlier run of the detector found, and its latest run missed."""
-    category = next((number for number, name in categories.items() if name == "animal"), "1")
+    animals = [number for number, name in categories.items() if classify_category(name) == ANIMAL]
+    category = next((number for number in animals if categories[number] == ANIMAL), min(animals, default="1"))
     bbox = [float(number) for number in box.split(",")]
     entry = {"category": category, "conf": float(item.columns["detector_confidence"]), "bbox": bbox}
     return entry | ({"frame_number": int(item.frame)} if item.frame else {})

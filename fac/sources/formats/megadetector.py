@@ -19,7 +19,7 @@ from fac.sources.tables import TableRow
 from fac.sources.text_files import read_json_as
 
 WHAT = "a MegaDetector file, SpeciesNet's predictions or a Camtrap DP's datapackage.json"
-_ANIMAL = "animal"
+ANIMAL = "animal"
 # The thresholds that its makers call typical, for a file that does not give its own.
 _BEFORE_VERSION_5, TYPICAL_THRESHOLD = 0.8, 0.2
 DETECTOR_BOX = "detector_box"  # the column with the box as the detector gave it, where that differs
@@ -88,7 +88,7 @@ def image_rows(
         least = min(threshold, _read_typical_threshold(results.info)) if kind == PERSON else threshold
         if kind == EMPTY or detection.conf < least or not detection.box:
             continue
-        if kind == _ANIMAL:
+        if kind == ANIMAL:
             animals.setdefault((detection.frame(image.file), detection.box), detection)
         else:
             others.add(kind)
@@ -103,14 +103,21 @@ def image_rows(
 
 def _classify_detection(detection: Detection, results: DetectorResults) -> str:
     """A category that is not listed is no detection. An animal that a classifier takes for a person is one."""
-    name = results.detection_categories.get(str(detection.category), EMPTY)
-    if is_empty_name(name):
+    kind = classify_category(results.detection_categories.get(str(detection.category), EMPTY))
+    if kind == EMPTY:
         return EMPTY
     best, score = max(detection.classifications or [("", 0)], key=lambda classification: classification[1])
     classified_as = (results.classification_categories or {}).get(str(best), "") if score >= 0.5 else ""
-    if is_person_name(name) or is_person_name(classified_as):
+    return PERSON if is_person_name(classified_as) else kind
+
+
+def classify_category(name: str) -> str:
+    """Say what a detector's category stands for. Any name that is not of another kind is an animal's."""
+    if is_empty_name(name):
+        return EMPTY
+    if is_person_name(name):
         return PERSON
-    return VEHICLE if name.casefold() in (VEHICLE, "vehicles") else _ANIMAL
+    return VEHICLE if name.casefold() in (VEHICLE, "vehicles") else ANIMAL
 
 
 def _read_typical_threshold(info: dict[str, Any]) -> float:
